@@ -1,0 +1,121 @@
+/* A back end is a table of functions over plain pointers and sizes.
+ *
+ * Passes run in the order given, perhaps after they return. Pointers in them are to the device's memory,
+ * which on the CPU is the host's. A failure is kept in `fault`, and makes later passes do nothing, so a
+ * caller need check only after `wait` or `download`. */
+#pragma once
+
+#include "kernels/arithmetic.h"
+#include "kernels/cluster.h"
+#include "kernels/count.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct kl_device kl_device;
+
+/* Consecutive rows of an array. Clustering passes take float32 or float64; the others any type. */
+typedef struct {
+    const void *data; /* [rows][columns] */
+    kl_dtype dtype;
+    int64_t rows, columns;
+    int64_t first_row; /* in the whole array */
+} kl_block;
+
+typedef enum { KL_INIT, KL_READ, KL_UPLOAD, KL_KERNEL, KL_DOWNLOAD, KL_PHASES } kl_phase;
+
+/* One stretch of work, on kl_now_ms's clock. */
+typedef struct {
+    kl_phase phase;
+    const char *name; /* static */
+    double start_ms, ms;
+    int64_t bytes;
+} kl_span;
+
+typedef struct {
+    /* NULL on the CPU, which works on the host's memory in place. */
+    void *(*allocate)(kl_device *, int64_t bytes);
+    void (*release)(kl_device *, void *memory, int64_t bytes);
+    void (*upload)(kl_device *, void *to, const void *from, int64_t bytes);
+    void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
+
+    void (*fill)(kl_device *, void *memory, int byte, int64_t bytes);
+    void (*wait)(kl_device *);
+    void (*close)(kl_device *);
+
+    void (*convert)(kl_device *, kl_block, void *to, kl_dtype dtype);
+    void (*arithmetic)(kl_device *, kl_block, const kl_arithmetic_pass *);
+    void (*extent)(kl_device *, kl_block, kl_extent *widened);
+    void (*count)(kl_device *, kl_block, const kl_count_pass *);
+    void (*distinct)(kl_device *, kl_block, const kl_distinct_pass *);
+    void (*assign)(kl_device *, kl_block, const kl_assign_pass *);
+    void (*move)(kl_device *, kl_block, const kl_move_pass *);
+    void (*spread)(kl_device *, kl_block, const kl_spread_pass *);
+    void (*score)(kl_device *, kl_block, const kl_score_pass *);
+    void (*draw)(kl_device *, kl_block, const kl_draw_pass *);
+} kl_backend;
+
+/* What a device needs from whoever is using it. */
+typedef struct {
+    void *owner;
+    void (*record)(void *owner, kl_span span);
+    bool (*make_room)(void *owner); /* frees some device memory, if it can */
+    bool (*cancelled)(void *owner); /* safe on any thread; a long pass may then leave its work undone */
+} kl_device_hooks;
+
+typedef enum { KL_NO_FAULT, KL_FAULT_MEMORY, KL_FAULT_DEVICE } kl_fault;
+
+struct kl_device {
+    /* Set by the back end. */
+    const kl_backend *backend;
+    void *state;
+    char name[96];
+    char detail[48]; /* the instruction set or compute capability */
+    bool is_gpu;
+    int64_t memory, memory_used; /* bytes; both 0 on the CPU */
+    double gb_per_s;             /* the memory's rated bandwidth, or 0 if unknown */
+    kl_fault fault;
+    char fault_text[200];
+
+    /* Set by the user. */
+    kl_device_hooks hooks;
+    int threads;
+    int64_t memory_limit;        /* 0: none */
+    int64_t shared_memory_limit; /* bytes a thread block; 0: the card's */
+};
+
+/* Names the CPU instruction sets that this machine can run, best first, then gives NULL. */
+const char *kl_cpu_instruction_set(int index);
+
+/* `instruction_set` NULL takes the best. */
+bool kl_cpu_open(kl_device *device, const char *instruction_set);
+
+/* Whether this build has CUDA and this machine a driver for it. Does not start CUDA. */
+bool kl_gpu_possible(void);
+
+/* Each starts CUDA. When there is no such GPU, `fault_text` says why. */
+bool kl_gpu_describe(kl_device *device, int ordinal);
+bool kl_gpu_open(kl_device *device, int ordinal);
+
+/* Named ranges for Nsight. They nest, and cost next to nothing when no profiler listens. */
+void kl_range_push(const char *name);
+void kl_range_pop(void);
+
+double kl_now_ms(void);
+
+/* Keeps the first fault. */
+__attribute__((format(printf, 3, 4))) void kl_device_fail(kl_device *device, kl_fault fault,
+                                                          const char *format, ...);
+
+/* Faults in fresh memory that is about to be overwritten, a huge page a thread. Threads that share a copy
+ * would instead all wait for one page after another. */
+void kl_touch_in_parallel(void *memory, int64_t bytes, int threads);
+
+/* memcpy on several threads. Give every parallel loop of a job the same number: libgomp ends the threads that
+ * a smaller team leaves idle. */
+void kl_copy_in_parallel(void *to, const void *from, int64_t bytes, int threads);
+
+#ifdef __cplusplus
+}
+#endif

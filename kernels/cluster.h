@@ -1,0 +1,167 @@
+/* What the clustering passes take, and the arithmetic that they must all do alike. */
+#pragma once
+
+#include <math.h>
+
+#include "kernels/digits.h"
+#include "kernels/random.h"
+
+/* One set of centroids among many that a pass serves at once. */
+typedef struct {
+    int32_t k;
+    int32_t first; /* its first centroid, in every array that has an entry a centroid */
+    int32_t slot;  /* its row of labels, and its entry in every array that has one a set */
+} kl_set;
+
+typedef struct {
+    const kl_set *list;      /* in device memory */
+    const kl_set *host_list; /* the same, for planning a launch */
+    int count;
+    int32_t centroids; /* the length of the arrays that `first` indexes */
+} kl_sets;
+
+/* Labels of one block, [slot][stride]. They take a byte when every k is below 256, else four. */
+typedef struct {
+    void *data;
+    int64_t stride;
+    bool wide;
+} kl_labels;
+
+enum { KL_NO_LABEL = -1, KL_MOST_NARROW_K = 255 }; /* all bits set in either width */
+
+KL_INLINE int32_t kl_label(kl_labels labels, int32_t slot, int64_t row)
+{
+    int64_t at = slot * labels.stride + row;
+    if (labels.wide) return ((const int32_t *)labels.data)[at];
+    uint8_t label = ((const uint8_t *)labels.data)[at];
+    return label == UINT8_MAX ? (int32_t)KL_NO_LABEL : label;
+}
+
+KL_INLINE void kl_set_label(kl_labels labels, int32_t slot, int64_t row, int32_t label)
+{
+    int64_t at = slot * labels.stride + row;
+    if (labels.wide) ((int32_t *)labels.data)[at] = label;
+    else ((uint8_t *)labels.data)[at] = (uint8_t)label;
+}
+
+/* One column's step of the canonical distance, on which every decision rests: float64, columns in order.
+ * `scale` is a power of two that keeps squares finite. Centroids and means already carry it. */
+KL_INLINE double kl_distance_step(double sum, double x, double scale, double centroid)
+{
+    double difference = fma(x, scale, -centroid);
+    return fma(difference, difference, sum);
+}
+
+/* A mean to twice float64's precision, so that scores survive any offset. */
+typedef struct __attribute__((aligned(16))) {
+    double high, low;
+} kl_mean;
+
+KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_mean mean)
+{
+    double difference = fma(x, scale, -mean.high) - mean.low;
+    return fma(difference, difference, sum);
+}
+
+/* Gives each row its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if it has a NaN. */
+typedef struct {
+    kl_sets sets;
+    double scale;
+    const double *centroids; /* [centroid][column] */
+    const double *centre;    /* [column]: the screen's origin, exact in the rows' type (see screen.h) */
+    double zoom;             /* the screen's magnification, a power of two */
+    kl_labels labels;        /* replaced */
+    kl_labels before;        /* receives what `labels` held */
+} kl_assign_pass;
+
+/* Takes each row whose label changed out of one cluster's sums and into another's. */
+typedef struct {
+    kl_sets sets;
+    kl_labels labels;
+    kl_labels before; /* without data, no row had a label */
+    kl_digits digits; /* its unit includes the scale */
+    int64_t *sums;    /* [centroid][digit][column], added to */
+    int64_t *sizes;   /* [centroid], added to */
+    int64_t *moved;   /* [slot], added to */
+} kl_move_pass;
+
+/* Sums each cluster's squared and plain distances to its mean. */
+typedef struct {
+    kl_sets sets;
+    double scale;
+    kl_labels labels;
+    const kl_mean *means;     /* [column][centroid] */
+    kl_digits squares, roots; /* alike but for their units */
+    int64_t *sums;            /* [centroid][digit][square, root], added to */
+} kl_spread_pass;
+
+typedef struct {
+    double size;
+    double scatter; /* mean squared distance to the mean; infinite if the cluster is empty */
+} kl_cluster;
+
+/* Scores each labelled row by its squared Euclidean silhouette. Every set has two clusters or more. */
+typedef struct {
+    kl_sets sets;
+    double scale;
+    kl_labels labels;
+    const kl_mean *means;       /* [column][centroid] */
+    const kl_cluster *clusters; /* [centroid] */
+    double singleton;
+    bool needs_low_parts; /* of the means; they are otherwise taken as 0, which saves a third of the work */
+    kl_fixed_sum *sums;   /* [slot], added to */
+    double *values;       /* [row], or NULL; for a single set */
+    kl_labels neighbors;  /* written along with `values` */
+} kl_score_pass;
+
+/* `own` and `other` are mean squared distances to whole clusters; the row is one of `size` in its own. */
+KL_INLINE double kl_silhouette_of(double own, double other, double size, double singleton)
+{
+    if (size < 2) return singleton;
+    double a = own * size / (size - 1);
+    double larger = KL_MAX(a, other);
+    return larger > 0 ? (other - a) / larger : 0;
+}
+
+typedef struct {
+    double key; /* 0 if no row has entered */
+    int64_t row;
+} kl_winner;
+
+enum { KL_WINNERS = 1024 };
+
+/* Draws a row with a chance proportional to its squared distance from its centroid, or takes the farthest.
+ * Each row's key is that distance over an exponential variate, and the largest key wins: unlike a running
+ * sum, a maximum is the same in any order. */
+typedef struct {
+    double scale;
+    const double *centroids; /* [k][column] */
+    kl_labels labels;        /* slot 0 */
+    int32_t newest;          /* rows nearer to this centroid join it first; or KL_NO_LABEL */
+    bool random;
+    uint64_t stream;
+    kl_winner *winners; /* [KL_WINNERS], raised; the best of them wins */
+} kl_draw_pass;
+
+KL_INLINE kl_winner kl_better(kl_winner a, kl_winner b)
+{
+    return b.key > a.key || (b.key == a.key && b.row < a.row) ? b : a;
+}
+
+/* Enters one row, given its distances to its own centroid and to the newest. */
+KL_INLINE kl_winner kl_enter(const kl_draw_pass *pass, kl_winner best, int64_t row, int64_t first_row,
+                             double own, double to_newest)
+{
+    if (pass->newest != KL_NO_LABEL && to_newest < own) {
+        kl_set_label(pass->labels, 0, row, pass->newest);
+        own = to_newest;
+    }
+    if (!(own > 0 && own < (double)INFINITY)) return best;
+    kl_winner entry = {own, first_row + row};
+    if (pass->random) {
+        double u = kl_uniform(kl_random(pass->stream, (uint64_t)entry.row));
+        if (own < 0.5 * best.key * (1 - u)) return best; /* -log(u) >= 1 - u, so it cannot win */
+        entry.key = own / -kl_log(u);
+    }
+    return kl_better(best, entry);
+}

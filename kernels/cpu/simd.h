@@ -1,0 +1,108 @@
+/* Vectors as wide as the instruction set that this file is being compiled for. */
+#pragma once
+
+#include <math.h>
+
+#include "kernels/dtype.h"
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define VECTOR_BYTES 64
+#define X86(operation) _mm512_##operation
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define VECTOR_BYTES 32
+#define X86(operation) _mm256_##operation
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#define VECTOR_BYTES 16
+#define X86(operation) _mm_##operation
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_REGISTERS 16
+#endif
+
+/* Makes a short loop straight code, so that the arrays it indexes can live in registers. */
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES), may_alias));
+
+enum { FLOAT_LANES = VECTOR_BYTES / 4, DOUBLE_LANES = VECTOR_BYTES / 8 };
+
+KL_INLINE floats all_floats(float value)
+{
+    return value - (floats){0};
+}
+
+KL_INLINE doubles all_doubles(double value)
+{
+    return value - (doubles){0};
+}
+
+KL_INLINE ints pick_ints(ints mask, ints yes, ints no)
+{
+    return (mask & yes) | (~mask & no);
+}
+
+KL_INLINE longs pick_longs(longs mask, longs yes, longs no)
+{
+    return (mask & yes) | (~mask & no);
+}
+
+KL_INLINE doubles pick_doubles(longs mask, doubles yes, doubles no)
+{
+    return (doubles)pick_longs(mask, (longs)yes, (longs)no);
+}
+
+KL_INLINE floats lesser(floats a, floats b)
+{
+#ifdef X86
+    return X86(min_ps)(a, b);
+#else
+    return (floats)pick_ints(a < b, (ints)a, (ints)b);
+#endif
+}
+
+KL_INLINE floats greater(floats a, floats b)
+{
+#ifdef X86
+    return X86(max_ps)(a, b);
+#else
+    return (floats)pick_ints(a > b, (ints)a, (ints)b);
+#endif
+}
+
+/* a * b + c, fused where the processor can. */
+KL_INLINE floats multiply_add(floats a, floats b, floats c)
+{
+#if defined(__FMA__) && VECTOR_BYTES > 16
+    return X86(fmadd_ps)(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+/* a * b + c, always fused. */
+KL_INLINE doubles fused(doubles a, doubles b, doubles c)
+{
+#if defined(__FMA__) && VECTOR_BYTES > 16
+    return X86(fmadd_pd)(a, b, c);
+#else
+    for (int lane = 0; lane < DOUBLE_LANES; lane++) c[lane] = fma(a[lane], b[lane], c[lane]);
+    return c;
+#endif
+}

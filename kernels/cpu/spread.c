@@ -1,0 +1,57 @@
+/* Sums each cluster's distances to its mean. */
+#include "kernels/cpu/passes.h"
+#include "kernels/cpu/simd.h"
+
+/* One distance is a chain of dependent additions, so several rows go at once. */
+enum { CHAINS = 8, TILE = 32 * CHAINS };
+
+static void add_digits(int64_t *sums, kl_digits digits, double value)
+{
+    double rest = value * digits.unit;
+    for (int64_t digit = 0; rest != 0 && digit < digits.count; digit++)
+        sums[2 * digit] += kl_next_digit(&rest, digits.radix);
+}
+
+static void spread_rows(kl_block block, int64_t first, const kl_spread_pass *pass, kl_set set, int64_t *sums)
+{
+    int32_t labels[CHAINS];
+    int64_t rows[CHAINS];
+    const kl_mean *means[CHAINS];
+    double distances[CHAINS] = {0};
+    for (int r = 0; r < CHAINS; r++) {
+        rows[r] = KL_MIN(first + r, block.rows - 1);
+        labels[r] = first + r < block.rows ? kl_label(pass->labels, set.slot, rows[r]) : KL_NO_LABEL;
+        means[r] = pass->means + set.first + KL_MAX(labels[r], 0);
+    }
+    for (int64_t j = 0; j < block.columns; j++) {
+        UNROLLED for (int r = 0; r < CHAINS; r++) distances[r] =
+            kl_mean_distance_step(distances[r], kl_cpu_element(block, rows[r] * block.columns + j),
+                                  pass->scale, means[r][j * pass->sets.centroids]);
+    }
+    for (int r = 0; r < CHAINS; r++) {
+        if (labels[r] == KL_NO_LABEL) continue;
+        int64_t *own = sums + (int64_t)(set.first + labels[r]) * pass->squares.count * 2;
+        add_digits(own, pass->squares, distances[r]);
+        add_digits(own + 1, pass->roots, sqrt(distances[r]));
+    }
+}
+
+void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pass)
+{
+    double start = kl_now_ms();
+    int threads = kl_cpu_threads(device, block.rows * block.columns * pass->sets.count);
+    int64_t length = (int64_t)pass->sets.centroids * pass->squares.count * 2,
+            stride = kl_round_up(length, 16);
+    int64_t *sums = kl_cpu_scratch(device, threads * stride * 8);
+    if (!sums) return;
+#pragma omp parallel for num_threads(threads) schedule(guided)
+    for (int64_t tile = 0; tile < block.rows; tile += TILE) {
+        for (int s = 0; s < pass->sets.count; s++)
+            for (int64_t first = tile; first < KL_MIN(tile + TILE, block.rows); first += CHAINS)
+                spread_rows(block, first, pass, pass->sets.list[s], sums + omp_get_thread_num() * stride);
+    }
+    for (int thread = 0; thread < threads; thread++)
+        for (int64_t i = 0; i < length; i++) pass->sums[i] += sums[thread * stride + i];
+    free(sums);
+    kl_cpu_record(device, "spread", start, block, 1);
+}

@@ -1,0 +1,18 @@
+/* One instruction set's back end. */
+#include "kernels/cpu/passes.h"
+
+const kl_backend VARIANT(backend) = {
+    .fill = kl_cpu_fill,
+    .wait = kl_cpu_rest,
+    .close = kl_cpu_rest,
+    .convert = VARIANT(convert),
+    .arithmetic = VARIANT(arithmetic),
+    .extent = VARIANT(extent),
+    .count = VARIANT(count),
+    .distinct = VARIANT(distinct),
+    .assign = VARIANT(assign),
+    .move = VARIANT(move),
+    .spread = VARIANT(spread),
+    .score = VARIANT(score),
+    .draw = VARIANT(draw),
+};

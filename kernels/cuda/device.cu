@@ -1,0 +1,148 @@
+/* Finds, opens and closes a GPU. */
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+namespace {
+
+void close(kl_device *device)
+{
+    Gpu &gpu = gpu_of(device);
+    if (gpu.stream) cudaStreamSynchronize(gpu.stream);
+    for (auto &pending : gpu.pending) {
+        if (pending.start) cudaEventDestroy(pending.start);
+        if (pending.stop) cudaEventDestroy(pending.stop);
+    }
+    for (cudaEvent_t event : gpu.stage_done)
+        if (event) cudaEventDestroy(event);
+    if (gpu.stages) cudaFreeHost(gpu.stages);
+    if (gpu.pool) cudaMemPoolDestroy(gpu.pool);
+    if (gpu.stream) cudaStreamDestroy(gpu.stream);
+    free(device->state);
+    device->state = nullptr;
+}
+
+const kl_backend backend = {allocate, release, upload,   download, fill, wait,   close, convert, arithmetic,
+                            extent,   count,   distinct, assign,   move, spread, score, draw};
+
+int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
+{
+    int value = 0;
+    check(device, cudaDeviceGetAttribute(&value, which, ordinal));
+    return value;
+}
+
+/* A pool makes a command's working memory nearly free to take and give back. */
+void create_pool(kl_device *device, Gpu &gpu)
+{
+    if (!attribute(device, cudaDevAttrMemoryPoolsSupported, gpu.ordinal)) return;
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, gpu.ordinal};
+    uint64_t kept = uint64_t(device->memory) / 16;
+    if (check(device, cudaMemPoolCreate(&gpu.pool, &properties)))
+        check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &kept));
+}
+
+} // namespace
+
+Gpu &gpu_of(kl_device *device)
+{
+    Gpu &gpu = *static_cast<Gpu *>(device->state);
+    check(device, cudaSetDevice(gpu.ordinal));
+    return gpu;
+}
+
+bool check(kl_device *device, cudaError_t error)
+{
+    if (error != cudaSuccess) {
+        kl_device_fail(device, error == cudaErrorMemoryAllocation ? KL_FAULT_MEMORY : KL_FAULT_DEVICE,
+                       "CUDA reports: %s (%s)", cudaGetErrorString(error), cudaGetErrorName(error));
+        cudaGetLastError(); /* or the next launch would be blamed */
+    }
+    return device->fault == KL_NO_FAULT;
+}
+
+int64_t shared_memory(kl_device *device)
+{
+    int64_t most = gpu_of(device).shared_memory;
+    return device->shared_memory_limit ? KL_MIN(most, device->shared_memory_limit) : most;
+}
+
+} // namespace kl
+
+using namespace kl;
+
+bool kl_gpu_possible(void)
+{
+    /* Left open: the runtime is about to want it. */
+    return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+}
+
+bool kl_gpu_describe(kl_device *device, int ordinal)
+{
+    *device = {};
+    int found = 0;
+    cudaDeviceProp properties;
+    if (!kl_gpu_possible()) kl_device_fail(device, KL_FAULT_DEVICE, "no NVIDIA driver is installed");
+    else if (check(device, cudaGetDeviceCount(&found)) && ordinal >= found)
+        kl_device_fail(device, KL_FAULT_DEVICE, "CUDA finds %d, numbered from 0", found);
+    if (device->fault != KL_NO_FAULT || !check(device, cudaGetDeviceProperties(&properties, ordinal)))
+        return false;
+
+    device->is_gpu = true;
+    device->memory = int64_t(properties.totalGlobalMem);
+    device->gb_per_s =
+        2e-6 * attribute(device, cudaDevAttrMemoryClockRate, ordinal) * properties.memoryBusWidth / 8;
+    snprintf(device->name, sizeof device->name, "%.95s", properties.name);
+    snprintf(device->detail, sizeof device->detail, "sm_%d%d, %d multiprocessors", properties.major,
+             properties.minor, properties.multiProcessorCount);
+    return device->fault == KL_NO_FAULT;
+}
+
+bool kl_gpu_open(kl_device *device, int ordinal)
+{
+    if (!kl_gpu_describe(device, ordinal)) return false;
+    int capability = 10 * attribute(device, cudaDevAttrComputeCapabilityMajor, ordinal) +
+                     attribute(device, cudaDevAttrComputeCapabilityMinor, ordinal);
+    if (capability < 75) {
+        kl_device_fail(device, KL_FAULT_DEVICE, "the %s is sm_%d, and kloupe needs sm_75 or later",
+                       device->name, capability);
+        return false;
+    }
+    device->state = calloc(1, sizeof(Gpu));
+    if (!device->state) return check(device, cudaErrorMemoryAllocation);
+    static_cast<Gpu *>(device->state)->ordinal = ordinal;
+    device->backend = &backend;
+    device->threads = 1;
+
+    Gpu &gpu = gpu_of(device);
+    gpu.multiprocessors = attribute(device, cudaDevAttrMultiProcessorCount, ordinal);
+    gpu.shared_memory = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal);
+    check(device, cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));
+    check(device, cudaMallocHost(&gpu.stages, Gpu::STAGES * Gpu::STAGE_BYTES));
+    for (cudaEvent_t &event : gpu.stage_done)
+        check(device, cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    for (auto &pending : gpu.pending) {
+        check(device, cudaEventCreate(&pending.start));
+        check(device, cudaEventCreate(&pending.stop));
+    }
+    create_pool(device, gpu);
+    if (device->fault != KL_NO_FAULT) kl::close(device);
+    return device->fault == KL_NO_FAULT;
+}
+
+void kl_range_push(const char *name)
+{
+    nvtxRangePushA(name);
+}
+
+void kl_range_pop(void)
+{
+    nvtxRangePop();
+}

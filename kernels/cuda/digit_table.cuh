@@ -1,0 +1,70 @@
+/* A block's share of exact sums by cluster (see digits.h). The top digits, which nearly every value has,
+ * gather in shared memory if they fit. The rest go straight to global memory. */
+#pragma once
+
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+
+struct DigitTable {
+    uint32_t *low, *high; /* [digit][cluster][column]: shared memory has no native 64-bit add */
+    int cached, clusters, width;
+    int64_t *sums; /* [cluster][digit][columns], from this table's first column */
+    int64_t columns;
+    int digits;
+
+    /* The shared memory, in 64-bit sums, for caching up to `wanted` digits of the largest set. */
+    static int capacity(const kl_sets &sets, int64_t width, int wanted, int64_t room)
+    {
+        int64_t k = 0;
+        for (int s = 0; s < sets.count; s++) k = KL_MAX(k, sets.host_list[s].k);
+        return int(KL_MIN(k * width * wanted, room / 8));
+    }
+
+    /* The whole block calls this, and must meet a barrier before adding. */
+    __device__ DigitTable(uint32_t *memory, int capacity, int clusters, int width, int64_t *sums,
+                          int64_t columns, int digits)
+        : low(memory), high(memory + capacity), cached(min(digits, capacity / width / clusters)),
+          clusters(clusters), width(width), sums(sums), columns(columns), digits(digits)
+    {
+        for (int i = int(threadIdx.x); i < cached * clusters * width; i += int(blockDim.x))
+            low[i] = high[i] = 0;
+    }
+
+    __device__ int64_t *total(int cluster, int digit, int column) const
+    {
+        return sums + (int64_t{cluster} * digits + digit) * columns + column;
+    }
+
+    __device__ void add(int cluster, int digit, int column, int64_t part) const
+    {
+        if (digit >= cached) {
+            add_to(total(cluster, digit, column), part);
+            return;
+        }
+        int at = (digit * clusters + cluster) * width + column;
+        uint32_t amount = uint32_t(part), carry = atomicAdd(low + at, amount) + amount < amount;
+        atomicAdd(high + at, uint32_t(part >> 32) + carry);
+    }
+
+    /* Adds a value to cluster `to` and takes it from `from`. Either may be KL_NO_LABEL. */
+    __device__ void move(double value, kl_digits cut, int column, int32_t to, int32_t from) const
+    {
+        double rest = value * cut.unit;
+        for (int digit = 0; rest != 0 && digit < digits; digit++) {
+            int64_t part = kl_next_digit(&rest, cut.radix);
+            if (part != 0 && to != KL_NO_LABEL) add(to, digit, column, part);
+            if (part != 0 && from != KL_NO_LABEL) add(from, digit, column, -part);
+        }
+    }
+
+    /* The whole block calls this, after a barrier. */
+    __device__ void flush() const
+    {
+        for (int i = int(threadIdx.x); i < cached * clusters * width; i += int(blockDim.x))
+            add_to(total(i / width % clusters, i / width / clusters, i % width),
+                   uint64_t{high[i]} << 32 | low[i]);
+    }
+};
+
+} // namespace kl

@@ -1,0 +1,69 @@
+/* Distinct values by CUB's radix sort, over only the bits in which they can differ. */
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_run_length_encode.cuh>
+#include <thrust/iterator/transform_output_iterator.h>
+
+#include "kernels/cuda/elements.cuh"
+
+namespace kl {
+namespace {
+
+/* What gets sorted is (key - base) as an int64 of the same rank. With base 0, an int64 is that already. */
+__global__ void to_sortable(kl_block block, uint64_t base, uint64_t missing, uint64_t *sortable)
+{
+    for (int64_t i = grid_thread(); i < block.rows * block.columns; i += grid_threads())
+        sortable[i] = (kl_distinct_key(block.data, block.dtype, i, missing) - base) ^ KL_SIGN_BIT;
+}
+
+struct ToKey {
+    uint64_t base;
+    __host__ __device__ uint64_t operator()(int64_t sortable) const
+    {
+        return (uint64_t(sortable) ^ KL_SIGN_BIT) + base;
+    }
+};
+
+/* CUB scans with the counts' type, and is quicker with a narrow one. */
+struct ToCount {
+    __host__ __device__ uint64_t operator()(int count) const { return uint64_t(count); }
+};
+
+/* CUB is called once for the size of its working memory, and again with it. */
+template <typename Call>
+void run_cub(kl_device *device, const char *name, int64_t bytes, Call call)
+{
+    size_t size = 0;
+    if (!check(device, call(nullptr, size))) return;
+    Scratch<char> working(device, int64_t(size));
+    if (!working.get()) return;
+    Span span(device, KL_KERNEL, name, bytes);
+    check(device, call(working.get(), size));
+}
+
+} // namespace
+
+void distinct(kl_device *device, kl_block block, const kl_distinct_pass *pass)
+{
+    cudaStream_t stream = gpu_of(device).stream;
+    int count = int(block.rows * block.columns), bits = 64 - __builtin_clzll((pass->high - pass->low) | 1);
+    int64_t blocks = element_blocks(device, to_sortable, block, 256);
+    bool as_it_is = block.dtype == KL_INT64 && bits > 56;
+    uint64_t base = as_it_is ? 0 : pass->low;
+    if (!as_it_is)
+        launch(device, {"keys", bytes_of(block), blocks, 256}, to_sortable, block, base, pass->missing,
+               pass->keys);
+
+    const int64_t *unsorted = static_cast<const int64_t *>(as_it_is ? block.data : pass->keys);
+    Scratch<int64_t> sorted(device, count);
+    run_cub(device, "sort", bytes_of(block), [&](void *working, size_t &size) {
+        return cub::DeviceRadixSort::SortKeys(working, size, unsorted, sorted.get(), count, 0,
+                                              as_it_is ? 64 : bits, stream);
+    });
+    run_cub(device, "runs", 0, [&](void *working, size_t &size) {
+        return cub::DeviceRunLengthEncode::Encode(
+            working, size, sorted.get(), thrust::make_transform_output_iterator(pass->keys, ToKey{base}),
+            thrust::make_transform_output_iterator(pass->counts, ToCount{}), pass->found, count, stream);
+    });
+}
+
+} // namespace kl

@@ -1,0 +1,111 @@
+/* Device memory, and copies to and from it.
+ *
+ * Pinning an array costs more than copying it twice, and a copy from pageable memory runs on one thread. So
+ * several threads fill a small ring of pinned stages while the copy engine drains it. */
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+namespace {
+
+int64_t padded(int64_t bytes)
+{
+    return kl_round_up(KL_MAX(bytes, 1), 256);
+}
+
+void *try_to_allocate(kl_device *device, int64_t bytes)
+{
+    Gpu &gpu = gpu_of(device);
+    if (device->memory_limit && device->memory_used + padded(bytes) > device->memory_limit) return nullptr;
+    void *memory = nullptr;
+    size_t size = size_t(KL_MAX(bytes, 1));
+    cudaError_t error =
+        gpu.pool ? cudaMallocFromPoolAsync(&memory, size, gpu.pool, gpu.stream) : cudaMalloc(&memory, size);
+    if (error == cudaErrorMemoryAllocation) cudaGetLastError();
+    else check(device, error);
+    return error == cudaSuccess ? memory : nullptr;
+}
+
+char *stage_memory(Gpu &gpu, int64_t stage)
+{
+    return gpu.stages + stage % Gpu::STAGES * Gpu::STAGE_BYTES;
+}
+
+cudaEvent_t stage_event(Gpu &gpu, int64_t stage)
+{
+    return gpu.stage_done[stage % Gpu::STAGES];
+}
+
+} // namespace
+
+void *allocate(kl_device *device, int64_t bytes)
+{
+    while (device->fault == KL_NO_FAULT) {
+        if (void *memory = try_to_allocate(device, bytes)) {
+            device->memory_used += padded(bytes);
+            return memory;
+        }
+        if (device->hooks.make_room(device->hooks.owner)) continue;
+        kl_device_fail(device, KL_FAULT_MEMORY,
+                       "not enough GPU memory: %.1f MiB more is needed, with %.1f of %.1f MiB in use",
+                       double(bytes) / 0x1p20, double(device->memory_used) / 0x1p20,
+                       double(device->memory_limit ? device->memory_limit : device->memory) / 0x1p20);
+    }
+    return nullptr;
+}
+
+void release(kl_device *device, void *memory, int64_t bytes)
+{
+    if (!memory) return;
+    Gpu &gpu = gpu_of(device);
+    check(device, gpu.pool ? cudaFreeAsync(memory, gpu.stream) : cudaFree(memory));
+    device->memory_used -= padded(bytes);
+}
+
+void fill(kl_device *device, void *memory, int byte, int64_t bytes)
+{
+    Gpu &gpu = gpu_of(device);
+    if (device->fault == KL_NO_FAULT) check(device, cudaMemsetAsync(memory, byte, size_t(bytes), gpu.stream));
+}
+
+void upload(kl_device *device, void *to, const void *from, int64_t bytes)
+{
+    Gpu &gpu = gpu_of(device);
+    Span span(device, KL_UPLOAD, "upload", bytes);
+    for (int64_t at = 0; at < bytes; at += Gpu::STAGE_BYTES) {
+        int stage = gpu.next_stage;
+        gpu.next_stage = (stage + 1) % Gpu::STAGES;
+        int64_t length = KL_MIN(Gpu::STAGE_BYTES, bytes - at);
+        if (!check(device, cudaEventSynchronize(stage_event(gpu, stage)))) return;
+        kl_copy_in_parallel(stage_memory(gpu, stage), static_cast<const char *>(from) + at, length,
+                            device->threads);
+        check(device, cudaMemcpyAsync(static_cast<char *>(to) + at, stage_memory(gpu, stage), size_t(length),
+                                      cudaMemcpyHostToDevice, gpu.stream));
+        check(device, cudaEventRecord(stage_event(gpu, stage), gpu.stream));
+    }
+}
+
+/* The stream's order protects stages that uploads have yet to drain. */
+void download(kl_device *device, void *to, const void *from, int64_t bytes)
+{
+    Gpu &gpu = gpu_of(device);
+    int64_t pieces = kl_divide_up(bytes, Gpu::STAGE_BYTES);
+    auto length = [&](int64_t piece) { return KL_MIN(Gpu::STAGE_BYTES, bytes - piece * Gpu::STAGE_BYTES); };
+    {
+        Span span(device, KL_DOWNLOAD, "download", bytes);
+        if (pieces > 1) kl_touch_in_parallel(to, bytes, device->threads);
+        for (int64_t piece = 0, queued = 0; piece < pieces && device->fault == KL_NO_FAULT; piece++) {
+            for (; queued < KL_MIN(pieces, piece + Gpu::STAGES); queued++) {
+                check(device, cudaMemcpyAsync(stage_memory(gpu, queued),
+                                              static_cast<const char *>(from) + queued * Gpu::STAGE_BYTES,
+                                              size_t(length(queued)), cudaMemcpyDeviceToHost, gpu.stream));
+                check(device, cudaEventRecord(stage_event(gpu, queued), gpu.stream));
+            }
+            if (check(device, cudaEventSynchronize(stage_event(gpu, piece))))
+                kl_copy_in_parallel(static_cast<char *>(to) + piece * Gpu::STAGE_BYTES,
+                                    stage_memory(gpu, piece), length(piece), device->threads);
+        }
+    }
+    wait(device);
+}
+
+} // namespace kl

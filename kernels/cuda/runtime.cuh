@@ -1,0 +1,175 @@
+/* What every CUDA pass uses: the device's state, timed launches and working memory. */
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "kernels/backend.h"
+
+namespace kl {
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xffffffff;
+
+struct Gpu {
+    static constexpr int STAGES = 4;
+    static constexpr int64_t STAGE_BYTES = 4 << 20;
+    static constexpr int MOST_PENDING = 128;
+
+    int ordinal, multiprocessors, shared_memory;
+    cudaStream_t stream;
+    cudaMemPool_t pool; /* null where the driver has no pools */
+
+    /* Transfers go through this ring of pinned memory. */
+    char *stages;
+    cudaEvent_t stage_done[STAGES];
+    int next_stage;
+
+    /* Spans whose events have been queued and not yet read. */
+    struct {
+        kl_span span;
+        cudaEvent_t start, stop;
+    } pending[MOST_PENDING];
+    int pending_count;
+};
+
+/* Also makes the device current on this thread. */
+Gpu &gpu_of(kl_device *device);
+
+/* True if `error` is none and the device has no fault. */
+bool check(kl_device *device, cudaError_t error);
+
+void *allocate(kl_device *device, int64_t bytes);
+void release(kl_device *device, void *memory, int64_t bytes);
+void upload(kl_device *device, void *to, const void *from, int64_t bytes);
+void download(kl_device *device, void *to, const void *from, int64_t bytes);
+void fill(kl_device *device, void *memory, int byte, int64_t bytes);
+void wait(kl_device *device);
+
+void convert(kl_device *device, kl_block block, void *to, kl_dtype dtype);
+void arithmetic(kl_device *device, kl_block block, const kl_arithmetic_pass *pass);
+void extent(kl_device *device, kl_block block, kl_extent *widened);
+void count(kl_device *device, kl_block block, const kl_count_pass *pass);
+void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *pass);
+void distinct(kl_device *device, kl_block block, const kl_distinct_pass *pass);
+void assign(kl_device *device, kl_block block, const kl_assign_pass *pass);
+void move(kl_device *device, kl_block block, const kl_move_pass *pass);
+void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
+void score(kl_device *device, kl_block block, const kl_score_pass *pass);
+void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
+
+/* Times, between two events, whatever is queued while it lives. */
+class Span {
+  public:
+    Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes);
+    ~Span();
+    Span(const Span &) = delete;
+
+  private:
+    kl_device *device;
+};
+
+/* Device memory that lasts until the work queued during its life is done. Null after a fault. */
+template <typename T>
+class Scratch {
+  public:
+    Scratch(kl_device *device, int64_t count)
+        : device(device), bytes(count * int64_t{sizeof(T)}), memory(static_cast<T *>(allocate(device, bytes)))
+    {
+    }
+    ~Scratch() { release(device, memory, bytes); }
+    Scratch(const Scratch &) = delete;
+    T *get() const { return memory; }
+
+  private:
+    kl_device *device;
+    int64_t bytes;
+    T *memory;
+};
+
+/* The most shared memory that one block may use. */
+int64_t shared_memory(kl_device *device);
+
+inline int64_t bytes_of(kl_block block)
+{
+    return block.rows * block.columns * kl_dtype_size(block.dtype);
+}
+
+struct Launch {
+    const char *name;
+    int64_t bytes; /* of input and output, for the timing's bandwidth */
+    int64_t blocks;
+    int threads;
+    int64_t shared = 0;
+};
+
+template <typename... Parameters, typename... Arguments>
+void launch(kl_device *device, Launch shape, void (*kernel)(Parameters...), Arguments... arguments)
+{
+    Gpu &gpu = gpu_of(device);
+    /* This also loads the kernel, which would otherwise happen between the events. */
+    if (!check(device,
+               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shape.shared))))
+        return;
+    if (shape.blocks == 0) return;
+    Span span(device, KL_KERNEL, shape.name, shape.bytes);
+    kernel<<<unsigned(shape.blocks), unsigned(shape.threads), size_t(shape.shared), gpu.stream>>>(
+        arguments...);
+    check(device, cudaGetLastError());
+}
+
+/* How many blocks of a kernel the whole device runs at once. */
+template <typename Kernel>
+int64_t resident_blocks(kl_device *device, Kernel kernel, int threads, int64_t shared)
+{
+    Gpu &gpu = gpu_of(device);
+    int each = 0;
+    check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shared)));
+    check(device, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, size_t(shared)));
+    return int64_t{gpu.multiprocessors} * KL_MAX(each, 1);
+}
+
+__device__ inline int lane()
+{
+    return int(threadIdx.x) % WARP;
+}
+
+__device__ inline int64_t grid_thread()
+{
+    return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int64_t grid_threads()
+{
+    return int64_t{gridDim.x} * blockDim.x;
+}
+
+/* CUDA's 64-bit atomics take only this type. Two's complement makes the sum right for signed ones too. */
+template <typename Word>
+__device__ unsigned long long *atomic(Word *word)
+{
+    static_assert(sizeof(Word) == 8);
+    return reinterpret_cast<unsigned long long *>(word);
+}
+
+template <typename Word, typename Amount>
+__device__ void add_to(Word *word, Amount amount)
+{
+    if (amount != 0) atomicAdd(atomic(word), static_cast<unsigned long long>(amount));
+}
+
+/* Gives every lane the combination of all lanes' values, which are made of 64-bit words. */
+template <typename Value, typename Join>
+__device__ Value across_warp(Value value, Join join)
+{
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        unsigned long long words[sizeof(Value) / 8];
+        memcpy(words, &value, sizeof value);
+        for (unsigned long long &word : words) word = __shfl_xor_sync(WHOLE_WARP, word, distance);
+        Value other;
+        memcpy(&other, words, sizeof other);
+        value = join(value, other);
+    }
+    return value;
+}
+
+} // namespace kl

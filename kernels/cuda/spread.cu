@@ -1,0 +1,59 @@
+/* Sums each cluster's distances to its mean. A block serves one set, and a lane one row. */
+#include "kernels/cuda/digit_table.cuh"
+#include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/row_tile.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int THREADS = 128;
+constexpr int64_t TABLE_ROOM = 12 << 10;
+
+template <typename T>
+__global__ void __launch_bounds__(THREADS) spread_kernel(kl_block block, kl_spread_pass pass, int capacity)
+{
+    extern __shared__ uint32_t table_memory[];
+    __shared__ RowTile<T, WARP> tiles[THREADS / WARP];
+    RowTile<T, WARP> &tile = tiles[threadIdx.x / WARP];
+    kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
+    DigitTable table(table_memory, capacity, set.k, 2,
+                     pass.sums + int64_t{set.first} * pass.squares.count * 2, 2, pass.squares.count);
+    __syncthreads();
+
+    int64_t stride = int64_t{gridDim.x} / pass.sets.count * THREADS;
+    for (int64_t row = int64_t{blockIdx.x} / pass.sets.count * THREADS + threadIdx.x;
+         row - lane() < block.rows; row += stride) {
+        int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
+        const kl_mean *mean = pass.means + set.first + max(label, 0);
+        double distance = 0;
+        for (int64_t column = 0; column < block.columns; column += WARP) {
+            int width = tile.stage(block, row - lane(), column);
+#pragma unroll 8
+            for (int j = 0; j < width; j++, mean += pass.sets.centroids)
+                distance =
+                    kl_mean_distance_step(distance, double(tile.at[lane()][j]), pass.scale, load_mean(mean));
+        }
+        if (label == KL_NO_LABEL) continue;
+        table.move(distance, pass.squares, 0, label, KL_NO_LABEL);
+        table.move(sqrt(distance), pass.roots, 1, label, KL_NO_LABEL);
+    }
+    __syncthreads();
+    table.flush();
+}
+
+} // namespace
+
+void spread(kl_device *device, kl_block block, const kl_spread_pass *pass)
+{
+    int capacity = DigitTable::capacity(pass->sets, 2, KL_MIN(pass->squares.count, 12), TABLE_ROOM);
+    with_float(block.dtype, [&](auto element) {
+        auto kernel = spread_kernel<decltype(element)>;
+        int64_t stretches =
+            KL_MAX(1, resident_blocks(device, kernel, THREADS, capacity * 8) / pass->sets.count);
+        int64_t blocks = pass->sets.count * KL_MIN(stretches, kl_divide_up(block.rows, THREADS));
+        launch(device, {"spread", bytes_of(block), blocks, THREADS, capacity * 8}, kernel, block, *pass,
+               capacity);
+    });
+}
+
+} // namespace kl
