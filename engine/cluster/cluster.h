@@ -1,0 +1,46 @@
+/* k-means for many k at once, and the scores that choose among them. */
+#pragma once
+
+#include "engine/core/value.h"
+
+typedef struct {
+    double singleton;  /* the score of a row alone in its cluster */
+    bool skip_missing; /* a row with a NaN gets label -1 and value NaN, where it would be an error */
+} kl_scoring;
+
+typedef enum { KL_INIT_KMEANS_PLUS_PLUS, KL_INIT_FIRST, KL_INIT_GIVEN } kl_seeding;
+
+typedef enum { KL_BY_SILHOUETTE, KL_BY_CALINSKI_HARABASZ, KL_BY_DAVIES_BOULDIN, KL_CRITERIA } kl_criterion;
+
+/* The criteria's names, which are also their fields' names, and then NULL. */
+extern const char *const kl_criterion_names[KL_CRITERIA + 1];
+
+typedef struct {
+    const int64_t *ks; /* in any order */
+    int64_t k_count;
+    kl_seeding seeding;
+    kl_value *given; /* centroids; each k starts from the first k */
+    int replicates;
+    int64_t iterations;
+    double tolerance;
+    uint64_t seed;
+    kl_scoring scoring;
+    kl_criterion criterion;
+} kl_fit_options;
+
+kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
+
+/* Takes one k. */
+kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
+
+/* One k of a sweep, as kl_kmeans gives it. */
+kl_status kl_pick(kl_job *job, kl_value *sweep, int64_t k, kl_value **out);
+
+typedef struct {
+    kl_scoring scoring;
+    const char *ignore; /* a label, as text, whose rows are left out; or NULL */
+} kl_silhouette_options;
+
+/* Scores each row against its own and its nearest other cluster. Labels are any integers or text. */
+kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silhouette_options options,
+                        kl_value **out);

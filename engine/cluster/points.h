@@ -1,0 +1,34 @@
+/* An array made ready for clustering: checked, and with the scales that the passes need. */
+#pragma once
+
+#include "engine/core/source.h"
+
+typedef struct {
+    kl_arena arena;
+    kl_job *job;
+    kl_value *array;
+    kl_source source;
+    int64_t rows, columns;
+    bool has_missing;
+
+    /* Centroids, means and distances are all kept multiplied by this power of two. It is 1 unless squares
+     * would otherwise overflow or vanish. */
+    double scale;
+    kl_digits digits, squares, roots; /* for summing coordinates, and squared and plain distances */
+    kl_mirror centre;                 /* see kernels/screen.h */
+    double zoom;
+} kl_points;
+
+/* Also picks the device, for about `work` multiply-adds an element. Close the points whatever it returns. */
+kl_status kl_points_open(kl_job *job, kl_value *value, bool skip_missing, double work, kl_points *points);
+
+void kl_points_close(kl_points *points);
+
+/* Whether a row has no NaN. */
+bool kl_is_complete(const kl_points *points, int64_t row);
+
+/* Gives a row, scaled. */
+void kl_read_row(const kl_points *points, int64_t row, double *values);
+
+/* How many different complete rows there are, looking no further than for `enough`. */
+int64_t kl_distinct_rows(const kl_points *points, int64_t enough);

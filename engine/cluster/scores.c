@@ -1,0 +1,176 @@
+/* Inertia and the criteria. All come from the clusters' means and their rows' distances to them, since the
+ * mean squared distance from x to a cluster is |x - mean|^2 + the cluster's scatter. */
+#include "engine/cluster/exact.h"
+#include "engine/cluster/fits.h"
+
+const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski_harabasz", "davies_bouldin"};
+
+static kl_mean *mean_at(const kl_fits *fits, int32_t centroid, int64_t column)
+{
+    return (kl_mean *)fits->means.host + column * fits->centroid_count + centroid;
+}
+
+static double difference(kl_mean a, kl_mean b)
+{
+    return (a.high - b.high) + (a.low - b.low);
+}
+
+/* `sums` is the cluster's, from a kl_spread_pass. Gives its inertia about its centroid. */
+static double measure_cluster(kl_fits *fits, int32_t centroid, const int64_t *sums)
+{
+    const kl_points *points = fits->points;
+    kl_cluster *cluster = (kl_cluster *)fits->clusters.host + centroid;
+    *cluster = (kl_cluster){(double)fits->sizes[centroid], (double)INFINITY};
+    if (cluster->size == 0) return 0;
+    double inertia = kl_exact_quotient(sums, 2, points->squares, 1, 1).high, offset = 0;
+    cluster->scatter = inertia / cluster->size;
+    fits->radii[centroid] = kl_exact_quotient(sums + 1, 2, points->roots, cluster->size, 1).high;
+    for (int64_t j = 0; j < points->columns; j++) {
+        double gap =
+            difference(*mean_at(fits, centroid, j),
+                       (kl_mean){((const double *)fits->centroids.host)[centroid * points->columns + j], 0});
+        offset += gap * gap;
+    }
+    return inertia + cluster->size * offset;
+}
+
+kl_status kl_measure(kl_fits *fits)
+{
+    kl_job *job = fits->job;
+    const kl_points *points = fits->points;
+    kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_FINISHED);
+    if (sets.count == 0 || job->status != KL_OK) return job->status;
+#pragma omp parallel for num_threads(job->threads)                                                           \
+    schedule(dynamic) if (kl_clusters_in(sets) * (double)points->columns > 2048)
+    for (int s = sets.count - 1; s >= 0; s--) {
+        for (int32_t c = sets.host_list[s].first; c < sets.host_list[s].first + sets.host_list[s].k; c++)
+            for (int64_t j = 0; fits->sizes[c] > 0 && j < points->columns; j++)
+                *mean_at(fits, c, j) = kl_mean_of(fits, c, j);
+    }
+    kl_push(job, fits->means);
+
+    kl_arena arena = {.job = job};
+    int64_t stride = 2 * (int64_t)points->squares.count;
+    kl_mirror sums = kl_take_mirror(&arena, fits->centroid_count * stride, sizeof(int64_t));
+    kl_spread_pass pass = {sets,          points->scale, {0}, fits->means.device, points->squares,
+                           points->roots, sums.device};
+    for (kl_cursor at =
+             kl_blocks(&fits->source, (kl_cost){.work = 24 * (double)(points->columns + 8) * sets.count});
+         kl_next_block(&at);) {
+        pass.labels = kl_labels_from(fits, at.block.first_row);
+        job->device->backend->spread(job->device, at.block, &pass);
+    }
+    kl_pull(job, sums);
+    for (int s = 0; job->status == KL_OK && s < sets.count; s++) {
+        kl_fit *fit = &fits->each[sets.host_list[s].slot];
+        fit->state = KL_MEASURED;
+        fit->inertia = 0;
+        for (int32_t c = fit->set.first; c < fit->set.first + fit->set.k; c++)
+            fit->inertia += measure_cluster(fits, c, (const int64_t *)sums.host + c * stride);
+    }
+    kl_arena_free(&arena);
+    return job->status;
+}
+
+/* How many of a fit's clusters have rows, and how many rows they have. */
+static int32_t occupied(const kl_fits *fits, const kl_fit *fit, double *rows)
+{
+    int32_t count = 0;
+    *rows = 0;
+    for (int32_t c = fit->set.first; c < fit->set.first + fit->set.k; c++) {
+        count += fits->sizes[c] > 0;
+        *rows += (double)fits->sizes[c];
+    }
+    return count;
+}
+
+/* Leaving out a mean's low part changes a mean distance by at most |low| / sqrt(scatter) of itself. */
+static bool needs_low_parts(const kl_fits *fits, kl_sets sets)
+{
+    for (const kl_set *set = sets.host_list; set < sets.host_list + sets.count; set++) {
+        for (int32_t c = set->first; c < set->first + set->k; c++) {
+            double square = 0;
+            for (int64_t j = 0; j < fits->points->columns; j++)
+                square += mean_at(fits, c, j)->low * mean_at(fits, c, j)->low;
+            if (square > 1e-26 * ((const kl_cluster *)fits->clusters.host)[c].scatter) return true;
+        }
+    }
+    return false;
+}
+
+kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
+{
+    kl_job *job = fits->job;
+    const kl_points *points = fits->points;
+    double labelled;
+    for (kl_fit *fit = fits->each; fit < fits->each + fits->count; fit++)
+        if (fit->state == KL_CHOSEN && occupied(fits, fit, &labelled) < 2) fit->state = KL_SCORED;
+    kl_sets sets = kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN);
+    if (sets.count == 0) return job->status;
+
+    kl_arena arena = {.job = job};
+    int64_t label_size = kl_dtype_size(fits->labels->dtype);
+    kl_mirror sums = kl_take_mirror(&arena, fits->count, sizeof(kl_fixed_sum));
+    kl_mirror values = rows ? kl_mirror_of(&arena, rows->values, points->rows * 8) : (kl_mirror){0};
+    kl_mirror neighbors =
+        rows ? kl_mirror_of(&arena, rows->neighbors, points->rows * label_size) : (kl_mirror){0};
+    kl_push(job, fits->clusters);
+    kl_score_pass pass = {sets,
+                          points->scale,
+                          {0},
+                          fits->means.device,
+                          fits->clusters.device,
+                          scoring.singleton,
+                          needs_low_parts(fits, sets),
+                          sums.device,
+                          NULL,
+                          {0}};
+    kl_cost cost = {.work = (job->device->is_gpu ? 2 : 6) * (double)(points->columns + 4) *
+                            (kl_clusters_in(sets) + 4 * sets.count)};
+    for (kl_cursor at = kl_blocks(&fits->source, cost); kl_next_block(&at);) {
+        pass.labels = kl_labels_from(fits, at.block.first_row);
+        pass.values = kl_mirror_part(values, at.block.first_row * 8, 0).device;
+        pass.neighbors = (kl_labels){kl_mirror_part(neighbors, at.block.first_row * label_size, 0).device, 0,
+                                     label_size > 1};
+        job->device->backend->score(job->device, at.block, &pass);
+    }
+    if (rows) kl_pull(job, values);
+    if (rows) kl_pull(job, neighbors);
+    kl_pull(job, sums);
+    for (int s = 0; job->status == KL_OK && s < sets.count; s++) {
+        kl_fit *fit = &fits->each[sets.host_list[s].slot];
+        occupied(fits, fit, &labelled);
+        fit->scores[KL_BY_SILHOUETTE] =
+            kl_fixed_value(((const kl_fixed_sum *)sums.host)[fit->set.slot]) / labelled;
+        fit->state = KL_SCORED;
+    }
+    kl_arena_free(&arena);
+    return job->status;
+}
+
+void kl_score_by_means(const kl_fits *fits, kl_fit *fit)
+{
+    const kl_cluster *clusters = fits->clusters.host;
+    double rows, within = 0, between = 0, worst_ratios = 0;
+    int32_t count = occupied(fits, fit, &rows), end = fit->set.first + fit->set.k;
+    if (count < 2) return;
+    for (int32_t a = fit->set.first; a < end; a++) {
+        if (clusters[a].size == 0) continue;
+        double worst = 0;
+        for (int32_t b = fit->set.first; b < end; b++) {
+            if (b == a || clusters[b].size == 0) continue;
+            double apart = 0;
+            for (int64_t j = 0; j < fits->points->columns; j++) {
+                double gap = difference(*mean_at(fits, a, j), *mean_at(fits, b, j));
+                apart += gap * gap;
+            }
+            /* The sum over pairs of means needs no overall mean, and so loses nothing to an offset. */
+            between += clusters[a].size / rows * clusters[b].size * apart / 2;
+            if (apart > 0) worst = fmax(worst, (fits->radii[a] + fits->radii[b]) / sqrt(apart));
+        }
+        within += clusters[a].size * clusters[a].scatter;
+        worst_ratios += worst;
+    }
+    fit->scores[KL_BY_CALINSKI_HARABASZ] = between / (count - 1) / (within / (rows - count));
+    fit->scores[KL_BY_DAVIES_BOULDIN] = worst_ratios / count;
+}

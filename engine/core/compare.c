@@ -1,0 +1,39 @@
+#include "engine/core/compare.h"
+
+int kl_rising_reals(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static bool elements_agree(const kl_value *a, const kl_value *b)
+{
+    if (a->dtype != b->dtype || a->rank != b->rank ||
+        memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) != 0)
+        return false;
+    if (!a->symbols != !b->symbols) return false;
+    if (a->symbols == b->symbols && memcmp(a->data, b->data, (size_t)kl_bytes(a)) == 0) return true;
+    for (int64_t i = 0, count = kl_elements(a); i < count; i++) {
+        if (a->symbols) {
+            const char *x = kl_text_at(a, i), *y = kl_text_at(b, i);
+            if (x && y ? strcmp(x, y) != 0 : x != y) return false;
+        } else {
+            double x = kl_real_at(a, i), y = kl_real_at(b, i);
+            if (!kl_is_float(a->dtype) ||
+                !(x == y || (isnan(x) && isnan(y)) || fabs(x - y) <= 1e-9 * fmin(fabs(x), fabs(y))))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool kl_values_agree(const kl_value *a, const kl_value *b)
+{
+    if (a->kind != b->kind || a->field_count != b->field_count || (a->data && !elements_agree(a, b)))
+        return false;
+    for (int i = 0; i < a->field_count; i++)
+        if (strcmp(a->fields[i].name, b->fields[i].name) != 0 ||
+            !kl_values_agree(a->fields[i].value, b->fields[i].value))
+            return false;
+    return true;
+}

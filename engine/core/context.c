@@ -1,0 +1,78 @@
+#include "engine/core/context.h"
+
+#include <omp.h>
+
+#include "engine/core/value.h"
+
+void kl_context_open(kl_context *context)
+{
+    *context = (kl_context){.settings.threads = omp_get_max_threads()};
+    kl_cpu_open(&context->cpu, NULL);
+}
+
+static void *open_gpu(void *opened)
+{
+    kl_context *context = opened;
+    kl_gpu_open(&context->gpu, context->gpu_ordinal);
+    return NULL;
+}
+
+static void settle(kl_context *context)
+{
+    context->gpu_state = context->gpu.fault == KL_NO_FAULT ? KL_GPU_READY : KL_GPU_ABSENT;
+}
+
+static void finish_starting(kl_context *context)
+{
+    if (context->gpu_state != KL_GPU_STARTING) return;
+    pthread_join(context->starter, NULL);
+    settle(context);
+}
+
+static void close_gpu(kl_context *context)
+{
+    finish_starting(context);
+    kl_evict_all(context);
+    if (context->gpu_state == KL_GPU_READY) context->gpu.backend->close(&context->gpu);
+    context->gpu_state = KL_GPU_UNTRIED;
+}
+
+void kl_context_close(kl_context *context)
+{
+    close_gpu(context);
+}
+
+void kl_context_warm(kl_context *context)
+{
+    if (context->gpu_state != KL_GPU_UNTRIED || context->settings.device.kind == KL_DEVICE_CPU) return;
+    context->gpu_ordinal = context->settings.device.ordinal;
+    if (pthread_create(&context->starter, NULL, open_gpu, context) == 0) context->gpu_state = KL_GPU_STARTING;
+}
+
+kl_device *kl_context_gpu(kl_context *context, int ordinal)
+{
+    finish_starting(context);
+    if (ordinal != context->gpu_ordinal) close_gpu(context);
+    if (context->gpu_state == KL_GPU_UNTRIED) {
+        context->gpu_ordinal = ordinal;
+        open_gpu(context);
+        settle(context);
+    }
+    return context->gpu_state == KL_GPU_READY ? &context->gpu : NULL;
+}
+
+void kl_evict(kl_value *array)
+{
+    if (!array->copy.memory) return;
+    kl_context *context = array->context;
+    kl_value **link = &context->resident;
+    while (*link != array) link = &(*link)->copy.next;
+    *link = array->copy.next;
+    context->gpu.backend->release(&context->gpu, array->copy.memory, kl_bytes(array));
+    array->copy = (kl_device_copy){0};
+}
+
+void kl_evict_all(kl_context *context)
+{
+    while (context->resident) kl_evict(context->resident);
+}

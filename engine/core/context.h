@@ -1,0 +1,53 @@
+/* What outlives a job: the settings, the devices, and which arrays have a copy on the GPU. */
+#pragma once
+
+#include <pthread.h>
+
+#include "engine/kloupe.h"
+#include "kernels/backend.h"
+
+typedef struct kl_value kl_value;
+
+typedef struct {
+    enum { KL_DEVICE_AUTO, KL_DEVICE_CPU, KL_DEVICE_GPU } kind;
+    int ordinal;
+} kl_device_choice;
+
+typedef struct {
+    kl_device_choice device;
+    int threads;
+    int64_t memory, gpu_memory; /* bytes; 0 allows what is available */
+
+    /* These make a large machine behave as a small one, for tests. 0 leaves each alone. */
+    int64_t block_rows;    /* blocks get uneven sizes up to this */
+    int64_t shared_memory; /* bytes for one GPU thread block */
+} kl_settings;
+
+typedef struct {
+    kl_settings settings;
+    kl_device cpu, gpu;
+
+    enum { KL_GPU_UNTRIED, KL_GPU_STARTING, KL_GPU_READY, KL_GPU_ABSENT } gpu_state;
+    int gpu_ordinal;
+    pthread_t starter;
+
+    kl_value *resident;  /* arrays with a copy on the GPU, most recently used first */
+    int64_t array_bytes; /* of all arrays on the host */
+    uint64_t jobs;
+} kl_context;
+
+void kl_context_open(kl_context *context);
+
+/* Every value made in the context must have been released. */
+void kl_context_close(kl_context *context);
+
+/* Starts CUDA on another thread, if the settings could use it and it has not been started. */
+void kl_context_warm(kl_context *context);
+
+/* The GPU of that number, started if need be. NULL if there is none: `gpu.fault_text` says why. */
+kl_device *kl_context_gpu(kl_context *context, int ordinal);
+
+/* Drops an array's copy on the GPU, if it has one. */
+void kl_evict(kl_value *array);
+
+void kl_evict_all(kl_context *context);

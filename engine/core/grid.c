@@ -1,0 +1,130 @@
+#include "engine/core/grid.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "engine/core/memory.h"
+
+static void add_column(kl_job *job, kl_grid *grid, const char *name, kl_grid_column column)
+{
+    if (kl_texts_add(job, grid->names, name, (int64_t)strlen(name)) >= 0 &&
+        kl_grow(job, &grid->columns, grid->column_count + 1, sizeof column))
+        grid->columns[grid->column_count++] = column;
+}
+
+/* A matrix gives a column for each of its own. `name` may be NULL. */
+static void add_array(kl_job *job, kl_grid *grid, const char *name, const kl_value *array, unsigned flags)
+{
+    int64_t columns = array->kind == KL_ARRAY ? kl_columns(array) : 1;
+    grid->rows = kl_rows(array);
+    for (int64_t j = 0; j < columns && job->status == KL_OK; j++) {
+        char numbered[80];
+        snprintf(numbered, sizeof numbered, "%.50s%s%" PRId64, name ? name : "", name ? "_" : "", j);
+        const char *own = array->column_names       ? kl_text(array->column_names, j)
+                          : name && array->rank < 2 ? name
+                                                    : numbered;
+        add_column(job, grid, own, (kl_grid_column){array, j, columns, flags & KL_MOOT});
+    }
+}
+
+/* A row is a context, named by its states, and a column the state that follows. */
+static void add_transitions(kl_job *job, kl_grid *grid, const kl_value *result)
+{
+    const kl_value *states = kl_get(result, "states"), *count = kl_get(result, "count");
+    int64_t size = kl_elements(states);
+    grid->rows = kl_rows(count);
+    grid->row_names = kl_texts_new(job);
+    for (int64_t state = 0; state < size; state++) {
+        kl_cell cell = kl_cell_of(states, state);
+        add_column(job, grid, kl_cell_text(&cell), (kl_grid_column){count, state, size, false});
+    }
+    for (int64_t row = 0; row < grid->rows && job->status == KL_OK; row++) {
+        char name[512] = "";
+        for (int64_t place = 0, weight = grid->rows / size; place < kl_integer_at(kl_get(result, "order"), 0);
+             place++, weight /= size) {
+            kl_cell cell = kl_cell_of(states, row / weight % size);
+            snprintf(name + strlen(name), sizeof name - strlen(name), "%s%s", place ? " " : "",
+                     kl_cell_text(&cell));
+        }
+        kl_texts_add(job, grid->row_names, name, (int64_t)strlen(name));
+    }
+}
+
+static void add_result(kl_job *job, kl_grid *grid, const kl_value *result)
+{
+    if (result->type == KL_HISTOGRAM_RESULT) {
+        add_column(job, grid, "from", (kl_grid_column){kl_get(result, "edges"), 0, 1, false});
+        add_column(job, grid, "to", (kl_grid_column){kl_get(result, "edges"), 1, 1, false});
+        add_array(job, grid, "count", kl_get(result, "count"), 0);
+        return;
+    }
+    if (result->type == KL_KMEANS_RESULT) add_column(job, grid, "cluster", (kl_grid_column){0});
+    for (const kl_field *field = result->fields; field < result->fields + result->field_count; field++)
+        if (field->flags & KL_COLUMN) add_array(job, grid, field->name, field->value, field->flags);
+}
+
+kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid)
+{
+    *grid =
+        (kl_grid){.names = kl_texts_new(job), .has_names = value->kind != KL_ARRAY || value->column_names};
+    if (job->status != KL_OK) return job->status;
+    if (value->kind == KL_ARRAY || value->kind == KL_TABLE)
+        grid->row_names = kl_texts_retain(value->row_names);
+    if (value->kind == KL_ARRAY) add_array(job, grid, NULL, value, 0);
+    for (int i = 0; value->kind == KL_TABLE && i < value->field_count; i++)
+        add_array(job, grid, value->fields[i].name, value->fields[i].value, 0);
+    if (value->kind == KL_SEQUENCES) {
+        grid->rows = kl_elements(value);
+        add_column(job, grid, "symbol", (kl_grid_column){value, 0, 1, false});
+    }
+    if (value->kind == KL_RESULT)
+        (value->type == KL_TRANSITIONS_RESULT ? add_transitions : add_result)(job, grid, value);
+    return job->status;
+}
+
+void kl_grid_free(kl_grid *grid)
+{
+    kl_free(grid->columns);
+    kl_texts_release(grid->names);
+    kl_texts_release(grid->row_names);
+}
+
+static kl_cell whole_cell(int64_t number, kl_dtype dtype)
+{
+    kl_cell cell = {.kind = KL_CELL_WHOLE};
+    if (dtype == KL_UINT64)
+        snprintf(cell.spelled.text, sizeof cell.spelled.text, "%" PRIu64, (uint64_t)number);
+    else snprintf(cell.spelled.text, sizeof cell.spelled.text, "%" PRId64, number);
+    return cell;
+}
+
+kl_cell kl_cell_of(const kl_value *array, int64_t index)
+{
+    if (array->kind == KL_LIST) { /* of shapes */
+        const kl_value *shape = array->fields[index].value;
+        return (kl_cell){.kind = KL_CELL_WHOLE,
+                         .spelled = kl_elements(shape) ? kl_shape_words((int)kl_elements(shape), shape->data)
+                                                       : (kl_words){""}};
+    }
+    if (array->symbols) return (kl_cell){.kind = KL_CELL_TEXT, .text = kl_text_at(array, index)};
+    if (array->is_flag)
+        return (kl_cell){.kind = KL_CELL_TEXT, .text = kl_integer_at(array, index) ? "yes" : "no"};
+    if (kl_is_float(array->dtype)) return (kl_cell){.kind = KL_CELL_REAL, .real = kl_real_at(array, index)};
+    return whole_cell(kl_integer_at(array, index), array->dtype);
+}
+
+kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column)
+{
+    kl_grid_column from = grid->columns[column];
+    return from.array ? kl_cell_of(from.array, from.first + row * from.stride) : whole_cell(row, KL_INT64);
+}
+
+const char *kl_cell_text(kl_cell *cell)
+{
+    if (cell->kind == KL_CELL_TEXT) return cell->text ? cell->text : "";
+    if (cell->kind == KL_CELL_REAL) {
+        if (!isfinite(cell->real)) return isnan(cell->real) ? "NaN" : cell->real > 0 ? "Inf" : "-Inf";
+        cell->spelled = kl_real_words(cell->real);
+    }
+    return cell->spelled.text;
+}

@@ -1,0 +1,38 @@
+/* Any value seen as rows and named columns, without copying it: an array, a table, or a result's main table.
+ */
+#pragma once
+
+#include "engine/core/value.h"
+#include "engine/core/words.h"
+
+typedef struct {
+    const kl_value *array; /* NULL for a column of row numbers */
+    int64_t first, stride;
+    bool is_moot;
+} kl_grid_column;
+
+typedef struct {
+    int64_t rows, column_count;
+    kl_grid_column *columns;
+    kl_texts *names;     /* one a column */
+    bool has_names;      /* false if they are only the columns' numbers */
+    kl_texts *row_names; /* or NULL */
+} kl_grid;
+
+/* The grid borrows the value. Free it whatever this returns. */
+kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid);
+
+void kl_grid_free(kl_grid *grid);
+
+typedef struct {
+    enum { KL_CELL_TEXT, KL_CELL_WHOLE, KL_CELL_REAL } kind;
+    const char *text; /* NULL where text is missing */
+    double real;
+    kl_words spelled; /* a whole number, flag or shape */
+} kl_cell;
+
+kl_cell kl_cell_of(const kl_value *array, int64_t index);
+kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column);
+
+/* A cell as text that reads back the same. Missing text is empty, and a missing number NaN. */
+const char *kl_cell_text(kl_cell *cell);

@@ -1,0 +1,172 @@
+#include "engine/core/job.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/core/value.h"
+
+/* About ten milliseconds on one core. */
+static const double LEAST_GPU_WORK = 3e8;
+
+void kl_job_begin(kl_job *job, kl_context *context)
+{
+    *job = (kl_job){.context = context,
+                    .number = ++context->jobs,
+                    .choice = context->settings.device,
+                    .threads = context->settings.threads,
+                    .stage_to = 1};
+    job->timeline = (kl_timeline){.device = "cpu", .start_ms = kl_now_ms()};
+}
+
+kl_status kl_job_end(kl_job *job)
+{
+    if (job->device) {
+        job->device->backend->wait(job->device);
+        if (job->device->fault != KL_NO_FAULT) kl_check(job);
+        job->device->hooks = (kl_device_hooks){0};
+        job->device = NULL;
+    }
+    job->timeline.total_ms = kl_now_ms() - job->timeline.start_ms;
+    return job->status;
+}
+
+void kl_job_free(kl_job *job)
+{
+    while (job->note_count) free(job->notes[--job->note_count]);
+    kl_timeline_free(&job->timeline);
+}
+
+kl_status kl_fail(kl_job *job, kl_status status, const char *format, ...)
+{
+    if (job->status != KL_OK) return job->status;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(job->message, sizeof job->message, format, arguments);
+    va_end(arguments);
+    return job->status = status;
+}
+
+void kl_explain(kl_job *job, const char *format, ...)
+{
+    if (job->status == KL_OK || job->status == KL_CANCELLED) return;
+    char message[KL_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    strncat(message, job->message, sizeof message - strlen(message) - 1);
+    memcpy(job->message, message, sizeof message);
+}
+
+void kl_note(kl_job *job, const char *format, ...)
+{
+    char note[KL_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    for (int i = 0; i < job->note_count; i++)
+        if (strcmp(job->notes[i], note) == 0) return;
+    char *kept = job->note_count < KL_MOST_NOTES ? strdup(note) : NULL;
+    if (kept) job->notes[job->note_count++] = kept;
+}
+
+bool kl_cancelled(const kl_job *job)
+{
+    return job->cancel && atomic_load(job->cancel);
+}
+
+kl_status kl_check(kl_job *job)
+{
+    if (kl_cancelled(job)) kl_fail(job, KL_CANCELLED, "cancelled");
+    kl_device *device = job->device;
+    if (device && device->fault != KL_NO_FAULT)
+        kl_fail(job, device->fault == KL_FAULT_MEMORY ? KL_NO_MEMORY : KL_DEVICE_ERROR, "%s%s",
+                device->fault_text, device->is_gpu ? ". To do without the GPU, add device=cpu" : "");
+    return job->status;
+}
+
+void kl_stage(kl_job *job, double until)
+{
+    job->stage_from = job->progress;
+    job->stage_to = KL_MAX(until, job->progress);
+}
+
+kl_status kl_advance(kl_job *job, double share)
+{
+    job->progress = KL_MAX(job->progress, job->stage_from + share * (job->stage_to - job->stage_from));
+    if (job->observer.progress) job->observer.progress(job->observer.owner, job);
+    return kl_check(job);
+}
+
+bool kl_wants_partial(kl_job *job)
+{
+    return job->status == KL_OK && job->observer.wants_partial &&
+           job->observer.wants_partial(job->observer.owner);
+}
+
+void kl_publish(kl_job *job, kl_value *result)
+{
+    if (job->status == KL_OK && result) job->observer.partial(job->observer.owner, result);
+    kl_release(result);
+}
+
+static void record(void *owner, kl_span span)
+{
+    kl_timeline_record(&((kl_job *)owner)->timeline, span);
+}
+
+static bool cancelled(void *owner)
+{
+    return kl_cancelled(owner);
+}
+
+/* Evicts the array that has been idle longest. */
+static bool make_room(void *owner)
+{
+    const kl_job *job = owner;
+    kl_value *idle = NULL;
+    for (kl_value *array = job->context->resident; array; array = array->copy.next)
+        if (array->copy.job != job->number) idle = array;
+    if (idle) kl_evict(idle);
+    return idle != NULL;
+}
+
+static kl_device *start_gpu(kl_job *job)
+{
+    kl_context *context = job->context;
+    bool ready = context->gpu_state == KL_GPU_READY && context->gpu_ordinal == job->choice.ordinal;
+    if (ready) return &context->gpu;
+    double start = kl_now_ms();
+    kl_range_push("init");
+    kl_device *gpu = kl_context_gpu(context, job->choice.ordinal);
+    kl_range_pop();
+    if (gpu) record(job, (kl_span){KL_INIT, "start CUDA", start, kl_now_ms() - start, 0});
+    else if (job->choice.kind == KL_DEVICE_GPU)
+        kl_fail(job, KL_DEVICE_ERROR,
+                "GPU %d cannot be used: %s. To run on the CPU, use device=cpu or --device cpu",
+                job->choice.ordinal, context->gpu.fault_text);
+    return gpu;
+}
+
+kl_status kl_choose_device(kl_job *job, double work)
+{
+    if (job->device || job->status != KL_OK) return job->status;
+    kl_context *context = job->context;
+    bool worthwhile = job->needs_gpu || work >= LEAST_GPU_WORK || context->gpu_state == KL_GPU_READY;
+    bool wanted = job->choice.kind == KL_DEVICE_GPU || (job->choice.kind == KL_DEVICE_AUTO && worthwhile);
+    kl_device *device = wanted ? start_gpu(job) : NULL;
+    if (job->status != KL_OK) return job->status;
+
+    job->device = device = device ? device : &context->cpu;
+    device->fault = KL_NO_FAULT;
+    device->hooks = (kl_device_hooks){job, record, make_room, cancelled};
+    device->threads = job->threads;
+    device->memory_limit = context->settings.gpu_memory;
+    device->shared_memory_limit = context->settings.shared_memory;
+    memcpy(job->timeline.device, device->name, sizeof device->name);
+    job->timeline.on_gpu = device->is_gpu;
+    job->timeline.gb_per_s = device->gb_per_s;
+    return KL_OK;
+}

@@ -1,0 +1,80 @@
+/* One piece of work: its device, its timeline, its notes, and how it ended.
+ *
+ * A job keeps its first failure. After one, whatever allocates for the job gives NULL and whatever runs for
+ * it does nothing, so a run of steps needs one check of `status`, before their results are used. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "engine/core/context.h"
+#include "engine/core/timeline.h"
+
+typedef struct kl_job kl_job;
+
+/* Each function may be NULL. They are called on the job's thread. */
+typedef struct {
+    void *owner;
+    void (*progress)(void *owner, const kl_job *job);
+    bool (*wants_partial)(void *owner);
+    void (*partial)(void *owner, kl_value *result); /* borrowed */
+    void (*warn)(void *owner, const char *text);    /* something to know before the job ends */
+} kl_observer;
+
+enum { KL_MOST_NOTES = 24, KL_MESSAGE_SIZE = 1024 };
+
+struct kl_job {
+    kl_context *context;
+    uint64_t number;
+    kl_device_choice choice;
+    bool needs_gpu; /* if there is one, however small the work */
+    int threads;
+    kl_device *device; /* NULL until kl_choose_device */
+    const atomic_bool *cancel;
+    kl_observer observer;
+
+    kl_status status;
+    char message[KL_MESSAGE_SIZE];
+    char *notes[KL_MOST_NOTES];
+    int note_count;
+    kl_timeline timeline;
+
+    double progress;             /* 0 to 1 */
+    double stage_from, stage_to; /* the part of that which the step in hand covers */
+};
+
+void kl_job_begin(kl_job *job, kl_context *context);
+
+/* Waits for the device and closes the timeline. */
+kl_status kl_job_end(kl_job *job);
+
+void kl_job_free(kl_job *job);
+
+/* Keeps the first failure, and returns the job's status. */
+__attribute__((format(printf, 3, 4))) kl_status kl_fail(kl_job *job, kl_status status, const char *format,
+                                                        ...);
+
+/* Puts words before the message of a failure. */
+__attribute__((format(printf, 2, 3))) void kl_explain(kl_job *job, const char *format, ...);
+
+__attribute__((format(printf, 2, 3))) void kl_note(kl_job *job, const char *format, ...);
+
+/* Safe on any thread. */
+bool kl_cancelled(const kl_job *job);
+
+/* Takes in a cancellation or the device's fault, and returns the status. */
+kl_status kl_check(kl_job *job);
+
+/* The next step covers the progress from where it stands to `until`. */
+void kl_stage(kl_job *job, double until);
+
+/* Reports that `share` of the step in hand is done, and checks. */
+kl_status kl_advance(kl_job *job, double share);
+
+bool kl_wants_partial(kl_job *job);
+
+/* Shows a partial result to the observer, and releases it. */
+void kl_publish(kl_job *job, kl_value *result);
+
+/* Picks the device, once, for about `work` multiply-adds. Under `auto`, work too small to repay starting
+ * CUDA stays on the CPU. */
+kl_status kl_choose_device(kl_job *job, double work);

@@ -1,0 +1,118 @@
+#include "engine/core/operand.h"
+
+#include "engine/core/words.h"
+
+kl_dtype kl_promote(kl_dtype a, kl_dtype b)
+{
+    kl_dtype low = KL_MIN(a, b), high = KL_MAX(a, b);
+    if (high == KL_FLOAT32 && low != KL_FLOAT32) return kl_dtype_size(low) <= 2 ? KL_FLOAT32 : KL_FLOAT64;
+    if (kl_is_float(high) || kl_is_signed(low) == kl_is_signed(high)) return high;
+    if (kl_dtype_size(low) > kl_dtype_size(high)) return low;
+    return high == KL_UINT64 ? KL_FLOAT64 : (kl_dtype)(KL_INT16 + (high - KL_UINT8));
+}
+
+kl_dtype kl_table_dtype(const kl_value *table)
+{
+    kl_dtype dtype = KL_DTYPES;
+    for (int i = 0; i < table->field_count; i++) {
+        const kl_value *column = table->fields[i].value;
+        if (!column->symbols) dtype = dtype == KL_DTYPES ? column->dtype : kl_promote(dtype, column->dtype);
+    }
+    return dtype == KL_DTYPES ? KL_FLOAT64 : dtype;
+}
+
+int64_t kl_numeric_columns(const kl_value *table)
+{
+    int64_t count = 0;
+    for (int i = 0; i < table->field_count; i++) count += !table->fields[i].value->symbols;
+    return count;
+}
+
+static kl_status pack(kl_job *job, kl_value *table)
+{
+    enum { BAND = 1024 };
+    int64_t rows = kl_rows(table), columns = kl_numeric_columns(table);
+    kl_value *matrix = kl_matrix(job, kl_table_dtype(table), rows, columns);
+    if (!matrix) return job->status;
+    matrix->row_names = kl_texts_retain(table->row_names);
+    matrix->column_names = kl_texts_new(job);
+    for (const kl_field *field = table->fields; field < table->fields + table->field_count; field++)
+        if (!field->value->symbols)
+            kl_texts_add(job, matrix->column_names, field->name, (int64_t)strlen(field->name));
+    int64_t size = kl_dtype_size(matrix->dtype);
+#pragma omp parallel for num_threads(job->threads) if (rows > BAND)
+    for (int64_t first = 0; first < rows; first += BAND) {
+        for (int64_t i = 0, place = 0; i < table->field_count; i++) {
+            const kl_value *column = table->fields[i].value;
+            if (column->symbols) continue;
+            for (int64_t row = first; row < KL_MIN(first + BAND, rows); row++)
+                kl_convert((char *)matrix->data + (row * columns + place) * size, matrix->dtype,
+                           (const char *)column->data + row * kl_dtype_size(column->dtype), column->dtype, 0);
+            place++;
+        }
+    }
+    return kl_deliver(job, matrix, &table->matrix);
+}
+
+kl_value *kl_table_matrix(kl_job *job, kl_value *table)
+{
+    if (!table->matrix) pack(job, table);
+    return table->matrix;
+}
+
+static kl_value *numbers_of_table(kl_job *job, kl_value *table)
+{
+    char left_out[400] = "";
+    for (int i = 0; i < table->field_count; i++)
+        if (table->fields[i].value->symbols) kl_list_words(left_out, sizeof left_out, table->fields[i].name);
+    if (kl_numeric_columns(table) == 0) {
+        kl_fail(job, KL_INVALID, "this table has no numeric column, only text: %s", left_out);
+        return NULL;
+    }
+    if (left_out[0]) kl_note(job, "text columns are left out: %s", left_out);
+    return kl_table_matrix(job, table);
+}
+
+static kl_value *no_array(kl_job *job, const kl_value *value)
+{
+    char fields[400] = "";
+    for (int i = 0; i < value->field_count; i++)
+        if (!(value->fields[i].flags & KL_HIDDEN))
+            kl_list_words(fields, sizeof fields, value->fields[i].name);
+    kl_fail(job, KL_INVALID, "a %s is not an array. Name one of its fields after a dot: %s",
+            kl_kind_name(value->kind), fields);
+    return NULL;
+}
+
+kl_value *kl_as_symbols(kl_job *job, kl_value *value)
+{
+    if (job->status != KL_OK) return NULL;
+    if (value->kind == KL_TABLE)
+        return value->field_count == 1 ? value->fields[0].value : numbers_of_table(job, value);
+    return value->data ? value : no_array(job, value);
+}
+
+kl_value *kl_as_numbers(kl_job *job, kl_value *value)
+{
+    if (job->status == KL_OK && value->kind == KL_TABLE) return numbers_of_table(job, value);
+    kl_value *array = kl_as_symbols(job, value);
+    if (array && array->symbols)
+        kl_fail(job, KL_INVALID, "this command needs numbers, and was given text. To tally text, use count");
+    return job->status == KL_OK ? array : NULL;
+}
+
+kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows)
+{
+    if (job->status == KL_OK && value->kind == KL_TABLE && value->field_count > 1)
+        kl_fail(job, KL_INVALID,
+                "labels must be one column, and this table has %d. Name one after a dot, such as .%s",
+                value->field_count, value->fields[value->field_count - 1].name);
+    kl_value *labels = kl_as_symbols(job, value);
+    if (labels && !kl_is_vector(labels))
+        kl_fail(job, KL_INVALID, "labels must be a vector, and these are %s",
+                kl_shape_words(labels->rank, labels->shape).text);
+    if (labels && kl_elements(labels) != rows)
+        kl_fail(job, KL_INVALID, "there are %s rows but %s labels. Give one label a row",
+                kl_count_words(rows).text, kl_count_words(kl_elements(labels)).text);
+    return job->status == KL_OK ? labels : NULL;
+}

@@ -1,0 +1,66 @@
+/* A row source: how every analysis reads an array, a block of rows at a time on the job's device.
+ *
+ *     for (kl_cursor at = kl_blocks(&source, cost); kl_next_block(&at);)
+ *         device->backend->count(device, at.block, &pass);
+ *
+ * On a GPU each block is uploaded when it is first reached, and stays for later passes and later jobs. */
+#pragma once
+
+#include "engine/core/memory.h"
+#include "engine/core/value.h"
+
+typedef struct {
+    kl_job *job;
+    kl_value *array;
+    int64_t rows, columns;
+    kl_dtype dtype;    /* of the blocks */
+    int64_t most_rows; /* in a block */
+    void *converted;   /* holds a block, if the array has another type */
+} kl_source;
+
+/* Reads the array's elements as rows of `columns`, converted to `dtype`. */
+kl_source kl_source_open(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype);
+
+/* Shortens the blocks so that the caller can hold this much device memory for each of their rows. */
+void kl_source_allow(kl_source *source, int64_t bytes_per_row);
+
+/* Each element as a row, in the array's own type. */
+kl_source kl_source_of_elements(kl_arena *arena, kl_value *array);
+
+/* What one pass costs, from which blocks are cut to some tens of milliseconds. */
+typedef struct {
+    double work;     /* multiply-adds a row, or their like */
+    int64_t granule; /* blocks hold a multiple of this many rows, if it is set */
+    int64_t reach;   /* rows past a block's end that the pass reads; so many last rows start no block */
+} kl_cost;
+
+typedef struct {
+    const kl_source *source;
+    kl_cost cost;
+    kl_block block;
+    int64_t number;
+} kl_cursor;
+
+kl_cursor kl_blocks(const kl_source *source, kl_cost cost);
+
+/* Moves to the next block. Between blocks it waits for the device, reports progress and looks for a
+ * cancellation. False at the end, or once the job has failed. */
+bool kl_next_block(kl_cursor *cursor);
+
+bool kl_is_last_block(const kl_cursor *cursor);
+
+/* The same rows of another source, which must allow blocks as long. */
+kl_block kl_block_beside(const kl_source *source, kl_block block);
+
+/* Gives an array that a job is making a place on the device, where it then stays. */
+kl_mirror kl_resident_output(kl_job *job, kl_value *array);
+
+/* Found by one read, and then kept with the array. */
+kl_status kl_find_extent(kl_job *job, kl_value *array, kl_extent *extent);
+
+/* The finite extremes as numbers. */
+double kl_extent_low(kl_extent extent, kl_dtype dtype);
+double kl_extent_high(kl_extent extent, kl_dtype dtype);
+
+/* The first element that has one of the extent's `flags`, or -1. For messages: it runs on one thread. */
+int64_t kl_first_flagged(const kl_value *array, uint64_t flags);

@@ -1,0 +1,247 @@
+#include "engine/core/value.h"
+
+#include <stdio.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/words.h"
+
+kl_value *kl_container(kl_job *job, kl_kind kind)
+{
+    kl_value *value = kl_allocate(job, 1, sizeof *value);
+    if (value) *value = (kl_value){.kind = kind, .references = 1, .context = job->context};
+    return value;
+}
+
+kl_value *kl_result(kl_job *job, kl_result_type type)
+{
+    kl_value *result = kl_container(job, KL_RESULT);
+    if (result) result->type = type;
+    return result;
+}
+
+kl_value *kl_array(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape)
+{
+    /* In floating point, which cannot wrap. An empty array's other sides must have a product too. */
+    double bytes = (double)kl_dtype_size(dtype), bytes_if_full = bytes;
+    for (int i = 0; i < rank; i++) {
+        bytes *= (double)shape[i];
+        bytes_if_full *= (double)KL_MAX(shape[i], 1);
+    }
+    if (bytes_if_full > 0x1p62) bytes = bytes_if_full;
+    char what[256] = "";
+    if (bytes > 1e6)
+        snprintf(what, sizeof what, "a %s %s array", kl_shape_words(rank, shape).text, kl_dtype_names[dtype]);
+    if (!kl_fits_in_memory(job, bytes, what)) return NULL;
+
+    void *data = kl_allocate(job, (int64_t)bytes, 1);
+    kl_value *array = kl_container(job, KL_ARRAY);
+    if (!array) {
+        kl_free(data);
+        return NULL;
+    }
+    array->dtype = dtype;
+    array->rank = rank;
+    for (int i = 0; i < rank; i++) array->shape[i] = shape[i];
+    array->data = data;
+    job->context->array_bytes += kl_bytes(array);
+    return array;
+}
+
+kl_value *kl_vector(kl_job *job, kl_dtype dtype, int64_t length)
+{
+    return kl_array(job, dtype, 1, &length);
+}
+
+kl_value *kl_matrix(kl_job *job, kl_dtype dtype, int64_t rows, int64_t columns)
+{
+    return kl_array(job, dtype, 2, (int64_t[]){rows, columns});
+}
+
+static kl_value *filled(kl_value *array, const void *data)
+{
+    if (array && kl_bytes(array) > 0) memcpy(array->data, data, (size_t)kl_bytes(array));
+    return array;
+}
+
+kl_value *kl_vector_from(kl_job *job, kl_dtype dtype, int64_t length, const void *data)
+{
+    return filled(kl_vector(job, dtype, length), data);
+}
+
+kl_value *kl_integer(kl_job *job, int64_t number)
+{
+    return filled(kl_array(job, KL_INT64, 0, NULL), &number);
+}
+
+kl_value *kl_real(kl_job *job, double number)
+{
+    return filled(kl_array(job, KL_FLOAT64, 0, NULL), &number);
+}
+
+kl_value *kl_flag(kl_job *job, bool flag)
+{
+    kl_value *value = filled(kl_array(job, KL_UINT8, 0, NULL), &flag);
+    if (value) value->is_flag = true;
+    return value;
+}
+
+kl_value *kl_text_vector(kl_job *job, const char *const *texts, int64_t count)
+{
+    kl_value *vector = kl_vector(job, KL_INT32, count), *made = NULL;
+    if (!vector) return NULL;
+    int32_t *codes = vector->data;
+    vector->symbols = kl_texts_new(job);
+    for (int64_t i = 0; i < count; i++)
+        codes[i] = texts[i] ? kl_texts_intern(job, vector->symbols, texts[i], (int64_t)strlen(texts[i])) : -1;
+    kl_texts_sort(job, vector->symbols, codes, count);
+    kl_deliver(job, vector, &made);
+    return made;
+}
+
+kl_value *kl_string(kl_job *job, const char *text)
+{
+    kl_value *string = kl_text_vector(job, &text, 1);
+    if (string) string->rank = 0;
+    return string;
+}
+
+kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
+{
+    kl_value *view = kl_container(job, KL_ARRAY);
+    if (!view) return NULL;
+    view->dtype = base->dtype;
+    view->rank = 1;
+    view->shape[0] = length;
+    view->data = (char *)base->data + first * kl_dtype_size(base->dtype);
+    view->base = kl_retain(base);
+    view->symbols = kl_texts_retain(base->symbols);
+    return view;
+}
+
+void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *value, unsigned flags)
+{
+    char *copy = container && value ? kl_allocate(job, (int64_t)strlen(name) + 1, 1) : NULL;
+    if (copy && kl_grow(job, &container->fields, container->field_count + 1, sizeof(kl_field))) {
+        container->fields[container->field_count++] =
+            (kl_field){memcpy(copy, name, strlen(name) + 1), value, flags};
+        return;
+    }
+    kl_free(copy);
+    kl_release(value);
+}
+
+kl_status kl_deliver(kl_job *job, kl_value *value, kl_value **out)
+{
+    if (job->status == KL_OK) *out = value;
+    else kl_release(value);
+    return job->status;
+}
+
+const kl_field *kl_find_field(const kl_value *container, const char *name)
+{
+    for (int i = 0; i < container->field_count; i++)
+        if (strcmp(container->fields[i].name, name) == 0) return &container->fields[i];
+    return NULL;
+}
+
+kl_value *kl_get(const kl_value *container, const char *name)
+{
+    const kl_field *field = kl_find_field(container, name);
+    return field ? field->value : NULL;
+}
+
+kl_value *kl_read_field(kl_job *job, const kl_field *field)
+{
+    if (!(field->flags & KL_NARROWED)) return kl_retain(field->value);
+    kl_labels narrow = {.data = field->value->data};
+    int64_t rows = kl_elements(field->value);
+    kl_value *labels = kl_vector(job, KL_INT32, rows);
+    if (!labels) return NULL;
+    for (int64_t row = 0; row < rows; row++) ((int32_t *)labels->data)[row] = kl_label(narrow, 0, row);
+    labels->row_names = kl_texts_retain(field->value->row_names);
+    return labels;
+}
+
+kl_value *kl_retain(kl_value *value)
+{
+    if (value) value->references++;
+    return value;
+}
+
+void kl_release(kl_value *value)
+{
+    if (!value || --value->references > 0) return;
+    kl_evict(value);
+    if (value->data && !value->base) {
+        value->context->array_bytes -= kl_bytes(value);
+        kl_free(value->data);
+    }
+    for (int i = 0; i < value->field_count; i++) {
+        kl_free(value->fields[i].name);
+        kl_release(value->fields[i].value);
+    }
+    kl_free(value->fields);
+    kl_release(value->base);
+    kl_release(value->matrix);
+    kl_texts_release(value->symbols);
+    kl_texts_release(value->row_names);
+    kl_texts_release(value->column_names);
+    kl_free(value);
+}
+
+int64_t kl_columns(const kl_value *array)
+{
+    int64_t columns = 1;
+    for (int i = 1; i < array->rank; i++) columns *= array->shape[i];
+    return columns;
+}
+
+int64_t kl_elements(const kl_value *array)
+{
+    return array->rank ? array->shape[0] * kl_columns(array) : 1;
+}
+
+int64_t kl_bytes(const kl_value *array)
+{
+    return kl_elements(array) * kl_dtype_size(array->dtype);
+}
+
+int64_t kl_rows(const kl_value *value)
+{
+    if (value->kind == KL_ARRAY) return value->rank ? value->shape[0] : 1;
+    if (value->kind == KL_SEQUENCES) return kl_elements(kl_get(value, "starts")) - 1;
+    if (value->kind == KL_TABLE) return value->field_count ? kl_rows(value->fields[0].value) : 0;
+    return value->field_count;
+}
+
+bool kl_is_vector(const kl_value *array)
+{
+    int long_sides = 0;
+    for (int i = 0; i < array->rank; i++) long_sides += array->shape[i] != 1;
+    return long_sides <= 1;
+}
+
+int64_t kl_footprint(const kl_value *value)
+{
+    int64_t bytes = value->data ? kl_bytes(value) : 0;
+    if (value->symbols) bytes += value->symbols->starts[value->symbols->count];
+    for (int i = 0; i < value->field_count; i++) bytes += kl_footprint(value->fields[i].value);
+    return bytes;
+}
+
+bool kl_is_on_gpu(const kl_value *value)
+{
+    return value->copy.memory || (value->matrix && value->matrix->copy.memory);
+}
+
+const char *kl_kind_name(kl_kind kind)
+{
+    static const char *const names[] = {"array", "sequences", "table", "result", "list"};
+    return names[kind];
+}
+
+const char *kl_text_at(const kl_value *array, int64_t index)
+{
+    int64_t code = kl_integer_at(array, index);
+    return code >= 0 && code < array->symbols->count ? kl_text(array->symbols, code) : NULL;
+}

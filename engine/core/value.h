@@ -1,0 +1,134 @@
+/* Values: arrays, tables, sequences and results. A value does not change once it is built, so it is shared
+ * by counting references, and what is learnt about it can be kept. Values belong to one thread at a time. */
+#pragma once
+
+#include "engine/core/texts.h"
+
+enum { KL_MOST_DIMENSIONS = 8 };
+
+typedef enum {
+    KL_ARRAY,
+    KL_SEQUENCES, /* an array of all the symbols, end to end, with a field `starts` [sequences + 1] */
+    KL_TABLE,     /* fields are its columns, each an array of rank 1 */
+    KL_RESULT,
+    KL_LIST /* fields without names */
+} kl_kind;
+
+/* Says what a result's fields mean, and so how it is drawn. */
+typedef enum {
+    KL_PLAIN_RESULT,
+    KL_COUNT_RESULT,
+    KL_HISTOGRAM_RESULT,
+    KL_TRANSITIONS_RESULT,
+    KL_SWEEP_RESULT,
+    KL_KMEANS_RESULT,
+    KL_SILHOUETTE_RESULT,
+    KL_TIMING_RESULT,
+    KL_BENCH_RESULT
+} kl_result_type;
+
+enum {
+    KL_COLUMN = 1,   /* part of the result's main table */
+    KL_LONG = 2,     /* kept, not printed */
+    KL_HIDDEN = 4,   /* for other commands only */
+    KL_NARROWED = 8, /* labels, kept in bytes; kl_read_field gives them as int32 */
+    KL_MOOT = 16     /* a column that files need and people do not */
+};
+
+typedef struct {
+    char *name;
+    kl_value *value;
+    unsigned flags;
+} kl_field;
+
+typedef struct {
+    void *memory;
+    int64_t uploaded; /* bytes, from the start */
+    uint64_t job;     /* the last to use it */
+    kl_value *next;
+} kl_device_copy;
+
+struct kl_value {
+    kl_kind kind;
+    int references;
+    kl_context *context;
+    kl_texts *row_names, *column_names; /* either may be NULL */
+
+    kl_dtype dtype;
+    int rank; /* 0 for a single number, flag or string */
+    int64_t shape[KL_MOST_DIMENSIONS];
+    void *data;        /* row-major */
+    kl_value *base;    /* the array that owns `data`, if another does */
+    kl_texts *symbols; /* if set, elements number these, which are sorted; any other element is missing */
+    bool is_flag;
+
+    kl_result_type type;
+    kl_field *fields;
+    int field_count;
+
+    /* Learnt when first needed. */
+    kl_device_copy copy;
+    kl_extent extent;
+    bool has_extent;
+    kl_value *matrix; /* a table's numeric columns */
+};
+
+/* Every constructor gives NULL once the job has failed. Arrays start as zeros. */
+kl_value *kl_array(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape);
+kl_value *kl_vector(kl_job *job, kl_dtype dtype, int64_t length);
+kl_value *kl_matrix(kl_job *job, kl_dtype dtype, int64_t rows, int64_t columns);
+kl_value *kl_vector_from(kl_job *job, kl_dtype dtype, int64_t length, const void *data);
+kl_value *kl_text_vector(kl_job *job, const char *const *texts, int64_t count); /* NULL entries are missing */
+kl_value *kl_integer(kl_job *job, int64_t number);
+kl_value *kl_real(kl_job *job, double number);
+kl_value *kl_flag(kl_job *job, bool flag);
+kl_value *kl_string(kl_job *job, const char *text);
+kl_value *kl_container(kl_job *job, kl_kind kind);
+kl_value *kl_result(kl_job *job, kl_result_type type);
+
+/* `length` elements of `base` from `first` on, as a vector that shares its memory. */
+kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length);
+
+/* Takes over the reference to `value`. Does nothing more if either is NULL. */
+void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *value, unsigned flags);
+
+/* Hands a finished value to `out`, or releases it if the job has failed. */
+kl_status kl_deliver(kl_job *job, kl_value *value, kl_value **out);
+
+/* NULL if there is none. */
+const kl_field *kl_find_field(const kl_value *container, const char *name);
+kl_value *kl_get(const kl_value *container, const char *name);
+
+/* A new reference to a field's value as users see it. */
+kl_value *kl_read_field(kl_job *job, const kl_field *field);
+
+/* Both take NULL. */
+kl_value *kl_retain(kl_value *value);
+void kl_release(kl_value *value);
+
+int64_t kl_elements(const kl_value *array);
+int64_t kl_bytes(const kl_value *array);
+int64_t kl_rows(const kl_value *value);    /* of an array or a table; how many sequences or list entries */
+int64_t kl_columns(const kl_value *array); /* all dimensions but the first */
+bool kl_is_vector(const kl_value *array);  /* at most one dimension is longer than 1 */
+
+/* The memory that a value holds, its fields' included. */
+int64_t kl_footprint(const kl_value *value);
+
+/* Whether its numbers have a copy there. */
+bool kl_is_on_gpu(const kl_value *value);
+
+const char *kl_kind_name(kl_kind kind);
+
+static inline double kl_real_at(const kl_value *array, int64_t index)
+{
+    return kl_read_real(array->data, array->dtype, index);
+}
+
+static inline int64_t kl_integer_at(const kl_value *array, int64_t index)
+{
+    return kl_read_integer(array->data, array->dtype, index);
+}
+
+/* For an array with symbols. NULL where it is missing. */
+const char *kl_text_at(const kl_value *array, int64_t index);

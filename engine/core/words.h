@@ -1,0 +1,21 @@
+/* Numbers, sizes and types as people read them. Each comes in a struct, to be used in place as `.text`. */
+#pragma once
+
+#include "kernels/dtype.h"
+
+typedef struct {
+    char text[200];
+} kl_words;
+
+kl_words kl_count_words(int64_t count);                  /* 1,234,567 */
+kl_words kl_size_words(double bytes);                    /* 1.5 GiB */
+kl_words kl_time_words(double ms);                       /* 12.3 ms */
+kl_words kl_shape_words(int rank, const int64_t *shape); /* 3x4 */
+kl_words kl_real_words(double value);                    /* the shortest text that reads back the same */
+kl_words kl_excerpt(const char *text, int64_t length);   /* at most 60 bytes of it, cut between characters */
+
+/* Adds an item to a list "a, b, c", which ends in "..." when it is full. */
+void kl_list_words(char *list, size_t size, const char *item);
+
+/* In kl_dtype's order, and then NULL. */
+extern const char *const kl_dtype_names[KL_DTYPES + 1];

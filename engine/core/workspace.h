@@ -1,0 +1,25 @@
+/* Values by name, in the order that the names were first used. */
+#pragma once
+
+#include "engine/core/value.h"
+
+typedef struct {
+    char *name;
+    kl_value *value; /* NULL if no assignment to the name has yet succeeded */
+    bool spoiled;    /* its last assignment failed */
+} kl_binding;
+
+typedef struct {
+    kl_binding *bindings;
+    int count;
+} kl_workspace;
+
+/* NULL if the name has never been used. */
+kl_binding *kl_look_up(const kl_workspace *workspace, const char *name);
+
+/* Retains the value. NULL spoils the name, and keeps the value that it had. */
+kl_status kl_bind(kl_job *job, kl_workspace *workspace, const char *name, kl_value *value);
+
+void kl_unbind(kl_workspace *workspace, const char *name);
+
+void kl_workspace_free(kl_workspace *workspace);

@@ -1,0 +1,191 @@
+#include <stdlib.h>
+
+#include "engine/core/operand.h"
+#include "engine/core/parallel.h"
+#include "engine/core/words.h"
+#include "engine/count/tally.h"
+
+typedef struct {
+    kl_value *array;
+    kl_count_options options;
+    kl_range clipped; /* the values that have a slot */
+} count_plan;
+
+typedef struct {
+    kl_value *values, *counts;
+    int64_t total, distinct, outside, missing;
+} listing;
+
+/* Whether entry `a` comes after entry `b` in a list by frequency. */
+static bool is_rarer(const int64_t *counts, int64_t a, int64_t b)
+{
+    return counts[a] != counts[b] ? counts[a] < counts[b] : a > b;
+}
+
+/* The heap has its rarest entry on top. */
+static void sift_down(int64_t *heap, int64_t length, int64_t at, const int64_t *counts)
+{
+    for (int64_t child; (child = 2 * at + 1) < length; at = child) {
+        if (child + 1 < length && is_rarer(counts, heap[child + 1], heap[child])) child++;
+        if (!is_rarer(counts, heap[child], heap[at])) return;
+        int64_t entry = heap[at];
+        heap[at] = heap[child];
+        heap[child] = entry;
+    }
+}
+
+static void keep_top(kl_job *job, listing *list, const count_plan *plan)
+{
+    int64_t length = kl_elements(list->counts), kept = KL_MIN(plan->options.top, length);
+    const int64_t *counts = list->counts->data, *values = list->values->data;
+    int64_t *heap = kl_allocate(job, kept, sizeof *heap);
+    kl_value *top_values = kl_value_list(job, plan->array, plan->options.range, kept),
+             *top_counts = kl_vector(job, KL_INT64, kept);
+    if (top_counts) {
+        for (int64_t i = 0; i < kept; i++) heap[i] = i;
+        for (int64_t i = kept / 2; i-- > 0;) sift_down(heap, kept, i, counts);
+        for (int64_t i = kept; i < length; i++) {
+            if (!is_rarer(counts, heap[0], i)) continue;
+            heap[0] = i;
+            sift_down(heap, kept, 0, counts);
+        }
+        while (kept-- > 0) {
+            ((int64_t *)top_values->data)[kept] = values[heap[0]];
+            ((int64_t *)top_counts->data)[kept] = counts[heap[0]];
+            heap[0] = heap[kept];
+            sift_down(heap, kept, 0, counts);
+        }
+    }
+    kl_free(heap);
+    kl_release(list->values);
+    kl_release(list->counts);
+    list->values = top_values;
+    list->counts = top_counts;
+}
+
+static kl_value *result_of(kl_job *job, listing list, const count_plan *plan)
+{
+    if (job->status == KL_OK && plan->options.top) keep_top(job, &list, plan);
+    kl_value *result = kl_result(job, KL_COUNT_RESULT);
+    kl_add_field(job, result, "value", list.values, KL_COLUMN);
+    kl_add_field(job, result, "count", list.counts, KL_COLUMN);
+    kl_add_field(job, result, "total", kl_integer(job, list.total), 0);
+    kl_add_field(job, result, "distinct", kl_integer(job, list.distinct), 0);
+    kl_add_field(job, result, "outside", kl_integer(job, list.outside), 0);
+    kl_add_field(job, result, "missing", kl_integer(job, list.missing), 0);
+    return result;
+}
+
+static kl_value *summarise_table(kl_job *job, const uint64_t *table, const void *state)
+{
+    const count_plan *plan = state;
+    kl_range range = plan->options.range;
+    int64_t bins = kl_rule_for(plan->clipped).bins;
+    listing list = {.outside = (int64_t)table[bins + KL_SLOT_OUTSIDE],
+                    .missing = (int64_t)table[bins + KL_SLOT_MISSING]};
+    if (plan->array->symbols) list = (listing){.missing = list.outside};
+    for (int64_t slot = 0; slot < bins; slot++) {
+        list.total += (int64_t)table[slot];
+        list.distinct += table[slot] > 0;
+    }
+
+    int64_t length = range.given ? (int64_t)kl_range_size(range) : list.distinct;
+    list.values = kl_value_list(job, plan->array, range, length);
+    list.counts = kl_vector(job, KL_INT64, length);
+    if (job->status != KL_OK) return result_of(job, list, plan);
+    uint64_t *values = list.values->data, *counts = list.counts->data;
+    if (range.given) {
+        for (int64_t i = 0; i < length; i++) values[i] = (uint64_t)range.low + (uint64_t)i;
+        memcpy(counts + (plan->clipped.low - range.low), table, (size_t)bins * sizeof *table);
+    } else {
+        for (int64_t slot = 0; slot < bins; slot++) {
+            if (table[slot] == 0) continue;
+            *values++ = (uint64_t)range.low + (uint64_t)slot;
+            *counts++ = table[slot];
+        }
+    }
+    return result_of(job, list, plan);
+}
+
+/* A matrix too thin for whole tiles, or so wide that a band of them is long work, is read as another shape.
+ */
+static int64_t width_for_tiles(const kl_value *array)
+{
+    int64_t columns = kl_columns(array);
+    return columns >= KL_TILE_SIDE && columns <= 1 << 14 && kl_rows(array) >= KL_TILE_SIDE ? columns : 1024;
+}
+
+static kl_value *count_in_table(kl_job *job, count_plan *plan)
+{
+    kl_count_options options = plan->options;
+    double bins = kl_range_size(options.range);
+    if (options.strategy != KL_AUTO && bins > KL_MOST_STRATEGY_BINS)
+        kl_fail(job, KL_INVALID,
+                "strategy=%s takes a range of up to %d values, and this one has %.0f. Narrow it with range=, "
+                "or use strategy=auto",
+                kl_strategy_name(options.strategy), KL_MOST_STRATEGY_BINS, bins);
+    if (job->status != KL_OK || kl_check_bins(job, bins, 24, "range=") != KL_OK) return NULL;
+
+    plan->clipped = kl_clip_range(options.range, plan->array->dtype);
+    kl_value_rule rule = kl_rule_for(plan->clipped);
+    kl_count_pass pass = {.kind = KL_BY_VALUE,
+                          .rule.value = rule,
+                          .slots = rule.bins + KL_EXTRA_SLOTS,
+                          .strategy = rule.bins ? options.strategy : KL_AUTO,
+                          .width = width_for_tiles(plan->array),
+                          .block_threads = options.block_threads};
+    kl_arena arena = {.job = job};
+    const uint64_t *table = kl_tally(&arena, plan->array, pass, summarise_table, plan);
+    if (table && table[rule.bins + KL_SLOT_FRACTION]) kl_refuse_fraction(job, plan->array);
+    kl_value *result = job->status == KL_OK ? summarise_table(job, table, plan) : NULL;
+    kl_arena_free(&arena);
+    return result;
+}
+
+static void keys_to_values(void *state, int64_t first, int64_t end)
+{
+    for (int64_t i = first; i < end; i++) ((uint64_t *)state)[i] ^= KL_SIGN_BIT;
+}
+
+/* The first `length` elements, sharing the vector's memory unless that would keep much more alive. */
+static kl_value *head_of(kl_job *job, kl_value *vector, int64_t length)
+{
+    if (length >= kl_elements(vector) / 2) return kl_view(job, vector, 0, length);
+    return kl_vector_from(job, vector->dtype, length, vector->data);
+}
+
+static kl_value *count_by_sorting(kl_job *job, const count_plan *plan)
+{
+    kl_runs runs;
+    kl_value *result = NULL;
+    if (kl_find_runs(job, plan->array, plan->options.range, &runs) == KL_OK) {
+        if (plan->array->dtype != KL_UINT64)
+            kl_in_parallel(job, runs.length, 1, keys_to_values, runs.keys->data);
+        if (plan->options.range.high <= INT64_MAX) runs.keys->dtype = KL_INT64;
+        listing list = {head_of(job, runs.keys, runs.length), head_of(job, runs.counts, runs.length),
+                        .total = kl_elements(plan->array) - runs.missing, .distinct = runs.length,
+                        .missing = runs.missing};
+        result = result_of(job, list, plan);
+    }
+    kl_runs_free(&runs);
+    return result;
+}
+
+/* A table pays while it is small, or small beside the data. */
+static bool suits_table(const count_plan *plan)
+{
+    double bins = kl_range_size(plan->options.range), elements = (double)kl_elements(plan->array);
+    if (plan->options.range.given || plan->options.strategy != KL_AUTO || plan->array->symbols) return true;
+    return bins <= 0x1p16 || bins <= KL_MIN(0x1p22, 4 * elements) || bins <= KL_MIN(0x1p26, elements / 8);
+}
+
+kl_status kl_count(kl_job *job, kl_value *value, kl_count_options options, kl_value **out)
+{
+    count_plan plan = {kl_as_symbols(job, value), options, {0}};
+    if (!plan.array) return job->status;
+    if (kl_choose_device(job, 16 * (double)kl_elements(plan.array)) != KL_OK ||
+        kl_settle_range(job, plan.array, &plan.options.range) != KL_OK)
+        return job->status;
+    return kl_deliver(job, suits_table(&plan) ? count_in_table(job, &plan) : count_by_sorting(job, &plan),
+                      out);
+}

@@ -1,0 +1,44 @@
+/* Exact counts of values, of intervals and of transitions. */
+#pragma once
+
+#include "engine/core/value.h"
+
+/* Holds any int64 and any uint64. */
+typedef __int128_t kl_whole;
+
+/* Includes both ends. */
+typedef struct {
+    bool given;
+    kl_whole low, high;
+} kl_range;
+
+typedef struct {
+    kl_range range; /* lists every value in it; without it, those that occur */
+    int64_t top;    /* lists only so many, the most frequent first; 0 lists all */
+    kl_strategy strategy;
+
+    int block_threads; /* on a GPU; 0 leaves it to the kernel */
+} kl_count_options;
+
+kl_status kl_count(kl_job *job, kl_value *value, kl_count_options options, kl_value **out);
+
+typedef struct {
+    int64_t bins;
+    bool has_range;
+    double first, last;
+} kl_histogram_options;
+
+/* Bins as numpy.histogram does on float64 values. */
+kl_status kl_histogram(kl_job *job, kl_value *value, kl_histogram_options options, kl_value **out);
+
+typedef struct {
+    kl_range range;
+    int order;
+    int64_t lag;
+} kl_transitions_options;
+
+kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options options, kl_value **out);
+
+/* Numbers each element by its value's rank among those that occur. `distinct` receives those values, and
+ * `codes` an int32 vector with -1 where an element is missing. */
+kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes);

@@ -1,0 +1,46 @@
+#include "engine/core/parallel.h"
+#include "engine/count/count.h"
+
+typedef struct {
+    const kl_value *array, *distinct;
+    int32_t *codes;
+} encode_task;
+
+static void encode_piece(void *state, int64_t first, int64_t end)
+{
+    const encode_task *task = state;
+    const uint64_t *values = task->distinct->data;
+    kl_dtype dtype = task->distinct->dtype;
+    int64_t count = kl_elements(task->distinct);
+    for (int64_t i = first; i < end; i++) {
+        task->codes[i] = -1;
+        if (count == 0 || (kl_is_float(task->array->dtype) && isnan(kl_real_at(task->array, i)))) continue;
+        uint64_t value = (uint64_t)kl_integer_at(task->array, i), key = kl_integer_key(value, dtype);
+        int64_t code = 0;
+        for (int64_t left = count; left > 1; left -= left / 2)
+            code += kl_integer_key(values[code + left / 2], dtype) <= key ? left / 2 : 0;
+        if (values[code] == value) task->codes[i] = (int32_t)code;
+    }
+}
+
+kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes)
+{
+    /* This count is a step of another job, whose observer should not take it for the answer. */
+    kl_observer observer = job->observer;
+    job->observer = (kl_observer){0};
+    kl_value *counted = NULL, *coded = NULL;
+    if (kl_count(job, array, (kl_count_options){0}, &counted) == KL_OK) {
+        kl_value *values = kl_get(counted, "value");
+        if (kl_elements(values) > INT32_MAX)
+            kl_fail(job, KL_INVALID, "there are more than 2^31 different values");
+        coded = kl_vector(job, KL_INT32, kl_elements(array));
+        if (coded)
+            kl_in_parallel(job, kl_elements(array), 8, encode_piece,
+                           &(encode_task){array, values, coded->data});
+        if (job->status == KL_OK) *distinct = kl_retain(values);
+    }
+    job->observer = observer;
+    job->progress = 0;
+    kl_release(counted);
+    return kl_deliver(job, coded, codes);
+}

@@ -1,0 +1,146 @@
+/* Counts widely scattered values: each block is sorted on the device, and its runs merged with those so far.
+ */
+#include "engine/core/parallel.h"
+#include "engine/count/tally.h"
+
+enum { FIRST_CPU_BLOCK = 1 << 21, LARGEST_BLOCK = 1 << 27, MERGE_PARTS = 64 };
+
+void kl_runs_free(kl_runs *runs)
+{
+    kl_release(runs->keys);
+    kl_release(runs->counts);
+    *runs = (kl_runs){0};
+}
+
+static kl_runs new_runs(kl_job *job, int64_t capacity)
+{
+    return (kl_runs){.keys = kl_vector(job, KL_UINT64, capacity),
+                     .counts = kl_vector(job, KL_INT64, capacity)};
+}
+
+static kl_runs sort_block(kl_job *job, kl_block block, kl_distinct_pass pass)
+{
+    kl_arena arena = {.job = job};
+    kl_runs runs = new_runs(job, block.rows);
+    if (job->status != KL_OK) return runs;
+    kl_mirror keys = kl_mirror_of(&arena, runs.keys->data, block.rows * 8);
+    kl_mirror counts = kl_mirror_of(&arena, runs.counts->data, block.rows * 8);
+    kl_mirror found = kl_mirror_of(&arena, &runs.length, sizeof runs.length);
+    pass.keys = keys.device;
+    pass.counts = counts.device;
+    pass.found = found.device;
+    if (job->status == KL_OK) job->device->backend->distinct(job->device, block, &pass);
+    kl_pull(job, found);
+    kl_pull(job, kl_mirror_part(keys, 0, runs.length * 8));
+    kl_pull(job, kl_mirror_part(counts, 0, runs.length * 8));
+    kl_arena_free(&arena);
+    return runs;
+}
+
+static int64_t first_at_least(const kl_runs *runs, uint64_t key)
+{
+    int64_t low = 0;
+    for (int64_t high = runs->length; low < high;) {
+        int64_t middle = low + (high - low) / 2;
+        if (((const uint64_t *)runs->keys->data)[middle] < key) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+/* Two lists, cut at the same keys into parts that merge apart from each other. */
+typedef struct {
+    const kl_runs *a, *b;
+    kl_runs *merged; /* NULL while the parts' lengths are being found */
+    int64_t a_cuts[MERGE_PARTS + 1], b_cuts[MERGE_PARTS + 1], places[MERGE_PARTS + 1];
+} merge_task;
+
+static void merge_parts(void *state, int64_t first, int64_t end)
+{
+    merge_task *task = state;
+    const uint64_t *a = task->a->keys->data, *b = task->b->keys->data;
+    const int64_t *a_counts = task->a->counts->data, *b_counts = task->b->counts->data;
+    uint64_t *keys = task->merged ? task->merged->keys->data : NULL;
+    int64_t *counts = task->merged ? task->merged->counts->data : NULL;
+    for (int64_t part = first; part < end; part++) {
+        int64_t i = task->a_cuts[part], j = task->b_cuts[part], a_end = task->a_cuts[part + 1],
+                b_end = task->b_cuts[part + 1];
+        int64_t place = keys ? task->places[part] : 0;
+        for (; i < a_end || j < b_end; place++) {
+            bool from_a = j == b_end || (i < a_end && a[i] <= b[j]),
+                 from_b = i == a_end || (j < b_end && b[j] <= a[i]);
+            if (keys) {
+                keys[place] = from_a ? a[i] : b[j];
+                counts[place] = (from_a ? a_counts[i] : 0) + (from_b ? b_counts[j] : 0);
+            }
+            i += from_a;
+            j += from_b;
+        }
+        if (!keys) task->places[part + 1] = place;
+    }
+}
+
+static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
+{
+    merge_task task = {.a = a, .b = b};
+    for (int part = 1; part <= MERGE_PARTS; part++) {
+        task.b_cuts[part] = b->length * part / MERGE_PARTS;
+        task.a_cuts[part] = part < MERGE_PARTS
+                                ? first_at_least(a, ((const uint64_t *)b->keys->data)[task.b_cuts[part]])
+                                : a->length;
+    }
+    int64_t weight = 4 * (a->length + b->length) / MERGE_PARTS;
+    kl_in_parallel(job, MERGE_PARTS, weight, merge_parts, &task);
+    for (int part = 0; part < MERGE_PARTS; part++) task.places[part + 1] += task.places[part];
+    kl_runs merged = new_runs(job, task.places[MERGE_PARTS]);
+    merged.length = task.places[MERGE_PARTS];
+    task.merged = &merged;
+    kl_in_parallel(job, MERGE_PARTS, weight, merge_parts, &task);
+    return merged;
+}
+
+static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
+{
+    if (runs->length == 0 || job->status != KL_OK) {
+        kl_runs_free(runs);
+        *runs = more;
+        return;
+    }
+    double from = job->stage_from, to = job->stage_to;
+    kl_stage(job, job->progress);
+    kl_runs merged = merge(job, runs, &more);
+    job->stage_from = from;
+    job->stage_to = to;
+    kl_runs_free(runs);
+    kl_runs_free(&more);
+    *runs = merged;
+}
+
+kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *runs)
+{
+    /* No float is the largest int64, so NaN can always have the key after the highest. */
+    kl_distinct_pass pass = {.low = kl_integer_key((uint64_t)range.low, array->dtype),
+                             .high = kl_integer_key((uint64_t)range.high, array->dtype)};
+    bool has_missing = array->extent.flags & KL_HAS_MISSING;
+    if (has_missing) pass.missing = ++pass.high;
+
+    kl_arena arena = {.job = job};
+    kl_source source = kl_source_of_elements(&arena, array);
+    *runs = (kl_runs){0};
+    source.most_rows = job->device->is_gpu ? LARGEST_BLOCK : FIRST_CPU_BLOCK;
+    kl_stage(job, 1);
+    for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
+        absorb(job, runs, sort_block(job, at.block, pass));
+        /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If
+         * the first shows that the answer is large, sorting it again is cheaper than merging it. */
+        source.most_rows = KL_MIN(KL_MAX(source.most_rows, 64 * runs->length), LARGEST_BLOCK);
+        if (at.number == 1 && at.block.rows == FIRST_CPU_BLOCK && source.most_rows >= source.rows &&
+            !kl_is_last_block(&at)) {
+            kl_runs_free(runs);
+            at.block.rows = 0;
+        }
+    }
+    if (job->status == KL_OK && has_missing) runs->missing = kl_integer_at(runs->counts, --runs->length);
+    kl_arena_free(&arena);
+    return job->status;
+}

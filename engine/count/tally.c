@@ -1,0 +1,112 @@
+#include "engine/count/tally.h"
+
+#include "engine/core/words.h"
+
+/* The plain strategies are slow by design, so their blocks are short. */
+static kl_cost cost_of(const kl_count_pass *pass, bool on_gpu)
+{
+    double bins = pass->slots;
+    switch (pass->strategy) {
+    case KL_PER_VALUE_NAIVE: return (kl_cost){.work = on_gpu ? 2e4 : 8 * bins};
+    case KL_PER_VALUE: return (kl_cost){.work = on_gpu ? bins : 3 * bins};
+    case KL_PER_TILE_NAIVE:
+        return (kl_cost){.work = (on_gpu ? 64 : 2) * bins + 64, .granule = pass->width * KL_TILE_SIDE};
+    case KL_PER_TILE: return (kl_cost){.work = 64, .granule = pass->width * KL_TILE_SIDE};
+    default: break;
+    }
+    kl_cost cost = {.work = bins > 1 << 22 ? 256 : 16};
+    if (pass->kind == KL_BY_WINDOW) {
+        cost.work += 8 * pass->rule.window.order;
+        cost.reach = pass->rule.window.order - 1 + pass->rule.window.lag;
+    }
+    return cost;
+}
+
+uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_summarise *summarise,
+                   const void *plan)
+{
+    enum { MOST_SHOWN_SLOTS = 1 << 16 };
+    kl_job *job = arena->job;
+    kl_source source = kl_source_of_elements(arena, array);
+    kl_mirror table = kl_take_mirror(arena, pass.slots, sizeof(uint64_t));
+    if (job->status != KL_OK) return NULL;
+    pass.table = table.device;
+    kl_stage(job, 1);
+    for (kl_cursor at = kl_blocks(&source, cost_of(&pass, job->device->is_gpu)); kl_next_block(&at);) {
+        job->device->backend->count(job->device, at.block, &pass);
+        bool showable =
+            summarise && pass.slots <= MOST_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
+        if (showable && kl_wants_partial(job) && kl_pull(job, table) == KL_OK)
+            kl_publish(job, summarise(job, table.host, plan));
+    }
+    return kl_pull(job, table) == KL_OK ? table.host : NULL;
+}
+
+kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option)
+{
+    if (kl_fits_in_memory(job, bins * bytes_each, "its table") && bins > (double)KL_MOST_BINS)
+        kl_fail(job, KL_NO_MEMORY, "its table needs %s of memory, and has more than the 2^30 entries allowed",
+                kl_size_words(bins * bytes_each).text);
+    kl_explain(job, "%s asks for %s counts: ", option,
+               bins < 0x1p62 ? kl_count_words((int64_t)bins).text : kl_real_words(bins).text);
+    return job->status;
+}
+
+kl_status kl_refuse_fraction(kl_job *job, const kl_value *array)
+{
+    int64_t index = kl_first_flagged(array, KL_HAS_FRACTION);
+    return kl_fail(job, KL_INVALID,
+                   "row %ld holds %.9g, and only whole numbers can be counted. For fractions, use histogram",
+                   index / kl_columns(array), kl_real_at(array, index));
+}
+
+static kl_whole whole_of_key(uint64_t key, kl_dtype dtype)
+{
+    if (kl_is_float(dtype)) return (int64_t)kl_key_real(key);
+    return dtype == KL_UINT64 ? (kl_whole)key : (kl_whole)(int64_t)kl_integer_key(key, dtype);
+}
+
+kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
+{
+    if (array->symbols && range->given)
+        return kl_fail(job, KL_INVALID, "range= is for numbers, and this is text. Leave it out");
+    if (array->symbols) *range = (kl_range){false, 0, array->symbols->count - 1};
+    if (array->symbols || range->given) return job->status;
+
+    kl_extent extent;
+    kl_stage(job, 0.1);
+    if (kl_find_extent(job, array, &extent) != KL_OK) return job->status;
+    if (extent.flags & KL_HAS_FRACTION) return kl_refuse_fraction(job, array);
+    if (extent.flags & KL_HAS_INFINITY)
+        return kl_fail(job, KL_INVALID,
+                       "row %ld holds an infinity, which is no whole number. Give range=A..B to count it as "
+                       "outside, or use histogram",
+                       kl_first_flagged(array, KL_HAS_INFINITY) / kl_columns(array));
+    *range = (kl_range){false, 0, -1};
+    if (extent.low > extent.high) return KL_OK;
+    double low = kl_extent_low(extent, array->dtype), high = kl_extent_high(extent, array->dtype);
+    if (kl_is_float(array->dtype) && (low < -0x1p63 || high >= 0x1p63))
+        return kl_fail(
+            job, KL_INVALID,
+            "%g is too large for a 64-bit integer. Give range=A..B to count it as outside, or use histogram",
+            low < -0x1p63 ? low : high);
+    *range =
+        (kl_range){false, whole_of_key(extent.low, array->dtype), whole_of_key(extent.high, array->dtype)};
+    return KL_OK;
+}
+
+kl_range kl_clip_range(kl_range range, kl_dtype dtype)
+{
+    if (kl_is_float(dtype)) dtype = KL_INT64;
+    kl_whole values = (kl_whole)1 << (8 * kl_dtype_size(dtype)),
+             least = kl_is_signed(dtype) ? -values / 2 : 0;
+    kl_range clipped = {range.given, KL_MAX(range.low, least), KL_MIN(range.high, least + values - 1)};
+    return clipped.low <= clipped.high ? clipped : (kl_range){range.given, range.low, range.low - 1};
+}
+
+kl_value *kl_value_list(kl_job *job, const kl_value *array, kl_range range, int64_t length)
+{
+    kl_value *list = kl_vector(job, range.high > INT64_MAX ? KL_UINT64 : KL_INT64, length);
+    if (list) list->symbols = kl_texts_retain(array->symbols);
+    return list;
+}

@@ -1,0 +1,50 @@
+/* What the counts share: running a rule over an array, and deciding which integers to give a slot. */
+#pragma once
+
+#include "engine/core/source.h"
+#include "engine/count/count.h"
+
+/* Makes a result from a table, whole or partial. */
+typedef kl_value *kl_summarise(kl_job *job, const uint64_t *table, const void *plan);
+
+/* Runs the pass over all the array, and gives its table, [pass.slots], from the arena. An observer that wants
+ * partial results gets what `summarise`, if it is set, makes of the table so far. */
+uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_summarise *summarise,
+                   const void *plan);
+
+/* Refuses a table of so many bins, each to take `bytes_each`, with its size. `option` is the one to blame. */
+kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option);
+
+/* Settles which integers to count. Text gets its symbols' numbers. A range that was not given becomes the
+ * array's own, which is empty (low > high) if every element is missing. */
+kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range);
+
+static inline double kl_range_size(kl_range range)
+{
+    return (double)(range.high - range.low + 1);
+}
+
+/* The part of a range that a type can hold, which is what a kl_value_rule takes. It may be empty. */
+kl_range kl_clip_range(kl_range range, kl_dtype dtype);
+
+static inline kl_value_rule kl_rule_for(kl_range clipped)
+{
+    return (kl_value_rule){(uint64_t)clipped.low, (uint32_t)(clipped.high - clipped.low + 1)};
+}
+
+/* An empty vector for listing values of the array that lie in the range. */
+kl_value *kl_value_list(kl_job *job, const kl_value *array, kl_range range, int64_t length);
+
+/* Fails the job with the array's first fraction. */
+kl_status kl_refuse_fraction(kl_job *job, const kl_value *array);
+
+/* The distinct values of an array, as rising integer keys, and their counts. */
+typedef struct {
+    kl_value *keys, *counts; /* vectors, which may be longer than `length` */
+    int64_t length, missing;
+} kl_runs;
+
+/* Counts by sorting, for values too far apart for a table. `range` is the array's own. */
+kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *runs);
+
+void kl_runs_free(kl_runs *runs);

@@ -1,0 +1,143 @@
+/* The device counts the windows of all the sequences laid end to end. The few that span two sequences are
+ * then taken out again on the host, so that the kernel need not know where any sequence ends. */
+#include "engine/core/operand.h"
+#include "engine/count/tally.h"
+
+typedef struct {
+    kl_value *sequences; /* says where each ends */
+    kl_value *array;     /* their elements, or codes for them */
+    kl_value *states;    /* one for each value of the range */
+    kl_range range, clipped;
+    kl_window_rule rule;
+} transitions_plan;
+
+static void remove_crossings(const transitions_plan *plan, uint64_t *table)
+{
+    const kl_value *sequences = plan->sequences,
+                   *starts = sequences->kind == KL_SEQUENCES ? kl_get(sequences, "starts") : NULL;
+    if (!starts && kl_is_vector(sequences)) return;
+    int64_t reach = plan->rule.order - 1 + plan->rule.lag, windows = kl_elements(sequences) - reach;
+    int64_t count = kl_rows(sequences), length = kl_columns(sequences);
+    for (int64_t i = 0, start = 0; i < count; i++) {
+        int64_t end = starts ? kl_integer_at(starts, i + 1) : start + length;
+        for (int64_t window = KL_MAX(start, end - reach); window < KL_MIN(end, windows); window++)
+            table[kl_window_slot(plan->rule, plan->array->data, plan->array->dtype, window)]--;
+        start = end;
+    }
+}
+
+/* The same window's place in a table over the whole range, where the type cannot hold all of it. */
+static int64_t unclipped(const transitions_plan *plan, int64_t slot)
+{
+    int64_t held = plan->rule.states.bins, states = kl_elements(plan->states), place = 0;
+    if (held == states) return slot;
+    for (int64_t digit = 0, weight = 1; digit <= plan->rule.order; digit++, weight *= states, slot /= held)
+        place += (slot % held + (int64_t)(plan->clipped.low - plan->range.low)) * weight;
+    return place;
+}
+
+static kl_value *summarise(kl_job *job, const uint64_t *table, const void *state)
+{
+    const transitions_plan *plan = state;
+    int64_t states = kl_elements(plan->states), contexts = 1, total = 0;
+    for (int i = 0; i < plan->rule.order; i++) contexts *= states;
+    kl_value *count = kl_matrix(job, KL_INT64, contexts, states),
+             *probability = kl_matrix(job, KL_FLOAT64, contexts, states);
+    if (probability) {
+        int64_t *counts = count->data;
+        for (int64_t slot = 0; slot < plan->rule.bins; slot++)
+            counts[unclipped(plan, slot)] = (int64_t)table[slot];
+        for (int64_t row = 0; row < contexts * states; row += states) {
+            int64_t sum = 0;
+            for (int64_t i = row; i < row + states; i++) sum += counts[i];
+            for (int64_t i = row; i < row + states; i++)
+                ((double *)probability->data)[i] = sum ? (double)counts[i] / (double)sum : (double)NAN;
+            total += sum;
+        }
+    }
+    kl_value *result = kl_result(job, KL_TRANSITIONS_RESULT);
+    kl_add_field(job, result, "states", kl_retain(plan->states), 0);
+    kl_add_field(job, result, "count", count, 0);
+    kl_add_field(job, result, "probability", probability, 0);
+    kl_add_field(job, result, "total", kl_integer(job, total), 0);
+    kl_add_field(job, result, "order", kl_integer(job, plan->rule.order), 0);
+    kl_add_field(job, result, "lag", kl_integer(job, plan->rule.lag), 0);
+    return result;
+}
+
+/* `states` NULL lists the range itself. */
+static kl_value *count_windows(kl_job *job, kl_value *sequences, kl_value *array, kl_value *states,
+                               kl_transitions_options options)
+{
+    double size = kl_range_size(options.range);
+    const char *blamed = options.order > 1     ? "order="
+                         : options.range.given ? "range="
+                                               : "the number of states";
+    if (kl_check_bins(job, pow(size, options.order + 1), 24, blamed) != KL_OK) return NULL;
+
+    transitions_plan plan = {
+        sequences,     array, kl_retain(states), options.range, kl_clip_range(options.range, array->dtype),
+        {{0}, 0, 0, 0}};
+    plan.rule = (kl_window_rule){kl_rule_for(plan.clipped), options.order, options.lag,
+                                 (uint32_t)pow(kl_range_size(plan.clipped), options.order + 1)};
+    if (!states) plan.states = kl_value_list(job, array, options.range, (int64_t)size);
+    for (int64_t i = 0; !states && plan.states && i < (int64_t)size; i++)
+        ((uint64_t *)plan.states->data)[i] = (uint64_t)(options.range.low + i);
+
+    kl_arena arena = {.job = job};
+    kl_count_pass pass = {
+        .kind = KL_BY_WINDOW, .rule.window = plan.rule, .slots = plan.rule.bins + KL_EXTRA_SLOTS};
+    uint64_t *table = kl_tally(&arena, array, pass, summarise, &plan);
+    if (table && table[plan.rule.bins + KL_SLOT_FRACTION]) kl_refuse_fraction(job, array);
+    kl_value *result = NULL;
+    if (job->status == KL_OK) {
+        remove_crossings(&plan, table);
+        result = summarise(job, table, &plan);
+    }
+    kl_arena_free(&arena);
+    kl_release(plan.states);
+    return result;
+}
+
+/* Whether each state begins or ends some window, which proves that it occurs. */
+static bool shows_every_state(const kl_value *result)
+{
+    const kl_value *count = kl_get(result, "count");
+    int64_t contexts = count->shape[0], states = count->shape[1];
+    for (int64_t state = 0; state < states; state++) {
+        bool seen = false;
+        for (int64_t i = 0; i < contexts && !seen; i++)
+            seen = kl_integer_at(count, i * states + state) || kl_integer_at(count, state * contexts + i);
+        if (!seen) return false;
+    }
+    return true;
+}
+
+static kl_value *count_encoded(kl_job *job, kl_value *array, kl_transitions_options options)
+{
+    kl_value *states = NULL, *codes = NULL, *result = NULL;
+    if (kl_encode(job, array, &states, &codes) == KL_OK) {
+        options.range = (kl_range){false, 0, kl_elements(states) - 1};
+        result = count_windows(job, array, codes, states, options);
+    }
+    kl_release(states);
+    kl_release(codes);
+    return result;
+}
+
+kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options options, kl_value **out)
+{
+    kl_value *array = kl_as_symbols(job, value), *result = NULL;
+    if (!array || kl_choose_device(job, 24 * (double)kl_elements(array)) != KL_OK ||
+        kl_settle_range(job, array, &options.range) != KL_OK)
+        return job->status;
+
+    /* States mostly fill their range, so try that before paying to find out which occur. */
+    if (options.range.given || pow(kl_range_size(options.range), options.order + 1) <= 0x1p20)
+        result = count_windows(job, array, array, NULL, options);
+    if (job->status == KL_OK && !options.range.given && !(result && shows_every_state(result))) {
+        kl_release(result);
+        result = count_encoded(job, array, options);
+    }
+    return kl_deliver(job, result, out);
+}
