@@ -1,0 +1,44 @@
+/* Records and cells of delimited text, and the numbers in them. The text is as kl_read_text leaves it. */
+#pragma once
+
+#include "kernels/dtype.h"
+
+typedef struct {
+    const char *start, *end; /* without spaces or quotes around it; a quote within is still doubled */
+    bool quoted;
+    bool last;     /* of its record */
+    bool unclosed; /* its quote runs to the end of the text */
+} kl_text_cell;
+
+/* Moves past lines that are blank, only separators, or comments. It stops at the text's NUL. */
+const char *kl_skip_to_record(const char *at, char separator);
+
+/* Takes one cell, and moves past the separator or line end after it. The separator ' ' stands for any run of
+ * spaces and tabs, and '\n' for none. */
+kl_text_cell kl_next_cell(const char **at, char separator);
+
+/* Moves past one record, and gives how many cells it has. */
+int64_t kl_skip_record(const char **at, char separator);
+
+typedef enum {
+    KL_EMPTY,
+    KL_NOT_AVAILABLE,
+    KL_INTEGER,
+    KL_LARGE_INTEGER /* only a uint64 holds it */,
+    KL_REAL,
+    KL_WORD
+} kl_cell_kind;
+
+typedef struct {
+    kl_cell_kind kind;
+    uint64_t bits; /* of an integer */
+    double real;   /* of any number, correctly rounded; else NaN */
+} kl_number;
+
+/* With `wanted` false only the kind and `bits` are sure, which is quicker. */
+kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted);
+
+static inline bool kl_is_number(kl_cell_kind kind)
+{
+    return kind >= KL_INTEGER && kind <= KL_REAL;
+}

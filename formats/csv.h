@@ -1,0 +1,17 @@
+/* Writes CSV. */
+#pragma once
+
+#include <stdio.h>
+
+#include "engine/core/grid.h"
+
+/* Quotes the text if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would run
+ * as a formula. Says whether one did. */
+bool kl_write_csv_text(FILE *file, const char *text, bool guard);
+
+/* Adds a table's rows to a file, all or none, and its header if the file is new. Another header is refused.
+ */
+kl_status kl_append_csv(kl_job *job, const kl_value *table, const char *path);
+
+/* Writes a header too, if the grid has names for its columns or rows. */
+kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool guard);

@@ -1,0 +1,209 @@
+/* The table of formats, and how a file is matched to one. */
+#include <strings.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/operand.h"
+#include "engine/core/words.h"
+#include "formats/output.h"
+#include "formats/reader.h"
+
+const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5", "raw", "npy", "csv", "fasta"};
+
+static const struct {
+    const char *description, *extensions;
+    kl_reader *read;
+    kl_lister *list; /* NULL: it holds one object, which must be read to be described */
+    kl_writer *write;
+} formats[KL_FORMATS] = {
+    [KL_HDF5] = {"HDF5", ".h5 .hdf5 .h5ad", kl_read_hdf5, kl_list_hdf5, NULL},
+    [KL_RAW] = {"raw binary", ".dat .bin .raw", kl_read_raw, NULL, kl_write_raw},
+    [KL_NPY] = {"NumPy", ".npy", kl_read_npy, kl_list_npy, kl_write_npy},
+    [KL_CSV] = {"delimited text", ".csv", kl_read_delimited, NULL, kl_write_csv},
+    [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, NULL},
+};
+
+/* Files that kloupe can name but not read. */
+static const struct {
+    const char *magic, *what;
+} foreign[] = {
+    {"MATLAB ", "a MATLAB file. Save the array from MATLAB with h5write or writematrix"},
+    {"PK\3\4", "a zip archive, such as .npz or .xlsx. Unpack it, or save the sheet as CSV"},
+    {"\xd0\xcf\x11\xe0", "an old Excel or Office file. Save the sheet as CSV"},
+    {"CDF\1", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
+    {"CDF\2", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
+    {"PAR1", "a Parquet file. Save the table as CSV"},
+    {"BZh9", "compressed with bzip2. Unpack it, or use gzip"},
+    {"\xfd\x37zXZ", "compressed with xz. Unpack it, or use gzip"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd. Unpack it, or use gzip"},
+};
+
+bool kl_has_extension(const char *path, const char *extensions)
+{
+    for (size_t length; *extensions; extensions += length + (extensions[length] == ' ')) {
+        length = strcspn(extensions, " ");
+        if (strlen(path) >= length && strncasecmp(path + strlen(path) - length, extensions, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool starts_with(const kl_input *input, const char *magic)
+{
+    return strncmp(input->head, magic, strlen(magic)) == 0;
+}
+
+/* The signature may follow a user block of 512 bytes, or twice that, and so on. */
+static bool is_hdf5(const kl_input *input)
+{
+    for (int64_t at = 0; at + 8 <= input->size; at = KL_MAX(512, 2 * at)) {
+        char signature[8];
+        if (kl_peek(input, signature, at, 8) && memcmp(signature, "\x89HDF\r\n\x1a\n", 8) == 0) return true;
+    }
+    return false;
+}
+
+static bool looks_like_text(const kl_input *input)
+{
+    if (starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff"))
+        return !kl_has_extension(input->path, formats[KL_RAW].extensions);
+    for (int i = 0; i < input->head_length; i++)
+        if ((unsigned char)input->head[i] < ' ' && !memchr("\t\n\r\f\x1a\x1b", input->head[i], 6))
+            return false;
+    return true;
+}
+
+static bool looks_like_fasta(const kl_input *input)
+{
+    const char *text = input->head + (starts_with(input, "\xef\xbb\xbf") ? 3 : 0);
+    text += strspn(text, " \t\r\n");
+    const char *second = text + strcspn(text, "\r\n");
+    return *text == '>' && strcspn(second, ",;0123456789") >= strcspn(second, ">");
+}
+
+static kl_format detect(kl_job *job, const kl_input *input, const kl_load_options *options)
+{
+    bool typed = options->raw.has_dtype,
+         named_as_text = kl_has_extension(input->path, ".csv .tsv .txt .tab .gz");
+    for (int i = 0; i < KL_LENGTH(foreign) && !typed; i++)
+        if (starts_with(input, foreign[i].magic))
+            kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is %s", input->path, foreign[i].what);
+    if (is_hdf5(input)) return KL_HDF5;
+    if (starts_with(input, "\x93NUMPY")) return KL_NPY;
+    if (typed && !named_as_text) return KL_RAW;
+    if (input->size > 0 && looks_like_text(input)) return looks_like_fasta(input) ? KL_FASTA : KL_CSV;
+    for (int format = 0; format < KL_FORMATS; format++)
+        if (kl_has_extension(input->path, formats[format].extensions)) return (kl_format)format;
+    return named_as_text || input->gzipped || input->size == 0 ? KL_CSV : KL_RAW;
+}
+
+static kl_status read_input(kl_job *job, const kl_input *input, const kl_load_options *options,
+                            kl_value **out)
+{
+    kl_format format = options->format == KL_ANY_FORMAT ? detect(job, input, options) : options->format;
+    if (format == KL_CSV && options->format == KL_ANY_FORMAT &&
+        kl_has_extension(input->path, formats[KL_FASTA].extensions))
+        format = KL_FASTA;
+    for (int other = 0; other < KL_FORMATS; other++)
+        if (other != (int)format && options->option_for[other])
+            kl_fail(job, KL_INVALID, "%s= is for %s files, and %s is %s. Leave it out, or add format=%s",
+                    options->option_for[other], formats[other].description, input->path,
+                    formats[format].description, kl_format_names[other]);
+    bool is_text = format == KL_CSV || format == KL_FASTA;
+    if (input->gzipped && !is_text && options->format != KL_RAW)
+        kl_fail(job, KL_FILE_ERROR, "%s is gzipped %s, and only text is read that way. Unpack it with gunzip",
+                input->path, formats[format].description);
+    return job->status == KL_OK ? formats[format].read(job, input, options, out) : job->status;
+}
+
+kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options, kl_value **out)
+{
+    double start = kl_now_ms();
+    kl_range_push("read");
+    kl_input input;
+    if (kl_input_open(job, path, &input) == KL_OK) read_input(job, &input, options, out);
+    kl_timeline_record(&job->timeline, (kl_span){KL_READ, "read", start, kl_now_ms() - start, input.size});
+    kl_input_close(&input);
+    kl_range_pop();
+    return job->status;
+}
+
+void kl_add_object(kl_job *job, kl_objects *objects, const char *path, kl_object object)
+{
+    if (!kl_grow(job, &objects->each, objects->count + 1, sizeof object)) return;
+    object.path = kl_allocate(job, (int64_t)strlen(path) + 1, 1);
+    if (!object.path) return;
+    memcpy(object.path, path, strlen(path) + 1);
+    objects->each[objects->count++] = object;
+}
+
+void kl_objects_free(kl_objects *objects)
+{
+    for (int64_t i = 0; i < objects->count; i++) kl_free(objects->each[i].path);
+    kl_free(objects->each);
+}
+
+static void list_by_reading(kl_job *job, const kl_input *input, kl_objects *objects)
+{
+    kl_value *value = NULL;
+    if (read_input(job, input, &(kl_load_options){.format = KL_ANY_FORMAT}, &value) != KL_OK) return;
+    for (int i = 0; i < (value->kind == KL_TABLE ? value->field_count : 1); i++) {
+        const kl_value *array = value->kind == KL_TABLE ? value->fields[i].value : value;
+        kl_object object = {.rank = array->rank,
+                            .type = array->symbols ? "text" : kl_dtype_names[array->dtype]};
+        memcpy(object.shape, array->shape, sizeof object.shape);
+        kl_add_object(job, objects, value->kind == KL_TABLE ? value->fields[i].name : "/", object);
+    }
+    kl_release(value);
+}
+
+static kl_value *listing_of(kl_job *job, const kl_objects *objects)
+{
+    const char **paths = kl_allocate(job, 2 * objects->count, sizeof *paths);
+    if (!paths) return NULL;
+    const char **types = paths + objects->count;
+    kl_value *result = kl_result(job, KL_PLAIN_RESULT), *shapes = kl_container(job, KL_LIST);
+    for (int64_t i = 0; i < objects->count; i++) {
+        paths[i] = objects->each[i].path;
+        types[i] = objects->each[i].type;
+        kl_add_field(job, shapes, "",
+                     kl_vector_from(job, KL_INT64, objects->each[i].rank, objects->each[i].shape), 0);
+    }
+    kl_add_field(job, result, "path", kl_text_vector(job, paths, objects->count), KL_COLUMN);
+    kl_add_field(job, result, "shape", shapes, KL_COLUMN);
+    kl_add_field(job, result, "dtype", kl_text_vector(job, types, objects->count), KL_COLUMN);
+    kl_free(paths);
+    return result;
+}
+
+kl_status kl_contents(kl_job *job, const char *path, kl_value **out)
+{
+    kl_input input;
+    kl_objects objects = {0};
+    if (kl_input_open(job, path, &input) == KL_OK) {
+        kl_lister *list = formats[detect(job, &input, &(kl_load_options){0})].list;
+        if (job->status == KL_OK && list && !input.gzipped) list(job, &input, &objects);
+        else list_by_reading(job, &input, &objects);
+    }
+    kl_deliver(job, listing_of(job, &objects), out);
+    kl_objects_free(&objects);
+    kl_input_close(&input);
+    return job->status;
+}
+
+kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_options options)
+{
+    kl_writer *write = NULL;
+    char known[100] = "";
+    for (int format = 0; format < KL_FORMATS; format++) {
+        if (formats[format].write) kl_list_words(known, sizeof known, formats[format].extensions);
+        if (kl_has_extension(path, formats[format].extensions)) write = formats[format].write;
+    }
+    kl_output output;
+    if (kl_check_target(job, path, options.overwrite) != KL_OK) return job->status;
+    if (!write)
+        return kl_fail(job, KL_INVALID, "save goes by the extension, and cannot write %s. It knows: %s", path,
+                       known);
+    if (kl_output_open(job, path, options.overwrite, &output) == KL_OK)
+        write(job, value, output.file, options);
+    return kl_output_close(job, &output);
+}

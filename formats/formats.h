@@ -1,0 +1,53 @@
+/* Files to values and back. */
+#pragma once
+
+#include "engine/core/value.h"
+
+typedef enum { KL_HDF5, KL_RAW, KL_NPY, KL_CSV, KL_FASTA, KL_FORMATS, KL_ANY_FORMAT = KL_FORMATS } kl_format;
+
+/* In kl_format's order, and then NULL. */
+extern const char *const kl_format_names[KL_FORMATS + 1];
+
+typedef struct {
+    bool has_dtype;
+    kl_dtype dtype;
+    int rank;                          /* 0: one dimension, as long as the file allows */
+    int64_t shape[KL_MOST_DIMENSIONS]; /* one side may be -1 */
+    bool column_major, big_endian;
+    int64_t offset;
+} kl_raw_options;
+
+/* Whatever is 0 is detected. */
+typedef struct {
+    enum { KL_DETECT_HEADER, KL_HEADER, KL_NO_HEADER } header;
+    char separator, decimal;
+    int64_t skip;
+    const char *const *text_columns; /* names or positions */
+    int text_column_count;
+} kl_delimited_options;
+
+typedef struct {
+    kl_format format;
+    const char *object; /* its path within the file, or NULL for the file's only array */
+    int64_t limit;      /* rows; 0 reads all */
+    kl_raw_options raw;
+    kl_delimited_options delimited;
+    const char *option_for[KL_FORMATS]; /* names an option that was given and that only this format takes */
+} kl_load_options;
+
+/* `path` "-" is standard input. */
+kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options, kl_value **out);
+
+/* Lists a file's objects in a result: `path`, `shape` and `dtype`. */
+kl_status kl_contents(kl_job *job, const char *path, kl_value **out);
+
+typedef struct {
+    bool overwrite;
+    bool guard; /* text that a spreadsheet would run as a formula */
+} kl_save_options;
+
+/* The format goes by the extension. The file appears whole or not at all. */
+kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_options options);
+
+/* Whether a path ends in one of the space-separated extensions, in either case. */
+bool kl_has_extension(const char *path, const char *extensions);

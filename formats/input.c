@@ -1,0 +1,112 @@
+#include "formats/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/parallel.h"
+
+bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes)
+{
+    for (int64_t done = 0; done < bytes;) {
+        ssize_t got = pread(input->descriptor, (char *)to + done, (size_t)(bytes - done), offset + done);
+        if (got == 0 || (got < 0 && errno != EINTR)) return false;
+        done += KL_MAX(got, 0);
+    }
+    return true;
+}
+
+typedef struct {
+    const kl_input *input;
+    char *to;
+    int64_t offset, bytes;
+    atomic_bool failed;
+} read_task;
+
+/* A huge page, so that no two threads fault the same one in. */
+enum { READ_PIECE = 2 << 20 };
+
+static void read_pieces(void *state, int64_t first, int64_t end)
+{
+    read_task *task = state;
+    int64_t from = first * READ_PIECE, to = KL_MIN(end * READ_PIECE, task->bytes);
+    if (!kl_peek(task->input, task->to + from, task->offset + from, to - from)) task->failed = true;
+}
+
+kl_status kl_read_at(kl_job *job, const kl_input *input, void *to, int64_t offset, int64_t bytes)
+{
+    read_task task = {input, to, offset, bytes, false};
+    kl_in_parallel(job, kl_divide_up(bytes, READ_PIECE), READ_PIECE, read_pieces, &task);
+    if (task.failed)
+        kl_fail(job, KL_FILE_ERROR, "%s could not be read to its end. Did it change meanwhile?", input->path);
+    return job->status;
+}
+
+static kl_status copy_pipe(kl_job *job, kl_input *input)
+{
+    int copy = memfd_create("kloupe", MFD_CLOEXEC);
+    char buffer[1 << 16];
+    input->size = 0;
+    for (ssize_t got = 1; got != 0 && kl_check(job) == KL_OK;) {
+        got = read(input->descriptor, buffer, sizeof buffer);
+        if (got < 0 && errno == EINTR) continue;
+        if (got < 0 || write(copy, buffer, (size_t)got) != got)
+            kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", input->path, strerror(errno));
+        if (input->size >> 26 != (input->size + got) >> 26)
+            kl_fits_in_memory(job, (double)(input->size + got), "holding what the pipe sends");
+        input->size += got;
+    }
+    close(input->descriptor);
+    input->descriptor = copy;
+    input->copied = true;
+    return job->status;
+}
+
+static void read_head(kl_input *input)
+{
+    input->head_length = (int)KL_MIN(input->size, (int64_t)sizeof input->head - 1);
+    if (!kl_peek(input, input->head, 0, input->head_length)) input->head_length = 0;
+    input->gzipped = input->head_length > 3 && memcmp(input->head, "\x1f\x8b\x08", 3) == 0;
+    if (input->gzipped) {
+        unsigned char packed[sizeof input->head];
+        memcpy(packed, input->head, sizeof packed);
+        z_stream stream = {.next_in = packed,
+                           .avail_in = (uInt)input->head_length,
+                           .next_out = (Bytef *)input->head,
+                           .avail_out = sizeof input->head - 1};
+        if (inflateInit2(&stream, MAX_WBITS + 16) == Z_OK) inflate(&stream, Z_SYNC_FLUSH);
+        input->head_length = (int)stream.total_out;
+        inflateEnd(&stream);
+    }
+    input->head[input->head_length] = '\0';
+}
+
+kl_status kl_input_open(kl_job *job, const char *path, kl_input *input)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    *input = (kl_input){.path = is_standard ? "standard input" : path};
+    input->descriptor =
+        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (input->descriptor < 0 || fstat(input->descriptor, &status) != 0)
+        return kl_fail(job, KL_FILE_ERROR, "cannot open %s: %s%s", path, strerror(errno),
+                       errno == ENOENT && path[0] != '/' ? ". Paths start from the working folder" : "");
+    if (S_ISDIR(status.st_mode))
+        return kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", path);
+    if (isatty(input->descriptor))
+        return kl_fail(job, KL_FILE_ERROR, "%s is a terminal. Name a file, or pipe the data in", input->path);
+    input->size = status.st_size;
+    if ((is_standard || !S_ISREG(status.st_mode)) && copy_pipe(job, input) != KL_OK) return job->status;
+    read_head(input);
+    return KL_OK;
+}
+
+void kl_input_close(kl_input *input)
+{
+    if (input->descriptor >= 0) close(input->descriptor);
+    input->descriptor = -1;
+}

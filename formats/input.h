@@ -1,0 +1,36 @@
+/* A file opened for reading at any offset. A pipe is first copied into memory. */
+#pragma once
+
+#include "engine/core/job.h"
+
+typedef struct {
+    const char *path;
+    int descriptor;
+    int64_t size;
+    bool copied, gzipped;
+    char head[4097]; /* its start, unpacked if gzipped, and a NUL */
+    int head_length;
+} kl_input;
+
+/* Close the input whatever this returns. */
+kl_status kl_input_open(kl_job *job, const char *path, kl_input *input);
+
+void kl_input_close(kl_input *input);
+
+/* False if the bytes could not all be read. Safe on any thread. */
+bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes);
+
+/* Reads on all the job's threads. */
+kl_status kl_read_at(kl_job *job, const kl_input *input, void *to, int64_t offset, int64_t bytes);
+
+/* A whole text file as UTF-8, with no byte-order mark, each line ended by LF, and a NUL after the last. It
+ * may be gzipped; in UTF-8, UTF-16 with its mark, or else Windows-1252; with LF, CRLF or CR. */
+typedef struct {
+    char *bytes; /* for kl_free */
+    int64_t length;
+} kl_text_file;
+
+kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_file *text);
+
+/* The line, from 1, that holds a byte of the text. */
+int64_t kl_line_of(const kl_text_file *text, const char *at);

@@ -1,0 +1,88 @@
+#include "formats/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static kl_status cannot_write(kl_job *job, const char *path)
+{
+    return kl_fail(job, KL_FILE_ERROR, "cannot write %s: %s", path, strerror(errno));
+}
+
+static kl_status exists_already(kl_job *job, const char *path)
+{
+    return kl_fail(job, KL_FILE_ERROR, "%s exists already. To replace it, add overwrite=yes", path);
+}
+
+kl_status kl_check_target(kl_job *job, const char *path, bool overwrite)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return kl_fail(job, KL_FILE_ERROR, "%s is not an ordinary file. Name another", path);
+    if (lstat(path, &status) == 0 && !overwrite) return exists_already(job, path);
+    return access(path, W_OK) != 0 && errno == EACCES ? cannot_write(job, path) : job->status;
+}
+
+kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_output *output)
+{
+    *output = (kl_output){.path = path, .overwrite = overwrite};
+    if (kl_check_target(job, path, overwrite) != KL_OK) return job->status;
+    output->target = realpath(path, NULL); /* so that a link stays one */
+    if (!output->target) output->target = strdup(path);
+    if (!output->target) return cannot_write(job, path);
+
+    const char *slash = strrchr(output->target, '/');
+    int folder_length = slash ? (int)(slash + 1 - output->target) : 0;
+    char *name;
+    if (asprintf(&name, "%.*s.kloupe-%d-%lx.part", folder_length, output->target, getpid(),
+                 kl_mix(kl_bits_of(kl_now_ms()))) < 0)
+        return cannot_write(job, path);
+    output->file = fopen(name, "wbxe");
+    if (!output->file) {
+        cannot_write(job, path);
+        free(name);
+        return job->status;
+    }
+    output->temporary = name;
+    struct stat old;
+    if (stat(output->target, &old) == 0) fchmod(fileno(output->file), old.st_mode & 0777);
+    return KL_OK;
+}
+
+static bool put_in_place(const kl_output *output)
+{
+    if (!output->overwrite) {
+        if (renameat2(AT_FDCWD, output->temporary, AT_FDCWD, output->target, RENAME_NOREPLACE) == 0)
+            return true;
+        if (errno != EINVAL && errno != ENOSYS)
+            return false; /* which mean that the file system lacks the flag */
+    }
+    return rename(output->temporary, output->target) == 0;
+}
+
+kl_status kl_output_close(kl_job *job, kl_output *output)
+{
+    if (output->file) {
+        if (kl_check(job) == KL_OK &&
+            (fflush(output->file) != 0 || ferror(output->file) || fsync(fileno(output->file)) != 0))
+            cannot_write(job, output->path);
+        if (fclose(output->file) != 0) cannot_write(job, output->path);
+        if (job->status == KL_OK && !put_in_place(output))
+            (errno == EEXIST ? exists_already : cannot_write)(job, output->path);
+        if (job->status != KL_OK) unlink(output->temporary);
+    }
+    free(output->temporary);
+    free(output->target);
+    return job->status;
+}
+
+kl_status kl_write_bytes(kl_job *job, FILE *file, const void *data, int64_t bytes)
+{
+    enum { PIECE = 16 << 20 };
+    for (int64_t at = 0; at < bytes && !ferror(file) && kl_advance(job, (double)at / (double)bytes) == KL_OK;
+         at += PIECE)
+        fwrite((const char *)data + at, 1, (size_t)KL_MIN(PIECE, bytes - at), file);
+    return job->status;
+}

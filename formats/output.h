@@ -1,0 +1,25 @@
+/* A file that appears whole or not at all: it is written beside its place, synced, and then renamed. */
+#pragma once
+
+#include <stdio.h>
+
+#include "engine/core/job.h"
+
+typedef struct {
+    FILE *file;
+    const char *path;
+    char *target, *temporary;
+    bool overwrite;
+} kl_output;
+
+/* Refuses a path that exists, unless it may be overwritten. */
+kl_status kl_check_target(kl_job *job, const char *path, bool overwrite);
+
+/* Close the output whatever this returns. */
+kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_output *output);
+
+/* Puts the file in its place if the job has not failed, and otherwise removes it. */
+kl_status kl_output_close(kl_job *job, kl_output *output);
+
+/* Writes in pieces, between which the job can be cancelled. */
+kl_status kl_write_bytes(kl_job *job, FILE *file, const void *data, int64_t bytes);

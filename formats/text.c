@@ -1,0 +1,123 @@
+/* Turns a text file, however it was saved, into the one form that the readers take. */
+#include <iconv.h>
+#include <unistd.h>
+#include <utf8proc.h>
+#include <zlib.h>
+
+#include "engine/core/memory.h"
+#include "formats/input.h"
+
+enum { SPARE = 2 }; /* for a last line end and the NUL */
+
+static void unpack(kl_job *job, const kl_input *input, kl_text_file *text)
+{
+    enum { PIECE = 1 << 20 };
+    lseek(input->descriptor, 0, SEEK_SET);
+    gzFile file = gzdopen(dup(input->descriptor), "rb");
+    int got = file ? 1 : -1, error = Z_MEM_ERROR;
+    while (got > 0 && kl_grow(job, &text->bytes, text->length + PIECE + SPARE, 1)) {
+        got = gzread(file, text->bytes + text->length, PIECE);
+        text->length += KL_MAX(got, 0);
+        if (kl_advance(job, (double)gzoffset(file) / (double)input->size) != KL_OK) break;
+    }
+    if (file) gzerror(file, &error);
+    if (error != Z_OK)
+        kl_fail(job, KL_FILE_ERROR, "%s is gzipped, but is %s. Fetch or make it again", input->path,
+                error == Z_BUF_ERROR ? "cut short" : "damaged");
+    if (file) gzclose(file);
+}
+
+static bool is_utf8(const kl_text_file *text)
+{
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)text->bytes;
+    for (int64_t at = 0; at < text->length;) {
+        uint64_t eight = UINT64_MAX;
+        if (at + 8 <= text->length) memcpy(&eight, bytes + at, 8);
+        utf8proc_int32_t character;
+        int64_t length = eight & UINT64_C(0x8080808080808080)
+                             ? utf8proc_iterate(bytes + at, text->length - at, &character)
+                             : 8;
+        if (length < 0) return false;
+        at += length;
+    }
+    return true;
+}
+
+/* What the encoding leaves undefined becomes the replacement character. */
+static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const char *encoding, size_t unit)
+{
+    size_t in_left = (size_t)text->length, out_left = 3 * in_left;
+    char *recoded = kl_allocate(job, (int64_t)out_left + SPARE, 1), *in = text->bytes, *out = recoded;
+    if (!recoded) return;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1) {
+        kl_fail(job, KL_FILE_ERROR, "%s is in %s, which this system cannot convert. Save it as UTF-8",
+                input->path, encoding);
+    } else {
+        while (iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1 && in_left >= unit) {
+            out = mempcpy(out, "\xef\xbf\xbd", 3);
+            out_left -= 3;
+            in += unit;
+            in_left -= unit;
+        }
+        iconv_close(converter);
+    }
+    kl_free(text->bytes);
+    *text = (kl_text_file){recoded, out - recoded};
+}
+
+static void tidy_lines(kl_text_file *text)
+{
+    char *bytes = text->bytes;
+    int64_t from = text->length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, to = 0,
+            end = text->length;
+    if (end > from && bytes[end - 1] == '\x1a') end--; /* DOS's end of file */
+    while (from < end) {
+        const char *carriage = memchr(bytes + from, '\r', (size_t)(end - from));
+        int64_t length = (carriage ? carriage - bytes : end) - from;
+        if (to != from) memmove(bytes + to, bytes + from, (size_t)length);
+        to += length;
+        from += length;
+        if (!carriage) break;
+        from += from + 1 < end && bytes[from + 1] == '\n' ? 2 : 1;
+        bytes[to++] = '\n';
+    }
+    if (to > 0 && bytes[to - 1] != '\n') bytes[to++] = '\n';
+    bytes[to] = '\0';
+    text->length = to;
+}
+
+kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_file *text)
+{
+    *text = (kl_text_file){0};
+    kl_stage(job, 0.2);
+    if (input->gzipped) {
+        unpack(job, input, text);
+    } else {
+        *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), input->size};
+        if (text->bytes) kl_read_at(job, input, text->bytes, 0, input->size);
+    }
+    if (job->status != KL_OK) return job->status;
+
+    if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
+    else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
+        recode(job, input, text, "UTF-16BE", 2);
+    else if (!is_utf8(text)) recode(job, input, text, "WINDOWS-1252", 1);
+    if (job->status != KL_OK) return job->status;
+    tidy_lines(text);
+
+    const char *nul = memchr(text->bytes, '\0', (size_t)text->length);
+    if (nul)
+        kl_fail(job, KL_FILE_ERROR,
+                "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
+                "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
+                kl_line_of(text, nul), input->path);
+    return job->status;
+}
+
+int64_t kl_line_of(const kl_text_file *text, const char *at)
+{
+    int64_t line = 1;
+    for (const char *byte = text->bytes; byte < at; byte++) line += *byte == '\n';
+    return line;
+}
