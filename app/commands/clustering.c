@@ -1,0 +1,130 @@
+#include "app/commands/commands.h"
+#include "engine/cluster/cluster.h"
+
+static const option fit_options[] = {
+    {"init", OPTION_VALUE, "kmeans++",
+     "The starting centroids: drawn by k-means++, the first k rows, or the first k rows of an array.",
+     .choices = (const char *const[]){"kmeans++", "first", NULL}},
+    {"replicates", OPTION_WHOLE, "1", "Fit each k so many times, and keep the least inertia.", .least = 1,
+     .most = 100000},
+    {"iterations", OPTION_WHOLE, "300", .help = "The most there may be. 0 only assigns the rows."},
+    {"tolerance", OPTION_NUMBER, "1e-4",
+     .help =
+         "Stop once the centroids' summed squared shift is at most this times the columns' mean variance."},
+    {"seed", OPTION_WHOLE, "0", .help = "The same seed gives the same labels, on any device."},
+    {0}};
+
+static const option scoring_options[] = {
+    {"metric", OPTION_CHOICE, "sqeuclidean", "The silhouette's distance.",
+     .choices = (const char *const[]){"sqeuclidean", NULL}},
+    {"singleton", OPTION_CHOICE, "1", "The silhouette of a row that is alone in its cluster.",
+     .choices = (const char *const[]){"0", "1", NULL}},
+    {"missing", OPTION_CHOICE, "error",
+     "What a row with a NaN is. A skipped row keeps its place, with label -1.",
+     .choices = (const char *const[]){"error", "skip", NULL}},
+    {0}};
+
+static kl_scoring scoring_of(const call *in)
+{
+    return (kl_scoring){(double)whole_option(in, "singleton"), whole_option(in, "missing")};
+}
+
+static kl_fit_options fit_options_of(call *in)
+{
+    const option_value *init = option_of(in, "init");
+    return (kl_fit_options){.seeding = init->whole < 0 ? KL_INIT_GIVEN : (kl_seeding)init->whole,
+                            .given = init->whole < 0 ? named_value(in, init->text) : NULL,
+                            .replicates = (int)whole_option(in, "replicates"),
+                            .iterations = whole_option(in, "iterations"),
+                            .tolerance = option_of(in, "tolerance")->number,
+                            .seed = (uint64_t)whole_option(in, "seed"),
+                            .scoring = scoring_of(in)};
+}
+
+static const option sweep_options[] = {
+    {"k", OPTION_LIST, "1..10", "The numbers of clusters to try, like 2..10, 2..40:2 or 3,5,8.", .least = 1},
+    {"max_k", OPTION_WHOLE, .help = "The same as k=1..N.", .least = 1, .most = 1 << 20},
+    {"criterion", OPTION_CHOICE, "silhouette", "What chooses the best k. Ties go to the smaller.",
+     .choices = kl_criterion_names},
+    {0}};
+
+static void run_sweep(call *in)
+{
+    kl_value *points = value_argument(in, 0);
+    kl_fit_options options = fit_options_of(in);
+    options.criterion = (kl_criterion)whole_option(in, "criterion");
+    options.ks = option_of(in, "k")->list;
+    options.k_count = option_of(in, "k")->count;
+    if (option_of(in, "max_k")->given) {
+        if (option_of(in, "k")->given)
+            kl_fail(&in->job, KL_INVALID, "k= and max_k= both say which k to try. Keep one");
+        options.k_count = whole_option(in, "max_k");
+        int64_t *ks = kl_take(&in->arena, options.k_count, sizeof *ks);
+        for (int64_t i = 0; ks && i < options.k_count; i++) ks[i] = i + 1;
+        options.ks = ks;
+    }
+    if (in->job.status == KL_OK) kl_sweep(&in->job, points, options, &in->made.value);
+    in->made.most_rows = 200;
+}
+
+static const option k_options[] = {{"k", OPTION_WHOLE, .help = "The number of clusters.", .least = 1}, {0}};
+
+static const int64_t *needed_k(call *in)
+{
+    if (!option_of(in, "k")->given)
+        kl_fail(&in->job, KL_INVALID, "%s needs k=, as in: %s", in->command->name, in->command->example);
+    return &option_of(in, "k")->whole;
+}
+
+static void run_kmeans(call *in)
+{
+    kl_value *points = value_argument(in, 0);
+    kl_fit_options options = fit_options_of(in);
+    options.ks = needed_k(in);
+    options.k_count = 1;
+    if (in->job.status == KL_OK) kl_kmeans(&in->job, points, options, &in->made.value);
+}
+
+static void run_pick(call *in)
+{
+    kl_value *sweep = value_argument(in, 0);
+    const int64_t *k = needed_k(in);
+    if (in->job.status == KL_OK) kl_pick(&in->job, sweep, *k, &in->made.value);
+}
+
+static const option silhouette_options[] = {
+    {"ignore", OPTION_TEXT, .help = "Leave out the rows with this label, such as -1 for noise."}, {0}};
+
+static void run_silhouette(call *in)
+{
+    kl_value *points = value_argument(in, 0), *labels = value_argument(in, 1);
+    kl_silhouette(&in->job, points, labels,
+                  (kl_silhouette_options){scoring_of(in), option_of(in, "ignore")->text}, &in->made.value);
+}
+
+enum { CLUSTERS = MAKES_VALUE | IS_TIMED | COMPUTES };
+
+const command clustering_commands[] = {
+    {"sweep", "X", "Fit k-means for many k at once, and score each",
+     "Every k shares each pass over the rows. A k above the number of distinct rows is left out. Fields: the "
+     "lists k, silhouette, inertia, "
+     "calinski_harabasz, davies_bouldin and iterations; best_k, criterion, metric; and that k's labels and "
+     "centroids, which are kept but not printed.",
+     "s = sweep x k=2..12", CLUSTERS, run_sweep, .options = {sweep_options, fit_options, scoring_options}},
+    {"kmeans", "X", "Fit k-means for one k",
+     "An iteration assigns each row to its nearest centroid, ties to the lowest label, and moves the "
+     "centroids; one last assignment follows. A "
+     "cluster that empties starts again from the farthest row. Fields: k, inertia, iterations, converged, "
+     "size, centroids, and labels, which is kept but not printed.",
+     "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options}},
+    {"pick", "SWEEP", "Take one k's fit from a sweep",
+     "Nothing is computed again. The fields are those of kmeans.", "r = pick s k=4", MAKES_VALUE, run_pick,
+     .options = {k_options}},
+    {"silhouette", "X LABELS", "Score how well each row fits its cluster",
+     "A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the other rows of its "
+     "cluster, and b the least mean distance to "
+     "another cluster's. Labels are any integers or text. Fields: silhouette (the mean), metric; the lists "
+     "cluster, size and mean; and each row's "
+     "values and neighbor, which are kept but not printed.",
+     "silhouette x r.labels", CLUSTERS, run_silhouette, .options = {silhouette_options, scoring_options}},
+    {0}};

@@ -1,0 +1,56 @@
+#include "app/commands/commands.h"
+
+const command_group command_groups[] = {
+    {"Files", file_commands},          {"Making data", data_commands},
+    {"Counting", counting_commands},   {"Clustering", clustering_commands},
+    {"Looking", looking_commands},     {"Timing", timing_commands},
+    {"The session", session_commands}, {0}};
+
+const option seed_options[] = {
+    {"seed", OPTION_WHOLE, "0", .help = "The same seed gives the same result, on any device."}, {0}};
+
+const option block_options[] = {
+    {"block", OPTION_WHOLE,
+     .help = "Threads in each GPU block, a multiple of 32. It changes nothing on the CPU.", .least = 32,
+     .most = 1024},
+    {0}};
+
+const option overwrite_options[] = {{"overwrite", OPTION_FLAG, "no", .help = "Replace a file that exists."},
+                                    {0}};
+
+void made_data(call *in, kl_value *value)
+{
+    in->made.value = value;
+    if (value) in->made.report = description_of(&in->job, value);
+}
+
+void expect_bytes(call *in, double bytes)
+{
+    kl_context *context = &in->session->context;
+    if (in->session->expects_compute && (bytes >= 16e6 || context->settings.device.kind == KL_DEVICE_GPU))
+        kl_context_warm(context);
+}
+
+int block_threads(call *in)
+{
+    int64_t threads = whole_option(in, "block");
+    if (threads % 32 != 0)
+        kl_fail(&in->job, KL_INVALID,
+                "block=%ld will not do: it takes a multiple of 32, the threads in a warp", threads);
+    in->job.needs_gpu |= threads > 0;
+    return (int)threads;
+}
+
+FILE *open_text(call *in)
+{
+    FILE *memory = open_memstream(&in->made.text, &in->made.text_length);
+    if (!memory) kl_fail(&in->job, KL_NO_MEMORY, "not enough memory");
+    return memory;
+}
+
+kl_value *file_report(kl_job *job, const char *path)
+{
+    kl_value *report = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, report, "saved", kl_string(job, path), 0);
+    return report;
+}

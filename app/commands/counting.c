@@ -1,0 +1,66 @@
+#include "app/commands/commands.h"
+
+static const option count_options[] = {
+    {"range", OPTION_RANGE, .help = "List every value in it, zeros too. The others are counted as outside."},
+    {"top", OPTION_WHOLE, .help = "List only so many, the most frequent first.", .least = 1},
+    {"strategy", OPTION_CHOICE, "auto",
+     "How threads share the work. All give the same counts; see help strategies.",
+     .choices =
+         (const char *const[]){"auto", "per-value-naive", "per-value", "per-tile-naive", "per-tile", NULL}},
+    {0}};
+
+static void run_count(call *in)
+{
+    in->job.needs_gpu |= option_of(in, "strategy")->given;
+    kl_count_options options = {option_of(in, "range")->range, whole_option(in, "top"),
+                                (kl_strategy)whole_option(in, "strategy"), block_threads(in)};
+    kl_count(&in->job, value_argument(in, 0), options, &in->made.value);
+    in->made.most_rows = options.top;
+}
+
+static const option histogram_options[] = {
+    {"bins", OPTION_WHOLE, "20", "How many, all of one width.", .least = 1},
+    {"range", OPTION_INTERVAL,
+     .help = "From the first edge to the last. Without it, the finite values' own."},
+    {0}};
+
+static void run_histogram(call *in)
+{
+    const option_value *range = option_of(in, "range");
+    kl_histogram_options options = {whole_option(in, "bins"), range->given, range->number, range->last};
+    kl_histogram(&in->job, value_argument(in, 0), options, &in->made.value);
+}
+
+static const option transitions_options[] = {
+    {"range", OPTION_RANGE, .help = "The states. Without it, those that occur."},
+    {"order", OPTION_WHOLE, "1", "How many states in a row make a context, the oldest most significant.",
+     .least = 1, .most = 4096},
+    {"lag", OPTION_WHOLE, "1", "How much later than the context's last state the next one is.", .least = 1,
+     .most = INT64_C(1) << 48},
+    {0}};
+
+static void run_transitions(call *in)
+{
+    kl_transitions_options options = {option_of(in, "range")->range, (int)whole_option(in, "order"),
+                                      whole_option(in, "lag")};
+    kl_transitions(&in->job, value_argument(in, 0), options, &in->made.value);
+}
+
+enum { COUNTS = MAKES_VALUE | IS_TIMED | COMPUTES };
+
+const command counting_commands[] = {
+    {"count", "X", "Count how often each value occurs",
+     "X holds any 64-bit integers, whole floats or text. Values are listed in rising order. Fields: value, "
+     "count, total, distinct, outside, missing.",
+     "count m range=0..1023", COUNTS, run_count, .options = {count_options, block_options}},
+    {"histogram", "X", "Count values in equal intervals",
+     "Bins are as in numpy.histogram on float64: each holds its lower edge, and the last holds both. Fields: "
+     "edges, count, total, below, above, missing.",
+     "histogram a bins=50", COUNTS, run_histogram, .options = {histogram_options}},
+    {"transitions", "X", "Count which state follows which",
+     "A vector is one sequence; each row of a matrix, and each FASTA record, is its own. No pair spans two "
+     "sequences, or holds a missing or "
+     "out-of-range value. Fields: states, count and probability (a row a context, a column a next state), "
+     "total, order, lag.",
+     "transitions moves", COUNTS, run_transitions, .options = {transitions_options}},
+    {0}};

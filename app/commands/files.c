@@ -1,0 +1,155 @@
+#include <sys/stat.h>
+
+#include "app/commands/commands.h"
+#include "app/render/text.h"
+#include "formats/formats.h"
+
+static const option load_options[] = {
+    {"path", OPTION_TEXT, .help = "The object within an HDF5 file. Without it, the file's only array."},
+    {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
+     .choices = kl_format_names},
+    {"limit", OPTION_WHOLE, .help = "Read only so many rows.", .least = 1},
+    {0}};
+
+static const option raw_options[] = {
+    {"dtype", OPTION_CHOICE, .help = "Raw binary: the elements' type, which is never guessed.",
+     .choices = kl_dtype_names},
+    {"shape", OPTION_SHAPE, .help = "Raw binary: one side may be -1. Without it, a vector.", .least = -1},
+    {"layout", OPTION_CHOICE, "c", "Raw binary: by rows as in C, or by columns as in Fortran and MATLAB.",
+     .choices = (const char *const[]){"c", "f", NULL}},
+    {"endian", OPTION_CHOICE, "little", "Raw binary: the byte order.",
+     .choices = (const char *const[]){"little", "big", NULL}},
+    {"offset", OPTION_SIZE, "0", .help = "Raw binary: bytes to skip first."},
+    {0}};
+
+static const option text_options[] = {
+    {"header", OPTION_FLAG, .help = "Text: whether the first line names the columns."},
+    {"sep", OPTION_TEXT, .help = "Text: the separator, one character or its name.",
+     .choices = (const char *const[]){"comma", "semicolon", "tab", "space", "none", NULL}},
+    {"decimal", OPTION_CHOICE, .help = "Text: the decimal mark.",
+     .choices = (const char *const[]){".", ",", "point", "comma", NULL}},
+    {"skip", OPTION_WHOLE, .help = "Text: lines to skip first."},
+    {"text", OPTION_COLUMNS, .help = "Text: columns to keep as text, by name or position."},
+    {0}};
+
+static const char *first_given(const call *in, const option *group)
+{
+    while (group->name && !option_of(in, group->name)->given) group++;
+    return group->name;
+}
+
+static char separator_of(call *in)
+{
+    const char *text = option_of(in, "sep")->text;
+    if (!text) return '\0';
+    for (int i = 0; text_options[1].choices[i]; i++)
+        if (strcmp(text, text_options[1].choices[i]) == 0) return ",;\t \n"[i];
+    if (strcmp(text, "\\t") == 0 || strcmp(text, "t") == 0) return '\t'; /* an unquoted \t loses its \ */
+    if (strlen(text) != 1 || text[0] == '"')
+        kl_fail(
+            &in->job, KL_INVALID,
+            "sep= takes one character, or comma, semicolon, tab, space or none. Quote a semicolon: sep=';'");
+    return text[0];
+}
+
+static kl_load_options load_options_of(call *in)
+{
+    const option_value *shape = option_of(in, "shape"), *header = option_of(in, "header"),
+                       *decimal = option_of(in, "decimal");
+    kl_load_options options = {
+        .format = option_of(in, "format")->given ? (kl_format)whole_option(in, "format") : KL_ANY_FORMAT,
+        .object = option_of(in, "path")->text,
+        .limit = whole_option(in, "limit"),
+        .raw = {option_of(in, "dtype")->given,
+                (kl_dtype)whole_option(in, "dtype"),
+                (int)shape->count,
+                {0},
+                whole_option(in, "layout"),
+                whole_option(in, "endian"),
+                whole_option(in, "offset")},
+        .delimited = {!header->given  ? KL_DETECT_HEADER
+                      : header->whole ? KL_HEADER
+                                      : KL_NO_HEADER,
+                      separator_of(in), (char)(decimal->given ? ".,"[decimal->whole % 2] : 0),
+                      whole_option(in, "skip"), option_of(in, "text")->texts,
+                      (int)option_of(in, "text")->count},
+        .option_for = {[KL_HDF5] = option_of(in, "path")->given ? "path" : NULL,
+                       [KL_RAW] = first_given(in, raw_options),
+                       [KL_CSV] = first_given(in, text_options)}};
+    for (int i = 0; i < shape->count; i++) options.raw.shape[i] = shape->list[i];
+    return options;
+}
+
+static void run_load(call *in)
+{
+    const char *path = path_argument(in, 0);
+    kl_load_options options = load_options_of(in);
+    struct stat status;
+    if (stat(path, &status) == 0) expect_bytes(in, (double)status.st_size);
+    kl_value *value = NULL;
+    if (in->job.status == KL_OK) kl_load(&in->job, path, &options, &value);
+    made_data(in, value);
+}
+
+/* iris.csv.gz is iris, and 2024-sales.csv is _2024_sales. It is asked even of a call that has failed. */
+static const char *name_after_file(call *in)
+{
+    if (in->argument_count == 0) return NULL;
+    const char *path = in->arguments[0]->text, *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
+    const char *end = base + strlen(base) - (kl_has_extension(base, ".gz") ? 3 : 0),
+               *dot = memrchr(base, '.', (size_t)(end - base));
+    if (dot && dot > base) end = dot;
+    if (end == base || strcmp(path, "-") == 0) return "ans";
+
+    char *name = in->made_name.text, *next = name;
+    if ((*base >= '0' && *base <= '9') || (end - base == 3 && strncmp(base, "all", 3) == 0)) *next++ = '_';
+    for (const char *at = base; at < end && next + 1 < name + sizeof in->made_name.text; at++) {
+        if ((*at & 0xc0) == 0x80) continue; /* one _ for a whole character */
+        *next++ = name_length((char[]){'_', *at, '\0'}) == 2 ? *at : '_';
+    }
+    return name;
+}
+
+static void run_contents(call *in)
+{
+    kl_contents(&in->job, path_argument(in, 0), &in->made.report);
+}
+
+static const option save_options[] = {
+    {"guard", OPTION_FLAG, "yes",
+     .help = "CSV: put an apostrophe before text that a spreadsheet would run as a formula."},
+    {0}};
+
+static void run_save(call *in)
+{
+    kl_job *job = &in->job;
+    kl_value *value = value_argument(in, 0);
+    const char *path = path_argument(in, 1);
+    if (!value ||
+        kl_save(job, value, path,
+                (kl_save_options){whole_option(in, "overwrite"), whole_option(in, "guard")}) != KL_OK)
+        return;
+    in->made.report = file_report(job, path);
+}
+
+const command file_commands[] = {
+    {"load",
+     "FILE",
+     "Read HDF5, NumPy, raw binary, delimited text or FASTA",
+     "The format goes by the file's content, then by its name. Text may be gzipped, and how it is laid out "
+     "is detected unless an option says. "
+     "Numbers with no header make an array, and any other text a table. The value is named after the file "
+     "unless it is given a name. "
+     "FILE may be - for standard input.",
+     "x = load sample_data/points.h5 path=/points",
+     MAKES_VALUE | IS_TIMED,
+     run_load,
+     {load_options, raw_options, text_options},
+     name_after_file},
+    {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
+     "contents sample_data/points.h5", .run = run_contents},
+    {"save", "VALUE FILE", "Write a value as .npy, .csv or raw binary",
+     "The format goes by the extension; .dat, .bin and .raw are raw. A result is saved as its main table, in "
+     "CSV. The file appears whole or not at all.",
+     "save x points.npy", IS_TIMED, run_save, .options = {overwrite_options, save_options}},
+    {0}};

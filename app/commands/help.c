@@ -1,0 +1,137 @@
+/* The command table as help and as a man page. */
+#include "app/commands/commands.h"
+#include "app/render/text.h"
+
+static kl_words option_help(const option *form)
+{
+    return formatted(form->fallback && form->fallback[0] ? "%s Default: %s." : "%s", form->help,
+                     form->fallback);
+}
+
+void write_usage(FILE *out, const command *of)
+{
+    const option *form;
+    fprintf(out, "%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments);
+    for (int i = 0; (form = option_at(of, i)); i++)
+        fprintf(out, " [%s=%s]", form->name, form->fallback ? form->fallback : "");
+}
+
+static void explain_command(FILE *out, const command *of, int width)
+{
+    const option *form;
+    fprintf(out, "%s%s%s%s\n\n  ", of->name, of->arguments[0] ? " " : "", of->arguments,
+            option_at(of, 0) ? " [option=value...]" : "");
+    put_wrapped(out, formatted("%s.", of->summary).text, 2, 2, width);
+    put_wrapped(out, of->details, fprintf(out, "  "), 2, width);
+    for (int i = 0; (form = option_at(of, i)); i++) {
+        int used = fprintf(out, "%s  %-18s", i ? "" : "\n", option_usage(form).text) - !i;
+        if (used > 20) fprintf(out, "\n%20s", "");
+        put_wrapped(out, option_help(form).text, 20 + fprintf(out, "  "), 22, width);
+    }
+    fprintf(out, "\n  Example: %s\n", of->example);
+}
+
+static void list_everything(FILE *out)
+{
+    fputs("[NAME =] COMMAND ARGUMENT... [option=value...]      For more: help COMMAND\n", out);
+    for (const command_group *group = command_groups; group->title; group++) {
+        fprintf(out, "\n%s\n", group->title);
+        for (const command *entry = group->commands; entry->name; entry++)
+            fprintf(out, "  %-18s %s\n", entry->name, entry->summary);
+    }
+    fputs("\nTopics\n", out);
+    for (const help_topic *topic = help_topics; topic->name; topic++)
+        fprintf(out, "  help %-13s %s\n", topic->name, topic->summary);
+}
+
+/* A line of a topic that starts with a space is laid out by hand. Any other is a paragraph. */
+static void explain_topic(FILE *out, const help_topic *topic, int width)
+{
+    char paragraph[1024];
+    for (const char *line = topic->text; *line; line += strcspn(line, "\n") + 1) {
+        snprintf(paragraph, sizeof paragraph, "%.*s", (int)strcspn(line, "\n"), line);
+        if (*line == ' ') fprintf(out, "%s\n", paragraph);
+        else put_wrapped(out, paragraph, 0, 0, width);
+    }
+}
+
+static void explain(call *in, FILE *out, const char *asked, int width)
+{
+    suggestion nearest = {.misspelt = asked};
+    const command *entry;
+    int found = 0;
+    for (int i = 0; (entry = command_at(i)); i++) {
+        size_t length = strlen(asked);
+        consider(&nearest, entry->name);
+        if (strncmp(entry->name, asked, length) != 0 || (entry->name[length] && entry->name[length] != ' '))
+            continue;
+        if (found++) fputc('\n', out);
+        explain_command(out, entry, width);
+    }
+    for (const help_topic *topic = help_topics; topic->name; topic++) {
+        consider(&nearest, topic->name);
+        if (strcmp(topic->name, asked) == 0 && ++found) explain_topic(out, topic, width);
+    }
+    if (!found)
+        kl_fail(&in->job, KL_INVALID, "there is no command or topic %s.%s To list them: help", asked,
+                nearest.text);
+}
+
+void run_help(call *in)
+{
+    FILE *out = open_text(in);
+    if (!out) return;
+    if (in->argument_count == 0) list_everything(out);
+    else
+        explain(in, out,
+                formatted(in->argument_count > 1 ? "%s %s" : "%s", in->arguments[0]->text,
+                          in->arguments[in->argument_count - 1]->text)
+                    .text,
+                KL_MAX(40, KL_MIN(in->session->console.width, 100) - 1));
+    fclose(out);
+}
+
+static void roff_line(FILE *out, const char *request, const char *text, size_t length)
+{
+    fprintf(out, "%s%s", request, *text == '.' || *text == '\'' ? "\\&" : "");
+    for (const char *at = text; (size_t)(at - text) < length && *at; at++) {
+        if (*at == '\\' || *at == '-') fputs(*at == '-' ? "\\-" : "\\e", out);
+        else fputc(*at, out);
+        if (*at == '|') fputs("\\:", out);
+    }
+    fputc('\n', out);
+}
+
+static void reference_command(FILE *out, const command *of)
+{
+    const option *form;
+    roff_line(out, ".SS ", formatted("%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments).text,
+              sizeof(kl_words));
+    roff_line(out, "", formatted("%s.", of->summary).text, sizeof(kl_words));
+    roff_line(out, "", of->details, strlen(of->details));
+    for (int i = 0; (form = option_at(of, i)); i++) {
+        roff_line(out, ".TP\n.B ", option_usage(form).text, sizeof(kl_words));
+        roff_line(out, "", option_help(form).text, sizeof(kl_words));
+    }
+    roff_line(out, ".PP\nExample:\n.B ", of->example, strlen(of->example));
+}
+
+void write_reference(FILE *out)
+{
+    fputs(".\\\" Made from the command table by: kloupe --reference\n.TH KLOUPE-COMMANDS 7 \"\" "
+          "\"kloupe " KL_VERSION "\"\n.ad l\n.nh\n"
+          ".SH NAME\nkloupe-commands \\- every command of kloupe, with its options\n",
+          out);
+    for (const command_group *group = command_groups; group->title; group++) {
+        fprintf(out, ".SH \"%s\"\n", group->title);
+        for (const command *entry = group->commands; entry->name; entry++) reference_command(out, entry);
+    }
+    for (const help_topic *topic = help_topics; topic->name; topic++) {
+        fprintf(out, ".SH \"%s\"\n", topic->summary);
+        for (const char *line = topic->text; *line; line += strcspn(line, "\n") + 1) {
+            if (*line == '\n') fputs(".PP\n", out);
+            else roff_line(out, *line == ' ' ? ".nf\n" : ".fi\n", line, strcspn(line, "\n"));
+        }
+    }
+    fputs(".fi\n.SH \"SEE ALSO\"\n.BR kloupe (1)\n", out);
+}

@@ -1,0 +1,167 @@
+#include <stdlib.h>
+
+#include "app/commands/commands.h"
+#include "app/render/table.h"
+#include "engine/core/operand.h"
+#include "formats/formats.h"
+#include "formats/output.h"
+
+/* An array's or a table's first rows. */
+static kl_value *head_of(kl_job *job, kl_value *value, int64_t rows)
+{
+    if (rows == 0 || rows >= kl_rows(value)) return kl_retain(value);
+    kl_value *head = value->kind == KL_TABLE ? kl_container(job, KL_TABLE)
+                                             : kl_view(job, value, 0, rows * kl_columns(value));
+    if (!head) return NULL;
+    for (int i = 0; i < value->field_count; i++)
+        kl_add_field(job, head, value->fields[i].name, head_of(job, value->fields[i].value, rows), 0);
+    head->rank = value->rank;
+    memcpy(head->shape, value->shape, sizeof head->shape);
+    head->shape[0] = rows;
+    head->row_names = kl_texts_retain(value->row_names);
+    head->column_names = kl_texts_retain(value->column_names);
+    return head;
+}
+
+/* Each sequence as one string, with ? where a symbol is missing. */
+static kl_value *spelled_out(kl_job *job, const kl_value *sequences, int64_t limit)
+{
+    const int64_t *starts = kl_get(sequences, "starts")->data,
+                  count = limit ? KL_MIN(limit, kl_rows(sequences)) : kl_rows(sequences);
+    char *letters = kl_allocate(job, starts[count] + count, 1), *next = letters;
+    const char **texts = kl_allocate(job, count, sizeof *texts);
+    for (int64_t i = 0; texts && i < count; i++, next++) {
+        texts[i] = next;
+        for (int64_t at = starts[i]; at < starts[i + 1]; at++)
+            *next++ = kl_text_at(sequences, at) ? *kl_text_at(sequences, at) : '?';
+    }
+    kl_value *vector = kl_text_vector(job, texts, count);
+    if (vector) vector->row_names = kl_texts_retain(sequences->row_names);
+    kl_free(texts);
+    kl_free(letters);
+    return vector;
+}
+
+static void add_values(kl_job *job, kl_value *report, kl_value *shown)
+{
+    kl_value *text = shown->kind == KL_TABLE ? kl_result(job, KL_PLAIN_RESULT) : NULL;
+    for (int i = 0; text && i < shown->field_count; i++)
+        if (shown->fields[i].value->symbols)
+            kl_add_field(job, text, shown->fields[i].name, kl_retain(shown->fields[i].value), 0);
+    kl_value *values = !text                       ? kl_retain(shown)
+                       : kl_numeric_columns(shown) ? kl_retain(kl_table_matrix(job, shown))
+                                                   : kl_matrix(job, KL_FLOAT64, kl_rows(shown), 0);
+    kl_add_field(job, report, "values", values, 0);
+    kl_add_field(job, report, "text", text, 0);
+
+    const char **names = shown->row_names ? kl_allocate(job, kl_rows(shown), sizeof *names) : NULL;
+    for (int64_t row = 0; names && row < kl_rows(shown); row++) names[row] = kl_text(shown->row_names, row);
+    if (names) kl_add_field(job, report, "row_names", kl_text_vector(job, names, kl_rows(shown)), 0);
+    kl_free(names);
+}
+
+static const option show_options[] = {
+    {"limit", OPTION_WHOLE, .help = "Show the first so many rows, and all of them.", .least = 1}, {0}};
+
+static void run_show(call *in)
+{
+    enum { HEAD_AND_TAIL = 20 };
+    kl_job *job = &in->job;
+    outcome *made = &in->made;
+    kl_value *value = value_argument(in, 0);
+    int64_t limit = whole_option(in, "limit");
+    if (!value) return;
+    made->most_rows = limit ? limit : value->kind == KL_RESULT ? 0 : HEAD_AND_TAIL;
+    if (value->kind == KL_RESULT) {
+        made->shown = kl_retain(value);
+        made->report = kl_retain(value);
+        return;
+    }
+    made->shown = value->kind == KL_SEQUENCES ? spelled_out(job, value, limit) : head_of(job, value, limit);
+    made->report = description_of(job, value);
+    if (job->status == KL_OK && in->session->format == FORMAT_JSON)
+        add_values(job, made->report, made->shown);
+}
+
+static const option plot_options[] = {
+    {"kind", OPTION_TEXT, .help = "For a sweep, the curve to draw.",
+     .choices = (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", NULL}},
+    {"log", OPTION_FLAG, "no", .help = "Use a logarithmic scale."},
+    {"out", OPTION_FILE, .help = "Write the plot to this .svg file."},
+    {0}};
+
+static void run_plot(call *in)
+{
+    kl_job *job = &in->job;
+    const char *name = in->argument_count ? in->arguments[0]->text : "ans",
+               *path = option_of(in, "out")->text;
+    bool of_timing = strcmp(name, "timing") == 0 && !kl_look_up(&in->session->workspace, name);
+    kl_value *value = of_timing ? hold(in, last_timing(in)) : named_value(in, name);
+    if (path && !kl_has_extension(path, ".svg"))
+        kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
+    if (job->status != KL_OK) return;
+    in->made.figure = figure_of(
+        job, value, (figure_options){.kind = option_of(in, "kind")->text, .log = whole_option(in, "log")});
+    if (!in->made.figure || !path) return;
+
+    kl_output output;
+    if (kl_output_open(job, path, whole_option(in, "overwrite"), &output) == KL_OK)
+        write_svg(output.file, in->made.figure);
+    kl_output_close(job, &output);
+    in->made.report = file_report(job, path);
+    if (in->session->audience.shows_figures) return;
+    free(in->made.figure);
+    in->made.figure = NULL;
+}
+
+static void run_list(call *in)
+{
+    kl_job *job = &in->job;
+    const kl_workspace *workspace = &in->session->workspace;
+    const char **texts = kl_take(&in->arena, 4 * (int64_t)workspace->count, sizeof *texts);
+    int64_t *bytes = kl_take(&in->arena, workspace->count, sizeof *bytes), count = 0;
+    if (!bytes) return;
+    const char **names = texts, **kinds = names + workspace->count, **types = kinds + workspace->count,
+               **places = types + workspace->count;
+    kl_value *shapes = kl_container(job, KL_LIST),
+             *report = in->made.report = kl_result(job, KL_PLAIN_RESULT);
+    for (const kl_binding *binding = workspace->bindings;
+         binding && binding < workspace->bindings + workspace->count; binding++) {
+        const kl_value *value = binding->value;
+        if (!value) continue;
+        kl_value *described = value->kind == KL_RESULT ? NULL : description_of(job, value);
+        kl_add_field(job, shapes, "",
+                     described && job->status == KL_OK ? kl_retain(kl_get(described, "shape"))
+                                                       : kl_vector(job, KL_INT64, 0),
+                     0);
+        kl_release(described);
+        names[count] = binding->name;
+        kinds[count] = kl_kind_name(value->kind);
+        types[count] = value->kind == KL_RESULT ? result_name(value)
+                       : value->symbols         ? "text"
+                                        : kl_dtype_names[value->data ? value->dtype : kl_table_dtype(value)];
+        places[count] = kl_is_on_gpu(value) ? "gpu" : "host";
+        bytes[count++] = kl_footprint(value);
+    }
+    kl_add_field(job, report, "names", kl_text_vector(job, names, count), KL_COLUMN);
+    kl_add_field(job, report, "kind", kl_text_vector(job, kinds, count), KL_COLUMN);
+    kl_add_field(job, report, "shape", shapes, KL_COLUMN);
+    kl_add_field(job, report, "dtype", kl_text_vector(job, types, count), KL_COLUMN);
+    kl_add_field(job, report, "bytes", kl_vector_from(job, KL_INT64, count, bytes), KL_COLUMN);
+    kl_add_field(job, report, "where", kl_text_vector(job, places, count), KL_COLUMN);
+    in->made.most_rows = count;
+}
+
+const command looking_commands[] = {
+    {"show", "VALUE", "Print a value",
+     "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
+     "its values, and its text columns are under text.",
+     "show s.centroids", ALWAYS_PRINTS, run_show, .options = {show_options}},
+    {"plot", "[VALUE]", "Draw a result",
+     "Counts and histograms are bars, transitions a heat map, a sweep a curve, and timings bars. Without "
+     "VALUE it draws ans; plot timing draws "
+     "the last breakdown.",
+     "plot s kind=inertia", ALWAYS_PRINTS, run_plot, .options = {plot_options, overwrite_options}},
+    {"list", "", "List the values", "A value whose place is gpu has a copy there, and is not uploaded again.",
+     "list", .run = run_list},
+    {0}};

@@ -1,0 +1,153 @@
+#include "app/commands/commands.h"
+#include "app/render/text.h"
+#include "engine/core/system.h"
+#include "formats/output.h"
+
+enum { DEEPEST_SOURCE = 32, MOST_GPUS = 64 };
+
+static void run_drop(call *in)
+{
+    kl_workspace *workspace = &in->session->workspace;
+    bool all = false;
+    for (int i = 0; i < in->argument_count; i++) {
+        const char *name = in->arguments[i]->text;
+        all |= strcmp(name, "all") == 0;
+        if (strcmp(name, "all") != 0 && !kl_look_up(workspace, name) && named_value(in, name))
+            kl_fail(&in->job, KL_INVALID, "%s is part of a value, and only a whole value can be dropped",
+                    name);
+    }
+    for (int i = 0; in->job.status == KL_OK && i < in->argument_count; i++)
+        kl_unbind(workspace, in->arguments[i]->text);
+    if (in->job.status == KL_OK && all) kl_workspace_free(workspace);
+}
+
+static const char *const unlimited[] = {"auto", NULL};
+
+static const option set_options[] = {
+    {"device", OPTION_DEVICE,
+     .help = "With auto, the GPU if there is one; a job too small to repay starting it stays on the CPU."},
+    {"threads", OPTION_WHOLE, .help = "CPU threads.", .least = 1, .most = 1024},
+    {"format", OPTION_CHOICE, .help = "The form of results.", .choices = format_names},
+    {"timing", OPTION_FLAG, .help = "Print each command's time breakdown."},
+    {"memory", OPTION_SIZE, .help = "The most that arrays may take, like 512M. With auto, what is available.",
+     .choices = unlimited},
+    {"gpu_memory", OPTION_SIZE, .help = "The most to take on the GPU. Idle arrays make way first.",
+     .choices = unlimited},
+    {0}};
+
+static kl_value *settings_report(kl_job *job, const session *at)
+{
+    const kl_settings *settings = &at->context.settings;
+    kl_value *report = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, report, "device",
+                 kl_string(job, formatted(settings->device.ordinal ? "%s:%d" : "%s",
+                                          device_names[settings->device.kind], settings->device.ordinal)
+                                    .text),
+                 0);
+    kl_add_field(job, report, "threads", kl_integer(job, settings->threads), 0);
+    kl_add_field(job, report, "format", kl_string(job, format_names[at->format]), 0);
+    kl_add_field(job, report, "print_timing", kl_flag(job, at->prints_timing), 0);
+    kl_add_field(job, report, "memory",
+                 settings->memory ? kl_integer(job, settings->memory) : kl_string(job, "auto"), 0);
+    kl_add_field(job, report, "gpu_memory",
+                 settings->gpu_memory ? kl_integer(job, settings->gpu_memory) : kl_string(job, "auto"), 0);
+    return report;
+}
+
+static void run_set(call *in)
+{
+    session *at = in->session;
+    kl_settings *settings = &at->context.settings;
+    const option_value *device = option_of(in, "device");
+    in->job.choice = device->device;
+    if (device->given && device->device.kind == KL_DEVICE_GPU && kl_choose_device(&in->job, 0) != KL_OK)
+        return;
+    if (device->given) settings->device = device->device;
+    if (option_of(in, "threads")->given) settings->threads = (int)whole_option(in, "threads");
+    if (option_of(in, "format")->given) at->format = (output_format)whole_option(in, "format");
+    if (option_of(in, "timing")->given) at->prints_timing = whole_option(in, "timing");
+    if (option_of(in, "memory")->given) settings->memory = whole_option(in, "memory");
+    if (option_of(in, "gpu_memory")->given) settings->gpu_memory = whole_option(in, "gpu_memory");
+    if (settings->gpu_memory && at->context.resident && at->context.gpu.memory_used > settings->gpu_memory)
+        kl_evict_all(&at->context);
+
+    bool changed = false;
+    for (const option *setting = set_options; setting->name; setting++)
+        changed |= option_of(in, setting->name)->given;
+    if (!changed || at->format == FORMAT_JSON) in->made.report = settings_report(&in->job, at);
+}
+
+static void run_devices(call *in)
+{
+    kl_job *job = &in->job;
+    const kl_context *context = &in->session->context;
+    kl_device *found = kl_take(&in->arena, MOST_GPUS + 1, sizeof *found);
+    if (!found) return;
+    kl_words ids[MOST_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %d thread%s", context->cpu.detail,
+                                                             job->threads, job->threads == 1 ? "" : "s");
+    const char *id_texts[MOST_GPUS + 1] = {"cpu"}, *names[MOST_GPUS + 1] = {"cpu"},
+                                     *details[MOST_GPUS + 1] = {cpu.text};
+    int64_t memory[MOST_GPUS + 1] = {kl_available_memory()};
+    int count = 1;
+    for (; count <= MOST_GPUS && kl_gpu_describe(&found[count], count - 1); count++) {
+        ids[count] = formatted("gpu:%d", count - 1);
+        id_texts[count] = ids[count].text;
+        names[count] = found[count].name;
+        details[count] = found[count].detail;
+        memory[count] = found[count].memory;
+    }
+    if (count == 1) kl_note(job, "there is no GPU to use: %s", found[1].fault_text);
+    kl_value *report = in->made.report = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, report, "device", kl_text_vector(job, id_texts, count), KL_COLUMN);
+    kl_add_field(job, report, "model", kl_text_vector(job, names, count), KL_COLUMN);
+    kl_add_field(job, report, "detail", kl_text_vector(job, details, count), KL_COLUMN);
+    kl_add_field(job, report, "memory", kl_vector_from(job, KL_INT64, count, memory), KL_COLUMN);
+}
+
+static void run_source(call *in)
+{
+    const char *path = path_argument(in, 0);
+    char *text = NULL;
+    if (in->place.depth == DEEPEST_SOURCE)
+        kl_fail(&in->job, KL_INVALID, "scripts are nested %d deep. Does %s source itself?", DEEPEST_SOURCE,
+                path);
+    else if (read_script(&in->job, path, &text) == KL_OK)
+        in->made.inner =
+            run_text(in->session, text, (script_place){path, 0, in->place.depth + 1, &in->place});
+    kl_free(text);
+}
+
+static const option history_options[] = {{"out", OPTION_FILE, .help = "Write them to this script."}, {0}};
+
+static void run_history(call *in)
+{
+    const char *path = option_of(in, "out")->text;
+    kl_output output = {0};
+    if (path) kl_output_open(&in->job, path, whole_option(in, "overwrite"), &output);
+    FILE *out = path ? output.file : open_text(in);
+    for (int i = 0; out && i < in->session->history_count; i++) fprintf(out, "%s\n", in->session->history[i]);
+    if (!path && out) fclose(out);
+    if (path && kl_output_close(&in->job, &output) == KL_OK) in->made.report = file_report(&in->job, path);
+}
+
+static void run_quit(call *in)
+{
+    in->session->quitting = true;
+}
+
+const command session_commands[] = {
+    {"drop", "NAME...", "Forget values, and free their memory", "drop all forgets them all.", "drop c",
+     .run = run_drop},
+    {"set", "", "Show or change the settings", "With no option it shows them.", "set threads=2 timing=no", 0,
+     run_set, .options = {set_options}},
+    {"devices", "", "List the CPU and the GPUs",
+     "Memory is in bytes: what is available on the host, and all of a GPU's.", "devices", .run = run_devices},
+    {"source", "FILE", "Run a script", "Its values stay. Scripts may be nested 32 deep.",
+     "source sample_data/clusters.kl", NOT_REPLAYED, .run = run_source},
+    {"history", "", "List the commands that succeeded, or write them as a script",
+     "Each $NAME has its value, and a sourced script's commands stand in its place.",
+     "history out=analysis.kl", NOT_REPLAYED, run_history, .options = {history_options, overwrite_options}},
+    {"help", "[TOPIC...]", "Explain a command or a topic", "With no topic it lists them.", "help sweep",
+     NOT_REPLAYED, .run = run_help},
+    {"quit", "", "Leave", "So does Ctrl-D at an empty prompt.", "quit", NOT_REPLAYED, .run = run_quit},
+    {0}};

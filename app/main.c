@@ -1,0 +1,60 @@
+#include <langinfo.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "app/startup.h"
+#include "app/tui/line_prompt.h"
+#include "app/tui/progress_line.h"
+#include "app/tui/terminal.h"
+
+static void fit_console(console *to)
+{
+    to->is_terminal = isatty(STDOUT_FILENO);
+    to->look.ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+    to->look.coloured = to->is_terminal && terminal_has_colour();
+    if (to->is_terminal) to->width = terminal_width(STDOUT_FILENO);
+}
+
+/* --device gpu is an error without one, even if no command came to need it. */
+static exit_status check_unused_gpu(const session *in)
+{
+    if (in->context.settings.device.kind != KL_DEVICE_GPU || kl_gpu_possible()) return EXIT_DONE;
+    fputs(
+        "kloupe: --device gpu was asked for, but there is no GPU to use. Leave it out, or use --device cpu\n",
+        stderr);
+    return EXIT_FAILED;
+}
+
+static exit_status run(session *in, const arguments *asked)
+{
+    bool has_terminal = isatty(STDIN_FILENO), has_script = asked->script_count > 0 || asked->demo;
+    bool prompts = asked->interactive || (has_terminal && !has_script);
+    progress_line progress;
+    fit_console(&in->console);
+    in->expects_compute = prompts;
+    catch_interrupts();
+    progress_line_attach(&progress, in);
+
+    exit_status status = run_startup(in, asked);
+    if (in->quitting) return status;
+    if (prompts && has_terminal) return run_line_prompt(in);
+    if (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going)) {
+        exit_status last = prompts || !has_script ? run_stream(in, stdin, "stdin") : EXIT_DONE;
+        status = KL_MAX(status, last);
+    }
+    return status == EXIT_DONE ? check_unused_gpu(in) : status;
+}
+
+int main(int count, char **words)
+{
+    setlocale(LC_CTYPE, ""); /* and no more, so that numbers read and print the same everywhere */
+    session own;
+    arguments asked;
+    session_open(&own, &interrupted);
+    exit_status status = parse_arguments(count, words, &own, &asked);
+    if (status == EXIT_DONE && !asked.answered) status = run(&own, &asked);
+    arguments_free(&asked, &own);
+    session_close(&own);
+    return (int)status;
+}

@@ -1,0 +1,55 @@
+/* What plots draw on. Lengths are in character cells, and y runs downward. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { SERIES_INKS = 8, SHADES = 6 };
+
+/* The series are Okabe and Ito's colours, which stay apart for colour-blind eyes. */
+typedef enum { INK_PLAIN, INK_BOLD, INK_FAINT, INK_SERIES, INKS = INK_SERIES + SERIES_INKS } ink;
+
+static inline ink series_ink(int number)
+{
+    return (ink)(INK_SERIES + number % SERIES_INKS);
+}
+
+typedef enum { ALIGN_LEFT, ALIGN_CENTRE, ALIGN_RIGHT } alignment;
+
+typedef struct {
+    double x, y;
+} point;
+
+typedef struct {
+    double left, top, right, bottom;
+} area;
+
+typedef struct canvas canvas;
+
+typedef struct {
+    void (*text)(canvas *, double x, int row, alignment, ink, const char *text);
+
+    /* Runs down the left of the area and along its foot, in the cells just outside it. */
+    void (*axes)(canvas *, area inside);
+    void (*tick_left)(canvas *, area inside, double y, const char *label);
+    void (*tick_below)(canvas *, area inside, double x, const char *label);
+
+    /* A bar that stands on a whole row. */
+    void (*column)(canvas *, area, ink);
+
+    /* A bar that lies in one row. Where there is no colour, `pattern` (0 to 2) tells stacked ones apart. */
+    void (*bar)(canvas *, double left, double right, int row, ink, int pattern);
+
+    void (*line)(canvas *, point from, point to, ink);
+    void (*dot)(canvas *, point, ink);
+    void (*mark)(canvas *, point, ink);
+
+    /* A patch of whole cells in one of SHADES shades, or bare for -1, with a label in its middle. */
+    void (*patch)(canvas *, area, int shade, const char *label);
+} canvas_tools;
+
+struct canvas {
+    const canvas_tools *draw;
+    int width, height;
+    int columns_per_cell; /* how many upright bars one cell can show */
+    bool fine;            /* whether things can be placed between cells */
+};

@@ -1,0 +1,253 @@
+/* Draws each kind of figure on any canvas. */
+#include <math.h>
+
+#include "app/render/axis.h"
+#include "app/render/figure.h"
+#include "app/render/text.h"
+
+/* Where bars outnumber the places for them, each place shows its tallest, so that no spike is lost. */
+static void draw_columns(const figure *drawn, canvas *on)
+{
+    const figure_columns *columns = &drawn->columns;
+    double tallest = 1;
+    for (int i = 0; i < columns->count; i++) tallest = fmax(tallest, columns->heights[i]);
+    frame_plan plan = {{columns->from, columns->to, false, columns->whole},
+                       {0, tallest * 1.04, false, true},
+                       drawn->x_label,
+                       drawn->y_label};
+    if (drawn->log) plan.y = (axis){-0.3, fmax(1, log10(tallest) * 1.04), true, false};
+    frame placed = lay_out_frame(on, plan);
+
+    double room = placed.inside.right - placed.inside.left;
+    int group = (int)ceil(columns->count / (room * on->columns_per_cell)),
+        bars = (int)kl_divide_up(columns->count, group);
+    double width = on->fine ? room / bars : floor(room / bars),
+           gap = on->fine ? (width > 0.6 ? 0.12 : 0) : width >= 4;
+    placed.inside.right = placed.inside.left + width * bars;
+    placed.x.high = columns->from + (columns->to - columns->from) * group * bars / columns->count;
+    kl_words grouped =
+        formatted("%s (each bar the tallest of %.15g)", drawn->x_label, group * columns->bins_each);
+    if (group * columns->bins_each > 1) plan.x_label = grouped.text;
+    draw_frame(on, placed, plan);
+
+    for (int bar = 0; bar < bars; bar++) {
+        double height = 0, left = placed.inside.left + bar * width;
+        for (int i = bar * group; i < KL_MIN((bar + 1) * group, columns->count); i++)
+            height = fmax(height, columns->heights[i]);
+        if (height > 0)
+            on->draw->column(on,
+                             (area){left, frame_y(placed, height), left + width - gap, placed.inside.bottom},
+                             INK_SERIES);
+    }
+}
+
+static bool is_stacked(const figure_rows *rows)
+{
+    return rows->legend[0] || rows->legend[1];
+}
+
+static void draw_legend(const figure_rows *rows, canvas *on, int x, int row)
+{
+    for (int part = 0; part < STACKED; part++) {
+        if (!rows->legend[part]) continue;
+        on->draw->bar(on, x, x + 2, row, rows->inks[part], (part + 2) % STACKED);
+        on->draw->text(on, x + 3, row, ALIGN_LEFT, INK_PLAIN, rows->legend[part]);
+        x += text_width(rows->legend[part]) + 6;
+    }
+}
+
+static double row_length(const figure *drawn, int row)
+{
+    const double *parts = drawn->rows.each[row].parts;
+    return parts[0] + parts[1] + parts[2];
+}
+
+/* A note is cut after one of its parts, which wide spaces or a time's unit end. */
+static kl_words cut_note(const char *note, int width)
+{
+    kl_words cut = formatted("%s", note);
+    for (char *end = cut.text + strlen(cut.text); end > cut.text && (int)strlen(cut.text) > width; end--)
+        if (*end == ' ' && (end[1] == ' ' || (end[-1] == 's' && end[1] >= '0' && end[1] <= '9'))) *end = '\0';
+    return fitted(cut.text, width);
+}
+
+static void draw_rows(const figure *drawn, canvas *on)
+{
+    const figure_rows *rows = &drawn->rows;
+    int room = on->height - (is_stacked(rows) && on->height > 1);
+    int shown = rows->count + (rows->left_out > 0) <= room ? rows->count : KL_MAX(room - 1, 0), labels = 0,
+        notes = 0;
+    double longest = 0, least = (double)INFINITY;
+    for (int i = 0; i < shown; i++) {
+        labels = KL_MAX(labels, KL_MIN(text_width(rows->each[i].label), on->width / 3));
+        longest = fmax(longest, row_length(drawn, i));
+        if (row_length(drawn, i) > 0) least = fmin(least, row_length(drawn, i));
+    }
+    int most_note = (on->width - labels) * 3 / 5;
+    for (int i = 0; i < shown; i++)
+        notes = KL_MAX(notes, text_width(cut_note(rows->each[i].note, most_note).text));
+
+    int left = labels + 1 + on->fine, width = KL_MAX(1, on->width - left - notes - 1);
+    for (int i = 0; i < shown; i++) {
+        double total = row_length(drawn, i), x = left;
+        double share = total <= 0   ? 0
+                       : drawn->log ? log(2 * total / least) / log(2 * longest / least)
+                                    : total / longest;
+        on->draw->text(on, on->fine, i, ALIGN_LEFT, rows->each[i].ink == INK_FAINT ? INK_FAINT : INK_PLAIN,
+                       fitted(rows->each[i].label, labels).text);
+        for (int part = 0; part < STACKED && total > 0; part++) {
+            double length = width * share * rows->each[i].parts[part] / total;
+            if (length <= 0 || (x > left && length < 0.3 && !on->fine)) continue;
+            on->draw->bar(on, x, x + length, i, is_stacked(rows) ? rows->inks[part] : rows->each[i].ink,
+                          is_stacked(rows) ? (part + 2) % STACKED : 0);
+            x += length;
+        }
+        on->draw->text(on, left + width + 1, i, ALIGN_LEFT,
+                       rows->each[i].ink == INK_FAINT ? INK_FAINT : INK_PLAIN,
+                       cut_note(rows->each[i].note, most_note).text);
+    }
+    int64_t more = rows->count - shown + rows->left_out;
+    if (more || shown == 0)
+        on->draw->text(on, on->fine, shown, ALIGN_LEFT, INK_FAINT,
+                       more ? formatted("and %s more", kl_count_words(more).text).text : "nothing to show");
+    if (is_stacked(rows)) draw_legend(rows, on, left, KL_MIN(on->height - 1, shown + (more > 0)));
+}
+
+static bool is_drawable(point at, bool log)
+{
+    return isfinite(at.y) && (!log || at.y > 0);
+}
+
+static void draw_curve(const figure *drawn, canvas *on)
+{
+    const figure_curve *curve = &drawn->curve;
+    double low = (double)INFINITY, high = -(double)INFINITY;
+    for (int i = 0; i < curve->count; i++) {
+        if (!is_drawable(curve->points[i], drawn->log)) continue;
+        low = fmin(low, curve->points[i].y);
+        high = fmax(high, curve->points[i].y);
+    }
+    frame_plan plan = {{curve->points[0].x - 0.5, curve->points[curve->count - 1].x + 0.5, false, true},
+                       axis_around(low, high, drawn->log),
+                       drawn->x_label,
+                       drawn->y_label};
+    plan.y.high += (plan.y.high - plan.y.low) / fmax(3, on->height - 5); /* a row for the mark's label */
+    frame placed = lay_out_frame(on, plan);
+    draw_frame(on, placed, plan);
+
+    point previous = {(double)NAN, 0}, marked = previous;
+    for (int i = 0; i < curve->count; i++) {
+        point here = {is_drawable(curve->points[i], drawn->log) ? frame_x(placed, curve->points[i].x)
+                                                                : (double)NAN,
+                      frame_y(placed, curve->points[i].y)};
+        if (!isnan(here.x) && !isnan(previous.x)) on->draw->line(on, previous, here, INK_SERIES);
+        if (!isnan(here.x)) on->draw->dot(on, here, INK_SERIES);
+        if (i == curve->marked) marked = here;
+        previous = here;
+    }
+    if (isnan(marked.x)) return;
+    on->draw->mark(on, marked, series_ink(1));
+    bool to_the_right = marked.x + text_width(curve->mark) + 1 <= on->width;
+    on->draw->text(on, floor(marked.x) + !to_the_right, (int)fmax(marked.y - 1 - 0.3 * on->fine, 0),
+                   to_the_right ? ALIGN_LEFT : ALIGN_RIGHT, series_ink(1), curve->mark);
+}
+
+static int shade_of(const figure *drawn, double value)
+{
+    const figure_heat *heat = &drawn->heat;
+    double share = heat->high > heat->low ? (value - heat->low) / (heat->high - heat->low) : 0;
+    if (drawn->log) share = share > 0 ? 1 + log10(share) / SHADES : 0; /* a shade a decade */
+    return isnan(value) ? -1 : (int)fmax(0, fmin(share * SHADES, SHADES - 1));
+}
+
+static void draw_shades(const figure *drawn, canvas *on, int x, int row)
+{
+    const figure_heat *heat = &drawn->heat;
+    kl_words low =
+        formatted("%.3g", drawn->log ? heat->low + (heat->high - heat->low) * pow(10, -SHADES) : heat->low);
+    on->draw->text(on, x, row, ALIGN_LEFT, INK_FAINT, low.text);
+    x += text_width(low.text) + 1;
+    for (int shade = 0; shade < SHADES; shade++)
+        on->draw->patch(on, (area){x + 2 * shade, row, x + 2 * shade + 2, row + 1}, shade, "");
+    on->draw->text(on, x + 2 * SHADES + 1, row, ALIGN_LEFT, INK_FAINT,
+                   formatted("%.3g%s", heat->high, drawn->log ? " (log scale)" : "").text);
+}
+
+static double largest_in(const figure_heat *heat, int row, int rows, int column, int columns)
+{
+    float largest = NAN;
+    for (int i = row; i < KL_MIN(row + rows, heat->rows); i++)
+        for (int j = column; j < KL_MIN(column + columns, heat->columns); j++)
+            largest = fmaxf(largest, heat->cells[i][j]);
+    return (double)largest;
+}
+
+static void draw_heat(const figure *drawn, canvas *on)
+{
+    const figure_heat *heat = &drawn->heat;
+    kl_words corner = formatted(drawn->y_label[0] ? "%s \\ %s" : "", drawn->y_label, drawn->x_label);
+    int labels = text_width(corner.text), widest = 1;
+    for (int i = 0; i < heat->rows; i++) labels = KL_MAX(labels, text_width(heat->row_labels[i]));
+    for (int j = 0; j < heat->columns; j++)
+        widest = KL_MAX(widest, KL_MIN(text_width(heat->column_labels[j]), 11));
+    int left = KL_MIN(labels, on->width / 4) + 1, room_across = KL_MAX(1, on->width - left),
+        room_down = KL_MAX(1, on->height - 3);
+    if (heat->rows == 0 || heat->columns == 0) return;
+
+    int down = (int)kl_divide_up(heat->rows, room_down),
+        across = (int)kl_divide_up(heat->columns, room_across);
+    int rows = (int)kl_divide_up(heat->rows, down), columns = (int)kl_divide_up(heat->columns, across);
+    int height = KL_MIN(room_down / rows, on->fine ? 5 : 3),
+        width = KL_MIN(room_across / columns, on->fine ? 16 : 12);
+    int label_every = width >= 5 ? 1 : (int)kl_divide_up(widest + 1, width);
+    on->draw->text(on, left - 1, 0, ALIGN_RIGHT, INK_FAINT, fitted(corner.text, left - 1).text);
+    for (int j = 0; j < columns; j += label_every)
+        on->draw->text(on, left + (j + 0.5) * width, 0, ALIGN_CENTRE, INK_PLAIN,
+                       fitted(heat->column_labels[j * across], label_every * width - 1).text);
+    for (int i = 0; i < rows; i++) {
+        int top = 1 + i * height;
+        on->draw->text(on, left - 1, top + (height - 1) / 2, ALIGN_RIGHT, INK_PLAIN,
+                       fitted(heat->row_labels[i * down], left - 1).text);
+        for (int j = 0; j < columns; j++) {
+            double value = largest_in(heat, i * down, down, j * across, across);
+            kl_words label = formatted(isnan(value) || width < 5 ? "" : width < 8 ? "%.2f" : "%.3f", value);
+            on->draw->patch(on, (area){left + j * width, top, left + (j + 1) * width, top + height},
+                            shade_of(drawn, value), text_width(label.text) < width ? label.text : "");
+        }
+    }
+    draw_shades(drawn, on, left, KL_MIN(on->height - 1, rows * height + 2));
+}
+
+void draw_figure(const figure *drawn, canvas *on)
+{
+    switch (drawn->kind) {
+    case FIGURE_OF_COLUMNS: draw_columns(drawn, on); break;
+    case FIGURE_OF_ROWS: draw_rows(drawn, on); break;
+    case FIGURE_OF_CURVE: draw_curve(drawn, on); break;
+    case FIGURE_OF_HEAT: draw_heat(drawn, on); break;
+    }
+}
+
+int figure_height(const figure *drawn, int most)
+{
+    if (drawn->kind == FIGURE_OF_ROWS)
+        return KL_MIN(2 * most,
+                      KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) + is_stacked(&drawn->rows));
+    if (drawn->kind != FIGURE_OF_HEAT) return most;
+    int rows = KL_MAX(1, drawn->heat.rows);
+    return 3 + KL_MIN(2 * most, rows * KL_MAX(1, KL_MIN((most - 3) / rows, most / 5)));
+}
+
+void print_figure(FILE *out, const figure *drawn, int width, look appearance)
+{
+    cell_canvas title, body;
+    bool opened = cells_open(&title, width, 1, appearance);
+    if (cells_open(&body, width, figure_height(drawn, 17), appearance) && opened) {
+        title.canvas.draw->text(&title.canvas, 0, 0, ALIGN_LEFT, INK_BOLD, drawn->title.text);
+        draw_figure(drawn, &body.canvas);
+        cells_print(&title, out);
+        cells_print(&body, out);
+    }
+    cells_close(&title);
+    cells_close(&body);
+}

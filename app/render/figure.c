@@ -1,0 +1,302 @@
+/* From results to figures. */
+#include "app/render/figure.h"
+
+#include <stdlib.h>
+
+#include "app/render/table.h"
+#include "app/render/text.h"
+
+#define SET_LABEL(label, words) snprintf(label, LABEL_SIZE, "%.71s", fitted(words, 40).text)
+
+static const char *text_field(const kl_value *result, const char *name)
+{
+    return kl_text_at(kl_get(result, name), 0);
+}
+
+static int64_t whole_field(const kl_value *result, const char *name)
+{
+    return kl_integer_at(kl_get(result, name), 0);
+}
+
+static ink phase_ink(kl_phase phase)
+{
+    return series_ink((const int[KL_PHASES]){3, 4, 1, 0, 2}[phase]);
+}
+
+static void add_row(figure *into, const char *label, double length, const char *note, ink colour)
+{
+    figure_rows *rows = &into->rows;
+    into->kind = FIGURE_OF_ROWS;
+    if (rows->count == FIGURE_ROWS) {
+        rows->left_out++;
+        return;
+    }
+    SET_LABEL(rows->each[rows->count].label, label);
+    snprintf(rows->each[rows->count].note, LABEL_SIZE, "%.71s", note);
+    rows->each[rows->count].parts[0] = length;
+    rows->each[rows->count++].ink = colour;
+}
+
+static void add_count_row(figure *into, const kl_value *result, int64_t index)
+{
+    kl_cell value = kl_cell_of(kl_get(result, "value"), index);
+    int64_t count = kl_integer_at(kl_get(result, "count"), index), total = whole_field(result, "total");
+    add_row(
+        into, kl_cell_text(&value), (double)count,
+        formatted("%s  %.3g%%", kl_count_words(count).text, total ? 100 * (double)count / (double)total : 0)
+            .text,
+        INK_SERIES);
+}
+
+/* The most frequent first, so that what does not fit is what matters least. */
+static void add_commonest_rows(figure *into, const kl_value *result)
+{
+    const int64_t *counts = kl_get(result, "count")->data, length = kl_elements(kl_get(result, "count"));
+    int64_t order[FIGURE_ROWS + 1];
+    int kept = 0;
+    for (int64_t i = 0; i < length; i++) {
+        int at = kept;
+        for (; at > 0 && counts[order[at - 1]] < counts[i]; at--) order[at] = order[at - 1];
+        order[at] = i;
+        kept = KL_MIN(kept + 1, FIGURE_ROWS);
+    }
+    for (int i = 0; i < kept; i++) add_count_row(into, result, order[i]);
+    into->rows.left_out = length - kept;
+}
+
+static void start_columns(figure *into, double from, double to, double bins)
+{
+    into->kind = FIGURE_OF_COLUMNS;
+    figure_columns *columns = &into->columns;
+    columns->bins_each = ceil(bins / FIGURE_POINTS);
+    columns->count = (int)ceil(bins / columns->bins_each);
+    columns->from = from;
+    columns->to =
+        columns->bins_each > 1 ? from + (to - from) / bins * columns->bins_each * columns->count : to;
+    SET_LABEL(into->x_label, "value");
+    SET_LABEL(into->y_label, "count");
+}
+
+static void raise_column(figure_columns *columns, double bin, double height)
+{
+    double *kept = &columns->heights[KL_MIN((int)(bin / columns->bins_each), columns->count - 1)];
+    *kept = fmax(*kept, height);
+}
+
+static void count_figure(const kl_value *result, figure *into)
+{
+    enum { FEW = 12 };
+    const kl_value *values = kl_get(result, "value"), *counts = kl_get(result, "count");
+    int64_t length = kl_elements(values);
+    into->kind = FIGURE_OF_ROWS;
+    into->title = formatted("counts of %s values", kl_count_words(whole_field(result, "total")).text);
+    bool rising = !values->symbols && length > 0 &&
+                  fmax(-kl_real_at(values, 0), kl_real_at(values, length - 1)) < 0x1p52;
+    for (int64_t i = 1; rising && i < length; i++) rising = kl_real_at(values, i - 1) < kl_real_at(values, i);
+    if (length <= FEW) {
+        for (int64_t i = 0; i < length; i++) add_count_row(into, result, i);
+    } else if (!rising) {
+        add_commonest_rows(into, result);
+    } else {
+        double low = kl_real_at(values, 0), high = kl_real_at(values, length - 1);
+        start_columns(into, low - 0.5, high + 0.5, high - low + 1);
+        into->columns.whole = true;
+        for (int64_t i = 0; i < length; i++)
+            raise_column(&into->columns, kl_real_at(values, i) - low, kl_real_at(counts, i));
+    }
+}
+
+static void histogram_figure(const kl_value *result, figure *into)
+{
+    const kl_value *edges = kl_get(result, "edges"), *counts = kl_get(result, "count");
+    int64_t bins = kl_elements(counts);
+    into->title = formatted("histogram of %s values", kl_count_words(whole_field(result, "total")).text);
+    start_columns(into, kl_real_at(edges, 0), kl_real_at(edges, bins), (double)bins);
+    for (int64_t bin = 0; bin < bins; bin++)
+        raise_column(&into->columns, (double)bin, kl_real_at(counts, bin));
+}
+
+/* A matrix too large to show whole has its cells grouped, each group showing its largest. */
+static void heat_figure(const kl_value *matrix, const kl_grid *labels, figure *into)
+{
+    figure_heat *heat = &into->heat;
+    int64_t rows = kl_rows(matrix), columns = kl_columns(matrix);
+    int64_t down = kl_divide_up(KL_MAX(rows, 1), FIGURE_SIDE),
+            across = kl_divide_up(KL_MAX(columns, 1), FIGURE_SIDE);
+    into->kind = FIGURE_OF_HEAT;
+    heat->rows = (int)kl_divide_up(rows, down);
+    heat->columns = (int)kl_divide_up(columns, across);
+    for (int i = 0; i < heat->rows; i++) {
+        SET_LABEL(heat->row_labels[i],
+                  labels->row_names ? kl_text(labels->row_names, i * down) : formatted("%ld", i * down).text);
+        for (int j = 0; j < heat->columns; j++) heat->cells[i][j] = NAN;
+    }
+    for (int j = 0; j < heat->columns; j++)
+        SET_LABEL(heat->column_labels[j], kl_text(labels->names, j * across));
+    for (int64_t i = 0; i < rows; i++) {
+        for (int64_t j = 0; j < columns; j++) {
+            double value = kl_real_at(matrix, i * columns + j);
+            if (!isfinite(value)) continue;
+            heat->cells[i / down][j / across] = fmaxf(heat->cells[i / down][j / across], (float)value);
+            heat->low = fmin(heat->low, value);
+            heat->high = fmax(heat->high, value);
+        }
+    }
+}
+
+static void transitions_figure(kl_job *job, const kl_value *result, figure *into)
+{
+    kl_grid labels;
+    into->title = formatted("chance of each next state, from %s transitions",
+                            kl_count_words(whole_field(result, "total")).text);
+    SET_LABEL(into->x_label, "to");
+    SET_LABEL(into->y_label, "from");
+    if (kl_grid_of(job, result, &labels) == KL_OK) heat_figure(kl_get(result, "probability"), &labels, into);
+    kl_grid_free(&labels);
+}
+
+static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, figure *into)
+{
+    const kl_field *field = kl_find_field(result, kind ? kind : text_field(result, "criterion"));
+    if (!field || !(field->flags & KL_COLUMN) || field == result->fields) {
+        char kinds[200] = "";
+        for (int i = 1; i < result->field_count; i++)
+            if (result->fields[i].flags & KL_COLUMN)
+                kl_list_words(kinds, sizeof kinds, result->fields[i].name);
+        kl_fail(job, KL_INVALID, "this sweep has no curve called %s. kind= may be: %s", kind, kinds);
+        return;
+    }
+    const kl_value *ks = kl_get(result, "k");
+    bool is_silhouette = strcmp(field->name, "silhouette") == 0,
+         is_criterion = strcmp(field->name, text_field(result, "criterion")) == 0;
+    into->kind = FIGURE_OF_CURVE;
+    into->title = is_silhouette ? formatted("silhouette (%s) by k", text_field(result, "metric"))
+                                : formatted("%s by k", field->name);
+    SET_LABEL(into->x_label, "k");
+    SET_LABEL(into->y_label, field->name);
+    figure_curve *curve = &into->curve;
+    curve->marked = -1;
+    for (int64_t i = 0, step = kl_divide_up(kl_elements(ks), FIGURE_POINTS - 1); i < kl_elements(ks); i++) {
+        bool is_best = kl_integer_at(ks, i) == whole_field(result, "best_k");
+        if (is_best) curve->marked = curve->count;
+        if (is_best || i % step == 0)
+            curve->points[curve->count++] = (point){kl_real_at(ks, i), kl_real_at(field->value, i)};
+    }
+    SET_LABEL(curve->mark,
+              formatted("best k = %ld%s%s", whole_field(result, "best_k"), is_criterion ? "" : " by ",
+                        is_criterion ? "" : text_field(result, "criterion"))
+                  .text);
+}
+
+static void sizes_figure(const kl_value *result, figure *into)
+{
+    const kl_value *sizes = kl_get(result, "size");
+    into->title = formatted("rows in each of %ld clusters", kl_elements(sizes));
+    for (int64_t i = 0; i < kl_elements(sizes); i++)
+        add_row(into, formatted("%ld", i).text, kl_real_at(sizes, i),
+                kl_count_words(kl_integer_at(sizes, i)).text, series_ink((int)i));
+}
+
+static kl_words rate_words(double ms, int64_t bytes)
+{
+    return formatted(bytes && ms > 0 ? "%-8s %.4g GB/s" : "%s", kl_time_words(ms).text,
+                     ms > 0 ? round((double)bytes / ms / 1e5) / 10 : 0);
+}
+
+void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into)
+{
+    *into = (figure){.title = formatted("%s on %s: %s", command, timeline->device,
+                                        kl_time_words(timeline->total_ms).text)};
+    for (int phase = 0; phase < KL_PHASES; phase++) {
+        double ms = timeline->ms[phase];
+        bool is_kernel = phase == KL_KERNEL, is_transfer = phase == KL_UPLOAD || phase == KL_DOWNLOAD;
+        if (ms == 0 && !(is_transfer && timeline->on_gpu)) continue;
+        kl_words note =
+            is_transfer
+                ? formatted("%-8s %s", kl_time_words(ms).text,
+                            kl_size_words((double)timeline->bytes[phase]).text)
+                : rate_words(ms, is_kernel && timeline->kernel_count > 1 ? 0 : timeline->bytes[phase]);
+        add_row(into, kl_phase_name((kl_phase)phase), ms, note.text, phase_ink((kl_phase)phase));
+        for (int i = 0; is_kernel && timeline->kernel_count > 1 && i < timeline->kernel_count; i++) {
+            kl_kernel_time kernel = timeline->kernels[i];
+            add_row(into, formatted("  %s", kernel.name).text, kernel.ms,
+                    formatted("%-8s %ld call%s", kl_time_words(kernel.ms).text, kernel.calls,
+                              kernel.calls == 1 ? "" : "s")
+                        .text,
+                    INK_FAINT);
+        }
+    }
+    add_row(into, "host", kl_timeline_host_ms(timeline), kl_time_words(kl_timeline_host_ms(timeline)).text,
+            series_ink(6));
+}
+
+/* One bar for each variant of a benchmark, or each command of a history. */
+static void stacks_figure(const kl_value *result, const char *label_field, figure *into)
+{
+    static const kl_phase phases[STACKED] = {KL_UPLOAD, KL_KERNEL, KL_DOWNLOAD};
+    const kl_value *labels = kl_get(result, label_field), *devices = kl_get(result, "device"),
+                   *rates = kl_get(result, "gb_per_s");
+    bool any_gpu = false, alike = true;
+    into->kind = FIGURE_OF_ROWS;
+    for (int64_t i = KL_MAX(0, kl_elements(labels) - FIGURE_ROWS); i < kl_elements(labels); i++) {
+        any_gpu |= strcmp(kl_text_at(devices, i), "cpu") != 0;
+        alike &= strcmp(kl_text_at(devices, i), kl_text_at(devices, 0)) == 0;
+        double share = rates ? kl_real_at(kl_get(result, "bandwidth_share"), i) : (double)NAN;
+        kl_words kernel = kl_time_words(kl_real_at(kl_get(result, "kernel_ms"), i));
+        kl_words note =
+            !rates ? formatted("%s in all", kl_time_words(kl_real_at(kl_get(result, "total_ms"), i)).text)
+            : isnan(share) ? formatted("kernel %-8s %.3g GB/s", kernel.text, kl_real_at(rates, i))
+                           : formatted("kernel %-8s %.2g%% of bandwidth", kernel.text, 100 * share);
+        add_row(into, kl_text_at(labels, i), 0, note.text, INK_SERIES);
+        for (int part = 0; part < STACKED; part++)
+            into->rows.each[into->rows.count - 1].parts[part] =
+                kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name(phases[part])).text), i);
+    }
+    for (int part = 0; part < STACKED; part++) {
+        into->rows.legend[part] = any_gpu || phases[part] == KL_KERNEL ? kl_phase_name(phases[part]) : NULL;
+        into->rows.inks[part] = phase_ink(phases[part]);
+    }
+    into->title = formatted("%s on %s", rates ? "median times" : "each command's time",
+                            alike && kl_elements(labels) ? kl_text_at(devices, 0) : "each device");
+}
+
+static void timing_figure(const kl_value *result, figure *into)
+{
+    const kl_value *kept = kl_get(result, "timeline");
+    if (kept) figure_of_timeline(text_field(result, "of"), kept->data, into);
+    else stacks_figure(result, "of", into);
+}
+
+bool has_figure(const kl_value *value)
+{
+    return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && value->type != KL_SILHOUETTE_RESULT;
+}
+
+figure *figure_of(kl_job *job, kl_value *value, figure_options options)
+{
+    if (!has_figure(value))
+        kl_fail(job, KL_INVALID,
+                "plot draws counts, histograms, transitions, sweeps, fits and timings, and this is: %s",
+                summary_of(value).text);
+    if (options.kind && value->type != KL_SWEEP_RESULT)
+        kl_fail(job, KL_INVALID, "kind= chooses among a sweep's curves, and this is: %s",
+                summary_of(value).text);
+    figure *made = job->status == KL_OK ? calloc(1, sizeof *made) : NULL;
+    if (!made) {
+        kl_fail(job, KL_NO_MEMORY, "not enough memory for a plot");
+        return NULL;
+    }
+    switch (value->type) {
+    case KL_COUNT_RESULT: count_figure(value, made); break;
+    case KL_HISTOGRAM_RESULT: histogram_figure(value, made); break;
+    case KL_TRANSITIONS_RESULT: transitions_figure(job, value, made); break;
+    case KL_SWEEP_RESULT: sweep_figure(job, value, options.kind, made); break;
+    case KL_KMEANS_RESULT: sizes_figure(value, made); break;
+    case KL_BENCH_RESULT: stacks_figure(value, "variant", made); break;
+    default: timing_figure(value, made); break;
+    }
+    made->log = options.log;
+    if (job->status == KL_OK) return made;
+    free(made);
+    return NULL;
+}

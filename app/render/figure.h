@@ -1,0 +1,82 @@
+/* A figure holds all that a plot shows, and nothing of the value that it came from. So it can be kept, handed
+ * to another thread, and drawn again at any size. */
+#pragma once
+
+#include <stdio.h>
+
+#include "app/render/cells.h"
+#include "engine/core/value.h"
+#include "engine/core/words.h"
+
+enum { FIGURE_POINTS = 4096, FIGURE_ROWS = 64, FIGURE_SIDE = 64, LABEL_SIZE = 72, STACKED = 3 };
+
+/* Upright bars over a numeric axis. */
+typedef struct {
+    double from, to;
+    int count;
+    double bins_each; /* if above 1, each bar is the tallest of so many */
+    bool whole;       /* the axis has integers, and each bar is centred on its own */
+    double heights[FIGURE_POINTS];
+} figure_columns;
+
+/* Named bars that lie across. */
+typedef struct {
+    int count;
+    int64_t left_out;
+    const char *legend[STACKED]; /* static; set if the bars are stacked */
+    ink inks[STACKED];
+    struct {
+        char label[LABEL_SIZE], note[LABEL_SIZE];
+        double parts[STACKED];
+        ink ink;
+    } each[FIGURE_ROWS];
+} figure_rows;
+
+typedef struct {
+    int count, marked; /* -1 if none is */
+    char mark[LABEL_SIZE];
+    point points[FIGURE_POINTS]; /* x is whole and rising; y may be NaN */
+} figure_curve;
+
+typedef struct {
+    int rows, columns;
+    double low, high;
+    char row_labels[FIGURE_SIDE][LABEL_SIZE], column_labels[FIGURE_SIDE][LABEL_SIZE];
+    float cells[FIGURE_SIDE][FIGURE_SIDE]; /* NaN is left bare */
+} figure_heat;
+
+typedef struct {
+    enum { FIGURE_OF_COLUMNS, FIGURE_OF_ROWS, FIGURE_OF_CURVE, FIGURE_OF_HEAT } kind;
+    kl_words title;
+    char x_label[LABEL_SIZE], y_label[LABEL_SIZE];
+    bool log;
+    union {
+        figure_columns columns;
+        figure_rows rows;
+        figure_curve curve;
+        figure_heat heat;
+    };
+} figure;
+
+typedef struct {
+    const char *kind; /* or NULL for the natural one */
+    bool log;
+} figure_options;
+
+/* Whether figure_of has a picture for the value that costs next to nothing. */
+bool has_figure(const kl_value *value);
+
+/* To be freed. NULL, with the job failed, if the value has no such picture. */
+figure *figure_of(kl_job *job, kl_value *value, figure_options options);
+
+void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
+
+/* Draws all but the title. */
+void draw_figure(const figure *drawn, canvas *on);
+
+/* The height that suits it, up to `most`. */
+int figure_height(const figure *drawn, int most);
+
+void print_figure(FILE *out, const figure *drawn, int width, look look);
+
+void write_svg(FILE *out, const figure *drawn);

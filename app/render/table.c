@@ -1,0 +1,184 @@
+#include "app/render/table.h"
+
+#include "app/render/text.h"
+#include "engine/core/operand.h"
+
+enum { WIDEST_CELL = 48, MOST_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
+
+const char *result_name(const kl_value *result)
+{
+    static const char *const names[] = {"result", "count",      "histogram", "transitions", "sweep",
+                                        "kmeans", "silhouette", "timing",    "bench"};
+    return names[result->type];
+}
+
+kl_words summary_of(const kl_value *value)
+{
+    switch (value->kind) {
+    case KL_ARRAY:
+        return formatted("%s %s", kl_shape_words(value->rank, value->shape).text,
+                         value->symbols ? "text" : kl_dtype_names[value->dtype]);
+    case KL_TABLE: return formatted("%ldx%d table", kl_rows(value), value->field_count);
+    case KL_SEQUENCES:
+        return formatted("%s sequence%s, %s symbols", kl_count_words(kl_rows(value)).text,
+                         kl_rows(value) == 1 ? "" : "s", kl_count_words(kl_elements(value)).text);
+    default: return formatted("%s", result_name(value));
+    }
+}
+
+typedef struct {
+    int64_t column;      /* of the grid, or ROW_LABELS, or LEFT_OUT */
+    int width, decimals; /* -1 where its numbers do not share a layout */
+    bool is_text;
+} placed_column;
+
+typedef struct {
+    const kl_grid *grid;
+    int64_t head, tail; /* rows head..tail-1 are left out */
+    int widest;
+    placed_column columns[MOST_COLUMNS + 2];
+    int count;
+} layout;
+
+static int64_t row_after(const layout *plan, int64_t row)
+{
+    return row + 1 == plan->head ? plan->tail : row + 1;
+}
+
+/* Row -1 is the header. */
+static kl_words cell_words(const layout *plan, placed_column at, int64_t row)
+{
+    const kl_grid *grid = plan->grid;
+    if (at.column == LEFT_OUT) return formatted("...");
+    if (at.column == ROW_LABELS)
+        return row < 0           ? (kl_words){""}
+               : grid->row_names ? fitted(kl_text(grid->row_names, row), plan->widest)
+                                 : formatted("%ld", row);
+    if (row < 0) return fitted(kl_text(grid->names, at.column), plan->widest);
+    kl_cell cell = kl_grid_cell(grid, row, at.column);
+    if (cell.kind == KL_CELL_TEXT) return fitted(cell.text ? cell.text : "NA", plan->widest);
+    if (cell.kind == KL_CELL_WHOLE) return cell.spelled;
+    return at.decimals >= 0 && isfinite(cell.real) ? formatted("%.*f", at.decimals, cell.real)
+                                                   : short_number(cell.real);
+}
+
+/* One number of decimals for the whole column, so that the points line up. It gives the largest number six
+ * digits, or as many more as tell the column's numbers apart, and adds no zeros that none of them needs. */
+static int shared_decimals(const layout *plan, int64_t column)
+{
+    double largest = 0, least = (double)INFINITY, low = (double)INFINITY, high = -(double)INFINITY;
+    for (int64_t row = 0; row < plan->grid->rows; row = row_after(plan, row)) {
+        double value = kl_grid_cell(plan->grid, row, column).real;
+        if (!isfinite(value)) continue;
+        largest = fmax(largest, fabs(value));
+        if (value != 0) least = fmin(least, fabs(value));
+        low = fmin(low, value);
+        high = fmax(high, value);
+    }
+    if (largest == 0) return 0;
+    if (largest >= 1e15 || least < 1e-5) return -1;
+    int magnitude = (int)floor(log10(largest)), most = KL_MAX(5 - magnitude, 1 - (int)floor(log10(least)));
+    if (high > low) most = KL_MAX(most, KL_MIN(2 - (int)floor(log10(high - low)), 14 - magnitude));
+    int needed = 0;
+    for (int64_t row = 0; most > 0 && row < plan->grid->rows; row = row_after(plan, row)) {
+        double value = kl_grid_cell(plan->grid, row, column).real;
+        kl_words words = formatted("%.*f", most, isfinite(value) ? value : 0);
+        int decimals = most;
+        for (const char *end = words.text + strlen(words.text); end[-1] == '0'; end--) decimals--;
+        needed = KL_MAX(needed, decimals);
+    }
+    return needed;
+}
+
+static placed_column place(const layout *plan, int64_t column)
+{
+    placed_column at = {column, 0, -1, column == ROW_LABELS && plan->grid->row_names};
+    if (column >= 0 && plan->grid->rows > 0) {
+        at.is_text = kl_grid_cell(plan->grid, 0, column).kind == KL_CELL_TEXT;
+        at.decimals = shared_decimals(plan, column);
+    }
+    for (int64_t row = -1; row < plan->grid->rows; row = row_after(plan, row))
+        at.width = KL_MAX(at.width, text_width(cell_words(plan, at, row).text));
+    return at;
+}
+
+/* Takes columns from the left while they fit, and always the last. */
+static void place_columns(layout *plan, int width, bool number_rows)
+{
+    int64_t columns = plan->grid->column_count;
+    if (number_rows || plan->grid->row_names) plan->columns[plan->count++] = place(plan, ROW_LABELS);
+    while (columns > 0 && plan->grid->columns[columns - 1].is_moot) columns--;
+    if (columns == 0) return;
+    placed_column last = place(plan, columns - 1);
+    int used = last.width + (plan->count ? plan->columns[0].width + GAP : 0);
+    for (int64_t column = 0; column < columns - 1; column++) {
+        if (plan->grid->columns[column].is_moot) continue;
+        placed_column next = place(plan, column);
+        used += next.width + GAP;
+        bool fits = column == 0 ||
+                    (plan->count < MOST_COLUMNS && used + (column < columns - 2 ? 3 + GAP : 0) <= width);
+        plan->columns[plan->count++] = fits ? next : place(plan, LEFT_OUT);
+        if (!fits) break;
+    }
+    plan->columns[plan->count++] = last;
+}
+
+static void print_row(FILE *out, const layout *plan, int64_t row)
+{
+    for (int i = 0; i < plan->count; i++) {
+        placed_column at = plan->columns[i];
+        kl_words words = cell_words(plan, at, row);
+        int padding = at.width - text_width(words.text);
+        fprintf(out, "%*s%s%*s", (i ? GAP : 0) + (at.is_text ? 0 : padding), "", words.text,
+                at.is_text && i + 1 < plan->count ? padding : 0, "");
+    }
+    fputc('\n', out);
+}
+
+void print_grid(FILE *out, const kl_grid *grid, int64_t most_rows, int width, bool number_rows)
+{
+    layout plan = {.grid = grid,
+                   .head = -1,
+                   .widest = grid->column_count <= 3 ? KL_MAX(WIDEST_CELL, width * 3 / 4) : WIDEST_CELL};
+    if (grid->rows > most_rows) {
+        plan.head = (most_rows + 1) / 2;
+        plan.tail = grid->rows - most_rows / 2;
+    }
+    place_columns(&plan, width, number_rows);
+    if (grid->has_names || grid->column_count > 1) print_row(out, &plan, -1);
+    for (int64_t row = 0; row < grid->rows; row = row_after(&plan, row)) {
+        print_row(out, &plan, row);
+        if (row + 1 == plan.head)
+            fprintf(out, "... %s more rows\n", kl_count_words(plan.tail - plan.head).text);
+    }
+}
+
+static void print_single_numbers(FILE *out, const char *name, const kl_value *result, int width)
+{
+    int column = 0;
+    for (const kl_field *field = result->fields; field && field < result->fields + result->field_count;
+         field++) {
+        const kl_value *value = field->value;
+        if (value->kind != KL_ARRAY || value->rank > 0 || field->flags & KL_HIDDEN) continue;
+        kl_cell cell = kl_cell_of(value, 0);
+        kl_words words = cell.kind == KL_CELL_REAL    ? short_number(cell.real)
+                         : cell.kind == KL_CELL_WHOLE ? kl_count_words(kl_integer_at(value, 0))
+                                                      : fitted(cell.text, 80);
+        kl_words pair = formatted("%s %s", field->name, words.text);
+        if (column == 0) column = name ? fprintf(out, "%s: ", name) : 0;
+        else if (column + 3 + text_width(pair.text) > width) column = fprintf(out, "\n  ") - 1;
+        else column += fprintf(out, "   ");
+        column += fprintf(out, "%s", pair.text);
+    }
+    if (column) fputc('\n', out);
+}
+
+void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t most_rows,
+                  int width)
+{
+    kl_grid grid;
+    if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0)
+        print_grid(out, &grid, most_rows, width, false);
+    kl_grid_free(&grid);
+    print_single_numbers(out, name, result, width);
+}

@@ -1,0 +1,19 @@
+/* Values as aligned text, for people. */
+#pragma once
+
+#include <stdio.h>
+
+#include "engine/core/grid.h"
+
+/* The command that makes such a result. */
+const char *result_name(const kl_value *result);
+
+/* Like "1000x32 float32". */
+kl_words summary_of(const kl_value *value);
+
+/* Leaves out the middle rows past `most_rows`, and the middle columns past `width` cells. */
+void print_grid(FILE *out, const kl_grid *grid, int64_t most_rows, int width, bool number_rows);
+
+/* A result's main table, and then its single numbers on a line. `name` may be NULL. */
+void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t most_rows,
+                  int width);

@@ -1,0 +1,31 @@
+/* Users' text on a terminal. It stays text: a control character or a stray byte is shown as an escape. */
+#pragma once
+
+#include <stdio.h>
+
+#include "engine/core/words.h"
+
+/* One character as it is to be shown. */
+typedef struct {
+    char text[12];
+    int width; /* 0 for a combining mark */
+} glyph;
+
+/* Takes one character from `*text`, which must not be at its end. */
+glyph next_glyph(const char **text);
+
+int text_width(const char *text);
+
+/* Line ends pass if `keep_lines`. */
+void put_text(FILE *out, const char *text, bool keep_lines);
+
+/* As much of the text as fits `width` cells, ending in ".." if it was cut. */
+kl_words fitted(const char *text, int width);
+
+/* Breaks text into lines at spaces. `column` is where the first starts, and `indent` where the others do. */
+void put_wrapped(FILE *out, const char *text, int column, int indent, int width);
+
+/* A number to about six digits. */
+kl_words short_number(double value);
+
+__attribute__((format(printf, 1, 2))) kl_words formatted(const char *format, ...);

@@ -1,0 +1,219 @@
+#include "app/shell/call.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "app/render/table.h"
+#include "app/render/text.h"
+
+void call_open(call *opened, session *in, script_place from)
+{
+    *opened = (call){.session = in, .place = from, .word = ""};
+    kl_job_begin(&opened->job, &in->context);
+    opened->job.cancel = in->cancel;
+    opened->job.needs_gpu = in->prefers_gpu;
+    opened->arena.job = &opened->job;
+}
+
+void call_close(call *closed)
+{
+    kl_release(closed->made.value);
+    kl_release(closed->made.report);
+    kl_release(closed->made.shown);
+    free(closed->made.figure);
+    free(closed->made.text);
+    while (closed->held_count) kl_release(closed->held[--closed->held_count]);
+    kl_arena_free(&closed->arena);
+    kl_job_free(&closed->job);
+}
+
+static kl_status refuse_command(call *to, const char *first, const char *second)
+{
+    suggestion nearest = {.misspelt = first}, nearest_kind = {.misspelt = second ? second : ""};
+    char kinds[200] = "";
+    const command *entry;
+    for (int i = 0; (entry = command_at(i)); i++) {
+        kl_words head = formatted("%.*s", (int)strcspn(entry->name, " "), entry->name);
+        consider(&nearest, head.text);
+        if (strcmp(head.text, first) != 0) continue;
+        kl_list_words(kinds, sizeof kinds, entry->name + strlen(first) + 1);
+        consider(&nearest_kind, entry->name + strlen(first) + 1);
+    }
+    if (kinds[0])
+        return kl_fail(&to->job, KL_INVALID, "%s must be followed by one of: %s.%s", first, kinds,
+                       nearest_kind.text);
+    kl_words name = formatted("%.*s", (int)name_length(first), first);
+    if (kl_look_up(&to->session->workspace, name.text))
+        return kl_fail(&to->job, KL_INVALID, "%s is a value, not a command. To see it: show %s", first,
+                       first);
+    return kl_fail(&to->job, KL_INVALID, "there is no command %s.%s To list them: help",
+                   kl_excerpt(first, (int64_t)strlen(first)).text, nearest.text);
+}
+
+static kl_status refuse_option(call *to, const char *text, int length)
+{
+    kl_words name = kl_excerpt(text, length);
+    suggestion nearest = {.misspelt = name.text};
+    char known[400] = "";
+    const option *form;
+    for (int i = 0; (form = option_at(to->command, i)); i++) {
+        consider(&nearest, form->name);
+        kl_list_words(known, sizeof known, form->name);
+    }
+    if (nearest.text[0])
+        return kl_fail(&to->job, KL_INVALID, "%s has no option %s.%s", to->command->name, name.text,
+                       nearest.text);
+    return kl_fail(&to->job, KL_INVALID, "%s has no option %s. It takes: %s", to->command->name, name.text,
+                   known[0] ? known : "none");
+}
+
+static int index_of(const command *of, const option *form)
+{
+    int index = 0;
+    while (option_at(of, index) != form) index++;
+    return index;
+}
+
+static void take_word(call *to, const word *next)
+{
+    const char *sign = option_sign(next);
+    int length = sign ? (int)(sign - next->text) : 0;
+    const option *form = sign ? find_option(to->command, next->text, length) : NULL;
+    bool is_free = to->command->flags & TAKES_ANY_WORDS;
+    bool options_ended =
+        is_free && to->argument_count > 0 && !option_sign(to->arguments[to->argument_count - 1]);
+    if (!sign || options_ended || (is_free && !form)) {
+        to->arguments[to->argument_count++] = next;
+    } else if (!form) {
+        refuse_option(to, next->text, length);
+    } else {
+        option_value *value = &to->options[index_of(to->command, form)];
+        if (value->given) kl_fail(&to->job, KL_INVALID, "%s= is given twice. Keep one", form->name);
+        parse_option(&to->arena, form, (word){next->text + length + 1, next->origin + length + 1}, value);
+        value->given = true;
+    }
+}
+
+static void check_arguments(call *to)
+{
+    const command *of = to->command;
+    argument_form form = argument_at(of, to->argument_count);
+    if (to->argument_count < form.least)
+        kl_fail(&to->job, KL_INVALID, "%s needs %s, as in: %s", of->name, form.name, of->example);
+    if (to->argument_count > form.most)
+        kl_fail(&to->job, KL_INVALID,
+                "\"%s\" is one word too many for: %s %s. Write options as name=value, and quote a name with "
+                "spaces in it",
+                to->arguments[form.most]->text, of->name, of->arguments);
+}
+
+kl_status call_bind(call *to, const word *words, int count)
+{
+    int used;
+    const char *second = count > 1 ? words[1].text : NULL;
+    to->word = words[0].text;
+    to->command = find_command(words[0].text, second, &used);
+    if (!to->command) return refuse_command(to, words[0].text, second);
+
+    const option *form;
+    for (int i = 0; (form = option_at(to->command, i)); i++) {
+        assert(i < MOST_OPTIONS);
+        if (form->fallback)
+            parse_option(&to->arena, form, (word){(char *)form->fallback, NULL}, &to->options[i]);
+    }
+    to->arguments = kl_take(&to->arena, count, sizeof(const word *));
+    for (int i = used; i < count && to->job.status == KL_OK; i++) take_word(to, &words[i]);
+    check_arguments(to);
+    return to->job.status;
+}
+
+kl_status call_run(call *bound)
+{
+    kl_job *job = &bound->job;
+    if (kl_check(job) == KL_OK) {
+        if (bound->command->flags & COMPUTES && option_of(bound, "device")->given)
+            job->choice = option_of(bound, "device")->device;
+        if (bound->command->flags & COMPUTES && option_of(bound, "threads")->given)
+            job->threads = (int)whole_option(bound, "threads");
+        kl_range_push(bound->command->name);
+        bound->command->run(bound);
+        kl_range_pop();
+    }
+    return kl_job_end(job);
+}
+
+const option_value *option_of(const call *in, const char *name)
+{
+    const option *form = find_option(in->command, name, (int)strlen(name));
+    assert(form);
+    return &in->options[index_of(in->command, form)];
+}
+
+const char *path_argument(call *in, int index)
+{
+    return expand_path(&in->arena, *in->arguments[index]);
+}
+
+kl_value *hold(call *in, kl_value *value)
+{
+    if (value && in->held_count == MOST_HELD) {
+        kl_fail(&in->job, KL_INVALID, "one command can use %d values at most", MOST_HELD);
+        kl_release(value);
+        return NULL;
+    }
+    if (value) in->held[in->held_count++] = value;
+    return value;
+}
+
+static kl_value *bound_value(call *in, const char *name)
+{
+    const kl_workspace *workspace = &in->session->workspace;
+    const kl_binding *binding = kl_look_up(workspace, name);
+    if (binding && binding->spoiled)
+        kl_fail(&in->job, KL_INVALID, "the command that was to make %s failed, so this one cannot run", name);
+    if (binding) return binding->spoiled ? NULL : binding->value;
+
+    suggestion nearest = {.misspelt = name};
+    char names[300] = "";
+    for (int i = 0; i < workspace->count; i++) {
+        if (!workspace->bindings[i].value) continue;
+        consider(&nearest, workspace->bindings[i].name);
+        kl_list_words(names, sizeof names, workspace->bindings[i].name);
+    }
+    kl_fail(&in->job, KL_INVALID, "there is no value called %s.%s %s%s", name, nearest.text,
+            names[0] ? "There are: " : "Make one with load or generate", names);
+    return NULL;
+}
+
+static kl_value *field_of(call *in, const kl_value *container, const char *owner, const char *name)
+{
+    bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT;
+    const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
+    if (field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST)
+        return hold(in, kl_read_field(&in->job, field));
+    suggestion nearest = {.misspelt = name};
+    char names[500] = "";
+    for (int i = 0; has_fields && i < container->field_count; i++) {
+        if (container->fields[i].flags & KL_HIDDEN || container->fields[i].value->kind == KL_LIST) continue;
+        consider(&nearest, container->fields[i].name);
+        kl_list_words(names, sizeof names, container->fields[i].name);
+    }
+    kl_fail(&in->job, KL_INVALID, "%s has no %s called %s.%s It %s %s", owner,
+            container->kind == KL_TABLE ? "column" : "field", name, nearest.text, has_fields ? "has:" : "is",
+            has_fields ? names : summary_of(container).text);
+    return NULL;
+}
+
+kl_value *named_value(call *in, const char *text)
+{
+    size_t length = strcspn(text, ".");
+    char *name = kl_take(&in->arena, (int64_t)length + 1, 1);
+    if (!name) return NULL;
+    memcpy(name, text, length);
+    if (!kl_look_up(&in->session->workspace, name) && (text[length] || strchr(text, '/')) &&
+        access(text, F_OK) == 0)
+        kl_fail(&in->job, KL_INVALID, "%s is a file, not a value. Load it first: x = load %s", text, text);
+    kl_value *value = bound_value(in, name);
+    return value && text[length] ? field_of(in, value, name, text + length + 1) : value;
+}

@@ -1,0 +1,79 @@
+/* One run of one command: its arguments and options, checked against the table, and what it makes. */
+#pragma once
+
+#include "app/shell/options.h"
+#include "app/shell/session.h"
+
+enum { MOST_HELD = 64 };
+
+/* What a command leaves. It prints nothing itself. */
+typedef struct {
+    kl_value *value;  /* to be given a name */
+    kl_value *report; /* a result: the fields to print, if they are not the value's own */
+    kl_value *shown;  /* what `show` asks for */
+    int64_t most_rows;
+    figure *figure;
+    char *text; /* prose, such as help */
+    size_t text_length;
+    exit_status inner; /* how a sourced script ended, which has been told already */
+} outcome;
+
+struct call {
+    session *session;
+    script_place place;
+    kl_job job;
+    kl_arena arena;
+
+    const command *command;
+    const char *word;   /* the command as it was typed */
+    const char *name;   /* for its value */
+    kl_words made_name; /* holds that, if the command chose it */
+    const word **arguments;
+    int argument_count;
+    option_value options[MOST_OPTIONS];
+    kl_value *held[MOST_HELD];
+    int held_count;
+
+    outcome made;
+};
+
+void call_open(call *opened, session *in, script_place from);
+void call_close(call *closed);
+
+/* Finds the command that the words name, and checks the rest against it. */
+kl_status call_bind(call *to, const word *words, int count);
+
+/* Runs it, if nothing has failed yet, and ends its job. */
+kl_status call_run(call *bound);
+
+/* The option must be one of the command's. */
+const option_value *option_of(const call *in, const char *name);
+
+static inline int64_t whole_option(const call *in, const char *name)
+{
+    return option_of(in, name)->whole;
+}
+
+const char *path_argument(call *in, int index);
+
+/* The value that a text like `r.labels` names, which lasts as long as the call. NULL, with the job failed, if
+ * there is none. */
+kl_value *named_value(call *in, const char *text);
+
+static inline kl_value *value_argument(call *in, int index)
+{
+    return named_value(in, in->arguments[index]->text);
+}
+
+/* Keeps a value until the call ends, and gives it back. Takes NULL. */
+kl_value *hold(call *in, kl_value *value);
+
+/* Prints a call's outcome, or its failure, in the session's format. */
+void print_outcome(call *ended);
+void print_failure(call *failed);
+
+/* A timeline as the `timing` of every JSON object has it. */
+kl_value *timing_result(kl_job *job, const kl_timeline *timeline);
+
+/* The fields that `load` prints: kind, shape, dtype, and a table's columns. */
+kl_value *description_of(kl_job *job, const kl_value *value);

@@ -1,0 +1,83 @@
+/* The command table. Parsing, help, completion, "did you mean" and the manual's reference all come from it.
+ */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum {
+    OPTION_WHOLE,    /* from `least` to `most` */
+    OPTION_NUMBER,   /* finite, and no less than `least` */
+    OPTION_SIZE,     /* bytes, like 512M */
+    OPTION_FLAG,     /* yes or no */
+    OPTION_CHOICE,   /* one of `choices` */
+    OPTION_RANGE,    /* A..B, of integers */
+    OPTION_INTERVAL, /* A..B, of any numbers */
+    OPTION_LIST,     /* whole numbers from `least` on: 2,4..8,10..20:5 */
+    OPTION_SHAPE,    /* 3x4; a side may be -1 if `least` is */
+    OPTION_DEVICE,
+    OPTION_TEXT,    /* `choices`, if any, are only suggestions */
+    OPTION_COLUMNS, /* names or positions, with commas between */
+    OPTION_VALUE,   /* a value's name, or one of `choices` */
+    OPTION_FILE
+} option_type;
+
+typedef struct {
+    const char *name;
+    option_type type;
+    const char *fallback; /* the default, as it would be typed; or NULL */
+    const char *help;
+    int64_t least, most; /* `most` 0 sets no limit */
+    const char *const *choices;
+} option;
+
+enum {
+    MAKES_VALUE = 1,      /* which is `ans` unless it is given a name */
+    COMPUTES = 2,         /* on a device, so it takes device= and threads= */
+    IS_TIMED = 4,         /* `timing` reports it */
+    ALWAYS_PRINTS = 8,    /* even under --quiet */
+    TAKES_ANY_WORDS = 16, /* a word that is none of its options is an argument, and ends them */
+    NOT_REPLAYED = 32,    /* `history` leaves it out */
+    MAY_BE_NAMED = 64     /* it has a value if it is given a name, and leaves `ans` alone */
+};
+
+enum { MOST_OPTION_GROUPS = 3, MOST_OPTIONS = 24 };
+
+typedef struct call call;
+
+typedef struct {
+    const char *name; /* one word or two */
+
+    /* Like "X [LABELS] NAME...". They say how many there may be, and what completes them. */
+    const char *arguments;
+    const char *summary, *details, *example;
+    unsigned flags;
+    void (*run)(call *);
+    const option *options[MOST_OPTION_GROUPS]; /* each group ends in an entry with no name */
+    const char *(*name_for)(call *);           /* its value's name, if that is not `ans` */
+} command;
+
+typedef struct {
+    const char *title;
+    const command *commands; /* ends in an entry with no name */
+} command_group;
+
+/* Ends in an entry with no title. */
+extern const command_group command_groups[];
+
+/* NULL past the last. */
+const command *command_at(int index);
+const option *option_at(const command *of, int index);
+
+/* `second` is the word after, or NULL. `words` receives how many the name took. */
+const command *find_command(const char *first, const char *second, int *words);
+
+const option *find_option(const command *of, const char *name, int length);
+
+/* The placeholder of an argument, like "FILE", without brackets or dots; empty if there is no such argument.
+ */
+typedef struct {
+    char name[24];
+    int least, most; /* how many arguments the command takes */
+} argument_form;
+
+argument_form argument_at(const command *of, int index);

@@ -1,0 +1,259 @@
+/* Prints what a command made, as a table, CSV or JSON. */
+#include <stdlib.h>
+
+#include "app/render/table.h"
+#include "app/render/text.h"
+#include "app/shell/call.h"
+#include "engine/core/operand.h"
+#include "formats/csv.h"
+
+enum { RESULT_ROWS = 40, LONG_RESULT_ROWS = 12 };
+
+kl_value *timing_result(kl_job *job, const kl_timeline *timeline)
+{
+    kl_value *result = kl_result(job, KL_TIMING_RESULT), *kernels = kl_container(job, KL_LIST);
+    kl_add_field(job, result, "device", kl_string(job, timeline->device), 0);
+    kl_add_field(job, result, "total_ms", kl_real(job, timeline->total_ms), 0);
+    for (int phase = 0; phase < KL_PHASES; phase++)
+        kl_add_field(job, result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text,
+                     kl_real(job, timeline->ms[phase]), 0);
+    kl_add_field(job, result, "host_ms", kl_real(job, kl_timeline_host_ms(timeline)), 0);
+    kl_add_field(job, result, "upload_bytes", kl_integer(job, timeline->bytes[KL_UPLOAD]), 0);
+    kl_add_field(job, result, "download_bytes", kl_integer(job, timeline->bytes[KL_DOWNLOAD]), 0);
+    for (const kl_kernel_time *kernel = timeline->kernels;
+         kernel < timeline->kernels + timeline->kernel_count; kernel++) {
+        kl_value *entry = kl_result(job, KL_PLAIN_RESULT);
+        kl_add_field(job, entry, "name", kl_string(job, kernel->name), 0);
+        kl_add_field(job, entry, "calls", kl_integer(job, kernel->calls), 0);
+        kl_add_field(job, entry, "ms", kl_real(job, kernel->ms), 0);
+        kl_add_field(job, entry, "bytes", kl_integer(job, kernel->bytes), 0);
+        kl_add_field(job, kernels, "", entry, 0);
+    }
+    kl_add_field(job, result, "kernels", kernels, 0);
+    return result;
+}
+
+static kl_value *column_names(kl_job *job, const kl_value *table, bool of_text)
+{
+    const char **names = kl_allocate(job, table->field_count, sizeof *names);
+    int64_t count = 0;
+    for (int i = 0; names && i < table->field_count; i++)
+        if (of_text == (table->fields[i].value->symbols != NULL)) names[count++] = table->fields[i].name;
+    kl_value *vector = kl_text_vector(job, names, count);
+    kl_free(names);
+    return vector;
+}
+
+kl_value *description_of(kl_job *job, const kl_value *value)
+{
+    bool is_table = value->kind == KL_TABLE;
+    int64_t sides[2] = {kl_rows(value), is_table ? kl_numeric_columns(value) : 0};
+    kl_value *result = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, result, "kind", kl_string(job, kl_kind_name(value->kind)), 0);
+    kl_add_field(job, result, "shape",
+                 value->kind == KL_ARRAY ? kl_vector_from(job, KL_INT64, value->rank, value->shape)
+                                         : kl_vector_from(job, KL_INT64, 1 + is_table, sides),
+                 0);
+    kl_add_field(job, result, "dtype",
+                 kl_string(job, value->symbols
+                                    ? "text"
+                                    : kl_dtype_names[is_table ? kl_table_dtype(value) : value->dtype]),
+                 0);
+    if (is_table) kl_add_field(job, result, "columns", column_names(job, value, false), 0);
+    if (is_table) kl_add_field(job, result, "text_columns", column_names(job, value, true), 0);
+    if (value->kind == KL_SEQUENCES)
+        kl_add_field(job, result, "symbols", kl_integer(job, kl_elements(value)), 0);
+    return result;
+}
+
+static const kl_value *fields_to_print(const call *ended)
+{
+    const outcome *made = &ended->made;
+    return made->report ? made->report : made->value && made->value->kind == KL_RESULT ? made->value : NULL;
+}
+
+static void json_key(FILE *out, const char *key, const char *text)
+{
+    fprintf(out, "%s\"%s\":", strcmp(key, "command") == 0 ? "{" : ",", key);
+    write_json_string(out, text);
+}
+
+static void json_figure(const call *ended)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *memory = open_memstream(&text, &length);
+    if (memory)
+        print_figure(memory, ended->made.figure, 100, (look){ended->session->console.look.ascii, false});
+    if (memory && fclose(memory) == 0) json_key(ended->session->console.out, "text", text);
+    free(text);
+}
+
+static void print_json(call *ended)
+{
+    kl_job *job = &ended->job;
+    FILE *out = ended->session->console.out;
+    const kl_value *fields = fields_to_print(ended),
+                   *asked = fields && fields->type == KL_TIMING_RESULT ? kl_get(fields, "timeline") : NULL;
+    kl_value *timing = timing_result(job, asked ? asked->data : &job->timeline);
+    if (!timing) return;
+    json_key(out, "command", ended->word);
+    if (ended->name) json_key(out, "name", ended->name);
+    if (fields) write_json_fields(job, out, fields);
+    if (ended->made.text) json_key(out, "text", ended->made.text);
+    else if (ended->made.figure && !fields) json_figure(ended);
+    fputs(",\"notes\":[", out);
+    for (int i = 0; i < job->note_count; i++) {
+        if (i > 0) fputc(',', out);
+        write_json_string(out, job->notes[i]);
+    }
+    fputs("],\"timing\":", out);
+    write_json_value(job, out, timing);
+    fputs("}\n", out);
+    kl_release(timing);
+}
+
+/* A result with no table of its own makes one row of its single numbers. */
+static void write_csv(kl_job *job, FILE *out, const kl_value *value)
+{
+    kl_value *singles = kl_container(job, KL_TABLE);
+    for (int i = 0; value->kind == KL_RESULT && i < value->field_count; i++) {
+        const kl_field *field = &value->fields[i];
+        if (field->value->data && field->value->rank == 0)
+            kl_add_field(job, singles, field->name, kl_retain(field->value), 0);
+    }
+    kl_grid grid;
+    if (kl_grid_of(job, value, &grid) == KL_OK && grid.column_count == 0) {
+        kl_grid_free(&grid);
+        kl_grid_of(job, singles, &grid);
+    }
+    if (job->status == KL_OK && grid.column_count > 0) kl_write_csv_grid(job, out, &grid, true);
+    kl_grid_free(&grid);
+    kl_release(singles);
+}
+
+static void print_csv(call *ended, const kl_value *value)
+{
+    const console *to = &ended->session->console;
+    char *text = NULL;
+    size_t length;
+    FILE *memory = to->is_terminal ? open_memstream(&text, &length) : NULL;
+    if (memory || !to->is_terminal) write_csv(&ended->job, memory ? memory : to->out, value);
+    if (memory && fclose(memory) == 0) put_text(to->out, text, true);
+    free(text);
+}
+
+static void print_description(const call *ended, const kl_value *value)
+{
+    const console *to = &ended->session->console;
+    fprintf(to->out, "%s: %s\n", ended->name, summary_of(value).text);
+    for (int of_text = 0; value->kind == KL_TABLE && of_text < 2; of_text++) {
+        char names[400] = "";
+        for (int i = 0; i < value->field_count; i++)
+            if (of_text == (value->fields[i].value->symbols != NULL))
+                kl_list_words(names, sizeof names, fitted(value->fields[i].name, 40).text);
+        if (names[0])
+            put_wrapped(to->out, names, fprintf(to->out, of_text ? "  text:    " : "  numbers: "), 11,
+                        to->width);
+    }
+}
+
+static void print_table(call *ended)
+{
+    kl_job *job = &ended->job;
+    const console *to = &ended->session->console;
+    const outcome *made = &ended->made;
+    const kl_value *result = made->shown ? made->shown : fields_to_print(ended);
+    if (made->shown && made->shown->kind != KL_RESULT) {
+        kl_grid grid;
+        if (kl_grid_of(job, made->shown, &grid) == KL_OK)
+            print_grid(to->out, &grid, made->most_rows, to->width,
+                       made->shown->kind != KL_ARRAY || made->shown->rank > 0);
+        kl_grid_free(&grid);
+    } else if (made->value && made->value->kind != KL_RESULT) {
+        print_description(ended, made->value);
+    } else if (result && !(result->type == KL_TIMING_RESULT && made->figure)) {
+        const kl_value *counts = result->type == KL_COUNT_RESULT || result->type == KL_HISTOGRAM_RESULT
+                                     ? kl_get(result, "count")
+                                     : NULL;
+        int64_t rows = made->most_rows                               ? made->most_rows
+                       : counts && kl_elements(counts) > RESULT_ROWS ? LONG_RESULT_ROWS
+                                                                     : RESULT_ROWS;
+        print_result(job, to->out, ended->name, result, rows, to->width);
+    }
+}
+
+static void print_for_people(call *ended)
+{
+    const session *in = ended->session;
+    const outcome *made = &ended->made;
+    const kl_value *tabled = made->shown                                     ? made->shown
+                             : made->value && made->value->kind != KL_RESULT ? NULL
+                                                                             : fields_to_print(ended);
+    if (tabled && in->format == FORMAT_CSV && kl_get(tabled, "saved")) return;
+    if (made->text) put_text(in->console.out, made->text, true);
+    else if (in->format == FORMAT_TABLE) print_table(ended);
+    else if (tabled) print_csv(ended, tabled);
+    bool is_only_output = !tabled || (in->format == FORMAT_TABLE && tabled->type == KL_TIMING_RESULT);
+    if (made->figure && (in->audience.shows_figures ? tabled && is_only_output
+                                                    : in->format == FORMAT_TABLE || is_only_output))
+        print_figure(in->console.out, made->figure, KL_MIN(in->console.width, 100), in->console.look);
+}
+
+static void print_notes(const call *ended)
+{
+    const session *in = ended->session;
+    for (int i = 0; i < ended->job.note_count && !in->quiet; i++) {
+        fputs("note: ", in->console.err);
+        put_text(in->console.err, ended->job.notes[i], false);
+        fputc('\n', in->console.err);
+    }
+}
+
+void print_outcome(call *ended)
+{
+    const session *in = ended->session;
+    if (!in->quiet || ended->command->flags & ALWAYS_PRINTS)
+        (in->format == FORMAT_JSON ? print_json : print_for_people)(ended);
+    if (fflush(in->console.out) != 0 || ferror(in->console.out))
+        kl_fail(&ended->job, KL_FILE_ERROR,
+                "the result could not be written to standard output. Is the disk full?");
+    clearerr(in->console.out);
+    if (kl_check(&ended->job) != KL_OK) return;
+    print_notes(ended);
+    if (in->prints_timing && ended->command->flags & IS_TIMED) {
+        figure timing;
+        figure_of_timeline(ended->word, &ended->job.timeline, &timing);
+        print_figure(in->console.err, &timing, KL_MIN(in->console.width, 72),
+                     (look){in->console.look.ascii, false});
+    }
+    fflush(in->console.err);
+}
+
+static void print_place(FILE *err, const script_place *at)
+{
+    put_text(err, at->file, false);
+    fprintf(err, at->line ? ":%d: " : ": ", at->line);
+}
+
+void print_failure(call *failed)
+{
+    const console *to = &failed->session->console;
+    if (failed->session->format == FORMAT_JSON) {
+        json_key(to->out, "command", failed->word);
+        json_key(to->out, "error", failed->job.message);
+        fputs("}\n", to->out);
+    }
+    fflush(to->out);
+    if (failed->place.file) print_place(to->err, &failed->place);
+    else if (failed->job.status != KL_CANCELLED) fputs("error: ", to->err);
+    put_text(to->err, failed->job.message, false);
+    fputc('\n', to->err);
+    const script_place *caller = failed->place.caller;
+    for (int told = 0; caller && caller->file; caller = caller->caller) {
+        if (++told > 3 && caller->caller) continue;
+        print_place(to->err, caller);
+        fputs("sourced from here\n", to->err);
+    }
+    fflush(to->err);
+}

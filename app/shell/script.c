@@ -1,0 +1,112 @@
+/* Runs statements one after another, from a text or a stream. */
+#include <stdlib.h>
+
+#include "app/render/text.h"
+#include "app/shell/call.h"
+#include "formats/input.h"
+
+static void echo(const session *in, const char *from, const char *to)
+{
+    FILE *out = in->console.out;
+    for (const char *end; from < to; from = end + 1) {
+        end = from + KL_MIN((ptrdiff_t)strcspn(from, "\n"), to - from);
+        fputs(end == from || *from == '#' ? "" : "kloupe> ", out);
+        put_text(out, formatted("%.*s", (int)(end - from), from).text, false);
+        fputc('\n', out);
+    }
+}
+
+static bool goes_on(const session *in, exit_status status, script_place from)
+{
+    return !in->quitting && (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going && from.file));
+}
+
+/* Runs what is complete, and leaves the lexer at what is not. */
+static exit_status run_complete(session *in, lexer *from, script_place where, bool is_all)
+{
+    exit_status status = EXIT_DONE;
+    for (lex_outcome lexed = LEXED; (lexed == LEXED || lexed == LEX_FAULT) && goes_on(in, status, where);) {
+        statement next;
+        const char *start = from->at;
+        lexed = next_statement(from, &next);
+        where.line = next.line;
+        if (in->echoes) echo(in, start, from->at);
+        const char *fault = lexed == LEX_FAULT ? from->fault
+                            : lexed == LEX_NEEDS_MORE && is_all
+                                ? "the text ends within quotes or after a \\. Close the quote"
+                                : NULL;
+        exit_status last = lexed == LEXED || fault ? run_statement(in, &next, where, fault) : EXIT_DONE;
+        status = KL_MAX(status, last);
+        statement_free(&next);
+    }
+    return status;
+}
+
+exit_status run_text(session *in, const char *text, script_place from)
+{
+    in->expects_compute |= computes(text);
+    return run_complete(in, &(lexer){.at = text, .line = 1, .defined = &in->defined}, from, true);
+}
+
+/* Runs each statement as soon as its last line has come, so that another program can hold a conversation. */
+exit_status run_stream(session *in, FILE *stream, const char *name)
+{
+    char *line = NULL, *pending = NULL;
+    size_t size = 0;
+    script_place where = {.file = name};
+    lexer from = {.at = "", .line = 1, .defined = &in->defined};
+    exit_status status = EXIT_DONE;
+    for (bool is_all = false; !is_all && goes_on(in, status, where);) {
+        is_all = getline(&line, &size, stream) < 0;
+        if (atomic_load(in->cancel)) status = EXIT_INTERRUPTED;
+        const char *more = is_all ? "" : line + (!pending && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+        char *joined;
+        if (status == EXIT_INTERRUPTED || asprintf(&joined, "%s%s", from.at, more) < 0) break;
+        free(pending);
+        from.at = pending = joined;
+        exit_status last = run_complete(in, &from, where, is_all);
+        status = KL_MAX(status, last);
+    }
+    free(line);
+    free(pending);
+    return status;
+}
+
+kl_status read_script(kl_job *job, const char *path, char **text)
+{
+    kl_input input;
+    kl_text_file file = {0};
+    if (kl_input_open(job, path, &input) == KL_OK) kl_read_text(job, &input, &file);
+    kl_input_close(&input);
+    *text = file.bytes;
+    return job->status;
+}
+
+bool computes(const char *text)
+{
+    lexer from = {.at = text};
+    bool found = false;
+    for (lex_outcome lexed = LEXED; !found && (lexed == LEXED || lexed == LEX_FAULT);) {
+        statement next;
+        lexed = next_statement(&from, &next);
+        for (int i = 0, used; i < KL_MIN(next.count, 3); i++) {
+            const char *sign = strchr(next.words[i].text, '=');
+            const command *named = find_command(sign && i < 2 ? sign + 1 : next.words[i].text, NULL, &used);
+            found |= named && named->flags & (COMPUTES | TAKES_ANY_WORDS) && named->flags & IS_TIMED;
+        }
+        statement_free(&next);
+    }
+    return found;
+}
+
+bool is_unfinished(const char *text)
+{
+    lexer from = {.at = text};
+    lex_outcome lexed = LEXED;
+    while (lexed == LEXED || lexed == LEX_FAULT) {
+        statement next;
+        lexed = next_statement(&from, &next);
+        statement_free(&next);
+    }
+    return lexed == LEX_NEEDS_MORE;
+}

@@ -1,0 +1,147 @@
+#include "app/shell/session.h"
+
+#include <stdlib.h>
+
+#include "app/shell/call.h"
+
+enum { MOST_TIMINGS = 10000, MOST_KEPT_SPANS = 1 << 18 };
+
+const char *const format_names[] = {"table", "csv", "json", NULL};
+
+void session_open(session *opened, atomic_bool *cancel)
+{
+    *opened = (session){.console = {stdout, stderr, 100, {0}, false}, .cancel = cancel};
+    kl_context_open(&opened->context);
+}
+
+void session_close(session *closed)
+{
+    for (int i = 0; i < closed->timing_count; i++) kl_timeline_free(&closed->timings[i].timeline);
+    for (int i = 0; i < closed->history_count; i++) free(closed->history[i]);
+    free(closed->timings);
+    free(closed->history);
+    kl_workspace_free(&closed->workspace);
+    kl_context_close(&closed->context);
+}
+
+/* Takes the spans from the job. The oldest timings, and the oldest spans, make way in a long session. */
+static void keep_timing(session *in, call *ended)
+{
+    if (in->timing_count == MOST_TIMINGS) {
+        for (int i = 0; i < MOST_TIMINGS / 2; i++) kl_timeline_free(&in->timings[i].timeline);
+        in->timing_count -= MOST_TIMINGS / 2;
+        memmove(in->timings, in->timings + MOST_TIMINGS / 2, (size_t)in->timing_count * sizeof *in->timings);
+    }
+    timed_command *grown = realloc(in->timings, ((size_t)in->timing_count + 1) * sizeof *grown);
+    if (!grown) return;
+    in->timings = grown;
+    timed_command *kept = &in->timings[in->timing_count++];
+    snprintf(kept->command, sizeof kept->command, "%s", ended->word);
+    kept->timeline = ended->job.timeline;
+    ended->job.timeline.spans = NULL;
+    for (int i = in->timing_count - 1, spans = 0; i >= 0; i--)
+        if ((spans += in->timings[i].timeline.span_count) > MOST_KEPT_SPANS)
+            kl_timeline_free(&in->timings[i].timeline);
+}
+
+static void keep_history(session *in, const statement *given)
+{
+    char *text = NULL, **grown = realloc(in->history, ((size_t)in->history_count + 1) * sizeof *grown);
+    size_t length;
+    if (grown) in->history = grown;
+    FILE *memory = grown ? open_memstream(&text, &length) : NULL;
+    if (!memory) return;
+    write_statement(memory, given);
+    if (fclose(memory) == 0) in->history[in->history_count++] = text;
+    else free(text);
+}
+
+/* Takes `NAME =` off the front, however it is spaced, and gives the words that are left. */
+static word *take_name(call *in, const statement *given, int *count)
+{
+    word *words = kl_take(&in->arena, given->count + 1, sizeof *words);
+    *count = words ? given->count : 0;
+    if (*count == 0) return words;
+    memcpy(words, given->words, (size_t)*count * sizeof *words);
+    size_t length = strcspn(words[0].text, "=");
+    word *signed_word = words[0].text[length]                   ? words
+                        : *count > 1 && words[1].text[0] == '=' ? words + 1
+                                                                : NULL;
+    size_t sign = signed_word == words ? length : 0;
+    if (!signed_word || signed_word->origin[sign] != TYPED) return words;
+
+    char *name = kl_take(&in->arena, (int64_t)length + 1, 1);
+    if (!name) return words;
+    memcpy(name, words[0].text, length);
+    if (length == 0 || name_length(name) != length)
+        kl_fail(&in->job, KL_INVALID,
+                "\"%s\" cannot be a name. Use letters, digits and _, and no digit first", name);
+    else if (strcmp(name, "all") == 0)
+        kl_fail(&in->job, KL_INVALID, "the name all is reserved. Choose another");
+    else in->name = name;
+    *signed_word = (word){signed_word->text + sign + 1, signed_word->origin + sign + 1};
+    word *rest = signed_word + !signed_word->text[0];
+    *count -= (int)(rest - words);
+    if (*count == 0)
+        kl_fail(&in->job, KL_INVALID, "a command must follow \"%s =\", as in: x = load data.csv", name);
+    return rest;
+}
+
+static void prepare(call *running, const statement *given, const char *fault)
+{
+    int count;
+    const word *words = take_name(running, given, &count);
+    if (count > 0) running->word = words[0].text;
+    if (fault) kl_fail(&running->job, KL_INVALID, "%s", fault);
+    if (count == 0) return;
+
+    /* Even a command that cannot run has its name, which a failure spoils. */
+    bool is_named = running->name != NULL;
+    call_bind(running, words, count);
+    const command *found = running->command;
+    if (!is_named && found && found->flags & MAKES_VALUE)
+        running->name = found->name_for ? found->name_for(running) : "ans";
+    if (is_named && found && !(found->flags & (MAKES_VALUE | MAY_BE_NAMED))) {
+        kl_fail(&running->job, KL_INVALID, "%s makes no value, so it cannot be given the name %s",
+                found->name, running->name);
+        running->name = NULL;
+    }
+}
+
+/* A name is spoiled only where later commands will run with no one to see that this one failed. */
+static void spoil_name(const call *failed)
+{
+    session *in = failed->session;
+    if (!failed->name || !in->keep_going || !failed->place.file || failed->job.status == KL_CANCELLED) return;
+    kl_job job;
+    kl_job_begin(&job, &in->context);
+    kl_bind(&job, &in->workspace, failed->name, NULL);
+    kl_job_free(&job);
+}
+
+exit_status run_statement(session *in, const statement *given, script_place from, const char *fault)
+{
+    call running;
+    const audience *watching = &in->audience;
+    call_open(&running, in, from);
+    running.job.observer = watching->observer;
+    if (watching->began) watching->began(watching->observer.owner, given);
+    prepare(&running, given, fault);
+    if (call_run(&running) == KL_OK && running.name && running.made.value)
+        kl_bind(&running.job, &in->workspace, running.name, running.made.value);
+    if (running.job.status != KL_OK) spoil_name(&running);
+    if (watching->ended) watching->ended(watching->observer.owner, &running);
+
+    running.job.observer = (kl_observer){0};
+    if (running.job.status == KL_OK && running.made.inner == EXIT_DONE) {
+        print_outcome(&running);
+        if (running.command->flags & IS_TIMED) keep_timing(in, &running);
+        if (!(running.command->flags & NOT_REPLAYED)) keep_history(in, given);
+    }
+    if (running.job.status != KL_OK) print_failure(&running);
+    exit_status status = running.job.status == KL_OK          ? running.made.inner
+                         : running.job.status == KL_CANCELLED ? EXIT_INTERRUPTED
+                                                              : EXIT_FAILED;
+    call_close(&running);
+    return status;
+}

@@ -1,0 +1,78 @@
+/* A session: the values, the settings and the record of what was run. One thread uses it at a time. */
+#pragma once
+
+#include "app/render/figure.h"
+#include "app/render/json.h"
+#include "app/shell/words.h"
+#include "engine/core/workspace.h"
+
+typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } output_format;
+
+extern const char *const format_names[];
+
+/* Where results and messages go. */
+typedef struct {
+    FILE *out, *err;
+    int width;
+    look look;
+    bool is_terminal; /* `out` is */
+} console;
+
+typedef enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 } exit_status;
+
+/* Where a statement came from, and the `source` commands that led there. */
+typedef struct script_place {
+    const char *file; /* NULL at the prompt */
+    int line, depth;
+    const struct script_place *caller;
+} script_place;
+
+typedef struct call call;
+
+/* Whoever shows the work as it goes. Each function may be NULL. */
+typedef struct {
+    kl_observer observer;
+    void (*began)(void *owner, const statement *running);
+    void (*ended)(void *owner, call *ended); /* before its outcome or failure is printed */
+    bool shows_figures;                      /* so they are not printed */
+} audience;
+
+typedef struct {
+    kl_context context;
+    kl_workspace workspace;
+    console console;
+    audience audience;
+    definitions defined;
+    atomic_bool *cancel;
+
+    output_format format;
+    bool quiet, keep_going, prints_timing;
+    bool echoes;          /* each statement, as if it had been typed */
+    bool expects_compute; /* so that loading a large file is the time to start CUDA */
+    bool prefers_gpu;     /* under device=auto, even for small jobs */
+    bool quitting;
+
+    timed_command *timings;
+    int timing_count;
+    char **history; /* the statements that succeeded */
+    int history_count;
+} session;
+
+void session_open(session *opened, atomic_bool *cancel);
+void session_close(session *closed);
+
+/* Runs a statement and prints what came of it. `fault`, if not NULL, is why it could not be read. */
+exit_status run_statement(session *in, const statement *given, script_place from, const char *fault);
+
+/* These stop at the first failure, unless the session keeps going. */
+exit_status run_text(session *in, const char *text, script_place from);
+exit_status run_stream(session *in, FILE *stream, const char *name);
+
+/* Reads a script in any encoding that a data file may have. The text is for kl_free. */
+kl_status read_script(kl_job *job, const char *path, char **text);
+
+/* Whether the text holds a command that computes. */
+bool computes(const char *text);
+
+/* Whether the text ends within quotes or after a \. */
+bool is_unfinished(const char *text);

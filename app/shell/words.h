@@ -1,0 +1,64 @@
+/* Cuts text into statements and words, with quotes, comments and $NAME as in a shell. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct {
+    char *text;
+    char *origin; /* for each byte of the text */
+} word;
+
+enum { TYPED = 't', QUOTED = 'q', EXPANDED = 'e' };
+
+typedef struct {
+    word *words;
+    int count;
+    int line; /* on which it starts */
+} statement;
+
+/* Each is NAME=VALUE. A later one hides an earlier. */
+typedef struct {
+    const char **each;
+    int count;
+} definitions;
+
+typedef struct {
+    const char *at;
+    int line;
+    const definitions *defined;
+    char fault[200];
+} lexer;
+
+typedef enum {
+    LEXED,
+    LEXED_ALL,
+    LEX_NEEDS_MORE, /* the text ends within quotes or after a \, and the lexer has not moved */
+    LEX_FAULT       /* the lexer is past the statement, whose words are given as far as they could be read */
+} lex_outcome;
+
+/* The statement is to be freed whatever the outcome. */
+lex_outcome next_statement(lexer *from, statement *next);
+
+void statement_free(statement *freed);
+
+/* Adds a word that is taken as it is. False if there is no memory. */
+bool add_word(statement *to, const char *text, char origin);
+
+/* The length of the name that the text starts with: a letter or _, then those and digits. */
+size_t name_length(const char *text);
+
+/* Where a word of the form NAME=... has its =, or NULL. */
+const char *option_sign(const word *candidate);
+
+/* Writes the statement so that it reads back the same. */
+void write_statement(FILE *out, const statement *written);
+
+/* The candidate nearest to a misspelt word, as " Did you mean X?", or an empty text if none is near. */
+typedef struct {
+    const char *misspelt;
+    int distance;
+    char text[120];
+} suggestion;
+
+void consider(suggestion *best, const char *candidate);

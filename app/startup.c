@@ -1,0 +1,77 @@
+#include "app/startup.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "app/shell/call.h"
+
+static bool goes_on(const session *in, exit_status status)
+{
+    return !in->quitting && (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going));
+}
+
+static exit_status load_file(session *in, const char *path)
+{
+    statement load = {0};
+    bool made = add_word(&load, "load", TYPED) && add_word(&load, path, EXPANDED);
+    exit_status status =
+        run_statement(in, &load, (script_place){.file = "kloupe"}, made ? NULL : "not enough memory");
+    statement_free(&load);
+    return status;
+}
+
+static exit_status run_file(session *in, const char *path)
+{
+    if (strcmp(path, "-") == 0) return run_stream(in, stdin, "stdin");
+    call reading;
+    char *text = NULL;
+    call_open(&reading, in, (script_place){.file = "kloupe"});
+    reading.word = "source";
+    exit_status status = EXIT_FAILED;
+    if (read_script(&reading.job, path, &text) == KL_OK)
+        status = run_text(in, text, (script_place){.file = path});
+    else print_failure(&reading);
+    if (reading.job.status == KL_CANCELLED) status = EXIT_INTERRUPTED;
+    kl_free(text);
+    call_close(&reading);
+    return status;
+}
+
+/* The sample data lies beside the build folder. The tour reads it through $SAMPLES. */
+static exit_status run_demo(session *in)
+{
+    static char definition[PATH_MAX + 64];
+    char program[PATH_MAX] = "", script[sizeof definition + 16];
+    ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
+    for (int up = 0; up < 2 && length > 0 && strrchr(program, '/'); up++) *strrchr(program, '/') = '\0';
+    snprintf(definition, sizeof definition, "SAMPLES=%s/sample_data", program);
+    const char *folder = strchr(definition, '=') + 1;
+    if (access(folder, R_OK) != 0) snprintf(definition, sizeof definition, "SAMPLES=sample_data");
+    snprintf(script, sizeof script, "%s/demo.kl", folder);
+    in->defined.each[in->defined.count++] = definition;
+
+    in->echoes = in->format == FORMAT_TABLE && !in->quiet;
+    kl_context_warm(&in->context);
+    in->prefers_gpu = true;
+    exit_status status = run_file(in, script);
+    in->echoes = in->prefers_gpu = false;
+    return status;
+}
+
+exit_status run_startup(session *in, const arguments *asked)
+{
+    exit_status status = EXIT_DONE;
+    for (int i = 0; i < asked->script_count; i++)
+        in->expects_compute |=
+            asked->scripts[i].is_file ? asked->file_count > 0 : computes(asked->scripts[i].text);
+    for (int i = 0; i < asked->file_count + asked->demo + asked->script_count && goes_on(in, status); i++) {
+        int script = i - asked->file_count - asked->demo;
+        exit_status last = i < asked->file_count ? load_file(in, asked->files[i])
+                           : script < 0          ? run_demo(in)
+                           : asked->scripts[script].is_file
+                               ? run_file(in, asked->scripts[script].text)
+                               : run_text(in, asked->scripts[script].text, (script_place){.file = "-c"});
+        status = KL_MAX(status, last);
+    }
+    return status;
+}

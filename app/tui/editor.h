@@ -1,0 +1,21 @@
+/* Readline as both prompts set it up: with history that lasts, and kloupe's completion. */
+#pragma once
+
+#include "app/tui/inventory.h"
+
+#define PROMPT "kloupe> "
+#define CONTINUATION_PROMPT "   ...> "
+
+/* Completion reads the inventory, which must last until editor_close. */
+void editor_open(const inventory *values);
+void editor_close(void);
+
+/* Takes an entered line, and adds it to the history. Gives the commands that it completes, to be freed, or
+ * NULL if more lines are needed. */
+char *editor_accept(const char *line);
+
+/* Whether more lines are needed. */
+bool editor_is_continuing(void);
+
+/* What Ctrl-C does: forgets the line, any before it, and any search or key sequence. */
+void editor_abandon(void);

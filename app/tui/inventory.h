@@ -1,0 +1,24 @@
+/* A copy of what the workspace holds, in words, which can be read while a command runs. */
+#pragma once
+
+#include "engine/core/words.h"
+#include "engine/core/workspace.h"
+
+typedef struct {
+    char *name;
+    kl_words summary;
+    int64_t bytes;
+    bool on_gpu;
+    char **fields; /* or columns */
+    int field_count;
+} inventory_entry;
+
+typedef struct {
+    inventory_entry *each;
+    int count;
+} inventory;
+
+/* It is empty if there is no memory for it. */
+inventory take_inventory(const kl_workspace *workspace);
+
+void inventory_free(inventory *freed);

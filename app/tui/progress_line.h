@@ -1,0 +1,16 @@
+/* A progress bar on standard error, for work that takes a while, if that is a terminal. */
+#pragma once
+
+#include "app/shell/session.h"
+
+typedef struct {
+    const session *session;
+    bool on_terminal, showing;
+    double drawn_ms;
+} progress_line;
+
+/* Makes it the session's audience. */
+void progress_line_attach(progress_line *line, session *to);
+
+/* Like "64%  0.4 s left". */
+kl_words progress_words(double share, double elapsed_ms);
