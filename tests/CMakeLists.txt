@@ -1,0 +1,24 @@
+pkg_check_modules(TESTING REQUIRED IMPORTED_TARGET cmocka jansson)
+
+file(GLOB test_sources CONFIGURE_DEPENDS main.c support/*.c engine/*.c formats/*.c app/*.c)
+add_executable(kloupe_tests ${test_sources})
+target_link_libraries(kloupe_tests PRIVATE app PkgConfig::TESTING)
+
+# One suite runs on every back end. A variant that this machine cannot run exits with 77.
+foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared)
+    add_test(NAME engine.${variant} COMMAND kloupe_tests engine ${variant})
+    set_tests_properties(engine.${variant} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+add_test(NAME formats COMMAND kloupe_tests formats)
+add_test(NAME app COMMAND kloupe_tests app)
+
+file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.sh)
+foreach(script ${program_tests})
+    get_filename_component(name ${script} NAME_WE)
+    string(REPLACE "_test" "" name ${name})
+    add_test(NAME program.${name} COMMAND bash ${script} $<TARGET_FILE:kloupe>)
+endforeach()
+
+if(WITH_CUDA)
+    add_library(bench_peers SHARED EXCLUDE_FROM_ALL bench/peers.cu)
+endif()

@@ -1,0 +1,130 @@
+"""kloupe's CPU kernels against scikit-learn and NumPy, on the same cores."""
+
+from __future__ import annotations
+
+import subprocess
+from functools import partial
+
+import numpy as np
+from harness import Array, Kloupe, check, faster, median_ms, under
+from sklearn.cluster import KMeans
+from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers
+
+
+def sweep(kloupe: Kloupe) -> None:
+    points = blobs(200_000, 32)
+    kloupe.put("x", points)
+    check_sweep(kloupe, points, SWEEP, 20)
+
+    def peer() -> None:
+        for k in range(2, 33):
+            KMeans(k, init=points[:k], n_init=1, max_iter=20, tol=0, algorithm="lloyd").fit(points)
+
+    faster(
+        "sweep 200k x 32, with scores",
+        kloupe.median_ms(SWEEP),
+        "scikit-learn, k-means alone",
+        median_ms(peer),
+        2,
+    )
+
+
+def compare_count(kloupe: Kloupe, work: str, values: Array, bins: int, times: float) -> None:
+    command = f"count m range=0..{bins - 1}"
+    peer = partial(np.bincount, values, minlength=bins)
+    check_counts(kloupe, command, peer())
+    faster(work, kloupe.median_ms(command), "numpy.bincount", median_ms(peer), times)
+
+
+def count(kloupe: Kloupe) -> None:
+    for bins, times in (1024, 4), (16384, 4), (65536, 1.5), (2**20, 1.5):
+        for distribution in ("uniform", "zipf", "constant") if times == 4 else ("uniform",):
+            compare_count(
+                kloupe,
+                f"count {bins:,} values, {distribution}",
+                integers(kloupe, bins, distribution),
+                bins,
+                times,
+            )
+    small = integers(kloupe, 256).astype(np.uint8)
+    kloupe.put("m", small)
+    compare_count(kloupe, "count uint8", small, 256, 4)
+
+
+def pairs_and_bins(kloupe: Kloupe) -> None:
+    kloupe.run(f"m = generate moves n={ELEMENTS}")
+    moves = kloupe.get("m")
+
+    def pairs() -> Array:
+        return np.bincount(moves[:-1] * 3 + moves[1:], minlength=9)
+
+    check_counts(kloupe, "transitions m range=0..2", pairs())
+    faster("3x3 transitions", kloupe.median_ms("transitions m range=0..2"), "NumPy", median_ms(pairs), 4)
+
+    kloupe.run(f"m = generate floats n={ELEMENTS}")
+    floats = kloupe.get("m")
+    command = "histogram m bins=256 range=0..1"
+    check_counts(kloupe, command, np.histogram(floats.astype(np.float64), 256, (0, 1))[0])
+    faster(
+        "256-bin histogram",
+        kloupe.median_ms(command),
+        "numpy.histogram",
+        median_ms(lambda: np.histogram(floats, 256, (0, 1))),
+        4,
+    )
+
+
+def scattered(kloupe: Kloupe) -> None:
+    for distinct in 1000, 2**20, ELEMENTS:
+        values = ids(distinct)
+        kloupe.put("m", values)
+        peer = partial(np.unique, values, return_counts=True)
+        wanted, counts = peer()
+        found = kloupe.run("count m top=1")
+        check(found["distinct"] == len(wanted) and found["value"] == [wanted[counts.argmax()]], "ids")
+        faster(
+            f"count 64-bit ids, {distinct:,} distinct",
+            kloupe.bench_ms("count m", "total_ms"),
+            "numpy.unique",
+            median_ms(peer),
+            2,
+        )
+
+
+def add(kloupe: Kloupe) -> None:
+    kloupe.run(f"a = generate floats n={ELEMENTS} seed=1")
+    kloupe.run(f"b = generate floats n={ELEMENTS} seed=2")
+    kloupe.run("c = add a b")
+    a, b = kloupe.get("a"), kloupe.get("b")
+    check(np.array_equal(kloupe.get("c"), a + b), "add")
+    faster("add", kloupe.median_ms("c = add a b"), "NumPy", median_ms(lambda: a + b, 5), 1)
+
+
+def memory(kloupe: Kloupe) -> None:
+    """The peak resident memory of a whole process. GNU time measures it, since a child of Python starts with Python's."""
+    for work, commands, data, labels in (
+        (
+            "sweep 4M x 32",
+            "generate blobs n=4e6 d=32 k=12; sweep ans k=2..32 init=first iterations=2",
+            4e6 * 128,
+            4e6 * 31,
+        ),
+        ("sweep 40M x 2", "generate blobs n=4e7 d=2; sweep ans k=2..4 iterations=2", 4e7 * 8, 4e7 * 3),
+        ("count 8192 x 8192", "generate integers; count ans", ELEMENTS * 4, 0),
+    ):
+        command = [
+            "/usr/bin/time",
+            "-f",
+            "%M",
+            str(kloupe.program),
+            "--device",
+            "cpu",
+            "--quiet",
+            "-c",
+            commands,
+        ]
+        peak = int(subprocess.run(command, check=True, capture_output=True, text=True).stderr)
+        under(f"peak memory, {work}", peak / 1024, (1.25 * data + labels) / 2**20 + 100, "MiB")
+
+
+BENCHMARKS = [sweep, count, pairs_and_bins, scattered, add, memory]

@@ -1,0 +1,181 @@
+"""kloupe's CUDA kernels against the card's ceilings, CUB, torch and flash-kmeans."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import statistics
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+import torch
+from harness import Array, Kloupe, check, faster, median_ms, row, under, within
+from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers
+
+RUNS = 15
+
+
+@cache
+def peers() -> ctypes.CDLL:
+    """The library built from peers.cu."""
+    return ctypes.CDLL(os.environ["KLOUPE_BENCH_PEERS"])
+
+
+def peer_ms(name: str, *arguments: torch.Tensor | int, runs: int = RUNS) -> float:
+    function = getattr(peers(), name)
+    function.restype = ctypes.c_float
+    words = [ctypes.c_int64(a if isinstance(a, int) else a.data_ptr()) for a in arguments]
+    times = [float(function(*words)) for _ in range(runs + 1)][1:]
+    check(min(times) > 0, name)
+    return statistics.median(times)
+
+
+def read_ms(data: torch.Tensor) -> float:
+    """The best of several shapes of a kernel that only reads."""
+    sink = torch.zeros(1, dtype=torch.int32, device="cuda")
+    return min(
+        peer_ms("read_ms", data, data.nbytes, sink, *shape)
+        for shape in ((2, 1024), (4, 512), (8, 256), (32, 256))
+    )
+
+
+def torch_ms(work: Callable[[], object], runs: int = 5) -> float:
+    def finished() -> None:
+        work()
+        torch.cuda.synchronize()
+
+    finished()
+    return median_ms(finished, runs)
+
+
+def on_card(array: Array) -> torch.Tensor:
+    return torch.from_numpy(array).cuda()
+
+
+def sweep(kloupe: Kloupe) -> None:
+    from flash_kmeans import batch_kmeans_Euclid
+
+    points = blobs(1_000_000, 32)
+    kloupe.put("x", points)
+    check_sweep(kloupe, points, SWEEP, 20)
+    ours = kloupe.median_ms(SWEEP, runs=9)
+    x = on_card(points)[None]
+
+    def peer() -> None:
+        for k in range(2, 33):
+            batch_kmeans_Euclid(x, k, max_iters=20, tol=0, init_centroids=x[:, :k].clone())
+
+    under("sweep 1M x 32, with scores", ours, 40)
+    faster("sweep 1M x 32, with scores", ours, "flash-kmeans, k-means alone", torch_ms(peer, 3), 9)
+
+
+def count(kloupe: Kloupe) -> None:
+    for bins in 1024, 16384, 65536, 2**20:
+        for distribution in "uniform", "zipf", "constant":
+            values = on_card(integers(kloupe, bins, distribution))
+            wanted = torch.bincount(values, minlength=bins)
+            work, command = f"count {bins:,} values, {distribution}", f"count m range=0..{bins - 1}"
+            check_counts(kloupe, command, wanted.cpu().numpy())
+            ours = kloupe.median_ms(f"{command} top=1", "kernel_ms", RUNS)
+            if bins <= 16384:
+                within(work, ours, "reading", read_ms(values), 1.15 if bins == 1024 else 1.25)
+            if bins > 16384 or (bins, distribution) == (1024, "uniform"):
+                table = torch.zeros(bins, dtype=torch.int32, device="cuda")
+                theirs = peer_ms("cub_histogram_ms", values, ELEMENTS, table, bins, runs=5)
+                check(torch.equal(table.long(), wanted), "CUB")
+                faster(
+                    work, ours, "CUB", theirs, 8 if bins == 1024 else 4 if distribution == "uniform" else None
+                )
+
+
+def against_reading(
+    kloupe: Kloupe, work: str, command: str, data: torch.Tensor, wanted: torch.Tensor, times: float
+) -> None:
+    check_counts(kloupe, command, wanted.cpu().numpy())
+    within(work, kloupe.median_ms(command, "kernel_ms", RUNS), "reading", read_ms(data), times)
+
+
+def pairs_and_bins(kloupe: Kloupe) -> None:
+    small = integers(kloupe, 256).astype(np.uint8)
+    kloupe.put("m", small)
+    against_reading(
+        kloupe, "count uint8", "count m range=0..255", on_card(small), torch.bincount(on_card(small)), 2
+    )
+    kloupe.run(f"m = generate moves n={ELEMENTS}")
+    moves = on_card(kloupe.get("m"))
+    against_reading(
+        kloupe,
+        "3x3 transitions",
+        "transitions m range=0..2",
+        moves,
+        torch.bincount(moves[:-1] * 3 + moves[1:]),
+        1.25,
+    )
+    kloupe.run(f"m = generate floats n={ELEMENTS}")
+    floats = on_card(kloupe.get("m"))
+    wanted = torch.bincount((floats * 256).long())  # exact, since the edges are multiples of a power of two
+    against_reading(kloupe, "256-bin histogram", "histogram m bins=256 range=0..1", floats, wanted, 1.25)
+
+
+def scattered(kloupe: Kloupe) -> None:
+    for distinct in 1000, 2**20, ELEMENTS:
+        values = ids(distinct)
+        kloupe.put("m", values)
+        peer = partial(torch.unique, on_card(values), return_counts=True)
+        wanted, counts = peer()
+        found = kloupe.run("count m top=1")
+        check(found["distinct"] == len(wanted) and found["count"] == [counts.max().item()], "ids")
+        faster(
+            f"count 64-bit ids, {distinct:,} distinct",
+            kloupe.median_ms("count m top=1", "kernel_ms", 3),
+            "torch.unique",
+            torch_ms(peer),
+            1,
+        )
+
+
+def add(kloupe: Kloupe) -> None:
+    kloupe.run(f"a = generate floats n={ELEMENTS} seed=1")
+    kloupe.run(f"b = generate floats n={ELEMENTS} seed=2")
+    kloupe.run("c = add a b")
+    a, b = on_card(kloupe.get("a")), on_card(kloupe.get("b"))
+    check(torch.equal(on_card(kloupe.get("c")), a + b), "add")
+    copying = 1.5 * peer_ms("copy_ms", b, a, a.nbytes)  # an addition moves three arrays, and a copy two
+    within("add", kloupe.median_ms("c = add a b", "kernel_ms"), "copying as many bytes", copying, 1 / 0.85)
+
+
+def upload(kloupe: Kloupe) -> None:
+    values = torch.from_numpy(integers(kloupe, 1024))
+    ours = kloupe.bench_ms("count m range=0..1023", "upload_ms", 9)
+    check(kloupe.run("count m range=0..1023")["timing"]["upload_bytes"] == 0, "a second count uploaded")
+    under("upload 256 MiB", ours, 20)
+    faster("upload 256 MiB", ours, "torch, from pageable memory", torch_ms(values.cuda))
+
+
+def strategies(kloupe: Kloupe) -> None:
+    kloupe.run("m = generate integers")
+    kloupe.run("count m range=0..1023")
+    for name in "per-value", "per-tile":
+        result = kloupe.run(f"bench runs=1 strategy={name}-naive,{name},auto count m range=0..1023")
+        check(result["agrees"], name)
+        ours = kloupe.median_ms(f"count m range=0..1023 strategy={name}", "kernel_ms")
+        faster(f"strategy={name}", ours, f"{name}-naive", result["kernel_ms"][0], 10)
+
+
+def past_32_bits(kloupe: Kloupe) -> None:
+    size = 2**32 + 2**20
+    with kloupe.path("zeros.dat").open("wb") as sparse:
+        sparse.truncate(size)
+    kloupe.run(f"m = load {kloupe.path('zeros.dat')} dtype=uint8")
+    check_counts(kloupe, "count m range=0..1", np.array([size, 0]))
+    row(
+        f"count {size:,} equal values",
+        f"{kloupe.median_ms('count m range=0..1', 'kernel_ms'):.4g} ms",
+        "",
+        "",
+        "exact: met",
+    )
+
+
+BENCHMARKS = [sweep, count, pairs_and_bins, scattered, add, upload, strategies, past_32_bits]

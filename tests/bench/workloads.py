@@ -1,0 +1,62 @@
+"""The benchmarks' data, and the float64 checks that results pass before they are timed."""
+
+from __future__ import annotations
+
+import numpy as np
+from harness import Array, Kloupe, check
+
+ELEMENTS = 8192 * 8192
+SWEEP = "s = sweep x k=2..32 init=first iterations=20 tolerance=0"
+
+
+def blobs(rows: int, columns: int) -> Array:
+    """Twelve centres drawn from N(0, 4), with unit noise."""
+    random = np.random.default_rng(0)
+    centres = random.normal(0, 2, (12, columns))
+    points: Array = (centres[random.integers(0, 12, rows)] + random.normal(size=(rows, columns))).astype(
+        np.float32
+    )
+    return points
+
+
+def integers(kloupe: Kloupe, values: int, distribution: str = "uniform") -> Array:
+    """Makes m in kloupe, and gives it as a vector."""
+    kloupe.run(f"m = generate integers range=0..{values - 1} distribution={distribution}")
+    return kloupe.get("m").ravel()
+
+
+def ids(distinct: int) -> Array:
+    """64-bit values, drawn from so many random ones."""
+    random = np.random.default_rng(0)
+    pool = random.integers(-(2**63), 2**63 - 1, distinct, dtype=np.int64)
+    return pool if distinct == ELEMENTS else pool[random.integers(0, distinct, ELEMENTS)]
+
+
+def check_counts(kloupe: Kloupe, command: str, wanted: Array) -> None:
+    check(np.array_equal(np.ravel(kloupe.run(command)["count"]), wanted), command)
+
+
+def check_sweep(kloupe: Kloupe, points: Array, command: str, k: int) -> None:
+    """Checks one k's labels, inertia and silhouette against their definitions, in float64."""
+    sweep = kloupe.run(command)
+    centroids = np.array(kloupe.run(f"r = pick s k={k}")["centroids"])
+    labels = kloupe.get("r.labels")
+    x = points.astype(np.float64)
+
+    def distances(to: Array) -> Array:
+        squared: Array = (x**2).sum(1)[:, None] - 2 * x @ to.T + (to**2).sum(1)
+        return squared
+
+    rows = np.arange(len(x))
+    to_centroids = distances(centroids)
+    check(np.all(to_centroids[rows, labels] <= to_centroids.min(1) + 1e-9), "labels")
+    check(abs(to_centroids[rows, labels].sum() / sweep["inertia"][sweep["k"].index(k)] - 1) < 1e-9, "inertia")
+
+    sizes = np.bincount(labels)
+    to_means = distances(np.stack([x[labels == c].mean(0) for c in range(k)]))
+    to_means += np.bincount(labels, to_means[rows, labels]) / sizes
+    own = to_means[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
+    to_means[rows, labels] = np.inf
+    other = to_means.min(1)
+    score = np.mean((other - own) / np.maximum(own, other))
+    check(abs(score - sweep["silhouette"][sweep["k"].index(k)]) < 1e-6, "silhouette")

@@ -1,0 +1,141 @@
+#include <unistd.h>
+#include <zlib.h>
+
+#include "tests/support/support.h"
+
+static void assert_loads(const char *text, const char *options, const char *field, const char *wanted)
+{
+    write_text("t.csv", text);
+    assert_json(formatted("load t.csv %s; show t", options).text, field, wanted);
+}
+
+TEST(one_table_loads_however_it_was_saved)
+{
+    static const char *const forms[] = {
+        "1.5,20\n-3.25,4000\n",
+        "a,b\r\n1.5,20\r\n-3.25,4000",
+        "\xef\xbb\xbf"
+        "a;b\r1,5;20\r-3,25;4.000\r",
+        "a\tb\n1.5\t20\n-3.25\t4,000\n",
+        "a|b|\n1.5|20|\n-3.25|4000|\n",
+        "  1.5   20 \n -3.25 \t 4e3\n",
+        "1,5 20\n-3,25 4000\n",
+        "a, b\n+1.5 , 20\n\xe2\x88\x92"
+        "3.25, 4000\n",
+        "# made by hand\n\na,b\n1.5,20\n,\n# more\n-3.25,4000\n\n",
+        "Survey, 2024, all\n\na,b\n1.5,20\n-3.25,4000\n",
+        "Survey,\na,b\n1.5,20\n-3.25,4000\n",
+        "sep=;\na;b\n1.5;20\n-3.25;4000\n",
+        "\"a\",\"b\"\n\"1.5\",\"20\"\n\"-3.25\",\"4,000\"\n",
+        "a,b\n\"1,5\",20\n\"-3,25\",4000\n",
+        "\"\",\"a\",\"b\"\n\"1\",1.5,20\n\"2\",-3.25,4000\n",
+        "a b\nfirst 1.5 20\nsecond -3.25 4000\n",
+        ",0,1\n0,1.5,20\n1,-3.25,4000\n",
+        "a,b\n1.5,20,\n-3.25,4000,\n",
+        "name,a,b\n\"Smith, \"\"J\"\"\nJr\",1.5,20\ncaf\xe9,-3.25,4000\n",
+    };
+    for (int i = 0; i < KL_LENGTH(forms); i++)
+        assert_loads(forms[i], "", "values", "[[1.5,20],[-3.25,4000]]");
+    assert_json("show t", "text", "{'name':['Smith, \\'J\\'\\nJr','café']}");
+}
+
+TEST(utf16_and_gzip_are_unpacked)
+{
+    write_file("t.txt",
+               "\xff\xfe\xe9\0\t\0b\0\n\0"
+               "1\0\t\0"
+               "2\0",
+               16);
+    assert_json("load t.txt", "columns", "['é','b']");
+    for (int member = 0; member < 2; member++) {
+        gzFile file = gzopen("t.gz", "ab");
+        for (int row = 0; row < 5000; row++) gzprintf(file, "%d %d\n", row, member);
+        gzclose(file);
+    }
+    assert_json("load t.gz", "shape", "[10000,2]");
+    assert_int_equal(truncate("t.gz", 5000), 0);
+    refused("load t.gz", "cut short");
+}
+
+TEST(columns_get_their_own_types)
+{
+    const char *text = "id,zip,mass,note\n9007199254740993,00501,NA,x\n-2,90210,#N/A,\n3,10001,2.5,NA\n";
+    assert_loads(text, "", "text", "{'zip':['00501','90210','10001'],'note':['x',null,null]}");
+    assert_json("show t.id", "values", "[9007199254740993,-2,3]");
+    assert_json("show t.mass", "values", "[null,null,2.5]");
+    assert_json("count t.zip", "value", "['00501','10001','90210']");
+    assert_loads(text, "text=id,2", "columns", "[]");
+    assert_loads("a,a,\n1,2,3\n", "", "columns", "['a','a_1','column_2']");
+    assert_loads("7\n8\n", "", "shape", "[2,1]");
+}
+
+TEST(numbers_are_correctly_rounded)
+{
+    enum { COUNT = 120000 };
+    double *wanted = scratch(COUNT, sizeof *wanted);
+    FILE *file = fopen("t.csv", "w");
+    for (int i = 0; i < COUNT; i++) {
+        kl_words text = formatted(i % 2 ? "%.*e" : "%.*f", (int)random_below(25),
+                                  random_normal() * pow(10, i % 2 ? (double)random_below(630) - 323 : 3));
+        wanted[i] = strtod(text.text, NULL);
+        fprintf(file, "%s%c", text.text, i % 4 == 3 ? '\n' : ',');
+    }
+    fclose(file);
+    run("load t.csv");
+    assert_memory_equal(value_of("t")->data, wanted, COUNT * sizeof *wanted);
+    assert_json("load t.csv limit=29999", "shape", "[29999,4]");
+}
+
+TEST(symbols_come_one_a_line)
+{
+    assert_loads("rain\nsun\nrain\nlight rain\n", "", "shape", "[4,0]");
+    assert_json("transitions t", "states", "['light rain','rain','sun']");
+    assert_loads("weather\nsun\nrain\n", "", "text_columns", "['weather']");
+    assert_loads("0\n1-5\n6+\n", "header=no", "shape", "[3,0]");
+}
+
+TEST(what_is_guessed_is_noted_and_what_is_unsafe_is_refused)
+{
+    write_text("t.csv", "a,b\n1,2\n3,4\n5,1O.5\n");
+    run("load t.csv");
+    assert_holds(complained(), "\"1O.5\" on line 4");
+    write_text("t.csv", "a,b\n1,2\n\n3,4,5\n6,7\n");
+    refused("load t.csv", "line 4", "3 cells", "have 2");
+    write_text("t.csv", "1,2,3\n4,5\n");
+    refused("load t.csv", "line 2");
+    write_text("t.csv", "a,b\n1,\"2\n3,4\n");
+    refused("load t.csv", "line 2", "quote");
+    write_text("t.csv", "price\n1,5\n2,25\n");
+    refused("load t.csv", "decimal=", "sep=");
+    assert_json("load t.csv decimal=,; show t", "values", "[[1.5],[2.25]]");
+    refused("load t.csv dtype=float32", "format=raw");
+    write_text("t.csv", "a,b\n");
+    refused("load t.csv", "no rows");
+}
+
+TEST(fasta_records_are_separate_and_case_blind)
+{
+    write_text("g.txt", ">one first\r\nACg\r\ntNA\r\n\r\n>empty\r\n>two\r\nTTA");
+    assert_json("load g.txt; show g", "values", "['ACGT?A','','TTA']");
+    assert_json("count g", "missing", "1");
+    assert_json("transitions g", "count", "[[0,1,0,0],[0,0,1,0],[0,0,0,1],[1,0,0,1]]");
+    assert_json("transitions g lag=2", "total", "4");
+    write_text("p.fa", ">protein\nMKLVE*\n");
+    assert_json("load p.fa; count p", "value", "['E','K','L','M','V']");
+    write_text("p.fa", "ACGT\n");
+    refused("load p.fa", "line 1", ">");
+}
+
+int test_text_files(void)
+{
+    const struct CMUnitTest tests[] = {
+        LISTED(one_table_loads_however_it_was_saved),
+        LISTED(utf16_and_gzip_are_unpacked),
+        LISTED(columns_get_their_own_types),
+        LISTED(numbers_are_correctly_rounded),
+        LISTED(symbols_come_one_a_line),
+        LISTED(what_is_guessed_is_noted_and_what_is_unsafe_is_refused),
+        LISTED(fasta_records_are_separate_and_case_blind),
+    };
+    return cmocka_run_group_tests_name("text files", tests, NULL, NULL);
+}
