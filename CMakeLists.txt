@@ -71,6 +71,13 @@ add_library(app STATIC ${app_sources})
 target_link_libraries(app PUBLIC libkloupe PkgConfig::TERMINAL)
 add_executable(kloupe app/main.c)
 target_link_libraries(kloupe PRIVATE app)
+if(OpenMP_gomp_LIBRARY)
+    # See shorten_spinning in app/main.c.
+    cmake_path(REPLACE_EXTENSION OpenMP_gomp_LIBRARY .a OUTPUT_VARIABLE static_gomp)
+    if(EXISTS ${static_gomp})
+        set_target_properties(OpenMP::OpenMP_C PROPERTIES INTERFACE_LINK_LIBRARIES ${static_gomp})
+    endif()
+endif()
 
 if(KLOUPE_TESTS)
     enable_testing()

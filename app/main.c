@@ -7,6 +7,15 @@
 #include "app/tui/line_prompt.h"
 #include "app/tui/progress_line.h"
 #include "app/tui/terminal.h"
+#include "app/tui/workbench.h"
+
+/* libgomp's idle threads spin for milliseconds. When another program has one of the cores, that makes every
+ * short loop as long as a time slice. It reads this before main, so it is linked statically, to start after
+ * this. */
+__attribute__((constructor(101))) static void shorten_spinning(void)
+{
+    if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "10000", false);
+}
 
 static void fit_console(console *to)
 {
@@ -29,11 +38,17 @@ static exit_status check_unused_gpu(const session *in)
 static exit_status run(session *in, const arguments *asked)
 {
     bool has_terminal = isatty(STDIN_FILENO), has_script = asked->script_count > 0 || asked->demo;
-    bool prompts = asked->interactive || (has_terminal && !has_script);
+    bool prompts = asked->interactive ||
+                   (has_terminal && asked->script_count == 0 && (!asked->demo || isatty(STDOUT_FILENO)));
     progress_line progress;
     fit_console(&in->console);
     in->expects_compute = prompts;
+    if (getenv("KLOUPE_BLOCK_ROWS"))
+        in->context.settings.block_rows = labs(strtol(getenv("KLOUPE_BLOCK_ROWS"), NULL, 10));
     catch_interrupts();
+    if (prompts && has_terminal && in->console.is_terminal && !asked->plain && !terminal_is_dumb() &&
+        run_workbench(in, asked))
+        return EXIT_DONE;
     progress_line_attach(&progress, in);
 
     exit_status status = run_startup(in, asked);

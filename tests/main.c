@@ -15,7 +15,8 @@ int main(int count, char **words)
     if (strcmp(suite, "engine") == 0)
         failed = test_counting() + test_clustering() + test_data() + test_jobs();
     else if (strcmp(suite, "formats") == 0) failed = test_binary_files() + test_text_files() + test_saving();
-    else if (strcmp(suite, "app") == 0) failed = test_shell() + test_rendering() + test_timing();
+    else if (strcmp(suite, "app") == 0)
+        failed = test_shell() + test_rendering() + test_timing() + test_workbench();
     else puts("usage: kloupe_tests engine|formats|app [VARIANT [PATTERN]]");
     close_test_session();
     return failed != 0;

@@ -31,19 +31,19 @@ static void draw_text(canvas *on, double x, int row, alignment align, ink colour
                                                    : align == ALIGN_RIGHT ? x - width
                                                                           : x - width / 2.0 - 0.01);
     at = KL_MAX(0, align == ALIGN_LEFT ? at : KL_MIN(at, on->width - width));
+    bool has_unicode = !look_of(on).ascii || MB_CUR_MAX > 1; /* --ascii is about the lines, not the names */
     for (cell *last = NULL; *text;) {
         glyph next = next_glyph(&text);
-        if (next.width == 0 && last && !look_of(on).ascii &&
+        if (next.width == 0 && last && has_unicode &&
             strlen(last->text) + strlen(next.text) < sizeof last->text)
             strncat(last->text, next.text, sizeof last->text - strlen(last->text) - 1);
         if (at + next.width > on->width) break;
         for (int i = 0; i < next.width; i++) {
             const char plain[2] = {(unsigned char)next.text[0] < 0x80 ? next.text[i] : '?'};
-            put(on, at + i, row,
-                (unsigned char)next.text[0] < 0x80 ? plain
-                : i == 0                           ? next.text
-                                                   : "",
-                plain, colour);
+            const char *shown = (unsigned char)next.text[0] < 0x80 || !has_unicode ? plain
+                                : i == 0                                           ? next.text
+                                                                                   : "";
+            put(on, at + i, row, shown, shown, colour);
         }
         if (next.width > 0) last = cell_at(on, at, row);
         at += next.width;

@@ -110,7 +110,7 @@ static void draw_rows(const figure *drawn, canvas *on)
     if (more || shown == 0)
         on->draw->text(on, on->fine, shown, ALIGN_LEFT, INK_FAINT,
                        more ? formatted("and %s more", kl_count_words(more).text).text : "nothing to show");
-    if (is_stacked(rows)) draw_legend(rows, on, left, KL_MIN(on->height - 1, shown + (more > 0)));
+    if (is_stacked(rows)) draw_legend(rows, on, left, KL_MIN(on->height - 1, shown + (more > 0) + 1));
 }
 
 static bool is_drawable(point at, bool log)
@@ -133,6 +133,9 @@ static void draw_curve(const figure *drawn, canvas *on)
                        drawn->y_label};
     plan.y.high += (plan.y.high - plan.y.low) / fmax(3, on->height - 5); /* a row for the mark's label */
     frame placed = lay_out_frame(on, plan);
+    double steps = plan.x.high - plan.x.low, room = placed.inside.right - placed.inside.left;
+    if (!on->fine && steps * 2 <= room)
+        placed.inside.right -= fmod(room, steps); /* for evenly spaced ticks */
     draw_frame(on, placed, plan);
 
     point previous = {(double)NAN, 0}, marked = previous;
@@ -146,10 +149,11 @@ static void draw_curve(const figure *drawn, canvas *on)
         previous = here;
     }
     if (isnan(marked.x)) return;
-    on->draw->mark(on, marked, series_ink(1));
-    bool to_the_right = marked.x + text_width(curve->mark) + 1 <= on->width;
-    on->draw->text(on, floor(marked.x) + !to_the_right, (int)fmax(marked.y - 1 - 0.3 * on->fine, 0),
-                   to_the_right ? ALIGN_LEFT : ALIGN_RIGHT, series_ink(1), curve->mark);
+    on->draw->mark(on, marked, series_ink(on->fine ? 5 : 1));
+    double half = text_width(curve->mark) / 2.0,
+           middle = fmin(fmax(marked.x, placed.inside.left + half), on->width - half);
+    on->draw->text(on, middle, (int)fmax(marked.y - 1 - 0.3 * on->fine, 0), ALIGN_CENTRE,
+                   series_ink(on->fine ? 5 : 1), curve->mark);
 }
 
 static int shade_of(const figure *drawn, double value)
@@ -199,6 +203,7 @@ static void draw_heat(const figure *drawn, canvas *on)
     int rows = (int)kl_divide_up(heat->rows, down), columns = (int)kl_divide_up(heat->columns, across);
     int height = KL_MIN(room_down / rows, on->fine ? 5 : 3),
         width = KL_MIN(room_across / columns, on->fine ? 16 : 12);
+    height -= height % 2 == 0; /* so that a label has a middle row */
     int label_every = width >= 5 ? 1 : (int)kl_divide_up(widest + 1, width);
     on->draw->text(on, left - 1, 0, ALIGN_RIGHT, INK_FAINT, fitted(corner.text, left - 1).text);
     for (int j = 0; j < columns; j += label_every)
@@ -231,8 +236,8 @@ void draw_figure(const figure *drawn, canvas *on)
 int figure_height(const figure *drawn, int most)
 {
     if (drawn->kind == FIGURE_OF_ROWS)
-        return KL_MIN(2 * most,
-                      KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) + is_stacked(&drawn->rows));
+        return KL_MIN(2 * most, KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) +
+                                    2 * is_stacked(&drawn->rows));
     if (drawn->kind != FIGURE_OF_HEAT) return most;
     int rows = KL_MAX(1, drawn->heat.rows);
     return 3 + KL_MIN(2 * most, rows * KL_MAX(1, KL_MIN((most - 3) / rows, most / 5)));

@@ -147,8 +147,8 @@ static void heat_figure(const kl_value *matrix, const kl_grid *labels, figure *i
 static void transitions_figure(kl_job *job, const kl_value *result, figure *into)
 {
     kl_grid labels;
-    into->title = formatted("chance of each next state, from %s transitions",
-                            kl_count_words(whole_field(result, "total")).text);
+    into->title =
+        formatted("chance of each next state (%s pairs)", kl_count_words(whole_field(result, "total")).text);
     SET_LABEL(into->x_label, "to");
     SET_LABEL(into->y_label, "from");
     if (kl_grid_of(job, result, &labels) == KL_OK) heat_figure(kl_get(result, "probability"), &labels, into);
@@ -245,9 +245,12 @@ static void stacks_figure(const kl_value *result, const char *label_field, figur
         kl_words kernel = kl_time_words(kl_real_at(kl_get(result, "kernel_ms"), i));
         kl_words note =
             !rates ? formatted("%s in all", kl_time_words(kl_real_at(kl_get(result, "total_ms"), i)).text)
-            : isnan(share) ? formatted("kernel %-8s %.3g GB/s", kernel.text, kl_real_at(rates, i))
-                           : formatted("kernel %-8s %.2g%% of bandwidth", kernel.text, 100 * share);
-        add_row(into, kl_text_at(labels, i), 0, note.text, INK_SERIES);
+            : isnan(share) ? formatted("%-8s %.3g GB/s", kernel.text, kl_real_at(rates, i))
+                           : formatted("%-8s %.2g%% of bandwidth", kernel.text, 100 * share);
+        const char *label = kl_text_at(labels, i), *sign = strchr(label, '=');
+        bool speaks_for_itself =
+            sign && !strchr(sign + 1, '=') && sign[1] >= 'a'; /* per-tile does, and 256 does not */
+        add_row(into, speaks_for_itself ? sign + 1 : label, 0, note.text, INK_SERIES);
         for (int part = 0; part < STACKED; part++)
             into->rows.each[into->rows.count - 1].parts[part] =
                 kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name(phases[part])).text), i);
@@ -256,7 +259,7 @@ static void stacks_figure(const kl_value *result, const char *label_field, figur
         into->rows.legend[part] = any_gpu || phases[part] == KL_KERNEL ? kl_phase_name(phases[part]) : NULL;
         into->rows.inks[part] = phase_ink(phases[part]);
     }
-    into->title = formatted("%s on %s", rates ? "median times" : "each command's time",
+    into->title = formatted("%s on %s", rates ? "medians, with kernel time," : "each command's time",
                             alike && kl_elements(labels) ? kl_text_at(devices, 0) : "each device");
 }
 

@@ -186,19 +186,27 @@ lex_outcome next_statement(lexer *from, statement *next)
     return !complete ? LEX_NEEDS_MORE : from->fault[0] ? LEX_FAULT : next->count ? LEXED : LEXED_ALL;
 }
 
+static bool needs_quotes(const word *of, size_t at)
+{
+    return of->origin[at] == QUOTED ||
+           (of->origin[at] == EXPANDED && strchr(" \t\r\n;'\"$\\#=~", of->text[at]));
+}
+
+/* Quotes go around whole parts: what lies between the characters that mean something only when bare. */
 static void write_word(FILE *out, const word *written)
 {
-    bool quoting = false;
     if (!written->text[0]) fputs("''", out);
-    for (size_t i = 0; written->text[i]; i++) {
-        char c = written->text[i], origin = written->origin[i];
-        bool needs_quotes = origin == QUOTED || (origin == EXPANDED && strchr(" \t\r\n;'\"$\\#=~", c));
-        if (needs_quotes != quoting) fputc('"', out);
-        quoting = needs_quotes;
-        if (quoting && strchr("\"\\$", c)) fputc('\\', out);
-        fputc(c, out);
+    for (size_t start = 0, end; written->text[start]; start = end) {
+        bool quoted = false;
+        for (end = start;
+             written->text[end] && (needs_quotes(written, end) || !strchr("=,~", written->text[end])); end++)
+            quoted |= needs_quotes(written, end);
+        end += end == start;
+        if (quoted) fputc('"', out);
+        for (size_t at = start; at < end; at++)
+            fprintf(out, quoted && strchr("\"\\$", written->text[at]) ? "\\%c" : "%c", written->text[at]);
+        if (quoted) fputc('"', out);
     }
-    if (quoting) fputc('"', out);
 }
 
 void write_statement(FILE *out, const statement *written)

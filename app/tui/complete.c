@@ -13,6 +13,7 @@
 
 static const inventory *known_values;
 static bool may_open_files = true;
+static char word_breaks[] = " \t\n;";
 
 /* The statement that the cursor is in, read as far as the cursor. */
 typedef struct {
@@ -313,19 +314,19 @@ static int is_quoted(char *line, int index) /* NOLINT(readability-non-const-para
     return quote != '\0';
 }
 
-/* Readline would start a new word at a quote, as in t."Body. So just before it looks for the word, any quotes
- * in that are rewritten as backslashes. */
-static char *word_breaks(void)
+/* Readline would start a new word at a quote, as in t."Body. So any quotes in the word are first rewritten as
+ * backslashes. */
+static int on_tab(int count, int key)
 {
-    static char breaks[] = " \t\n;";
+    (void)count, (void)key;
     int start = rl_point;
-    while (start > 0 && (!strchr(breaks, rl_line_buffer[start - 1]) || is_quoted(rl_line_buffer, start - 1)))
+    while (start > 0 &&
+           (!strchr(word_breaks, rl_line_buffer[start - 1]) || is_quoted(rl_line_buffer, start - 1)))
         start--;
-    if (strcspn(rl_line_buffer + start, "\"'") >= (size_t)(rl_point - start)) return breaks;
-
     typing now = read_typing(rl_line_buffer, rl_point);
     offers same = {.lead = "", .partial = ""};
-    offer(&same, now.partial, "");
+    if (now.words && strcspn(rl_line_buffer + start, "\"'") < (size_t)(rl_point - start))
+        offer(&same, now.partial, "");
     if (same.count) {
         rl_delete_text(start, rl_point);
         rl_point = start;
@@ -334,16 +335,18 @@ static char *word_breaks(void)
     }
     free(same.each);
     statement_free(&now.read);
-    return breaks;
+    return rl_complete_internal(rl_completion_mode(on_tab));
 }
 
 void complete_from(const inventory *values)
 {
     known_values = values;
     rl_attempted_completion_function = complete;
-    rl_completion_word_break_hook = word_breaks;
+    rl_completer_word_break_characters = word_breaks;
     rl_completer_quote_characters = "\1"; /* none, in effect; but without some, a \ is not honoured either */
     rl_char_is_quoted_p = is_quoted;
+    rl_bind_key_in_map('\t', on_tab, emacs_standard_keymap);
+    rl_bind_key_in_map('\t', on_tab, vi_insertion_keymap);
 }
 
 void complete_within_files(bool allowed)

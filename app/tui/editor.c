@@ -51,31 +51,29 @@ void editor_close(void)
 }
 
 /* Each line goes to the file at once, so that neither a crash nor another session loses it. */
-static void remember(const char *lines)
+static void remember(const char *line)
 {
-    for (const char *line = lines; *line; line += strspn(line, "\r\n")) {
-        char *one = strndup(line, strcspn(line, "\r\n"));
-        const HIST_ENTRY *last = history_get(history_base + history_length - 1);
-        if (one && one[strspn(one, " \t")] && !(last && strcmp(last->line, one) == 0)) {
-            add_history(one);
-            if (history_path[0] && append_history(1, history_path) != 0 && access(history_path, F_OK) != 0)
-                write_history(history_path);
-        }
-        free(one);
-        line += strcspn(line, "\r\n");
-    }
+    const HIST_ENTRY *last = history_get(history_base + history_length - 1);
+    if (!line[strspn(line, " \t")] || (last && strcmp(last->line, line) == 0)) return;
+    add_history(line);
+    if (history_path[0] && append_history(1, history_path) != 0 && access(history_path, F_OK) != 0)
+        write_history(history_path);
 }
 
-char *editor_accept(const char *line)
+void editor_accept(const char *lines, bool (*run)(void *owner, const char *commands), void *owner)
 {
-    char *text;
-    remember(line);
-    if (asprintf(&text, "%s%s\n", unfinished ? unfinished : "", line) < 0) return NULL;
-    for (char *carriage = text; (carriage = strchr(carriage, '\r'));)
-        *carriage = '\n'; /* as a paste has them */
-    free(unfinished);
-    unfinished = is_unfinished(text) ? text : NULL;
-    return unfinished ? NULL : text;
+    for (bool goes_on = true; goes_on;) {
+        size_t length = strcspn(lines, "\r\n");
+        char *line = strndup(lines, length), *text = NULL;
+        if (line) remember(line);
+        if (!line || asprintf(&text, "%s%s\n", unfinished ? unfinished : "", line) < 0) text = NULL;
+        free(line);
+        free(unfinished);
+        unfinished = text && is_unfinished(text) ? text : NULL;
+        goes_on = text && (unfinished || run(owner, text)) && lines[length] && lines[length + 1];
+        if (!unfinished) free(text);
+        lines += length + 1;
+    }
 }
 
 bool editor_is_continuing(void)

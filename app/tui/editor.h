@@ -10,9 +10,9 @@
 void editor_open(const inventory *values);
 void editor_close(void);
 
-/* Takes an entered line, and adds it to the history. Gives the commands that it completes, to be freed, or
- * NULL if more lines are needed. */
-char *editor_accept(const char *line);
+/* Takes what was entered, which after a paste is many lines, and adds it to the history. Each line that
+ * completes some commands goes to `run`, until that gives false. */
+void editor_accept(const char *lines, bool (*run)(void *owner, const char *commands), void *owner);
 
 /* Whether more lines are needed. */
 bool editor_is_continuing(void);

@@ -33,17 +33,26 @@ static char *read_line(void)
     while (!has_entered) {
         struct pollfd input = {STDIN_FILENO, POLLIN, 0};
         int ready = ppoll(&input, 1, NULL, &before);
+        rl_check_signals();
         if (atomic_exchange(&interrupted, false)) {
             editor_abandon();
             rl_callback_handler_remove();
-            fputs("^C\n", rl_outstream);
+            fputc('\n', rl_outstream);
             rl_callback_handler_install(PROMPT, on_line);
+        } else if (ready > 0 && input.revents != POLLIN) {
+            on_line(NULL); /* the terminal has gone */
         } else if (ready > 0) {
             rl_callback_read_char();
         }
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return entered;
+}
+
+static bool run_typed(void *owner, const char *commands)
+{
+    session *in = owner;
+    return run_text(in, commands, (script_place){0}) != EXIT_INTERRUPTED && !in->quitting;
 }
 
 exit_status run_line_prompt(session *in)
@@ -58,10 +67,9 @@ exit_status run_line_prompt(session *in)
         values = take_inventory(&in->workspace);
         char *line = read_line();
         if (!line) break;
-        char *commands = editor_accept(line);
+
         if (in->console.is_terminal) in->console.width = terminal_width(STDOUT_FILENO);
-        if (commands) run_text(in, commands, (script_place){0});
-        free(commands);
+        editor_accept(line, run_typed, in);
         free(line);
     }
     editor_close();

@@ -91,7 +91,7 @@ TEST(plots_name_what_they_show_in_unicode_or_ascii)
                                            {"t", "from \\ to"},
                                            {"t", " 0.33"},
                                            {"h", "histogram of 600 values"},
-                                           {"b", "strategy=per-tile"},
+                                           {"b", "\nper-tile "},
                                            {"timing", "host"}};
     run("x = generate blobs n=300 k=3; s = sweep x k=1..6; m = generate moves; t = transitions m; h = "
         "histogram x; b = bench runs=1 strategy=per-tile,auto count m");

@@ -103,7 +103,7 @@ TEST(history_replays)
     run("source inner.kl; help");
     refused("count nothing", "nothing");
     run("r = count t.'a b'; history out=again.kl; drop all");
-    assert_string_equal(file_text("again.kl"), "t = load my\" \\$\"file\"'\"s.csv\nr = count t.\"a b\"\n");
+    assert_string_equal(file_text("again.kl"), "t = load \"my \\$file's.csv\"\nr = count \"t.a b\"\n");
     assert_json("source again.kl; show r.count", "values", "[2]");
 }
 

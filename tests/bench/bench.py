@@ -26,9 +26,8 @@ def measure(program: Path, device: str, only: list[str]) -> None:
     hardware = f"{processor()}, {devices['detail'][0]}" + (
         f"; {devices['model'][1]}" if device == "gpu" else ""
     )
-    print(
-        f"\n{device.upper()}: {hardware}. Peers: {', '.join(f'{name} {metadata.version(name)}' for name in PEERS[device])}.\n"
-    )
+    peers = ", ".join(f"{name} {metadata.version(name)}" for name in PEERS[device])
+    print(f"\n{device.upper()}: {hardware}. Peers: {peers}.\n")
     row("Work", "kloupe", "Peer or ceiling", "Ratio", "Target")
     row(*["---"] * 5)
     for benchmark in importlib.import_module(f"on_{device}").BENCHMARKS:

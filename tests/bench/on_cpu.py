@@ -101,7 +101,7 @@ def add(kloupe: Kloupe) -> None:
 
 
 def memory(kloupe: Kloupe) -> None:
-    """The peak resident memory of a whole process. GNU time measures it, since a child of Python starts with Python's."""
+    """Peak resident memory, by GNU time: a child of Python would start with Python's own."""
     for work, commands, data, labels in (
         (
             "sweep 4M x 32",

@@ -35,10 +35,10 @@ eventually() {
     return 1
 }
 
-# Runs each function whose name starts with test_, in a shell of its own.
+# Runs each function whose name starts with test_, in a shell of its own. ONLY narrows that start.
 run_tests() {
     local name passed=0 failed=0
-    for name in $(compgen -A function test_); do
+    for name in $(compgen -A function "test_${ONLY:-}"); do
         if ("$name" </dev/null); then
             passed=$((passed + 1))
         else

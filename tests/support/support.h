@@ -16,7 +16,7 @@
 
 int test_counting(void), test_clustering(void), test_data(void), test_jobs(void);
 int test_binary_files(void), test_text_files(void), test_saving(void);
-int test_shell(void), test_rendering(void), test_timing(void);
+int test_shell(void), test_rendering(void), test_timing(void), test_workbench(void);
 
 /* Declares a test, and lists one so that it starts from an empty session in an empty folder. */
 #define TEST(name) static void name(__attribute__((unused)) void **state)

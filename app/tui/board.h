@@ -1,0 +1,41 @@
+/* All that the worker and the screen share. Whoever reads or writes it holds `lock`. It has only copies, so
+ * the screen never touches a value. */
+#pragma once
+
+#include <pthread.h>
+
+#include "app/render/figure.h"
+#include "app/tui/inventory.h"
+#include "app/tui/transcript.h"
+
+enum { MOST_FIGURES = 50 };
+
+typedef struct waiting_text {
+    struct waiting_text *next;
+    char text[];
+} waiting_text;
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t wakes_worker;
+    int wakes_screen; /* an eventfd */
+
+    /* From the screen. */
+    waiting_text *first, *last;
+    int waiting_count, width;
+    bool closing;
+
+    /* From the worker. */
+    bool busy, finished;
+    kl_words device, running; /* `running` is empty between commands */
+    double began_ms, progress;
+    transcript transcript;
+    int64_t figure_count; /* of all there have been */
+    int64_t text_from;    /* the last command's first line, if it printed text and drew nothing; or -1 */
+    figure *figures[MOST_FIGURES]; /* a ring */
+    figure *partial;
+    figure timing;
+    bool has_timing;
+    inventory values; /* until the screen takes them */
+    bool has_new_values;
+} board;

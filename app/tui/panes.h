@@ -1,0 +1,22 @@
+/* Draws the workbench on a canvas of cells. */
+#pragma once
+
+#include "app/tui/board.h"
+#include "app/tui/layout.h"
+
+/* What the screen's own thread knows. */
+typedef struct {
+    view view;
+    int scroll;       /* rows back from the transcript's end */
+    int figures_back; /* from the newest */
+    inventory values;
+    const char *prompt, *line;
+    int point; /* the cursor, in bytes of the line */
+
+    /* Left by the last drawing. */
+    screen_layout layout;
+    int cursor_x, cursor_y;
+} viewpoint;
+
+/* The caller holds the board's lock. It brings `scroll` and `figures_back` within their limits. */
+void draw_workbench(cell_canvas *sheet, const board *shared, viewpoint *from);

@@ -1,0 +1,14 @@
+/* The panes that wrap text: the transcript, the prompt and its hint. */
+#pragma once
+
+#include "app/tui/panes.h"
+
+int prompt_rows(const viewpoint *from, int width);
+
+void draw_transcript(cell_canvas *sheet, const transcript *lines, viewpoint *from);
+
+/* Also places the cursor. */
+void draw_prompt(cell_canvas *sheet, viewpoint *from);
+
+/* The usage of the command being typed; or, with the transcript out of sight, its last line. */
+void draw_hint(cell_canvas *sheet, const transcript *lines, const viewpoint *from);

@@ -1,0 +1,299 @@
+#include "app/tui/workbench.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <readline/readline.h>
+
+#include "app/render/text.h"
+#include "app/tui/complete.h"
+#include "app/tui/editor.h"
+#include "app/tui/panes.h"
+#include "app/tui/screen.h"
+#include "app/tui/worker.h"
+
+enum { FRAME_MS = 40, TICK_MS = 200 };
+
+static const int watched_signals[] = {SIGINT, SIGTSTP, SIGCONT, SIGWINCH, SIGTERM, SIGHUP, SIGQUIT};
+
+/* Readline's callbacks and signal handlers take no state. */
+static volatile sig_atomic_t arrived[NSIG];
+static struct {
+    worker *worker;
+    viewpoint viewpoint;
+    look look;
+    int64_t figures_seen;
+    bool busy, finished;
+} bench;
+
+static void on_signal(int number)
+{
+    arrived[number] = true;
+}
+
+static bool took(int number)
+{
+    bool came = arrived[number];
+    arrived[number] = false;
+    return came;
+}
+
+static int scroll_by(int pages)
+{
+    bench.viewpoint.scroll += pages * KL_MAX(1, bench.viewpoint.layout.transcript.height - 1);
+    return 0;
+}
+
+/* Text that has taken the plot's room gives it back. */
+static void show_plot(void)
+{
+    board *shared = &bench.worker->board;
+    pthread_mutex_lock(&shared->lock);
+    shared->text_from = -1;
+    pthread_mutex_unlock(&shared->lock);
+}
+
+static int step_figures(int steps)
+{
+    show_plot();
+    bench.viewpoint.figures_back += steps;
+    if (bench.viewpoint.view == VIEW_TRANSCRIPT) bench.viewpoint.view = VIEW_ALL;
+    return 0;
+}
+
+#define KEY_COMMAND(name) static int name(__attribute__((unused)) int count, __attribute__((unused)) int key)
+
+KEY_COMMAND(scroll_back)
+{
+    return scroll_by(1);
+}
+
+KEY_COMMAND(scroll_forward)
+{
+    return scroll_by(-1);
+}
+
+KEY_COMMAND(earlier_plot)
+{
+    return step_figures(1);
+}
+
+KEY_COMMAND(later_plot)
+{
+    return step_figures(-1);
+}
+
+KEY_COMMAND(next_view)
+{
+    show_plot();
+    bench.viewpoint.view = (view)((bench.viewpoint.view + 1) % VIEWS);
+    return 0;
+}
+
+KEY_COMMAND(repaint)
+{
+    screen_retake();
+    return 0;
+}
+
+/* Before Readline reads ~/.inputrc, which may then bind the keys, or these names, otherwise. */
+static void bind_keys(void)
+{
+    static const struct {
+        const char *name;
+        rl_command_func_t *run;
+        const char *keys[3]; /* as xterm, rxvt and the Linux console send them */
+    } bindings[] = {{"kloupe-scroll-back", scroll_back, {"\\e[5~"}},
+                    {"kloupe-scroll-forward", scroll_forward, {"\\e[6~"}},
+                    {"kloupe-next-view", next_view, {"\\eOQ", "\\e[12~", "\\e[[B"}},
+                    {"kloupe-earlier-plot", earlier_plot, {"\\eOR", "\\e[13~", "\\e[[C"}},
+                    {"kloupe-later-plot", later_plot, {"\\eOS", "\\e[14~", "\\e[[D"}},
+                    {"kloupe-repaint", repaint, {"\\C-l"}}};
+    const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap};
+    for (int i = 0; i < KL_LENGTH(bindings); i++) {
+        rl_add_defun(bindings[i].name, bindings[i].run, -1);
+        for (int map = 0; map < KL_LENGTH(maps); map++)
+            for (int key = 0; key < 3 && bindings[i].keys[key]; key++)
+                rl_bind_keyseq_in_map(bindings[i].keys[key], bindings[i].run, maps[map]);
+    }
+}
+
+static bool enqueue(void *to, const char *commands)
+{
+    worker_enqueue(to, commands);
+    return true;
+}
+
+static void on_line(char *line)
+{
+    if (line) editor_accept(line, enqueue, bench.worker);
+    else worker_enqueue(bench.worker, "quit");
+    free(line);
+    bench.viewpoint.scroll = 0;
+    rl_set_prompt(editor_is_continuing() ? CONTINUATION_PROMPT : PROMPT);
+}
+
+/* Lists them in the transcript, each without the folder or option that all share. */
+static void show_matches(char **matches, int count, int longest)
+{
+    size_t lead = strlen(matches[0]);
+    while (lead > 0 && !strchr("=/,", matches[0][lead - 1])) lead--;
+    int width = KL_MAX(1, longest - (int)lead) + 2, across = KL_MAX(1, (screen_width() - 1) / width);
+    board *shared = &bench.worker->board;
+    pthread_mutex_lock(&shared->lock);
+    for (int i = 1; i <= count; i++) {
+        const char *name = matches[i] + KL_MIN(lead, strlen(matches[i]));
+        kl_words entry = formatted(i % across == 0 || i == count ? "%.190s\n" : "%.190s%*s", name,
+                                   KL_MAX(1, width - text_width(name)), "");
+        transcript_write(&shared->transcript, entry.text, strlen(entry.text), INK_FAINT);
+    }
+    pthread_mutex_unlock(&shared->lock);
+    bench.viewpoint.scroll = 0;
+}
+
+static void leave_drawing_to_us(void) {}
+
+static void open_editor(void)
+{
+    rl_outstream = fopen("/dev/null", "we"); /* ncurses alone writes to the terminal, and sets its modes */
+    rl_prep_term_function = NULL;
+    rl_deprep_term_function = NULL;
+    rl_catch_sigwinch = 0;
+    bind_keys();
+    editor_open(&bench.viewpoint.values);
+    rl_redisplay_function = leave_drawing_to_us;
+    rl_completion_display_matches_hook = show_matches;
+    rl_callback_handler_install(PROMPT, on_line);
+}
+
+/* Takes what is new from the board. A new plot is shown even while an older one was being looked at. */
+static void catch_up(board *shared)
+{
+    viewpoint *from = &bench.viewpoint;
+    if (shared->has_new_values) {
+        inventory_free(&from->values);
+        from->values = shared->values;
+        shared->values = (inventory){0};
+        shared->has_new_values = false;
+    }
+    if (shared->figure_count != bench.figures_seen) from->figures_back = 0;
+    bench.figures_seen = shared->figure_count;
+    bench.busy = shared->busy;
+    bench.finished = shared->finished;
+    shared->width = screen_width();
+}
+
+static void draw(void)
+{
+    viewpoint *from = &bench.viewpoint;
+    board *shared = &bench.worker->board;
+    from->prompt = rl_display_prompt ? rl_display_prompt : PROMPT;
+    from->line = rl_line_buffer;
+    from->point = rl_point;
+    cell_canvas sheet;
+    bool has_sheet = cells_open(&sheet, screen_width(), screen_height(), bench.look);
+    pthread_mutex_lock(&shared->lock);
+    catch_up(shared);
+    if (has_sheet) draw_workbench(&sheet, shared, from);
+    pthread_mutex_unlock(&shared->lock);
+    if (has_sheet) screen_show(&sheet, from->cursor_x, from->cursor_y);
+    cells_close(&sheet);
+}
+
+/* Takes all the keys that have come. False if the terminal has gone. */
+static bool read_keys(void)
+{
+    board *shared = &bench.worker->board;
+    for (struct pollfd keys = {STDIN_FILENO, POLLIN, 0}; poll(&keys, 1, 0) > 0;) {
+        if (keys.revents != POLLIN) return false;
+        pthread_mutex_lock(&shared->lock);
+        catch_up(shared);
+        pthread_mutex_unlock(&shared->lock);
+        complete_within_files(!bench.busy);
+        rl_callback_read_char();
+    }
+    return true;
+}
+
+/* Lets a signal do what it would have done, with the terminal given back. */
+static void pass_on(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    struct sigaction ours;
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    sigaction(number, &ours, NULL);
+}
+
+/* Gives the signal that ends the program, or 0. */
+static int answer_signals(void)
+{
+    if (arrived[SIGHUP] || arrived[SIGTERM] || arrived[SIGQUIT])
+        return arrived[SIGHUP] ? SIGHUP : arrived[SIGTERM] ? SIGTERM : SIGQUIT;
+    if (took(SIGINT) && !worker_cancel(bench.worker)) {
+        editor_abandon();
+        rl_callback_handler_remove();
+        rl_callback_handler_install(PROMPT, on_line);
+    }
+    bool suspended = took(SIGTSTP), continued = took(SIGCONT), resized = took(SIGWINCH);
+    if (suspended) {
+        screen_leave();
+        pass_on(SIGTSTP);
+    }
+    if (suspended || continued || resized) screen_retake();
+    return 0;
+}
+
+/* Sleeps until there is something to do. Keys are answered at once, and the worker at most once a frame. */
+static int serve(const sigset_t *while_waiting)
+{
+    for (;;) {
+        draw();
+        if (bench.finished) return 0;
+        struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {bench.worker->board.wakes_screen, POLLIN, 0}};
+        if (!bench.busy || ppoll(sources, 1, &(struct timespec){0, FRAME_MS * 1000000L}, while_waiting) == 0)
+            ppoll(sources, 2, bench.busy ? &(struct timespec){0, TICK_MS * 1000000L} : NULL, while_waiting);
+        eventfd_read(sources[1].fd, &(eventfd_t){0});
+        int fatal = answer_signals();
+        if (fatal || !read_keys()) return fatal ? fatal : SIGHUP;
+    }
+}
+
+bool run_workbench(session *in, const arguments *startup)
+{
+    /* The signals are blocked but for this thread's waits, so the worker and its threads never see one. With
+     * handlers in place, ncurses leaves them alone. */
+    sigset_t watched, before;
+    struct sigaction earlier[KL_LENGTH(watched_signals)];
+    sigemptyset(&watched);
+    for (int i = 0; i < KL_LENGTH(watched_signals); i++) {
+        sigaddset(&watched, watched_signals[i]);
+        sigaction(watched_signals[i], &(struct sigaction){.sa_handler = on_signal}, &earlier[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, &watched, &before);
+
+    bench.look = in->console.look;
+    bool opened = screen_open(&bench.look);
+    bench.worker = opened ? worker_start(in, startup, screen_width()) : NULL;
+    int fatal = 0;
+    if (bench.worker) {
+        open_editor();
+        fatal = serve(&before);
+        editor_close();
+        inventory_free(&bench.viewpoint.values);
+    }
+    if (opened) screen_close();
+    if (bench.worker && !worker_stop(bench.worker) && !fatal) fatal = SIGTERM;
+    if (fatal) pass_on(fatal);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    for (int i = 0; i < KL_LENGTH(watched_signals); i++) sigaction(watched_signals[i], &earlier[i], NULL);
+    return bench.worker != NULL;
+}

@@ -1,0 +1,8 @@
+/* The full-screen workbench. This thread only draws and reads keys; a worker runs the commands. */
+#pragma once
+
+#include "app/arguments.h"
+
+/* Runs what the command line asks for, and then whatever is typed. False, having done nothing, if the
+ * terminal cannot show it. */
+bool run_workbench(session *in, const arguments *startup);
