@@ -85,9 +85,15 @@ static kl_status choose_variant(benchmark *run, int64_t variant)
     return run->in->job.status;
 }
 
+/* Whoever watches sees the run in hand as part of the whole. */
 static void relay_progress(void *owner, const kl_job *inner)
 {
-    kl_advance(owner, inner->progress);
+    kl_job *job = owner;
+    kl_timeline finished = job->timeline, in_hand = inner->timeline;
+    in_hand.span_count = 0;
+    kl_timeline_absorb(&job->timeline, &in_hand);
+    kl_advance(job, inner->progress);
+    job->timeline = finished;
 }
 
 static void open_run(benchmark *run, call *inner)

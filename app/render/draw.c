@@ -189,7 +189,7 @@ static double largest_in(const figure_heat *heat, int row, int rows, int column,
 static void draw_heat(const figure *drawn, canvas *on)
 {
     const figure_heat *heat = &drawn->heat;
-    kl_words corner = formatted(drawn->y_label[0] ? "%s \\ %s" : "", drawn->y_label, drawn->x_label);
+    kl_words corner = formatted("%s \\ %s", drawn->y_label, drawn->x_label);
     int labels = text_width(corner.text), widest = 1;
     for (int i = 0; i < heat->rows; i++) labels = KL_MAX(labels, text_width(heat->row_labels[i]));
     for (int j = 0; j < heat->columns; j++)
@@ -215,7 +215,7 @@ static void draw_heat(const figure *drawn, canvas *on)
                        fitted(heat->row_labels[i * down], left - 1).text);
         for (int j = 0; j < columns; j++) {
             double value = largest_in(heat, i * down, down, j * across, across);
-            kl_words label = formatted(isnan(value) || width < 5 ? "" : width < 8 ? "%.2f" : "%.3f", value);
+            kl_words label = isnan(value) ? (kl_words){""} : formatted("%.*f", width < 8 ? 2 : 3, value);
             on->draw->patch(on, (area){left + j * width, top, left + (j + 1) * width, top + height},
                             shade_of(drawn, value), text_width(label.text) < width ? label.text : "");
         }

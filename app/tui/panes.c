@@ -81,7 +81,7 @@ static void draw_plot(cell_canvas *sheet, const board *shared, viewpoint *from)
     from->figures_back = KL_MAX(0, KL_MIN(from->figures_back, kept - 1));
     const figure *drawn =
         kept ? shared->figures[(shared->figure_count - 1 - from->figures_back) % MOST_FIGURES] : NULL;
-    kl_words aside = formatted(kept > 1 ? "%d/%d" : "", kept - from->figures_back, kept);
+    kl_words aside = kept > 1 ? formatted("%d/%d", kept - from->figures_back, kept) : (kl_words){""};
     if (shared->partial && from->figures_back == 0) {
         drawn = shared->partial;
         aside = formatted("so far");
@@ -96,7 +96,7 @@ static void draw_plot(cell_canvas *sheet, const board *shared, viewpoint *from)
 static void draw_values(cell_canvas *sheet, pane box, const inventory *values)
 {
     int first = KL_MAX(0, values->count - (box.height - 2)), names = 1, summaries = 1, places = 0;
-    pane at = draw_box(sheet, box, "values", formatted(first ? "and %d more" : "", first).text);
+    pane at = draw_box(sheet, box, "values", first ? formatted("and %d more", first).text : "");
     for (int i = first; i < values->count; i++) {
         names = KL_MAX(names, KL_MIN(text_width(values->each[i].name), at.width / 4));
         summaries = KL_MAX(summaries, text_width(values->each[i].summary.text));
@@ -161,7 +161,8 @@ static void draw_status(cell_canvas *sheet, pane at, const board *shared)
     write_at(sheet, at.x + 1, at.y, INK_BOLD, "kloupe");
     if (shared->running.text[0]) {
         int end = draw_progress(sheet, at, shared) - 1;
-        kl_words waiting = formatted(shared->waiting_count ? " (+%d waiting)" : "", shared->waiting_count);
+        kl_words waiting =
+            shared->waiting_count ? formatted(" (+%d waiting)", shared->waiting_count) : (kl_words){""};
         int room = KL_MAX(KL_MIN(end - left, 14 + text_width(waiting.text)),
                           end - left - text_width(shared->device.text) - 3);
         kl_words running = formatted(

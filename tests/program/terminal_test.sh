@@ -39,9 +39,9 @@ open_shell() {
     trap 'terminal kill-server 2>/dev/null; lacks /dev/stdin Sanitizer < <(cat "$folder"/sanitizer.* 2>/dev/null)' EXIT
     export ASAN_OPTIONS=log_path=$folder/sanitizer UBSAN_OPTIONS=log_path=$folder/sanitizer
     export TSAN_OPTIONS="log_path=$folder/sanitizer ignore_noninstrumented_modules=1"
-    terminal new-session -d -x "${1:-80}" -y "${2:-24}" "TERM=tmux-256color PS1='shell% ' bash --norc"
+    terminal new-session -d -x 80 -y 24 "TERM=tmux-256color PS1='shell% ' bash --norc"
     terminal set-option status off
-    resize "${1:-80}" "${2:-24}"
+    resize 80 24
     sees "shell%"
 }
 
