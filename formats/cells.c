@@ -36,10 +36,11 @@ const char *kl_skip_to_record(const char *line, char separator)
         const char *at = line;
         while (*at == ' ' || *at == '\t') at++;
         const char *after = at;
-        bool is_comment = *at == '#' && !is_not_available(kl_next_cell(&after, separator));
-        while (
-            !is_comment && *at != '\n' &&
-            (*at == separator || *at == ' ' || *at == '\t' || (at[0] == '"' && at[1] == '"' && at[2] != '"')))
+        bool is_comment = *at == '#' && (at[1] != separator || separator == ' ' || separator == '\n') &&
+                          !is_not_available(kl_next_cell(&after, separator));
+        while (!is_comment && *at != '\n' &&
+               (*at == separator || *at == ' ' || *at == '\t' ||
+                (at[0] == '"' && at[1] == '"' && at[2] != '"' && separator != '\n')))
             at += *at == '"' ? 2 : 1;
         if (!is_comment && *at != '\n') return *at ? line : at;
         line = strchr(at, '\n') + 1;
@@ -197,7 +198,8 @@ kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted)
             return (kl_number){KL_REAL, 0, negative ? -(double)INFINITY : (double)INFINITY};
         return (kl_number){is_not_available(cell) ? KL_NOT_AVAILABLE : KL_WORD, 0, (double)NAN};
     }
-    kl_number number = {KL_REAL, negative ? -scanned.digits : scanned.digits,
+    kl_number number = {scanned.whole ? KL_HUGE_INTEGER : KL_REAL,
+                        negative ? -scanned.digits : scanned.digits,
                         wanted ? value_of(&scanned, digits.start) : 0};
     if (negative) number.real = -number.real;
     if (scanned.whole && !scanned.overflowed) {

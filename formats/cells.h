@@ -11,11 +11,11 @@ typedef struct {
 } kl_text_cell;
 
 /* Moves past lines that are blank, only separators, or comments. It stops at the text's NUL. */
-const char *kl_skip_to_record(const char *at, char separator);
+const char *kl_skip_to_record(const char *line, char separator);
 
 /* Takes one cell, and moves past the separator or line end after it. The separator ' ' stands for any run of
  * spaces and tabs, and '\n' for none. */
-kl_text_cell kl_next_cell(const char **at, char separator);
+kl_text_cell kl_next_cell(const char **cursor, char separator);
 
 /* Moves past one record, and gives how many cells it has. */
 int64_t kl_skip_record(const char **at, char separator);
@@ -25,6 +25,7 @@ typedef enum {
     KL_NOT_AVAILABLE,
     KL_INTEGER,
     KL_LARGE_INTEGER /* only a uint64 holds it */,
+    KL_HUGE_INTEGER /* no integer type does */,
     KL_REAL,
     KL_WORD
 } kl_cell_kind;

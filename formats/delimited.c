@@ -174,7 +174,7 @@ static kl_status name_columns(reading *at)
 static kl_dtype type_of(const reading *at, const column_survey *found, const char *name)
 {
     const int64_t *kinds = found->kinds;
-    int64_t numbers = kinds[KL_INTEGER] + kinds[KL_LARGE_INTEGER] + kinds[KL_REAL];
+    int64_t numbers = kinds[KL_INTEGER] + kinds[KL_LARGE_INTEGER] + kinds[KL_HUGE_INTEGER] + kinds[KL_REAL];
     kl_text_cell word = found->first_word;
     if (kinds[KL_WORD] && numbers >= kinds[KL_WORD])
         kl_note(at->job, "column %s is read as text, because of \"%s\" on line %ld (%s such of %s cells)",
@@ -183,7 +183,7 @@ static kl_dtype type_of(const reading *at, const column_survey *found, const cha
     if (kinds[KL_WORD]) return KL_DTYPES;
     if (kinds[KL_INTEGER] == at->rows) return KL_INT64;
     if (kinds[KL_INTEGER] + kinds[KL_LARGE_INTEGER] == at->rows && !found->has_negative) return KL_UINT64;
-    if (found->has_long || kinds[KL_LARGE_INTEGER])
+    if (found->has_long || kinds[KL_LARGE_INTEGER] || kinds[KL_HUGE_INTEGER])
         kl_note(at->job,
                 "column %s is float64, which rounds its long integers. To keep them exact, add text=%s", name,
                 name);

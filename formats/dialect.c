@@ -189,8 +189,10 @@ static bool is_header(kl_job *job, const sample *taken, int first, char decimal)
     kl_words line = kl_excerpt(top->start, (int64_t)strcspn(top->start, "\n"));
     bool header = signs.word_over_numbers || (signs.counts_up && top->first_is_empty) ||
                   (is_all_words(top) && !signs.word_recurs);
-    bool is_sure = header ? signs.word_over_numbers && !signs.number_over_numbers
-                          : top->numbers > 0 && !(signs.counts_up && top->cells > 2);
+    bool is_sure = header ? signs.word_over_numbers && !signs.number_over_numbers &&
+                                2 * top->filled > top->cells - top->first_is_empty
+                          : top->numbers > 0 && !(signs.counts_up && top->cells > 2) &&
+                                (top->words == 0 || signs.word_recurs);
     if (!is_sure)
         kl_note(job, "the line \"%s\" is taken for %s. If it is not, add header=%s", line.text,
                 header ? "a header" : "data", header ? "no" : "yes");
@@ -239,6 +241,23 @@ static void lay_out(const sample *taken, int first, bool has_header, kl_dialect 
         dialect->header_is_short || (has_header && top->first_is_empty && dialect->columns > 1);
 }
 
+/* "#ff0000,1" is skipped as a comment, but looks too much like a row to go without a word. */
+static void note_doubtful_comment(kl_job *job, const kl_text_file *text, const kl_dialect *dialect)
+{
+    for (const char *at = dialect->body; dialect->separator != ' ' && (at = strchr(at, '#')); at++) {
+        const char *next = at;
+        if ((at > text->bytes && at[-1] != '\n') || at[1] == ' ' ||
+            kl_skip_to_record(at, dialect->separator) == at ||
+            kl_skip_record(&next, dialect->separator) != dialect->columns)
+            continue;
+        kl_note(job,
+                "lines that start with # are skipped as comments, such as line %ld, \"%s\". If they are "
+                "data, quote their first cells",
+                kl_line_of(text, at), kl_excerpt(at, (int64_t)strcspn(at, "\n")).text);
+        return;
+    }
+}
+
 kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *text,
                             const kl_delimited_options *options, kl_dialect *dialect)
 {
@@ -270,5 +289,9 @@ kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *t
                           ? is_short || is_header(job, &taken, first, dialect->decimal)
                           : options->header == KL_HEADER;
     lay_out(&taken, first, has_header, dialect);
+    if (dialect->header_is_short)
+        kl_note(job,
+                "the header is one cell shorter than the rows, so their first cells are taken for row names");
+    note_doubtful_comment(job, text, dialect);
     return job->status;
 }

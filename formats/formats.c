@@ -67,7 +67,8 @@ static bool looks_like_text(const kl_input *input)
     if (starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff"))
         return !kl_has_extension(input->path, formats[KL_RAW].extensions);
     for (int i = 0; i < input->head_length; i++)
-        if ((unsigned char)input->head[i] < ' ' && !memchr("\t\n\r\f\x1a\x1b", input->head[i], 6))
+        if ((unsigned char)input->head[i] < ' ' &&
+            !(input->head[i] && strchr("\t\n\r\f\x1a\x1b", input->head[i])))
             return false;
     return true;
 }

@@ -20,7 +20,7 @@ typedef struct {
     bool half;
 } kl_hdf5_dataset;
 
-kl_hdf5_dataset kl_hdf5_describe(hid_t dataset);
+kl_hdf5_dataset kl_hdf5_describe(hid_t id);
 
 /* Lists every dataset, by name. */
 kl_status kl_hdf5_walk(kl_job *job, const kl_input *input, hid_t file, kl_objects *objects);

@@ -8,6 +8,7 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cluster.h"
 #include "kernels/count.h"
+#include "kernels/pairs.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -54,6 +55,7 @@ typedef struct {
     void (*spread)(kl_device *, kl_block, const kl_spread_pass *);
     void (*score)(kl_device *, kl_block, const kl_score_pass *);
     void (*draw)(kl_device *, kl_block, const kl_draw_pass *);
+    void (*pairs)(kl_device *, kl_block, const kl_pairs_pass *);
 } kl_backend;
 
 /* What a device needs from whoever is using it. */

@@ -1,4 +1,4 @@
-"""Remakes points.h5 and moves.dat beside this file. It needs NumPy and h5py."""
+"""Remakes points.h5, moves.dat and customers.csv beside this file. It needs NumPy and h5py."""
 
 from pathlib import Path
 
@@ -24,6 +24,22 @@ def make_moves(random: np.random.Generator) -> None:
     (np.cumsum(steps) % 3).astype("<i4").tofile(HERE / "moves.dat")
 
 
+def make_customers(random: np.random.Generator) -> None:
+    """240 made-up customers in 4 segments, with columns on very different scales."""
+    segments = {
+        "student": (22, 30, 400, 0.05),
+        "family": (41, 48, 5200, 0.08),
+        "retired": (69, 20, 1800, 0.03),
+        "reseller": (38, 10, 7400, 0.24),
+    }
+    lines = ["name,segment,age,visits,spend,returns"]
+    for number, segment in enumerate(random.choice(list(segments), 240), 1):
+        age, visits, spend, returns = np.abs(random.normal(segments[segment], (4.5, 5, 600, 0.025)))
+        lines.append(f"customer-{number},{segment},{age:.0f},{visits:.0f},{spend:.2f},{returns:.3f}")
+    (HERE / "customers.csv").write_text("\n".join(lines) + "\n")
+
+
 if __name__ == "__main__":
     make_points(np.random.default_rng(1))
     make_moves(np.random.default_rng(2))
+    make_customers(np.random.default_rng(3))

@@ -13,7 +13,8 @@ int main(int count, char **words)
     }
     int failed = 1;
     if (strcmp(suite, "engine") == 0)
-        failed = test_counting() + test_clustering() + test_data() + test_jobs();
+        failed = test_counting() + test_clustering() + test_choosing_k() + test_shaping() + test_data() +
+                 test_jobs();
     else if (strcmp(suite, "formats") == 0) failed = test_binary_files() + test_text_files() + test_saving();
     else if (strcmp(suite, "app") == 0)
         failed = test_shell() + test_rendering() + test_timing() + test_workbench();

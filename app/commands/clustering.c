@@ -7,7 +7,11 @@ static const option fit_options[] = {
      .choices = (const char *const[]){"kmeans++", "first", NULL}},
     {"replicates", OPTION_WHOLE, "1", "Fit each k so many times, and keep the least inertia.", .least = 1,
      .most = 100000},
-    {"iterations", OPTION_WHOLE, "300", .help = "The most there may be. 0 only assigns the rows."},
+    {"refine", OPTION_FLAG,
+     .help = "Escape local minima by splitting and merging the clusters of the neighbouring k. Default: yes "
+             "with kmeans++, else no."},
+    {"iterations", OPTION_WHOLE, "300",
+     .help = "The most in one run, 0 to only assign the rows. A refined fit reports its last run's."},
     {"tolerance", OPTION_NUMBER, "1e-4",
      .help =
          "Stop once the centroids' summed squared shift is at most this times the columns' mean variance."},
@@ -15,8 +19,10 @@ static const option fit_options[] = {
     {0}};
 
 static const option scoring_options[] = {
-    {"metric", OPTION_CHOICE, "sqeuclidean", "The silhouette's distance.",
-     .choices = (const char *const[]){"sqeuclidean", NULL}},
+    {"metric", OPTION_CHOICE, "sqeuclidean",
+     "The silhouette's distance. With cosine, the k-means is spherical too. Euclidean and cityblock compare "
+     "every pair of rows.",
+     .choices = kl_metric_names},
     {"singleton", OPTION_CHOICE, "1", "The silhouette of a row that is alone in its cluster.",
      .choices = (const char *const[]){"0", "1", NULL}},
     {"missing", OPTION_CHOICE, "error",
@@ -26,7 +32,10 @@ static const option scoring_options[] = {
 
 static kl_scoring scoring_of(const call *in)
 {
-    return (kl_scoring){(double)whole_option(in, "singleton"), whole_option(in, "missing")};
+    return (kl_scoring){(kl_metric)whole_option(in, "metric"), (double)whole_option(in, "singleton"),
+                        whole_option(in, "missing"),
+                        find_option(in->command, "sample", 6) ? whole_option(in, "sample") : 0,
+                        (uint64_t)whole_option(in, "seed")};
 }
 
 static kl_fit_options fit_options_of(call *in)
@@ -35,17 +44,27 @@ static kl_fit_options fit_options_of(call *in)
     return (kl_fit_options){.seeding = init->whole < 0 ? KL_INIT_GIVEN : (kl_seeding)init->whole,
                             .given = init->whole < 0 ? named_value(in, init->text) : NULL,
                             .replicates = (int)whole_option(in, "replicates"),
+                            .refine = option_of(in, "refine")->given
+                                          ? whole_option(in, "refine")
+                                          : init->whole == KL_INIT_KMEANS_PLUS_PLUS,
                             .iterations = whole_option(in, "iterations"),
                             .tolerance = option_of(in, "tolerance")->number,
                             .seed = (uint64_t)whole_option(in, "seed"),
                             .scoring = scoring_of(in)};
 }
 
+static const char sample_help[] =
+    "Score only so many rows, each exactly, against all. It adds a standard_error.";
+
 static const option sweep_options[] = {
     {"k", OPTION_LIST, "1..10", "The numbers of clusters to try, like 2..10, 2..40:2 or 3,5,8.", .least = 1},
     {"max_k", OPTION_WHOLE, .help = "The same as k=1..N.", .least = 1, .most = 1 << 20},
     {"criterion", OPTION_CHOICE, "silhouette", "What chooses the best k. Ties go to the smaller.",
      .choices = kl_criterion_names},
+    {"references", OPTION_WHOLE, "20",
+     "For the gap: how many uniform sets, in the data's bounding box, to compare with.", .least = 1,
+     .most = 10000},
+    {"sample", OPTION_WHOLE, .help = sample_help, .least = 2},
     {0}};
 
 static void run_sweep(call *in)
@@ -53,6 +72,7 @@ static void run_sweep(call *in)
     kl_value *points = value_argument(in, 0);
     kl_fit_options options = fit_options_of(in);
     options.criterion = (kl_criterion)whole_option(in, "criterion");
+    options.references = (int)whole_option(in, "references");
     options.ks = option_of(in, "k")->list;
     options.k_count = option_of(in, "k")->count;
     if (option_of(in, "max_k")->given) {
@@ -93,7 +113,9 @@ static void run_pick(call *in)
 }
 
 static const option silhouette_options[] = {
-    {"ignore", OPTION_TEXT, .help = "Leave out the rows with this label, such as -1 for noise."}, {0}};
+    {"ignore", OPTION_TEXT, .help = "Leave out the rows with this label, such as -1 for noise."},
+    {"sample", OPTION_WHOLE, .help = sample_help, .least = 2},
+    {0}};
 
 static void run_silhouette(call *in)
 {
@@ -102,11 +124,19 @@ static void run_silhouette(call *in)
                   (kl_silhouette_options){scoring_of(in), option_of(in, "ignore")->text}, &in->made.value);
 }
 
+static void run_agreement(call *in)
+{
+    kl_value *first = value_argument(in, 0), *second = value_argument(in, 1);
+    kl_agreement(&in->job, first, second, &in->made.value);
+}
+
 enum { CLUSTERS = MAKES_VALUE | IS_TIMED | COMPUTES };
 
 const command clustering_commands[] = {
     {"sweep", "X", "Fit k-means for many k at once, and score each",
-     "Every k shares each pass over the rows. A k above the number of distinct rows is left out. Fields: the "
+     "Every k shares each pass over the rows. With criterion=gap, the best k is the smallest whose gap is "
+     "within a standard error of the next one's, and the lists gap and gap_error are added. A k above the "
+     "number of distinct rows is left out. Fields: the "
      "lists k, silhouette, inertia, "
      "calinski_harabasz, davies_bouldin and iterations; best_k, criterion, metric; and that k's labels and "
      "centroids, which are kept but not printed.",
@@ -126,5 +156,10 @@ const command clustering_commands[] = {
      "another cluster's. Labels are any integers or text. Fields: silhouette (the mean), metric; the lists "
      "cluster, size and mean; and each row's "
      "values and neighbor, which are kept but not printed.",
-     "silhouette x r.labels", CLUSTERS, run_silhouette, .options = {silhouette_options, scoring_options}},
+     "silhouette x r.labels", CLUSTERS, run_silhouette,
+     .options = {silhouette_options, scoring_options, seed_options}},
+    {"agreement", "LABELS LABELS", "Measure how alike two labellings are",
+     "Fields: adjusted_rand, normalized_mutual_information (over the mean of the entropies), accuracy (the "
+     "share of equal labels) and count. Rows with a missing label are left out.",
+     "agreement r.labels s.labels", CLUSTERS, .run = run_agreement},
     {0}};

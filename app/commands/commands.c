@@ -1,10 +1,9 @@
 #include "app/commands/commands.h"
 
 const command_group command_groups[] = {
-    {"Files", file_commands},          {"Making data", data_commands},
-    {"Counting", counting_commands},   {"Clustering", clustering_commands},
-    {"Looking", looking_commands},     {"Timing", timing_commands},
-    {"The session", session_commands}, {0}};
+    {"Files", file_commands},        {"Making data", data_commands},      {"Shaping data", shaping_commands},
+    {"Counting", counting_commands}, {"Clustering", clustering_commands}, {"Looking", looking_commands},
+    {"Timing", timing_commands},     {"The session", session_commands},   {0}};
 
 const option seed_options[] = {
     {"seed", OPTION_WHOLE, "0", .help = "The same seed gives the same result, on any device."}, {0}};

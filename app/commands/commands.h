@@ -3,8 +3,8 @@
 
 #include "app/shell/call.h"
 
-extern const command file_commands[], data_commands[], counting_commands[], clustering_commands[],
-    looking_commands[], timing_commands[], session_commands[];
+extern const command file_commands[], data_commands[], shaping_commands[], counting_commands[],
+    clustering_commands[], looking_commands[], timing_commands[], session_commands[];
 
 extern const option seed_options[], block_options[], overwrite_options[];
 

@@ -85,7 +85,9 @@ static void run_show(call *in)
 
 static const option plot_options[] = {
     {"kind", OPTION_TEXT, .help = "For a sweep, the curve to draw.",
-     .choices = (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", NULL}},
+     .choices =
+         (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", "gap", NULL}},
+    {"by", OPTION_VALUE, .help = "For an array or a table, labels to colour its rows by."},
     {"log", OPTION_FLAG, "no", .help = "Use a logarithmic scale."},
     {"out", OPTION_FILE, .help = "Write the plot to this .svg file."},
     {0}};
@@ -99,9 +101,11 @@ static void run_plot(call *in)
     kl_value *value = of_timing ? hold(in, last_timing(in)) : named_value(in, name);
     if (path && !kl_has_extension(path, ".svg"))
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
+    kl_value *by = option_of(in, "by")->given ? named_value(in, option_of(in, "by")->text) : NULL;
     if (job->status != KL_OK) return;
     in->made.figure = figure_of(
-        job, value, (figure_options){.kind = option_of(in, "kind")->text, .log = whole_option(in, "log")});
+        job, value,
+        (figure_options){.kind = option_of(in, "kind")->text, .log = whole_option(in, "log"), .by = by});
     if (!in->made.figure || !path) return;
 
     kl_output output;
@@ -157,8 +161,10 @@ const command looking_commands[] = {
      "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
      "its values, and its text columns are under text.",
      "show s.centroids", ALWAYS_PRINTS, run_show, .options = {show_options}},
-    {"plot", "[VALUE]", "Draw a result",
-     "Counts and histograms are bars, transitions a heat map, a sweep a curve, and timings bars. Without "
+    {"plot", "[VALUE]", "Draw a value",
+     "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
+     "if it has more columns. Silhouettes are a knife for each cluster. Counts and histograms are bars, "
+     "transitions a heat map, a sweep a curve, and timings bars. Without "
      "VALUE it draws ans; plot timing draws "
      "the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS, run_plot, .options = {plot_options, overwrite_options}},

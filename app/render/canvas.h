@@ -43,6 +43,9 @@ typedef struct {
     void (*dot)(canvas *, point, ink);
     void (*mark)(canvas *, point, ink);
 
+    /* One of very many dots. Where there is no colour it is `letter`, unless that is 0. */
+    void (*speck)(canvas *, point, ink, char letter);
+
     /* A patch of whole cells in one of SHADES shades, or bare for -1, with a label in its middle. */
     void (*patch)(canvas *, area, int shade, const char *label);
 } canvas_tools;
@@ -51,5 +54,6 @@ struct canvas {
     const canvas_tools *draw;
     int width, height;
     int columns_per_cell; /* how many upright bars one cell can show */
-    bool fine;            /* whether things can be placed between cells */
+    bool coloured;
+    bool fine; /* whether things can be placed between cells */
 };

@@ -31,6 +31,6 @@ void cells_close(cell_canvas *sheet);
 void cells_print(const cell_canvas *sheet, FILE *out);
 
 /* Colours among a terminal's 256. An ink that takes the terminal's own gives -1. */
-int terminal_colour(ink ink);
+int terminal_colour(ink colour);
 int terminal_shade(int shade);
 int terminal_colour_on_shade(int shade);

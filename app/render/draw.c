@@ -150,8 +150,12 @@ static void draw_curve(const figure *drawn, canvas *on)
     }
     if (isnan(marked.x)) return;
     on->draw->mark(on, marked, series_ink(on->fine ? 5 : 1));
+    /* The label leans away from any side on which the curve climbs. */
+    const point *best = &curve->points[curve->marked];
+    int lean = (curve->marked > 0 && best[-1].y > best->y) -
+               (curve->marked + 1 < curve->count && best[1].y > best->y);
     double half = text_width(curve->mark) / 2.0,
-           middle = fmin(fmax(marked.x, placed.inside.left + half), on->width - half);
+           middle = fmin(fmax(marked.x + lean * (half + 1), placed.inside.left + half), on->width - half);
     on->draw->text(on, middle, (int)fmax(marked.y - 1 - 0.3 * on->fine, 0), ALIGN_CENTRE,
                    series_ink(on->fine ? 5 : 1), curve->mark);
 }
@@ -230,6 +234,8 @@ void draw_figure(const figure *drawn, canvas *on)
     case FIGURE_OF_ROWS: draw_rows(drawn, on); break;
     case FIGURE_OF_CURVE: draw_curve(drawn, on); break;
     case FIGURE_OF_HEAT: draw_heat(drawn, on); break;
+    case FIGURE_OF_SCATTER: draw_scatter(drawn, on); break;
+    case FIGURE_OF_KNIVES: draw_knives(drawn, on); break;
     }
 }
 

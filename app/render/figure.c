@@ -272,18 +272,19 @@ static void timing_figure(const kl_value *result, figure *into)
 
 bool has_figure(const kl_value *value)
 {
-    return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && value->type != KL_SILHOUETTE_RESULT;
+    bool is_large = value->type == KL_SILHOUETTE_RESULT && kl_elements(kl_get(value, "values")) > 1 << 22;
+    return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && !is_large;
 }
 
 figure *figure_of(kl_job *job, kl_value *value, figure_options options)
 {
-    if (!has_figure(value))
-        kl_fail(job, KL_INVALID,
-                "plot draws counts, histograms, transitions, sweeps, fits and timings, and this is: %s",
-                summary_of(value).text);
+    if (value->kind == KL_RESULT && value->type == KL_PLAIN_RESULT)
+        kl_fail(job, KL_INVALID, "this result has no picture. Use show, or plot one of its fields");
     if (options.kind && value->type != KL_SWEEP_RESULT)
         kl_fail(job, KL_INVALID, "kind= chooses among a sweep's curves, and this is: %s",
                 summary_of(value).text);
+    if (options.by && value->kind == KL_RESULT)
+        kl_fail(job, KL_INVALID, "by= colours the rows of an array or a table, as in: plot x by=s.labels");
     figure *made = job->status == KL_OK ? calloc(1, sizeof *made) : NULL;
     if (!made) {
         kl_fail(job, KL_NO_MEMORY, "not enough memory for a plot");
@@ -296,7 +297,9 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_SWEEP_RESULT: sweep_figure(job, value, options.kind, made); break;
     case KL_KMEANS_RESULT: sizes_figure(value, made); break;
     case KL_BENCH_RESULT: stacks_figure(value, "variant", made); break;
-    default: timing_figure(value, made); break;
+    case KL_TIMING_RESULT: timing_figure(value, made); break;
+    case KL_SILHOUETTE_RESULT: knives_figure(job, value, made); break;
+    case KL_PLAIN_RESULT: scatter_figure(job, value, options.by, made); break;
     }
     made->log = options.log;
     if (job->status == KL_OK) return made;

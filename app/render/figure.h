@@ -45,8 +45,24 @@ typedef struct {
     float cells[FIGURE_SIDE][FIGURE_SIDE]; /* NaN is left bare */
 } figure_heat;
 
+/* A scatter's points; or the knives' tips, each at its place among the rows. */
 typedef struct {
-    enum { FIGURE_OF_COLUMNS, FIGURE_OF_ROWS, FIGURE_OF_CURVE, FIGURE_OF_HEAT } kind;
+    int count, groups;
+
+    char names[FIGURE_ROWS][LABEL_SIZE]; /* of the first groups */
+    point points[FIGURE_POINTS];
+    int32_t group[FIGURE_POINTS]; /* -1 for none */
+} figure_points;
+
+typedef struct {
+    enum {
+        FIGURE_OF_COLUMNS,
+        FIGURE_OF_ROWS,
+        FIGURE_OF_CURVE,
+        FIGURE_OF_HEAT,
+        FIGURE_OF_SCATTER,
+        FIGURE_OF_KNIVES
+    } kind;
     kl_words title;
     char x_label[LABEL_SIZE], y_label[LABEL_SIZE];
     bool log;
@@ -55,12 +71,14 @@ typedef struct {
         figure_rows rows;
         figure_curve curve;
         figure_heat heat;
+        figure_points points;
     };
 } figure;
 
 typedef struct {
     const char *kind; /* or NULL for the natural one */
     bool log;
+    kl_value *by; /* labels that colour a scatter, or NULL */
 } figure_options;
 
 /* Whether figure_of has a picture for the value that costs next to nothing. */
@@ -71,12 +89,18 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options);
 
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 
+/* figure_of's and draw_figure's parts that deal in single rows. */
+void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into);
+void knives_figure(kl_job *job, const kl_value *result, figure *into);
+void draw_scatter(const figure *drawn, canvas *on);
+void draw_knives(const figure *drawn, canvas *on);
+
 /* Draws all but the title. */
 void draw_figure(const figure *drawn, canvas *on);
 
 /* The height that suits it, up to `most`. */
 int figure_height(const figure *drawn, int most);
 
-void print_figure(FILE *out, const figure *drawn, int width, look look);
+void print_figure(FILE *out, const figure *drawn, int width, look appearance);
 
 void write_svg(FILE *out, const figure *drawn);

@@ -123,6 +123,12 @@ static void draw_mark(canvas *on, point at, ink colour)
     put_circle(on, at, 5.5, colour);
 }
 
+static void draw_speck(canvas *on, point at, ink colour, char letter)
+{
+    (void)letter;
+    put_circle(on, at, 1.7, colour);
+}
+
 static void draw_patch(canvas *on, area place, int shade, const char *label)
 {
     if (shade >= 0) put_rectangle(on, place, shades[shade]);
@@ -133,9 +139,10 @@ static void draw_patch(canvas *on, area place, int shade, const char *label)
 
 void write_svg(FILE *out, const figure *drawn)
 {
-    static const canvas_tools tools = {draw_text, draw_axes, draw_tick_left, draw_tick_below, draw_column,
-                                       draw_bar,  draw_line, draw_dot,       draw_mark,       draw_patch};
-    svg_canvas sheet = {{&tools, WIDTH, figure_height(drawn, HEIGHT), 4, true}, out};
+    static const canvas_tools tools = {draw_text,   draw_axes,  draw_tick_left, draw_tick_below,
+                                       draw_column, draw_bar,   draw_line,      draw_dot,
+                                       draw_mark,   draw_speck, draw_patch};
+    svg_canvas sheet = {{&tools, WIDTH, figure_height(drawn, HEIGHT), 4, true, true}, out};
     double width = across(WIDTH) + MARGIN, height = down(sheet.canvas.height) + MARGIN;
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%g\" height=\"%g\" viewBox=\"0 0 %g %g\" "

@@ -6,6 +6,7 @@
 
 #include "app/render/table.h"
 #include "app/render/text.h"
+#include "engine/data/select.h"
 
 void call_open(call *opened, session *in, script_place from)
 {
@@ -89,9 +90,13 @@ static void take_word(call *to, const word *next)
         refuse_option(to, next->text, length);
     } else {
         option_value *value = &to->options[index_of(to->command, form)];
-        if (value->given) kl_fail(&to->job, KL_INVALID, "%s= is given twice. Keep one", form->name);
+        if (value->given && form->type != OPTION_CONDITION)
+            kl_fail(&to->job, KL_INVALID, "%s= is given twice. Keep one", form->name);
         parse_option(&to->arena, form, (word){next->text + length + 1, next->origin + length + 1}, value);
         value->given = true;
+        if (form->type == OPTION_CONDITION)
+            to->conditions[to->condition_count++] =
+                (word){next->text + length + 1, next->origin + length + 1};
     }
 }
 
@@ -122,6 +127,7 @@ kl_status call_bind(call *to, const word *words, int count)
         if (form->fallback)
             parse_option(&to->arena, form, (word){(char *)form->fallback, NULL}, &to->options[i]);
     }
+    to->conditions = kl_take(&to->arena, count, sizeof *to->conditions);
     to->arguments = kl_take(&to->arena, count, sizeof(const word *));
     for (int i = used; i < count && to->job.status == KL_OK; i++) take_word(to, &words[i]);
     check_arguments(to);
@@ -186,8 +192,17 @@ static kl_value *bound_value(call *in, const char *name)
     return NULL;
 }
 
-static kl_value *field_of(call *in, const kl_value *container, const char *owner, const char *name)
+static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
+    int64_t column =
+        container->column_names && container->rank == 2 ? kl_texts_find(container->column_names, name) : -1;
+    kl_value *selected = NULL;
+    if (column >= 0)
+        kl_select(&in->job, container,
+                  (kl_select_options){.columns = (const char *[]){formatted("%ld", column).text},
+                                      .column_count = 1},
+                  &selected);
+    if (column >= 0) return hold(in, selected);
     bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT;
     const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
     if (field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST)

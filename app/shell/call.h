@@ -29,7 +29,8 @@ struct call {
     const char *name;   /* for its value */
     kl_words made_name; /* holds that, if the command chose it */
     const word **arguments;
-    int argument_count;
+    word *conditions;
+    int argument_count, condition_count;
     option_value options[MOST_OPTIONS];
     kl_value *held[MOST_HELD];
     int held_count;

@@ -18,7 +18,8 @@ typedef enum {
     OPTION_TEXT,    /* `choices`, if any, are only suggestions */
     OPTION_COLUMNS, /* names or positions, with commas between */
     OPTION_VALUE,   /* a value's name, or one of `choices` */
-    OPTION_FILE
+    OPTION_FILE,
+    OPTION_CONDITION /* VECTOR<op>VALUE; it may be given many times, and the command reads it */
 } option_type;
 
 typedef struct {

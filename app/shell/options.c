@@ -6,7 +6,7 @@
 
 #include "app/render/text.h"
 
-enum { LONGEST_LIST = 1 << 20 };
+enum { LONGEST_LIST = 1 << 28 };
 
 const char *const device_names[] = {"auto", "cpu", "gpu", NULL};
 
@@ -181,6 +181,7 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     case OPTION_COLUMNS: split_columns(arena, text, value); break;
     case OPTION_FILE: value->text = expand_path(arena, text); break;
     case OPTION_VALUE: value->whole = index_among(form->choices, text.text); break;
+    case OPTION_CONDITION: break;
     case OPTION_TEXT: return true;
     }
     return end > text.text;
@@ -202,7 +203,7 @@ static kl_words what_it_takes(const option *form)
     case OPTION_RANGE: return formatted("two whole numbers, the lower first, like 0..255");
     case OPTION_INTERVAL: return formatted("two numbers, the lower first, like 0..2.5");
     case OPTION_LIST:
-        return formatted("up to a million whole numbers, each %ld or more, like 2..10, 2..40:2 or 3,5,8",
+        return formatted("up to 2^28 whole numbers, each %ld or more, like 2..10, 2..40:2 or 3,5,8",
                          form->least);
     case OPTION_SHAPE:
         return formatted("up to 8 sides, like 100x32%s", form->least < 0 ? ", one of which may be -1" : "");
@@ -226,7 +227,7 @@ kl_words option_usage(const option *form)
 {
     static const char *const placeholders[] = {"N",    "X",       "SIZE",  "yes|no", "",
                                                "A..B", "A..B",    "LIST",  "RxC",    "auto|cpu|gpu|gpu:N",
-                                               "TEXT", "COLUMNS", "VALUE", "FILE"};
+                                               "TEXT", "COLUMNS", "VALUE", "FILE",   "VECTOR<op>VALUE"};
     kl_words usage = formatted("%s=", form->name);
     for (int i = 0; form->choices && form->choices[i]; i++)
         usage = formatted("%s%s%s", usage.text, i ? "|" : "", form->choices[i]);

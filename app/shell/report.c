@@ -147,6 +147,10 @@ static void print_description(const call *ended, const kl_value *value)
 {
     const console *to = &ended->session->console;
     fprintf(to->out, "%s: %s\n", ended->name, summary_of(value).text);
+    const kl_value *explained = kl_get(ended->made.report, "explained");
+    for (int64_t i = 0; explained && i < kl_elements(explained); i++)
+        fprintf(to->out, "%s%.1f%%%s", i ? ", " : "  variance explained: ", 100 * kl_real_at(explained, i),
+                i + 1 < kl_elements(explained) ? "" : "\n");
     for (int of_text = 0; value->kind == KL_TABLE && of_text < 2; of_text++) {
         char names[400] = "";
         for (int i = 0; i < value->field_count; i++)

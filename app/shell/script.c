@@ -92,7 +92,7 @@ bool computes(const char *text)
         for (int i = 0, used; i < KL_MIN(next.count, 3); i++) {
             const char *sign = strchr(next.words[i].text, '=');
             const command *named = find_command(sign && i < 2 ? sign + 1 : next.words[i].text, NULL, &used);
-            found |= named && named->flags & (COMPUTES | TAKES_ANY_WORDS) && named->flags & IS_TIMED;
+            found |= named && (named->flags & COMPUTES || strcmp(named->name, "bench") == 0);
         }
         statement_free(&next);
     }

@@ -101,6 +101,9 @@ static void prepare(call *running, const statement *given, const char *fault)
     const command *found = running->command;
     if (!is_named && found && found->flags & MAKES_VALUE)
         running->name = found->name_for ? found->name_for(running) : "ans";
+    if (found && found->flags & IS_TIMED && running->job.choice.kind == KL_DEVICE_GPU &&
+        !(found->flags & COMPUTES) && !kl_gpu_possible())
+        kl_choose_device(&running->job, 0); /* which says so, before a script has done half its work */
     if (is_named && found && !(found->flags & (MAKES_VALUE | MAY_BE_NAMED))) {
         kl_fail(&running->job, KL_INVALID, "%s makes no value, so it cannot be given the name %s",
                 found->name, running->name);

@@ -202,7 +202,7 @@ static void offer_option_values(offers *to, const typing *now, const option *for
     offer_all(to, form->type == OPTION_FLAG     ? (const char *const[]){"yes", "no", NULL}
                   : form->type == OPTION_DEVICE ? device_names
                                                 : form->choices);
-    if (form->type == OPTION_VALUE) offer_values(to, arena);
+    if (form->type == OPTION_VALUE || form->type == OPTION_CONDITION) offer_values(to, arena);
     if (form->type == OPTION_FILE) offer_files(to, arena);
     if (form->type == OPTION_COLUMNS) offer_columns(to, now, arena);
     if (strcmp(form->name, "path") == 0) offer_contents(to, now, arena);
@@ -212,7 +212,7 @@ static void offer_option_values(offers *to, const typing *now, const option *for
 static const option *option_named(const command *of, const char *name, int length)
 {
     const option *form = find_option(of, name, length);
-    for (int i = 0; !form && of->flags & TAKES_ANY_WORDS && command_at(i); i++)
+    for (int i = 0; !form && strcmp(of->name, "bench") == 0 && command_at(i); i++)
         form = find_option(command_at(i), name, length);
     return form;
 }

@@ -28,7 +28,8 @@ static char *read_line(void)
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGINT);
     pthread_sigmask(SIG_BLOCK, &blocked, &before); /* except while waiting, so that none slips in unseen */
-    has_entered = interrupted = false;
+    has_entered = false;
+    interrupted = false;
     rl_callback_handler_install(editor_is_continuing() ? CONTINUATION_PROMPT : PROMPT, on_line);
     while (!has_entered) {
         struct pollfd input = {STDIN_FILENO, POLLIN, 0};

@@ -112,10 +112,10 @@ static void bind_keys(void)
                     {"kloupe-earlier-plot", earlier_plot, {"\\eOR", "\\e[13~", "\\e[[C"}},
                     {"kloupe-later-plot", later_plot, {"\\eOS", "\\e[14~", "\\e[[D"}},
                     {"kloupe-repaint", repaint, {"\\C-l"}}};
-    const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap};
+    const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap, NULL};
     for (int i = 0; i < KL_LENGTH(bindings); i++) {
         rl_add_defun(bindings[i].name, bindings[i].run, -1);
-        for (int map = 0; map < KL_LENGTH(maps); map++)
+        for (int map = 0; maps[map]; map++)
             for (int key = 0; key < 3 && bindings[i].keys[key]; key++)
                 rl_bind_keyseq_in_map(bindings[i].keys[key], bindings[i].run, maps[map]);
     }

@@ -3,14 +3,34 @@
 
 #include "engine/core/value.h"
 
+typedef enum { KL_SQEUCLIDEAN, KL_EUCLIDEAN, KL_COSINE, KL_CITYBLOCK, KL_METRICS } kl_metric;
+
+/* In kl_metric's order, and then NULL. */
+extern const char *const kl_metric_names[KL_METRICS + 1];
+
+/* Whether the silhouette needs every pair of rows, and not only the clusters' means. */
+static inline bool kl_is_pairwise(kl_metric metric)
+{
+    return metric == KL_EUCLIDEAN || metric == KL_CITYBLOCK;
+}
+
 typedef struct {
+    kl_metric metric;  /* under KL_COSINE the k-means is spherical too */
     double singleton;  /* the score of a row alone in its cluster */
     bool skip_missing; /* a row with a NaN gets label -1 and value NaN, where it would be an error */
+    int64_t sample;    /* a pairwise metric scores only so many rows, against all; 0 scores all */
+    uint64_t seed;     /* of the sample */
 } kl_scoring;
 
 typedef enum { KL_INIT_KMEANS_PLUS_PLUS, KL_INIT_FIRST, KL_INIT_GIVEN } kl_seeding;
 
-typedef enum { KL_BY_SILHOUETTE, KL_BY_CALINSKI_HARABASZ, KL_BY_DAVIES_BOULDIN, KL_CRITERIA } kl_criterion;
+typedef enum {
+    KL_BY_SILHOUETTE,
+    KL_BY_CALINSKI_HARABASZ,
+    KL_BY_DAVIES_BOULDIN,
+    KL_BY_GAP,
+    KL_CRITERIA
+} kl_criterion;
 
 /* The criteria's names, which are also their fields' names, and then NULL. */
 extern const char *const kl_criterion_names[KL_CRITERIA + 1];
@@ -21,11 +41,13 @@ typedef struct {
     kl_seeding seeding;
     kl_value *given; /* centroids; each k starts from the first k */
     int replicates;
+    bool refine;
     int64_t iterations;
     double tolerance;
     uint64_t seed;
     kl_scoring scoring;
     kl_criterion criterion;
+    int references; /* for KL_BY_GAP */
 } kl_fit_options;
 
 kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
@@ -33,8 +55,11 @@ kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_valu
 /* Takes one k. */
 kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
 
+/* Only the inertia of each k. */
+kl_status kl_inertias(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
+
 /* One k of a sweep, as kl_kmeans gives it. */
-kl_status kl_pick(kl_job *job, kl_value *sweep, int64_t k, kl_value **out);
+kl_status kl_pick(kl_job *job, kl_value *result, int64_t k, kl_value **out);
 
 typedef struct {
     kl_scoring scoring;
@@ -44,3 +69,6 @@ typedef struct {
 /* Scores each row against its own and its nearest other cluster. Labels are any integers or text. */
 kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silhouette_options options,
                         kl_value **out);
+
+/* Rows that either labelling leaves missing are left out. */
+kl_status kl_agreement(kl_job *job, kl_value *first, kl_value *second, kl_value **out);

@@ -63,6 +63,16 @@ void kl_fits_close(kl_fits *fits)
     fits->labels = NULL;
 }
 
+void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double factor)
+{
+    int64_t columns = fits->points->columns;
+    *fit = (kl_fit){.set = fit->set};
+    for (int criterion = 0; criterion < KL_CRITERIA; criterion++) fit->scores[criterion] = (double)NAN;
+    for (int64_t i = 0; i < fit->set.k * columns; i++) kl_centroid(fits, fit, 0)[i] = centroids[i] * factor;
+    for (int32_t label = 0; fits->points->spherical && label < fit->set.k; label++)
+        kl_make_unit(kl_centroid(fits, fit, label), columns);
+}
+
 kl_mean kl_mean_of(const kl_fits *fits, int32_t centroid, int64_t column)
 {
     const kl_points *points = fits->points;

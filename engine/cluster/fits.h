@@ -4,6 +4,7 @@
 
 #include "engine/cluster/cluster.h"
 #include "engine/cluster/points.h"
+#include "engine/data/columns.h"
 
 typedef enum {
     KL_RUNNING,
@@ -21,6 +22,7 @@ typedef struct {
     bool converged;
     double inertia; /* about the centroids, scaled like them */
     double scores[KL_CRITERIA];
+    double silhouette_error, gap_error; /* standard errors, of a sample and of the references */
 } kl_fit;
 
 typedef struct {
@@ -70,6 +72,14 @@ double kl_clusters_in(kl_sets sets);
 /* The labels from a row on, on the device. */
 kl_labels kl_labels_from(const kl_fits *fits, int64_t row);
 
+static inline kl_labels kl_host_labels(const kl_fits *fits)
+{
+    return (kl_labels){fits->labels->data, fits->points->rows, fits->labels->dtype != KL_UINT8};
+}
+
+/* Starts a fit, afresh or again, from these centroids times `factor`. */
+void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double factor);
+
 /* A pass that brings `totals` up to date with the labels. `before` is as in kl_move_pass. */
 kl_move_pass kl_move_pass_for(const kl_fits *fits, kl_sets sets, int64_t first_row, void *before);
 
@@ -98,6 +108,17 @@ kl_status kl_stop_rule_for(kl_points *points, int64_t iterations, double toleran
  * False once there is none, or the job has failed. */
 bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until);
 
+/* Iterates until every fit has finished, and measures them. */
+kl_status kl_converge(kl_fits *fits, kl_stop_rule rule, double until);
+
+/* refine.c: improves the `count` measured fits in `best`, whose k rise. None gets worse, and inertia falls
+ * with k. */
+kl_status kl_refine(kl_fits *fits, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed,
+                    double until);
+
+/* gap.c: gives those fits their gaps, from references that are fitted as they were. */
+kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit_options options);
+
 /* scores.c: measures the finished fits. */
 kl_status kl_measure(kl_fits *fits);
 
@@ -109,6 +130,12 @@ typedef struct {
 
 /* Gives the chosen fits their silhouettes. `rows` may be NULL. */
 kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows);
+
+/* What a pairwise metric adds to the work for each element, as kl_points_open takes it. */
+double kl_pair_work(const kl_value *value, kl_scoring scoring);
+
+/* pairs.c: the same for a pairwise metric. */
+kl_status kl_score_by_pairs(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows);
 
 /* Gives a measured fit the scores that need only its clusters' means and spreads. */
 void kl_score_by_means(const kl_fits *fits, kl_fit *fit);

@@ -88,14 +88,26 @@ static bool refill(kl_fits *fits, const kl_fit *fit)
     return moved;
 }
 
+/* What a cluster's mean is multiplied by to be its centroid: on a sphere, to reach it. 0 if it has none. */
+static double stretch_of(const kl_fits *fits, int32_t centroid)
+{
+    if (fits->sizes[centroid] == 0 || !fits->points->spherical) return fits->sizes[centroid] > 0;
+    double square = 0;
+    for (int64_t j = 0; j < fits->points->columns; j++) {
+        double mean = kl_mean_of(fits, centroid, j).high;
+        square += mean * mean;
+    }
+    return square > 0 ? 1 / sqrt(square) : 0;
+}
+
 /* Moves the centroids to their clusters' means, and gives their summed squared shift. */
 static double move_centroids(const kl_fits *fits, const kl_fit *fit)
 {
     double shift = 0;
     for (int32_t label = 0; label < fit->set.k; label++) {
-        double *centroid = kl_centroid(fits, fit, label);
-        for (int64_t j = 0; fits->sizes[fit->set.first + label] > 0 && j < fits->points->columns; j++) {
-            double mean = kl_mean_of(fits, fit->set.first + label, j).high;
+        double *centroid = kl_centroid(fits, fit, label), stretch = stretch_of(fits, fit->set.first + label);
+        for (int64_t j = 0; stretch > 0 && j < fits->points->columns; j++) {
+            double mean = kl_mean_of(fits, fit->set.first + label, j).high * stretch;
             shift += (mean - centroid[j]) * (mean - centroid[j]);
             centroid[j] = mean;
         }
@@ -113,7 +125,7 @@ static void review(kl_fits *fits, kl_fit *fit, kl_stop_rule rule, bool *refilled
     } else if (spent || fit->state == KL_STOPPING) {
         fit->state = KL_FINISHED;
         return;
-    } else if (fits->moved[fit->set.slot] == 0) {
+    } else if (fits->moved[fit->set.slot] == 0 && fit->iterations > 0) {
         fit->state = KL_FINISHED;
     }
     fit->iterations++;
@@ -154,4 +166,11 @@ bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until)
         if (fit->converged || fit->iterations == rule.iterations) fit->state = KL_STOPPING;
     }
     return job->status == KL_OK;
+}
+
+kl_status kl_converge(kl_fits *fits, kl_stop_rule rule, double until)
+{
+    while (kl_iterate(fits, rule, until)) continue;
+    kl_stage(fits->job, until);
+    return kl_measure(fits);
 }

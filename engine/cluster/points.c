@@ -6,6 +6,8 @@
 #include "engine/core/compare.h"
 #include "engine/core/operand.h"
 #include "engine/core/words.h"
+#include "engine/data/columns.h"
+#include "engine/data/select.h"
 #include "kernels/screen.h"
 
 enum { SAMPLE = 32, LEAST_EXPONENT = -1074 };
@@ -26,13 +28,7 @@ void kl_read_row(const kl_points *points, int64_t row, double *values)
 static kl_status check_values(kl_points *points, kl_extent extent, bool skip_missing)
 {
     kl_job *job = points->job;
-    if (extent.flags & KL_HAS_INFINITY) {
-        int64_t at = kl_first_flagged(points->array, KL_HAS_INFINITY);
-        return kl_fail(job, KL_INVALID,
-                       "row %ld holds an infinity, in column %ld, so it has no distance to any other. Mend "
-                       "or remove that row",
-                       at / points->columns, at % points->columns);
-    }
+    if (extent.flags & KL_HAS_INFINITY) return kl_refuse_infinity(job, points->array, points->columns);
     points->has_missing = extent.flags & KL_HAS_MISSING;
     if (points->has_missing && !skip_missing) {
         int64_t at = kl_first_flagged(points->array, KL_HAS_MISSING);
@@ -122,7 +118,39 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
     return KL_OK;
 }
 
-kl_status kl_points_open(kl_job *job, kl_value *value, bool skip_missing, double work, kl_points *points)
+/* Between rows of length 1, the squared Euclidean distance is twice the cosine distance. */
+static kl_status make_rows_unit(kl_points *points)
+{
+    kl_job *job = points->job;
+    kl_value *unit = kl_matrix(job, KL_FLOAT64, points->rows, points->columns);
+    if (!unit || kl_refuse_infinity(job, points->array, points->columns) != KL_OK)
+        return kl_deliver(job, unit, &unit);
+    int64_t first_zero = INT64_MAX;
+    points->scale = 1;
+#pragma omp parallel for num_threads(job->threads) reduction(min                                             \
+                                                             : first_zero) if (kl_elements(unit) > 1 << 16)
+    for (int64_t row = 0; row < points->rows; row++) {
+        double *values = (double *)unit->data + row * points->columns, sum = 0;
+        kl_read_row(points, row, values);
+        if (kl_make_unit(values, points->columns)) continue;
+        for (int64_t j = 0; j < points->columns; j++) sum += values[j];
+        if (sum == 0) first_zero = KL_MIN(first_zero, row);
+    }
+    if (first_zero < INT64_MAX)
+        kl_fail(job, KL_INVALID,
+                "row %ld is all zero, so it has no direction and no cosine. Leave it out with select",
+                first_zero);
+    if (kl_rows(points->array) == points->rows) {
+        unit->row_names = kl_texts_retain(points->array->row_names);
+        unit->column_names = kl_texts_retain(points->array->column_names);
+    }
+    kl_release(points->array);
+    points->array = unit;
+    points->spherical = true;
+    return job->status;
+}
+
+kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, double work, kl_points *points)
 {
     *points = (kl_points){.arena.job = job, .job = job, .array = kl_retain(kl_as_numbers(job, value))};
     kl_value *array = points->array;
@@ -137,10 +165,14 @@ kl_status kl_points_open(kl_job *job, kl_value *value, bool skip_missing, double
                        "clustering takes up to 2^32 rows and 2^24 columns, and this array is %s",
                        kl_shape_words(array->rank, array->shape).text);
 
+    if (scoring.metric == KL_COSINE && make_rows_unit(points) != KL_OK) return job->status;
+    array = points->array;
+
     kl_extent extent;
     kl_stage(job, 0.02);
     if (kl_choose_device(job, work * (double)kl_elements(array)) != KL_OK ||
-        kl_find_extent(job, array, &extent) != KL_OK || check_values(points, extent, skip_missing) != KL_OK)
+        kl_find_extent(job, array, &extent) != KL_OK ||
+        check_values(points, extent, scoring.skip_missing) != KL_OK)
         return job->status;
     if (extent.low > extent.high)
         return kl_fail(job, KL_INVALID, "there is nothing to cluster: every value is missing");
@@ -150,6 +182,15 @@ kl_status kl_points_open(kl_job *job, kl_value *value, bool skip_missing, double
         kl_source_open(&points->arena, array, points->columns, kl_promote(array->dtype, KL_FLOAT32));
     points->centre = kl_take_mirror(&points->arena, points->columns, sizeof(double));
     return job->status == KL_OK ? place_screen(points, extent) : job->status;
+}
+
+kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample)
+{
+    kl_value *drawn = kl_sample_rows(all->job, all->array, all->columns, rows, seed, NULL);
+    kl_points_open(all->job, drawn, (kl_scoring){.skip_missing = true}, 0, sample);
+    sample->spherical = all->spherical;
+    kl_release(drawn);
+    return all->job->status;
 }
 
 void kl_points_close(kl_points *points)

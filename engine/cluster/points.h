@@ -1,6 +1,7 @@
 /* An array made ready for clustering: checked, and with the scales that the passes need. */
 #pragma once
 
+#include "engine/cluster/cluster.h"
 #include "engine/core/source.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     kl_source source;
     int64_t rows, columns;
     bool has_missing;
+    bool spherical; /* `array` is then a copy with rows of length 1, as centroids must be too */
 
     /* Centroids, means and distances are all kept multiplied by this power of two. It is 1 unless squares
      * would otherwise overflow or vanish. */
@@ -20,7 +22,10 @@ typedef struct {
 } kl_points;
 
 /* Also picks the device, for about `work` multiply-adds an element. Close the points whatever it returns. */
-kl_status kl_points_open(kl_job *job, kl_value *value, bool skip_missing, double work, kl_points *points);
+kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, double work, kl_points *points);
+
+/* So many of the rows, drawn at random. Close them whatever it returns. */
+kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample);
 
 void kl_points_close(kl_points *points);
 

@@ -3,7 +3,10 @@
 #include "engine/cluster/exact.h"
 #include "engine/cluster/fits.h"
 
-const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski_harabasz", "davies_bouldin"};
+const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski_harabasz", "davies_bouldin",
+                                                         "gap"};
+
+const char *const kl_metric_names[KL_METRICS + 1] = {"sqeuclidean", "euclidean", "cosine", "cityblock"};
 
 static kl_mean *mean_at(const kl_fits *fits, int32_t centroid, int64_t column)
 {
@@ -105,6 +108,10 @@ kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
     double labelled;
     for (kl_fit *fit = fits->each; fit < fits->each + fits->count; fit++)
         if (fit->state == KL_CHOSEN && occupied(fits, fit, &labelled) < 2) fit->state = KL_SCORED;
+    if (kl_is_pairwise(scoring.metric)) return kl_score_by_pairs(fits, scoring, rows);
+    if (scoring.sample)
+        kl_note(job, "sample= is not needed: with metric=%s every row is scored, in linear time",
+                kl_metric_names[scoring.metric]);
     kl_sets sets = kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN);
     if (sets.count == 0) return job->status;
 

@@ -62,11 +62,14 @@ kl_status kl_seed(kl_fits *fits, const kl_fit_options *options)
 {
     int replicates = options->replicates;
     for (int replicate = 0; replicate < replicates && fits->job->status == KL_OK; replicate++) {
-        const kl_fit *largest = &fits->each[fits->count - replicates + replicate];
+        kl_fit *largest = &fits->each[fits->count - replicates + replicate];
         uint64_t stream = kl_stream(kl_stream(options->seed, FOR_SEEDING), (uint64_t)replicate);
         switch (options->seeding) {
         case KL_INIT_FIRST: seed_with_first_rows(fits, largest); break;
-        case KL_INIT_GIVEN: seed_with_given(fits, largest, options->given); break;
+        case KL_INIT_GIVEN:
+            seed_with_given(fits, largest, options->given);
+            kl_start_fit(fits, largest, kl_centroid(fits, largest, 0), 1);
+            break;
         case KL_INIT_KMEANS_PLUS_PLUS: seed_by_distance(fits, largest, stream, 0.05 / replicates); break;
         }
         for (const kl_fit *fit = fits->each + replicate; fit < largest; fit += replicates)

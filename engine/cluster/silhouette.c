@@ -15,22 +15,14 @@ typedef struct {
     void *neighbors;
 } scoring_run;
 
-static kl_labels host_labels(const kl_fits *fits, void *data)
-{
-    return (kl_labels){data, 0, fits->labels->dtype != KL_UINT8};
-}
-
 /* The code of the label that `text` spells, or KL_NO_LABEL. */
 static int32_t code_of(const kl_value *names, const char *text)
 {
     char *end;
     long double number = strtold(text, &end); /* which holds any 64-bit integer */
     for (int32_t code = 0; code < kl_elements(names); code++) {
-        int64_t name = kl_integer_at(names, code);
-        if (names->symbols
-                ? strcmp(kl_text_at(names, code), text) == 0
-                : end != text && !*end &&
-                      number == (names->dtype == KL_UINT64 ? (long double)(uint64_t)name : (long double)name))
+        if (names->symbols ? strcmp(kl_text_at(names, code), text) == 0
+                           : end != text && !*end && number == kl_exactly_at(names, code))
             return code;
     }
     return KL_NO_LABEL;
@@ -46,7 +38,7 @@ static kl_status take_codes(scoring_run *run, const int32_t *codes, kl_silhouett
     if (code_of(run->names, "-1") != KL_NO_LABEL && code_of(run->names, "-1") != ignored)
         kl_note(job, "label -1 is scored as a cluster. If it marks noise, add ignore=-1");
 
-    kl_labels labels = host_labels(&run->fits, run->fits.labels->data);
+    kl_labels labels = kl_host_labels(&run->fits);
     int64_t skipped = 0;
     for (int64_t row = 0; row < run->points.rows; row++) {
         if (codes[row] == KL_NO_LABEL && !options.scoring.skip_missing)
@@ -60,21 +52,15 @@ static kl_status take_codes(scoring_run *run, const int32_t *codes, kl_silhouett
     if (skipped)
         kl_note(job, "rows with a missing value or label are left out: %s of them",
                 kl_count_words(skipped).text);
-    kl_stage(job, 0.2);
+    kl_stage(job, kl_is_pairwise(options.scoring.metric) ? 0.02 : 0.2);
     return kl_fits_take_labels(&run->fits);
 }
 
 static kl_status take_labels(scoring_run *run, kl_value *given, kl_silhouette_options options)
 {
     kl_job *job = run->job;
-    kl_value *labels = kl_as_labels(job, given, run->points.rows), *codes = NULL;
-    int64_t fraction = labels && kl_is_float(labels->dtype)
-                           ? kl_first_flagged(labels, KL_HAS_FRACTION | KL_HAS_INFINITY)
-                           : -1;
-    if (fraction >= 0)
-        kl_fail(job, KL_INVALID, "the label of row %ld is %g. Labels must be whole numbers or text", fraction,
-                kl_real_at(labels, fraction));
-    if (job->status == KL_OK && kl_encode(job, labels, &run->names, &codes) == KL_OK &&
+    kl_value *codes = NULL;
+    if (kl_encode_labels(job, given, run->points.rows, &run->names, &codes) == KL_OK &&
         kl_fits_open(&run->fits, &run->points, (int32_t[]){(int32_t)KL_MAX(1, kl_elements(run->names))}, 1) ==
             KL_OK)
         take_codes(run, codes->data, options);
@@ -88,19 +74,17 @@ static kl_status score_rows(scoring_run *run, kl_scoring scoring)
     int64_t rows = run->points.rows, label_size = kl_dtype_size(run->fits.labels->dtype);
     run->values = kl_vector(job, KL_FLOAT64, rows);
     run->neighbors = kl_take(&run->fits.arena, rows, label_size);
-    kl_stage(job, 0.4);
+    kl_stage(job, kl_is_pairwise(scoring.metric) ? 0.03 : 0.4);
     if (kl_measure(&run->fits) != KL_OK) return job->status;
 
+    for (int64_t row = 0; row < rows; row++) ((double *)run->values->data)[row] = (double)NAN;
+    memset(run->neighbors, 0xff, (size_t)(rows * label_size));
     run->fits.each->state = KL_CHOSEN;
     kl_stage(job, 1);
-    if (kl_score(&run->fits, scoring, &(kl_row_scores){run->values->data, run->neighbors}) != KL_OK)
-        return job->status;
-    if (isnan(run->fits.each->scores[KL_BY_SILHOUETTE])) {
+    kl_score(&run->fits, scoring, &(kl_row_scores){run->values->data, run->neighbors});
+    if (isnan(run->fits.each->scores[KL_BY_SILHOUETTE]))
         kl_note(job, "the silhouette needs two clusters or more");
-        for (int64_t row = 0; row < rows; row++) ((double *)run->values->data)[row] = (double)NAN;
-        memset(run->neighbors, 0xff, (size_t)(rows * label_size));
-    }
-    return KL_OK;
+    return job->status;
 }
 
 /* An empty vector for labels like the user's: int32 where that holds them all, and -1 too. */
@@ -120,20 +104,25 @@ static void add_clusters(const scoring_run *run, kl_value *result)
     kl_job *job = run->job;
     int64_t count = 0, codes = kl_elements(run->names);
     for (int64_t code = 0; code < codes; code++) count += run->fits.sizes[code] > 0;
-    kl_fixed_sum *sums = kl_allocate(job, codes, sizeof *sums);
+    struct {
+        kl_fixed_sum sum;
+        int64_t scored;
+    } *sums = kl_allocate(job, codes, sizeof *sums);
     kl_value *cluster = label_vector(run, count), *size = kl_vector(job, KL_INT64, count),
              *mean = kl_vector(job, KL_FLOAT64, count);
     if (job->status == KL_OK) {
-        kl_labels labels = host_labels(&run->fits, run->fits.labels->data);
-        for (int64_t row = 0; count > 1 && row < run->points.rows; row++)
-            if (kl_label(labels, 0, row) != KL_NO_LABEL)
-                kl_fixed_add(&sums[kl_label(labels, 0, row)], ((const double *)run->values->data)[row]);
+        kl_labels labels = kl_host_labels(&run->fits);
+        for (int64_t row = 0; row < run->points.rows; row++) {
+            double value = ((const double *)run->values->data)[row];
+            if (isnan(value)) continue;
+            kl_fixed_add(&sums[kl_label(labels, 0, row)].sum, value);
+            sums[kl_label(labels, 0, row)].scored++;
+        }
         for (int64_t code = 0, at = 0; code < codes; code++) {
             if (run->fits.sizes[code] == 0) continue;
             kl_write_integer(cluster->data, cluster->dtype, at, kl_integer_at(run->names, code));
             ((int64_t *)size->data)[at] = run->fits.sizes[code];
-            ((double *)mean->data)[at++] =
-                count > 1 ? kl_fixed_value(sums[code]) / (double)run->fits.sizes[code] : (double)NAN;
+            ((double *)mean->data)[at++] = kl_fixed_value(sums[code].sum) / (double)sums[code].scored;
         }
     }
     kl_free(sums);
@@ -142,11 +131,11 @@ static void add_clusters(const scoring_run *run, kl_value *result)
     kl_add_field(job, result, "mean", mean, KL_COLUMN);
 }
 
-static kl_value *result_of(const scoring_run *run)
+static kl_value *result_of(const scoring_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
     kl_value *result = kl_result(job, KL_SILHOUETTE_RESULT), *neighbor = label_vector(run, run->points.rows);
-    kl_labels neighbors = host_labels(&run->fits, run->neighbors);
+    kl_labels neighbors = {run->neighbors, 0, kl_host_labels(&run->fits).wide};
     for (int64_t row = 0; neighbor && row < run->points.rows; row++) {
         int32_t code = kl_label(neighbors, 0, row);
         kl_write_integer(neighbor->data, neighbor->dtype, row,
@@ -157,10 +146,14 @@ static kl_value *result_of(const scoring_run *run)
         run->values->row_names = kl_texts_retain(run->points.array->row_names);
     }
     kl_add_field(job, result, "silhouette", kl_real(job, run->fits.each->scores[KL_BY_SILHOUETTE]), 0);
-    kl_add_field(job, result, "metric", kl_string(job, "sqeuclidean"), 0);
+    if (scoring.sample)
+        kl_add_field(job, result, "standard_error", kl_real(job, run->fits.each->silhouette_error), 0);
+    kl_add_field(job, result, "metric", kl_string(job, kl_metric_names[scoring.metric]), 0);
     add_clusters(run, result);
     kl_add_field(job, result, "values", kl_retain(run->values), KL_LONG);
     kl_add_field(job, result, "neighbor", neighbor, KL_LONG);
+    kl_add_field(job, result, "codes", kl_retain(run->fits.labels),
+                 KL_HIDDEN); /* which rise with `cluster` */
     return result;
 }
 
@@ -169,9 +162,10 @@ kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silho
 {
     scoring_run run = {.job = job};
     kl_value *result = NULL;
-    if (kl_points_open(job, value, options.scoring.skip_missing, 100, &run.points) == KL_OK &&
+    if (kl_points_open(job, value, options.scoring, 100 + kl_pair_work(value, options.scoring),
+                       &run.points) == KL_OK &&
         take_labels(&run, labels, options) == KL_OK && score_rows(&run, options.scoring) == KL_OK)
-        result = result_of(&run);
+        result = result_of(&run, options.scoring);
     kl_release(run.names);
     kl_release(run.values);
     kl_fits_close(&run.fits);

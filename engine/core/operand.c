@@ -1,5 +1,6 @@
 #include "engine/core/operand.h"
 
+#include "engine/core/source.h"
 #include "engine/core/words.h"
 
 kl_dtype kl_promote(kl_dtype a, kl_dtype b)
@@ -111,8 +112,17 @@ kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows)
     if (labels && !kl_is_vector(labels))
         kl_fail(job, KL_INVALID, "labels must be a vector, and these are %s",
                 kl_shape_words(labels->rank, labels->shape).text);
-    if (labels && kl_elements(labels) != rows)
+    if (labels && rows >= 0 && kl_elements(labels) != rows)
         kl_fail(job, KL_INVALID, "there are %s rows but %s labels. Give one label a row",
                 kl_count_words(rows).text, kl_count_words(kl_elements(labels)).text);
     return job->status == KL_OK ? labels : NULL;
+}
+
+kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns)
+{
+    int64_t at = kl_is_float(array->dtype) ? kl_first_flagged(array, KL_HAS_INFINITY) : -1;
+    if (at < 0) return job->status;
+    return kl_fail(job, KL_INVALID,
+                   "row %ld holds an infinity, in column %ld. Mend that row, or leave it out with select",
+                   at / columns, at % columns);
 }

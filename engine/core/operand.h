@@ -10,8 +10,11 @@ kl_value *kl_as_numbers(kl_job *job, kl_value *value);
 /* The same, but text and sequences serve too. */
 kl_value *kl_as_symbols(kl_job *job, kl_value *value);
 
-/* Numbers or text, with one entry for each of `rows` rows. */
+/* Numbers or text, with one entry for each of `rows` rows; or any number, if that is negative. */
 kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows);
+
+/* Fails the job with the first infinity, if there is one, in an array read as rows of `columns`. */
+kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns);
 
 /* A table's numeric columns, of which it must have one. */
 kl_value *kl_table_matrix(kl_job *job, kl_value *table);

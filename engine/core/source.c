@@ -69,6 +69,11 @@ static const char *on_device(kl_job *job, kl_value *array, int64_t bytes)
     return copy->memory;
 }
 
+const void *kl_whole_on_device(kl_job *job, kl_value *array)
+{
+    return on_device(job, array, kl_bytes(array));
+}
+
 kl_mirror kl_resident_output(kl_job *job, kl_value *array)
 {
     if (job->status != KL_OK || (job->device->is_gpu && !make_resident(job, array))) return (kl_mirror){0};

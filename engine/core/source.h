@@ -52,6 +52,9 @@ bool kl_is_last_block(const kl_cursor *cursor);
 /* The same rows of another source, which must allow blocks as long. */
 kl_block kl_block_beside(const kl_source *source, kl_block block);
 
+/* For a pass that reads all of an array with every block of another. */
+const void *kl_whole_on_device(kl_job *job, kl_value *array);
+
 /* Gives an array that a job is making a place on the device, where it then stays. */
 kl_mirror kl_resident_output(kl_job *job, kl_value *array);
 

@@ -130,5 +130,13 @@ static inline int64_t kl_integer_at(const kl_value *array, int64_t index)
     return kl_read_integer(array->data, array->dtype, index);
 }
 
+/* Holds any element without rounding. */
+static inline long double kl_exactly_at(const kl_value *array, int64_t index)
+{
+    if (kl_is_float(array->dtype)) return kl_real_at(array, index);
+    return array->dtype == KL_UINT64 ? (long double)(uint64_t)kl_integer_at(array, index)
+                                     : (long double)kl_integer_at(array, index);
+}
+
 /* For an array with symbols. NULL where it is missing. */
 const char *kl_text_at(const kl_value *array, int64_t index);

@@ -42,3 +42,6 @@ kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options op
 /* Numbers each element by its value's rank among those that occur. `distinct` receives those values, and
  * `codes` an int32 vector with -1 where an element is missing. */
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes);
+
+/* The same for a value that kl_as_labels takes. */
+kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct, kl_value **codes);

@@ -1,4 +1,6 @@
+#include "engine/core/operand.h"
 #include "engine/core/parallel.h"
+#include "engine/core/source.h"
 #include "engine/count/count.h"
 
 typedef struct {
@@ -43,4 +45,16 @@ kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value 
     job->progress = 0;
     kl_release(counted);
     return kl_deliver(job, coded, codes);
+}
+
+kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct, kl_value **codes)
+{
+    kl_value *labels = kl_as_labels(job, value, rows);
+    int64_t bad = labels && kl_is_float(labels->dtype)
+                      ? kl_first_flagged(labels, KL_HAS_FRACTION | KL_HAS_INFINITY)
+                      : -1;
+    if (bad >= 0)
+        kl_fail(job, KL_INVALID, "the label of row %ld is %g. Labels must be whole numbers or text", bad,
+                kl_real_at(labels, bad));
+    return job->status == KL_OK ? kl_encode(job, labels, distinct, codes) : job->status;
 }

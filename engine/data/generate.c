@@ -94,11 +94,11 @@ static void place_centres(kl_job *job, kl_blobs_options options, double *centres
 /* Two standard normal variates, by Marsaglia's polar method. */
 static void normal_pair(uint64_t stream, uint64_t *draws, double pair[2])
 {
-    double radius = 1;
-    while (radius >= 1) {
+    double radius;
+    do {
         for (int i = 0; i < 2; i++) pair[i] = 2 * kl_uniform(kl_random(stream, (*draws)++)) - 1;
         radius = pair[0] * pair[0] + pair[1] * pair[1];
-    }
+    } while (radius >= 1);
     double factor = sqrt(-2 * kl_log(radius) / radius);
     pair[0] *= factor;
     pair[1] *= factor;

@@ -47,7 +47,7 @@ static void find_states(kl_block block, kl_value_rule rule, int64_t first, int c
 static void find_window_slots(kl_block block, kl_window_rule rule, int64_t first, int count,
                               uint32_t *restrict slots)
 {
-    uint32_t worst[BATCH], states[BATCH];
+    uint32_t worst[BATCH], states[BATCH] = {0};
     find_states(block, rule.states, first, count, slots);
     memcpy(worst, slots, (size_t)count * sizeof *slots);
     for (int place = 1; place <= rule.order; place++) {

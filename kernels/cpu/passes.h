@@ -22,6 +22,7 @@ void VARIANT(move)(kl_device *device, kl_block block, const kl_move_pass *pass);
 void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass);
 void VARIANT(draw)(kl_device *device, kl_block block, const kl_draw_pass *pass);
+void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass);
 
 /* The slots of `count` elements from `first` on, by the pass's rule. */
 void VARIANT(find_slots)(kl_block block, const kl_count_pass *pass, int64_t first, int count,

@@ -106,3 +106,23 @@ KL_INLINE doubles fused(doubles a, doubles b, doubles c)
     return c;
 #endif
 }
+
+KL_INLINE floats float_roots(floats squares)
+{
+#ifdef X86
+    return X86(sqrt_ps)(squares);
+#else
+    for (int lane = 0; lane < FLOAT_LANES; lane++) squares[lane] = sqrtf(squares[lane]);
+    return squares;
+#endif
+}
+
+KL_INLINE doubles double_roots(doubles squares)
+{
+#ifdef X86
+    return X86(sqrt_pd)(squares);
+#else
+    for (int lane = 0; lane < DOUBLE_LANES; lane++) squares[lane] = sqrt(squares[lane]);
+    return squares;
+#endif
+}

@@ -15,4 +15,5 @@ const kl_backend VARIANT(backend) = {
     .spread = VARIANT(spread),
     .score = VARIANT(score),
     .draw = VARIANT(draw),
+    .pairs = VARIANT(pairs),
 };

@@ -28,7 +28,7 @@ void close(kl_device *device)
 }
 
 const kl_backend backend = {allocate, release, upload,   download, fill, wait,   close, convert, arithmetic,
-                            extent,   count,   distinct, assign,   move, spread, score, draw};
+                            extent,   count,   distinct, assign,   move, spread, score, draw,    pairs};
 
 int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
 {

@@ -56,6 +56,7 @@ void move(kl_device *device, kl_block block, const kl_move_pass *pass);
 void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void score(kl_device *device, kl_block block, const kl_score_pass *pass);
 void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
+void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass);
 
 /* Times, between two events, whatever is queued while it lives. */
 class Span {

@@ -92,9 +92,13 @@ TEST(plots_name_what_they_show_in_unicode_or_ascii)
                                            {"t", " 0.33"},
                                            {"h", "histogram of 600 values"},
                                            {"b", "\nper-tile "},
-                                           {"timing", "host"}};
+                                           {"timing", "host"},
+                                           {"x by=s.labels", "300 rows"},
+                                           {"wide", "component 2"},
+                                           {"knives", "silhouettes (cityblock), mean 0."}};
     run("x = generate blobs n=300 k=3; s = sweep x k=1..6; m = generate moves; t = transitions m; h = "
         "histogram x; b = bench runs=1 strategy=per-tile,auto count m");
+    run("wide = generate blobs d=5; knives = silhouette x s.labels metric=cityblock");
     for (int i = 0; i < 2 * KL_LENGTH(plots); i++) {
         tested->console.look.ascii = i % 2;
         run("plot %s", plots[i / 2][0]);
@@ -106,10 +110,12 @@ TEST(plots_name_what_they_show_in_unicode_or_ascii)
 
 TEST(every_figure_can_be_drawn_at_any_size)
 {
-    static const char *const names[] = {"s", "one", "t", "wide", "h", "c", "few", "none", "r", "time"};
+    static const char *const names[] = {"s",    "one", "t",    "wide", "h", "c",     "few",
+                                        "none", "r",   "time", "x",    "m", "knives"};
     run("x = generate blobs n=300; s = sweep x; one = sweep x k=1; r = pick s k=4; m = generate moves n=900 "
         "states=200; wide = transitions m");
     VECTOR("nothing", (double)NAN);
+    run("knives = silhouette x r.labels");
     run("t = transitions r.labels; h = histogram x bins=9000; c = count m; few = count m top=70; none = "
         "count nothing; time = timing");
     for (int i = 0; i < 2 * KL_LENGTH(names); i++) {

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-from harness import Array, Kloupe, check, faster, median_ms, under
+from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
 from sklearn.cluster import KMeans
-from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers
+from sklearn.metrics import silhouette_score
+from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers, labelled
 
 
 def sweep(kloupe: Kloupe) -> None:
@@ -26,6 +29,65 @@ def sweep(kloupe: Kloupe) -> None:
         "scikit-learn, k-means alone",
         median_ms(peer),
         2,
+    )
+
+
+def default_sweep(kloupe: Kloupe) -> None:
+    points = blobs(200_000, 32)
+    kloupe.put("x", points)
+    check_sweep(kloupe, points, "s = sweep x k=2..32", 20)
+    totals = []
+    theirs = median_ms(
+        lambda: totals.append(sum(KMeans(k, random_state=0).fit(points).inertia_ for k in range(2, 33)))
+    )
+    faster("default sweep 200k x 32", kloupe.median_ms("sweep x k=2..32", runs=3), "scikit-learn", theirs, 2)
+    ratio = sum(kloupe.run("show s")["inertia"]) / totals[0]
+    row(
+        "its inertia, in total", "", "", f"{ratio:.3f} of scikit-learn's", f"no higher: {verdict(ratio <= 1)}"
+    )
+
+
+def true_k(kloupe: Kloupe) -> None:
+    """KLOUPE_BENCH_SETS names a folder with files of gagolews/clustering-data-v1, which are for research use only."""
+    folder = Path(os.environ.get("KLOUPE_BENCH_SETS", "../shared/data/cluster"))
+    if not folder.is_dir():
+        return
+    found, excess = 0, 0.0
+    for name in "s1", "s3", "a1", "a3", "d31", "r15":
+        points, labels = np.loadtxt(folder / f"{name}.data.gz"), np.loadtxt(folder / f"{name}.labels0.gz")
+        centres = np.stack([points[labels == label].mean(0) for label in np.unique(labels)])
+        k, best = len(centres), KMeans(len(centres), init=centres, n_init=1, tol=0).fit(points).inertia_
+        kloupe.put("x", points)
+        for seed in range(10):
+            result = kloupe.run(f"sweep x k=2..{k + 10} seed={seed}")
+            found += result["best_k"] == k
+            excess = max(excess, result["inertia"][k - 2] / best - 1)
+    row("true k on six public sets", f"{found} of 60", "", "", f"59: {verdict(found >= 59)}")
+    under("their worst inertia, over Lloyd from the true centres", 100 * excess, 0.2, "%")
+
+
+def silhouettes(kloupe: Kloupe) -> None:
+    points, labels = labelled(kloupe, 20_000)
+    ours = kloupe.median_ms("silhouette x l metric=euclidean")
+    faster(
+        "Euclidean silhouette 20k x 32",
+        ours,
+        "scikit-learn",
+        median_ms(lambda: silhouette_score(points, labels)),
+        12,
+    )
+    times = []
+    for rows in 1_000_000, 10_000_000:
+        kloupe.run(f"x = generate blobs n={rows} d=32 k=32")
+        kloupe.run(f"l = generate moves n={rows} states=32")
+        times.append(kloupe.median_ms("silhouette x l", runs=3))
+    ratio = times[1] / times[0]
+    row(
+        "squared silhouette 10M x 32, k=32",
+        f"{times[1]:.4g} ms",
+        f"1M rows {times[0]:.4g} ms",
+        f"{ratio:.2f}x its time",
+        f"linear: {verdict(ratio < 12)}",
     )
 
 
@@ -127,4 +189,4 @@ def memory(kloupe: Kloupe) -> None:
         under(f"peak memory, {work}", peak / 1024, (1.25 * data + labels) / 2**20 + 100, "MiB")
 
 
-BENCHMARKS = [sweep, count, pairs_and_bins, scattered, add, memory]
+BENCHMARKS = [sweep, default_sweep, true_k, silhouettes, count, pairs_and_bins, scattered, add, memory]

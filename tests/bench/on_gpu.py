@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 import torch
 from harness import Array, Kloupe, check, faster, median_ms, row, under, within
-from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers
+from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers, labelled
 
 RUNS = 15
 
@@ -68,6 +68,27 @@ def sweep(kloupe: Kloupe) -> None:
 
     under("sweep 1M x 32, with scores", ours, 40)
     faster("sweep 1M x 32, with scores", ours, "flash-kmeans, k-means alone", torch_ms(peer, 3), 9)
+
+
+def default_sweep(kloupe: Kloupe) -> None:
+    points = blobs(1_000_000, 32)
+    kloupe.put("x", points)
+    check_sweep(kloupe, points, "s = sweep x k=2..32", 20)
+    under("default sweep 1M x 32", kloupe.median_ms("sweep x k=2..32"), 500)
+
+
+def silhouettes(kloupe: Kloupe) -> None:
+    points, labels = labelled(kloupe, 200_000)
+    x, members = on_card(points), torch.nn.functional.one_hot(on_card(labels).long()).float()
+    theirs = torch_ms(lambda: [torch.cdist(rows, x) @ members for rows in x.split(8192)], 3)
+    ours = kloupe.median_ms("silhouette x l metric=euclidean")
+    under("Euclidean silhouette 200k x 32", ours, 80)
+    faster("Euclidean silhouette 200k x 32", ours, "torch.cdist", theirs, 5)
+    under(
+        "sweep 200k x 32, 31 Euclidean silhouettes",
+        kloupe.median_ms("sweep x k=2..32 metric=euclidean", runs=3),
+        400,
+    )
 
 
 def count(kloupe: Kloupe) -> None:
@@ -178,4 +199,15 @@ def past_32_bits(kloupe: Kloupe) -> None:
     )
 
 
-BENCHMARKS = [sweep, count, pairs_and_bins, scattered, add, upload, strategies, past_32_bits]
+BENCHMARKS = [
+    sweep,
+    default_sweep,
+    silhouettes,
+    count,
+    pairs_and_bins,
+    scattered,
+    add,
+    upload,
+    strategies,
+    past_32_bits,
+]

@@ -60,3 +60,24 @@ def check_sweep(kloupe: Kloupe, points: Array, command: str, k: int) -> None:
     other = to_means.min(1)
     score = np.mean((other - own) / np.maximum(own, other))
     check(abs(score - sweep["silhouette"][sweep["k"].index(k)]) < 1e-6, "silhouette")
+
+
+def check_silhouettes(kloupe: Kloupe, points: Array, labels: Array) -> None:
+    """Checks some rows' Euclidean silhouettes, for x and l in kloupe, by direct differences in float64."""
+    kloupe.run("r = silhouette x l metric=euclidean")
+    values, sizes, x = kloupe.get("r.values"), np.bincount(labels), points.astype(np.float64)
+    for row in range(0, len(x), len(x) // 20):
+        sums = np.bincount(labels, np.linalg.norm(x - x[row], axis=1))
+        own, other = sums[labels[row]] / (sizes[labels[row]] - 1), np.delete(sums / sizes, labels[row]).min()
+        check(abs((other - own) / max(own, other) - values[row]) < 1e-5, "Euclidean silhouette")
+
+
+def labelled(kloupe: Kloupe, rows: int) -> tuple[Array, Array]:
+    """Makes x and l in kloupe: blobs of 32 columns, and their 12 clusters."""
+    points = blobs(rows, 32)
+    kloupe.put("x", points)
+    kloupe.run("r = kmeans x k=12")
+    labels = kloupe.get("r.labels")
+    kloupe.put("l", labels)
+    check_silhouettes(kloupe, points, labels)
+    return points, labels

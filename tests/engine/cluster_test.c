@@ -227,7 +227,8 @@ TEST(labels_are_the_same_on_any_device_threads_and_blocks)
 TEST(a_sweep_fits_each_k_as_kmeans_does)
 {
     new_blobs("x", KL_FLOAT32, 3000, 4, 6, 1, 0);
-    run("s = sweep x k=3..9 seed=5; p = pick s k=7; r = kmeans x k=7 seed=5; other = kmeans x k=7 seed=6");
+    run("s = sweep x k=3..9 seed=5 refine=no; p = pick s k=7; r = kmeans x k=7 seed=5 refine=no; other = "
+        "kmeans x k=7 seed=6 refine=no");
     assert_true(kl_values_agree(value_of("p"), value_of("r")));
     assert_false(kl_values_agree(value_of("other.labels"), value_of("r.labels")));
     refused("pick s k=12", "k=12", "3, 4, 5");
@@ -251,7 +252,7 @@ TEST(seeds_are_drawn_in_proportion_to_squared_distance)
 TEST(replicates_keep_the_least_inertia)
 {
     const kl_value *points = new_blobs("x", KL_FLOAT32, 2000, 2, 20, 1, 0);
-    run("one = kmeans x k=20; r = kmeans x k=20 replicates=12");
+    run("one = kmeans x k=20 refine=no; r = kmeans x k=20 replicates=12 refine=no");
     assert_assigned(points);
     assert_true(number_of("r.inertia") < number_of("one.inertia"));
 }

@@ -5,6 +5,7 @@
 
 static const char *const long_commands[] = {"r = sweep x k=2..5 iterations=4",
                                             "r = silhouette x l",
+                                            "r = silhouette x l metric=euclidean sample=40",
                                             "r = count l",
                                             "r = count w",
                                             "r = histogram x",

@@ -111,6 +111,19 @@ TEST(what_is_guessed_is_noted_and_what_is_unsafe_is_refused)
     refused("load t.csv dtype=float32", "format=raw");
     write_text("t.csv", "a,b\n");
     refused("load t.csv", "no rows");
+
+    static const char *const doubtful[][2] = {{"colour,n\n#ff0000,1\nblue,3\n", "line 2, \"#ff0000,1\""},
+                                              {"country,2020,2021\nUS,1,2\nFR,3,4\n", "header=yes"},
+                                              {"item,price\n1,2,50\n2,3,75\n", "row names"},
+                                              {"id\n12345678901234567890123\n", "text=id"},
+                                              {"Report,,\n1,2,3\n4,5,6\n", "taken for a header"}};
+    for (int i = 0; i < KL_LENGTH(doubtful); i++) {
+        write_text("t.csv", doubtful[i][0]);
+        run("load t.csv");
+        assert_holds(complained(), doubtful[i][1]);
+    }
+    assert_loads("#,v\n1,2\n", "", "columns", "['#','v']");
+    assert_loads("x\n1\n\"\"\n3\n", "", "values", "[[1],[null],[3]]");
 }
 
 TEST(fasta_records_are_separate_and_case_blind)

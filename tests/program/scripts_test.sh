@@ -72,6 +72,8 @@ test_the_demo_plays_without_escape_codes() {
 test_the_examples_run() {
     exits 0 -f sample_data/clusters.kl && holds out "best_k 6"
     [ "$(sed -n 's/^found: //p' out)" = "$(sed -n 's/^known: //p' out)" ] || fail "the fit is not the known one"
+    exits 0 -f sample_data/customers.kl && holds out "best k = 4" && holds out "adjusted_rand 1 "
+    holds clustered_customers.csv "name,segment,age,visits,spend,returns,cluster"
     exits 0 -f sample_data/transitions.kl && holds out "total 99,999"
     exits 0 -f sample_data/strategies.kl -D SIZE=128 && holds out "agrees yes"
     exits 0 -f sample_data/transfers.kl -D N=1e5 && holds out "block=1024" && holds out "agrees yes"

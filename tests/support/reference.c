@@ -47,7 +47,10 @@ static int64_t *find_means(const double *x, int64_t rows, int64_t columns, const
         sizes[labels[i]]++;
         for (int64_t j = 0; j < columns; j++) sums[labels[i] * columns + j] += x[i * columns + j];
     }
-    for (int64_t i = 0; i < k * columns; i++) means[i] = (double)(sums[i] / sizes[i / columns]);
+    for (int64_t i = 0; i < k * columns; i++) {
+        int64_t size = sizes[i / columns];
+        means[i] = (double)(sums[i] / size);
+    }
     return sizes;
 }
 
@@ -73,8 +76,15 @@ bool reference_lloyd(const kl_value *points, int k, int most_iterations, referen
 static double distance_by(const char *metric, const double *a, const double *b, int64_t columns)
 {
     if (!metric || strcmp(metric, "sqeuclidean") == 0) return squared_distance(a, b, columns);
-    fail_msg("there is no reference for %s", metric);
-    return (double)NAN;
+    if (strcmp(metric, "euclidean") == 0) return sqrt(squared_distance(a, b, columns));
+    long double blocks = 0, dot = 0, a_square = 0, b_square = 0;
+    for (int64_t j = 0; j < columns; j++) {
+        blocks += fabs(a[j] - b[j]);
+        dot += (long double)a[j] * b[j];
+        a_square += (long double)a[j] * a[j];
+        b_square += (long double)b[j] * b[j];
+    }
+    return (double)(strcmp(metric, "cityblock") == 0 ? blocks : 1 - dot / sqrtl(a_square * b_square));
 }
 
 double reference_silhouette(const kl_value *points, const int32_t *labels, int k, reference_scoring scoring)

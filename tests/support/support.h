@@ -14,7 +14,8 @@
 #include "app/render/text.h"
 #include "app/shell/session.h"
 
-int test_counting(void), test_clustering(void), test_data(void), test_jobs(void);
+int test_counting(void), test_clustering(void), test_choosing_k(void), test_shaping(void), test_data(void),
+    test_jobs(void);
 int test_binary_files(void), test_text_files(void), test_saving(void);
 int test_shell(void), test_rendering(void), test_timing(void), test_workbench(void);
 

@@ -1,0 +1,139 @@
+#include "app/commands/commands.h"
+#include "engine/data/columns.h"
+#include "engine/data/select.h"
+
+static const option describe_options[] = {
+    {"by", OPTION_VALUE, .help = "Labels: describe each group of rows by itself."}, {0}};
+
+static void run_describe(call *in)
+{
+    kl_value *value = value_argument(in, 0),
+             *by = option_of(in, "by")->given ? named_value(in, option_of(in, "by")->text) : NULL;
+    kl_describe(&in->job, value, by, &in->made.value);
+    in->made.most_rows = 200;
+}
+
+static const option select_options[] = {
+    {"rows", OPTION_LIST, .help = "Rows by position, like 0..99 or 3,5,8."},
+    {"columns", OPTION_COLUMNS, .help = "Columns by name, or by position or A..B among all the columns."},
+    {"without", OPTION_COLUMNS, .help = "Columns to leave out."},
+    {"where", OPTION_CONDITION,
+     .help = "Keep the rows where this holds. op is ==, !=, <, <=, > or >=, on numbers or text. Several must "
+             "all hold."},
+    {"missing", OPTION_CHOICE, "keep", "Whether to drop rows with a missing cell in a chosen column.",
+     .choices = (const char *const[]){"keep", "drop", NULL}},
+    {"sample", OPTION_WHOLE,
+     .help = "Keep so many of the rows that are left, drawn at random, in their order.", .least = 1},
+    {0}};
+
+/* A quoted sign is part of a column's name, unless the whole condition is quoted. */
+static kl_condition condition_of(call *in, word text)
+{
+    static const char *const signs[] = {"==", "!=", "<=", ">=", "<", ">"};
+    for (int quoted = 0; quoted < 2; quoted++) {
+        for (size_t at = 0; text.text[at]; at++) {
+            for (int i = 0; i < KL_LENGTH(signs) && (quoted || text.origin[at] != QUOTED); i++) {
+                if (strncmp(text.text + at, signs[i], strlen(signs[i])) != 0) continue;
+                const char *operand = text.text + at + strlen(signs[i]);
+                while (quoted && at > 0 && text.text[at - 1] == ' ') at--;
+                char *name = kl_take(&in->arena, (int64_t)at + 1, 1);
+                return (kl_condition){name ? named_value(in, memcpy(name, text.text, at)) : NULL,
+                                      (kl_comparison)i, operand + (quoted ? strspn(operand, " ") : 0)};
+            }
+        }
+    }
+    kl_fail(&in->job, KL_INVALID,
+            "where=%s compares nothing. Use ==, !=, <, <=, > or >=, as in: where=t.mass>=3000", text.text);
+    return (kl_condition){0};
+}
+
+static void run_select(call *in)
+{
+    const option_value *rows = option_of(in, "rows"), *columns = option_of(in, "columns"),
+                       *without = option_of(in, "without");
+    kl_value *value = value_argument(in, 0), *made = NULL;
+    kl_condition *conditions = kl_take(&in->arena, in->condition_count, sizeof *conditions);
+    for (int i = 0; conditions && i < in->condition_count; i++)
+        conditions[i] = condition_of(in, in->conditions[i]);
+    kl_select(&in->job, value,
+              (kl_select_options){rows->list, columns->texts, without->texts, conditions, rows->count,
+                                  columns->count, without->count, in->condition_count,
+                                  whole_option(in, "missing"), whole_option(in, "sample"),
+                                  (uint64_t)whole_option(in, "seed")},
+              &made);
+    made_data(in, made);
+}
+
+static const option scale_options[] = {
+    {"method", OPTION_CHOICE, "zscore",
+     "Columns to mean 0 and deviation 1 (with n - 1), columns to 0..1, or rows to length 1.",
+     .choices = (const char *const[]){"zscore", "minmax", "unit", NULL}},
+    {0}};
+
+static void run_scale(call *in)
+{
+    kl_value *made = NULL;
+    kl_scale(&in->job, value_argument(in, 0), (kl_scaling)whole_option(in, "method"), &made);
+    made_data(in, made);
+}
+
+static void run_transpose(call *in)
+{
+    kl_value *made = NULL;
+    kl_transpose(&in->job, value_argument(in, 0), &made);
+    made_data(in, made);
+}
+
+static const option pca_options[] = {{"dims", OPTION_WHOLE, "2", "How many components.", .least = 1}, {0}};
+
+static void run_pca(call *in)
+{
+    kl_value *made = NULL, *explained = NULL;
+    kl_pca(&in->job, value_argument(in, 0), whole_option(in, "dims"), &made, &explained);
+    made_data(in, made);
+    kl_add_field(&in->job, in->made.report, "explained", explained, 0);
+}
+
+static void run_table(call *in)
+{
+    kl_named_value *parts = kl_take(&in->arena, in->argument_count, sizeof *parts);
+    for (int i = 0; i < in->argument_count && in->job.status == KL_OK; i++) {
+        const word *given = in->arguments[i];
+        const char *text = given->text, *sign = text, *dot = strchr(text, '.');
+        while (*sign && (*sign != '=' || given->origin[sign - text] != TYPED)) sign++;
+        char *name = *sign ? kl_take(&in->arena, sign - text + 1, 1) : NULL;
+        parts[i] = (kl_named_value){name  ? memcpy(name, text, (size_t)(sign - text))
+                                    : dot ? dot + 1
+                                          : text,
+                                    named_value(in, *sign ? sign + 1 : text)};
+        const kl_value *value = parts[i].value;
+        if (name && value && value->kind == KL_TABLE && value->field_count == 1)
+            parts[i].value = value->fields->value;
+    }
+    kl_value *made = NULL;
+    kl_join(&in->job, parts, in->argument_count, &made);
+    made_data(in, made);
+}
+
+enum { SHAPES = MAKES_VALUE | IS_TIMED };
+
+const command shaping_commands[] = {
+    {"describe", "X", "Summarise each column",
+     "Fields: column, count, missing, min, max, mean and std (with n - 1); with by=, also group.",
+     "describe x", SHAPES, run_describe, .options = {describe_options}},
+    {"select", "X", "Choose rows and columns",
+     "Row names go with their rows. A missing entry meets no where=.",
+     "part = select x rows=0..99 columns=0,1", SHAPES, run_select, .options = {select_options, seed_options}},
+    {"scale", "X", "Put columns on one scale",
+     "A constant column becomes 0, and missing stays missing. A table keeps its text columns.", "z = scale x",
+     SHAPES, run_scale, .options = {scale_options}},
+    {"transpose", "X", "Swap rows and columns", "A table gives its numeric columns, as rows.",
+     "turned = transpose part", SHAPES, .run = run_transpose},
+    {"pca", "X", "Project rows on their principal components",
+     "It takes up to 4,096 columns, which it centres and does not scale. A row with a missing cell stays "
+     "missing. explained is each component's share of the variance.",
+     "flat = pca x dims=2", SHAPES, run_pca, .options = {pca_options}},
+    {"table", "VALUE...", "Join columns into a table",
+     "Each is a table, an array, or NAME=VECTOR. Their lengths, and any row names, must be the same.",
+     "joined = table flat z", SHAPES | TAKES_ANY_WORDS, .run = run_table},
+    {0}};

@@ -1,0 +1,103 @@
+/* How alike two labellings are. */
+#include "engine/cluster/cluster.h"
+#include "engine/core/grid.h"
+#include "engine/core/memory.h"
+#include "engine/core/operand.h"
+#include "engine/count/count.h"
+
+typedef struct {
+    kl_value *names, *codes;
+} labelling;
+
+/* Of a list of counts: how many pairs of rows share an entry, and the entropy. */
+typedef struct {
+    long double pairs;
+    double entropy, total;
+} partition;
+
+static partition partition_of(kl_job *job, kl_value *keys)
+{
+    partition found = {0};
+    kl_value *counted = NULL;
+    if (kl_count(job, keys, (kl_count_options){0}, &counted) != KL_OK) return found;
+    const kl_value *counts = kl_get(counted, "count");
+    found.total = kl_real_at(kl_get(counted, "total"), 0);
+    for (int64_t i = 0; i < kl_elements(counts); i++) {
+        double count = kl_real_at(counts, i);
+        found.pairs += (long double)count * (count - 1) / 2;
+        found.entropy -= count / found.total * log(count / found.total);
+    }
+    kl_release(counted);
+    return found;
+}
+
+/* For each of a's labels, the code of b's that is spelled the same, or -1. */
+static int64_t *match_names(kl_arena *arena, const labelling *a, const labelling *b)
+{
+    kl_job *job = arena->job;
+    int64_t *matches = kl_take(arena, kl_elements(a->names), sizeof *matches), known = kl_elements(b->names);
+    kl_texts *spellings = kl_texts_new(job);
+    for (int64_t i = -known; job->status == KL_OK && i < kl_elements(a->names); i++) {
+        kl_cell cell = i < 0 ? kl_cell_of(b->names, i + known) : kl_cell_of(a->names, i);
+        int32_t code =
+            kl_texts_intern(job, spellings, kl_cell_text(&cell), (int64_t)strlen(kl_cell_text(&cell)));
+        if (i >= 0) matches[i] = code < known ? code : -1;
+    }
+    kl_texts_release(spellings);
+    return matches;
+}
+
+static kl_value *compare(kl_arena *arena, const labelling *a, const labelling *b)
+{
+    kl_job *job = arena->job;
+    const int32_t *left = a->codes->data, *right = b->codes->data;
+    const int64_t *matches = match_names(arena, a, b);
+    int64_t rows = kl_elements(a->codes), count = 0, equal = 0;
+    for (int64_t row = 0; row < rows; row++) count += left[row] >= 0 && right[row] >= 0;
+    if (count < rows)
+        kl_note(job, "rows with a missing label are left out: %s of them", kl_count_words(rows - count).text);
+    kl_value *keys[3] = {kl_vector(job, KL_INT64, count), kl_vector(job, KL_INT64, count),
+                         kl_vector(job, KL_INT64, count)};
+    for (int64_t row = 0, at = 0; job->status == KL_OK && row < rows; row++) {
+        if (left[row] < 0 || right[row] < 0) continue;
+        equal += matches[left[row]] == right[row];
+        ((int64_t *)keys[0]->data)[at] = left[row];
+        ((int64_t *)keys[1]->data)[at] = right[row];
+        ((int64_t *)keys[2]->data)[at++] = left[row] * kl_elements(b->names) + right[row];
+    }
+    partition first = partition_of(job, keys[0]), second = partition_of(job, keys[1]),
+              both = partition_of(job, keys[2]);
+    for (int i = 0; i < 3; i++) kl_release(keys[i]);
+
+    long double expected =
+                    count > 1 ? first.pairs * second.pairs / ((long double)count * (count - 1) / 2) : 0,
+                most = (first.pairs + second.pairs) / 2;
+    double entropies = first.entropy + second.entropy, alike = count ? 1 : (double)NAN;
+    kl_value *result = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(
+        job, result, "adjusted_rand",
+        kl_real(job, both.pairs == most ? alike : (double)((both.pairs - expected) / (most - expected))), 0);
+    kl_add_field(job, result, "normalized_mutual_information",
+                 kl_real(job, entropies > 0 ? fmax(0, 2 * (entropies - both.entropy) / entropies) : alike),
+                 0);
+    kl_add_field(job, result, "accuracy", kl_real(job, (double)equal / (double)count), 0);
+    kl_add_field(job, result, "count", kl_integer(job, count), 0);
+    return result;
+}
+
+kl_status kl_agreement(kl_job *job, kl_value *first, kl_value *second, kl_value **out)
+{
+    kl_arena arena = {.job = job};
+    labelling a = {0}, b = {0};
+    kl_value *result = NULL;
+    job->observer = (kl_observer){0}; /* the counts along the way are no partial answers */
+    if (kl_encode_labels(job, first, -1, &a.names, &a.codes) == KL_OK &&
+        kl_encode_labels(job, second, kl_elements(a.codes), &b.names, &b.codes) == KL_OK)
+        result = compare(&arena, &a, &b);
+    kl_release(a.names);
+    kl_release(a.codes);
+    kl_release(b.names);
+    kl_release(b.codes);
+    kl_arena_free(&arena);
+    return kl_deliver(job, result, out);
+}

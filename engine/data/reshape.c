@@ -1,0 +1,86 @@
+/* Turning an array, and joining columns into a table. */
+#include <stdio.h>
+
+#include "engine/core/operand.h"
+#include "engine/core/parallel.h"
+#include "engine/core/words.h"
+#include "engine/data/select.h"
+
+enum { SIDE = 32 };
+
+/* state: the array, and then its transpose. The pieces are square tiles, which both can keep in the cache. */
+static void turn_tiles(void *state, int64_t first, int64_t end)
+{
+    const kl_value *from = ((kl_value **)state)[0], *to = ((kl_value **)state)[1];
+    int64_t rows = kl_rows(from), columns = kl_columns(from), across = kl_divide_up(columns, SIDE),
+            size = kl_dtype_size(from->dtype);
+    for (int64_t tile = first; tile < end; tile++)
+        for (int64_t j = tile % across * SIDE; j < KL_MIN((tile % across + 1) * SIDE, columns); j++)
+            for (int64_t i = tile / across * SIDE; i < KL_MIN((tile / across + 1) * SIDE, rows); i++)
+                memcpy((char *)to->data + (j * rows + i) * size,
+                       (const char *)from->data + (i * columns + j) * size, (size_t)size);
+}
+
+kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out)
+{
+    kl_value *array = kl_as_numbers(job, value);
+    kl_value *turned = array ? kl_matrix(job, array->dtype, kl_columns(array), kl_rows(array)) : NULL;
+    if (!turned) return job->status;
+    turned->row_names = kl_texts_retain(array->column_names);
+    turned->column_names = kl_texts_retain(array->row_names);
+    kl_in_parallel(job, kl_divide_up(kl_rows(array), SIDE) * kl_divide_up(kl_columns(array), SIDE),
+                   (int64_t)SIDE * SIDE, turn_tiles, (kl_value *[]){array, turned});
+    return kl_deliver(job, turned, out);
+}
+
+static void add_column(kl_job *job, kl_value *table, const char *name, kl_value *column)
+{
+    if (kl_get(table, name))
+        kl_fail(job, KL_INVALID, "two columns would be called %s. Name one otherwise, as NAME=VECTOR", name);
+    if (column) column->row_names = kl_texts_retain(table->row_names);
+    kl_add_field(job, table, name, column, 0);
+}
+
+static void add_part(kl_job *job, kl_value *table, kl_named_value part)
+{
+    kl_value *value = part.value, *turned = NULL;
+    for (int i = 0; value->kind == KL_TABLE && i < value->field_count; i++)
+        add_column(job, table, value->fields[i].name,
+                   kl_view(job, value->fields[i].value, 0, kl_rows(value)));
+    if (value->kind == KL_TABLE) return;
+    if (kl_is_vector(value)) add_column(job, table, part.name, kl_view(job, value, 0, kl_elements(value)));
+    else if (kl_transpose(job, value, &turned) != KL_OK) return;
+    for (int64_t j = 0; turned && j < kl_rows(turned); j++) {
+        kl_words numbered;
+        snprintf(numbered.text, sizeof numbered.text, "%.150s_%ld", part.name, j);
+        add_column(job, table, value->column_names ? kl_text(value->column_names, j) : numbered.text,
+                   kl_view(job, turned, j * kl_rows(value), kl_rows(value)));
+    }
+    kl_release(turned);
+}
+
+static int64_t length_of(const kl_value *value)
+{
+    return value->kind == KL_ARRAY && kl_is_vector(value) ? kl_elements(value) : kl_rows(value);
+}
+
+kl_status kl_join(kl_job *job, const kl_named_value *parts, int count, kl_value **out)
+{
+    kl_value *table = kl_container(job, KL_TABLE);
+    for (int i = 0; i < count && job->status == KL_OK; i++) {
+        kl_value *value = parts[i].value;
+        if (value->kind != KL_TABLE && value->kind != KL_ARRAY && !kl_as_numbers(job, value)) break;
+        int64_t rows = length_of(value);
+        if (rows != length_of(parts->value))
+            kl_fail(job, KL_INVALID, "%s has %ld rows, but %s has %ld", parts->name, length_of(parts->value),
+                    parts[i].name, rows);
+        if (!value->row_names || rows != kl_rows(value)) continue;
+        if (!table->row_names) table->row_names = kl_texts_retain(value->row_names);
+        for (int64_t row = 0; job->status == KL_OK && row < rows; row++)
+            if (strcmp(kl_text(table->row_names, row), kl_text(value->row_names, row)) != 0)
+                kl_fail(job, KL_INVALID, "the row names differ: row %ld is %s in %s, and %s before it", row,
+                        kl_text(value->row_names, row), parts[i].name, kl_text(table->row_names, row));
+    }
+    for (int i = 0; i < count && job->status == KL_OK; i++) add_part(job, table, parts[i]);
+    return kl_deliver(job, table, out);
+}

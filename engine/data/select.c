@@ -1,0 +1,207 @@
+#include "engine/data/select.h"
+
+#include <stdlib.h>
+
+#include "engine/core/grid.h"
+#include "engine/core/memory.h"
+#include "engine/core/operand.h"
+
+enum { FOR_SAMPLING = 300 };
+
+typedef struct {
+    kl_job *job;
+    kl_arena arena;
+    kl_grid grid;
+    int64_t *rows, row_count, *columns, column_count;
+} selection;
+
+/* Knuth's algorithm S: whether to take entry `at`, when `wanted` are still to be taken. */
+static bool is_drawn(uint64_t seed, int64_t at, int64_t count, int64_t wanted)
+{
+    return (int64_t)kl_below(kl_random(kl_stream(seed, FOR_SAMPLING), (uint64_t)at), (uint64_t)(count - at)) <
+           wanted;
+}
+
+int64_t kl_keep_sample(int64_t *entries, int64_t count, int64_t wanted, uint64_t seed)
+{
+    int64_t kept = 0;
+    for (int64_t at = 0; at < count && kept < wanted; at++)
+        if (is_drawn(seed, at, count, wanted - kept)) entries[kept++] = entries[at];
+    return kept;
+}
+
+kl_value *kl_sample_rows(kl_job *job, const kl_value *array, int64_t columns, int64_t wanted, uint64_t seed,
+                         int64_t *rows)
+{
+    int64_t count = kl_elements(array) / columns, bytes = columns * kl_dtype_size(array->dtype);
+    kl_value *sample = kl_matrix(job, array->dtype, wanted = KL_MIN(wanted, count), columns);
+    for (int64_t at = 0, kept = 0; sample && kept < wanted; at++) {
+        if (!is_drawn(seed, at, count, wanted - kept)) continue;
+        if (rows) rows[kept] = at;
+        memcpy((char *)sample->data + kept++ * bytes, (const char *)array->data + at * bytes, (size_t)bytes);
+    }
+    return sample;
+}
+
+/* The columns that one word names: `first` and the `count - 1` after it. */
+static int64_t find_columns(const selection *at, const char *word, int64_t *first)
+{
+    char *end = NULL;
+    int64_t last = *first = word[0] >= '0' && word[0] <= '9' ? strtoll(word, &end, 10) : -1;
+    if (end && strncmp(end, "..", 2) == 0 && end[2]) last = strtoll(end + 2, &end, 10);
+    if (!end || *end || last >= at->grid.column_count) last = *first = kl_texts_find(at->grid.names, word);
+    if (*first >= 0 && last >= *first) return last - *first + 1;
+    char names[500] = "";
+    for (int64_t j = 0; j < at->grid.column_count; j++)
+        kl_list_words(names, sizeof names, kl_text(at->grid.names, j));
+    kl_fail(at->job, KL_INVALID, "there is no column %s among these %ld, which count from 0: %s", word,
+            at->grid.column_count, names);
+    return 0;
+}
+
+static void choose_columns(selection *at, const kl_select_options *options)
+{
+    bool *taken = kl_take(&at->arena, at->grid.column_count, sizeof *taken);
+    at->columns = kl_take(&at->arena, at->grid.column_count, sizeof *at->columns);
+    for (int64_t i = -options->without_count;
+         at->job->status == KL_OK && i < KL_MAX(options->column_count, 1); i++) {
+        const char *word = i < 0                   ? options->without[-i - 1]
+                           : options->column_count ? options->columns[i]
+                                                   : NULL;
+        int64_t first = 0, count = word ? find_columns(at, word, &first) : at->grid.column_count;
+        for (int64_t j = first; j < first + count; j++) {
+            if (i >= 0 && !taken[j]) at->columns[at->column_count++] = j;
+            taken[j] = true;
+        }
+    }
+    if (at->column_count == 0) kl_fail(at->job, KL_INVALID, "no column is left to select");
+}
+
+static bool is_missing(const kl_value *array, int64_t index)
+{
+    return array->symbols ? !kl_text_at(array, index) : isnan(kl_real_at(array, index));
+}
+
+static void keep_meeting(selection *at, kl_condition condition)
+{
+    const kl_value *vector = kl_as_labels(at->job, condition.vector, at->grid.rows);
+    if (!vector) return;
+    char *end;
+    long double number = strtold(condition.operand, &end); /* which holds any 64-bit integer */
+    if (!vector->symbols && (end == condition.operand || *end))
+        kl_fail(at->job, KL_INVALID, "where= compares numbers with \"%s\", which is not one",
+                condition.operand);
+    if (kl_is_float(vector->dtype))
+        number = vector->dtype == KL_FLOAT32 ? (long double)(float)number
+                                             : (long double)strtod(condition.operand, NULL);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < at->row_count; i++) {
+        int64_t row = at->rows[i];
+        if (is_missing(vector, row)) continue;
+        long double own = kl_exactly_at(vector, row);
+        int order = vector->symbols ? strcmp(kl_text_at(vector, row), condition.operand)
+                                    : (own > number) - (own < number);
+        if ((const bool[]){order == 0, order != 0, order <= 0, order >= 0, (order < 0),
+                           (order > 0)}[condition.comparison])
+            at->rows[kept++] = row;
+    }
+    at->row_count = kept;
+}
+
+static void keep_complete(selection *at)
+{
+    int64_t kept = 0;
+    for (int64_t i = 0; i < at->row_count; i++) {
+        bool complete = true;
+        for (int64_t j = 0; complete && j < at->column_count; j++) {
+            kl_grid_column column = at->grid.columns[at->columns[j]];
+            complete = !is_missing(column.array, column.first + at->rows[i] * column.stride);
+        }
+        if (complete) at->rows[kept++] = at->rows[i];
+    }
+    at->row_count = kept;
+}
+
+static void choose_rows(selection *at, const kl_select_options *options)
+{
+    at->row_count = options->row_count ? options->row_count : at->grid.rows;
+    at->rows = kl_take(&at->arena, at->row_count, sizeof *at->rows);
+    for (int64_t i = 0; at->job->status == KL_OK && i < at->row_count; i++) {
+        at->rows[i] = options->row_count ? options->rows[i] : i;
+        if (at->rows[i] >= at->grid.rows)
+            kl_fail(at->job, KL_INVALID, "there is no row %ld: there are %ld, which count from 0",
+                    at->rows[i], at->grid.rows);
+    }
+    for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
+        keep_meeting(at, options->conditions[i]);
+    if (at->job->status == KL_OK && options->drop_missing) keep_complete(at);
+    if (options->sample > at->row_count)
+        kl_note(at->job, "sample=%ld is more than the %ld rows, so all are kept", options->sample,
+                at->row_count);
+    if (at->job->status == KL_OK && options->sample)
+        at->row_count = kl_keep_sample(at->rows, at->row_count, options->sample, options->seed);
+}
+
+static kl_texts *chosen_names(kl_job *job, const kl_texts *names, const int64_t *chosen, int64_t count)
+{
+    kl_texts *kept = names ? kl_texts_new(job) : NULL;
+    for (int64_t i = 0; kept && i < count; i++)
+        kl_texts_add(job, kept, kl_text(names, chosen[i]), (int64_t)strlen(kl_text(names, chosen[i])));
+    return kept;
+}
+
+/* The chosen rows of `count` columns of one array, in the given shape. */
+static kl_value *gather(const selection *at, const int64_t *columns, int64_t count, int rank,
+                        const int64_t *shape, kl_texts *row_names)
+{
+    const kl_value *from = at->grid.columns[columns[0]].array;
+    kl_value *array = kl_array(at->job, from->dtype, rank, shape);
+    if (!array) return NULL;
+    array->symbols = kl_texts_retain(from->symbols);
+    array->row_names = kl_texts_retain(row_names);
+    size_t size = (size_t)kl_dtype_size(from->dtype);
+#pragma omp parallel for num_threads(at->job->threads) if (at->row_count * count > 1 << 16)
+    for (int64_t i = 0; i < at->row_count; i++) {
+        for (int64_t j = 0; j < count; j++) {
+            kl_grid_column column = at->grid.columns[columns[j]];
+            memcpy((char *)array->data + (size_t)(i * count + j) * size,
+                   (const char *)from->data + (size_t)(column.first + at->rows[i] * column.stride) * size,
+                   size);
+        }
+    }
+    return array;
+}
+
+static kl_value *selected(const selection *at, const kl_value *value, bool keeps_columns)
+{
+    kl_job *job = at->job;
+    kl_texts *row_names = chosen_names(job, at->grid.row_names, at->rows, at->row_count);
+    int64_t shape[KL_MOST_DIMENSIONS] = {at->row_count, at->column_count};
+    if (keeps_columns) memcpy(shape + 1, value->shape + 1, sizeof shape - sizeof *shape);
+    kl_value *made = value->kind == KL_TABLE
+                         ? kl_container(job, KL_TABLE)
+                         : gather(at, at->columns, at->column_count,
+                                  keeps_columns ? KL_MAX(value->rank, 1) : 2, shape, row_names);
+    if (made && value->kind == KL_TABLE) made->row_names = kl_texts_retain(row_names);
+    if (made) made->column_names = chosen_names(job, value->column_names, at->columns, at->column_count);
+    for (int64_t j = 0; value->kind == KL_TABLE && j < at->column_count; j++)
+        kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]),
+                     gather(at, at->columns + j, 1, 1, shape, row_names), 0);
+    kl_texts_release(row_names);
+    return made;
+}
+
+kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
+{
+    if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
+        kl_as_numbers(job, value); /* which says why not */
+    if (job->status != KL_OK) return job->status;
+    selection at = {.job = job, .arena.job = job};
+    if (kl_grid_of(job, value, &at.grid) == KL_OK) choose_columns(&at, &options);
+    if (job->status == KL_OK) choose_rows(&at, &options);
+    kl_value *made =
+        job->status == KL_OK ? selected(&at, value, !options.column_count && !options.without_count) : NULL;
+    kl_grid_free(&at.grid);
+    kl_arena_free(&at.arena);
+    return kl_deliver(job, made, out);
+}

@@ -1,0 +1,55 @@
+/* The pass over all pairs of rows, for silhouettes that the clusters' means cannot give.
+ *
+ * Distances are found in the rows' own type, by direct differences wherever dot products would cancel, and
+ * none is stored. The rows are sorted by their labels in all the sets. Most neighbours then agree in every
+ * set, so a distance is added to one running sum, which is handed on only where some label changes. That is
+ * how one pass serves every set. */
+#pragma once
+
+#include "kernels/cluster.h"
+
+enum {
+    KL_PAIR_TILE = 16,    /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
+    KL_PAIR_SETS = 32,    /* a pass takes this many at most */
+    KL_PAIR_STRETCH = 256 /* every sum is handed on after so many rows, before float32 would round it much */
+};
+
+/* Scores the block's rows, the queries, against all the others. Sets' slots count from 0, and `first` too. */
+typedef struct {
+    kl_sets sets;
+    bool cityblock; /* or else Euclidean */
+    double singleton;
+    int64_t columns, other_count;
+    const void *others;
+    kl_labels other_labels;
+    const uint32_t
+        *ends; /* [other], padded to a whole tile: bit s is set if set s's sum is handed on after it */
+    const double *sizes; /* [centroid] */
+
+    kl_labels labels;   /* the queries'; KL_NO_LABEL in a tile's padding */
+    double *values;     /* [set][query] */
+    int32_t *neighbors; /* [query]: in the first set */
+} kl_pairs_pass;
+
+/* Scores one query from its summed distances to each cluster, which lie `stride` apart. */
+KL_INLINE void kl_score_sums(const kl_pairs_pass *pass, int s, const double *sums, int64_t stride,
+                             int64_t query, int64_t queries)
+{
+    kl_set set = pass->sets.list[s];
+    int32_t label = kl_label(pass->labels, s, query), neighbor = KL_NO_LABEL;
+    double own = 0, other = (double)INFINITY;
+    for (int32_t c = 0; label != KL_NO_LABEL && c < set.k; c++) {
+        double mean = sums[(set.first + c) * stride] / pass->sizes[set.first + c]; /* NaN if it is empty */
+        if (c == label) {
+            own = mean;
+        } else if (mean < other) {
+            other = mean;
+            neighbor = c;
+        }
+    }
+    pass->values[s * queries + query] =
+        neighbor == KL_NO_LABEL
+            ? (double)NAN
+            : kl_silhouette_of(own, other, pass->sizes[set.first + label], pass->singleton);
+    if (s == 0) pass->neighbors[query] = neighbor;
+}

@@ -1,0 +1,102 @@
+#include "tests/support/reference.h"
+#include "tests/support/support.h"
+
+static void load_table(void)
+{
+    write_text("t.csv",
+               ",kind,\"mass "
+               "(g)\",id,flat\na,x,2,9007199254740993,5\nb,y,NA,9007199254740992,5\nc,x,4,3,5\nd,,6,4,5\n");
+    run("load t.csv");
+}
+
+TEST(select_keeps_what_every_option_allows)
+{
+    load_table();
+    assert_json("select t where=t.kind==x where=t.\"mass (g)\">2; show ans", "row_names", "['c']");
+    assert_json("select t where=t.id==9007199254740993; show ans", "row_names", "['a']");
+    assert_json("select t where='t.kind != x'; show ans", "row_names", "['b']");
+    assert_json("select t rows=3,0..1 columns=1..2,kind missing=drop; show ans", "row_names", "['a']");
+    assert_json("select t without=kind,2 missing=drop; show ans", "values", "[[2,5],[4,5],[6,5]]");
+    assert_json("m = generate integers shape=50x2x3; select m sample=7", "shape", "[7,2,3]");
+    refused("select t columns=mas", "mas", "mass (g)");
+    refused("select t rows=4", "no row 4");
+    refused("select t where=t.id=3", "==");
+    refused("select t where=t.id>big", "big");
+    refused("select m where=t.id>1", "50", "4");
+}
+
+TEST(describe_counts_missing_cells_and_groups_rows)
+{
+    load_table();
+    assert_json("u = select t columns=1,3; describe u", "std", "[2,0]");
+    assert_json("describe u", "missing", "[1,0]");
+    assert_json("describe u by=t.kind", "group", "['x','x','y','y']");
+    assert_json("describe u by=t.kind", "mean", "[3,5,null,5]");
+    VECTOR("far", 4e15, 4e15 + 1, 4e15 + 2);
+    assert_json("describe far", "std", "[1]");
+}
+
+TEST(scaling_keeps_text_missing_cells_and_constants)
+{
+    load_table();
+    assert_json("u = select t without=id; z = scale u; show z", "values", "[[-1,0],[null,0],[0,0],[1,0]]");
+    assert_json("show z.kind", "values", "['x','y','x',null]");
+    assert_json("scale u method=minmax; show ans", "values", "[[0,0],[null,0],[0.5,0],[1,0]]");
+    VECTOR("v", 3e200, 4e200);
+    assert_json("transpose v; scale ans method=unit; show ans", "values", "[[0.6,0.8]]");
+}
+
+TEST(tables_join_only_what_lines_up)
+{
+    load_table();
+    VECTOR("v", 1, 2, 3, 4);
+    assert_json("m = generate integers shape=4x2; table t.flat v again=t.kind m", "columns",
+                "['flat','v','m_0','m_1']");
+    assert_json("show ans.v", "row_names", "['a','b','c','d']");
+    assert_json("add t 1; show ans.flat", "values", "[[6],[6],[6],[6]]");
+    refused("table t t.id", "two columns");
+    refused("u = select t rows=0..2; table t short=u.id", "4 rows", "3");
+    refused("u = select t rows=1,0,2,3; table t other=u.id", "row names differ");
+}
+
+/* Uncorrelated, of falling variance, and keeping every distance: that is what makes them the components. */
+TEST(principal_components_diagonalise_the_covariance)
+{
+    static const int64_t sizes[][2] = {{9, 1}, {40, 2}, {300, 3}, {500, 37}, {6, 20}};
+    for (int trial = 0; trial < KL_LENGTH(sizes); trial++) {
+        int64_t rows = sizes[trial][0], columns = sizes[trial][1];
+        const kl_value *points = new_blobs("x", KL_FLOAT64, rows, columns, 3, 1, 1e6);
+        const json_t *shares =
+            json_object_get(json_of(formatted("p = pca x dims=%ld", columns).text), "explained");
+        const double *p = value_of("p")->data;
+        double total = 0, before = 0, after = 0;
+        for (int64_t i = 0; i < rows * columns; i++) total += p[i] * p[i];
+        for (int64_t a = 0; a < columns; a++) {
+            before += pow(kl_real_at(points, a) - kl_real_at(points, columns + a), 2);
+            after += pow(p[a] - p[columns + a], 2);
+            double share = json_number_value(json_array_get(shares, (size_t)a));
+            assert_true(a == 0 || share <= json_number_value(json_array_get(shares, (size_t)a - 1)));
+            for (int64_t b = 0; b <= a; b++) {
+                double product = 0;
+                for (int64_t i = 0; i < rows; i++) product += p[i * columns + a] * p[i * columns + b];
+                assert_near(product / total, a == b ? share : 0, 1e-10);
+            }
+        }
+        assert_near(after, before, 1e-9);
+    }
+    load_table();
+    assert_json("u = select t columns=1,3; pca u dims=1; show ans", "values", "[[-2],[null],[0],[2]]");
+    refused("pca u dims=3", "2 columns");
+}
+
+int test_shaping(void)
+{
+    const struct CMUnitTest tests[] = {
+        LISTED(select_keeps_what_every_option_allows),
+        LISTED(describe_counts_missing_cells_and_groups_rows),
+        LISTED(scaling_keeps_text_missing_cells_and_constants),
+        LISTED(tables_join_only_what_lines_up),
+        LISTED(principal_components_diagonalise_the_covariance),
+    };
+    return cmocka_run_group_tests_name("shaping", tests, NULL, NULL);
+}
