@@ -138,11 +138,11 @@ template <typename T, typename Rule, typename Table>
 void count_into(kl_device *device, kl_block block, int threads, Rule rule, Table table)
 {
     auto kernel = count_kernel<T, Rule, Table>;
-    int64_t shared = table.words() * 4;
-    launch(
-        device,
-        {"count", bytes_of(block), element_blocks(device, kernel, block, threads, shared), threads, shared},
-        kernel, static_cast<const T *>(block.data), block.rows * block.columns, rule, table);
+    int64_t shared = table.words() * 4, blocks = element_blocks(device, kernel, block, threads, shared);
+    /* Each block flushes its whole table, so a large one is worth having only once a multiprocessor. */
+    if (shared > 40 << 10) blocks = KL_MIN(blocks, gpu_of(device).multiprocessors * int64_t{1024} / threads);
+    launch(device, {"count", bytes_of(block), blocks, threads, shared}, kernel,
+           static_cast<const T *>(block.data), block.rows * block.columns, rule, table);
 }
 
 template <template <kl_dtype> typename Rule, kl_dtype D, typename Parameters>

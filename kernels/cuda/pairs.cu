@@ -61,17 +61,13 @@ __device__ void sum_columns(T (&sums)[TILE][EACH], Stage<T> &stage, const T *que
 {
     T norms[4] = {};
     memset(sums, 0, sizeof sums);
-    const T *last = queries + (columns - 1) * TILE;
-    auto next = *reinterpret_cast<const Values<T, EACH> *>(queries); /* loaded a column ahead */
     for (int from = 0; from < columns; from += WARP) {
         int width = min(WARP, columns - from);
         stage_columns<FORM>(stage, others + from * TILE, width, norms);
-#pragma unroll 8
-        for (int j = 0; j < width; j++) {
+#pragma unroll 4
+        for (int j = 0; j < width; j++, queries += TILE) {
             const Values<T, TILE> other = stage.columns[j];
-            const Values<T, EACH> own = next;
-            queries += TILE;
-            if (queries <= last) next = *reinterpret_cast<const Values<T, EACH> *>(queries);
+            const auto own = *reinterpret_cast<const Values<T, EACH> *>(queries);
 #pragma unroll
             for (int q = 0; q < EACH; q++) {
                 for (int i = 0; i < TILE; i++) {

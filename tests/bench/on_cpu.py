@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
+from on_screen import workbench
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers, labelled
@@ -189,4 +190,15 @@ def memory(kloupe: Kloupe) -> None:
         under(f"peak memory, {work}", peak / 1024, (1.25 * data + labels) / 2**20 + 100, "MiB")
 
 
-BENCHMARKS = [sweep, default_sweep, true_k, silhouettes, count, pairs_and_bins, scattered, add, memory]
+BENCHMARKS = [
+    sweep,
+    default_sweep,
+    true_k,
+    silhouettes,
+    count,
+    pairs_and_bins,
+    scattered,
+    add,
+    memory,
+    workbench,
+]

@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 import torch
 from harness import Array, Kloupe, check, faster, median_ms, row, under, within
+from on_screen import workbench
 from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers, labelled
 
 RUNS = 15
@@ -210,4 +211,5 @@ BENCHMARKS = [
     upload,
     strategies,
     past_32_bits,
+    workbench,
 ]
