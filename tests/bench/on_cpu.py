@@ -49,7 +49,7 @@ def default_sweep(kloupe: Kloupe) -> None:
 
 
 def true_k(kloupe: Kloupe) -> None:
-    """KLOUPE_BENCH_SETS names a folder with files of gagolews/clustering-data-v1, which are for research use only."""
+    """KLOUPE_BENCH_SETS names a folder of the sets, which are for research use and not in this project."""
     folder = Path(os.environ.get("KLOUPE_BENCH_SETS", "../shared/data/cluster"))
     if not folder.is_dir():
         return
