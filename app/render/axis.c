@@ -51,7 +51,7 @@ static ticks ticks_for(axis along, double most)
 
 static ticks ticks_down(frame placed)
 {
-    return ticks_for(placed.y, fmin((placed.inside.bottom - placed.inside.top) / 1.7, 8));
+    return ticks_for(placed.y, fmin((placed.inside.bottom - placed.inside.top) / 2, 8));
 }
 
 /* As many as have room for their labels. */

@@ -134,7 +134,7 @@ static void draw_curve(const figure *drawn, canvas *on)
     plan.y.high += (plan.y.high - plan.y.low) / fmax(3, on->height - 5); /* a row for the mark's label */
     frame placed = lay_out_frame(on, plan);
     double steps = plan.x.high - plan.x.low, room = placed.inside.right - placed.inside.left;
-    if (!on->fine && steps * 2 <= room)
+    if (!on->fine && fmod(room, steps) <= room / 8)
         placed.inside.right -= fmod(room, steps); /* for evenly spaced ticks */
     draw_frame(on, placed, plan);
 

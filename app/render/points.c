@@ -62,8 +62,11 @@ void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into)
             points->count += isfinite(at.x) && isfinite(at.y);
         }
     }
-    kl_value *const used[] = {sample, flat, explained, names, codes};
-    for (int i = 0; i < KL_LENGTH(used); i++) kl_release(used[i]);
+    kl_release(sample);
+    kl_release(flat);
+    kl_release(explained);
+    kl_release(names);
+    kl_release(codes);
 }
 
 /* x holds the cluster. */

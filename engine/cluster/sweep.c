@@ -102,7 +102,7 @@ static kl_status fit_all(sweep *run, kl_value *value)
          refines = options->refine && options->iterations > 0;
     double scored_at = has_gaps ? 0.1 : 1,
            fitted_at = scored_at * (run->scored && kl_is_pairwise(options->scoring.metric) ? 0.15 : 0.9);
-    kl_stop_rule rule;
+    kl_stop_rule rule = {0};
     if (start(run, value, &rule) != KL_OK) return job->status;
     while (kl_iterate(&run->fits, rule, refines ? 0.6 * fitted_at : fitted_at)) show_so_far(run);
     kl_stage(job, job->progress);
