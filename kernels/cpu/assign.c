@@ -177,7 +177,8 @@ KL_INLINE void assign_tile(kl_block block, int64_t first, int rows, float *tile,
         }
 
         float best[TILE], second[TILE], norm[TILE];
-        int32_t labels[TILE], settled[TILE], all_settled = 1;
+        int32_t labels[TILE];
+        uint32_t settled[TILE], all_settled = 1;
         memcpy(best, now.best, sizeof best);
         memcpy(second, now.second, sizeof second);
         memcpy(labels, now.label, sizeof labels);

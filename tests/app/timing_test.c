@@ -58,7 +58,8 @@ TEST(bench_runs_each_mix_and_compares_the_results)
     assert_json("bench runs=2 strategy=per-tile,auto threads=1,2 count m", "variant",
                 "['strategy=per-tile threads=1','strategy=per-tile threads=2','strategy=auto "
                 "threads=1','strategy=auto threads=2']");
-    assert_true(number_of("ans.agrees") && number_of("ans.kernel_ms") > 0 && number_of("ans.gb_per_s") > 0);
+    assert_true(number_of("ans.agrees") == 1 && number_of("ans.kernel_ms") > 0 &&
+                number_of("ans.gb_per_s") > 0);
     assert_json("bench runs=1 range=0..9,0..10 count m", "agrees", "false");
     assert_json("bench out=b.csv tag=night block=64,256 add m m; b = load b.csv; show b.variant", "values",
                 "['block=64','block=256']");
