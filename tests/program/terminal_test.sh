@@ -111,8 +111,8 @@ count_frames() {
         sleep 0.15
     done
     [ "$frames" -ge 3 ] || fail "only $frames frames of: $1" "$(screen)"
-    press C-c && printf . >&3
-    loses " so far ─╮"
+    press C-c
+    eventually eval 'printf . >&3; sleep 0.2; hides " so far ─╮"' || fail "it was not cancelled" "$(screen)"
 }
 
 test_partial_results_are_drawn_as_they_come() {
