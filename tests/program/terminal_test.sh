@@ -141,7 +141,7 @@ test_it_survives_resizing() {
     enter "generate blobs; sweep ans" && sees "best k"
     resize 160 48 && reports '#{cursor_y}' 46
     resize 10 3 && reports '#{cursor_y}' 2
-    type_in "list" && sees "kloupe> li"
+    type_in "list" && prompts "st" # the row of the wrapped line that the cursor is on
     resize 1 1 && resize 40 9 && sees "best k" && prompts "kloupe> list"
     resize 80 24 && press C-u && start_long_job
     resize 120 30 && reports '#{cursor_y}' 28 && sees "timing: so far"
