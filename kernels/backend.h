@@ -6,9 +6,11 @@
 #pragma once
 
 #include "kernels/arithmetic.h"
+#include "kernels/bags.h"
 #include "kernels/cluster.h"
 #include "kernels/count.h"
 #include "kernels/pairs.h"
+#include "kernels/ranking.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -56,6 +58,15 @@ typedef struct {
     void (*score)(kl_device *, kl_block, const kl_score_pass *);
     void (*draw)(kl_device *, kl_block, const kl_draw_pass *);
     void (*pairs)(kl_device *, kl_block, const kl_pairs_pass *);
+
+    void (*directions)(kl_device *, const kl_directions *);
+    void (*screen)(kl_device *, const kl_screen_pass *);
+    void (*confirm)(kl_device *, const kl_confirm_pass *);
+    void (*cosines)(kl_device *, const kl_window *, double *scores);
+    void (*rank)(kl_device *, const kl_rank_pass *);
+    void (*index_links)(kl_device *, const kl_links *);
+    void (*units)(kl_device *, const kl_units_pass *);
+    void (*products)(kl_device *, const kl_products_pass *);
 } kl_backend;
 
 /* What a device needs from whoever is using it. */

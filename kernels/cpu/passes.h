@@ -23,6 +23,14 @@ void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pa
 void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass);
 void VARIANT(draw)(kl_device *device, kl_block block, const kl_draw_pass *pass);
 void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass);
+void VARIANT(directions)(kl_device *device, const kl_directions *rows);
+void VARIANT(screen)(kl_device *device, const kl_screen_pass *pass);
+void VARIANT(confirm)(kl_device *device, const kl_confirm_pass *pass);
+void VARIANT(cosines)(kl_device *device, const kl_window *window, double *scores);
+void VARIANT(rank)(kl_device *device, const kl_rank_pass *pass);
+void VARIANT(index_links)(kl_device *device, const kl_links *pairs);
+void VARIANT(units)(kl_device *device, const kl_units_pass *pass);
+void VARIANT(products)(kl_device *device, const kl_products_pass *pass);
 
 /* The slots of `count` elements from `first` on, by the pass's rule. */
 void VARIANT(find_slots)(kl_block block, const kl_count_pass *pass, int64_t first, int count,

@@ -126,3 +126,35 @@ KL_INLINE doubles double_roots(doubles squares)
     return squares;
 #endif
 }
+
+/* Each lane holds two int16. Gives the sum of their two products. */
+KL_INLINE ints products_of_pairs(ints a, ints b)
+{
+    typedef long long whole __attribute__((vector_size(VECTOR_BYTES)));
+#if defined(X86)
+    return (ints)X86(madd_epi16)((whole)a, (whole)b);
+#elif defined(__aarch64__)
+    int16x8_t x = (int16x8_t)(whole)a, y = (int16x8_t)(whole)b;
+    return (ints)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+#else
+    typedef int16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
+    shorts x = (shorts)(whole)a, y = (shorts)(whole)b;
+    for (int lane = 0; lane < FLOAT_LANES; lane++)
+        a[lane] = x[2 * lane] * y[2 * lane] + x[2 * lane + 1] * y[2 * lane + 1];
+    return a;
+#endif
+}
+
+/* A comparison's outcome, as a bit a lane. */
+KL_INLINE uint32_t lanes_set(ints mask)
+{
+#if defined(__AVX512F__)
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(X86)
+    return (uint32_t)X86(movemask_ps)((floats)mask);
+#else
+    uint32_t bits = 0;
+    for (int lane = 0; lane < FLOAT_LANES; lane++) bits |= (uint32_t)(mask[lane] & 1) << lane;
+    return bits;
+#endif
+}

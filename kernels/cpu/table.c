@@ -16,4 +16,12 @@ const kl_backend VARIANT(backend) = {
     .score = VARIANT(score),
     .draw = VARIANT(draw),
     .pairs = VARIANT(pairs),
+    .directions = VARIANT(directions),
+    .screen = VARIANT(screen),
+    .confirm = VARIANT(confirm),
+    .cosines = VARIANT(cosines),
+    .rank = VARIANT(rank),
+    .index_links = VARIANT(index_links),
+    .units = VARIANT(units),
+    .products = VARIANT(products),
 };

@@ -27,8 +27,10 @@ void close(kl_device *device)
     device->state = nullptr;
 }
 
-const kl_backend backend = {allocate, release, upload,   download, fill, wait,   close, convert, arithmetic,
-                            extent,   count,   distinct, assign,   move, spread, score, draw,    pairs};
+const kl_backend backend = {allocate, release,    upload,      download, fill,       wait,   close,
+                            convert,  arithmetic, extent,      count,    distinct,   assign, move,
+                            spread,   score,      draw,        pairs,    directions, screen, confirm,
+                            cosines,  rank,       index_links, units,    products};
 
 int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
 {

@@ -3,6 +3,7 @@
 #include <cub/device/device_run_length_encode.cuh>
 #include <thrust/iterator/transform_output_iterator.h>
 
+#include "kernels/cuda/cub.cuh"
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -27,18 +28,6 @@ struct ToKey {
 struct ToCount {
     __host__ __device__ uint64_t operator()(int count) const { return uint64_t(count); }
 };
-
-/* CUB is called once for the size of its working memory, and again with it. */
-template <typename Call>
-void run_cub(kl_device *device, const char *name, int64_t bytes, Call call)
-{
-    size_t size = 0;
-    if (!check(device, call(nullptr, size))) return;
-    Scratch<char> working(device, int64_t(size));
-    if (!working.get()) return;
-    Span span(device, KL_KERNEL, name, bytes);
-    check(device, call(working.get(), size));
-}
 
 } // namespace
 

@@ -57,6 +57,14 @@ void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void score(kl_device *device, kl_block block, const kl_score_pass *pass);
 void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
 void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass);
+void directions(kl_device *device, const kl_directions *rows);
+void screen(kl_device *device, const kl_screen_pass *pass);
+void confirm(kl_device *device, const kl_confirm_pass *pass);
+void cosines(kl_device *device, const kl_window *window, double *scores);
+void rank(kl_device *device, const kl_rank_pass *pass);
+void index_links(kl_device *device, const kl_links *pairs);
+void units(kl_device *device, const kl_units_pass *pass);
+void products(kl_device *device, const kl_products_pass *pass);
 
 /* Times, between two events, whatever is queued while it lives. */
 class Span {

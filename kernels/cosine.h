@@ -1,0 +1,161 @@
+/* Cosines between rows.
+ *
+ * A screen multiplies unit rows in 16 bits, a tile at a time, and marks each pair that could pass its row's
+ * bar. Only those get the canonical cosine, in float64, which decides. */
+#pragma once
+
+#include <math.h>
+
+#include "kernels/dtype.h"
+
+enum {
+    KL_STRANDS = 16,     /* column j adds to strand j % 16, and the strands are then summed by halves */
+    KL_PACKED_ROWS = 256 /* packed rows come in multiples of this, and their columns of KL_STRANDS */
+};
+
+typedef struct {
+    double scale;  /* a power of two, by which the row is multiplied so that its squares fit */
+    double length; /* after that; NaN or infinite if an element is */
+} kl_length;
+
+/* Rows of a float32 or float64 matrix. The `directions` pass fills the last two. */
+typedef struct {
+    const void *data;
+    kl_dtype dtype;
+    int64_t count, columns;
+    const int32_t *picks; /* [count] which rows; NULL takes the first so many */
+    kl_length *lengths;   /* [count] */
+    void *packed;         /* from kl_take_on_device: unit rows in the back end's own layout; or NULL */
+} kl_directions;
+
+/* Some rows of `a` against some of `b`, which has the same type. */
+typedef struct {
+    kl_directions a, b;
+    int64_t first_row, rows;
+    int64_t first_column, columns; /* the first is a multiple of KL_PACKED_ROWS */
+    bool below_diagonal;           /* only pairs whose column is less than their row */
+} kl_window;
+
+typedef struct {
+    kl_window window;
+    const double *bars; /* row r's is bars[r * bar_stride]; NaN lets every pair pass */
+    int64_t bar_stride;
+    uint32_t *marks; /* [rows][kl_mark_words], a bit a pair; zeroed */
+    int32_t *counts; /* [rows] of marks; zeroed */
+} kl_screen_pass;
+
+typedef struct {
+    int32_t row, column;
+    double value;
+} kl_link;
+
+/* How a pair of words is weighed. */
+typedef struct {
+    double threshold, exponent;
+    bool squared; /* divide by the squared lengths */
+} kl_word_rule;
+
+typedef struct {
+    kl_window window;
+    const uint32_t *marks;
+    const int32_t *offsets; /* [rows] each row's place among the marks */
+    int32_t count;          /* of the marks */
+
+    /* With `terms`, a link joins those two terms, has the rule's weight, and is dropped if the rule gives it
+     * none. Without, it has the rows' score. */
+    const int32_t *terms;
+    kl_word_rule rule;
+
+    kl_link *links; /* [count], by row and then column */
+    int32_t *kept;
+} kl_confirm_pass;
+
+KL_INLINE int64_t kl_packed_bytes(int64_t rows, int64_t columns)
+{
+    return kl_round_up(rows, KL_PACKED_ROWS) * kl_round_up(columns, KL_STRANDS) * 2;
+}
+
+KL_INLINE int64_t kl_mark_words(int64_t columns)
+{
+    return kl_divide_up(columns, 32);
+}
+
+/* Which of the 32 columns from `column` on lie in the window, for this row. */
+KL_INLINE uint32_t kl_window_mask(const kl_window *window, int64_t row, int64_t column)
+{
+    int64_t end = window->first_column + window->columns;
+    int64_t left = (window->below_diagonal ? KL_MIN(end, row) : end) - column;
+    return left >= 32 ? UINT32_MAX : left <= 0 ? 0 : (UINT32_C(1) << left) - 1;
+}
+
+KL_INLINE double kl_bar_of(const kl_screen_pass *pass, int64_t row)
+{
+    if (row < pass->window.first_row || row >= pass->window.first_row + pass->window.rows) return 2;
+    return fmin(fmax(pass->bars[row * pass->bar_stride], -2.0), 2.0);
+}
+
+KL_INLINE const void *kl_direction(const kl_directions *of, int64_t row)
+{
+    return (const char *)of->data +
+           (of->picks ? of->picks[row] : row) * of->columns * kl_dtype_size(of->dtype);
+}
+
+/* For a float64 row whose largest magnitude is `largest`. A float32 row needs none. */
+KL_INLINE double kl_scale_for(double largest)
+{
+    uint64_t exponent = kl_bits_of(largest) >> 52;
+    return kl_from_bits((2046 - KL_MIN(exponent, 2045)) << 52);
+}
+
+KL_INLINE double kl_scaled(kl_dtype dtype, const void *row, int64_t column, double scale)
+{
+    return dtype == KL_FLOAT32 ? (double)((const float *)row)[column] : ((const double *)row)[column] * scale;
+}
+
+/* Scores keep twelve decimals, so that those which are equal on paper tie, and a row scores 1 with itself. */
+KL_INLINE double kl_rounded_score(double score)
+{
+    return rint(score * 1e12) / 1e12;
+}
+
+KL_INLINE double kl_clipped(double score)
+{
+    return score > 1 ? 1 : score < -1 ? -1 : score;
+}
+
+KL_INLINE double kl_cosine(double dot, kl_length a, kl_length b)
+{
+    return a.length > 0 && b.length > 0 ? kl_clipped(dot / (a.length * b.length)) : 0;
+}
+
+/* Libraries differ in pow's last bit. This takes squares for the exponent's whole bits, and roots for the
+ * rest. */
+KL_INLINE double kl_power(double base, double exponent)
+{
+    double power = 1, square = base, rest = exponent - floor(exponent);
+    for (uint64_t whole = (uint64_t)exponent; whole > 0; whole /= 2, square *= square)
+        if (whole % 2) power *= square;
+    for (int bit = 0; bit < 60 && rest > 0; bit++) {
+        base = sqrt(base);
+        rest *= 2;
+        if (rest >= 1) power *= base;
+        rest -= floor(rest);
+    }
+    return power;
+}
+
+/* Finishes a marked pair, given its dot product. One to be dropped gets the row -1. */
+KL_INLINE kl_link kl_confirmed(const kl_confirm_pass *pass, kl_link pair, double dot)
+{
+    kl_length a = pass->window.a.lengths[pair.row], b = pass->window.b.lengths[pair.column];
+    double cosine = kl_cosine(dot, a, b);
+    if (!pass->terms) {
+        pair.value = kl_rounded_score(cosine);
+        return pair;
+    }
+    if (pass->rule.squared) cosine /= a.length / a.scale * (b.length / b.scale);
+    bool passes = a.length > 0 && b.length > 0 && cosine > pass->rule.threshold;
+    kl_link link = {passes ? pass->terms[pair.row] : -1, pass->terms[pair.column],
+                    passes ? kl_power(cosine, pass->rule.exponent) : 0};
+    return link;
+}

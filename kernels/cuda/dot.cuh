@@ -1,0 +1,40 @@
+/* The canonical dot product of kernels/cosine.h: half a warp to a pair of rows, and a lane to a strand. */
+#pragma once
+
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+
+constexpr int DOT_THREADS = 256;
+
+__device__ inline int strand()
+{
+    return int(threadIdx.x) % KL_STRANDS;
+}
+
+/* Gives every strand the combination of all the strands' values. */
+template <typename Join>
+__device__ double across_strands(double value, Join join)
+{
+    unsigned own_half = 0xffffU << (lane() - strand());
+    for (int half = KL_STRANDS / 2; half > 0; half /= 2)
+        value = join(value, __shfl_xor_sync(own_half, value, half));
+    return value;
+}
+
+template <kl_dtype DTYPE>
+__device__ double strands_dot(const void *a, double a_scale, const void *b, double b_scale, int64_t columns)
+{
+    double sum = 0;
+#pragma unroll 4
+    for (int j = strand(); j < int(columns); j += KL_STRANDS)
+        sum = fma(kl_scaled(DTYPE, a, j, a_scale), kl_scaled(DTYPE, b, j, b_scale), sum);
+    return across_strands(sum, [](double x, double y) { return x + y; });
+}
+
+inline int64_t dot_blocks(int64_t pairs)
+{
+    return kl_divide_up(pairs, DOT_THREADS / KL_STRANDS);
+}
+
+} // namespace kl

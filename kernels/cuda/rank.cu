@@ -1,0 +1,75 @@
+/* A block to a row. Each thread holds one offer against the row's last place, and most rounds end there. The
+ * offers that pass are sorted in shared memory, and merged in by counting what beats what. */
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int THREADS = 256;
+
+/* How many of a list's entries pass a test that only its first ones do. */
+template <typename Test>
+__device__ int64_t leading(const kl_match *list, int64_t length, Test test)
+{
+    int64_t low = 0;
+    while (low < length) {
+        int64_t middle = (low + length) / 2;
+        if (test(list[middle])) low = middle + 1;
+        else length = middle;
+    }
+    return low;
+}
+
+__device__ void merge(kl_match *best, int64_t top, kl_match offer, bool offered, int count)
+{
+    __shared__ kl_match offers[THREADS], sorted[THREADS];
+    __shared__ int gathered;
+    if (threadIdx.x == 0) gathered = 0;
+    __syncthreads();
+    if (offered) offers[atomicAdd(&gathered, 1)] = offer;
+    __syncthreads();
+    int64_t place = 0;
+    if (offered) {
+        for (int i = 0; i < count; i++) place += kl_beats(offers[i], offer);
+        sorted[place] = offer;
+        place += leading(best, top, [&](kl_match held) { return !kl_beats(offer, held); });
+    }
+    __syncthreads();
+
+    /* From the back, so that nothing is overwritten before it is read. */
+    for (int64_t first = (top - 1) / THREADS * THREADS; first >= 0; first -= THREADS) {
+        int64_t i = first + threadIdx.x;
+        kl_match held = best[KL_MIN(i, top - 1)];
+        int64_t moved = i + leading(sorted, count, [&](kl_match other) { return kl_beats(other, held); });
+        __syncthreads();
+        if (moved > i && moved < top) best[moved] = held;
+    }
+    if (offered && place < top) best[place] = offer;
+    __syncthreads();
+}
+
+__global__ void __launch_bounds__(THREADS) rank_rows(kl_rank_pass pass)
+{
+    int64_t row = pass.first_row + blockIdx.x, first = kl_first_offer(&pass, row),
+            end = kl_first_offer(&pass, row + 1);
+    kl_match *best = pass.best + row * pass.top, last = best[pass.top - 1];
+    for (int64_t round = first; round < end; round += THREADS) {
+        kl_match offer = {};
+        bool offered =
+            round + threadIdx.x < end && kl_is_offered(&pass, row, first, round + threadIdx.x, last, &offer);
+        int count = __syncthreads_count(offered);
+        if (count == 0) continue;
+        merge(best, pass.top, offer, offered, count);
+        last = best[pass.top - 1];
+    }
+}
+
+} // namespace
+
+void rank(kl_device *device, const kl_rank_pass *pass)
+{
+    launch(device, {"rank", pass->count * (pass->scores ? pass->rows * 8 : 16), pass->rows, THREADS},
+           rank_rows, *pass);
+}
+
+} // namespace kl
