@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "formats/decimal.h"
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -146,13 +148,8 @@ static bool scan_number(const char *start, const char *end, char decimal, decima
 
 static double value_of(const decimal_number *number, const char *start)
 {
-    /* Where both factors are exact, one operation rounds correctly (Clinger, 1990). */
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    if (!number->overflowed && number->digits <= UINT64_C(1) << 53 &&
-        labs(number->exponent) < KL_LENGTH(powers))
-        return number->exponent < 0 ? (double)number->digits / powers[-number->exponent]
-                                    : (double)number->digits * powers[number->exponent];
+    double value;
+    if (!number->overflowed && kl_quick_decimal(number->digits, number->exponent, &value)) return value;
 
     /* Written without a decimal mark, it reads the same in any locale. No float64 needs more than 767 digits.
      */

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     kl_value *array;
     int64_t first, stride;
+    bool is_prose;
 } column;
 
 typedef struct {
@@ -190,17 +191,20 @@ static kl_dtype type_of(const reading *at, const column_survey *found, const cha
     return KL_FLOAT64;
 }
 
-static void force_text(const reading *at, const kl_delimited_options *options, kl_dtype *types)
+/* Makes a column text, and gives its number. It is named, or given by its position. */
+static int64_t force_text(const reading *at, const char *option, const char *wanted, kl_dtype *types)
 {
-    for (int i = 0; i < options->text_column_count; i++) {
-        const char *wanted = options->text_columns[i];
-        int64_t j = kl_texts_find(at->names, wanted);
-        if (j < 0 && wanted[0] && !wanted[strspn(wanted, "0123456789")]) j = strtoll(wanted, NULL, 10);
-        if (j >= 0 && j < at->names->count) types[j] = KL_DTYPES;
-        else
-            kl_fail(at->job, KL_INVALID, "text= names %s, which is none of the %ld columns of %s", wanted,
-                    at->names->count, at->path);
+    int64_t j = kl_texts_find(at->names, wanted);
+    if (j < 0 && wanted[0] && !wanted[strspn(wanted, "0123456789")]) j = strtoll(wanted, NULL, 10);
+    if (j >= 0 && j < at->names->count) {
+        types[j] = KL_DTYPES;
+        return j;
     }
+    char names[400] = "";
+    for (j = 0; j < at->names->count; j++) kl_list_words(names, sizeof names, kl_text(at->names, j));
+    kl_fail(at->job, KL_INVALID, "%s= names %s, which is none of the %ld columns of %s: %s", option, wanted,
+            at->names->count, at->path, names);
+    return -1;
 }
 
 /* Numbers with no header make an array, unless one type for all would round some. Anything else makes a
@@ -214,7 +218,9 @@ static kl_value *make_value(reading *at, const kl_delimited_options *options)
     at->columns = kl_take(&at->arena, count, sizeof *at->columns);
     if (at->dialect.has_row_names) at->row_names = kl_texts_new(job);
     if (job->status != KL_OK) return NULL;
-    force_text(at, options, types);
+    for (int i = 0; i < options->text_column_count; i++)
+        force_text(at, "text", options->text_columns[i], types);
+    int64_t prose = options->prose_column ? force_text(at, "column", options->prose_column, types) : -1;
     bool has_long = false;
     for (int64_t j = 0; j < count; j++) {
         if (types[j] != KL_DTYPES) types[j] = type_of(at, &surveys[j], kl_text(at->names, j));
@@ -226,7 +232,7 @@ static kl_value *make_value(reading *at, const kl_delimited_options *options)
 
     if (!at->dialect.header && common != KL_DTYPES && !(has_long && common == KL_FLOAT64)) {
         kl_value *matrix = kl_matrix(job, common, at->rows, count);
-        for (int64_t j = 0; j < count; j++) at->columns[j] = (column){matrix, j, count};
+        for (int64_t j = 0; j < count; j++) at->columns[j] = (column){matrix, j, count, false};
         return matrix;
     }
     kl_value *table = kl_container(job, KL_TABLE);
@@ -234,7 +240,7 @@ static kl_value *make_value(reading *at, const kl_delimited_options *options)
         kl_value *array = kl_vector(job, types[j] == KL_DTYPES ? KL_INT32 : types[j], at->rows);
         if (array && types[j] == KL_DTYPES) array->symbols = kl_texts_new(job);
         if (array) array->row_names = kl_texts_retain(at->row_names);
-        at->columns[j] = (column){array, 0, 1};
+        at->columns[j] = (column){array, 0, 1, j == prose};
         kl_add_field(job, table, kl_text(at->names, j), array, 0);
     }
     if (table) table->row_names = kl_texts_retain(at->row_names);
@@ -251,7 +257,8 @@ static void store_number(const column *into, int64_t row, kl_text_cell cell, cha
 
 static void store_text(reading *at, const column *into, int64_t row, kl_text_cell cell)
 {
-    bool missing = kl_parse_cell(cell, at->dialect.decimal, false).kind <= KL_NOT_AVAILABLE;
+    bool missing =
+        !into->is_prose && kl_parse_cell(cell, at->dialect.decimal, false).kind <= KL_NOT_AVAILABLE;
     cell = unquote(at, cell);
     ((int32_t *)into->array->data)[row] =
         missing ? -1 : kl_texts_intern(at->job, into->array->symbols, cell.start, cell.end - cell.start);
@@ -305,7 +312,7 @@ kl_status kl_read_delimited(kl_job *job, const kl_input *input, const kl_load_op
 {
     reading at = {.job = job, .arena.job = job, .path = input->path};
     kl_value *value = NULL;
-    if (kl_read_text(job, input, &at.text) == KL_OK &&
+    if (kl_read_text(job, input, (kl_text_options){0}, &at.text) == KL_OK &&
         kl_detect_dialect(job, at.path, &at.text, &options->delimited, &at.dialect) == KL_OK &&
         cut_into_chunks(&at, options->limit) == KL_OK && survey(&at) == KL_OK && name_columns(&at) == KL_OK)
         value = make_value(&at, &options->delimited);

@@ -7,7 +7,8 @@
 #include "formats/output.h"
 #include "formats/reader.h"
 
-const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5", "raw", "npy", "csv", "fasta"};
+const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5",  "raw",     "npy",      "csv",
+                                                     "fasta", "vectors", "documents"};
 
 static const struct {
     const char *description, *extensions;
@@ -20,6 +21,8 @@ static const struct {
     [KL_NPY] = {"NumPy", ".npy", kl_read_npy, kl_list_npy, kl_write_npy},
     [KL_CSV] = {"delimited text", ".csv", kl_read_delimited, NULL, kl_write_csv},
     [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, NULL},
+    [KL_VECTORS] = {"word vectors", ".vec .vec.gz", kl_read_vectors, NULL, NULL},
+    [KL_DOCUMENTS] = {"documents", KL_JSON_LINES_EXTENSIONS, kl_read_documents, NULL, NULL},
 };
 
 /* Files that kloupe can name but not read. */
@@ -31,6 +34,7 @@ static const struct {
     {"\xd0\xcf\x11\xe0", "an old Excel or Office file. Save the sheet as CSV"},
     {"CDF\1", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
     {"CDF\2", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
+    {"\xba\x16\x4f\x2f", "a whole fastText model. Load its .vec file"},
     {"PAR1", "a Parquet file. Save the table as CSV"},
     {"BZh9", "compressed with bzip2. Unpack it, or use gzip"},
     {"\xfd\x37zXZ", "compressed with xz. Unpack it, or use gzip"},
@@ -88,9 +92,13 @@ static kl_format detect(kl_job *job, const kl_input *input, const kl_load_option
     for (int i = 0; i < KL_LENGTH(foreign) && !typed; i++)
         if (starts_with(input, foreign[i].magic))
             kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is %s", input->path, foreign[i].what);
+    if (input->is_folder || options->option_for[KL_DOCUMENTS]) return KL_DOCUMENTS;
     if (is_hdf5(input)) return KL_HDF5;
     if (starts_with(input, "\x93NUMPY")) return KL_NPY;
     if (typed && !named_as_text) return KL_RAW;
+    if (!options->option_for[KL_CSV] && kl_looks_like_vectors(input)) return KL_VECTORS;
+    for (kl_format format = KL_FASTA; format <= KL_DOCUMENTS; format++)
+        if (kl_has_extension(input->path, formats[format].extensions)) return format;
     if (input->size > 0 && looks_like_text(input)) return looks_like_fasta(input) ? KL_FASTA : KL_CSV;
     for (int format = 0; format < KL_FORMATS; format++)
         if (kl_has_extension(input->path, formats[format].extensions)) return (kl_format)format;
@@ -101,15 +109,15 @@ static kl_status read_input(kl_job *job, const kl_input *input, const kl_load_op
                             kl_value **out)
 {
     kl_format format = options->format == KL_ANY_FORMAT ? detect(job, input, options) : options->format;
-    if (format == KL_CSV && options->format == KL_ANY_FORMAT &&
-        kl_has_extension(input->path, formats[KL_FASTA].extensions))
-        format = KL_FASTA;
+    bool reads_cells = format == KL_DOCUMENTS && options->documents.column;
+    if (input->is_folder && format != KL_DOCUMENTS)
+        kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
     for (int other = 0; other < KL_FORMATS; other++)
-        if (other != (int)format && options->option_for[other])
+        if (other != (int)format && options->option_for[other] && !(other == KL_CSV && reads_cells))
             kl_fail(job, KL_INVALID, "%s= is for %s files, and %s is %s. Leave it out, or add format=%s",
                     options->option_for[other], formats[other].description, input->path,
                     formats[format].description, kl_format_names[other]);
-    bool is_text = format == KL_CSV || format == KL_FASTA;
+    bool is_text = format >= KL_CSV;
     if (input->gzipped && !is_text && options->format != KL_RAW)
         kl_fail(job, KL_FILE_ERROR, "%s is gzipped %s, and only text is read that way. Unpack it with gunzip",
                 input->path, formats[format].description);

@@ -3,7 +3,17 @@
 
 #include "engine/core/value.h"
 
-typedef enum { KL_HDF5, KL_RAW, KL_NPY, KL_CSV, KL_FASTA, KL_FORMATS, KL_ANY_FORMAT = KL_FORMATS } kl_format;
+typedef enum {
+    KL_HDF5,
+    KL_RAW,
+    KL_NPY,
+    KL_CSV,
+    KL_FASTA,
+    KL_VECTORS,
+    KL_DOCUMENTS,
+    KL_FORMATS,
+    KL_ANY_FORMAT = KL_FORMATS
+} kl_format;
 
 /* In kl_format's order, and then NULL. */
 extern const char *const kl_format_names[KL_FORMATS + 1];
@@ -24,7 +34,14 @@ typedef struct {
     int64_t skip;
     const char *const *text_columns; /* names or positions */
     int text_column_count;
+    const char *prose_column; /* one more, whose cells are kept even if they spell NA; or NULL */
 } kl_delimited_options;
+
+typedef struct {
+    const char *column; /* of a table or of JSON Lines, or NULL */
+    bool keeps_case, drops_english;
+    const char *stopword_file; /* or NULL */
+} kl_documents_options;
 
 typedef struct {
     kl_format format;
@@ -32,6 +49,7 @@ typedef struct {
     int64_t limit;      /* rows; 0 reads all */
     kl_raw_options raw;
     kl_delimited_options delimited;
+    kl_documents_options documents;
     const char *option_for[KL_FORMATS]; /* names an option that was given and that only this format takes */
 } kl_load_options;
 

@@ -95,8 +95,8 @@ kl_status kl_input_open(kl_job *job, const char *path, kl_input *input)
     if (input->descriptor < 0 || fstat(input->descriptor, &status) != 0)
         return kl_fail(job, KL_FILE_ERROR, "cannot open %s: %s%s", path, strerror(errno),
                        errno == ENOENT && path[0] != '/' ? ". Paths start from the working folder" : "");
-    if (S_ISDIR(status.st_mode))
-        return kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", path);
+    input->is_folder = S_ISDIR(status.st_mode);
+    if (input->is_folder) return KL_OK;
     if (isatty(input->descriptor))
         return kl_fail(job, KL_FILE_ERROR, "%s is a terminal. Name a file, or pipe the data in", input->path);
     input->size = status.st_size;

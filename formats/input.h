@@ -7,7 +7,7 @@ typedef struct {
     const char *path;
     int descriptor;
     int64_t size;
-    bool copied, gzipped;
+    bool copied, gzipped, is_folder;
     char head[4097]; /* its start, unpacked if gzipped, and a NUL */
     int head_length;
 } kl_input;
@@ -30,7 +30,18 @@ typedef struct {
     int64_t length;
 } kl_text_file;
 
-kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_file *text);
+typedef struct {
+    int64_t least_lines; /* if set, the lines after so many need not be read */
+    bool keeps_bytes;    /* what is not UTF-8 is left as it is */
+} kl_text_options;
+
+/* Free the bytes whatever these return. */
+kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text);
+kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text);
+
+/* A file's bytes as they are, but unpacked, and a NUL. If `least` is set, those after so many need not be
+ * read. */
+kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_text_file *text);
 
 /* The line, from 1, that holds a byte of the text. */
 int64_t kl_line_of(const kl_text_file *text, const char *at);

@@ -10,8 +10,13 @@ typedef kl_status kl_reader(kl_job *job, const kl_input *input, const kl_load_op
                             kl_value **out);
 typedef kl_status kl_writer(kl_job *job, kl_value *value, FILE *file, kl_save_options options);
 
-kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_delimited, kl_read_fasta;
+kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_delimited, kl_read_fasta, kl_read_vectors,
+    kl_read_documents;
 kl_writer kl_write_raw, kl_write_npy, kl_write_csv;
+
+#define KL_JSON_LINES_EXTENSIONS ".jsonl .ndjson .jsonl.gz"
+
+bool kl_looks_like_vectors(const kl_input *input);
 
 typedef struct {
     char *path;

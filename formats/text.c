@@ -9,17 +9,21 @@
 
 enum { SPARE = 2 }; /* for a last line end and the NUL */
 
-static void unpack(kl_job *job, const kl_input *input, kl_text_file *text)
+/* Reads until there are so many bytes or lines, or to the end. zlib passes a plain file through. */
+static void unpack(kl_job *job, const kl_input *input, double bytes, int64_t lines, kl_text_file *text)
 {
     enum { PIECE = 1 << 20 };
     lseek(input->descriptor, 0, SEEK_SET);
     gzFile file = gzdopen(dup(input->descriptor), "rb");
     int got = file ? 1 : -1, error = Z_MEM_ERROR;
-    while (got > 0 && kl_grow(job, &text->bytes, text->length + PIECE + SPARE, 1)) {
+    while (got > 0 && (double)text->length < bytes && lines >= 0 &&
+           kl_grow(job, &text->bytes, text->length + PIECE + SPARE, 1)) {
         got = gzread(file, text->bytes + text->length, PIECE);
+        for (int i = 0; lines < INT64_MAX && i < got; i++) lines -= text->bytes[text->length + i] == '\n';
         text->length += KL_MAX(got, 0);
         if (kl_advance(job, (double)gzoffset(file) / (double)input->size) != KL_OK) break;
     }
+    while (lines < 0 && text->bytes[text->length - 1] != '\n') text->bytes[--text->length] = '\0';
     if (file) gzerror(file, &error);
     if (error != Z_OK)
         kl_fail(job, KL_FILE_ERROR, "%s is gzipped, but is %s. Fetch or make it again", input->path,
@@ -87,22 +91,35 @@ static void tidy_lines(kl_text_file *text)
     text->length = to;
 }
 
-kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_file *text)
+static kl_status read_start(kl_job *job, const kl_input *input, double bytes, int64_t lines,
+                            kl_text_file *text)
 {
     *text = (kl_text_file){0};
     kl_stage(job, 0.2);
-    if (input->gzipped) {
-        unpack(job, input, text);
+    if (input->is_folder) kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
+    if (job->status != KL_OK) return job->status;
+    if (input->gzipped || bytes > 0 || lines > 0) {
+        unpack(job, input, bytes > 0 ? bytes : (double)INFINITY, lines > 0 ? lines : INT64_MAX, text);
     } else {
         *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), input->size};
         if (text->bytes) kl_read_at(job, input, text->bytes, 0, input->size);
     }
-    if (job->status != KL_OK) return job->status;
+    return job->status;
+}
 
+kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_text_file *text)
+{
+    return read_start(job, input, least, 0, text);
+}
+
+kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text)
+{
+    bool is_wide = memchr(input->head, '\0', (size_t)input->head_length) != NULL;
+    if (read_start(job, input, 0, is_wide ? 0 : options.least_lines, text) != KL_OK) return job->status;
     if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
     else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
         recode(job, input, text, "UTF-16BE", 2);
-    else if (!is_utf8(text)) recode(job, input, text, "WINDOWS-1252", 1);
+    else if (!options.keeps_bytes && !is_utf8(text)) recode(job, input, text, "WINDOWS-1252", 1);
     if (job->status != KL_OK) return job->status;
     tidy_lines(text);
 
@@ -112,6 +129,15 @@ kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_file *text)
                 "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
                 "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
                 kl_line_of(text, nul), input->path);
+    return job->status;
+}
+
+kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text)
+{
+    kl_input input;
+    *text = (kl_text_file){0};
+    if (kl_input_open(job, path, &input) == KL_OK) kl_read_text(job, &input, (kl_text_options){0}, text);
+    kl_input_close(&input);
     return job->status;
 }
 

@@ -1,4 +1,4 @@
-pkg_check_modules(TESTING REQUIRED IMPORTED_TARGET cmocka jansson)
+pkg_check_modules(TESTING REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB test_sources CONFIGURE_DEPENDS main.c support/*.c engine/*.c formats/*.c app/*.c)
 add_executable(kloupe_tests ${test_sources})

@@ -14,8 +14,9 @@ int main(int count, char **words)
     int failed = 1;
     if (strcmp(suite, "engine") == 0)
         failed = test_counting() + test_clustering() + test_choosing_k() + test_shaping() + test_data() +
-                 test_jobs();
-    else if (strcmp(suite, "formats") == 0) failed = test_binary_files() + test_text_files() + test_saving();
+                 test_jobs() + test_similarity();
+    else if (strcmp(suite, "formats") == 0)
+        failed = test_binary_files() + test_text_files() + test_saving() + test_word_files();
     else if (strcmp(suite, "app") == 0)
         failed = test_shell() + test_rendering() + test_timing() + test_workbench();
     else puts("usage: kloupe_tests engine|formats|app [VARIANT [PATTERN]]");

@@ -119,6 +119,7 @@ static void run_once(benchmark *run, int64_t variant, int number)
 {
     call inner;
     kl_evict_all(&run->in->session->context);
+    run->in->session->context.era++;
     open_run(run, &inner);
     if (call_run(&inner) == KL_OK) {
         const kl_timeline *took = &inner.job.timeline;

@@ -1,9 +1,15 @@
 #include "app/commands/commands.h"
 
-const command_group command_groups[] = {
-    {"Files", file_commands},        {"Making data", data_commands},      {"Shaping data", shaping_commands},
-    {"Counting", counting_commands}, {"Clustering", clustering_commands}, {"Looking", looking_commands},
-    {"Timing", timing_commands},     {"The session", session_commands},   {0}};
+const command_group command_groups[] = {{"Files", file_commands},
+                                        {"Making data", data_commands},
+                                        {"Shaping data", shaping_commands},
+                                        {"Counting", counting_commands},
+                                        {"Clustering", clustering_commands},
+                                        {"Similarity", similarity_commands},
+                                        {"Looking", looking_commands},
+                                        {"Timing", timing_commands},
+                                        {"The session", session_commands},
+                                        {0}};
 
 const option seed_options[] = {
     {"seed", OPTION_WHOLE, "0", .help = "The same seed gives the same result, on any device."}, {0}};
@@ -16,6 +22,12 @@ const option block_options[] = {
 
 const option overwrite_options[] = {{"overwrite", OPTION_FLAG, "no", .help = "Replace a file that exists."},
                                     {0}};
+
+const char *first_given(const call *in, const option *group)
+{
+    while (group->name && !option_of(in, group->name)->given) group++;
+    return group->name;
+}
 
 void made_data(call *in, kl_value *value)
 {

@@ -4,9 +4,12 @@
 #include "app/shell/call.h"
 
 extern const command file_commands[], data_commands[], shaping_commands[], counting_commands[],
-    clustering_commands[], looking_commands[], timing_commands[], session_commands[];
+    clustering_commands[], similarity_commands[], looking_commands[], timing_commands[], session_commands[];
 
 extern const option seed_options[], block_options[], overwrite_options[];
+
+/* The name of the first option of the group that was given, or NULL. */
+const char *first_given(const call *in, const option *group);
 
 /* Makes a new array or table the call's value, and describes it. */
 void made_data(call *in, kl_value *value);

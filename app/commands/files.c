@@ -32,11 +32,14 @@ static const option text_options[] = {
     {"text", OPTION_COLUMNS, .help = "Text: columns to keep as text, by name or position."},
     {0}};
 
-static const char *first_given(const call *in, const option *group)
-{
-    while (group->name && !option_of(in, group->name)->given) group++;
-    return group->name;
-}
+static const option documents_options[] = {
+    {"column", OPTION_TEXT,
+     .help = "Documents: the column of a CSV file, or key of JSON Lines, that holds them."},
+    {"case", OPTION_CHOICE, "fold", "Documents: whether Paris and paris are one term.",
+     .choices = (const char *const[]){"fold", "keep", NULL}},
+    {"stopwords", OPTION_FILE, "none", "Documents: words to leave out, in any case.",
+     .choices = (const char *const[]){"none", "english", NULL}},
+    {0}};
 
 static char separator_of(call *in)
 {
@@ -55,7 +58,7 @@ static char separator_of(call *in)
 static kl_load_options load_options_of(call *in)
 {
     const option_value *shape = option_of(in, "shape"), *header = option_of(in, "header"),
-                       *decimal = option_of(in, "decimal");
+                       *decimal = option_of(in, "decimal"), *stopwords = option_of(in, "stopwords");
     kl_load_options options = {
         .format = option_of(in, "format")->given ? (kl_format)whole_option(in, "format") : KL_ANY_FORMAT,
         .object = option_of(in, "path")->text,
@@ -72,10 +75,13 @@ static kl_load_options load_options_of(call *in)
                                       : KL_NO_HEADER,
                       separator_of(in), (char)(decimal->given ? ".,"[decimal->whole % 2] : 0),
                       whole_option(in, "skip"), option_of(in, "text")->texts,
-                      (int)option_of(in, "text")->count},
+                      (int)option_of(in, "text")->count, NULL},
+        .documents = {option_of(in, "column")->text, whole_option(in, "case"), stopwords->whole == 1,
+                      stopwords->whole < 0 ? stopwords->text : NULL},
         .option_for = {[KL_HDF5] = option_of(in, "path")->given ? "path" : NULL,
                        [KL_RAW] = first_given(in, raw_options),
-                       [KL_CSV] = first_given(in, text_options)}};
+                       [KL_CSV] = first_given(in, text_options),
+                       [KL_DOCUMENTS] = first_given(in, documents_options)}};
     for (int i = 0; i < shape->count; i++) options.raw.shape[i] = shape->list[i];
     return options;
 }
@@ -95,8 +101,10 @@ static void run_load(call *in)
 static const char *name_after_file(call *in)
 {
     if (in->argument_count == 0) return NULL;
-    const char *path = in->arguments[0]->text, *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
-    const char *end = base + strlen(base) - (kl_has_extension(base, ".gz") ? 3 : 0),
+    const char *path = in->arguments[0]->text,
+               *end = path + strlen(path) - (kl_has_extension(path, ".gz") ? 3 : 0);
+    while (end > path && end[-1] == '/') end--;
+    const char *slash = memrchr(path, '/', (size_t)(end - path)), *base = slash ? slash + 1 : path,
                *dot = memrchr(base, '.', (size_t)(end - base));
     if (dot && dot > base) end = dot;
     if (end == base || strcmp(path, "-") == 0) return "ans";
@@ -135,16 +143,18 @@ static void run_save(call *in)
 const command file_commands[] = {
     {"load",
      "FILE",
-     "Read HDF5, NumPy, raw binary, delimited text or FASTA",
+     "Read HDF5, NumPy, raw binary, delimited text, FASTA, word vectors or documents",
      "The format goes by the file's content, then by its name. Text may be gzipped, and how it is laid out "
      "is detected unless an option says. "
      "Numbers with no header make an array, and any other text a table. The value is named after the file "
      "unless it is given a name. "
+     "Documents are a file's lines with format=documents, a folder's files, a column=, or JSON Lines of "
+     "{\"term\": weight} maps. "
      "FILE may be - for standard input.",
      "x = load sample_data/points.h5 path=/points",
      MAKES_VALUE | IS_TIMED,
      run_load,
-     {load_options, raw_options, text_options},
+     {load_options, raw_options, text_options, documents_options},
      name_after_file},
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
      "contents sample_data/points.h5", .run = run_contents},

@@ -101,7 +101,7 @@ static void run_plot(call *in)
     kl_value *value = of_timing ? hold(in, last_timing(in)) : named_value(in, name);
     if (path && !kl_has_extension(path, ".svg"))
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
-    kl_value *by = option_of(in, "by")->given ? named_value(in, option_of(in, "by")->text) : NULL;
+    kl_value *by = value_option(in, "by");
     if (job->status != KL_OK) return;
     in->made.figure = figure_of(
         job, value,
@@ -140,7 +140,7 @@ static void run_list(call *in)
                      0);
         kl_release(described);
         names[count] = binding->name;
-        kinds[count] = kl_kind_name(value->kind);
+        kinds[count] = kl_kind_name(value);
         types[count] = value->kind == KL_RESULT ? result_name(value)
                        : value->symbols         ? "text"
                                         : kl_dtype_names[value->data ? value->dtype : kl_table_dtype(value)];
@@ -164,7 +164,7 @@ const command looking_commands[] = {
     {"plot", "[VALUE]", "Draw a value",
      "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
      "if it has more columns. Silhouettes are a knife for each cluster. Counts and histograms are bars, "
-     "transitions a heat map, a sweep a curve, and timings bars. Without "
+     "transitions and similarities a heat map, a sweep a curve, and timings bars. Without "
      "VALUE it draws ans; plot timing draws "
      "the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS, run_plot, .options = {plot_options, overwrite_options}},

@@ -7,8 +7,7 @@ static const option describe_options[] = {
 
 static void run_describe(call *in)
 {
-    kl_value *value = value_argument(in, 0),
-             *by = option_of(in, "by")->given ? named_value(in, option_of(in, "by")->text) : NULL;
+    kl_value *value = value_argument(in, 0), *by = value_option(in, "by");
     kl_describe(&in->job, value, by, &in->made.value);
     in->made.most_rows = 200;
 }

@@ -20,7 +20,7 @@ const help_topic help_topics[] = {
      "Rows, columns and labels count from 0. Paths start from the working folder, and ~ is your home. A "
      "command that fails or is cancelled "
      "changes no value, and no file is replaced without overwrite=yes.\n"},
-    {"values", "Arrays, tables, sequences and results",
+    {"values", "Arrays, tables, vectors, documents, sequences and results",
      "An array has up to 8 dimensions of int8 to int64, uint8 to uint64, float32 or float64. Its rows are "
      "its first dimension, and its columns "
      "all the rest. 1xN and Nx1 both serve as a vector.\n"
@@ -30,7 +30,9 @@ const help_topic help_topics[] = {
      "they left out. A text column serves as labels or symbols, sorted by bytes. A table of one column "
      "serves as that column.\n"
      "\n"
-     "Sequences are the records of a FASTA file. A result has named fields.\n"
+     "Word vectors are an array whose rows are named by words. Documents are a table whose rows are also "
+     "bags of weighted terms; their shape counts documents and distinct terms. Sequences are the records of "
+     "a FASTA file. A result has named fields.\n"
      "\n"
      "Floats that are whole numbers serve wherever integers do. NaN is missing.\n"},
     {"strategies", "Five ways to count, and what each costs",

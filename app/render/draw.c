@@ -246,6 +246,7 @@ int figure_height(const figure *drawn, int most)
                                     2 * is_stacked(&drawn->rows));
     if (drawn->kind != FIGURE_OF_HEAT) return most;
     int rows = KL_MAX(1, drawn->heat.rows);
+    rows = (int)kl_divide_up(rows, kl_divide_up(rows, 2 * most)); /* as draw_heat groups them */
     return 3 + KL_MIN(2 * most, rows * KL_MAX(1, KL_MIN((most - 3) / rows, most / 5)));
 }
 

@@ -155,6 +155,28 @@ static void transitions_figure(kl_job *job, const kl_value *result, figure *into
     kl_grid_free(&labels);
 }
 
+static void similarity_figure(kl_job *job, const kl_value *result, figure *into)
+{
+    kl_grid labels;
+    const kl_value *score = kl_get(result, "score");
+    bool is_ranked = kl_get(result, "index") != NULL;
+    into->title = formatted(is_ranked ? "scores of %s rows' best %s matches" : "scores of %s rows against %s",
+                            kl_count_words(kl_rows(score)).text, kl_count_words(kl_columns(score)).text);
+    SET_LABEL(into->x_label, is_ranked ? "rank" : "B");
+    SET_LABEL(into->y_label, "A");
+    if (kl_grid_of(job, score, &labels) == KL_OK) heat_figure(score, &labels, into);
+    kl_grid_free(&labels);
+}
+
+static void nearest_figure(const kl_value *result, figure *into)
+{
+    const kl_value *words = kl_get(result, "word"), *scores = kl_get(result, "score");
+    into->title = formatted("cosines with %s", fitted(text_field(result, "of"), 40).text);
+    for (int64_t i = 0; i < kl_elements(words); i++)
+        add_row(into, kl_text_at(words, i), fmax(0, kl_real_at(scores, i)),
+                formatted("%.4f", kl_real_at(scores, i)).text, INK_SERIES);
+}
+
 static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, figure *into)
 {
     const kl_field *field = kl_find_field(result, kind ? kind : text_field(result, "criterion"));
@@ -272,7 +294,8 @@ static void timing_figure(const kl_value *result, figure *into)
 
 bool has_figure(const kl_value *value)
 {
-    bool is_large = value->type == KL_SILHOUETTE_RESULT && kl_elements(kl_get(value, "values")) > 1 << 22;
+    const kl_value *drawn = kl_get(value, value->type == KL_SILHOUETTE_RESULT ? "values" : "score");
+    bool is_large = drawn && kl_elements(drawn) > 1 << 22;
     return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && !is_large;
 }
 
@@ -299,6 +322,8 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_BENCH_RESULT: stacks_figure(value, "variant", made); break;
     case KL_TIMING_RESULT: timing_figure(value, made); break;
     case KL_SILHOUETTE_RESULT: knives_figure(job, value, made); break;
+    case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
+    case KL_NEAREST_RESULT: nearest_figure(value, made); break;
     case KL_PLAIN_RESULT: scatter_figure(job, value, options.by, made); break;
     }
     made->log = options.log;

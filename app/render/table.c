@@ -2,22 +2,29 @@
 
 #include "app/render/text.h"
 #include "engine/core/operand.h"
+#include "engine/similarity/documents.h"
 
 enum { WIDEST_CELL = 48, MOST_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
 
 const char *result_name(const kl_value *result)
 {
-    static const char *const names[] = {"result", "count",      "histogram", "transitions", "sweep",
-                                        "kmeans", "silhouette", "timing",    "bench"};
+    static const char *const names[] = {"result", "count",      "histogram",  "transitions",
+                                        "sweep",  "kmeans",     "silhouette", "timing",
+                                        "bench",  "similarity", "nearest"};
     return names[result->type];
 }
 
 kl_words summary_of(const kl_value *value)
 {
+    if (value->bags)
+        return formatted("%s document%s, %s terms", kl_count_words(kl_rows(value)).text,
+                         kl_rows(value) == 1 ? "" : "s",
+                         kl_count_words(kl_vocabulary(value->bags)->count).text);
     switch (value->kind) {
     case KL_ARRAY:
-        return formatted("%s %s", kl_shape_words(value->rank, value->shape).text,
-                         value->symbols ? "text" : kl_dtype_names[value->dtype]);
+        return formatted("%s %s%s", kl_shape_words(value->rank, value->shape).text,
+                         value->symbols ? "text" : kl_dtype_names[value->dtype],
+                         value->is_vectors ? " vectors" : "");
     case KL_TABLE: return formatted("%ldx%d table", kl_rows(value), value->field_count);
     case KL_SEQUENCES:
         return formatted("%s sequence%s, %s symbols", kl_count_words(kl_rows(value)).text,
@@ -177,8 +184,12 @@ void print_result(kl_job *job, FILE *out, const char *name, const kl_value *resu
                   int width)
 {
     kl_grid grid;
-    if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0)
-        print_grid(out, &grid, most_rows, width, false);
+    bool has_matches =
+        result->type == KL_SIMILARITY_RESULT && kl_get(result, "index") && !kl_get(result, "contribution");
+    if (has_matches) print_matches(out, result, most_rows, width);
+    if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0 && !has_matches)
+        print_grid(out, &grid, most_rows, width,
+                   grid.columns->array == kl_get(result, "score") && result->type == KL_SIMILARITY_RESULT);
     kl_grid_free(&grid);
     print_single_numbers(out, name, result, width);
 }

@@ -66,6 +66,12 @@ static inline kl_value *value_argument(call *in, int index)
     return named_value(in, in->arguments[index]->text);
 }
 
+/* The value that an option names, or NULL if it is not given. */
+static inline kl_value *value_option(call *in, const char *name)
+{
+    return option_of(in, name)->given ? named_value(in, option_of(in, name)->text) : NULL;
+}
+
 /* Keeps a value until the call ends, and gives it back. Takes NULL. */
 kl_value *hold(call *in, kl_value *value);
 

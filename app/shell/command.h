@@ -41,7 +41,7 @@ enum {
     MAY_BE_NAMED = 64     /* it has a value if it is given a name, and leaves `ans` alone */
 };
 
-enum { MOST_OPTION_GROUPS = 3, MOST_OPTIONS = 24 };
+enum { MOST_OPTION_GROUPS = 4, MOST_OPTIONS = 24 };
 
 typedef struct call call;
 

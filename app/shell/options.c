@@ -179,7 +179,7 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     case OPTION_SHAPE: return parse_shape(arena, form, value);
     case OPTION_DEVICE: return parse_device(text.text, &value->device);
     case OPTION_COLUMNS: split_columns(arena, text, value); break;
-    case OPTION_FILE: value->text = expand_path(arena, text); break;
+    case OPTION_FILE: value->text = expand_path(arena, text); __attribute__((fallthrough));
     case OPTION_VALUE: value->whole = index_among(form->choices, text.text); break;
     case OPTION_CONDITION: break;
     case OPTION_TEXT: return true;

@@ -5,6 +5,7 @@
 #include "app/render/text.h"
 #include "app/shell/call.h"
 #include "engine/core/operand.h"
+#include "engine/similarity/documents.h"
 #include "formats/csv.h"
 
 enum { RESULT_ROWS = 40, LONG_RESULT_ROWS = 12 };
@@ -47,17 +48,20 @@ static kl_value *column_names(kl_job *job, const kl_value *table, bool of_text)
 kl_value *description_of(kl_job *job, const kl_value *value)
 {
     bool is_table = value->kind == KL_TABLE;
-    int64_t sides[2] = {kl_rows(value), is_table ? kl_numeric_columns(value) : 0};
+    int64_t sides[2] = {kl_rows(value), value->bags ? kl_vocabulary(value->bags)->count
+                                        : is_table  ? kl_numeric_columns(value)
+                                                    : 0};
     kl_value *result = kl_result(job, KL_PLAIN_RESULT);
-    kl_add_field(job, result, "kind", kl_string(job, kl_kind_name(value->kind)), 0);
+    kl_add_field(job, result, "kind", kl_string(job, kl_kind_name(value)), 0);
     kl_add_field(job, result, "shape",
                  value->kind == KL_ARRAY ? kl_vector_from(job, KL_INT64, value->rank, value->shape)
                                          : kl_vector_from(job, KL_INT64, 1 + is_table, sides),
                  0);
     kl_add_field(job, result, "dtype",
-                 kl_string(job, value->symbols
-                                    ? "text"
-                                    : kl_dtype_names[is_table ? kl_table_dtype(value) : value->dtype]),
+                 kl_string(job, value->symbols ? "text"
+                                               : kl_dtype_names[value->bags ? KL_FLOAT64
+                                                                : is_table  ? kl_table_dtype(value)
+                                                                            : value->dtype]),
                  0);
     if (is_table) kl_add_field(job, result, "columns", column_names(job, value, false), 0);
     if (is_table) kl_add_field(job, result, "text_columns", column_names(job, value, true), 0);

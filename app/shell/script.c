@@ -74,10 +74,8 @@ exit_status run_stream(session *in, FILE *stream, const char *name)
 
 kl_status read_script(kl_job *job, const char *path, char **text)
 {
-    kl_input input;
-    kl_text_file file = {0};
-    if (kl_input_open(job, path, &input) == KL_OK) kl_read_text(job, &input, &file);
-    kl_input_close(&input);
+    kl_text_file file;
+    kl_read_text_at(job, path, &file);
     *text = file.bytes;
     return job->status;
 }

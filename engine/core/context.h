@@ -33,7 +33,8 @@ typedef struct {
 
     kl_value *resident;  /* arrays with a copy on the GPU, most recently used first */
     int64_t array_bytes; /* of all arrays on the host */
-    uint64_t jobs;
+    uint64_t jobs, values;
+    uint64_t era; /* results that were kept for reuse in an earlier one are worked out again */
 } kl_context;
 
 void kl_context_open(kl_context *context);

@@ -23,7 +23,7 @@ static void add_array(kl_job *job, kl_grid *grid, const char *name, const kl_val
         const char *own = array->column_names       ? kl_text(array->column_names, j)
                           : name && array->rank < 2 ? name
                                                     : numbered;
-        add_column(job, grid, own, (kl_grid_column){array, j, columns, flags & KL_MOOT});
+        add_column(job, grid, own, (kl_grid_column){array, j, columns, .is_moot = flags & KL_MOOT});
     }
 }
 
@@ -36,7 +36,7 @@ static void add_transitions(kl_job *job, kl_grid *grid, const kl_value *result)
     grid->row_names = kl_texts_new(job);
     for (int64_t state = 0; state < size; state++) {
         kl_cell cell = kl_cell_of(states, state);
-        add_column(job, grid, kl_cell_text(&cell), (kl_grid_column){count, state, size, false});
+        add_column(job, grid, kl_cell_text(&cell), (kl_grid_column){count, state, .stride = size});
     }
     for (int64_t row = 0; row < grid->rows && job->status == KL_OK; row++) {
         char name[512] = "";
@@ -50,14 +50,41 @@ static void add_transitions(kl_job *job, kl_grid *grid, const kl_value *result)
     }
 }
 
+/* A row for each match, or else the whole matrix. */
+static void add_similarity(kl_job *job, kl_grid *grid, const kl_value *result)
+{
+    const kl_value *score = kl_get(result, "score"), *index = kl_get(result, "index"),
+                   *others = kl_get(result, "b_rows"), *predicted = kl_get(result, "predicted"),
+                   *texts = kl_get(result, "b_texts");
+    if (!index) {
+        add_array(job, grid, NULL, score, 0);
+        grid->row_names = kl_texts_retain(score->row_names);
+        return;
+    }
+    int64_t top = kl_columns(index);
+    grid->rows = kl_elements(index);
+    add_column(job, grid, "row", (kl_grid_column){.repeats = top});
+    if (index->row_names)
+        add_column(job, grid, "name", (kl_grid_column){.repeats = top, .names = index->row_names});
+    if (predicted)
+        add_column(job, grid, "predicted", (kl_grid_column){predicted, .stride = 1, .repeats = top});
+    add_column(job, grid, "index", (kl_grid_column){index, .stride = 1});
+    add_column(job, grid, "score", (kl_grid_column){score, .stride = 1});
+    if (others)
+        add_column(job, grid, "match", (kl_grid_column){index, .stride = 1, .names = others->row_names});
+    if (texts) add_column(job, grid, "text", (kl_grid_column){index, .stride = 1, .texts = texts});
+}
+
 static void add_result(kl_job *job, kl_grid *grid, const kl_value *result)
 {
     if (result->type == KL_HISTOGRAM_RESULT) {
-        add_column(job, grid, "from", (kl_grid_column){kl_get(result, "edges"), 0, 1, false});
-        add_column(job, grid, "to", (kl_grid_column){kl_get(result, "edges"), 1, 1, false});
+        add_column(job, grid, "from", (kl_grid_column){kl_get(result, "edges"), 0, .stride = 1});
+        add_column(job, grid, "to", (kl_grid_column){kl_get(result, "edges"), 1, .stride = 1});
         add_array(job, grid, "count", kl_get(result, "count"), 0);
         return;
     }
+    if (result->type == KL_SIMILARITY_RESULT && !kl_get(result, "contribution"))
+        add_similarity(job, grid, result);
     if (result->type == KL_KMEANS_RESULT) add_column(job, grid, "cluster", (kl_grid_column){0});
     for (const kl_field *field = result->fields; field < result->fields + result->field_count; field++)
         if (field->flags & KL_COLUMN) add_array(job, grid, field->name, field->value, field->flags);
@@ -75,7 +102,7 @@ kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid)
         add_array(job, grid, value->fields[i].name, value->fields[i].value, 0);
     if (value->kind == KL_SEQUENCES) {
         grid->rows = kl_elements(value);
-        add_column(job, grid, "symbol", (kl_grid_column){value, 0, 1, false});
+        add_column(job, grid, "symbol", (kl_grid_column){value, .stride = 1});
     }
     if (value->kind == KL_RESULT)
         (value->type == KL_TRANSITIONS_RESULT ? add_transitions : add_result)(job, grid, value);
@@ -116,7 +143,13 @@ kl_cell kl_cell_of(const kl_value *array, int64_t index)
 kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column)
 {
     kl_grid_column from = grid->columns[column];
-    return from.array ? kl_cell_of(from.array, from.first + row * from.stride) : whole_cell(row, KL_INT64);
+    if (from.repeats) row /= from.repeats;
+    int64_t at = from.first + row * from.stride;
+    if (!from.texts && !from.names)
+        return from.array ? kl_cell_of(from.array, at) : whole_cell(row, KL_INT64);
+    if (from.array) row = kl_integer_at(from.array, at);
+    return from.texts ? kl_cell_of(from.texts, row)
+                      : (kl_cell){KL_CELL_TEXT, .text = kl_text(from.names, row)};
 }
 
 const char *kl_cell_text(kl_cell *cell)

@@ -9,6 +9,11 @@ typedef struct {
     const kl_value *array; /* NULL for a column of row numbers */
     int64_t first, stride;
     bool is_moot;
+    int64_t repeats; /* if set, each element fills so many rows */
+
+    /* If either is set, an element is a row of it, whose entry the cell shows. */
+    const kl_value *texts;
+    const kl_texts *names;
 } kl_grid_column;
 
 typedef struct {

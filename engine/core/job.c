@@ -59,6 +59,12 @@ void kl_explain(kl_job *job, const char *format, ...)
     memcpy(job->message, message, sizeof message);
 }
 
+void kl_advise(kl_job *job, const char *advice)
+{
+    if (job->status != KL_OK && job->status != KL_CANCELLED)
+        strncat(job->message, advice, sizeof job->message - strlen(job->message) - 1);
+}
+
 void kl_note(kl_job *job, const char *format, ...)
 {
     char note[KL_MESSAGE_SIZE];

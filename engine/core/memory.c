@@ -155,6 +155,13 @@ void kl_push(kl_job *job, kl_mirror mirror)
     if (gpu) gpu->backend->upload(gpu, mirror.device, mirror.host, mirror.bytes);
 }
 
+const void *kl_pushed(kl_arena *arena, const void *host, int64_t bytes)
+{
+    kl_mirror mirror = kl_mirror_of(arena, (void *)host, bytes);
+    kl_push(arena->job, mirror);
+    return mirror.device;
+}
+
 kl_status kl_pull(kl_job *job, kl_mirror mirror)
 {
     kl_device *gpu = gpu_of(job);

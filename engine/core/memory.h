@@ -45,6 +45,9 @@ kl_mirror kl_mirror_part(kl_mirror mirror, int64_t offset, int64_t bytes);
 
 void kl_push(kl_job *job, kl_mirror mirror);
 
+/* The device's copy of memory that the caller owns, and that a pass will only read. */
+const void *kl_pushed(kl_arena *arena, const void *host, int64_t bytes);
+
 /* Waits for the device, and brings its side to the host. Every partial result comes home this way. */
 kl_status kl_pull(kl_job *job, kl_mirror mirror);
 

@@ -81,7 +81,7 @@ static kl_value *no_array(kl_job *job, const kl_value *value)
         if (!(value->fields[i].flags & KL_HIDDEN))
             kl_list_words(fields, sizeof fields, value->fields[i].name);
     kl_fail(job, KL_INVALID, "a %s is not an array. Name one of its fields after a dot: %s",
-            kl_kind_name(value->kind), fields);
+            kl_kind_name(value), fields);
     return NULL;
 }
 

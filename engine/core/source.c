@@ -9,10 +9,32 @@ enum {
     MOST_BLOCK_ROWS = 1 << 30
 };
 
+static int64_t block_scratch(const kl_job *job)
+{
+    const kl_settings *settings = &job->context->settings;
+    int64_t usual = job->device->is_gpu ? GPU_BLOCK_SCRATCH : CPU_BLOCK_SCRATCH,
+            limit = job->device->is_gpu ? settings->gpu_memory : settings->memory;
+    return limit ? KL_MIN(usual, limit / 8) : usual;
+}
+
+static double block_work(const kl_device *device)
+{
+    return device->is_gpu ? GPU_BLOCK_WORK : CPU_BLOCK_WORK_A_THREAD * device->threads;
+}
+
 void kl_source_allow(kl_source *source, int64_t bytes_per_row)
 {
-    int64_t scratch = source->job->device->is_gpu ? GPU_BLOCK_SCRATCH : CPU_BLOCK_SCRATCH;
-    source->most_rows = KL_MIN(source->most_rows, KL_MAX(1, scratch / bytes_per_row));
+    source->most_rows = KL_MIN(source->most_rows, KL_MAX(1, block_scratch(source->job) / bytes_per_row));
+}
+
+int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
+{
+    int64_t room = block_scratch(job), forced = job->context->settings.block_rows;
+    int64_t length =
+        (int64_t)KL_MIN(block_work(job->device) / KL_MAX(cost.work, 1), (double)room / (double)cost.bytes);
+    length = KL_MAX(length / cost.granule, 1) * cost.granule;
+    length = KL_MIN(length, KL_MAX(1, (job->device->is_gpu ? room : GPU_BLOCK_SCRATCH) / cost.bytes));
+    return forced ? KL_MIN(length, 1 + forced / 5) : length;
 }
 
 kl_source kl_source_open(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype)
@@ -71,7 +93,7 @@ static const char *on_device(kl_job *job, kl_value *array, int64_t bytes)
 
 const void *kl_whole_on_device(kl_job *job, kl_value *array)
 {
-    return on_device(job, array, kl_bytes(array));
+    return job->status == KL_OK ? on_device(job, array, kl_bytes(array)) : NULL;
 }
 
 kl_mirror kl_resident_output(kl_job *job, kl_value *array)
@@ -108,8 +130,8 @@ static int64_t rows_for_block(const kl_cursor *cursor)
 {
     const kl_source *source = cursor->source;
     const kl_device *device = source->job->device;
-    double work = device->is_gpu ? GPU_BLOCK_WORK : CPU_BLOCK_WORK_A_THREAD * device->threads;
-    int64_t rows = (int64_t)KL_MIN(work / KL_MAX(cursor->cost.work, 1), (double)source->most_rows);
+    int64_t rows =
+        (int64_t)KL_MIN(block_work(device) / KL_MAX(cursor->cost.work, 1), (double)source->most_rows);
     if (device->is_gpu && source->array->copy.uploaded < kl_bytes(source->array))
         rows = KL_MIN(rows,
                       MOST_BLOCK_UPLOAD / KL_MAX(1, source->columns * kl_dtype_size(source->array->dtype)));

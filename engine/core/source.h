@@ -52,6 +52,15 @@ bool kl_is_last_block(const kl_cursor *cursor);
 /* The same rows of another source, which must allow blocks as long. */
 kl_block kl_block_beside(const kl_source *source, kl_block block);
 
+/* For a pass that cuts its own work into bands: what one item of it costs. */
+typedef struct {
+    double work;
+    int64_t bytes;   /* of the device's memory */
+    int64_t granule; /* a band holds a multiple of so many, unless memory is short */
+} kl_band_cost;
+
+int64_t kl_band_length(const kl_job *job, kl_band_cost cost);
+
 /* For a pass that reads all of an array with every block of another. */
 const void *kl_whole_on_device(kl_job *job, kl_value *array);
 

@@ -49,9 +49,11 @@ static int32_t *entry_for(const kl_texts *texts, const char *text, int64_t lengt
     }
 }
 
-static bool grow_index(kl_job *job, kl_texts *texts)
+bool kl_texts_index(kl_job *job, kl_texts *texts)
 {
-    int64_t size = KL_MAX(64, 2 * texts->index_size);
+    if (2 * texts->count < texts->index_size) return true;
+    int64_t size = 64;
+    while (size <= 2 * texts->count) size *= 2;
     if (size > INT32_MAX)
         kl_fail(job, KL_INVALID, "a text column can hold 500 million different values at most");
     int32_t *index = kl_allocate(job, size, sizeof *index);
@@ -59,14 +61,14 @@ static bool grow_index(kl_job *job, kl_texts *texts)
     kl_free(texts->index);
     texts->index = index;
     texts->index_size = size;
-    for (int32_t number = 0; number < texts->count; number++)
+    for (int32_t number = (int32_t)texts->count; number-- > 0;)
         *entry_for(texts, kl_text(texts, number), length_of(texts, number)) = number + 1;
     return true;
 }
 
 int32_t kl_texts_intern(kl_job *job, kl_texts *texts, const char *text, int64_t length)
 {
-    if (job->status != KL_OK || (2 * texts->count >= texts->index_size && !grow_index(job, texts))) return -1;
+    if (job->status != KL_OK || !kl_texts_index(job, texts)) return -1;
     int32_t *entry = entry_for(texts, text, length);
     if (!*entry) *entry = (int32_t)kl_texts_add(job, texts, text, length) + 1;
     return *entry - 1;
@@ -100,6 +102,8 @@ kl_status kl_texts_sort(kl_job *job, kl_texts *texts, int32_t *codes, int64_t co
         kl_texts unsorted = *texts;
         *texts = *sorted;
         *sorted = unsorted;
+        texts->references = unsorted.references;
+        sorted->references = 1;
     }
     kl_texts_release(sorted);
     kl_arena_free(&arena);
@@ -108,6 +112,7 @@ kl_status kl_texts_sort(kl_job *job, kl_texts *texts, int32_t *codes, int64_t co
 
 int64_t kl_texts_find(const kl_texts *texts, const char *text)
 {
+    if (texts->index) return *entry_for(texts, text, (int64_t)strlen(text)) - 1;
     for (int64_t number = 0; number < texts->count; number++)
         if (strcmp(kl_text(texts, number), text) == 0) return number;
     return -1;

@@ -8,7 +8,7 @@ typedef struct kl_texts {
     int64_t count;
     int64_t *starts; /* [count + 1] */
     char *bytes;     /* each string ends in a NUL */
-    int32_t *index;  /* a hash table of numbers + 1, while strings are being interned */
+    int32_t *index;  /* a hash table of numbers + 1, or NULL */
     int64_t index_size;
 } kl_texts;
 
@@ -26,6 +26,9 @@ static inline const char *kl_text(const kl_texts *texts, int64_t number)
 {
     return texts->bytes + texts->starts[number];
 }
+
+/* Makes kl_texts_find quick, as interning does. Nothing may be added afterwards but by interning. */
+bool kl_texts_index(kl_job *job, kl_texts *texts);
 
 /* The number of the first string equal to `text`, or -1. */
 int64_t kl_texts_find(const kl_texts *texts, const char *text);

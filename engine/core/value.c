@@ -8,7 +8,9 @@
 kl_value *kl_container(kl_job *job, kl_kind kind)
 {
     kl_value *value = kl_allocate(job, 1, sizeof *value);
-    if (value) *value = (kl_value){.kind = kind, .references = 1, .context = job->context};
+    if (value)
+        *value = (kl_value){
+            .kind = kind, .references = 1, .context = job->context, .serial = ++job->context->values};
     return value;
 }
 
@@ -118,6 +120,16 @@ kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
     return view;
 }
 
+kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count)
+{
+    kl_value *vector = kl_vector(job, array->dtype, count);
+    int64_t size = kl_dtype_size(array->dtype);
+    for (int64_t i = 0; vector && i < count; i++)
+        memcpy((char *)vector->data + i * size, (const char *)array->data + chosen[i] * size, (size_t)size);
+    if (vector) vector->symbols = kl_texts_retain(array->symbols);
+    return vector;
+}
+
 void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *value, unsigned flags)
 {
     char *copy = container && value ? kl_allocate(job, (int64_t)strlen(name) + 1, 1) : NULL;
@@ -182,7 +194,9 @@ void kl_release(kl_value *value)
     }
     kl_free(value->fields);
     kl_release(value->base);
+    kl_release(value->bags);
     kl_release(value->matrix);
+    kl_release(value->learnt);
     kl_texts_release(value->symbols);
     kl_texts_release(value->row_names);
     kl_texts_release(value->column_names);
@@ -226,18 +240,19 @@ int64_t kl_footprint(const kl_value *value)
     int64_t bytes = value->data ? kl_bytes(value) : 0;
     if (value->symbols) bytes += value->symbols->starts[value->symbols->count];
     for (int i = 0; i < value->field_count; i++) bytes += kl_footprint(value->fields[i].value);
-    return bytes;
+    return bytes + (value->bags ? kl_footprint(value->bags) : 0);
 }
 
 bool kl_is_on_gpu(const kl_value *value)
 {
-    return value->copy.memory || (value->matrix && value->matrix->copy.memory);
+    return value->copy.memory || (value->matrix && value->matrix->copy.memory) ||
+           (value->bags && kl_get(value->bags, "terms")->copy.memory);
 }
 
-const char *kl_kind_name(kl_kind kind)
+const char *kl_kind_name(const kl_value *value)
 {
     static const char *const names[] = {"array", "sequences", "table", "result", "list"};
-    return names[kind];
+    return value->bags ? "documents" : value->is_vectors ? "vectors" : names[value->kind];
 }
 
 const char *kl_text_at(const kl_value *array, int64_t index)

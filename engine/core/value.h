@@ -24,7 +24,9 @@ typedef enum {
     KL_KMEANS_RESULT,
     KL_SILHOUETTE_RESULT,
     KL_TIMING_RESULT,
-    KL_BENCH_RESULT
+    KL_BENCH_RESULT,
+    KL_SIMILARITY_RESULT,
+    KL_NEAREST_RESULT
 } kl_result_type;
 
 enum {
@@ -52,6 +54,7 @@ struct kl_value {
     kl_kind kind;
     int references;
     kl_context *context;
+    uint64_t serial;                    /* no other value of the context has had it */
     kl_texts *row_names, *column_names; /* either may be NULL */
 
     kl_dtype dtype;
@@ -61,16 +64,19 @@ struct kl_value {
     kl_value *base;    /* the array that owns `data`, if another does */
     kl_texts *symbols; /* if set, elements number these, which are sorted; any other element is missing */
     bool is_flag;
+    bool is_vectors; /* its rows are named by words */
 
     kl_result_type type;
     kl_field *fields;
     int field_count;
+    kl_value *bags; /* makes a table documents: see similarity/documents.h */
 
     /* Learnt when first needed. */
     kl_device_copy copy;
     kl_extent extent;
     bool has_extent;
     kl_value *matrix; /* a table's numeric columns */
+    kl_value *learnt; /* whatever an analysis keeps of it */
 };
 
 /* Every constructor gives NULL once the job has failed. Arrays start as zeros. */
@@ -88,6 +94,9 @@ kl_value *kl_result(kl_job *job, kl_result_type type);
 
 /* `length` elements of `base` from `first` on, as a vector that shares its memory. */
 kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length);
+
+/* Some elements of an array, in the order given, as a vector. */
+kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count);
 
 /* Takes over the reference to `value`. Does nothing more if either is NULL. */
 void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *value, unsigned flags);
@@ -118,7 +127,8 @@ int64_t kl_footprint(const kl_value *value);
 /* Whether its numbers have a copy there. */
 bool kl_is_on_gpu(const kl_value *value);
 
-const char *kl_kind_name(kl_kind kind);
+/* As users know it. */
+const char *kl_kind_name(const kl_value *value);
 
 static inline double kl_real_at(const kl_value *array, int64_t index)
 {

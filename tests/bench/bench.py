@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import Kloupe, row
 
-PEERS = {"cpu": ("numpy", "scikit-learn"), "gpu": ("torch", "flash-kmeans")}
+PEERS = {"cpu": ("numpy", "scipy", "scikit-learn", "gensim"), "gpu": ("torch", "flash-kmeans")}
 
 
 def processor() -> str:
@@ -26,7 +26,8 @@ def measure(program: Path, device: str, only: list[str]) -> None:
     hardware = f"{processor()}, {devices['detail'][0]}" + (
         f"; {devices['model'][1]}" if device == "gpu" else ""
     )
-    peers = ", ".join(f"{name} {metadata.version(name)}" for name in PEERS[device])
+    installed = {package.name.replace("_", "-"): package.version for package in metadata.distributions()}
+    peers = ", ".join(f"{name} {installed[name]}" for name in PEERS[device] if name in installed)
     print(f"\n{device.upper()}: {hardware}. Peers: {peers}.\n")
     row("Work", "kloupe", "Peer or ceiling", "Ratio", "Target")
     row(*["---"] * 5)

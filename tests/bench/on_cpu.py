@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
 from on_screen import workbench
+from similarity_on_cpu import BENCHMARKS as SIMILARITY
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers, labelled
@@ -199,6 +200,7 @@ BENCHMARKS = [
     pairs_and_bins,
     scattered,
     add,
+    *SIMILARITY,
     memory,
     workbench,
 ]

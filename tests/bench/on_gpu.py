@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 import os
 import statistics
-from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
 import torch
-from harness import Array, Kloupe, check, faster, median_ms, row, under, within
+from harness import Kloupe, check, faster, row, under, within
+from on_card import on_card, torch_ms
 from on_screen import workbench
+from similarity_on_gpu import BENCHMARKS as SIMILARITY
 from workloads import ELEMENTS, SWEEP, blobs, check_counts, check_sweep, ids, integers, labelled
 
 RUNS = 15
@@ -39,19 +40,6 @@ def read_ms(data: torch.Tensor) -> float:
         peer_ms("read_ms", data, data.nbytes, sink, *shape)
         for shape in ((2, 1024), (4, 512), (8, 256), (32, 256))
     )
-
-
-def torch_ms(work: Callable[[], object], runs: int = 5) -> float:
-    def finished() -> None:
-        work()
-        torch.cuda.synchronize()
-
-    finished()
-    return median_ms(finished, runs)
-
-
-def on_card(array: Array) -> torch.Tensor:
-    return torch.from_numpy(array).cuda()
 
 
 def sweep(kloupe: Kloupe) -> None:
@@ -211,5 +199,6 @@ BENCHMARKS = [
     upload,
     strategies,
     past_32_bits,
+    *SIMILARITY,
     workbench,
 ]

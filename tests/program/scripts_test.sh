@@ -74,6 +74,7 @@ test_the_examples_run() {
     [ "$(sed -n 's/^found: //p' out)" = "$(sed -n 's/^known: //p' out)" ] || fail "the fit is not the known one"
     exits 0 -f sample_data/customers.kl && holds out "best k = 4" && holds out "adjusted_rand 1 "
     holds clustered_customers.csv "name,segment,age,visits,spend,returns,cluster"
+    exits 0 -f sample_data/paraphrase.kl && holds out "physician" && holds out "accuracy"
     exits 0 -f sample_data/transitions.kl && holds out "total 99,999"
     exits 0 -f sample_data/strategies.kl -D SIZE=128 && holds out "agrees yes"
     exits 0 -f sample_data/transfers.kl -D N=1e5 && holds out "block=1024" && holds out "agrees yes"
@@ -83,7 +84,8 @@ test_the_reference_is_current_and_its_examples_run() {
     exits 0 --reference
     cmp -s out "$root/man/kloupe-commands.7" || fail "Run: build/kloupe --reference >man/kloupe-commands.7"
     sed -n '/^Example:$/{n;s/^\.B //;s/\\-/-/g;p;}' out >examples.kl
-    exits 0 -c 'x = generate blobs; s = sweep x' -f <(sed 's/n=1e5 d=8/n=1e3 d=8/; s/1024x1024/64x64/' examples.kl)
+    exits 0 -c 'x = generate blobs; s = sweep x; v = load sample_data/words.bin; d = load sample_data/news.csv column=text' \
+        -f <(sed 's/n=1e5 d=8/n=1e3 d=8/; s/1024x1024/64x64/' examples.kl)
     holds out "saved analysis.kl"
 }
 

@@ -15,8 +15,8 @@
 #include "app/shell/session.h"
 
 int test_counting(void), test_clustering(void), test_choosing_k(void), test_shaping(void), test_data(void),
-    test_jobs(void);
-int test_binary_files(void), test_text_files(void), test_saving(void);
+    test_jobs(void), test_similarity(void);
+int test_binary_files(void), test_text_files(void), test_saving(void), test_word_files(void);
 int test_shell(void), test_rendering(void), test_timing(void), test_workbench(void);
 
 /* Declares a test, and lists one so that it starts from an empty session in an empty folder. */

@@ -1,0 +1,84 @@
+#include "engine/similarity/similarity.h"
+#include "app/commands/commands.h"
+#include "app/render/table.h"
+
+static const option ranking_options[] = {
+    {"top", OPTION_WHOLE,
+     .help = "Keep only each row's best so many matches, ties by index. Without B, a row is not its own.",
+     .least = 1},
+    {"labels", OPTION_VALUE,
+     .help = "One for each row of B. With top=, adds predicted: the matches' majority, ties to the nearest."},
+    {0}};
+
+static const option document_options[] = {
+    {"query", OPTION_TEXT,
+     .help = "Compare this one text with the documents. It is cut into terms as they were."},
+    {"vectors", OPTION_VALUE, .help = "Word vectors. Without them, a term matches only itself."},
+    {"threshold", OPTION_NUMBER, "0.45", "Two words count as alike if their cosine is above this.",
+     .least = -1},
+    {"exponent", OPTION_NUMBER, "1", .help = "Raise the words' cosine to this power."},
+    {"weight", OPTION_CHOICE, "tf",
+     "A term's count, or that times log2(N / df) over B, which is 0 for a term not in B.",
+     .choices = (const char *const[]){"tf", "tfidf", NULL}},
+    {"normalize", OPTION_FLAG, "yes", .help = "With no, give the raw sums."},
+    {"denominator", OPTION_CHOICE, "norms",
+     "With squared, divide words' dot products by their squared lengths, as programs that omit the roots do.",
+     .choices = (const char *const[]){"norms", "squared", NULL}},
+    {"explain", OPTION_LIST,
+     .help =
+         "I,J: list the 20 pairs of terms that add most to the score of A's row I and B's row J, as term_a, "
+         "term_b, likeness and contribution."},
+    {0}};
+
+static void run_similarity(call *in)
+{
+    kl_job *job = &in->job;
+    kl_value *a = value_argument(in, 0), *b = in->argument_count > 1 ? value_argument(in, 1) : NULL;
+    const option_value *explain = option_of(in, "explain");
+    if (a && !a->bags && first_given(in, document_options))
+        kl_fail(job, KL_INVALID, "%s= is for documents, and %s is %s. Load text with format=documents",
+                first_given(in, document_options), in->arguments[0]->text, summary_of(a).text);
+    if (explain->given && explain->count != 2)
+        kl_fail(job, KL_INVALID, "explain= takes a row of A and a row of B, like explain=0,3");
+    kl_similarity_options options = {whole_option(in, "top"),
+                                     value_option(in, "labels"),
+                                     option_of(in, "query")->text,
+                                     value_option(in, "vectors"),
+                                     {option_of(in, "threshold")->number, option_of(in, "exponent")->number,
+                                      whole_option(in, "denominator")},
+                                     .tfidf = whole_option(in, "weight"),
+                                     .raw = !whole_option(in, "normalize"),
+                                     .explained = explain->list};
+    kl_similarity(job, a, b, options, &in->made.value);
+}
+
+static const option nearest_options[] = {{"top", OPTION_WHOLE, "10", "How many.", .least = 1}, {0}};
+
+static void run_nearest(call *in)
+{
+    kl_nearest(&in->job, value_argument(in, 0), in->arguments[1]->text, whole_option(in, "top"),
+               &in->made.value);
+    in->made.most_rows = 200;
+}
+
+const command similarity_commands[] = {
+    {"similarity", "A [B]", "Score how alike documents, or rows of numbers, are",
+     "For documents x and y, the raw sum is w(s, t) * x[s] * y[t] over every pair of their terms. w is 1 for "
+     "the same "
+     "term, and for others their vectors' cosine where that passes the threshold. The score is raw(x, y) "
+     "over the "
+     "root of raw(x, x) * raw(y, y), clipped to -1..1, and 0 for an empty document. A term takes the vector "
+     "of its "
+     "own spelling, else of the first word that folds to it. The pairs that pass are kept with B for the "
+     "next "
+     "query. For arrays the score is the cosine of rows, 0 for a zero row. Without B, B is A. Fields: shape; "
+     "score, "
+     "index and predicted, which are kept but not printed; and for documents vocabulary, coverage (its share "
+     "with "
+     "a vector), term_pairs, density (their share of all pairs with vectors) and clipped.",
+     "similarity d vectors=v top=3", MAKES_VALUE | IS_TIMED | COMPUTES, run_similarity,
+     .options = {ranking_options, document_options}},
+    {"nearest", "V WORD", "List the words whose vectors are most like one word's",
+     "Fields: the lists word and score, which is the cosine.", "nearest v doctor top=5",
+     MAKES_VALUE | IS_TIMED | COMPUTES, run_nearest, .options = {nearest_options}},
+    {0}};

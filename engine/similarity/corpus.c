@@ -1,0 +1,236 @@
+#include "engine/similarity/corpus.h"
+
+#include "engine/core/source.h"
+#include "engine/similarity/documents.h"
+#include "engine/similarity/lexicon.h"
+#include "engine/similarity/term_matrix.h"
+
+/* Gives the value to a container, and a borrowed pointer back. */
+static kl_value *kept_in(kl_job *job, kl_value *container, const char *name, kl_value *value)
+{
+    kl_add_field(job, container, name, value, 0);
+    return job->status == KL_OK ? value : NULL;
+}
+
+static kl_bag_arrays arrays_of(const kl_value *bags)
+{
+    return (kl_bag_arrays){kl_get(bags, "starts"), kl_get(bags, "terms"), kl_get(bags, "weights")};
+}
+
+kl_bags kl_bags_on_device(kl_job *job, kl_bag_arrays arrays)
+{
+    if (job->status != KL_OK) return (kl_bags){0};
+    return (kl_bags){kl_elements(arrays.starts) - 1, kl_whole_on_device(job, arrays.starts),
+                     kl_whole_on_device(job, arrays.terms), kl_whole_on_device(job, arrays.weights)};
+}
+
+kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus)
+{
+    kl_job *job = corpus->arena.job;
+    return (kl_term_matrix){kl_links_on_device(job, corpus->own_links),
+                            corpus->added_links ? kl_links_on_device(job, corpus->added_links)
+                                                : (kl_links){0}};
+}
+
+const char *kl_term_text(const kl_corpus *corpus, int32_t term)
+{
+    int64_t own = corpus->own_terms->count;
+    return term < own ? kl_text(corpus->own_terms, term) : corpus->added_terms[term - own];
+}
+
+/* What is kept of the collection for one set of vectors, and within that for one rule. */
+static kl_value *kept_for(kl_job *job, kl_value **place, const double *key, int length)
+{
+    if (*place && memcmp(kl_get(*place, "key")->data, key, (size_t)length * sizeof *key) == 0) return *place;
+    kl_release(*place);
+    *place = NULL;
+    kl_value *fresh = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, fresh, "key", kl_vector_from(job, KL_FLOAT64, length, key), 0);
+    kl_deliver(job, fresh, place);
+    return *place;
+}
+
+/* Both vocabularies are sorted, so each search starts where the last one ended. */
+static int32_t *number_query_terms(kl_corpus *corpus, const kl_texts *theirs)
+{
+    const kl_texts *own = corpus->own_terms;
+    int32_t *numbers = kl_take(&corpus->arena, theirs->count, sizeof *numbers);
+    corpus->added_terms = kl_take(&corpus->arena, theirs->count, sizeof *corpus->added_terms);
+    for (int64_t i = 0, at = 0; corpus->added_terms && i < theirs->count; i++) {
+        const char *term = kl_text(theirs, i);
+        while (at < own->count && strcmp(kl_text(own, at), term) < 0) at++;
+        bool is_own = at < own->count && strcmp(kl_text(own, at), term) == 0;
+        if (!is_own) corpus->added_terms[corpus->terms - own->count] = term;
+        numbers[i] = is_own ? (int32_t)at : corpus->terms++;
+    }
+    return numbers;
+}
+
+/* Added terms move to the end of each bag, which keeps its terms rising. */
+static void renumber_queries(kl_corpus *corpus, const kl_value *bags)
+{
+    kl_job *job = corpus->arena.job;
+    kl_bag_arrays given = arrays_of(bags), *made = &corpus->queries;
+    const int32_t *numbers = number_query_terms(corpus, given.terms->symbols), *terms = given.terms->data;
+    const int64_t *starts = given.starts->data;
+    made->starts = given.starts;
+    made->terms = kept_in(job, corpus->held, "", kl_vector(job, KL_INT32, kl_elements(given.terms)));
+    made->weights = kept_in(job, corpus->held, "", kl_vector(job, KL_FLOAT64, kl_elements(given.terms)));
+    for (int64_t bag = 0, next = 0; made->weights && bag < kl_elements(given.starts) - 1; bag++) {
+        for (int added = 0; added < 2; added++) {
+            for (int64_t at = starts[bag]; at < starts[bag + 1]; at++) {
+                if ((numbers[terms[at]] >= corpus->own_terms->count) != added) continue;
+                ((int32_t *)made->terms->data)[next] = numbers[terms[at]];
+                ((double *)made->weights->data)[next++] = ((const double *)given.weights->data)[at];
+            }
+        }
+    }
+}
+
+static void find_vector_rows(const kl_corpus *corpus, kl_value *vectors, int32_t first, int32_t end,
+                             int32_t *rows)
+{
+    for (int32_t term = first; term < end; term++)
+        rows[term] =
+            vectors ? (int32_t)kl_row_of_term(corpus->arena.job, vectors, kl_term_text(corpus, term)) : -1;
+}
+
+/* Gives every term's row of the vectors. */
+static const int32_t *match_terms(kl_corpus *corpus, kl_value *vectors, kl_value *kept)
+{
+    kl_job *job = corpus->arena.job;
+    int32_t own = (int32_t)corpus->own_terms->count,
+            *rows = kl_take(&corpus->arena, corpus->terms, sizeof *rows);
+    if (!rows) return NULL;
+    const kl_value *known = kl_get(kept, "vector_rows");
+    if (known) memcpy(rows, known->data, (size_t)kl_bytes(known));
+    find_vector_rows(corpus, vectors, known ? own : 0, corpus->terms, rows);
+    if (!known) kl_add_field(job, kept, "vector_rows", kl_vector_from(job, KL_INT32, own, rows), 0);
+    for (int32_t term = 0; term < corpus->terms; term++) corpus->with_vectors += rows[term] >= 0;
+    return rows;
+}
+
+static kl_value *inverse_frequencies(kl_job *job, kl_bag_arrays documents, int64_t terms)
+{
+    kl_value *made = kl_vector(job, KL_FLOAT64, terms);
+    if (!made) return NULL;
+    double *factors = made->data, count = (double)(kl_elements(documents.starts) - 1);
+    for (int64_t at = 0, end = kl_elements(documents.terms); at < end; at++)
+        factors[((const int32_t *)documents.terms->data)[at]] +=
+            ((const double *)documents.weights->data)[at] != 0;
+    for (int64_t term = 0; term < terms; term++)
+        factors[term] = factors[term] > 0 ? log2(count / factors[term]) : 0;
+    return made;
+}
+
+static kl_value *weighted(kl_job *job, kl_bag_arrays bags, const kl_value *factors)
+{
+    kl_value *made = kl_vector(job, KL_FLOAT64, kl_elements(bags.weights));
+    const int32_t *terms = made ? bags.terms->data : NULL;
+    for (int64_t at = 0, end = made ? kl_elements(made) : 0; at < end; at++)
+        if (terms[at] < factors->shape[0])
+            ((double *)made->data)[at] =
+                kl_real_at(bags.weights, at) * ((const double *)factors->data)[terms[at]];
+    return made;
+}
+
+static void weigh_by_rarity(kl_corpus *corpus, kl_value *kept, bool are_same)
+{
+    kl_job *job = corpus->arena.job;
+    if (!kl_get(kept, "idf"))
+        kl_add_field(job, kept, "idf", inverse_frequencies(job, corpus->documents, corpus->own_terms->count),
+                     0);
+    const kl_value *factors = kl_get(kept, "idf");
+    if (!kl_get(kept, "tfidf"))
+        kl_add_field(job, kept, "tfidf", weighted(job, corpus->documents, factors), 0);
+    corpus->documents.weights = kl_get(kept, "tfidf");
+    corpus->queries.weights = are_same
+                                  ? corpus->documents.weights
+                                  : kept_in(job, corpus->held, "", weighted(job, corpus->queries, factors));
+}
+
+static kl_value *units_of(const kl_corpus *corpus, kl_bag_arrays bags)
+{
+    kl_job *job = corpus->arena.job;
+    kl_units_pass pass = {kl_term_matrix_on_device(corpus), .bags = kl_bags_on_device(job, bags)};
+    kl_value *made = kl_vector(job, KL_FLOAT64, pass.bags.count);
+    kl_mirror units = kl_resident_output(job, made);
+    if (job->status != KL_OK) return made;
+    pass.units = units.device;
+    double length = (double)kl_elements(bags.terms) / (double)pass.bags.count,
+           neighbours = (double)pass.matrix.own.count / (pass.matrix.own.terms + 1.0);
+    int64_t band =
+        kl_band_length(job, (kl_band_cost){8 * length * (1 + KL_MIN(neighbours, 8 * length)), 8, 64});
+    for (; pass.first < pass.bags.count &&
+           kl_advance(job, (double)pass.first / (double)pass.bags.count) == KL_OK;
+         pass.first += band) {
+        pass.count = KL_MIN(band, pass.bags.count - pass.first);
+        job->device->backend->units(job->device, &pass);
+        job->device->backend->wait(job->device);
+    }
+    kl_pull(job, units);
+    return made;
+}
+
+static void link_terms(kl_corpus *corpus, const kl_similarity_options *options, const int32_t *rows,
+                       kl_value *kept)
+{
+    kl_job *job = corpus->arena.job;
+    int32_t own = (int32_t)corpus->own_terms->count;
+    corpus->reused = kl_get(kept, "links") != NULL;
+    kl_stage(job, corpus->reused ? 0 : 0.6);
+    if (!corpus->reused)
+        kl_add_field(job, kept, "links", kl_link_terms(job, options->vectors, rows, 0, own, options->rule),
+                     0);
+    corpus->own_links = kl_get(kept, "links");
+    kl_stage(job, job->progress + 0.05);
+    if (corpus->terms > own)
+        corpus->added_links =
+            kept_in(job, corpus->held, "",
+                    kl_link_terms(job, options->vectors, rows, own, corpus->terms, options->rule));
+}
+
+kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
+                         const kl_similarity_options *options, kl_corpus *corpus)
+{
+    const kl_value *vectors = options->vectors;
+    *corpus = (kl_corpus){
+        .arena.job = job, .held = kl_container(job, KL_LIST), .own_terms = kl_vocabulary(collection)};
+    corpus->terms = (int32_t)corpus->own_terms->count;
+    corpus->queries = corpus->documents = arrays_of(collection);
+    if (queries != collection) renumber_queries(corpus, queries);
+
+    kl_word_rule rule = vectors ? options->rule : (kl_word_rule){0};
+    kl_value *for_vectors =
+        kept_for(job, &collection->learnt, (double[]){vectors ? (double)vectors->serial : 0}, 1);
+    kl_value *for_rule =
+        for_vectors
+            ? kept_for(job, &for_vectors->learnt,
+                       (double[]){rule.threshold, rule.exponent, rule.squared, (double)job->context->era}, 4)
+            : NULL;
+    if (!for_rule) return job->status;
+    const int32_t *rows = match_terms(corpus, options->vectors, for_vectors);
+    double linking = vectors && !kl_get(for_rule, "links")
+                         ? pow(corpus->with_vectors, 2) * (double)kl_columns(vectors) / 8
+                         : 0;
+    if (kl_choose_device(job, linking + (double)kl_elements(kl_get(queries, "starts")) *
+                                            (double)kl_elements(corpus->documents.terms)) != KL_OK)
+        return job->status;
+    link_terms(corpus, options, rows, for_rule);
+    if (options->tfidf) weigh_by_rarity(corpus, for_vectors, queries == collection);
+    if (options->raw || job->status != KL_OK) return job->status;
+
+    const char *name = options->tfidf ? "tfidf_units" : "units";
+    kl_stage(job, job->progress + 0.05);
+    if (!kl_get(for_rule, name)) kl_add_field(job, for_rule, name, units_of(corpus, corpus->documents), 0);
+    corpus->query_units = corpus->document_units = kl_get(for_rule, name);
+    if (queries != collection)
+        corpus->query_units = kept_in(job, corpus->held, "", units_of(corpus, corpus->queries));
+    return job->status;
+}
+
+void kl_corpus_free(kl_corpus *corpus)
+{
+    kl_release(corpus->held);
+    kl_arena_free(&corpus->arena);
+}

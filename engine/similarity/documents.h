@@ -1,0 +1,50 @@
+/* Documents are a table that also has `bags`: a result with these fields.
+ *
+ *     starts      int64 [documents + 1]
+ *     terms       int32, rising within a document; its symbols are the terms in use
+ *     weights     float64, beside the terms
+ *     texts       each document as it was given, for showing
+ *     keeps_case, stopwords      how they were cut into terms, so that a query can be cut alike */
+#pragma once
+
+#include "engine/core/value.h"
+#include "engine/similarity/terms.h"
+
+typedef struct {
+    bool keeps_case;
+    const char *stopwords; /* a text whose terms are dropped, in any case */
+} kl_term_options;
+
+/* Makes bags, one after another. */
+typedef struct {
+    kl_job *job;
+    kl_term_options options;
+    kl_texts *vocabulary, *stopwords;
+    kl_term term, folded;
+    struct kl_bag_entry *entries;
+    int64_t *starts, *latest; /* each term's latest entry */
+    int64_t count, entry_count;
+} kl_bagger;
+
+kl_bagger kl_bagger_open(kl_job *job, kl_term_options options);
+
+/* These add to the bag in hand. */
+void kl_bag_term(kl_bagger *bagger, const char *term, double weight);
+void kl_bag_text(kl_bagger *bagger, const char *text);
+
+void kl_end_bag(kl_bagger *bagger);
+
+/* Gives the bags, or NULL if the job has failed. `texts` is borrowed. */
+kl_value *kl_bagger_close(kl_bagger *bagger, kl_value *texts);
+
+/* The bags of a vector of texts. Missing text is an empty document. */
+kl_value *kl_bags_of_texts(kl_job *job, kl_value *texts, kl_term_options options);
+
+kl_value *kl_chosen_bags(kl_job *job, const kl_value *bags, const int64_t *rows, int64_t count);
+
+kl_term_options kl_term_options_of(const kl_value *bags);
+
+static inline const kl_texts *kl_vocabulary(const kl_value *bags)
+{
+    return kl_get(bags, "terms")->symbols;
+}

@@ -1,0 +1,119 @@
+#include "engine/similarity/links.h"
+
+#include "engine/core/words.h"
+
+static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, double length)
+{
+    const char *name = array->row_names ? kl_text(array->row_names, row) : "";
+    return kl_fail(job, KL_INVALID, "row %ld%s%s%s holds %s, so it has no cosine. Leave it out with select%s",
+                   row, name[0] ? " (" : "", kl_excerpt(name, (int64_t)strlen(name)).text, name[0] ? ")" : "",
+                   isnan(length) ? "a missing value" : "an infinity", isnan(length) ? " missing=drop" : "");
+}
+
+/* Gives the rows their data on the device. A few rows of a large array go there by themselves. */
+static void place_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_directions *rows)
+{
+    kl_job *job = arena->job;
+    kl_block held = {NULL, array->dtype, kl_rows(array), rows->columns, 0};
+    bool is_in_place = rows->dtype == array->dtype && (!job->device->is_gpu || kl_is_on_gpu(array));
+    if (picks && !is_in_place && rows->count < held.rows / 4) {
+        int64_t bytes = rows->columns * kl_dtype_size(array->dtype);
+        char *gathered = kl_take(arena, rows->count, bytes);
+        for (int64_t i = 0; gathered && i < rows->count; i++)
+            memcpy(gathered + i * bytes, (const char *)array->data + picks[i] * bytes, (size_t)bytes);
+        held.data = kl_pushed(arena, gathered, rows->count * bytes);
+        held.rows = rows->count;
+    } else {
+        held.data = kl_whole_on_device(job, array);
+        if (picks) rows->picks = kl_pushed(arena, picks, rows->count * (int64_t)sizeof *picks);
+    }
+    rows->data = held.data;
+    if (rows->dtype == array->dtype) return;
+    void *converted = kl_take_on_device(arena, held.rows, held.columns * kl_dtype_size(rows->dtype));
+    if (converted) job->device->backend->convert(job->device, held, converted, rows->dtype);
+    rows->data = converted;
+}
+
+kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtype, int32_t *picks,
+                                 int64_t count, bool packs)
+{
+    kl_job *job = arena->job;
+    if (job->status != KL_OK) return (kl_measured_rows){0};
+    kl_directions rows = {.dtype = dtype, .count = count, .columns = kl_columns(array)};
+    place_rows(arena, array, picks, &rows);
+    kl_mirror lengths = kl_take_mirror(arena, count, sizeof(kl_length));
+    rows.lengths = lengths.device;
+    if (packs) rows.packed = kl_take_on_device(arena, kl_packed_bytes(count, rows.columns), 1);
+    if (job->status == KL_OK) job->device->backend->directions(job->device, &rows);
+
+    const kl_length *found = lengths.host;
+    kl_pull(job, lengths);
+    for (int64_t i = 0; i < count && job->status == KL_OK; i++)
+        if (!isfinite(found[i].length)) refuse_row(job, array, picks ? picks[i] : i, found[i].length);
+    return (kl_measured_rows){rows, found};
+}
+
+/* Confirms the band's rows from `first` on, as many as there is room for, and says how many that was. */
+static int64_t confirm_rows(kl_job *job, const kl_link_search *search, const int32_t *counts, int64_t first)
+{
+    const kl_window *band = &search->screen.window;
+    int64_t most =
+        kl_band_length(job, (kl_band_cost){4 * (double)band->a.columns + 100, 2 * sizeof(kl_link), 64});
+    int64_t rows = 1, count = counts[first];
+    while (first + rows < band->rows && count + counts[first + rows] <= most) count += counts[first + rows++];
+    if (count == 0) return rows;
+
+    kl_arena arena = {.job = job};
+    int32_t *offsets = kl_take(&arena, rows, sizeof *offsets);
+    for (int64_t i = 1; offsets && i < rows; i++) offsets[i] = offsets[i - 1] + counts[first + i - 1];
+    kl_mirror kept = kl_take_mirror(&arena, 1, sizeof(int32_t));
+    kl_confirm_pass pass = {.window = *band,
+                            .marks = search->screen.marks + first * kl_mark_words(band->columns),
+                            .offsets = kl_pushed(&arena, offsets, rows * (int64_t)sizeof *offsets),
+                            .count = (int32_t)count,
+                            .terms = search->terms,
+                            .rule = search->rule,
+                            .kept = kept.device};
+    pass.links = kl_take_on_device(&arena, count, sizeof(kl_link));
+    pass.window.first_row += first;
+    pass.window.rows = rows;
+    if (job->status == KL_OK) job->device->backend->confirm(job->device, &pass);
+    if (kl_pull(job, kept) == KL_OK)
+        search->take(search->state, &pass.window, pass.links, *(int32_t *)kept.host);
+    kl_arena_free(&arena);
+    return rows;
+}
+
+kl_status kl_find_links(kl_job *job, kl_link_search search)
+{
+    /* A multiply-add in 16 bits costs so much less than those by which blocks are measured. */
+    const double discount = job->status == KL_OK && job->device->is_gpu ? 100 : 8;
+    kl_window *band = &search.screen.window, all = *band;
+    if (job->status != KL_OK || all.rows == 0) return job->status;
+    int64_t row_bytes = 4 * kl_mark_words(all.columns);
+    int64_t length =
+        kl_band_length(job, (kl_band_cost){(double)all.columns * (double)all.a.columns / discount,
+                                           row_bytes + 4, KL_PACKED_ROWS});
+    length = KL_MIN(length, all.rows);
+
+    kl_arena arena = {.job = job};
+    kl_mirror counts = kl_take_mirror(&arena, length, sizeof(int32_t));
+    search.screen.counts = counts.device;
+    search.screen.marks = kl_take_on_device(&arena, length, row_bytes);
+    for (int64_t done = 0; done < all.rows && job->status == KL_OK; done += length) {
+        band->first_row = all.first_row + done;
+        band->rows = KL_MIN(length, all.rows - done);
+        if (all.below_diagonal) band->columns = KL_MIN(all.columns, band->first_row + band->rows);
+        kl_fill(job, counts, 0);
+        kl_fill(job, (kl_mirror){NULL, search.screen.marks, band->rows * 4 * kl_mark_words(band->columns)},
+                0);
+        job->device->backend->screen(job->device, &search.screen);
+        kl_pull(job, counts);
+        for (int64_t row = 0; row < band->rows && kl_check(job) == KL_OK;)
+            row += confirm_rows(job, &search, counts.host, row);
+        double share = (double)(done + band->rows) / (double)all.rows;
+        kl_advance(job, all.below_diagonal ? share * share : share);
+    }
+    kl_arena_free(&arena);
+    return job->status;
+}

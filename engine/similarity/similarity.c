@@ -1,0 +1,205 @@
+/* Checks what is to be compared, and makes the results. */
+#include "engine/similarity/similarity.h"
+
+#include "engine/core/operand.h"
+#include "engine/core/words.h"
+#include "engine/count/count.h"
+#include "engine/similarity/documents.h"
+#include "engine/similarity/lexicon.h"
+#include "engine/similarity/scores.h"
+
+/* One side of a comparison: the bags of documents, or an array. */
+typedef struct {
+    kl_value *value;
+    int64_t rows;
+    kl_texts *names;
+} side;
+
+static side side_of(kl_job *job, kl_value *value)
+{
+    kl_value *held = value->bags ? value->bags : kl_as_numbers(job, value);
+    return (side){kl_retain(held), kl_rows(value), value->row_names};
+}
+
+static side side_of_query(kl_job *job, const char *query, const kl_value *collection)
+{
+    kl_value *text = kl_text_vector(job, &query, 1),
+             *bags = kl_bags_of_texts(job, text, kl_term_options_of(collection));
+    kl_release(text);
+    if (bags && kl_vocabulary(bags)->count == 0) kl_note(job, "the query has no terms, so every score is 0");
+    return (side){bags, 1, NULL};
+}
+
+/* A vector beside rows of its length is one row. */
+static void fit_columns(kl_job *job, side *one, const side *other)
+{
+    kl_value *array = one->value;
+    if (job->status != KL_OK || kl_columns(array) != 1 || kl_columns(other->value) != one->rows ||
+        one->rows == 1)
+        return;
+    *one = (side){kl_view(job, array, 0, one->rows), 1, NULL};
+    if (one->value) {
+        one->value->shape[one->value->rank++] = kl_rows(array);
+        one->value->shape[0] = 1;
+    }
+    kl_release(array);
+}
+
+static void check_arrays(kl_job *job, side *a, side *b)
+{
+    fit_columns(job, a, b);
+    fit_columns(job, b, a);
+    if (job->status != KL_OK) return;
+    int64_t columns = kl_columns(a->value);
+    if (columns != kl_columns(b->value))
+        kl_fail(job, KL_INVALID, "A has %ld columns and B has %ld. Their rows must be equally long", columns,
+                kl_columns(b->value));
+    if (columns == 0 || columns > 1 << 24) kl_fail(job, KL_INVALID, "a row must have from 1 to 2^24 columns");
+    const kl_texts *names = a->value->column_names, *others = b->value->column_names;
+    for (int64_t j = 0; job->status == KL_OK && names && others && j < columns; j++) {
+        if (strcmp(kl_text(names, j), kl_text(others, j)) == 0) continue;
+        kl_note(job, "columns are paired by position, and column %ld is %s in A but %s in B", j,
+                kl_text(names, j), kl_text(others, j));
+        break;
+    }
+}
+
+static void check_options(kl_job *job, kl_similarity_options *options, side a, side b)
+{
+    if (options->labels && !options->top)
+        kl_fail(job, KL_INVALID,
+                "labels= takes the majority of each row's best matches, so add top=, such as top=5");
+    if (options->labels) options->labels = kl_as_labels(job, options->labels, b.rows);
+    if (options->vectors) options->vectors = kl_as_word_vectors(job, options->vectors);
+    kl_word_rule rule = options->rule;
+    if (rule.exponent > 1000) kl_fail(job, KL_INVALID, "exponent= can be 1000 at most");
+    if (rule.threshold < 0 && rule.exponent != floor(rule.exponent))
+        kl_fail(job, KL_INVALID,
+                "a negative cosine has no power of %g. Use a whole exponent=, or a threshold= of 0 or more",
+                rule.exponent);
+    const int64_t *pair = options->explained;
+    if (pair && (pair[0] >= a.rows || pair[1] >= b.rows))
+        kl_fail(job, KL_INVALID, "explain=%ld,%ld is not among the %ldx%ld scores, which count from 0",
+                pair[0], pair[1], a.rows, b.rows);
+}
+
+/* The match whose label is commonest among a row's, and of those the nearest. `votes` is zeros before and
+ * after. */
+static int64_t winner_among(const int32_t *matches, int64_t top, const int32_t *codes, int64_t *votes)
+{
+    int64_t winner = matches[0], most = 0;
+    for (int64_t i = 0; i < top; i++)
+        if (codes[matches[i]] >= 0) votes[codes[matches[i]]]++;
+    for (int64_t i = 0; i < top; i++) {
+        int32_t code = codes[matches[i]];
+        if (code < 0) continue;
+        if (votes[code] > most) winner = matches[i];
+        most = KL_MAX(most, votes[code]);
+        votes[code] = 0;
+    }
+    return winner;
+}
+
+static kl_value *predict(kl_scores *scores, kl_value *labels)
+{
+    kl_job *job = scores->arena.job;
+    kl_value *distinct = NULL, *codes = NULL;
+    if (kl_encode_labels(job, labels, scores->columns, &distinct, &codes) != KL_OK) return NULL;
+    int64_t top = scores->ranking.top, unmatched = 0,
+            *votes = kl_take(&scores->arena, kl_elements(distinct), sizeof *votes),
+            *winners = kl_take(&scores->arena, scores->rows, sizeof *winners);
+    for (int64_t row = 0; winners && row < scores->rows; row++) {
+        winners[row] =
+            winner_among((const int32_t *)scores->index->data + row * top, top, codes->data, votes);
+        unmatched += kl_real_at(scores->score, row * top) == 0;
+    }
+    if (unmatched)
+        kl_note(job, "%s of the rows score 0 with their best match, so their predicted labels mean nothing",
+                kl_count_words(unmatched).text);
+    kl_value *predicted = kl_chosen_elements(job, labels, winners, scores->rows);
+    if (predicted) predicted->row_names = kl_texts_retain(scores->score->row_names);
+    kl_release(distinct);
+    kl_release(codes);
+    return predicted;
+}
+
+static void add_scores(kl_scores *scores, side a, side b, kl_value *labels, kl_value *result)
+{
+    kl_job *job = scores->arena.job;
+    scores->score->row_names = kl_texts_retain(a.names);
+    if (scores->index) scores->index->row_names = kl_texts_retain(a.names);
+    else scores->score->column_names = kl_texts_retain(b.names);
+    kl_add_field(job, result, "score", kl_retain(scores->score), KL_LONG);
+    kl_add_field(job, result, "index", kl_retain(scores->index), KL_LONG);
+    if (labels) kl_add_field(job, result, "predicted", predict(scores, labels), KL_LONG);
+
+    /* So that matches can be shown by name and by text. */
+    kl_value *named = scores->index && b.names ? kl_matrix(job, KL_UINT8, b.rows, 0) : NULL;
+    if (named) named->row_names = kl_texts_retain(b.names);
+    kl_add_field(job, result, "b_rows", named, KL_HIDDEN);
+    kl_add_field(job, result, "a_texts", kl_retain(kl_get(a.value, "texts")), KL_HIDDEN);
+    kl_add_field(job, result, "b_texts", kl_retain(kl_get(b.value, "texts")), KL_HIDDEN);
+}
+
+kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_options options, kl_value **out)
+{
+    if (job->status != KL_OK) return job->status;
+    bool of_documents = a->bags != NULL;
+    if (b && of_documents != (b->bags != NULL))
+        return kl_fail(job, KL_INVALID, "%s is documents and %s is not. Load both with format=documents",
+                       of_documents ? "A" : "B", of_documents ? "B" : "A");
+    if (b && options.query)
+        return kl_fail(job, KL_INVALID, "query= is compared with one collection. Name only that one");
+    side first = options.query && of_documents ? side_of_query(job, options.query, a->bags) : side_of(job, a),
+         second = side_of(job, b ? b : a);
+    if (!of_documents) check_arrays(job, &first, &second);
+    check_options(job, &options, first, second);
+
+    kl_scores scores = kl_scores_open(job, first.rows, second.rows, options.top, b || options.query ? -1 : 0);
+    kl_value *result = kl_result(job, KL_SIMILARITY_RESULT);
+    if (result) kl_add_field(job, result, "shape", kl_vector_from(job, KL_INT64, 2, scores.score->shape), 0);
+    if (job->status == KL_OK && of_documents)
+        kl_score_documents(&scores, first.value, second.value, &options, result);
+    else if (job->status == KL_OK) kl_score_rows(&scores, first.value, NULL, second.value);
+    if (kl_scores_finish(&scores) == KL_OK) add_scores(&scores, first, second, options.labels, result);
+    kl_scores_free(&scores);
+    kl_release(first.value);
+    kl_release(second.value);
+    return kl_deliver(job, result, out);
+}
+
+/* Failing the word's own spelling, any that folds as it does. */
+static int32_t row_of_word(kl_job *job, kl_value *vectors, const char *word)
+{
+    kl_term folded = {0};
+    int64_t row = kl_texts_find(vectors->row_names, word);
+    if (row < 0 && kl_fold(job, word, &folded)) row = kl_row_of_term(job, vectors, folded.text);
+    kl_free(folded.text);
+    if (row < 0)
+        kl_fail(job, KL_INVALID,
+                "there is no vector for \"%s\" among these %s words, in any case. Try another form of it",
+                kl_excerpt(word, (int64_t)strlen(word)).text, kl_count_words(kl_rows(vectors)).text);
+    else if (strcmp(kl_text(vectors->row_names, row), word) != 0)
+        kl_note(job, "%s has no vector, so %s stands for it", word, kl_text(vectors->row_names, row));
+    return (int32_t)row;
+}
+
+kl_status kl_nearest(kl_job *job, kl_value *vectors, const char *word, int64_t top, kl_value **out)
+{
+    if (!(vectors = kl_as_word_vectors(job, vectors))) return job->status;
+    int32_t row = row_of_word(job, vectors, word);
+    kl_scores scores = kl_scores_open(job, 1, kl_rows(vectors), top, row);
+    if (job->status == KL_OK) kl_score_rows(&scores, vectors, &row, vectors);
+    kl_scores_finish(&scores);
+
+    top = scores.ranking.top;
+    const char **words = kl_take(&scores.arena, top, sizeof *words);
+    for (int64_t i = 0; words && i < top; i++)
+        words[i] = kl_text(vectors->row_names, kl_integer_at(scores.index, i));
+    kl_value *result = kl_result(job, KL_NEAREST_RESULT);
+    kl_add_field(job, result, "word", kl_text_vector(job, words, top), KL_COLUMN);
+    kl_add_field(job, result, "score", kl_view(job, scores.score, 0, top), KL_COLUMN);
+    if (result) kl_add_field(job, result, "of", kl_string(job, kl_text(vectors->row_names, row)), KL_HIDDEN);
+    kl_scores_free(&scores);
+    return kl_deliver(job, result, out);
+}

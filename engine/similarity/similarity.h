@@ -1,0 +1,22 @@
+/* How alike documents are, by soft cosine; and rows of numbers, by cosine. */
+#pragma once
+
+#include "engine/core/value.h"
+
+typedef struct {
+    int64_t top;      /* 0 keeps every score */
+    kl_value *labels; /* one for each row of B, or NULL */
+
+    /* The rest are for documents. */
+    const char *query; /* takes A's place, and A then takes B's */
+    kl_value *vectors; /* or NULL */
+    kl_word_rule rule;
+    bool tfidf, raw;
+    const int64_t *explained; /* a row of A and a row of B, or NULL */
+} kl_similarity_options;
+
+/* `b` NULL compares `a` with itself. The term matrix is kept with B, for later calls with the same vectors
+ * and rule. */
+kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_options options, kl_value **out);
+
+kl_status kl_nearest(kl_job *job, kl_value *vectors, const char *word, int64_t top, kl_value **out);

@@ -1,0 +1,90 @@
+/* Soft cosines of documents, and what the user should know of their terms. */
+#include "engine/core/words.h"
+#include "engine/similarity/corpus.h"
+#include "engine/similarity/scores.h"
+#include "engine/similarity/term_matrix.h"
+
+typedef struct {
+    kl_device *device;
+    kl_products_pass pass;
+} products_task;
+
+static void score_band(void *state, int64_t first_row, int64_t rows, double *band)
+{
+    products_task *task = state;
+    task->pass.first_row = first_row;
+    task->pass.rows = rows;
+    task->pass.scores = band;
+    task->device->backend->products(task->device, &task->pass);
+}
+
+/* Gives the number of scores that were clipped. */
+static int64_t multiply(kl_scores *scores, const kl_corpus *corpus)
+{
+    kl_job *job = scores->arena.job;
+    kl_scores_place(scores);
+    kl_mirror clipped = kl_take_mirror(&scores->arena, 1, sizeof(uint64_t));
+    kl_products_pass pass = {kl_term_matrix_on_device(corpus), kl_bags_on_device(job, corpus->queries),
+                             kl_bags_on_device(job, corpus->documents), .clipped = clipped.device};
+    if (corpus->query_units) {
+        pass.query_units = kl_whole_on_device(job, corpus->query_units);
+        pass.document_units = kl_whole_on_device(job, corpus->document_units);
+    }
+    kl_stage(job, 1);
+    kl_band_cost cost = {(double)kl_elements(corpus->documents.terms), 8 * corpus->own_terms->count,
+                         KL_QUERY_GROUP};
+    kl_score_bands(scores, cost, score_band, &(products_task){job->device, pass});
+    return kl_pull(job, clipped) == KL_OK ? *(int64_t *)clipped.host : 0;
+}
+
+static void note_terms(kl_job *job, const kl_corpus *corpus, double threshold, int64_t pairs, double density)
+{
+    const double dense = 0.05;
+    kl_note(
+        job,
+        "%s of %s terms have vectors. threshold=%g keeps %s pairs of them (%.2g%%), %.3g neighbours a term%s",
+        kl_count_words(corpus->with_vectors).text, kl_count_words(corpus->terms).text, threshold,
+        kl_count_words(pairs).text, 100 * density, 2 * (double)pairs / KL_MAX(corpus->with_vectors, 1),
+        corpus->reused ? ". The term matrix was kept from before" : "");
+    if (2 * corpus->with_vectors < corpus->terms)
+        kl_note(job,
+                "most terms have no vector, and match only themselves. Are the vectors for this language?");
+    if (density > dense && corpus->with_vectors >= 100)
+        kl_note(job, "that is so dense that unrelated documents will look alike. These vectors need a higher "
+                     "threshold=");
+    if (pairs == 0 && corpus->with_vectors > 1)
+        kl_note(job,
+                "no pair passes, so this is the plain cosine. These vectors may need a lower threshold=");
+}
+
+static void report(const kl_corpus *corpus, const kl_similarity_options *options, int64_t clipped,
+                   kl_value *result)
+{
+    kl_job *job = corpus->arena.job;
+    int64_t pairs = kl_links_on_host(corpus->own_links).count, known = corpus->with_vectors;
+    if (corpus->added_links) pairs += kl_links_on_host(corpus->added_links).count;
+    double density = known > 1 ? 2 * (double)pairs / (double)(known * (known - 1)) : 0;
+    kl_add_field(job, result, "vocabulary", kl_integer(job, corpus->terms), 0);
+    kl_add_field(job, result, "coverage", kl_real(job, (double)known / KL_MAX(corpus->terms, 1)), 0);
+    kl_add_field(job, result, "term_pairs", kl_integer(job, pairs), 0);
+    kl_add_field(job, result, "density", kl_real(job, density), 0);
+    kl_add_field(job, result, "clipped", kl_integer(job, clipped), 0);
+    if (options->vectors) note_terms(job, corpus, options->rule.threshold, pairs, density);
+    else kl_note(job, "without vectors=, a term matches only itself: this is the plain cosine");
+    if (clipped)
+        kl_note(job, "%s scores were beyond 1 or -1, as cutting at a threshold allows, and are clipped",
+                kl_count_words(clipped).text);
+}
+
+void kl_score_documents(kl_scores *scores, kl_value *queries, kl_value *collection,
+                        const kl_similarity_options *options, kl_value *result)
+{
+    kl_job *job = scores->arena.job;
+    kl_corpus corpus;
+    int64_t clipped =
+        kl_corpus_open(job, queries, collection, options, &corpus) == KL_OK ? multiply(scores, &corpus) : 0;
+    if (job->status == KL_OK) report(&corpus, options, clipped, result);
+    if (job->status == KL_OK && options->explained)
+        kl_explain_score(&corpus, options->explained[0], options->explained[1], result);
+    kl_corpus_free(&corpus);
+}

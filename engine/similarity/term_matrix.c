@@ -1,0 +1,143 @@
+#include "engine/similarity/term_matrix.h"
+
+#include "engine/core/operand.h"
+#include "engine/core/words.h"
+#include "engine/similarity/links.h"
+
+/* Links are copied and stored as pairs of int64. */
+enum { LINK_WORDS = sizeof(kl_link) / sizeof(int64_t) };
+
+typedef struct {
+    kl_arena arena;
+    kl_word_rule rule;
+    kl_block *pieces; /* on the device */
+    int64_t piece_count, count;
+} gathering;
+
+/* The pairs so far foretell the rest, so a threshold that keeps too many is refused early. */
+static void check_room(const gathering *at, const kl_window *rows)
+{
+    enum { SURE_ROWS = 4096 };
+    kl_job *job = at->arena.job;
+    double done = (double)(rows->first_row + rows->rows), all = (double)rows->a.count;
+    double foretold = (double)at->count * KL_MAX(1, done < SURE_ROWS ? 1 : all * all / (done * done) / 2);
+    if (foretold >= INT32_MAX) kl_fail(job, KL_NO_MEMORY, "the term matrix can hold 2^31 pairs at most");
+    kl_fits_in_memory(job, foretold * (sizeof(kl_link) + sizeof(int32_t)), "the term matrix");
+    kl_explain(job,
+               "threshold=%g keeps %s pairs among the first %s of %s terms. Raise it: ", at->rule.threshold,
+               kl_count_words(at->count).text, kl_count_words((int64_t)done).text,
+               kl_count_words(rows->a.count).text);
+}
+
+static void keep_piece(void *state, const kl_window *rows, const kl_link *links, int32_t count)
+{
+    gathering *at = state;
+    kl_job *job = at->arena.job;
+    if (count == 0) return;
+    at->count += count;
+    check_room(at, rows);
+    kl_block piece = {links, KL_INT64, count, LINK_WORDS, at->count - count};
+    void *kept = kl_take_on_device(&at->arena, count, sizeof *links);
+    if (!kept || !kl_grow(job, &at->pieces, at->piece_count + 1, sizeof piece)) return;
+    job->device->backend->convert(job->device, piece, kept, KL_INT64);
+    piece.data = kept;
+    at->pieces[at->piece_count++] = piece;
+}
+
+/* Dividing by the lengths again makes a pair's bar depend on both rows, so each row takes its lowest. */
+static double *bars_for(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
+{
+    double *bars = kl_take(arena, rows.on_device.count, sizeof *bars), least = (double)INFINITY, most = 0;
+    for (int64_t i = 0; bars && i < rows.on_device.count; i++) {
+        bars[i] = rows.lengths[i].length / rows.lengths[i].scale;
+        if (bars[i] > 0) least = KL_MIN(least, bars[i]);
+        most = KL_MAX(most, bars[i]);
+    }
+    for (int64_t i = 0; bars && i < rows.on_device.count; i++)
+        bars[i] = rule.threshold * (rule.squared ? bars[i] * (rule.threshold > 0 ? least : most) : 1);
+    return bars;
+}
+
+static void gather_links(gathering *into, kl_value *vectors, const int32_t *vector_rows, int32_t first,
+                         int32_t terms)
+{
+    kl_job *job = into->arena.job;
+    kl_arena arena = {.job = job};
+    int32_t *picks = kl_take(&arena, terms, sizeof *picks), *names = kl_take(&arena, terms, sizeof *names);
+    int64_t count = 0, known = 0;
+    for (int32_t term = 0; names && term < terms; term++) {
+        if (vector_rows[term] < 0) continue;
+        picks[count] = vector_rows[term];
+        names[count++] = term;
+        known += term < first;
+    }
+    if (count > known) {
+        kl_measured_rows rows =
+            kl_measure_rows(&arena, vectors, kl_promote(vectors->dtype, KL_FLOAT32), picks, count, true);
+        kl_window window = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
+        kl_link_search search = {
+            .screen = {window, kl_pushed(&arena, bars_for(&arena, rows, into->rule), count * 8), 1},
+            .terms = kl_pushed(&arena, names, count * 4),
+            .rule = into->rule,
+            .take = keep_piece,
+            .state = into};
+        kl_find_links(job, search);
+    }
+    kl_arena_free(&arena);
+}
+
+static kl_links links_from(const kl_value *linked, void *const arrays[4])
+{
+    return (kl_links){(int32_t)kl_elements(kl_get(linked, "row_starts")) - 1,
+                      (int32_t)kl_rows(kl_get(linked, "links")),
+                      arrays[0],
+                      arrays[1],
+                      arrays[2],
+                      arrays[3]};
+}
+
+kl_links kl_links_on_host(const kl_value *linked)
+{
+    void *arrays[4];
+    for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = linked->fields[i].value->data;
+    return links_from(linked, arrays);
+}
+
+kl_links kl_links_on_device(kl_job *job, const kl_value *linked)
+{
+    void *arrays[4];
+    if (job->status != KL_OK) return (kl_links){0};
+    for (int i = 0; i < KL_LENGTH(arrays); i++)
+        arrays[i] = (void *)kl_whole_on_device(job, linked->fields[i].value);
+    return links_from(linked, arrays);
+}
+
+static void join_and_index(kl_job *job, const gathering *from, kl_value *linked)
+{
+    kl_mirror arrays[4];
+    for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = kl_resident_output(job, linked->fields[i].value);
+    kl_links links = kl_links_on_device(job, linked);
+    if (job->status != KL_OK) return;
+    for (int64_t i = 0; i < from->piece_count; i++)
+        job->device->backend->convert(job->device, from->pieces[i],
+                                      (kl_link *)arrays[0].device + from->pieces[i].first_row, KL_INT64);
+    job->device->backend->index_links(job->device, &links);
+    for (int i = 0; i < KL_LENGTH(arrays); i++) kl_pull(job, arrays[i]);
+}
+
+kl_value *kl_link_terms(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
+                        int32_t terms, kl_word_rule rule)
+{
+    gathering found = {.arena.job = job, .rule = rule};
+    if (vectors) gather_links(&found, vectors, vector_rows, first, terms);
+    kl_value *linked = kl_result(job, KL_PLAIN_RESULT), *made = NULL;
+    kl_add_field(job, linked, "links", kl_matrix(job, KL_INT64, found.count, LINK_WORDS), 0);
+    kl_add_field(job, linked, "row_starts", kl_vector(job, KL_INT32, terms + 1), 0);
+    kl_add_field(job, linked, "column_starts", kl_vector(job, KL_INT32, terms + 1), 0);
+    kl_add_field(job, linked, "by_column", kl_vector(job, KL_INT32, found.count), 0);
+    if (job->status == KL_OK) join_and_index(job, &found, linked);
+    kl_free(found.pieces);
+    kl_arena_free(&found.arena);
+    kl_deliver(job, linked, &made);
+    return made;
+}

@@ -1,0 +1,19 @@
+/* From text to terms. A term is a run of Unicode letters, marks and digits, in NFC. */
+#pragma once
+
+#include "engine/core/job.h"
+
+/* Holds one term at a time. Give `text` to kl_free. */
+typedef struct {
+    char *text;
+    int64_t length;
+} kl_term;
+
+/* Takes the next term from `*cursor`, folded unless `keeps_case`. False at the text's end, or on failure. */
+bool kl_next_term(kl_job *job, const char **cursor, bool keeps_case, kl_term *term);
+
+/* A whole word, folded. One that is not UTF-8 is taken for Latin-1. */
+bool kl_fold(kl_job *job, const char *word, kl_term *folded);
+
+/* English function words, with spaces between. */
+extern const char kl_english_stopwords[];

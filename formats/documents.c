@@ -1,0 +1,180 @@
+/* Documents: one a line, one a file of a folder, or one a cell of a table's column. */
+#include "engine/similarity/documents.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdlib.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/words.h"
+#include "formats/json_lines.h"
+
+/* A column of text that is being read. */
+typedef struct {
+    kl_texts *symbols;
+    int32_t *codes;
+    int64_t count;
+} text_column;
+
+static void add_text(kl_job *job, text_column *column, const char *text, int64_t length)
+{
+    if (!column->symbols) column->symbols = kl_texts_new(job);
+    if (kl_grow(job, &column->codes, column->count + 1, sizeof *column->codes))
+        column->codes[column->count++] = text ? kl_texts_intern(job, column->symbols, text, length) : -1;
+}
+
+/* Frees the column, having added it to the table if it has any text. */
+static void add_column(kl_job *job, kl_value *table, const char *name, text_column *column)
+{
+    kl_value *array = column->symbols && column->symbols->count
+                          ? kl_vector_from(job, KL_INT32, column->count, column->codes)
+                          : NULL;
+    if (array) {
+        array->symbols = kl_texts_retain(column->symbols);
+        array->row_names = kl_texts_retain(table->row_names);
+        kl_texts_sort(job, array->symbols, array->data, column->count);
+    }
+    kl_add_field(job, table, name, array, 0);
+    kl_texts_release(column->symbols);
+    kl_free(column->codes);
+}
+
+static kl_value *table_of_lines(kl_job *job, const kl_text_file *text, int64_t limit)
+{
+    kl_value *table = kl_container(job, KL_TABLE);
+    text_column lines = {0};
+    for (const char *line = text->bytes, *end;
+         *line && !(limit && lines.count == limit) && kl_check(job) == KL_OK; line = end + 1)
+        add_text(job, &lines, line, (end = strchr(line, '\n')) - line);
+    add_column(job, table, "text", &lines);
+    return table;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void add_file(kl_job *job, const char *path, text_column *texts)
+{
+    kl_text_file text;
+    if (kl_read_text_at(job, path, &text) == KL_OK)
+        add_text(job, texts, text.bytes, KL_MAX(text.length - 1, 0));
+    else kl_explain(job, "a folder's files are read as documents, and ");
+    kl_free(text.bytes);
+}
+
+/* Rows are named by their paths within the folder. A subfolder's name is its files' label. */
+static kl_value *table_of_folder(kl_job *job, const char *folder, int64_t limit)
+{
+    kl_value *table = kl_container(job, KL_TABLE);
+    if (!table) return NULL;
+    table->row_names = kl_texts_new(job);
+    text_column texts = {0}, labels = {0};
+    FTS *walk = fts_open((char *const[]){(char *)folder, NULL}, FTS_LOGICAL, by_name);
+    if (!walk) kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", folder, strerror(errno));
+    for (FTSENT *entry;
+         kl_check(job) == KL_OK && !(limit && texts.count == limit) && (entry = fts_read(walk));) {
+        if (entry->fts_level > 0 && entry->fts_name[0] == '.') {
+            fts_set(walk, entry, FTS_SKIP);
+        } else if (entry->fts_info == FTS_F) {
+            const char *name = entry->fts_path + strlen(folder);
+            name += strspn(name, "/");
+            add_file(job, entry->fts_path, &texts);
+            add_text(job, &labels, entry->fts_level > 1 ? name : NULL, (int64_t)strcspn(name, "/"));
+            kl_texts_add(job, table->row_names, name, (int64_t)strlen(name));
+        } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_SLNONE) {
+            kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", entry->fts_path,
+                    strerror(entry->fts_errno ? entry->fts_errno : ENOENT));
+        }
+    }
+    if (walk) fts_close(walk);
+    add_column(job, table, "text", &texts);
+    add_column(job, table, "label", &labels);
+    return table;
+}
+
+/* A column is named, or given by its position. */
+static kl_value *column_of(kl_job *job, const kl_value *table, const char *name, const char *path)
+{
+    char names[400] = "", *end;
+    long position = strtol(name, &end, 10);
+    kl_value *column = kl_get(table, name);
+    if (!column && !*end && position >= 0 && position < table->field_count)
+        column = table->fields[position].value;
+    for (int i = 0; i < table->field_count; i++) kl_list_words(names, sizeof names, table->fields[i].name);
+    if (!column || !column->symbols)
+        kl_fail(job, KL_INVALID, "%s has no column of text called %s. Its columns are: %s", path, name,
+                names);
+    return column;
+}
+
+static kl_value *table_of_cells(kl_job *job, const kl_input *input, const kl_load_options *options)
+{
+    kl_load_options own = *options;
+    const char *column = options->documents.column;
+    if (own.delimited.header == KL_DETECT_HEADER && column[strspn(column, "0123456789")])
+        own.delimited.header = KL_HEADER;
+    own.delimited.prose_column = column;
+    kl_value *table = NULL;
+    kl_read_delimited(job, input, &own, &table);
+    return table;
+}
+
+static kl_value *table_of_file(kl_job *job, const kl_input *input, const kl_load_options *options,
+                               kl_term_options terms)
+{
+    const char *column = options->documents.column;
+    kl_text_file text;
+    kl_value *table = NULL;
+    kl_text_options wanted = {.least_lines = column ? 0 : options->limit};
+    if (kl_read_text(job, input, wanted, &text) == KL_OK) {
+        bool is_json = kl_is_json_lines(input, &text);
+        if (is_json && column) table = kl_table_of_json_lines(job, input, &text, options->limit);
+        else if (is_json) table = kl_documents_of_maps(job, input, &text, options->limit, terms);
+        else if (!column) table = table_of_lines(job, &text, options->limit);
+        if (!is_json && !column && kl_has_extension(input->path, ".csv .tsv .csv.gz .tsv.gz"))
+            kl_note(job, "each whole line is a document. To take one column of a table, add column=NAME");
+    }
+    kl_free(text.bytes);
+    return table || job->status != KL_OK ? table : table_of_cells(job, input, options);
+}
+
+static void note_empty(kl_job *job, const kl_value *bags)
+{
+    const kl_value *starts = kl_get(bags, "starts");
+    int64_t empty = 0, first = 0;
+    for (int64_t row = kl_elements(starts) - 2; row >= 0; row--) {
+        if (kl_integer_at(starts, row) < kl_integer_at(starts, row + 1)) continue;
+        empty++;
+        first = row;
+    }
+    if (empty)
+        kl_note(job, "%s document%s no terms, and will score 0; the first is row %ld",
+                kl_count_words(empty).text, empty == 1 ? " has" : "s have", first);
+}
+
+kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_options *options,
+                            kl_value **out)
+{
+    kl_documents_options asked = options->documents;
+    kl_text_file stopwords = {0};
+    if (asked.stopword_file) kl_read_text_at(job, asked.stopword_file, &stopwords);
+    if (input->is_folder && asked.column)
+        kl_fail(job, KL_INVALID, "column= is for a CSV or JSON Lines file, and %s is a folder", input->path);
+    kl_term_options terms = {asked.keeps_case, stopwords.bytes       ? stopwords.bytes
+                                               : asked.drops_english ? kl_english_stopwords
+                                                                     : ""};
+    kl_value *table = job->status != KL_OK ? NULL
+                      : input->is_folder   ? table_of_folder(job, input->path, options->limit)
+                                           : table_of_file(job, input, options, terms);
+    if (job->status == KL_OK && kl_rows(table) == 0)
+        kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
+    kl_stage(job, 1);
+    if (job->status == KL_OK && !table->bags)
+        table->bags = kl_bags_of_texts(
+            job, column_of(job, table, asked.column ? asked.column : "text", input->path), terms);
+    if (job->status == KL_OK) note_empty(job, table->bags);
+    kl_free(stopwords.bytes);
+    return kl_deliver(job, table, out);
+}

@@ -1,0 +1,172 @@
+#include "formats/json_lines.h"
+
+#include <jansson.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/words.h"
+
+typedef struct {
+    kl_job *job;
+    const kl_input *input;
+    const kl_text_file *text;
+    const char *next;
+    int64_t line;
+    json_t *object; /* NULL on a blank line */
+} line_reader;
+
+static json_t *parse_line(const char *line, json_error_t *error)
+{
+    return json_loadb(line, strcspn(line, "\n"), 0, error);
+}
+
+bool kl_is_json_lines(const kl_input *input, const kl_text_file *text)
+{
+    json_t *first = parse_line(text->bytes + strspn(text->bytes, " \t\n"), NULL);
+    bool is_object = json_is_object(first);
+    json_decref(first);
+    return is_object || kl_has_extension(input->path, KL_JSON_LINES_EXTENSIONS " .json");
+}
+
+/* The last line's object is freed, so call this until it gives false. */
+static bool next_line(line_reader *at, bool wanted)
+{
+    json_decref(at->object);
+    at->object = NULL;
+    if (++at->line % 1024 == 0)
+        kl_advance(at->job, (double)(at->next - at->text->bytes) / (double)at->text->length);
+    if (!wanted || !*at->next || at->job->status != KL_OK) return false;
+    const char *line = at->next + strspn(at->next, " \t");
+    at->next = strchr(line, '\n') + 1;
+    if (*line == '\n') return true;
+    json_error_t error = {.text = "it is a list"};
+    at->object = parse_line(line, &error);
+    if (json_is_object(at->object)) return true;
+    kl_fail(at->job, KL_FILE_ERROR,
+            "line %ld of %s is not a JSON object (%s). Each line must be one whole object", at->line,
+            at->input->path, at->object ? "it is a list" : error.text);
+    return next_line(at, false);
+}
+
+/* Integers if all are, else numbers if all are, else text. NULL if some are lists or objects. */
+static kl_value *column_of(kl_job *job, const json_t *records, const char *key)
+{
+    size_t rows = json_array_size(records), integers = 0, texts = 0;
+    for (size_t row = 0; row < rows; row++) {
+        const json_t *cell = json_object_get(json_array_get(records, row), key);
+        if (json_is_array(cell) || json_is_object(cell)) return NULL;
+        integers += json_is_integer(cell) || json_is_boolean(cell);
+        texts += json_is_string(cell);
+    }
+    kl_value *column = kl_vector(job,
+                                 texts              ? KL_INT32
+                                 : integers == rows ? KL_INT64
+                                                    : KL_FLOAT64,
+                                 (int64_t)rows);
+    if (column && texts) column->symbols = kl_texts_new(job);
+    for (size_t row = 0; job->status == KL_OK && row < rows; row++) {
+        const json_t *cell = json_object_get(json_array_get(records, row), key);
+        bool is_missing = !cell || json_is_null(cell);
+        char *spelled =
+            texts && !is_missing && !json_is_string(cell) ? json_dumps(cell, JSON_ENCODE_ANY) : NULL;
+        const char *text = spelled ? spelled : json_string_value(cell);
+        if (texts)
+            ((int32_t *)column->data)[row] =
+                text ? kl_texts_intern(job, column->symbols, text, (int64_t)strlen(text)) : -1;
+        else if (integers == rows)
+            ((int64_t *)column->data)[row] = json_integer_value(cell) + json_is_true(cell);
+        else
+            ((double *)column->data)[row] =
+                is_missing ? (double)NAN : json_number_value(cell) + json_is_true(cell);
+        free(spelled);
+    }
+    if (column && texts) kl_texts_sort(job, column->symbols, column->data, (int64_t)rows);
+    return column;
+}
+
+kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_text_file *text, int64_t limit)
+{
+    json_t *records = json_array(), *cell;
+    kl_texts *keys = kl_texts_new(job);
+    const char *key;
+    for (line_reader at = {job, input, text, .next = text->bytes};
+         next_line(&at, !limit || (int64_t)json_array_size(records) < limit);) {
+        if (at.object && json_array_append(records, at.object) != 0)
+            kl_fail(job, KL_NO_MEMORY, "not enough memory");
+        json_object_foreach(at.object, key, cell) kl_texts_intern(job, keys, key, (int64_t)strlen(key));
+    }
+    kl_value *table = kl_container(job, KL_TABLE);
+    char nested[300] = "";
+    for (int64_t i = 0; kl_check(job) == KL_OK && i < keys->count; i++) {
+        kl_value *column = column_of(job, records, kl_text(keys, i));
+        if (!column) kl_list_words(nested, sizeof nested, kl_text(keys, i));
+        kl_add_field(job, table, kl_text(keys, i), column, 0);
+    }
+    if (nested[0]) kl_note(job, "keys that hold lists or objects are left out: %s", nested);
+    kl_texts_release(keys);
+    json_decref(records);
+    return table;
+}
+
+/* Bags one line's map, and writes its terms and a NUL to `spelled`. */
+static void bag_map(const line_reader *at, kl_bagger *bagger, FILE *spelled)
+{
+    const double widest = 1e100; /* so that sums of products fit */
+    const char *term, *separator = "";
+    json_t *weight;
+    double largest = 0;
+    json_object_foreach(at->object, term, weight)
+    {
+        if (!json_is_number(weight))
+            kl_fail(at->job, KL_FILE_ERROR,
+                    "on line %ld of %s, \"%s\" is not a number, so the line is no map of terms to weights. "
+                    "To read a key's text, add column=%s",
+                    at->line, at->input->path, term, term);
+        largest = fmax(largest, fabs(json_number_value(weight)));
+        kl_bag_term(bagger, term, json_number_value(weight));
+        fprintf(spelled, "%s%s", separator, term);
+        separator = " ";
+    }
+    if (largest > widest || (largest > 0 && largest < 1 / widest))
+        kl_fail(at->job, KL_FILE_ERROR,
+                "the largest weight on line %ld of %s is %g, and must be from 1e-100 to 1e100. Scale them",
+                at->line, at->input->path, largest);
+    fputc('\0', spelled);
+    kl_end_bag(bagger);
+}
+
+/* A query is folded unless some term shows that case was kept. */
+static bool has_capitals(kl_job *job, const kl_texts *terms)
+{
+    kl_term folded = {0};
+    bool found = false;
+    for (int64_t i = 0; !found && job->status == KL_OK && i < terms->count; i++)
+        found = kl_fold(job, kl_text(terms, i), &folded) && strcmp(folded.text, kl_text(terms, i)) != 0;
+    kl_free(folded.text);
+    return found;
+}
+
+kl_value *kl_documents_of_maps(kl_job *job, const kl_input *input, const kl_text_file *text, int64_t limit,
+                               kl_term_options options)
+{
+    char *spelled = NULL;
+    size_t length;
+    FILE *memory = open_memstream(&spelled, &length);
+    if (!memory) kl_fail(job, KL_NO_MEMORY, "not enough memory");
+    kl_bagger bagger = kl_bagger_open(job, options);
+    for (line_reader at = {job, input, text, .next = text->bytes};
+         next_line(&at, !limit || bagger.count < limit);)
+        bag_map(&at, &bagger, memory);
+    if (memory && fclose(memory) != 0) kl_fail(job, KL_NO_MEMORY, "not enough memory");
+    bagger.options.keeps_case |= has_capitals(job, bagger.vocabulary);
+
+    const char **lines = kl_allocate(job, bagger.count, sizeof *lines);
+    for (int64_t i = 0; lines && i < bagger.count; i++)
+        lines[i] = i ? strchr(lines[i - 1], '\0') + 1 : spelled;
+    kl_value *table = kl_container(job, KL_TABLE), *terms = kl_text_vector(job, lines, bagger.count),
+             *bags = kl_bagger_close(&bagger, terms);
+    kl_add_field(job, table, "terms", terms, 0);
+    if (table) table->bags = bags;
+    kl_free(lines);
+    free(spelled);
+    return table;
+}

@@ -1,0 +1,257 @@
+/* Word vectors: a word and its numbers a line, as GloVe has them; under a line of two counts, as word2vec and
+ * fastText do; or word2vec's binary form, in which the numbers are float32. */
+#include "engine/core/memory.h"
+#include "engine/core/parallel.h"
+#include "engine/core/words.h"
+#include "formats/cells.h"
+#include "formats/decimal.h"
+#include "formats/reader.h"
+
+static const char BLANKS[] = " \t";
+
+typedef struct {
+    int64_t rows, columns, length; /* of the first line, if it is two counts; else all 0 */
+} counts_line;
+
+typedef struct {
+    kl_job *job;
+    const kl_input *input;
+    counts_line declared;
+    kl_text_file text;
+    int64_t columns, lines, duplicates; /* `lines` counts those with a word */
+    kl_words first_duplicate;
+    kl_texts *words;
+    const char **numbers; /* where each row's are */
+    kl_value *array;
+    const char *fault; /* the first numbers that would not parse */
+} reading;
+
+static counts_line read_counts(const char *line)
+{
+    uint64_t counts[2] = {0};
+    const char *at = line;
+    for (int i = 0; i < 2; i++, at += strspn(at, " \t\r")) {
+        int64_t length = kl_take_digits(&at, &counts[i]);
+        if (length == 0 || length > 10) return (counts_line){0};
+    }
+    if (*at != '\n' || counts[1] == 0) return (counts_line){0};
+    return (counts_line){(int64_t)counts[0], (int64_t)counts[1], at + 1 - line};
+}
+
+/* False at the line's end. */
+static bool next_token(const char **at, kl_text_cell *token)
+{
+    const char *start = *at + strspn(*at, BLANKS);
+    *at = start + strcspn(start, " \t\r\n");
+    *token = (kl_text_cell){.start = start, .end = *at};
+    return *at > start;
+}
+
+static kl_number next_number(const char **at)
+{
+    kl_text_cell token;
+    next_token(at, &token);
+    return kl_parse_cell(token, '.', true);
+}
+
+/* The numbers after a line's word, or -1 if there is anything else. `has_long` is set by one that float32
+ * would not give back. A token at the very end of the text may have been cut, and is let be. */
+static int64_t count_numbers(const char **at, bool *has_long)
+{
+    int64_t count = 0;
+    next_number(at);
+    for (kl_text_cell token; next_token(at, &token); count++) {
+        if (*token.end && kl_parse_cell(token, '.', false).kind == KL_WORD) return -1;
+        kl_plain_number number;
+        if (!kl_read_plain_number(token.start, '.', &number)) number.digits = UINT64_MAX;
+        while (number.digits > 0 && number.digits % 10 == 0) number.digits /= 10;
+        double size = fabs(kl_parse_cell(token, '.', true).real);
+        *has_long |= (number.digits >= 1000000000 && token.end - token.start > 9) ||
+                     (size > 0 && (size < 1e-30 || size > 1e30));
+    }
+    return count;
+}
+
+static bool has_binary_rows(const kl_input *input, counts_line declared)
+{
+    const char *at = input->head + declared.length;
+    int64_t count = count_numbers(&at, &(bool){false});
+    if (!declared.length || count == declared.columns) return false;
+    for (int64_t i = declared.length; i < input->head_length; i++)
+        if ((unsigned char)input->head[i] < ' ' && (!input->head[i] || !strchr("\t\r\n", input->head[i])))
+            return true;
+    return count < 0 && kl_has_extension(input->path, ".bin .bin.gz");
+}
+
+bool kl_looks_like_vectors(const kl_input *input)
+{
+    enum { LEAST_COLUMNS = 5 };
+    const char *at = input->head + (strncmp(input->head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    counts_line declared = read_counts(at);
+    if (has_binary_rows(input, declared)) return true;
+    int lines = 0, words = 0;
+    for (at += declared.length; *(at += strspn(at, " \t\r\n")); lines++) {
+        const char *after = at;
+        words += next_number(&after).kind == KL_WORD;
+        int64_t count = count_numbers(&at, &(bool){false});
+        bool was_cut = !*at && input->head_length == sizeof input->head - 1;
+        if (lines == 0 && (declared.length ? count != declared.columns && !(was_cut && count > 0)
+                                           : count < LEAST_COLUMNS || *after != ' '))
+            return false;
+        at += strcspn(at, "\r\n");
+    }
+    return 2 * words > lines || (lines > 0 && declared.columns > 1);
+}
+
+static void add_row(reading *at, const char *word, const char *numbers)
+{
+    int64_t row = at->words->count;
+    at->lines++;
+    if (kl_texts_intern(at->job, at->words, word, numbers - word) != row) {
+        if (at->duplicates++ == 0) at->first_duplicate = kl_excerpt(word, numbers - word);
+    } else if (kl_grow(at->job, &at->numbers, row + 1, sizeof *at->numbers)) {
+        at->numbers[row] = numbers;
+    }
+    if (at->lines % 4096 == 0)
+        kl_advance(at->job, (double)(numbers - at->text.bytes) / (double)at->text.length);
+}
+
+/* Some writers end each vector with a newline, and some do not. */
+static void find_binary_rows(reading *at, int64_t limit)
+{
+    const char *next = at->text.bytes + at->declared.length, *end = at->text.bytes + at->text.length;
+    at->columns = at->declared.columns;
+    while (at->lines < KL_MIN(at->declared.rows, limit) && at->job->status == KL_OK) {
+        next += strspn(next, "\n");
+        const char *space = next + strcspn(next, " ");
+        if (*space != ' ' || end - space <= 4 * at->columns) return;
+        add_row(at, next, space);
+        next = space + 1 + 4 * at->columns;
+    }
+    if (at->lines < limit && next + strspn(next, "\r\n") < end)
+        kl_fail(at->job, KL_FILE_ERROR,
+                "%s has %s bytes after the %s vectors of %ld float32 that its first line declares",
+                at->input->path, kl_count_words(end - next).text, kl_count_words(at->lines).text,
+                at->columns);
+}
+
+static void refuse_line(const reading *at, const char *numbers)
+{
+    int64_t line = kl_line_of(&at->text, numbers), count = 0;
+    for (kl_text_cell token; next_token(&numbers, &token); count++)
+        if (!isfinite((float)kl_parse_cell(token, '.', true).real))
+            kl_fail(at->job, KL_FILE_ERROR,
+                    "line %ld of %s has \"%s\" where a finite number should be. A line is one word, and then "
+                    "its numbers",
+                    line, at->input->path, kl_excerpt(token.start, token.end - token.start).text);
+    if (at->columns <= 0)
+        kl_fail(at->job, KL_FILE_ERROR,
+                "line %ld of %s has no numbers after its word. Spaces or tabs must separate them", line,
+                at->input->path);
+    kl_fail(at->job, KL_FILE_ERROR,
+            "line %ld of %s has %ld number%s where the lines above %s %ld. Mend or remove it", line,
+            at->input->path, count, count == 1 ? "" : "s", at->lines ? "have" : "declare", at->columns);
+}
+
+static kl_dtype find_text_rows(reading *at, int64_t limit)
+{
+    enum { SAMPLED_BYTES = 1 << 16 };
+    const char *next = at->text.bytes, *second = next + read_counts(next).length;
+    bool has_long = false;
+
+    /* With one column, two counts could as well be a word and its number. */
+    at->declared = read_counts(next);
+    if (count_numbers(&second, &has_long) == 1 && at->declared.columns != 1) at->declared = (counts_line){0};
+    at->columns = at->declared.columns;
+    for (next += at->declared.length;
+         *(next += strspn(next, " \t\n")) && at->lines < limit && at->job->status == KL_OK;
+         next = strchr(next, '\n')) {
+        const char *numbers = next + strcspn(next, " \t\n"), *sampled = next;
+        int64_t count =
+            at->lines == 0 || next - at->text.bytes < SAMPLED_BYTES ? count_numbers(&sampled, &has_long) : 0;
+        if (at->lines == 0 && !at->columns) at->columns = count;
+        if (at->columns <= 0 || strchr(numbers, '\n') - numbers < 2 * at->columns) refuse_line(at, numbers);
+        else add_row(at, next, numbers);
+    }
+    return has_long ? KL_FLOAT64 : KL_FLOAT32;
+}
+
+/* False if the line is not so many finite numbers. */
+static bool parse_row(const char *at, kl_value *array, int64_t first, int64_t columns)
+{
+    for (int64_t j = 0; j < columns; j++) {
+        while (*at == ' ' || *at == '\t') at++;
+        kl_plain_number number;
+        const char *end = kl_read_plain_number(at, '.', &number);
+        if (end && (*end == ' ' || *end == '\t' || *end == '\n')) at = end;
+        else number.value = next_number(&at).real;
+        if (!(fabs(number.value) <= (array->dtype == KL_FLOAT32 ? FLT_MAX : DBL_MAX))) return false;
+        if (array->dtype == KL_FLOAT32) ((float *)array->data)[first + j] = (float)number.value;
+        else ((double *)array->data)[first + j] = number.value;
+    }
+    return at[strspn(at, BLANKS)] == '\n';
+}
+
+static void parse_rows(void *state, int64_t first, int64_t end)
+{
+    reading *at = state;
+    for (int64_t row = first; row < end; row++) {
+        if (parse_row(at->numbers[row], at->array, row * at->columns, at->columns)) continue;
+#pragma omp critical(vectors_fault)
+        if (!at->fault || at->numbers[row] < at->fault) at->fault = at->numbers[row];
+        return;
+    }
+}
+
+static void copy_rows(void *state, int64_t first, int64_t end)
+{
+    const reading *at = state;
+    for (int64_t row = first; row < end; row++)
+        memcpy((float *)at->array->data + row * at->columns, at->numbers[row] + 1, (size_t)at->columns * 4);
+}
+
+static void check_rows(const reading *at, int64_t limit)
+{
+    if (at->declared.length && at->lines != KL_MIN(at->declared.rows, limit))
+        kl_fail(at->job, KL_FILE_ERROR, "the first line of %s declares %s words, and it has %s. %s",
+                at->input->path, kl_count_words(at->declared.rows).text, kl_count_words(at->lines).text,
+                at->lines < at->declared.rows ? "It is cut short: fetch it again, or give limit="
+                                              : "Mend that line");
+    if (at->lines == 0) kl_fail(at->job, KL_FILE_ERROR, "%s holds no word vectors", at->input->path);
+    if (at->duplicates)
+        kl_note(at->job, "of duplicate words the first is kept; %s dropped, starting with \"%s\"",
+                kl_count_words(at->duplicates).text, at->first_duplicate.text);
+}
+
+kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
+{
+    enum { LONGEST_WORD = 256 };
+    reading at = {
+        .job = job, .input = input, .declared = read_counts(input->head), .words = kl_texts_new(job)};
+    bool is_binary = has_binary_rows(input, at.declared);
+    int64_t limit = options->limit ? KL_MIN(options->limit, INT32_MAX) : INT64_MAX;
+    kl_text_options wanted = {.keeps_bytes = true, .least_lines = options->limit ? limit + 1 : 0};
+    if (is_binary)
+        kl_read_bytes(job, input,
+                      options->limit ? (double)limit * (double)(4 * at.declared.columns + LONGEST_WORD) : 0,
+                      &at.text);
+    else kl_read_text(job, input, wanted, &at.text);
+
+    kl_dtype dtype = KL_FLOAT32;
+    kl_stage(job, 0.4);
+    if (job->status == KL_OK && is_binary) find_binary_rows(&at, limit);
+    else if (job->status == KL_OK) dtype = find_text_rows(&at, limit);
+    check_rows(&at, limit);
+    if (job->status == KL_OK) at.array = kl_matrix(job, dtype, at.words->count, at.columns);
+    if (at.array) {
+        at.array->is_vectors = true;
+        at.array->row_names = kl_texts_retain(at.words);
+        kl_stage(job, 1);
+        kl_in_parallel(job, at.words->count, 8 * at.columns, is_binary ? copy_rows : parse_rows, &at);
+    }
+    if (at.fault) refuse_line(&at, at.fault);
+    kl_texts_release(at.words);
+    kl_free(at.numbers);
+    kl_free(at.text.bytes);
+    return kl_deliver(job, at.array, out);
+}
