@@ -54,7 +54,7 @@ static exit_status run(session *in, const arguments *asked)
     exit_status status = run_startup(in, asked);
     if (in->quitting) return status;
     if (prompts && has_terminal) return run_line_prompt(in);
-    if (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going)) {
+    if (goes_on(in, status, true)) {
         exit_status last = prompts || !has_script ? run_stream(in, stdin, "stdin") : EXIT_DONE;
         status = KL_MAX(status, last);
     }

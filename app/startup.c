@@ -5,11 +5,6 @@
 
 #include "app/shell/call.h"
 
-static bool goes_on(const session *in, exit_status status)
-{
-    return !in->quitting && (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going));
-}
-
 static exit_status load_file(session *in, const char *path)
 {
     statement load = {0};
@@ -64,7 +59,8 @@ exit_status run_startup(session *in, const arguments *asked)
     for (int i = 0; i < asked->script_count; i++)
         in->expects_compute |=
             asked->scripts[i].is_file ? asked->file_count > 0 : computes(asked->scripts[i].text);
-    for (int i = 0; i < asked->file_count + asked->demo + asked->script_count && goes_on(in, status); i++) {
+    for (int i = 0; i < asked->file_count + asked->demo + asked->script_count && goes_on(in, status, true);
+         i++) {
         int script = i - asked->file_count - asked->demo;
         exit_status last = i < asked->file_count ? load_file(in, asked->files[i])
                            : script < 0          ? run_demo(in)

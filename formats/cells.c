@@ -23,13 +23,27 @@ static bool is_spelled(kl_text_cell cell, const char *word)
            strncasecmp(cell.start, word, strlen(word)) == 0;
 }
 
+bool kl_is_among(kl_text_cell cell, const char *const *words, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (cell.start < cell.end && (*cell.start | 0x20) == (*words[i] | 0x20) && is_spelled(cell, words[i]))
+            return true;
+    return false;
+}
+
+bool kl_is_placeholder(kl_text_cell cell)
+{
+    static const char *const spellings[] = {
+        "?",    ".",   "..",      "-",    "--",  "\xe2\x80\x93", "\xe2\x80\x94",
+        "None", "nil", "missing", "n.a.", "#NA", "\\N"};
+    return kl_is_among(cell, spellings, KL_LENGTH(spellings));
+}
+
 static bool is_not_available(kl_text_cell cell)
 {
     static const char *const spellings[] = {"NA",     "N/A",     "NaN",     "-NaN",  "null",   "<NA>", "#N/A",
                                             "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"};
-    for (int i = 0; i < KL_LENGTH(spellings); i++)
-        if (is_spelled(cell, spellings[i])) return true;
-    return false;
+    return kl_is_among(cell, spellings, KL_LENGTH(spellings));
 }
 
 const char *kl_skip_to_record(const char *line, char separator)
@@ -204,4 +218,17 @@ kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted)
         else if (!negative) number.kind = KL_LARGE_INTEGER;
     }
     return number;
+}
+
+bool kl_is_number_with_unit(kl_text_cell cell, char decimal)
+{
+    static const char *const units[] = {"-", "(", "$", "\xe2\x82\xac", "\xc2\xa3", "\xc2\xa5", "%", ")"};
+    for (int i = 0; i < KL_LENGTH(units); i++) {
+        int64_t length = (int64_t)strlen(units[i]);
+        if (cell.end - cell.start > length && memcmp(cell.start, units[i], (size_t)length) == 0)
+            cell.start += length;
+        if (cell.end - cell.start > length && memcmp(cell.end - length, units[i], (size_t)length) == 0)
+            cell.end -= length;
+    }
+    return kl_is_number(kl_parse_cell(cell, decimal, false).kind);
 }

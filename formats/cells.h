@@ -39,6 +39,15 @@ typedef struct {
 /* With `wanted` false only the kind and `bits` are sure, which is quicker. */
 kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted);
 
+/* Whether the cell is one of the words, in any case. */
+bool kl_is_among(kl_text_cell cell, const char *const *words, int count);
+
+/* Like ? or None: a word, but among numbers a missing one. */
+bool kl_is_placeholder(kl_text_cell cell);
+
+/* Like $5, 12% or (3.50). */
+bool kl_is_number_with_unit(kl_text_cell cell, char decimal);
+
 static inline bool kl_is_number(kl_cell_kind kind)
 {
     return kind >= KL_INTEGER && kind <= KL_REAL;

@@ -64,12 +64,12 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
     return job->status;
 }
 
-kl_status kl_write_csv(kl_job *job, kl_value *value, FILE *file, kl_save_options options)
+kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     kl_grid grid;
     if (kl_grid_of(job, value, &grid) == KL_OK && grid.column_count == 0)
         kl_fail(job, KL_INVALID, "this value has no table to save");
-    if (job->status == KL_OK) kl_write_csv_grid(job, file, &grid, options.guard);
+    if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
     if (value->rank > 2) kl_note(job, "CSV has two dimensions, so each row holds all the rest");
     kl_grid_free(&grid);
     return job->status;

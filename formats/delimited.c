@@ -6,6 +6,7 @@
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
 #include "engine/core/words.h"
+#include "formats/decimal.h"
 #include "formats/dialect.h"
 
 enum { CHUNK_BYTES = 1 << 20 };
@@ -13,12 +14,14 @@ enum { CHUNK_BYTES = 1 << 20 };
 typedef struct {
     int64_t kinds[KL_WORD + 1];  /* how many cells are of each */
     bool has_negative, has_long; /* an integer that float64 would round */
-    kl_text_cell first_word;
+    int64_t placeholders;        /* words that stand for a missing number */
+    kl_text_cell first_word, first_placeholder;
 } column_survey;
 
 typedef struct {
     const char *start, *end;
     int64_t first_row, rows;
+    const char *last;  /* record */
     const char *fault; /* its first record of another length, or with an open quote */
     column_survey *columns;
 } chunk;
@@ -65,16 +68,38 @@ static kl_status cut_into_chunks(reading *at, int64_t limit)
     return at->job->status;
 }
 
+/* Takes the next cell if it is a number in its commonest form, with nothing around it. Nearly all are. */
+KL_INLINE bool take_plain_number(const kl_dialect *dialect, const char **next, kl_number *number, bool *last)
+{
+    kl_plain_number plain;
+    const char *end = kl_read_plain_number(*next, dialect->decimal, &plain);
+    if (!end || (*end != dialect->separator && *end != '\n') || (*end == ' ' && end[1] <= ' ') ||
+        (plain.whole && plain.digits > INT64_MAX) || dialect->separator == dialect->decimal)
+        return false;
+    *number = (kl_number){plain.whole ? KL_INTEGER : KL_REAL, **next == '-' ? -plain.digits : plain.digits,
+                          plain.value};
+    *last = *end == '\n';
+    *next = end + 1;
+    return true;
+}
+
 /* False if the record is at fault. Empty cells past the last column are let be. */
 static bool survey_record(const kl_dialect *dialect, const char **next, column_survey *columns)
 {
     int64_t j = 0;
     for (kl_text_cell cell = {0}; !cell.last; j++) {
-        cell = kl_next_cell(next, dialect->separator);
-        kl_number number = kl_parse_cell(cell, dialect->decimal, false);
+        kl_number number;
+        if (!take_plain_number(dialect, next, &number, &cell.last)) {
+            cell = kl_next_cell(next, dialect->separator);
+            number = kl_parse_cell(cell, dialect->decimal, false);
+        }
         if (cell.unclosed || (j >= dialect->columns && number.kind != KL_EMPTY)) return false;
         if (j >= dialect->columns) continue;
-        if (columns[j].kinds[number.kind]++ == 0 && number.kind == KL_WORD) columns[j].first_word = cell;
+        if (number.kind == KL_WORD && kl_is_placeholder(cell)) {
+            if (columns[j].placeholders++ == 0) columns[j].first_placeholder = cell;
+        } else if (columns[j].kinds[number.kind]++ == 0 && number.kind == KL_WORD) {
+            columns[j].first_word = cell;
+        }
         if (number.kind != KL_INTEGER) continue;
         columns[j].has_negative |= (int64_t)number.bits < 0;
         columns[j].has_long |= number.bits + (UINT64_C(1) << 53) > UINT64_C(1) << 54;
@@ -89,7 +114,7 @@ static void survey_chunks(void *state, int64_t first, int64_t end)
         int64_t rows = 0;
         for (const char *next = part->start;
              !part->fault && (next = kl_skip_to_record(next, at->dialect.separator)) < part->end; rows++) {
-            const char *record = next;
+            const char *record = part->last = next;
             if (!survey_record(&at->dialect, &next, part->columns)) part->fault = record;
         }
         part->rows = rows;
@@ -124,6 +149,8 @@ static kl_status survey(reading *at)
         for (int64_t j = 0; part > at->chunks && j < at->dialect.columns; j++) {
             column_survey *all = &at->chunks->columns[j], *more = &part->columns[j];
             if (all->kinds[KL_WORD] == 0) all->first_word = more->first_word;
+            if (all->placeholders == 0) all->first_placeholder = more->first_placeholder;
+            all->placeholders += more->placeholders;
             for (int kind = 0; kind <= KL_WORD; kind++) all->kinds[kind] += more->kinds[kind];
             all->has_negative |= more->has_negative;
             all->has_long |= more->has_long;
@@ -171,24 +198,66 @@ static kl_status name_columns(reading *at)
     return job->status;
 }
 
+/* Says why a column that looks numeric is text. */
+static void note_words(const reading *at, const column_survey *found, const char *name, int64_t numbers)
+{
+    kl_text_cell word = found->first_word;
+    kl_words excerpt = kl_excerpt(word.start, word.end - word.start);
+    bool has_unit = kl_is_number_with_unit(word, at->dialect.decimal);
+    if (at->job->note_count < KL_MOST_NOTES && (has_unit || numbers >= found->kinds[KL_WORD]))
+        kl_note(at->job, "column %s is read as text, because of \"%s\" on line %ld (%s such of %s cells)%s",
+                name, excerpt.text, kl_line_of(&at->text, word.start),
+                kl_count_words(found->kinds[KL_WORD]).text, kl_count_words(at->rows).text,
+                has_unit ? ". Save the numbers without their signs or units"
+                : kl_is_number(kl_parse_cell(word, at->dialect.decimal == '.' ? ',' : '.', false).kind)
+                    ? ". If that is its decimal mark, add decimal="
+                    : "");
+}
+
 /* KL_DTYPES stands for text. */
 static kl_dtype type_of(const reading *at, const column_survey *found, const char *name)
 {
     const int64_t *kinds = found->kinds;
     int64_t numbers = kinds[KL_INTEGER] + kinds[KL_LARGE_INTEGER] + kinds[KL_HUGE_INTEGER] + kinds[KL_REAL];
-    kl_text_cell word = found->first_word;
-    if (kinds[KL_WORD] && numbers >= kinds[KL_WORD])
-        kl_note(at->job, "column %s is read as text, because of \"%s\" on line %ld (%s such of %s cells)",
-                name, kl_excerpt(word.start, word.end - word.start).text, kl_line_of(&at->text, word.start),
-                kl_count_words(kinds[KL_WORD]).text, kl_count_words(at->rows).text);
-    if (kinds[KL_WORD]) return KL_DTYPES;
+    if (kinds[KL_WORD]) note_words(at, found, name, numbers);
+    if (kinds[KL_WORD] || (found->placeholders && !numbers)) return KL_DTYPES;
     if (kinds[KL_INTEGER] == at->rows) return KL_INT64;
     if (kinds[KL_INTEGER] + kinds[KL_LARGE_INTEGER] == at->rows && !found->has_negative) return KL_UINT64;
-    if (found->has_long || kinds[KL_LARGE_INTEGER] || kinds[KL_HUGE_INTEGER])
+    bool would_round = found->has_long || kinds[KL_LARGE_INTEGER] || kinds[KL_HUGE_INTEGER];
+    if (would_round && !kinds[KL_REAL]) {
+        kl_note(at->job,
+                "column %s is read as text, since no numeric type holds all its long integers exactly", name);
+        return KL_DTYPES;
+    }
+    if (would_round)
         kl_note(at->job,
                 "column %s is float64, which rounds its long integers. To keep them exact, add text=%s", name,
                 name);
+    kl_text_cell first = found->first_placeholder;
+    if (found->placeholders && at->job->note_count < KL_MOST_NOTES)
+        kl_note(at->job,
+                "in column %s, \"%s\" on line %ld is taken for a missing number (%s such). If it is not, add "
+                "text=%s",
+                name, kl_excerpt(first.start, first.end - first.start).text,
+                kl_line_of(&at->text, first.start), kl_count_words(found->placeholders).text, name);
     return KL_FLOAT64;
+}
+
+/* A spreadsheet's row of sums would be counted as data. */
+static void note_total(const reading *at)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "sum", "average", "mean"};
+    const chunk *part = at->chunks + at->chunk_count - 1;
+    while (!part->last) part--;
+    const char *next = part->last;
+    kl_text_cell cell = kl_next_cell(&next, at->dialect.separator);
+    while (cell.start == cell.end && !cell.last) cell = kl_next_cell(&next, at->dialect.separator);
+    cell.end -= cell.end > cell.start && cell.end[-1] == ':';
+    if (at->rows > 2 && !cell.last && kl_is_among(cell, words, KL_LENGTH(words)))
+        kl_note(
+            at->job,
+            "the last row, \"%s\", looks like a summary, and is read as data. To leave it out, add limit=%ld",
+            kl_excerpt(part->last, (int64_t)strcspn(part->last, "\n")).text, at->rows - 1);
 }
 
 /* Makes a column text, and gives its number. It is named, or given by its position. */
@@ -247,12 +316,19 @@ static kl_value *make_value(reading *at, const kl_delimited_options *options)
     return table;
 }
 
-static void store_number(const column *into, int64_t row, kl_text_cell cell, char decimal)
+/* Takes the next cell, and says whether it was its record's last. */
+KL_INLINE bool store_number(const kl_dialect *dialect, const char **next, const column *into, int64_t row)
 {
-    bool is_real = into->array->dtype == KL_FLOAT64;
-    kl_number number = kl_parse_cell(cell, decimal, is_real);
+    bool is_real = into->array->dtype == KL_FLOAT64, last;
+    kl_number number;
+    if (!take_plain_number(dialect, next, &number, &last)) {
+        kl_text_cell cell = kl_next_cell(next, dialect->separator);
+        number = kl_parse_cell(cell, dialect->decimal, is_real);
+        last = cell.last;
+    }
     if (is_real) ((double *)into->array->data)[into->first + row * into->stride] = number.real;
     else ((uint64_t *)into->array->data)[into->first + row * into->stride] = number.bits;
+    return last;
 }
 
 static void store_text(reading *at, const column *into, int64_t row, kl_text_cell cell)
@@ -272,14 +348,17 @@ static void store_chunk(reading *at, const chunk *part, bool text)
         next = kl_skip_to_record(next, at->dialect.separator);
         kl_text_cell cell = {0};
         for (int64_t j = -(int64_t)at->dialect.has_row_names; !cell.last; j++) {
+            const column *into = j >= 0 && j < at->names->count ? &at->columns[j] : NULL;
+            if (into && !text && !into->array->symbols) {
+                cell.last = store_number(&at->dialect, &next, into, row);
+                continue;
+            }
             cell = kl_next_cell(&next, at->dialect.separator);
             if (j < 0 && text) {
                 cell = unquote(at, cell);
                 kl_texts_add(at->job, at->row_names, cell.start, cell.end - cell.start);
             }
-            if (j < 0 || j >= at->names->count || text != (at->columns[j].array->symbols != NULL)) continue;
-            if (text) store_text(at, &at->columns[j], row, cell);
-            else store_number(&at->columns[j], row, cell, at->dialect.decimal);
+            if (into && text && into->array->symbols) store_text(at, into, row, cell);
         }
     }
 }
@@ -307,15 +386,48 @@ static void store(reading *at)
             kl_texts_sort(job, at->columns[j].array->symbols, at->columns[j].array->data, at->rows);
 }
 
+static bool has_open_quote(const reading *at, const char *end)
+{
+    for (const char *next = at->dialect.body; next < end;)
+        if (kl_next_cell(&next, at->dialect.separator).unclosed) return true;
+    return false;
+}
+
+/* With a limit, the file's start is tried first. Its rows may run past that, since not every line is one. */
+static kl_status find_records(reading *at, const kl_input *input, const kl_load_options *options,
+                              bool tries_start)
+{
+    enum { SPARE_LINES = 2000 };
+    kl_job *job = at->job;
+    kl_text_options wanted = {.has_short_lines = true};
+    if (tries_start) wanted.least_lines = options->limit + options->delimited.skip + SPARE_LINES;
+    if (kl_read_text(job, input, wanted, &at->text) != KL_OK) return job->status;
+    if (kl_detect_dialect(job, at->path, &at->text, &options->delimited, &at->dialect) != KL_OK)
+        return job->status;
+    if (at->dialect.columns > KL_MOST_COLUMNS)
+        return kl_fail(job, KL_FILE_ERROR,
+                       "%s has %s columns, and the limit is %s. Write a row a line, or save it as .npy",
+                       at->path, kl_count_words(at->dialect.columns).text,
+                       kl_count_words(KL_MOST_COLUMNS).text);
+    if (cut_into_chunks(at, options->limit) != KL_OK || !at->text.is_partial) return job->status;
+    const char *end = at->chunk_count ? at->chunks[at->chunk_count - 1].end : "";
+    if (*end && !has_open_quote(at, end)) return KL_OK;
+    kl_free(at->text.bytes);
+    at->chunk_count = 0;
+    return find_records(at, input, options, false);
+}
+
 kl_status kl_read_delimited(kl_job *job, const kl_input *input, const kl_load_options *options,
                             kl_value **out)
 {
     reading at = {.job = job, .arena.job = job, .path = input->path};
     kl_value *value = NULL;
-    if (kl_read_text(job, input, (kl_text_options){0}, &at.text) == KL_OK &&
-        kl_detect_dialect(job, at.path, &at.text, &options->delimited, &at.dialect) == KL_OK &&
-        cut_into_chunks(&at, options->limit) == KL_OK && survey(&at) == KL_OK && name_columns(&at) == KL_OK)
+    bool tries_start =
+        options->limit && options->limit < input->size && options->delimited.skip < input->size;
+    if (find_records(&at, input, options, tries_start) == KL_OK && survey(&at) == KL_OK &&
+        name_columns(&at) == KL_OK)
         value = make_value(&at, &options->delimited);
+    if (job->status == KL_OK && !options->limit) note_total(&at);
     if (job->status == KL_OK) store(&at);
     kl_texts_release(at.names);
     kl_texts_release(at.row_names);

@@ -24,6 +24,7 @@ typedef struct {
 static kl_cell_kind kind_either_way(kl_text_cell cell)
 {
     kl_cell_kind kind = kl_parse_cell(cell, '.', false).kind;
+    if (kind == KL_WORD && kl_is_placeholder(cell)) return KL_NOT_AVAILABLE;
     return kind == KL_WORD ? kl_parse_cell(cell, ',', false).kind : kind;
 }
 
@@ -167,15 +168,15 @@ static header_signs compare_with_body(const sample *taken, int first, char decim
         for (int j = 0; j < KL_MIN(count, taken->records[i].cells); j++) {
             kl_text_cell cell = kl_next_cell(&at, taken->separator);
             kl_cell_kind kind = kl_parse_cell(cell, decimal, false).kind;
-            balance[j] += kl_is_number(kind) - (kind == KL_WORD);
+            balance[j] += kl_is_number(kind) - (kind == KL_WORD && !kl_is_placeholder(cell));
             signs.word_recurs |= kind == KL_WORD && same_text(cell, top[j]);
         }
     }
     bool unnamed = taken->records[first].first_is_empty;
     for (int j = unnamed; j < count; j++) {
         kl_number number = kl_parse_cell(top[j], decimal, false);
-        signs.word_over_numbers |=
-            number.kind == KL_WORD && balance[j] > 0 && !(*top[j].start == '0' && top[j].end[-1] <= '9');
+        signs.word_over_numbers |= number.kind == KL_WORD && !kl_is_placeholder(top[j]) && balance[j] > 0 &&
+                                   !(*top[j].start == '0' && top[j].end[-1] <= '9');
         signs.number_over_numbers |= kl_is_number(number.kind) && balance[j] > 0;
         signs.counts_up &= number.kind == KL_INTEGER && number.bits == (uint64_t)(j - unnamed);
     }

@@ -6,46 +6,26 @@
 #include <stdlib.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/text_column.h"
 #include "engine/core/words.h"
 #include "formats/json_lines.h"
 
-/* A column of text that is being read. */
-typedef struct {
-    kl_texts *symbols;
-    int32_t *codes;
-    int64_t count;
-} text_column;
-
-static void add_text(kl_job *job, text_column *column, const char *text, int64_t length)
-{
-    if (!column->symbols) column->symbols = kl_texts_new(job);
-    if (kl_grow(job, &column->codes, column->count + 1, sizeof *column->codes))
-        column->codes[column->count++] = text ? kl_texts_intern(job, column->symbols, text, length) : -1;
-}
-
 /* Frees the column, having added it to the table if it has any text. */
-static void add_column(kl_job *job, kl_value *table, const char *name, text_column *column)
+static void add_column(kl_job *job, kl_value *table, const char *name, kl_text_column *column)
 {
-    kl_value *array = column->symbols && column->symbols->count
-                          ? kl_vector_from(job, KL_INT32, column->count, column->codes)
-                          : NULL;
-    if (array) {
-        array->symbols = kl_texts_retain(column->symbols);
-        array->row_names = kl_texts_retain(table->row_names);
-        kl_texts_sort(job, array->symbols, array->data, column->count);
-    }
-    kl_add_field(job, table, name, array, 0);
-    kl_texts_release(column->symbols);
-    kl_free(column->codes);
+    kl_value *array = kl_finish_text_column(job, column);
+    if (array) array->row_names = kl_texts_retain(table->row_names);
+    if (array && array->symbols->count > 0) kl_add_field(job, table, name, array, 0);
+    else kl_release(array);
 }
 
 static kl_value *table_of_lines(kl_job *job, const kl_text_file *text, int64_t limit)
 {
     kl_value *table = kl_container(job, KL_TABLE);
-    text_column lines = {0};
+    kl_text_column lines = {0};
     for (const char *line = text->bytes, *end;
          *line && !(limit && lines.count == limit) && kl_check(job) == KL_OK; line = end + 1)
-        add_text(job, &lines, line, (end = strchr(line, '\n')) - line);
+        kl_add_text(job, &lines, line, (end = strchr(line, '\n')) - line);
     add_column(job, table, "text", &lines);
     return table;
 }
@@ -55,11 +35,11 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static void add_file(kl_job *job, const char *path, text_column *texts)
+static void add_file(kl_job *job, const char *path, kl_text_column *texts)
 {
     kl_text_file text;
     if (kl_read_text_at(job, path, &text) == KL_OK)
-        add_text(job, texts, text.bytes, KL_MAX(text.length - 1, 0));
+        kl_add_text(job, texts, text.bytes, KL_MAX(text.length - 1, 0));
     else kl_explain(job, "a folder's files are read as documents, and ");
     kl_free(text.bytes);
 }
@@ -70,7 +50,7 @@ static kl_value *table_of_folder(kl_job *job, const char *folder, int64_t limit)
     kl_value *table = kl_container(job, KL_TABLE);
     if (!table) return NULL;
     table->row_names = kl_texts_new(job);
-    text_column texts = {0}, labels = {0};
+    kl_text_column texts = {0}, labels = {0};
     FTS *walk = fts_open((char *const[]){(char *)folder, NULL}, FTS_LOGICAL, by_name);
     if (!walk) kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", folder, strerror(errno));
     for (FTSENT *entry;
@@ -81,7 +61,7 @@ static kl_value *table_of_folder(kl_job *job, const char *folder, int64_t limit)
             const char *name = entry->fts_path + strlen(folder);
             name += strspn(name, "/");
             add_file(job, entry->fts_path, &texts);
-            add_text(job, &labels, entry->fts_level > 1 ? name : NULL, (int64_t)strcspn(name, "/"));
+            kl_add_text(job, &labels, entry->fts_level > 1 ? name : NULL, (int64_t)strcspn(name, "/"));
             kl_texts_add(job, table->row_names, name, (int64_t)strlen(name));
         } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_SLNONE) {
             kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", entry->fts_path,

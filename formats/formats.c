@@ -7,30 +7,46 @@
 #include "formats/output.h"
 #include "formats/reader.h"
 
-const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5",  "raw",     "npy",      "csv",
-                                                     "fasta", "vectors", "documents"};
+const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5", "raw",   "npy",     "npz",      "mat",
+                                                     "csv",  "fasta", "vectors", "documents"};
 
 static const struct {
     const char *description, *extensions;
     kl_reader *read;
     kl_lister *list; /* NULL: it holds one object, which must be read to be described */
-    kl_writer *write;
+    bool has_paths;
 } formats[KL_FORMATS] = {
-    [KL_HDF5] = {"HDF5", ".h5 .hdf5 .h5ad", kl_read_hdf5, kl_list_hdf5, NULL},
-    [KL_RAW] = {"raw binary", ".dat .bin .raw", kl_read_raw, NULL, kl_write_raw},
-    [KL_NPY] = {"NumPy", ".npy", kl_read_npy, kl_list_npy, kl_write_npy},
-    [KL_CSV] = {"delimited text", ".csv", kl_read_delimited, NULL, kl_write_csv},
-    [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, NULL},
-    [KL_VECTORS] = {"word vectors", ".vec .vec.gz", kl_read_vectors, NULL, NULL},
-    [KL_DOCUMENTS] = {"documents", KL_JSON_LINES_EXTENSIONS, kl_read_documents, NULL, NULL},
+    [KL_HDF5] = {"HDF5", ".h5 .hdf5 .h5ad .nc", kl_read_hdf5, kl_list_hdf5, true},
+    [KL_RAW] = {"raw binary", ".dat .bin .raw", kl_read_raw, NULL, false},
+    [KL_NPY] = {"NumPy", ".npy", kl_read_npy, kl_list_npy, false},
+    [KL_NPZ] = {"zipped NumPy", ".npz", kl_read_npz, kl_list_npz, true},
+    [KL_MAT] = {"MATLAB", ".mat", kl_read_mat, kl_list_mat, true},
+    [KL_CSV] = {"delimited text", ".csv", kl_read_delimited, NULL, false},
+    [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, false},
+    [KL_VECTORS] = {"word vectors", ".vec .vec.gz", kl_read_vectors, NULL, false},
+    [KL_DOCUMENTS] = {"documents", KL_JSON_LINES_EXTENSIONS, kl_read_documents, NULL, false},
 };
+
+static const struct {
+    const char *extensions;
+    kl_writer *write;
+} writers[] = {{".h5 .hdf5", kl_write_hdf5}, {".npy", kl_write_npy},   {".mat", kl_write_mat},
+               {".csv", kl_write_csv},       {".json", kl_write_json}, {".dat .bin .raw", kl_write_raw}};
 
 /* Files that kloupe can name but not read. */
 static const struct {
     const char *magic, *what;
 } foreign[] = {
-    {"MATLAB ", "a MATLAB file. Save the array from MATLAB with h5write or writematrix"},
-    {"PK\3\4", "a zip archive, such as .npz or .xlsx. Unpack it, or save the sheet as CSV"},
+    {"# Created by Octave", "in Octave's own text format. Save it with -v7"},
+    {"Octave-1-", "in Octave's own binary format. Save it with -v7"},
+    {"RDX3\n", "an R workspace. Save the table with write.csv"},
+    {"ARROW1", "an Arrow or Feather file. Save the table as CSV"},
+    {"SQLite format 3", "an SQLite database. Export the table as CSV"},
+    {"%PDF-", "a PDF. Save the table as CSV"},
+    {"<?xml", "XML. Save the table as CSV"},
+    {"\x80\x04\x95", "a Python pickle. Save the array with numpy.save"},
+    {"\x80\x05\x95", "a Python pickle. Save the array with numpy.save"},
+    {"CDF\5", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
     {"\xd0\xcf\x11\xe0", "an old Excel or Office file. Save the sheet as CSV"},
     {"CDF\1", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
     {"CDF\2", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
@@ -54,16 +70,6 @@ bool kl_has_extension(const char *path, const char *extensions)
 static bool starts_with(const kl_input *input, const char *magic)
 {
     return strncmp(input->head, magic, strlen(magic)) == 0;
-}
-
-/* The signature may follow a user block of 512 bytes, or twice that, and so on. */
-static bool is_hdf5(const kl_input *input)
-{
-    for (int64_t at = 0; at + 8 <= input->size; at = KL_MAX(512, 2 * at)) {
-        char signature[8];
-        if (kl_peek(input, signature, at, 8) && memcmp(signature, "\x89HDF\r\n\x1a\n", 8) == 0) return true;
-    }
-    return false;
 }
 
 static bool looks_like_text(const kl_input *input)
@@ -93,9 +99,19 @@ static kl_format detect(kl_job *job, const kl_input *input, const kl_load_option
         if (starts_with(input, foreign[i].magic))
             kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is %s", input->path, foreign[i].what);
     if (input->is_folder || options->option_for[KL_DOCUMENTS]) return KL_DOCUMENTS;
-    if (is_hdf5(input)) return KL_HDF5;
+    if (kl_is_hdf5(input)) return starts_with(input, "MATLAB") ? KL_MAT : KL_HDF5;
     if (starts_with(input, "\x93NUMPY")) return KL_NPY;
     if (typed && !named_as_text) return KL_RAW;
+    if (starts_with(input, "PK") && kl_has_extension(input->path, ".xlsx .xlsm .ods"))
+        kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is a workbook. Save the sheet as CSV",
+                input->path);
+    if (starts_with(input, "PK\3\4") || starts_with(input, "PK\5\6")) return KL_NPZ;
+    if (kl_looks_like_mat(input)) return KL_MAT;
+    if (kl_has_extension(input->path, ".json") && strchr("[{", input->head[0]))
+        kl_fail(job, KL_FILE_ERROR,
+                "%s is JSON, which is read only as documents, one object a line, with format=documents. Save "
+                "a table as CSV",
+                input->path);
     if (!options->option_for[KL_CSV] && kl_looks_like_vectors(input)) return KL_VECTORS;
     for (kl_format format = KL_FASTA; format <= KL_DOCUMENTS; format++)
         if (kl_has_extension(input->path, formats[format].extensions)) return format;
@@ -109,6 +125,11 @@ static kl_status read_input(kl_job *job, const kl_input *input, const kl_load_op
                             kl_value **out)
 {
     kl_format format = options->format == KL_ANY_FORMAT ? detect(job, input, options) : options->format;
+    if (format == KL_NPY && starts_with(input, "PK")) format = KL_NPZ;
+    if (options->object && !formats[format].has_paths &&
+        !(formats[format].list && strcmp(options->object, "/") == 0))
+        kl_fail(job, KL_INVALID, "path= is for HDF5, MAT and .npz files, and %s is %s. Leave it out",
+                input->path, formats[format].description);
     bool reads_cells = format == KL_DOCUMENTS && options->documents.column;
     if (input->is_folder && format != KL_DOCUMENTS)
         kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
@@ -136,21 +157,6 @@ kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options,
     return job->status;
 }
 
-void kl_add_object(kl_job *job, kl_objects *objects, const char *path, kl_object object)
-{
-    if (!kl_grow(job, &objects->each, objects->count + 1, sizeof object)) return;
-    object.path = kl_allocate(job, (int64_t)strlen(path) + 1, 1);
-    if (!object.path) return;
-    memcpy(object.path, path, strlen(path) + 1);
-    objects->each[objects->count++] = object;
-}
-
-void kl_objects_free(kl_objects *objects)
-{
-    for (int64_t i = 0; i < objects->count; i++) kl_free(objects->each[i].path);
-    kl_free(objects->each);
-}
-
 static void list_by_reading(kl_job *job, const kl_input *input, kl_objects *objects)
 {
     kl_value *value = NULL;
@@ -165,25 +171,6 @@ static void list_by_reading(kl_job *job, const kl_input *input, kl_objects *obje
     kl_release(value);
 }
 
-static kl_value *listing_of(kl_job *job, const kl_objects *objects)
-{
-    const char **paths = kl_allocate(job, 2 * objects->count, sizeof *paths);
-    if (!paths) return NULL;
-    const char **types = paths + objects->count;
-    kl_value *result = kl_result(job, KL_PLAIN_RESULT), *shapes = kl_container(job, KL_LIST);
-    for (int64_t i = 0; i < objects->count; i++) {
-        paths[i] = objects->each[i].path;
-        types[i] = objects->each[i].type;
-        kl_add_field(job, shapes, "",
-                     kl_vector_from(job, KL_INT64, objects->each[i].rank, objects->each[i].shape), 0);
-    }
-    kl_add_field(job, result, "path", kl_text_vector(job, paths, objects->count), KL_COLUMN);
-    kl_add_field(job, result, "shape", shapes, KL_COLUMN);
-    kl_add_field(job, result, "dtype", kl_text_vector(job, types, objects->count), KL_COLUMN);
-    kl_free(paths);
-    return result;
-}
-
 kl_status kl_contents(kl_job *job, const char *path, kl_value **out)
 {
     kl_input input;
@@ -193,7 +180,7 @@ kl_status kl_contents(kl_job *job, const char *path, kl_value **out)
         if (job->status == KL_OK && list && !input.gzipped) list(job, &input, &objects);
         else list_by_reading(job, &input, &objects);
     }
-    kl_deliver(job, listing_of(job, &objects), out);
+    kl_deliver(job, kl_listing_of(job, &objects), out);
     kl_objects_free(&objects);
     kl_input_close(&input);
     return job->status;
@@ -203,16 +190,15 @@ kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_option
 {
     kl_writer *write = NULL;
     char known[100] = "";
-    for (int format = 0; format < KL_FORMATS; format++) {
-        if (formats[format].write) kl_list_words(known, sizeof known, formats[format].extensions);
-        if (kl_has_extension(path, formats[format].extensions)) write = formats[format].write;
+    for (int i = 0; i < KL_LENGTH(writers); i++) {
+        kl_list_words(known, sizeof known, writers[i].extensions);
+        if (kl_has_extension(path, writers[i].extensions)) write = writers[i].write;
     }
     kl_output output;
     if (kl_check_target(job, path, options.overwrite) != KL_OK) return job->status;
     if (!write)
         return kl_fail(job, KL_INVALID, "save goes by the extension, and cannot write %s. It knows: %s", path,
                        known);
-    if (kl_output_open(job, path, options.overwrite, &output) == KL_OK)
-        write(job, value, output.file, options);
+    if (kl_output_open(job, path, options.overwrite, &output) == KL_OK) write(job, value, &output, options);
     return kl_output_close(job, &output);
 }

@@ -3,10 +3,13 @@
 
 #include "engine/core/value.h"
 
+/* Those from KL_CSV on are text. */
 typedef enum {
     KL_HDF5,
     KL_RAW,
     KL_NPY,
+    KL_NPZ,
+    KL_MAT,
     KL_CSV,
     KL_FASTA,
     KL_VECTORS,
@@ -14,6 +17,8 @@ typedef enum {
     KL_FORMATS,
     KL_ANY_FORMAT = KL_FORMATS
 } kl_format;
+
+enum { KL_MOST_COLUMNS = 1 << 20 }; /* of a table in a file */
 
 /* In kl_format's order, and then NULL. */
 extern const char *const kl_format_names[KL_FORMATS + 1];
@@ -61,11 +66,17 @@ kl_status kl_contents(kl_job *job, const char *path, kl_value **out);
 
 typedef struct {
     bool overwrite;
-    bool guard; /* text that a spreadsheet would run as a formula */
+    bool guard;             /* text that a spreadsheet would run as a formula */
+    const char *name;       /* the value's own, which is a MAT variable's */
+    const kl_value *origin; /* what made it, or NULL */
 } kl_save_options;
 
 /* The format goes by the extension. The file appears whole or not at all. */
 kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_options options);
+
+/* Saves every field of a result exactly, and gives them back. */
+kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite);
+kl_status kl_restore_workspace(kl_job *job, const char *path, kl_value **out);
 
 /* Whether a path ends in one of the space-separated extensions, in either case. */
 bool kl_has_extension(const char *path, const char *extensions);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,12 +13,22 @@
 
 bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes)
 {
+    if (input->memory) {
+        if (offset + bytes <= input->size) memcpy(to, input->memory + offset, (size_t)bytes);
+        return offset + bytes <= input->size;
+    }
     for (int64_t done = 0; done < bytes;) {
         ssize_t got = pread(input->descriptor, (char *)to + done, (size_t)(bytes - done), offset + done);
         if (got == 0 || (got < 0 && errno != EINTR)) return false;
         done += KL_MAX(got, 0);
     }
     return true;
+}
+
+kl_status kl_fail_to_read(kl_job *job, const kl_input *input)
+{
+    return kl_fail(job, KL_FILE_ERROR, "%s could not be read to its end. Did it change meanwhile?",
+                   input->path);
 }
 
 typedef struct {
@@ -41,9 +52,7 @@ kl_status kl_read_at(kl_job *job, const kl_input *input, void *to, int64_t offse
 {
     read_task task = {input, to, offset, bytes, false};
     kl_in_parallel(job, kl_divide_up(bytes, READ_PIECE), READ_PIECE, read_pieces, &task);
-    if (task.failed)
-        kl_fail(job, KL_FILE_ERROR, "%s could not be read to its end. Did it change meanwhile?", input->path);
-    return job->status;
+    return task.failed ? kl_fail_to_read(job, input) : job->status;
 }
 
 static kl_status copy_pipe(kl_job *job, kl_input *input)
@@ -99,10 +108,26 @@ kl_status kl_input_open(kl_job *job, const char *path, kl_input *input)
     if (input->is_folder) return KL_OK;
     if (isatty(input->descriptor))
         return kl_fail(job, KL_FILE_ERROR, "%s is a terminal. Name a file, or pipe the data in", input->path);
+    if (S_ISCHR(status.st_mode) && !is_standard && read(input->descriptor, input->head, 1) != 0)
+        return kl_fail(job, KL_FILE_ERROR,
+                       "%s is a device, which may never end. Name a file, or pipe the data in", path);
     input->size = status.st_size;
     if ((is_standard || !S_ISREG(status.st_mode)) && copy_pipe(job, input) != KL_OK) return job->status;
     read_head(input);
     return KL_OK;
+}
+
+void kl_input_in_memory(const char *path, const char *memory, int64_t size, kl_input *input)
+{
+    *input = (kl_input){path, -1, memory, .size = size};
+    if (memory) read_head(input);
+}
+
+kl_words kl_name_to_reopen(const kl_input *input)
+{
+    kl_words name;
+    snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", input->descriptor);
+    return name;
 }
 
 void kl_input_close(kl_input *input)

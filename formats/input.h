@@ -2,10 +2,12 @@
 #pragma once
 
 #include "engine/core/job.h"
+#include "engine/core/words.h"
 
 typedef struct {
     const char *path;
     int descriptor;
+    const char *memory; /* if set, the bytes are here and there is no file */
     int64_t size;
     bool copied, gzipped, is_folder;
     char head[4097]; /* its start, unpacked if gzipped, and a NUL */
@@ -16,6 +18,15 @@ typedef struct {
 kl_status kl_input_open(kl_job *job, const char *path, kl_input *input);
 
 void kl_input_close(kl_input *input);
+
+/* Borrows the bytes, and needs no closing. */
+void kl_input_in_memory(const char *path, const char *memory, int64_t size, kl_input *input);
+
+/* A name for the open file, or the pipe's copy, for a library that takes only names. */
+kl_words kl_name_to_reopen(const kl_input *input);
+
+/* Fails the job, after kl_peek has. */
+kl_status kl_fail_to_read(kl_job *job, const kl_input *input);
 
 /* False if the bytes could not all be read. Safe on any thread. */
 bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes);
@@ -28,11 +39,15 @@ kl_status kl_read_at(kl_job *job, const kl_input *input, void *to, int64_t offse
 typedef struct {
     char *bytes; /* for kl_free */
     int64_t length;
+    bool is_partial; /* the file may go on */
 } kl_text_file;
 
+enum { KL_LONGEST_LINE = 64 << 20 };
+
 typedef struct {
-    int64_t least_lines; /* if set, the lines after so many need not be read */
-    bool keeps_bytes;    /* what is not UTF-8 is left as it is */
+    int64_t least_lines;  /* if set, the lines after so many need not be read */
+    bool has_short_lines; /* one of over KL_LONGEST_LINE bytes is refused before the file is read */
+    bool keeps_bytes;     /* what is not UTF-8 is left as it is */
 } kl_text_options;
 
 /* Free the bytes whatever these return. */

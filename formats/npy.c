@@ -2,14 +2,17 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "engine/core/memory.h"
 #include "engine/core/operand.h"
+#include "engine/core/text_column.h"
 #include "engine/core/words.h"
-#include "formats/output.h"
+#include "formats/binary.h"
 #include "formats/reader.h"
 
 typedef struct {
-    kl_raw_options layout;
-    bool half;
+    kl_layout layout;
+    int unit;            /* the bytes in a character, if the elements are strings */
+    const char *refused; /* what they are, if they cannot be read */
 } npy_header;
 
 /* What follows `'key':` in the dictionary, or NULL. */
@@ -23,35 +26,39 @@ static const char *entry(const char *dictionary, const char *key)
 static const char *unreadable_kind(char kind)
 {
     switch (kind) {
-    case '[': return "records with named fields";
-    case 'c': return "complex numbers";
-    case 'O': return "Python objects";
-    case 'S':
-    case 'U': return "text";
+    case '[': return "record";
+    case 'c': return "complex";
+    case 'O': return "Python object";
     case 'M':
-    case 'm': return "dates or durations";
-    default: return "a type that kloupe does not know";
+    case 'm': return "date or duration";
+    default: return "an unknown type of";
     }
 }
 
 /* `type` is like '<f4'. */
-static kl_status parse_type(kl_job *job, const kl_input *input, const char *type, npy_header *header)
+static void parse_type(const char *type, npy_header *header)
 {
     const char *code = type[0] == '[' || !type[0] ? type : type + 1 + strspn(type + 1, "<>|=");
     long size = code[0] ? strtol(code + 1, NULL, 10) : 0;
-    header->layout.big_endian = code > type && code[-1] == '>';
-    header->half = code[0] == 'f' && size == 2;
-    for (int dtype = 0; dtype < KL_DTYPES; dtype++) {
-        header->layout.dtype = (kl_dtype)dtype;
-        if (kl_dtype_names[dtype][0] == (code[0] == 'b' ? 'u' : code[0]) &&
-            kl_dtype_size((kl_dtype)dtype) == (header->half ? 4 : size))
-            return KL_OK;
+    bool big_endian = code > type && code[-1] == '>',
+         is_long = code[0] == 'f' && size == sizeof(long double) && !big_endian;
+    header->unit = code[0] == 'S' ? 1 : code[0] == 'U' && !big_endian ? 4 : 0;
+    if (header->unit && size > 0 && size < 1 << 24) {
+        header->layout.encoding.size = (int)size * header->unit;
+        return;
     }
-    return kl_fail(job, KL_FILE_ERROR, "%s holds %s. Save it from NumPy as integers, float32 or float64",
-                   input->path, unreadable_kind(code[0]));
+    for (kl_dtype dtype = 0; dtype < KL_DTYPES; dtype++) {
+        header->layout.encoding = (kl_encoding){dtype, (int)size, .big_endian = big_endian};
+        if (kl_dtype_names[dtype][0] == (code[0] == 'b' ? 'u' : code[0]) &&
+            kl_dtype_size(dtype) == (is_long                       ? 8
+                                     : code[0] == 'f' && size == 2 ? 4
+                                                                   : size))
+            return;
+    }
+    header->refused = unreadable_kind(code[0]);
 }
 
-static bool parse_shape(const char *text, kl_raw_options *layout)
+static bool parse_shape(const char *text, kl_layout *layout)
 {
     if (*text++ != '(') return false;
     while (*(text += strspn(text, " ,L")) != ')') {
@@ -86,7 +93,8 @@ static kl_status read_header(kl_job *job, const kl_input *input, npy_header *hea
              input->head + start);
     const char *type = entry(dictionary, "descr"), *order = entry(dictionary, "fortran_order"),
                *shape = entry(dictionary, "shape");
-    if (type && parse_type(job, input, type, header) != KL_OK) return job->status;
+    if (type) parse_type(type, header);
+    if (header->refused) return KL_OK;
     if (!type || !order || !shape || !parse_shape(shape, &header->layout))
         return kl_fail(job, KL_FILE_ERROR, "the header of %s is damaged, or declares more than %d dimensions",
                        input->path, KL_MOST_DIMENSIONS);
@@ -95,12 +103,32 @@ static kl_status read_header(kl_job *job, const kl_input *input, npy_header *hea
     return KL_OK;
 }
 
+static kl_value *read_strings(kl_job *job, const kl_input *input, const npy_header *header, int64_t limit)
+{
+    const kl_layout *layout = &header->layout;
+    if (layout->column_major && layout->rank > 1) kl_refuse_object(job, input, NULL, "Fortran-ordered text");
+    kl_value *form = kl_first_rows(job, KL_INT32, layout->rank, layout->shape, limit);
+    int64_t size = layout->encoding.size, count = form ? kl_elements(form) : 0;
+    char *bytes = kl_allocate(job, count, size);
+    kl_text_column column = {0};
+    if (bytes) kl_read_at(job, input, bytes, layout->offset, count * size);
+    for (int64_t i = 0; i < count && job->status == KL_OK; i++)
+        kl_add_code_units(job, &column, bytes + i * size, header->unit, size / header->unit);
+    kl_value *strings = kl_finish_text_column(job, &column);
+    if (strings) memcpy(strings->shape, form->shape, sizeof form->shape);
+    if (strings) strings->rank = form->rank;
+    kl_free(bytes);
+    kl_release(form);
+    return strings;
+}
+
 kl_status kl_read_npy(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
 {
     npy_header header;
     if (read_header(job, input, &header) != KL_OK) return job->status;
-    const kl_raw_options *layout = &header.layout;
-    double needed = header.half ? 2 : (double)kl_dtype_size(layout->dtype);
+    if (header.refused) return kl_refuse_object(job, input, NULL, header.refused);
+    const kl_layout *layout = &header.layout;
+    double needed = layout->encoding.size;
     for (int i = 0; i < layout->rank; i++) needed *= (double)layout->shape[i];
     needed += (double)layout->offset;
     if (needed > (double)input->size)
@@ -113,7 +141,10 @@ kl_status kl_read_npy(kl_job *job, const kl_input *input, const kl_load_options 
     if (needed < (double)input->size)
         kl_note(job, "%s bytes follow the array, and are not read",
                 kl_count_words(input->size - (int64_t)needed).text);
-    return kl_read_binary(job, input, layout, header.half, options->limit, out);
+    return kl_deliver(job,
+                      header.unit ? read_strings(job, input, &header, options->limit)
+                                  : kl_read_binary(job, input, layout, options->limit),
+                      out);
 }
 
 kl_status kl_list_npy(kl_job *job, const kl_input *input, kl_objects *objects)
@@ -121,18 +152,26 @@ kl_status kl_list_npy(kl_job *job, const kl_input *input, kl_objects *objects)
     npy_header header;
     if (read_header(job, input, &header) != KL_OK) return job->status;
     kl_object object = {.rank = header.layout.rank,
-                        .type = header.half ? "float16" : kl_dtype_names[header.layout.dtype],
-                        .is_array = true};
+                        .type = header.refused ? header.refused
+                                : header.unit  ? "text"
+                                               : kl_encoding_name(&header.layout.encoding),
+                        .use = header.refused ? KL_UNUSABLE
+                               : header.unit  ? KL_LABELS
+                                              : KL_DATA};
     memcpy(object.shape, header.layout.shape, sizeof object.shape);
     kl_add_object(job, objects, "/", object);
     return job->status;
 }
 
-kl_status kl_write_npy(kl_job *job, kl_value *value, FILE *file, kl_save_options options)
+kl_status kl_write_npy(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     (void)options;
     const kl_value *array = kl_as_numbers(job, value);
     if (!array) return job->status;
+    if (array->row_names || array->column_names)
+        kl_note(
+            job,
+            "a .npy file has no place for the names of rows and columns. To keep them, save as .h5 or .csv");
     char text[320];
     int64_t size = kl_dtype_size(array->dtype);
     int length = snprintf(text, sizeof text, "{'descr': '%c%c%ld', 'fortran_order': False, 'shape': (",
@@ -141,6 +180,6 @@ kl_status kl_write_npy(kl_job *job, kl_value *value, FILE *file, kl_save_options
         length += snprintf(text + length, sizeof text - (size_t)length, "%ld, ", array->shape[i]);
     length += snprintf(text + length, sizeof text - (size_t)length, "), }");
     int padded = (int)kl_round_up(10 + length + 1, 64) - 10;
-    fprintf(file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, text);
-    return kl_write_bytes(job, file, array->data, kl_bytes(array));
+    fprintf(output->file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, text);
+    return kl_write_bytes(job, output->file, array->data, kl_bytes(array));
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,6 +63,15 @@ static bool put_in_place(const kl_output *output)
     return rename(output->temporary, output->target) == 0;
 }
 
+/* So that the new name outlives a power cut. Some file systems cannot, which is no failure. */
+static void sync_folder(char *file)
+{
+    int folder = open(dirname(file), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+}
+
 kl_status kl_output_close(kl_job *job, kl_output *output)
 {
     if (output->file) {
@@ -72,6 +82,7 @@ kl_status kl_output_close(kl_job *job, kl_output *output)
         if (job->status == KL_OK && !put_in_place(output))
             (errno == EEXIST ? exists_already : cannot_write)(job, output->path);
         if (job->status != KL_OK) unlink(output->temporary);
+        else sync_folder(output->temporary);
     }
     free(output->temporary);
     free(output->target);

@@ -1,7 +1,7 @@
 /* Raw binary: elements and nothing else, so the user must say what they are. */
 #include "engine/core/operand.h"
 #include "engine/core/words.h"
-#include "formats/output.h"
+#include "formats/binary.h"
 #include "formats/reader.h"
 
 static kl_status ask_for_type(kl_job *job, const kl_input *input, int64_t bytes)
@@ -50,10 +50,14 @@ kl_status kl_read_raw(kl_job *job, const kl_input *input, const kl_load_options 
     if (!layout.has_dtype) return ask_for_type(job, input, input->size - layout.offset);
     if (layout.rank == 0) layout.shape[layout.rank++] = -1;
     if (fit_shape(job, input, &layout) != KL_OK) return job->status;
-    return kl_read_binary(job, input, &layout, false, options->limit, out);
+    kl_layout stored = {kl_native(layout.dtype), layout.rank, .offset = layout.offset,
+                        .column_major = layout.column_major};
+    stored.encoding.big_endian = layout.big_endian;
+    memcpy(stored.shape, layout.shape, sizeof stored.shape);
+    return kl_deliver(job, kl_read_binary(job, input, &stored, options->limit), out);
 }
 
-kl_status kl_write_raw(kl_job *job, kl_value *value, FILE *file, kl_save_options options)
+kl_status kl_write_raw(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     (void)options;
     const kl_value *array = kl_as_numbers(job, value);
@@ -61,5 +65,5 @@ kl_status kl_write_raw(kl_job *job, kl_value *value, FILE *file, kl_save_options
     kl_note(job, "a raw file has no header. Load it with dtype=%s%s%s", kl_dtype_names[array->dtype],
             array->rank > 1 ? " shape=" : "",
             array->rank > 1 ? kl_shape_words(array->rank, array->shape).text : "");
-    return kl_write_bytes(job, file, array->data, kl_bytes(array));
+    return kl_write_bytes(job, output->file, array->data, kl_bytes(array));
 }

@@ -1,29 +1,37 @@
 /* What each format's reader and writer look like, and what they share. */
 #pragma once
 
-#include <stdio.h>
-
 #include "formats/formats.h"
 #include "formats/input.h"
+#include "formats/output.h"
 
 typedef kl_status kl_reader(kl_job *job, const kl_input *input, const kl_load_options *options,
                             kl_value **out);
-typedef kl_status kl_writer(kl_job *job, kl_value *value, FILE *file, kl_save_options options);
+typedef kl_status kl_writer(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options);
 
-kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_delimited, kl_read_fasta, kl_read_vectors,
-    kl_read_documents;
-kl_writer kl_write_raw, kl_write_npy, kl_write_csv;
+kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_npz, kl_read_mat, kl_read_delimited, kl_read_fasta,
+    kl_read_vectors, kl_read_documents;
+kl_writer kl_write_hdf5, kl_write_raw, kl_write_npy, kl_write_mat, kl_write_csv, kl_write_json;
 
 #define KL_JSON_LINES_EXTENSIONS ".jsonl .ndjson .jsonl.gz"
 
+bool kl_is_hdf5(const kl_input *input);
+bool kl_looks_like_mat(const kl_input *input);
 bool kl_looks_like_vectors(const kl_input *input);
+
+/* An array of zeros for a reader to fill: all the rows, or the first `limit`. Rank 0 gives a vector of one.
+ */
+kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape, int64_t limit);
+
+/* Without a path, text is loaded only from a file that has no data. */
+typedef enum { KL_UNUSABLE, KL_LABELS, KL_DATA } kl_use;
 
 typedef struct {
     char *path;
     int rank;
     int64_t shape[KL_MOST_DIMENSIONS];
-    const char *type; /* a dtype's name, or what the object is */
-    bool is_array;
+    const char *type; /* static: a dtype's name, or what the object is */
+    kl_use use;
 } kl_object;
 
 typedef struct {
@@ -37,12 +45,27 @@ void kl_objects_free(kl_objects *objects);
 
 typedef kl_status kl_lister(kl_job *job, const kl_input *input, kl_objects *objects);
 
-kl_lister kl_list_hdf5, kl_list_npy;
+kl_lister kl_list_hdf5, kl_list_npy, kl_list_npz, kl_list_mat;
 
-/* Reads an array that lies whole in the file, whose size has been checked. `half` widens float16 to float32.
- */
-kl_status kl_read_binary(kl_job *job, const kl_input *input, const kl_raw_options *layout, bool half,
-                         int64_t limit, kl_value **out);
+/* The result that `contents` gives. */
+kl_value *kl_listing_of(kl_job *job, const kl_objects *objects);
 
-/* Widens `count` float16 values at the start of `data` into float32, in place. */
-void kl_widen_halves(void *data, int64_t count);
+/* The objects that could be loaded, among those whose paths start with `prefix`. */
+typedef struct {
+    char text[600];
+    const char *last;
+    int64_t count;
+} kl_object_names;
+
+kl_object_names kl_names_among(const kl_objects *objects, const char *prefix);
+
+/* The path to load when none is given. NULL, with the job failed, if there is a choice or nothing. */
+const char *kl_only_object(kl_job *job, const kl_input *input, const kl_objects *objects);
+
+/* Each fails the job: there is no such object; or it is of a type that cannot be an array. */
+kl_status kl_refuse_path(kl_job *job, const kl_input *input, const char *path, const kl_objects *objects);
+kl_status kl_refuse_object(kl_job *job, const kl_input *input, const char *path, const char *type);
+
+/* A result with a field for each array that a value is saved as: itself, under `name`; or its columns or
+ * fields. Row names, if any, are the one flagged KL_MOOT. NULL if the job fails. */
+kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name);

@@ -9,9 +9,34 @@
 
 enum { SPARE = 2 }; /* for a last line end and the NUL */
 
-/* Reads until there are so many bytes or lines, or to the end. zlib passes a plain file through. */
-static void unpack(kl_job *job, const kl_input *input, double bytes, int64_t lines, kl_text_file *text)
+/* Adds a piece of the file to the length of the line in hand. False if a line ends in it. */
+static bool follow_line(kl_job *job, const kl_input *input, const char *piece, int64_t length,
+                        int64_t *open_line)
 {
+    bool goes_on = !memchr(piece, '\n', (size_t)length) && !memchr(piece, '\r', (size_t)length);
+    *open_line = goes_on ? *open_line + length : 0;
+    if (*open_line > KL_LONGEST_LINE)
+        kl_fail(job, KL_FILE_ERROR,
+                "%s has a line of over %s, which is the limit. Write a row a line; or if it is binary, add "
+                "format=raw dtype=TYPE",
+                input->path, kl_size_words(KL_LONGEST_LINE).text);
+    return goes_on;
+}
+
+/* Looks for a line end from every eighth of the limit on, which in an ordinary file reads next to nothing. */
+static void probe_lines(kl_job *job, const kl_input *input)
+{
+    char piece[1 << 16];
+    for (int64_t at = 0, open_line = 0; job->status == KL_OK && kl_peek(input, piece, at, sizeof piece);)
+        at += follow_line(job, input, piece, sizeof piece, &open_line) ? (int64_t)sizeof piece
+                                                                       : KL_LONGEST_LINE / 8;
+}
+
+/* Reads until there are so many bytes or lines, or to the end. zlib passes a plain file through. */
+static void unpack(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
+                   kl_text_file *text)
+{
+    int64_t lines = options.least_lines ? options.least_lines : INT64_MAX, open_line = 0;
     enum { PIECE = 1 << 20 };
     lseek(input->descriptor, 0, SEEK_SET);
     gzFile file = gzdopen(dup(input->descriptor), "rb");
@@ -20,9 +45,12 @@ static void unpack(kl_job *job, const kl_input *input, double bytes, int64_t lin
            kl_grow(job, &text->bytes, text->length + PIECE + SPARE, 1)) {
         got = gzread(file, text->bytes + text->length, PIECE);
         for (int i = 0; lines < INT64_MAX && i < got; i++) lines -= text->bytes[text->length + i] == '\n';
+        if (options.has_short_lines && got > 0)
+            follow_line(job, input, text->bytes + text->length, got, &open_line);
         text->length += KL_MAX(got, 0);
         if (kl_advance(job, (double)gzoffset(file) / (double)input->size) != KL_OK) break;
     }
+    text->is_partial = got > 0;
     while (lines < 0 && text->bytes[text->length - 1] != '\n') text->bytes[--text->length] = '\0';
     if (file) gzerror(file, &error);
     if (error != Z_OK)
@@ -67,7 +95,7 @@ static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const
         iconv_close(converter);
     }
     kl_free(text->bytes);
-    *text = (kl_text_file){recoded, out - recoded};
+    *text = (kl_text_file){recoded, out - recoded, text->is_partial};
 }
 
 static void tidy_lines(kl_text_file *text)
@@ -91,17 +119,19 @@ static void tidy_lines(kl_text_file *text)
     text->length = to;
 }
 
-static kl_status read_start(kl_job *job, const kl_input *input, double bytes, int64_t lines,
+static kl_status read_start(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
                             kl_text_file *text)
 {
     *text = (kl_text_file){0};
     kl_stage(job, 0.2);
     if (input->is_folder) kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
+    if (options.has_short_lines && !input->gzipped && !options.least_lines) probe_lines(job, input);
     if (job->status != KL_OK) return job->status;
-    if (input->gzipped || bytes > 0 || lines > 0) {
-        unpack(job, input, bytes > 0 ? bytes : (double)INFINITY, lines > 0 ? lines : INT64_MAX, text);
+    if (input->gzipped || bytes > 0 || options.least_lines) {
+        unpack(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
     } else {
-        *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), input->size};
+        if (!kl_fits_in_memory(job, (double)input->size, input->path)) return job->status;
+        *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), input->size, false};
         if (text->bytes) kl_read_at(job, input, text->bytes, 0, input->size);
     }
     return job->status;
@@ -109,13 +139,13 @@ static kl_status read_start(kl_job *job, const kl_input *input, double bytes, in
 
 kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_text_file *text)
 {
-    return read_start(job, input, least, 0, text);
+    return read_start(job, input, least, (kl_text_options){0}, text);
 }
 
 kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text)
 {
-    bool is_wide = memchr(input->head, '\0', (size_t)input->head_length) != NULL;
-    if (read_start(job, input, 0, is_wide ? 0 : options.least_lines, text) != KL_OK) return job->status;
+    if (memchr(input->head, '\0', (size_t)input->head_length)) options.least_lines = 0; /* UTF-16 */
+    if (read_start(job, input, 0, options, text) != KL_OK) return job->status;
     if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
     else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
         recode(job, input, text, "UTF-16BE", 2);

@@ -230,7 +230,8 @@ kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_opti
         .job = job, .input = input, .declared = read_counts(input->head), .words = kl_texts_new(job)};
     bool is_binary = has_binary_rows(input, at.declared);
     int64_t limit = options->limit ? KL_MIN(options->limit, INT32_MAX) : INT64_MAX;
-    kl_text_options wanted = {.keeps_bytes = true, .least_lines = options->limit ? limit + 1 : 0};
+    kl_text_options wanted = {
+        .has_short_lines = true, .keeps_bytes = true, .least_lines = options->limit ? limit + 1 : 0};
     if (is_binary)
         kl_read_bytes(job, input,
                       options->limit ? (double)limit * (double)(4 * at.declared.columns + LONGEST_WORD) : 0,

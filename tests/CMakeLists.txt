@@ -3,6 +3,7 @@ pkg_check_modules(TESTING REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB test_sources CONFIGURE_DEPENDS main.c support/*.c engine/*.c formats/*.c app/*.c)
 add_executable(kloupe_tests ${test_sources})
 target_link_libraries(kloupe_tests PRIVATE app PkgConfig::TESTING)
+target_compile_definitions(kloupe_tests PRIVATE KLOUPE_SOURCE="${PROJECT_SOURCE_DIR}")
 
 # One suite runs on every back end. A variant that this machine cannot run exits with 77.
 foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared)
@@ -18,6 +19,25 @@ foreach(script ${program_tests})
     string(REPLACE "_test" "" name ${name})
     add_test(NAME program.${name} COMMAND bash ${script} $<TARGET_FILE:kloupe>)
 endforeach()
+
+# ./run test puts a Python with pytest and the other programs' libraries first on the PATH.
+add_test(NAME interop COMMAND python3 -m pytest -q -p no:cacheprovider --disable-warnings ${CMAKE_CURRENT_SOURCE_DIR}/interop)
+set_tests_properties(interop PROPERTIES
+    ENVIRONMENT "KLOUPE=$<TARGET_FILE:kloupe>;$<$<BOOL:${KLOUPE_SANITIZE}>:KLOUPE_SANITIZED=1>")
+
+if(KLOUPE_SANITIZE MATCHES "fuzzer")
+    add_custom_target(fuzzers)
+    foreach(parser commands csv npy vectors fasta)
+        string(TOUPPER KL_${parser} format)
+        add_executable(fuzz_${parser} $<IF:$<STREQUAL:${parser},commands>,fuzz/commands.c,fuzz/files.c>)
+        target_compile_definitions(fuzz_${parser} PRIVATE FUZZED=${format})
+        target_link_libraries(fuzz_${parser} PRIVATE app -fsanitize=fuzzer)
+        add_dependencies(fuzzers fuzz_${parser})
+    endforeach()
+else()
+    add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/commands.c fuzz/files.c) # for the linter
+    target_compile_definitions(fuzz_targets PRIVATE FUZZED=KL_CSV)
+endif()
 
 if(WITH_CUDA)
     add_library(bench_peers SHARED EXCLUDE_FROM_ALL bench/peers.cu)

@@ -5,7 +5,8 @@
 #include "formats/formats.h"
 
 static const option load_options[] = {
-    {"path", OPTION_TEXT, .help = "The object within an HDF5 file. Without it, the file's only array."},
+    {"path", OPTION_TEXT,
+     .help = "The object within an HDF5, MAT (s/field) or .npz file. Without it, the file's only array."},
     {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
      .choices = kl_format_names},
     {"limit", OPTION_WHOLE, .help = "Read only so many rows.", .least = 1},
@@ -78,8 +79,7 @@ static kl_load_options load_options_of(call *in)
                       (int)option_of(in, "text")->count, NULL},
         .documents = {option_of(in, "column")->text, whole_option(in, "case"), stopwords->whole == 1,
                       stopwords->whole < 0 ? stopwords->text : NULL},
-        .option_for = {[KL_HDF5] = option_of(in, "path")->given ? "path" : NULL,
-                       [KL_RAW] = first_given(in, raw_options),
+        .option_for = {[KL_RAW] = first_given(in, raw_options),
                        [KL_CSV] = first_given(in, text_options),
                        [KL_DOCUMENTS] = first_given(in, documents_options)}};
     for (int i = 0; i < shape->count; i++) options.raw.shape[i] = shape->list[i];
@@ -128,23 +128,61 @@ static const option save_options[] = {
      .help = "CSV: put an apostrophe before text that a spreadsheet would run as a formula."},
     {0}};
 
-static void run_save(call *in)
+static void save_all(call *in, const char *path)
 {
     kl_job *job = &in->job;
-    kl_value *value = value_argument(in, 0);
+    const kl_workspace *workspace = &in->session->workspace;
+    kl_value *values = hold(in, kl_result(job, KL_PLAIN_RESULT));
+    for (int i = 0; i < workspace->count; i++) {
+        const kl_binding *binding = &workspace->bindings[i];
+        if (binding->spoiled)
+            kl_fail(job, KL_INVALID, "the command that was to make %s failed, so this one cannot run",
+                    binding->name);
+        kl_add_field(job, values, binding->name, kl_retain(binding->value), 0);
+    }
+    if (job->status == KL_OK) kl_save_workspace(job, values, path, whole_option(in, "overwrite"));
+}
+
+/* A field is saved under its own name, with the origin of the value that has it. */
+static void save_value(call *in, const char *text, const char *path)
+{
+    kl_value *value = named_value(in, text);
+    if (!value) return;
+    const char *dot = strchr(text, '.');
+    const kl_value *whole = dot ? named_value(in, formatted("%.*s", (int)(dot - text), text).text) : value;
+    kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), dot ? dot + 1 : text,
+                               whole ? whole->origin : NULL};
+    kl_save(&in->job, value, path, options);
+}
+
+static void run_save(call *in)
+{
     const char *path = path_argument(in, 1);
-    if (!value ||
-        kl_save(job, value, path,
-                (kl_save_options){whole_option(in, "overwrite"), whole_option(in, "guard")}) != KL_OK)
-        return;
-    in->made.report = file_report(job, path);
+    if (strcmp(in->arguments[0]->text, "all") == 0) save_all(in, path);
+    else save_value(in, in->arguments[0]->text, path);
+    in->made.report = file_report(&in->job, path);
+}
+
+static void run_restore(call *in)
+{
+    kl_job *job = &in->job;
+    kl_value *values = NULL;
+    if (kl_restore_workspace(job, path_argument(in, 0), &values) != KL_OK || !hold(in, values)) return;
+    const char **names = kl_take(&in->arena, values->field_count, sizeof *names);
+    for (int i = 0; names && i < values->field_count; i++) names[i] = values->fields[i].name;
+    in->made.report = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, in->made.report, "restored", kl_text_vector(job, names, values->field_count),
+                 KL_COLUMN);
+    for (int i = 0; job->status == KL_OK && i < values->field_count; i++)
+        kl_bind(job, &in->session->workspace, names[i], values->fields[i].value);
 }
 
 const command file_commands[] = {
     {"load",
      "FILE",
-     "Read HDF5, NumPy, raw binary, delimited text, FASTA, word vectors or documents",
-     "The format goes by the file's content, then by its name. Text may be gzipped, and how it is laid out "
+     "Read an array, a table, sequences, word vectors or documents",
+     "It reads HDF5, MAT, .npy, .npz, raw binary, delimited text and FASTA. The format goes by the file's "
+     "content, then by its name. Text may be gzipped, and how it is laid out "
      "is detected unless an option says. "
      "Numbers with no header make an array, and any other text a table. The value is named after the file "
      "unless it is given a name. "
@@ -158,8 +196,14 @@ const command file_commands[] = {
      name_after_file},
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
      "contents sample_data/points.h5", .run = run_contents},
-    {"save", "VALUE FILE", "Write a value as .npy, .csv or raw binary",
-     "The format goes by the extension; .dat, .bin and .raw are raw. A result is saved as its main table, in "
-     "CSV. The file appears whole or not at all.",
-     "save x points.npy", IS_TIMED, run_save, .options = {overwrite_options, save_options}},
+    {"save", "VALUE FILE", "Write a value, or all of them, to a file",
+     "The format goes by the extension: .h5, .npy, .mat, .csv, .json, or raw for .dat, .bin and .raw. In "
+     "HDF5, MAT "
+     "and JSON a result has every field, with the command, seed and version that made it; in CSV, its main "
+     "table. "
+     "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
+     "save all session.h5", IS_TIMED, run_save, .options = {overwrite_options, save_options}},
+    {"restore", "FILE", "Bring back the values that save all wrote",
+     "They replace values of the same names. Field: the list restored.", "restore session.h5", IS_TIMED,
+     .run = run_restore},
     {0}};

@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/render/table.h"
 #include "engine/core/operand.h"
+#include "engine/core/text_column.h"
 #include "formats/formats.h"
 #include "formats/output.h"
 
@@ -23,25 +24,6 @@ static kl_value *head_of(kl_job *job, kl_value *value, int64_t rows)
     return head;
 }
 
-/* Each sequence as one string, with ? where a symbol is missing. */
-static kl_value *spelled_out(kl_job *job, const kl_value *sequences, int64_t limit)
-{
-    const int64_t *starts = kl_get(sequences, "starts")->data,
-                  count = limit ? KL_MIN(limit, kl_rows(sequences)) : kl_rows(sequences);
-    char *letters = kl_allocate(job, starts[count] + count, 1), *next = letters;
-    const char **texts = kl_allocate(job, count, sizeof *texts);
-    for (int64_t i = 0; texts && i < count; i++, next++) {
-        texts[i] = next;
-        for (int64_t at = starts[i]; at < starts[i + 1]; at++)
-            *next++ = kl_text_at(sequences, at) ? *kl_text_at(sequences, at) : '?';
-    }
-    kl_value *vector = kl_text_vector(job, texts, count);
-    if (vector) vector->row_names = kl_texts_retain(sequences->row_names);
-    kl_free(texts);
-    kl_free(letters);
-    return vector;
-}
-
 static void add_values(kl_job *job, kl_value *report, kl_value *shown)
 {
     kl_value *text = shown->kind == KL_TABLE ? kl_result(job, KL_PLAIN_RESULT) : NULL;
@@ -54,10 +36,9 @@ static void add_values(kl_job *job, kl_value *report, kl_value *shown)
     kl_add_field(job, report, "values", values, 0);
     kl_add_field(job, report, "text", text, 0);
 
-    const char **names = shown->row_names ? kl_allocate(job, kl_rows(shown), sizeof *names) : NULL;
-    for (int64_t row = 0; names && row < kl_rows(shown); row++) names[row] = kl_text(shown->row_names, row);
-    if (names) kl_add_field(job, report, "row_names", kl_text_vector(job, names, kl_rows(shown)), 0);
-    kl_free(names);
+    kl_value *names = shown->row_names ? kl_vector_of_names(job, shown->row_names) : NULL;
+    if (names) kl_add_field(job, report, "row_names", kl_view(job, names, 0, kl_rows(shown)), 0);
+    kl_release(names);
 }
 
 static const option show_options[] = {
@@ -77,7 +58,8 @@ static void run_show(call *in)
         made->report = kl_retain(value);
         return;
     }
-    made->shown = value->kind == KL_SEQUENCES ? spelled_out(job, value, limit) : head_of(job, value, limit);
+    made->shown =
+        value->kind == KL_SEQUENCES ? kl_spelled_sequences(job, value, limit) : head_of(job, value, limit);
     made->report = description_of(job, value);
     if (job->status == KL_OK && in->session->format == FORMAT_JSON)
         add_values(job, made->report, made->shown);
@@ -141,7 +123,7 @@ static void run_list(call *in)
         kl_release(described);
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
-        types[count] = value->kind == KL_RESULT ? result_name(value)
+        types[count] = value->kind == KL_RESULT ? kl_result_names[value->type]
                        : value->symbols         ? "text"
                                         : kl_dtype_names[value->data ? value->dtype : kl_table_dtype(value)];
         places[count] = kl_is_on_gpu(value) ? "gpu" : "host";

@@ -64,7 +64,7 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
             kl_add_field(job, table, field->name, kl_retain(field->value), 0);
     if (job->status != KL_OK) return;
     if (whole_option(in, "append")) kl_append_csv(job, table, path);
-    else kl_save(job, table, path, (kl_save_options){whole_option(in, "overwrite"), true});
+    else kl_save(job, table, path, (kl_save_options){whole_option(in, "overwrite"), .guard = true});
 }
 
 /* The single numbers of each command's timing_result, as columns. */
@@ -101,11 +101,9 @@ kl_value *last_timing(call *in)
         return NULL;
     }
     timed_command last = in->session->timings[in->session->timing_count - 1];
-    last.timeline.spans = NULL;
-    last.timeline.span_count = 0;
     kl_value *result = timing_result(job, &last.timeline);
     kl_add_field(job, result, "of", kl_string(job, last.command), 0);
-    kl_add_field(job, result, "timeline", kl_vector_from(job, KL_UINT8, sizeof last.timeline, &last.timeline),
+    kl_add_field(job, result, "bytes", kl_vector_from(job, KL_INT64, KL_PHASES, last.timeline.bytes),
                  KL_HIDDEN);
     return result;
 }

@@ -285,11 +285,39 @@ static void stacks_figure(const kl_value *result, const char *label_field, figur
                             alike && kl_elements(labels) ? kl_text_at(devices, 0) : "each device");
 }
 
+bool is_one_timing(const kl_value *result)
+{
+    return result->type == KL_TIMING_RESULT && kl_get(result, "bytes");
+}
+
+kl_timeline timeline_of(const kl_value *result)
+{
+    const kl_value *kernels = kl_get(result, "kernels");
+    kl_timeline timeline = {.total_ms = kl_real_at(kl_get(result, "total_ms"), 0)};
+    snprintf(timeline.device, sizeof timeline.device, "%s", text_field(result, "device"));
+    timeline.on_gpu = strcmp(timeline.device, "cpu") != 0;
+    for (int phase = 0; phase < KL_PHASES; phase++) {
+        timeline.ms[phase] =
+            kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text), 0);
+        timeline.bytes[phase] = kl_integer_at(kl_get(result, "bytes"), phase);
+    }
+    while (timeline.kernel_count < KL_MIN(kernels->field_count, KL_MOST_KERNELS)) {
+        const kl_value *kernel = kernels->fields[timeline.kernel_count].value;
+        timeline.kernels[timeline.kernel_count++] =
+            (kl_kernel_time){text_field(kernel, "name"), whole_field(kernel, "calls"),
+                             whole_field(kernel, "bytes"), kl_real_at(kl_get(kernel, "ms"), 0)};
+    }
+    return timeline;
+}
+
 static void timing_figure(const kl_value *result, figure *into)
 {
-    const kl_value *kept = kl_get(result, "timeline");
-    if (kept) figure_of_timeline(text_field(result, "of"), kept->data, into);
-    else stacks_figure(result, "of", into);
+    if (is_one_timing(result)) {
+        kl_timeline timeline = timeline_of(result);
+        figure_of_timeline(text_field(result, "of"), &timeline, into);
+    } else {
+        stacks_figure(result, "of", into);
+    }
 }
 
 bool has_figure(const kl_value *value)
@@ -324,7 +352,7 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_SILHOUETTE_RESULT: knives_figure(job, value, made); break;
     case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
     case KL_NEAREST_RESULT: nearest_figure(value, made); break;
-    case KL_PLAIN_RESULT: scatter_figure(job, value, options.by, made); break;
+    default: scatter_figure(job, value, options.by, made); break;
     }
     made->log = options.log;
     if (job->status == KL_OK) return made;

@@ -6,14 +6,6 @@
 
 enum { WIDEST_CELL = 48, MOST_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
 
-const char *result_name(const kl_value *result)
-{
-    static const char *const names[] = {"result", "count",      "histogram",  "transitions",
-                                        "sweep",  "kmeans",     "silhouette", "timing",
-                                        "bench",  "similarity", "nearest"};
-    return names[result->type];
-}
-
 kl_words summary_of(const kl_value *value)
 {
     if (value->bags)
@@ -29,7 +21,7 @@ kl_words summary_of(const kl_value *value)
     case KL_SEQUENCES:
         return formatted("%s sequence%s, %s symbols", kl_count_words(kl_rows(value)).text,
                          kl_rows(value) == 1 ? "" : "s", kl_count_words(kl_elements(value)).text);
-    default: return formatted("%s", result_name(value));
+    default: return formatted("%s", kl_result_names[value->type]);
     }
 }
 

@@ -5,9 +5,6 @@
 
 #include "engine/core/grid.h"
 
-/* The command that makes such a result. */
-const char *result_name(const kl_value *result);
-
 /* Like "1000x32 float32". */
 kl_words summary_of(const kl_value *value);
 

@@ -7,6 +7,7 @@
 #include "engine/core/operand.h"
 #include "engine/similarity/documents.h"
 #include "formats/csv.h"
+#include "formats/json.h"
 
 enum { RESULT_ROWS = 40, LONG_RESULT_ROWS = 12 };
 
@@ -79,7 +80,7 @@ static const kl_value *fields_to_print(const call *ended)
 static void json_key(FILE *out, const char *key, const char *text)
 {
     fprintf(out, "%s\"%s\":", strcmp(key, "command") == 0 ? "{" : ",", key);
-    write_json_string(out, text);
+    kl_write_json_string(out, text);
 }
 
 static void json_figure(const call *ended)
@@ -97,22 +98,22 @@ static void print_json(call *ended)
 {
     kl_job *job = &ended->job;
     FILE *out = ended->session->console.out;
-    const kl_value *fields = fields_to_print(ended),
-                   *asked = fields && fields->type == KL_TIMING_RESULT ? kl_get(fields, "timeline") : NULL;
-    kl_value *timing = timing_result(job, asked ? asked->data : &job->timeline);
+    const kl_value *fields = fields_to_print(ended);
+    kl_timeline told = fields && is_one_timing(fields) ? timeline_of(fields) : job->timeline;
+    kl_value *timing = timing_result(job, &told);
     if (!timing) return;
     json_key(out, "command", ended->word);
     if (ended->name) json_key(out, "name", ended->name);
-    if (fields) write_json_fields(job, out, fields);
+    if (fields) kl_write_json_fields(job, out, fields);
     if (ended->made.text) json_key(out, "text", ended->made.text);
     else if (ended->made.figure && !fields) json_figure(ended);
     fputs(",\"notes\":[", out);
     for (int i = 0; i < job->note_count; i++) {
         if (i > 0) fputc(',', out);
-        write_json_string(out, job->notes[i]);
+        kl_write_json_string(out, job->notes[i]);
     }
     fputs("],\"timing\":", out);
-    write_json_value(job, out, timing);
+    kl_write_json_value(job, out, timing);
     fputs("}\n", out);
     kl_release(timing);
 }

@@ -16,16 +16,17 @@ static void echo(const session *in, const char *from, const char *to)
     }
 }
 
-static bool goes_on(const session *in, exit_status status, script_place from)
+bool goes_on(const session *in, exit_status status, bool in_script)
 {
-    return !in->quitting && (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going && from.file));
+    return !in->quitting && (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going && in_script));
 }
 
 /* Runs what is complete, and leaves the lexer at what is not. */
 static exit_status run_complete(session *in, lexer *from, script_place where, bool is_all)
 {
     exit_status status = EXIT_DONE;
-    for (lex_outcome lexed = LEXED; (lexed == LEXED || lexed == LEX_FAULT) && goes_on(in, status, where);) {
+    for (lex_outcome lexed = LEXED;
+         (lexed == LEXED || lexed == LEX_FAULT) && goes_on(in, status, where.file);) {
         statement next;
         const char *start = from->at;
         lexed = next_statement(from, &next);
@@ -51,13 +52,12 @@ exit_status run_text(session *in, const char *text, script_place from)
 /* Runs each statement as soon as its last line has come, so that another program can hold a conversation. */
 exit_status run_stream(session *in, FILE *stream, const char *name)
 {
-    char *line = NULL, *pending = NULL;
-    size_t size = 0;
+    char *line = malloc(LONGEST_COMMAND + 2), *pending = NULL;
     script_place where = {.file = name};
     lexer from = {.at = "", .line = 1, .defined = &in->defined};
     exit_status status = EXIT_DONE;
-    for (bool is_all = false; !is_all && goes_on(in, status, where);) {
-        is_all = getline(&line, &size, stream) < 0;
+    for (bool is_all = false; line && !is_all && !from.has_given_up && goes_on(in, status, where.file);) {
+        is_all = !fgets(line, LONGEST_COMMAND + 2, stream);
         if (atomic_load(in->cancel)) status = EXIT_INTERRUPTED;
         const char *more = is_all ? "" : line + (!pending && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
         char *joined;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "app/shell/call.h"
+#include "formats/formats.h"
 
 enum { MOST_TIMINGS = 10000, MOST_KEPT_SPANS = 1 << 18 };
 
@@ -44,16 +45,41 @@ static void keep_timing(session *in, call *ended)
             kl_timeline_free(&in->timings[i].timeline);
 }
 
+/* To be freed. NULL if there is no memory. */
+static char *spelled(const statement *given)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *memory = open_memstream(&text, &length);
+    if (memory) write_statement(memory, given);
+    if (memory && fclose(memory) == 0) return text;
+    free(text);
+    return NULL;
+}
+
 static void keep_history(session *in, const statement *given)
 {
-    char *text = NULL, **grown = realloc(in->history, ((size_t)in->history_count + 1) * sizeof *grown);
-    size_t length;
-    if (grown) in->history = grown;
-    FILE *memory = grown ? open_memstream(&text, &length) : NULL;
-    if (!memory) return;
-    write_statement(memory, given);
-    if (fclose(memory) == 0) in->history[in->history_count++] = text;
-    else free(text);
+    char **grown = realloc(in->history, ((size_t)in->history_count + 1) * sizeof *grown);
+    if (!grown) return;
+    in->history = grown;
+    in->history[in->history_count] = spelled(given);
+    in->history_count += in->history[in->history_count] != NULL;
+}
+
+static void keep_value(call *ended, const statement *given)
+{
+    kl_job *job = &ended->job;
+    kl_value *value = ended->made.value, *origin = kl_result(job, KL_PLAIN_RESULT);
+    char *text = spelled(given);
+    if (text) text[strlen(text) - kl_has_extension(text, "\n")] = '\0';
+    kl_add_field(job, origin, "command", kl_string(job, text ? text : ended->word), 0);
+    if (find_option(ended->command, "seed", 4))
+        kl_add_field(job, origin, "seed", kl_integer(job, whole_option(ended, "seed")), 0);
+    kl_add_field(job, origin, "version", kl_string(job, KL_VERSION), 0);
+    free(text);
+    if (value->origin) kl_release(origin);
+    else kl_deliver(job, origin, &value->origin);
+    if (job->status == KL_OK) kl_bind(job, &ended->session->workspace, ended->name, value);
 }
 
 /* Takes `NAME =` off the front, however it is spaced, and gives the words that are left. */
@@ -130,8 +156,7 @@ exit_status run_statement(session *in, const statement *given, script_place from
     running.job.observer = watching->observer;
     if (watching->began) watching->began(watching->observer.owner, given);
     prepare(&running, given, fault);
-    if (call_run(&running) == KL_OK && running.name && running.made.value)
-        kl_bind(&running.job, &in->workspace, running.name, running.made.value);
+    if (call_run(&running) == KL_OK && running.name && running.made.value) keep_value(&running, given);
     if (running.job.status != KL_OK) spoil_name(&running);
     if (watching->ended) watching->ended(watching->observer.owner, &running);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/render/figure.h"
-#include "app/render/json.h"
+#include "app/render/trace.h"
 #include "app/shell/words.h"
 #include "engine/core/workspace.h"
 
@@ -63,6 +63,9 @@ void session_close(session *closed);
 
 /* Runs a statement and prints what came of it. `fault`, if not NULL, is why it could not be read. */
 exit_status run_statement(session *in, const statement *given, script_place from, const char *fault);
+
+/* Whether more is to be run, after what ended so. */
+bool goes_on(const session *in, exit_status status, bool in_script);
 
 /* These stop at the first failure, unless the session keeps going. */
 exit_status run_text(session *in, const char *text, script_place from);

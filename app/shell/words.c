@@ -15,6 +15,7 @@ typedef struct {
 
 static void append(builder *to, const char *text, size_t length, char origin)
 {
+    length = KL_MIN(length, LONGEST_COMMAND - to->length);
     size_t needed = to->length + length + 1, size = 16;
     while (size < needed) size *= 2;
     char *grown_text = realloc(to->made.text, size), *grown_origin = realloc(to->made.origin, size);
@@ -159,6 +160,16 @@ static bool take_piece(lexer *from, builder *to)
     return true;
 }
 
+/* Where such a command was meant to end cannot be known, so the rest of the text goes with it. */
+static bool give_up(lexer *from)
+{
+    snprintf(
+        from->fault, sizeof from->fault,
+        "a command can have 1 MiB and 1,000 lines at most. Is a quote left open, or is this a data file?");
+    from->at += strlen(from->at);
+    return from->has_given_up = true;
+}
+
 lex_outcome next_statement(lexer *from, statement *next)
 {
     lexer start = *from;
@@ -166,9 +177,12 @@ lex_outcome next_statement(lexer *from, statement *next)
     bool complete = true, has_memory = true;
     *next = (statement){.line = from->line};
     from->fault[0] = '\0';
-    while (complete && *from->at) {
+    for (const char *first = from->at; complete && *from->at;) {
         bool is_first = next->count == 0 && !building.started && !from->fault[0];
-        if (is_first) next->line = from->line;
+        if (is_first) {
+            next->line = from->line;
+            first = from->at;
+        }
         if (*from->at == '#' && !building.started) {
             from->at += strcspn(from->at, "\n");
         } else if (strchr(" \t\r\n;", *from->at)) {
@@ -178,6 +192,8 @@ lex_outcome next_statement(lexer *from, statement *next)
             if ((gap == '\n' || gap == ';') && !is_first) break;
         } else {
             complete = take_piece(from, &building);
+            if (from->at - first > LONGEST_COMMAND || from->line - next->line > MOST_COMMAND_LINES)
+                complete = give_up(from);
         }
     }
     if (!finish(&building, next) || !has_memory)

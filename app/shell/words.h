@@ -11,6 +11,8 @@ typedef struct {
 
 enum { TYPED = 't', QUOTED = 'q', EXPANDED = 'e' };
 
+enum { LONGEST_COMMAND = 1 << 20, MOST_COMMAND_LINES = 1000 };
+
 typedef struct {
     word *words;
     int count;
@@ -28,6 +30,7 @@ typedef struct {
     int line;
     const definitions *defined;
     char fault[200];
+    bool has_given_up; /* at a command too long, after which nothing is to be run */
 } lexer;
 
 typedef enum {

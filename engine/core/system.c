@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "kernels/dtype.h"
@@ -54,5 +55,9 @@ int64_t kl_available_memory(void)
 {
     int64_t kibibytes = reported("/proc", "meminfo", "MemAvailable:"), in_groups = left_in_groups();
     int64_t available = kibibytes >= 0 ? kibibytes * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < INT64_MAX)
+        available = KL_MIN(available, KL_MAX(0, (int64_t)limit.rlim_cur -
+                                                    1024 * reported("/proc/self", "status", "VmSize:")));
     return KL_MIN(available, in_groups);
 }

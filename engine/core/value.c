@@ -5,6 +5,10 @@
 #include "engine/core/memory.h"
 #include "engine/core/words.h"
 
+const char *const kl_result_names[KL_RESULT_TYPES] = {"result", "count",      "histogram",  "transitions",
+                                                      "sweep",  "kmeans",     "silhouette", "timing",
+                                                      "bench",  "similarity", "nearest"};
+
 kl_value *kl_container(kl_job *job, kl_kind kind)
 {
     kl_value *value = kl_allocate(job, 1, sizeof *value);
@@ -89,15 +93,14 @@ kl_value *kl_flag(kl_job *job, bool flag)
 
 kl_value *kl_text_vector(kl_job *job, const char *const *texts, int64_t count)
 {
-    kl_value *vector = kl_vector(job, KL_INT32, count), *made = NULL;
+    kl_value *vector = kl_vector(job, KL_INT32, count);
     if (!vector) return NULL;
     int32_t *codes = vector->data;
     vector->symbols = kl_texts_new(job);
     for (int64_t i = 0; i < count; i++)
         codes[i] = texts[i] ? kl_texts_intern(job, vector->symbols, texts[i], (int64_t)strlen(texts[i])) : -1;
     kl_texts_sort(job, vector->symbols, codes, count);
-    kl_deliver(job, vector, &made);
-    return made;
+    return kl_delivered(job, vector);
 }
 
 kl_value *kl_string(kl_job *job, const char *text)
@@ -149,6 +152,11 @@ kl_status kl_deliver(kl_job *job, kl_value *value, kl_value **out)
     return job->status;
 }
 
+kl_value *kl_delivered(kl_job *job, kl_value *value)
+{
+    return kl_deliver(job, value, &value) == KL_OK ? value : NULL;
+}
+
 const kl_field *kl_find_field(const kl_value *container, const char *name)
 {
     for (int i = 0; i < container->field_count; i++)
@@ -194,6 +202,7 @@ void kl_release(kl_value *value)
     }
     kl_free(value->fields);
     kl_release(value->base);
+    kl_release(value->origin);
     kl_release(value->bags);
     kl_release(value->matrix);
     kl_release(value->learnt);

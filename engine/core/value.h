@@ -26,8 +26,12 @@ typedef enum {
     KL_TIMING_RESULT,
     KL_BENCH_RESULT,
     KL_SIMILARITY_RESULT,
-    KL_NEAREST_RESULT
+    KL_NEAREST_RESULT,
+    KL_RESULT_TYPES
 } kl_result_type;
+
+/* The command that makes each. */
+extern const char *const kl_result_names[KL_RESULT_TYPES];
 
 enum {
     KL_COLUMN = 1,   /* part of the result's main table */
@@ -56,6 +60,7 @@ struct kl_value {
     kl_context *context;
     uint64_t serial;                    /* no other value of the context has had it */
     kl_texts *row_names, *column_names; /* either may be NULL */
+    kl_value *origin; /* a result with the `command`, `seed` and `version` that made it; or NULL */
 
     kl_dtype dtype;
     int rank; /* 0 for a single number, flag or string */
@@ -103,6 +108,9 @@ void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *
 
 /* Hands a finished value to `out`, or releases it if the job has failed. */
 kl_status kl_deliver(kl_job *job, kl_value *value, kl_value **out);
+
+/* The same, as a value that is NULL then. */
+kl_value *kl_delivered(kl_job *job, kl_value *value);
 
 /* NULL if there is none. */
 const kl_field *kl_find_field(const kl_value *container, const char *name);

@@ -101,7 +101,7 @@ static void add_entries(kl_bagger *bagger, kl_value *bags)
 kl_value *kl_bagger_close(kl_bagger *bagger, kl_value *texts)
 {
     kl_job *job = bagger->job;
-    kl_value *bags = kl_result(job, KL_PLAIN_RESULT), *made = NULL;
+    kl_value *bags = kl_result(job, KL_PLAIN_RESULT);
     kl_add_field(job, bags, "starts", kl_vector_from(job, KL_INT64, bagger->count + 1, bagger->starts), 0);
     add_entries(bagger, bags);
     kl_add_field(job, bags, "texts", kl_retain(texts), 0);
@@ -114,8 +114,7 @@ kl_value *kl_bagger_close(kl_bagger *bagger, kl_value *texts)
     kl_free(bagger->entries);
     kl_free(bagger->starts);
     kl_free(bagger->latest);
-    kl_deliver(job, bags, &made);
-    return made;
+    return kl_delivered(job, bags);
 }
 
 kl_value *kl_bags_of_texts(kl_job *job, kl_value *texts, kl_term_options options)

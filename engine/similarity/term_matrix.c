@@ -130,7 +130,7 @@ kl_value *kl_link_terms(kl_job *job, kl_value *vectors, const int32_t *vector_ro
 {
     gathering found = {.arena.job = job, .rule = rule};
     if (vectors) gather_links(&found, vectors, vector_rows, first, terms);
-    kl_value *linked = kl_result(job, KL_PLAIN_RESULT), *made = NULL;
+    kl_value *linked = kl_result(job, KL_PLAIN_RESULT);
     kl_add_field(job, linked, "links", kl_matrix(job, KL_INT64, found.count, LINK_WORDS), 0);
     kl_add_field(job, linked, "row_starts", kl_vector(job, KL_INT32, terms + 1), 0);
     kl_add_field(job, linked, "column_starts", kl_vector(job, KL_INT32, terms + 1), 0);
@@ -138,6 +138,5 @@ kl_value *kl_link_terms(kl_job *job, kl_value *vectors, const int32_t *vector_ro
     if (job->status == KL_OK) join_and_index(job, &found, linked);
     kl_free(found.pieces);
     kl_arena_free(&found.arena);
-    kl_deliver(job, linked, &made);
-    return made;
+    return kl_delivered(job, linked);
 }

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from harness import Kloupe, row
 
-PEERS = {"cpu": ("numpy", "scipy", "scikit-learn", "gensim"), "gpu": ("torch", "flash-kmeans")}
+PEERS = {
+    "cpu": ("numpy", "scipy", "scikit-learn", "gensim", "pandas", "h5py"),
+    "gpu": ("torch", "flash-kmeans"),
+}
 
 
 def processor() -> str:

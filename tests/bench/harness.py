@@ -61,6 +61,21 @@ class Kloupe:
         """For a command whose answer is too long to print. Each run uploads afresh."""
         return float(self.run(f"bench runs={runs} {command}")[phase][0])
 
+    def peak_mib(self, commands: str) -> float:
+        """The most resident memory of another process that runs these."""
+        command = [
+            "/usr/bin/time",
+            "-f",
+            "%M",
+            str(self.program),
+            "--device",
+            self.device,
+            "--quiet",
+            "-c",
+            commands,
+        ]
+        return int(subprocess.run(command, check=True, capture_output=True, text=True).stderr) / 1024
+
     def close(self) -> None:
         self.process.communicate()
         self.folder.cleanup()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from files_on_cpu import BENCHMARKS as FILES
 from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
 from on_screen import workbench
 from similarity_on_cpu import BENCHMARKS as SIMILARITY
@@ -176,19 +176,7 @@ def memory(kloupe: Kloupe) -> None:
         ("sweep 40M x 2", "generate blobs n=4e7 d=2; sweep ans k=2..4 iterations=2", 4e7 * 8, 4e7 * 3),
         ("count 8192 x 8192", "generate integers; count ans", ELEMENTS * 4, 0),
     ):
-        command = [
-            "/usr/bin/time",
-            "-f",
-            "%M",
-            str(kloupe.program),
-            "--device",
-            "cpu",
-            "--quiet",
-            "-c",
-            commands,
-        ]
-        peak = int(subprocess.run(command, check=True, capture_output=True, text=True).stderr)
-        under(f"peak memory, {work}", peak / 1024, (1.25 * data + labels) / 2**20 + 100, "MiB")
+        under(f"peak memory, {work}", kloupe.peak_mib(commands), (1.25 * data + labels) / 2**20 + 100, "MiB")
 
 
 BENCHMARKS = [
@@ -201,6 +189,7 @@ BENCHMARKS = [
     scattered,
     add,
     *SIMILARITY,
+    *FILES,
     memory,
     workbench,
 ]

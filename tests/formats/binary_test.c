@@ -95,7 +95,7 @@ TEST(hdf5_datasets_load_however_they_are_stored)
     refused("load f.data path=g", "group");
     refused("load f.data path=plane", "no plane", "/plain");
     refused("load f.data path=broken", "link", "/gone");
-    refused("load f.data path=words", "text");
+    assert_json("load f.data path=words", "dtype", "'text'");
     assert_int_equal(truncate("f.data", 3000), 0);
     refused("load f.data path=plain", "cut short", "3000");
 }

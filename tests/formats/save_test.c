@@ -59,12 +59,68 @@ TEST(a_failed_save_leaves_the_old_file_whole)
     globfree(&left);
 }
 
+static void define_fixtures(void)
+{
+    static const char *here[] = {"HERE=" KLOUPE_SOURCE "/tests/formats/workspace"};
+    tested->defined = (definitions){here, 1};
+}
+
+static void assert_same_texts(const kl_texts *a, const kl_texts *b)
+{
+    assert_int_equal(a ? a->count : -1, b ? b->count : -1);
+    for (int64_t i = 0; a && i < a->count; i++) assert_string_equal(kl_text(a, i), kl_text(b, i));
+}
+
+static void assert_identical(const kl_value *a, const kl_value *b)
+{
+    assert_int_equal(!a, !b);
+    if (!a) return;
+    assert_true(kl_values_agree(a, b) && a->type == b->type && a->is_flag == b->is_flag &&
+                a->is_vectors == b->is_vectors);
+    if (a->data) assert_memory_equal(a->data, b->data, (size_t)kl_bytes(a));
+    assert_same_texts(a->symbols, b->symbols);
+    assert_same_texts(a->row_names, b->row_names);
+    assert_same_texts(a->column_names, b->column_names);
+    assert_identical(a->bags, b->bags);
+    assert_identical(a->origin, b->origin);
+    for (int i = 0; i < a->field_count; i++) {
+        assert_int_equal(a->fields[i].flags, b->fields[i].flags);
+        assert_identical(a->fields[i].value, b->fields[i].value);
+    }
+}
+
+TEST(a_workspace_comes_back_exactly)
+{
+    define_fixtures();
+    run("source $HERE/make.kl; none = select x where=k.labels>9; turned = transpose v; save all w.h5");
+    int count = tested->workspace.count;
+    const kl_value **before = scratch(count, sizeof(kl_value *));
+    for (int i = 0; i < count; i++) before[i] = value_of(tested->workspace.bindings[i].name);
+    run("x = generate moves; other = generate moves; restore w.h5");
+    assert_int_equal(tested->workspace.count, count + 1);
+    for (int i = 0; i < count; i++) {
+        assert_ptr_not_equal(before[i], tested->workspace.bindings[i].value);
+        assert_identical(before[i], tested->workspace.bindings[i].value);
+    }
+    refused("save all w.mat", ".h5");
+}
+
+TEST(a_version_1_workspace_opens)
+{
+    define_fixtures();
+    run("restore $HERE/version1.h5; plot ti; plot b; plot s; plot si; plot m; plot n");
+    run("source $HERE/use.kl");
+    assert_string_equal(printed(), file_text(KLOUPE_SOURCE "/tests/formats/workspace/version1.txt"));
+}
+
 int test_saving(void)
 {
     const struct CMUnitTest tests[] = {
         LISTED(arrays_come_back_exactly),
         LISTED(text_stays_text_in_a_spreadsheet),
         LISTED(a_result_is_saved_as_its_main_table),
+        LISTED(a_workspace_comes_back_exactly),
+        LISTED(a_version_1_workspace_opens),
         LISTED(a_failed_save_leaves_the_old_file_whole),
     };
     return cmocka_run_group_tests_name("saving", tests, NULL, NULL);

@@ -86,6 +86,31 @@ TEST(numbers_are_correctly_rounded)
     assert_json("load t.csv limit=29999", "shape", "[29999,4]");
 }
 
+TEST(what_stands_for_a_number_is_told)
+{
+    assert_loads("a,b\n1,?\n2,None\n3,4\n", "", "values", "[[1,null],[2,null],[3,4]]");
+    run("load t.csv");
+    assert_holds(complained(), "\"?\" on line 2");
+    assert_loads("id,b\n9007199254740993,-\n,x\n", "", "text",
+                 "{'id':['9007199254740993',null],'b':['-','x']}");
+    write_text("t.csv", "name,price,n\na,$5,1\nb,$6,2\nTotal,$11,3\n");
+    run("load t.csv");
+    assert_holds(complained(), "\"$5\" on line 2");
+    assert_holds(complained(), "limit=2");
+}
+
+TEST(a_limit_reads_on_past_comments_and_long_cells)
+{
+    for (int quoted = 0; quoted < 2; quoted++) {
+        FILE *file = fopen("t.csv", "w");
+        fputs(quoted ? "a,b\n1,x\n2,\"" : "a,b\n1,x\n", file);
+        for (int line = 0; line < 400000; line++) fputs(quoted ? "7,words\n" : "# a note\n", file);
+        fputs(quoted ? "\"\n3,y\n4,z\n" : "2,x\n3,y\n4,z\n", file);
+        fclose(file);
+        assert_json("load t.csv limit=3 sep=,; show t.a", "values", "[1,2,3]");
+    }
+}
+
 TEST(symbols_come_one_a_line)
 {
     assert_loads("rain\nsun\nrain\nlight rain\n", "", "shape", "[4,0]");
@@ -115,7 +140,7 @@ TEST(what_is_guessed_is_noted_and_what_is_unsafe_is_refused)
     static const char *const doubtful[][2] = {{"colour,n\n#ff0000,1\nblue,3\n", "line 2, \"#ff0000,1\""},
                                               {"country,2020,2021\nUS,1,2\nFR,3,4\n", "header=yes"},
                                               {"item,price\n1,2,50\n2,3,75\n", "row names"},
-                                              {"id\n12345678901234567890123\n", "text=id"},
+                                              {"id\n12345678901234567890123\n", "id is read as text"},
                                               {"Report,,\n1,2,3\n4,5,6\n", "taken for a header"}};
     for (int i = 0; i < KL_LENGTH(doubtful); i++) {
         write_text("t.csv", doubtful[i][0]);
@@ -146,6 +171,8 @@ int test_text_files(void)
         LISTED(utf16_and_gzip_are_unpacked),
         LISTED(columns_get_their_own_types),
         LISTED(numbers_are_correctly_rounded),
+        LISTED(what_stands_for_a_number_is_told),
+        LISTED(a_limit_reads_on_past_comments_and_long_cells),
         LISTED(symbols_come_one_a_line),
         LISTED(what_is_guessed_is_noted_and_what_is_unsafe_is_refused),
         LISTED(fasta_records_are_separate_and_case_blind),

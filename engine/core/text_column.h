@@ -1,0 +1,30 @@
+/* Making arrays of text, and taking them apart. Each that gives a value gives NULL if the job fails. */
+#pragma once
+
+#include "engine/core/value.h"
+
+/* A vector of text that grows. It starts as zeros. */
+typedef struct {
+    kl_texts *symbols;
+    int32_t *codes;
+    int64_t count;
+    char *recoded;
+} kl_text_column;
+
+/* NULL is missing. */
+void kl_add_text(kl_job *job, kl_text_column *column, const char *text, int64_t length);
+
+/* Adds text in UTF-8, UTF-16 or UTF-32, whose units have 1, 2 or 4 bytes. It ends early at a NUL, and is
+ * missing if it is empty. */
+void kl_add_code_units(kl_job *job, kl_text_column *column, const void *units, int64_t size, int64_t count);
+
+/* Gives the vector, and frees the column. */
+kl_value *kl_finish_text_column(kl_job *job, kl_text_column *column);
+
+kl_value *kl_vector_of_names(kl_job *job, const kl_texts *names);
+
+/* Each element as text. */
+kl_texts *kl_names_of_vector(kl_job *job, const kl_value *vector);
+
+/* Each sequence as one string, with ? where a symbol is missing. `limit` 0 takes all. */
+kl_value *kl_spelled_sequences(kl_job *job, const kl_value *sequences, int64_t limit);

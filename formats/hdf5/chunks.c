@@ -1,0 +1,175 @@
+/* Unpacks chunks on all threads, which the library cannot: it only fetches them, a batch at a time. This
+ * takes gzip or lzf, with or without shuffle. */
+#include <libdeflate.h>
+#include <lzf.h>
+#include <omp.h>
+
+#include "engine/core/memory.h"
+#include "formats/hdf5/read.h"
+
+enum { BATCH_CHUNKS = 4096, BATCH_BYTES_A_THREAD = 4 << 20 };
+
+typedef struct {
+    hsize_t corner[KL_MOST_DIMENSIONS];
+    int64_t offset, bytes; /* among the batch's */
+    uint32_t skipped;      /* a bit for each filter that was not applied */
+} packed_chunk;
+
+typedef struct {
+    const kl_encoding *encoding;
+    int rank;
+    hsize_t sides[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
+    int64_t chunk_bytes, first, end; /* rows */
+    bool shuffles;
+    H5Z_filter_t packer; /* or H5Z_FILTER_NONE */
+    char *to, *packed;
+} unpacking;
+
+static bool understands(hid_t dataset, unpacking *task)
+{
+    KL_SCOPED creation = H5Dget_create_plist(dataset);
+    KL_SCOPED space = H5Dget_space(dataset);
+    KL_SCOPED type = H5Dget_type(dataset);
+    unsigned options = 0;
+    task->rank = H5Sget_simple_extent_dims(space, task->sides, NULL);
+    if (H5Pget_layout(creation) != H5D_CHUNKED ||
+        H5Pget_chunk(creation, H5S_MAX_RANK, task->chunk) != task->rank ||
+        (int)H5Tget_size(type) != task->encoding->size || H5Pget_chunk_opts(creation, &options) < 0 ||
+        options)
+        return false;
+    double bytes = task->encoding->size;
+    for (int i = 0; i < task->rank; i++) bytes *= (double)task->chunk[i];
+    task->chunk_bytes = (int64_t)fmin(bytes, 0x1p40);
+    int count = H5Pget_nfilters(creation);
+    for (int i = 0; i < count; i++) {
+        H5Z_filter_t filter = H5Pget_filter2(creation, (unsigned)i, NULL, &(size_t){0}, NULL, 0, NULL, NULL);
+        if (filter == H5Z_FILTER_SHUFFLE && i == 0) task->shuffles = true;
+        else if ((filter == H5Z_FILTER_DEFLATE || filter == KL_LZF_FILTER) && i == count - 1)
+            task->packer = filter;
+        else return false;
+    }
+    return bytes >= 1 && bytes <= INT32_MAX;
+}
+
+/* Give `size` as a constant where it can be. */
+KL_INLINE void unshuffle(int64_t size, char *restrict to, const char *restrict from, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t byte = 0; byte < size; byte++) to[i * size + byte] = from[byte * count + i];
+}
+
+/* Copies the part of a chunk that is wanted, in runs along the last dimension, or along all the last that the
+ * chunk spans. */
+static void place(const unpacking *task, const hsize_t *corner, const char *from, int dimension, int64_t at)
+{
+    int64_t low = (int64_t)corner[dimension], side = (int64_t)task->sides[dimension],
+            origin = dimension ? 0 : task->first;
+    int64_t first = KL_MAX(low, origin),
+            end = KL_MIN(low + (int64_t)task->chunk[dimension], dimension ? side : task->end);
+    int64_t inner = 1, size = task->encoding->size;
+    bool is_run = true;
+    for (int i = dimension + 1; i < task->rank; i++) {
+        inner *= (int64_t)task->chunk[i];
+        is_run &= task->chunk[i] == task->sides[i];
+    }
+    if (is_run)
+        kl_decode(task->to +
+                      (at * side + first - origin) * inner * kl_dtype_size(kl_decoded_dtype(task->encoding)),
+                  from + (first - low) * inner * size, size, (end - first) * inner, task->encoding);
+    for (int64_t i = first; !is_run && i < end; i++)
+        place(task, corner, from + (i - low) * inner * size, dimension + 1, at * side + i - origin);
+}
+
+/* `room` holds two chunks. */
+static bool unpack(const unpacking *task, const packed_chunk *chunk, struct libdeflate_decompressor *inflater,
+                   char *room)
+{
+    const char *data = task->packed + chunk->offset;
+    int64_t bytes = task->chunk_bytes, size = task->encoding->size;
+    if (task->packer && !(chunk->skipped >> task->shuffles & 1)) {
+        bool is_whole = task->packer == KL_LZF_FILTER
+                            ? lzf_decompress(data, (unsigned)chunk->bytes, room, (unsigned)bytes) == bytes
+                            : libdeflate_zlib_decompress(inflater, data, (size_t)chunk->bytes, room,
+                                                         (size_t)bytes, NULL) == LIBDEFLATE_SUCCESS;
+        if (!is_whole) return false;
+        data = room;
+    } else if (chunk->bytes != bytes) {
+        return false;
+    }
+    if (task->shuffles && !(chunk->skipped & 1)) {
+        switch (size) {
+        case 2: unshuffle(2, room + bytes, data, bytes / 2); break;
+        case 4: unshuffle(4, room + bytes, data, bytes / 4); break;
+        case 8: unshuffle(8, room + bytes, data, bytes / 8); break;
+        default: unshuffle(size, room + bytes, data, bytes / size); break;
+        }
+        data = room + bytes;
+    }
+    place(task, chunk->corner, data, 0, 0);
+    return true;
+}
+
+static bool unpack_batch(const unpacking *task, const packed_chunk *chunks, int count, int threads,
+                         char *rooms)
+{
+    bool is_whole = true;
+#pragma omp parallel num_threads(threads) reduction(&& : is_whole)
+    {
+        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+        char *room = rooms + 2 * task->chunk_bytes * omp_get_thread_num();
+#pragma omp for
+        for (int i = 0; i < count; i++)
+            is_whole = is_whole && inflater && unpack(task, &chunks[i], inflater, room);
+        libdeflate_free_decompressor(inflater);
+    }
+    return is_whole;
+}
+
+static bool fetch(kl_job *job, hid_t dataset, unpacking *task, packed_chunk *chunk)
+{
+    hsize_t bytes = 0;
+    if (H5Dget_chunk_storage_size(dataset, chunk->corner, &bytes) < 0 || bytes == 0) {
+        if (H5Dget_storage_size(dataset) > 0)
+            kl_note(job, "parts of %s were never written, and hold its fill value",
+                    kl_hdf5_name(dataset).text);
+        return false;
+    }
+    chunk->bytes = (int64_t)bytes;
+    return bytes <= 2 * (hsize_t)task->chunk_bytes + 1024 &&
+           kl_grow(job, &task->packed, chunk->offset + chunk->bytes, 1) &&
+           H5Dread_chunk(dataset, H5P_DEFAULT, chunk->corner, &chunk->skipped,
+                         task->packed + chunk->offset) >= 0;
+}
+
+static void move_to_next_chunk(const unpacking *task, hsize_t *corner)
+{
+    for (int i = task->rank - 1; (corner[i] += task->chunk[i]) >= task->sides[i] && i > 0; i--) corner[i] = 0;
+}
+
+bool kl_hdf5_read_chunks(kl_job *job, hid_t dataset, const kl_encoding *encoding, int64_t first, int64_t rows,
+                         void *to)
+{
+    unpacking task = {encoding, .first = first, .end = first + rows, .to = to};
+    if (!understands(dataset, &task)) return false;
+    int threads = task.chunk_bytes > (64 << 20) ? 1 : job->threads;
+    packed_chunk *chunks = kl_allocate(job, BATCH_CHUNKS, sizeof *chunks),
+                 next = {.corner = {(hsize_t)first / task.chunk[0] * task.chunk[0]}};
+    char *rooms = kl_allocate(job, 2 * threads, task.chunk_bytes);
+    int64_t most = KL_MIN(BATCH_CHUNKS, threads * kl_divide_up(BATCH_BYTES_A_THREAD, task.chunk_bytes));
+    bool is_whole = true;
+    while (is_whole && (int64_t)next.corner[0] < task.end &&
+           kl_advance(job, (double)((int64_t)next.corner[0] - first) / (double)rows) == KL_OK) {
+        int count = 0;
+        for (next.offset = 0; is_whole && count < most && (int64_t)next.corner[0] < task.end;
+             next.offset += next.bytes) {
+            is_whole = fetch(job, dataset, &task, &next);
+            chunks[count++] = next;
+            move_to_next_chunk(&task, next.corner);
+        }
+        is_whole = is_whole && unpack_batch(&task, chunks, count, threads, rooms);
+    }
+    kl_free(task.packed);
+    kl_free(rooms);
+    kl_free(chunks);
+    return is_whole;
+}

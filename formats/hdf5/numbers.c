@@ -1,0 +1,148 @@
+/* Numeric datasets, with netCDF's packing and MATLAB's order. */
+#include <strings.h>
+
+#include "engine/core/memory.h"
+#include "formats/hdf5/read.h"
+
+typedef struct {
+    kl_layout layout; /* its offset is negative unless the elements lie in one piece of this very file */
+    bool is_plain;    /* the stored numbers need no converting by the library */
+} stored_numbers;
+
+static bool has_narrow_float(hid_t dataset, const char *attribute)
+{
+    KL_SCOPED id = H5Aopen(dataset, attribute, H5P_DEFAULT);
+    KL_SCOPED type = H5Aget_type(id);
+    return id < 0 || H5Tget_size(type) <= 4;
+}
+
+static void find_fills(hid_t dataset, kl_encoding *encoding)
+{
+    const double netcdf_fill = 0x1.ep122;
+    kl_packing *packing = &encoding->packing;
+    packing->fill_count = kl_hdf5_numbers(dataset, "_FillValue", packing->fills, 1);
+    if (packing->fill_count == 0 && kl_is_float(encoding->dtype) && kl_hdf5_has(dataset, "DIMENSION_LIST"))
+        packing->fills[packing->fill_count++] = netcdf_fill;
+    if (packing->fill_count == 1 && isnan(packing->fills[0])) packing->fill_count = 0;
+    packing->fill_count += kl_hdf5_numbers(dataset, "missing_value", packing->fills + packing->fill_count,
+                                           KL_LENGTH(packing->fills) - 1);
+
+    bool is_unsigned =
+        kl_is_signed(encoding->dtype) && strcasecmp(kl_hdf5_word(dataset, "_Unsigned").text, "true") == 0;
+    if (is_unsigned) encoding->dtype += KL_UINT8 - KL_INT8;
+    for (double *fill = packing->fills; fill < packing->fills + packing->fill_count; fill++) {
+        if (is_unsigned && *fill < 0) *fill += ldexp(1, 8 * encoding->size);
+        if (encoding->dtype == KL_FLOAT32) *fill = (double)(float)*fill;
+    }
+}
+
+/* As xarray has it, the outcome is float32 if that holds the stored numbers and the attributes. */
+static void find_packing(kl_job *job, hid_t dataset, kl_encoding *encoding)
+{
+    kl_packing *packing = &encoding->packing;
+    *packing = (kl_packing){.scale = 1};
+    find_fills(dataset, encoding);
+    bool is_scaled = kl_hdf5_numbers(dataset, "scale_factor", &packing->scale, 1) +
+                     kl_hdf5_numbers(dataset, "add_offset", &packing->offset, 1);
+    encoding->is_packed = is_scaled || packing->fill_count > 0;
+    bool is_narrow = (encoding->size <= 2 || encoding->dtype == KL_FLOAT32) &&
+                     has_narrow_float(dataset, "scale_factor") && has_narrow_float(dataset, "add_offset");
+    packing->dtype = is_narrow ? KL_FLOAT32 : KL_FLOAT64;
+    if (is_scaled)
+        kl_note(job, "%s is packed: its stored numbers are multiplied by %g, and %g is added",
+                kl_hdf5_name(dataset).text, packing->scale, packing->offset);
+    if (packing->fill_count > 0 &&
+        (kl_hdf5_has(dataset, "_FillValue") || kl_hdf5_has(dataset, "missing_value")))
+        kl_note(job, "the fill value of %s, %g, is read as missing%s", kl_hdf5_name(dataset).text,
+                packing->fills[0],
+                encoding->size == 8 && !kl_is_float(encoding->dtype)
+                    ? ". That makes it float64, which rounds integers past 2^53"
+                    : "");
+}
+
+static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_layout *layout)
+{
+    KL_SCOPED creation = H5Dget_create_plist(dataset);
+    char own[2048] = "", first[sizeof own] = "";
+    H5Fget_name(dataset, own, sizeof own);
+    H5Fget_name(file->id, first, sizeof first);
+    double bytes = layout->encoding.size;
+    for (int i = 0; i < layout->rank; i++) bytes *= (double)layout->shape[i];
+    haddr_t address = H5Dget_offset(dataset);
+    bool is_whole = H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0 &&
+                    strcmp(own, first) == 0 && (double)H5Dget_storage_size(dataset) >= bytes &&
+                    (double)address + bytes <= (double)file->input->size;
+    return is_whole ? (int64_t)address : -1;
+}
+
+static void read_bands(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
+                       int64_t rows, char *to)
+{
+    const kl_encoding *encoding = &stored->layout.encoding;
+    KL_SCOPED type = stored->is_plain ? H5Dget_type(dataset) : H5Tcopy(kl_hdf5_native(encoding->dtype));
+    int64_t columns = 1, band = KL_MIN(kl_hdf5_band_rows(dataset, type), rows);
+    for (int i = 1; i < stored->layout.rank; i++) columns *= stored->layout.shape[i];
+    char *undecoded = kl_is_native(encoding) ? NULL : kl_allocate(file->job, band * columns, encoding->size);
+    for (int64_t done = 0; done < rows && kl_advance(file->job, (double)done / (double)rows) == KL_OK;
+         done += band) {
+        int64_t count = KL_MIN(band, rows - done);
+        char *place = to + done * columns * kl_dtype_size(kl_decoded_dtype(encoding));
+        if (kl_hdf5_read_band(file, dataset, type, first + done, count, undecoded ? undecoded : place) ==
+                KL_OK &&
+            undecoded)
+            kl_decode(place, undecoded, encoding->size, count * columns, encoding);
+    }
+    kl_free(undecoded);
+}
+
+static kl_status read_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
+                           int64_t first, int64_t rows, void *to)
+{
+    if (stored->layout.offset >= 0)
+        kl_read_binary_rows(file->job, file->input, &stored->layout, first, rows, to);
+    else if (!stored->is_plain ||
+             !kl_hdf5_read_chunks(file->job, dataset, &stored->layout.encoding, first, rows, to))
+        read_bands(file, dataset, stored, first, rows, to);
+    return file->job->status;
+}
+
+static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
+                            int64_t limit)
+{
+    const kl_layout *layout = &stored->layout;
+    kl_value *array =
+        kl_first_rows(file->job, kl_decoded_dtype(&layout->encoding), layout->rank, layout->shape, limit);
+    if (array && kl_elements(array) > 0) read_rows(file, dataset, stored, 0, kl_rows(array), array->data);
+    return kl_delivered(file->job, array);
+}
+
+/* Chunks are read in the file's order, and then turned. */
+static kl_value *read_turned(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored, int64_t limit)
+{
+    kl_layout wanted = stored.layout;
+    for (int i = 0; i < wanted.rank; i++) stored.layout.shape[i] = wanted.shape[wanted.rank - 1 - i];
+    kl_value *turned = read_array(file, dataset, &stored, 0);
+    if (!turned) return NULL;
+    wanted.encoding = kl_native(turned->dtype);
+    wanted.offset = 0;
+    kl_value *array = kl_from_columns(file->job, turned->data, wanted, limit);
+    kl_release(turned);
+    return array;
+}
+
+kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
+{
+    if (kl_hdf5_has(id, "MATLAB_empty"))
+        return kl_first_rows(file->job, KL_FLOAT64, object.rank, object.shape, limit);
+    KL_SCOPED whole = H5Dget_type(id);
+    KL_SCOPED type = H5Tget_class(whole) == H5T_ARRAY ? H5Tget_super(whole) : H5Tcopy(whole);
+    stored_numbers stored = {.layout = {.rank = KL_MAX(object.rank, 1), .shape = {1}}};
+    memcpy(stored.layout.shape, object.shape, (size_t)object.rank * sizeof *object.shape);
+    kl_hdf5_encoding(type, &stored.layout.encoding, &stored.is_plain);
+    find_packing(file->job, id, &stored.layout.encoding);
+    stored.layout.offset = stored.is_plain ? offset_in_file(file, id, &stored.layout) : -1;
+    bool is_turned = kl_hdf5_has(id, "MATLAB_class");
+    if (is_turned && stored.layout.offset < 0) return read_turned(file, id, stored, limit);
+    stored.layout.column_major = is_turned;
+    return read_array(file, id, &stored, limit);
+}

@@ -1,0 +1,228 @@
+/* Tells what each object of a file is, by its type and by the marks that MATLAB, AnnData and pandas leave. */
+#include "formats/hdf5/read.h"
+
+static bool is_ieee(hid_t type, size_t exponent_bits, size_t fraction_bits)
+{
+    size_t sign_at, exponent_at, exponent, fraction_at, fraction;
+    return H5Tget_fields(type, &sign_at, &exponent_at, &exponent, &fraction_at, &fraction) >= 0 &&
+           exponent == exponent_bits && fraction == fraction_bits && fraction_at == 0 &&
+           exponent_at == fraction && sign_at == exponent + fraction &&
+           H5Tget_ebias(type) == ((size_t)1 << (exponent - 1)) - 1 && H5Tget_size(type) * 8 == sign_at + 1;
+}
+
+bool kl_hdf5_encoding(hid_t type, kl_encoding *encoding, bool *is_plain)
+{
+    H5T_class_t class = H5Tget_class(type);
+    size_t size = H5Tget_size(type);
+    H5T_order_t order = H5Tget_order(type);
+    if (class == H5T_FLOAT) {
+        *encoding = kl_native(size <= 4 ? KL_FLOAT32 : KL_FLOAT64);
+        *is_plain = is_ieee(type, 5, 10) || is_ieee(type, 8, 23) || is_ieee(type, 11, 52) ||
+                    H5Tequal(type, H5T_NATIVE_LDOUBLE) > 0;
+    } else if ((class == H5T_INTEGER || class == H5T_ENUM || class == H5T_BITFIELD) && size <= 8) {
+        /* h5py stores a boolean as an enum of FALSE and TRUE, and PyTables as a bit field. */
+        bool is_boolean =
+            class == H5T_ENUM && H5Tget_nmembers(type) == 2 && H5Tget_member_index(type, "TRUE") >= 0;
+        int first = is_boolean || H5Tget_sign(type) != H5T_SGN_2 ? KL_UINT8 : KL_INT8;
+        *encoding = kl_native((kl_dtype)(first + (size > 1) + (size > 2) + (size > 4)));
+        *is_plain =
+            (int)size == encoding->size && (class == H5T_BITFIELD || H5Tget_precision(type) == 8 * size);
+    } else {
+        return false;
+    }
+    *is_plain &= order == H5T_ORDER_LE || order == H5T_ORDER_BE;
+    if (*is_plain) encoding->size = (int)size;
+    encoding->big_endian = *is_plain && order == H5T_ORDER_BE;
+    return true;
+}
+
+static bool is_complex(hid_t type)
+{
+    return H5Tget_class(type) == H5T_COMPOUND && H5Tget_nmembers(type) == 2 &&
+           ((H5Tget_member_index(type, "r") == 0 && H5Tget_member_index(type, "i") == 1) ||
+            (H5Tget_member_index(type, "real") == 0 && H5Tget_member_index(type, "imag") == 1));
+}
+
+static kl_hdf5_object other(const char *type)
+{
+    return (kl_hdf5_object){.object.type = type};
+}
+
+/* An element that is itself an array adds its sides to the dataset's. */
+static kl_hdf5_object describe_dataset(hid_t id)
+{
+    KL_SCOPED whole = H5Dget_type(id);
+    KL_SCOPED space = H5Dget_space(id);
+    bool is_nested = H5Tget_class(whole) == H5T_ARRAY, is_plain;
+    KL_SCOPED type = is_nested ? H5Tget_super(whole) : H5Tcopy(whole);
+    hsize_t sides[2 * H5S_MAX_RANK] = {0};
+    int rank = H5Sget_simple_extent_dims(space, sides, NULL);
+    if (rank < 0) return other("damaged");
+    if (H5Sget_simple_extent_type(space) == H5S_NULL) rank = 1;
+    if (is_nested && rank == 0) sides[rank++] = 1;
+    if (is_nested) rank += KL_MAX(0, H5Tget_array_dims2(whole, sides + rank));
+    if (rank > KL_MOST_DIMENSIONS) return other("over-8-dimensional");
+
+    kl_encoding encoding;
+    H5T_class_t class = H5Tget_class(whole);
+    kl_hdf5_object found = other(class == H5T_REFERENCE ? "reference"
+                                 : class == H5T_VLEN    ? "ragged or object"
+                                 : is_nested            ? "nested"
+                                                        : "opaque");
+    if (kl_hdf5_encoding(type, &encoding, &is_plain) && (is_plain || !is_nested))
+        found = (kl_hdf5_object){KL_HDF5_NUMBERS, {.type = kl_encoding_name(&encoding), .use = KL_DATA}};
+    else if (is_complex(type)) found = other("complex");
+    else if (class == H5T_STRING)
+        found = (kl_hdf5_object){KL_HDF5_STRINGS, {.type = "text", .use = KL_LABELS}};
+    else if (class == H5T_COMPOUND)
+        found = (kl_hdf5_object){KL_HDF5_RECORDS, {.type = "table", .use = KL_DATA}};
+    for (int i = 0; i < rank; i++)
+        found.object.shape[found.object.rank++] = (int64_t)KL_MIN(sides[i], (hsize_t)INT64_MAX);
+    return found;
+}
+
+/* Its first side; 0 if there is no such dataset. */
+static int64_t length_of(hid_t group, const char *name)
+{
+    KL_SCOPED id = H5Dopen2(group, name, H5P_DEFAULT);
+    return id < 0 ? 0 : describe_dataset(id).object.shape[0];
+}
+
+static int64_t side_from(double number)
+{
+    return number >= 0 && number < 0x1p62 ? (int64_t)number : -1;
+}
+
+static bool holds(hid_t group, const char *name)
+{
+    return H5Lexists(group, name, H5P_DEFAULT) > 0;
+}
+
+/* AnnData gives the shape in an attribute, and 10x Genomics in a dataset. */
+static bool find_sparse_shape(hid_t group, double shape[2])
+{
+    if (!holds(group, "indptr") || !holds(group, "indices") || !holds(group, "data")) return false;
+    if (kl_hdf5_numbers(group, "shape", shape, 2) == 2 ||
+        kl_hdf5_numbers(group, "h5sparse_shape", shape, 2) == 2)
+        return true;
+    KL_SCOPED id = H5Dopen2(group, "shape", H5P_DEFAULT);
+    KL_SCOPED space = H5Dget_space(id);
+    return H5Sget_simple_extent_npoints(space) == 2 &&
+           H5Dread(id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, shape) >= 0;
+}
+
+static kl_hdf5_object describe_group(hid_t id)
+{
+    kl_words encoding = kl_hdf5_word(id, "encoding-type");
+    double shape[2];
+    bool is_matlab = kl_hdf5_numbers(id, "MATLAB_sparse", shape, 1);
+    if (is_matlab) shape[1] = (double)length_of(id, "jc") - 1;
+    if (is_matlab || find_sparse_shape(id, shape)) {
+        KL_SCOPED data = H5Dopen2(id, "data", H5P_DEFAULT);
+        kl_hdf5_object values = data < 0 ? (kl_hdf5_object){KL_HDF5_NUMBERS, {0}} : describe_dataset(data);
+        if (values.form != KL_HDF5_NUMBERS) return other(values.object.type);
+        return (kl_hdf5_object){KL_HDF5_SPARSE,
+                                {NULL, 2, {side_from(shape[0]), side_from(shape[1])}, "sparse", KL_DATA}};
+    }
+    if (strcmp(encoding.text, "categorical") == 0 || strncmp(encoding.text, "nullable-", 9) == 0)
+        return (kl_hdf5_object){KL_HDF5_CODED,
+                                {NULL,
+                                 1,
+                                 {length_of(id, "codes") + length_of(id, "values")},
+                                 encoding.text[0] == 'c' ? "categorical" : "nullable",
+                                 KL_LABELS}};
+    if (strcmp(encoding.text, "dataframe") == 0) {
+        int64_t rows = length_of(id, kl_hdf5_word(id, "_index").text);
+        return (kl_hdf5_object){KL_HDF5_FRAME, {NULL, rows > 0, {rows}, "table", KL_DATA}};
+    }
+    if (kl_hdf5_has(id, "pandas_type"))
+        return (kl_hdf5_object){KL_HDF5_PANDAS,
+                                {NULL,
+                                 1,
+                                 {length_of(id, "axis1") + length_of(id, "table") + length_of(id, "values")},
+                                 "table",
+                                 KL_DATA}};
+    return (kl_hdf5_object){KL_HDF5_GROUP, {.type = "group"}};
+}
+
+/* MATLAB stores the sides in reverse; and an empty array's as its elements. */
+static kl_hdf5_object as_matlab_has_it(hid_t id, kl_hdf5_object found, const char *class)
+{
+    kl_object *object = &found.object;
+    if (found.form == KL_HDF5_GROUP && strcmp(class, "struct") == 0) object->type = "struct";
+    else if (strcmp(class, "char") == 0) return other("char");
+    else if (kl_hdf5_has(id, "MATLAB_object_decode") || found.form == KL_HDF5_GROUP) return other("object");
+    if (H5Iget_type(id) != H5I_DATASET) return found;
+    if (strcmp(class, "cell") == 0 && !kl_hdf5_has(id, "MATLAB_empty")) {
+        found.form = KL_HDF5_CELLS;
+        object->type = "cell";
+        object->use = KL_LABELS;
+    }
+    for (int i = 0; i < object->rank / 2; i++) {
+        int64_t side = object->shape[i];
+        object->shape[i] = object->shape[object->rank - 1 - i];
+        object->shape[object->rank - 1 - i] = side;
+    }
+    if (!kl_hdf5_has(id, "MATLAB_empty")) return found;
+    int64_t rank = object->rank == 1 ? object->shape[0] : 0;
+    bool is_read = rank > 0 && rank <= KL_MOST_DIMENSIONS &&
+                   H5Dread(id, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, object->shape) >= 0;
+    bool is_empty = false;
+    for (int i = 0; is_read && i < rank; i++) {
+        is_read = object->shape[i] >= 0;
+        is_empty |= object->shape[i] == 0;
+    }
+    object->rank = (int)rank;
+    object->type = "float64";
+    return is_read && is_empty ? found : other("damaged");
+}
+
+kl_hdf5_object kl_hdf5_describe(hid_t id)
+{
+    H5I_type_t kind = H5Iget_type(id);
+    if (kind != H5I_DATASET && kind != H5I_GROUP) return other(kind == H5I_DATATYPE ? "datatype" : "damaged");
+    kl_hdf5_object found = kind == H5I_DATASET ? describe_dataset(id) : describe_group(id);
+    kl_words class = kl_hdf5_word(id, "MATLAB_class");
+    return class.text[0] ? as_matlab_has_it(id, found, class.text) : found;
+}
+
+typedef struct {
+    kl_job *job;
+    kl_objects *objects;
+    char whole[2048]; /* the last group that is one value, and a slash */
+} walk;
+
+static herr_t visit(hid_t root, const char *name, const H5L_info_t *link, void *state)
+{
+    walk *at = state;
+    char path[sizeof at->whole - 1];
+    snprintf(path, sizeof path, "/%s", name);
+    if (strncmp(name, "#refs#", 6) == 0 || strncmp(name, "#subsystem#", 11) == 0 || strstr(path, "/_i_"))
+        return 0;
+    KL_SCOPED id = link->type == H5L_TYPE_HARD ? H5Oopen(root, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    kl_hdf5_object found = link->type == H5L_TYPE_HARD ? kl_hdf5_describe(id) : other("link");
+    if (at->whole[0] && strncmp(path, at->whole, strlen(at->whole)) == 0) found.object.use = KL_UNUSABLE;
+    else if (found.form != KL_HDF5_GROUP && H5Iget_type(id) == H5I_GROUP)
+        snprintf(at->whole, sizeof at->whole, "%s/", path);
+    if (strcmp(found.object.type, "group") != 0) kl_add_object(at->job, at->objects, path, found.object);
+    return kl_check(at->job) == KL_OK ? 0 : 1;
+}
+
+kl_status kl_hdf5_walk(const kl_hdf5_file *file, kl_objects *objects)
+{
+    walk at = {file->job, objects, ""};
+    KL_SCOPED root = H5Oopen(file->id, "/", H5P_DEFAULT);
+    kl_hdf5_object found = kl_hdf5_describe(root);
+    if (found.object.use) at.whole[0] = '/';
+    if (found.object.use) kl_add_object(file->job, objects, "/", found.object);
+    if (H5Lvisit(file->id, H5_INDEX_NAME, H5_ITER_INC, visit, &at) < 0) kl_hdf5_fail(file, "cannot list");
+    return file->job->status;
+}
+
+kl_status kl_list_hdf5(kl_job *job, const kl_input *input, kl_objects *objects)
+{
+    kl_hdf5_file file = kl_hdf5_open(job, input);
+    if (file.id >= 0) kl_hdf5_walk(&file, objects);
+    kl_hdf5_close(&file.id);
+    return job->status;
+}

@@ -1,0 +1,240 @@
+/* A whole workspace, exactly. kloupe(1) describes the format. Changing it, or the fields of any result, needs
+ * a new version and a way to open the old. */
+#include <libdeflate.h>
+
+#include "engine/core/memory.h"
+#include "formats/hdf5/read.h"
+#include "formats/hdf5/write.h"
+
+enum { VERSION = 1, DEEPEST = 12 };
+
+static const char *const kinds[] = {"array", "sequences", "table", "result", "list"};
+static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
+static const char *const value_roles[] = {"bags", "origin"};
+
+static kl_texts **texts_in(const kl_value *value, int role)
+{
+    kl_value *own = (kl_value *)value;
+    return (kl_texts * *const[]){&own->symbols, &own->row_names, &own->column_names}[role];
+}
+
+static kl_value **value_in(const kl_value *value, int role)
+{
+    kl_value *own = (kl_value *)value;
+    return (kl_value * *const[]){&own->bags, &own->origin}[role];
+}
+
+/* Lists of text are often shared, and are saved once. */
+typedef struct {
+    kl_texts **each;
+    int64_t count;
+    uint32_t check; /* of all that has been written or read */
+} pool;
+
+static void add_to_check(pool *shared, const void *data, int64_t bytes)
+{
+    if (bytes > 0) shared->check = libdeflate_crc32(shared->check, data, (size_t)bytes);
+}
+
+/* Everything about a value but its fields' values and its lists of text. */
+static void check_value(pool *shared, const kl_value *value)
+{
+    int64_t facts[] = {value->kind,       value->type,        value->is_flag,
+                       value->is_vectors, value->field_count, value->data ? value->dtype : 0,
+                       value->rank,       value->bags != NULL};
+    add_to_check(shared, facts, sizeof facts);
+    add_to_check(shared, value->shape, value->rank * 8);
+    if (value->data) add_to_check(shared, value->data, kl_bytes(value));
+    for (int i = 0; i < value->field_count; i++) {
+        add_to_check(shared, value->fields[i].name, (int64_t)strlen(value->fields[i].name) + 1);
+        add_to_check(shared, &value->fields[i].flags, sizeof value->fields[i].flags);
+    }
+}
+
+static kl_words numbered(const char *stem, int64_t number)
+{
+    kl_words words;
+    snprintf(words.text, sizeof words.text, "%s%ld", stem, number);
+    return words;
+}
+
+static int64_t put_texts(const kl_hdf5_output *file, pool *shared, kl_texts *texts)
+{
+    int64_t number = shared->count;
+    while (number > 0 && shared->each[number - 1] != texts) number--;
+    if (number > 0 || !kl_grow(file->job, &shared->each, shared->count + 1, sizeof(kl_texts *)))
+        return number - 1;
+    kl_value bytes = {
+        .dtype = KL_UINT8, .rank = 1, .shape = {texts->starts[texts->count]}, .data = texts->bytes};
+    kl_hdf5_close(
+        &(hid_t){kl_hdf5_put_numbers(file, file->id, numbered("/texts/", shared->count).text, &bytes)});
+    add_to_check(shared, bytes.data, bytes.shape[0]);
+    shared->each[shared->count] = texts;
+    return shared->count++;
+}
+
+static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, const kl_value *value)
+{
+    kl_hdf5_put_word(file, group, "kind", kinds[value->kind]);
+    if (value->kind == KL_RESULT) kl_hdf5_put_word(file, group, "type", kl_result_names[value->type]);
+    if (value->is_flag) kl_hdf5_put_integer(file, group, "is_flag", 1);
+    if (value->is_vectors) kl_hdf5_put_integer(file, group, "is_vectors", 1);
+    if (value->data) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
+    for (int role = 0; role < KL_LENGTH(text_roles); role++) {
+        int64_t number = *texts_in(value, role) ? put_texts(file, shared, *texts_in(value, role)) : -1;
+        if (number >= 0) kl_hdf5_put_integer(file, group, text_roles[role], number);
+        add_to_check(shared, &number, sizeof number);
+    }
+    for (int i = 0; i < value->field_count && file->job->status == KL_OK; i++) {
+        KL_SCOPED field = kl_hdf5_put_group(file, group, numbered("", i).text);
+        kl_hdf5_put_word(file, field, "name", value->fields[i].name);
+        kl_hdf5_put_integer(file, field, "flags", value->fields[i].flags);
+        put_value(file, shared, field, value->fields[i].value);
+    }
+    for (int role = 0; role < KL_LENGTH(value_roles); role++) {
+        KL_SCOPED part =
+            *value_in(value, role) ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
+        if (part >= 0) put_value(file, shared, part, *value_in(value, role));
+    }
+    check_value(shared, value);
+}
+
+kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite)
+{
+    if (!kl_has_extension(path, ".h5 .hdf5"))
+        return kl_fail(job, KL_INVALID, "save all writes HDF5, so %s must end in .h5", path);
+    kl_output output;
+    if (kl_output_open(job, path, overwrite, &output) == KL_OK) {
+        kl_hdf5_output file = kl_hdf5_create(job, &output);
+        pool shared = {0};
+        kl_hdf5_put_integer(&file, file.id, "kloupe_workspace", VERSION);
+        kl_hdf5_put_word(&file, file.id, "version", KL_VERSION);
+        kl_hdf5_close(&(hid_t){kl_hdf5_put_group(&file, file.id, "texts")});
+        hid_t group = kl_hdf5_put_group(&file, file.id, "values");
+        put_value(&file, &shared, group, values);
+        kl_hdf5_close(&group);
+        kl_hdf5_put_integer(&file, file.id, "crc32", shared.check);
+        kl_hdf5_finish(&file);
+        kl_free(shared.each);
+    }
+    return kl_output_close(job, &output);
+}
+
+static kl_status refuse(const kl_hdf5_file *file)
+{
+    return kl_fail(file->job, KL_FILE_ERROR,
+                   "%s was damaged or changed after it was saved, so nothing is restored. "
+                   "Its arrays may still load one by one: contents %s",
+                   file->input->path, file->input->path);
+}
+
+/* -1 if there is none. */
+static int64_t integer_of(hid_t object, const char *attribute)
+{
+    double number;
+    return kl_hdf5_numbers(object, attribute, &number, 1) && number >= 0 && number < 0x1p53 ? (int64_t)number
+                                                                                            : -1;
+}
+
+static int place_among(const kl_hdf5_file *file, const char *const *names, int count, const char *name)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0) return i;
+    refuse(file);
+    return 0;
+}
+
+/* They are numbered in the order that they are first met. */
+static kl_texts *take_texts(const kl_hdf5_file *file, pool *shared, int64_t number)
+{
+    kl_job *job = file->job;
+    if (number > shared->count) refuse(file);
+    if (number == shared->count && kl_grow(job, &shared->each, number + 1, sizeof(kl_texts *))) {
+        kl_value *bytes = kl_hdf5_read_child(file, file->id, numbered("/texts/", number).text, 0);
+        kl_texts *texts = shared->each[shared->count++] = kl_texts_new(job);
+        const char *at = texts ? bytes->data : NULL, *end = at ? at + kl_bytes(bytes) : NULL;
+        add_to_check(shared, at, end - at);
+        for (int64_t length; at < end; at += length + 1)
+            kl_texts_add(job, texts, at, length = (int64_t)strnlen(at, (size_t)(end - at)));
+        kl_release(bytes);
+    }
+    return job->status == KL_OK ? kl_texts_retain(shared->each[number]) : NULL;
+}
+
+static kl_value *take_bare_value(const kl_hdf5_file *file, hid_t group)
+{
+    kl_kind kind = (kl_kind)place_among(file, kinds, KL_LENGTH(kinds), kl_hdf5_word(group, "kind").text);
+    KL_SCOPED data = kind <= KL_SEQUENCES ? H5Dopen2(group, "data", H5P_DEFAULT) : H5I_INVALID_HID;
+    kl_hdf5_object found = kl_hdf5_describe(data);
+    if (kind <= KL_SEQUENCES && found.form != KL_HDF5_NUMBERS) refuse(file);
+    kl_value *value = kind <= KL_SEQUENCES ? kl_hdf5_read(file, data, 0) : kl_container(file->job, kind);
+    if (!value) return NULL;
+    value->kind = kind;
+    value->rank = found.object.rank;
+    value->is_flag = kl_hdf5_has(group, "is_flag");
+    value->is_vectors = kl_hdf5_has(group, "is_vectors");
+    if (kind == KL_RESULT)
+        value->type = (kl_result_type)place_among(file, kl_result_names, KL_RESULT_TYPES,
+                                                  kl_hdf5_word(group, "type").text);
+    return value;
+}
+
+static kl_value *take_value(const kl_hdf5_file *file, pool *shared, hid_t group, int depth)
+{
+    kl_job *job = file->job;
+    if (depth > DEEPEST) refuse(file);
+    kl_value *value = take_bare_value(file, group);
+    for (int role = 0; value && role < KL_LENGTH(text_roles); role++) {
+        int64_t number = integer_of(group, text_roles[role]);
+        if (number >= 0) *texts_in(value, role) = take_texts(file, shared, number);
+        add_to_check(shared, &number, sizeof number);
+    }
+    for (int i = 0; job->status == KL_OK && H5Lexists(group, numbered("", i).text, H5P_DEFAULT) > 0; i++) {
+        KL_SCOPED field = H5Gopen2(group, numbered("", i).text, H5P_DEFAULT);
+        kl_value *name = kl_hdf5_texts(job, field, "name");
+        const char *text = name && kl_elements(name) == 1 ? kl_text_at(name, 0) : NULL;
+        kl_add_field(job, value, text ? text : "", take_value(file, shared, field, depth + 1),
+                     (unsigned)integer_of(field, "flags"));
+        kl_release(name);
+    }
+    for (int role = 0; job->status == KL_OK && role < KL_LENGTH(value_roles); role++) {
+        KL_SCOPED part = H5Gopen2(group, value_roles[role], H5P_DEFAULT);
+        if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
+    }
+    if (job->status == KL_OK) check_value(shared, value);
+    return kl_delivered(job, value);
+}
+
+static kl_value *take_workspace(const kl_hdf5_file *file)
+{
+    const char *path = file->input->path;
+    int64_t version = integer_of(file->id, "kloupe_workspace");
+    if (version < 1)
+        kl_fail(file->job, KL_INVALID, "%s was not written by save all. To read an array from it: load %s",
+                path, path);
+    if (version > VERSION)
+        kl_fail(file->job, KL_FILE_ERROR,
+                "%s is in workspace format version %ld, from kloupe %s. This is kloupe " KL_VERSION
+                ", which reads up to version %d, so use a newer one",
+                path, version, kl_hdf5_word(file->id, "version").text, VERSION);
+    KL_SCOPED group = H5Gopen2(file->id, "values", H5P_DEFAULT);
+    pool shared = {0};
+    kl_value *values = take_value(file, &shared, group, 0);
+    if (shared.check != integer_of(file->id, "crc32")) refuse(file);
+    while (shared.count) kl_texts_release(shared.each[--shared.count]);
+    kl_free(shared.each);
+    return values;
+}
+
+kl_status kl_restore_workspace(kl_job *job, const char *path, kl_value **out)
+{
+    kl_input input;
+    kl_value *values = NULL;
+    if (kl_input_open(job, path, &input) == KL_OK) {
+        kl_hdf5_file file = kl_hdf5_open(job, &input);
+        if (file.id >= 0) values = take_workspace(&file);
+        kl_hdf5_close(&file.id);
+    }
+    kl_input_close(&input);
+    return kl_deliver(job, values, out);
+}

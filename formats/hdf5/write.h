@@ -1,0 +1,22 @@
+/* Writing HDF5. Each does nothing once the job has failed, and fails it if the library does. */
+#pragma once
+
+#include "formats/hdf5/file.h"
+
+typedef struct {
+    kl_job *job;
+    const kl_output *output;
+    hid_t id;
+} kl_hdf5_output;
+
+/* Makes the output's temporary file an HDF5 file. Finish it whatever happens. */
+kl_hdf5_output kl_hdf5_create(kl_job *job, const kl_output *output);
+kl_status kl_hdf5_finish(const kl_hdf5_output *file);
+
+/* These give an identifier to be closed. */
+hid_t kl_hdf5_put_group(const kl_hdf5_output *file, hid_t parent, const char *name);
+hid_t kl_hdf5_put_numbers(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array);
+
+/* Attributes. */
+void kl_hdf5_put_word(const kl_hdf5_output *file, hid_t object, const char *name, const char *text);
+void kl_hdf5_put_integer(const kl_hdf5_output *file, hid_t object, const char *name, int64_t number);

@@ -1,0 +1,306 @@
+/* Reads MATLAB's formats up to version 7, through matio. Version 7.3 is HDF5, and is read as that. */
+#include <matio.h>
+#include <stdlib.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/text_column.h"
+#include "engine/core/words.h"
+#include "formats/binary.h"
+#include "formats/reader.h"
+#include "formats/sparse.h"
+
+enum { HEADER = 128, DEEPEST = 16, LONGEST_PATH = 1200 };
+
+static uint32_t word_at(const kl_input *input, int64_t offset, bool big_endian)
+{
+    uint32_t word = 0;
+    kl_peek(input, &word, offset, sizeof word);
+    return big_endian ? __builtin_bswap32(word) : word;
+}
+
+static bool has_header(const kl_input *input)
+{
+    return input->head_length >= HEADER &&
+           (memcmp(input->head + 124, "\0\1IM", 4) == 0 || memcmp(input->head + 124, "\1\0MI", 4) == 0);
+}
+
+bool kl_looks_like_mat(const kl_input *input)
+{
+    return has_header(input) && !memchr(input->head, '\0', 4);
+}
+
+/* Where the variable that starts at `at` ends, or -1 if none can start there. */
+static double end_of_variable(const kl_input *input, int64_t at)
+{
+    if (has_header(input)) return (double)at + 8 + word_at(input, at + 4, input->head[126] == 'M');
+    bool big = word_at(input, at, false) > 9999;
+    uint32_t type = word_at(input, at, big), precision = type / 10 % 10;
+    if (type / 1000 != big || type / 100 % 10 || precision > 5 || type % 10 > 2) return -1;
+    double elements = (double)word_at(input, at + 4, big) * word_at(input, at + 8, big) *
+                      (word_at(input, at + 12, big) ? 2 : 1);
+    return (double)at + 20 + word_at(input, at + 16, big) +
+           elements * (const int[]){8, 4, 4, 2, 2, 1}[precision];
+}
+
+/* matio takes a file that is cut short for one with fewer variables. */
+static kl_status check_size(kl_job *job, const kl_input *input)
+{
+    double end = has_header(input) ? HEADER : 0;
+    while (end >= 0 && end < (double)input->size) end = end_of_variable(input, (int64_t)end);
+    if (end <= 0)
+        kl_fail(job, KL_FILE_ERROR,
+                "%s is not a MAT file that MATLAB 4 to 7.3 would write. From Octave, save it with -v7",
+                input->path);
+    if (end > (double)input->size)
+        kl_fail(job, KL_FILE_ERROR,
+                "%s is cut short: it should have %s bytes or more, and it has %s. Fetch or save it again",
+                input->path, kl_count_words((int64_t)fmin(end, 0x1p62)).text,
+                kl_count_words(input->size).text);
+    return job->status;
+}
+
+static void keep_quiet(int level, char *message)
+{
+    (void)level;
+    (void)message;
+}
+
+static mat_t *open_mat(kl_job *job, const kl_input *input)
+{
+    if (check_size(job, input) != KL_OK) return NULL;
+    Mat_LogInitFunc("kloupe", keep_quiet);
+    mat_t *file = Mat_Open(kl_name_to_reopen(input).text, MAT_ACC_RDONLY);
+    if (!file)
+        kl_fail(job, KL_FILE_ERROR, "%s is damaged: it starts as a MAT file, and does not go on as one",
+                input->path);
+    return file;
+}
+
+static double elements_of(const matvar_t *variable)
+{
+    double count = variable->dims != NULL;
+    for (int i = 0; variable->dims && i < variable->rank; i++) count *= (double)variable->dims[i];
+    return count;
+}
+
+/* A cell array's cells; or a struct array's fields, one element's after another. */
+static int64_t parts_of(matvar_t *variable)
+{
+    bool has_parts =
+        variable->data && (variable->class_type == MAT_C_STRUCT || variable->class_type == MAT_C_CELL);
+    return has_parts ? (int64_t)(variable->nbytes / sizeof(matvar_t *)) : 0;
+}
+
+static matvar_t *part_at(const matvar_t *variable, int64_t index)
+{
+    return ((matvar_t **)variable->data)[index];
+}
+
+static bool holds_labels(matvar_t *variable)
+{
+    bool found = false;
+    for (int64_t i = 0; variable->class_type == MAT_C_CELL && i < parts_of(variable); i++) {
+        const matvar_t *cell = part_at(variable, i);
+        if (!cell || (elements_of(cell) > 0 &&
+                      (cell->class_type != MAT_C_CHAR || cell->rank != 2 || cell->dims[0] != 1)))
+            return false;
+        found |= cell->class_type == MAT_C_CHAR;
+    }
+    return found;
+}
+
+/* KL_DTYPES if the elements are not numbers. */
+static kl_dtype dtype_of(enum matio_types type)
+{
+    static const enum matio_types types[KL_DTYPES] = {MAT_T_INT8,   MAT_T_INT16,  MAT_T_INT32,  MAT_T_INT64,
+                                                      MAT_T_UINT8,  MAT_T_UINT16, MAT_T_UINT32, MAT_T_UINT64,
+                                                      MAT_T_SINGLE, MAT_T_DOUBLE};
+    kl_dtype dtype = 0;
+    while (dtype < KL_DTYPES && types[dtype] != type) dtype++;
+    return dtype;
+}
+
+static kl_object describe(matvar_t *variable)
+{
+    static const char *const classes[] = {"empty",   "cell",    "struct", "object", "char",     "sparse",
+                                          "float64", "float32", "int8",   "uint8",  "int16",    "uint16",
+                                          "int32",   "uint32",  "int64",  "uint64", "function", "object"};
+    unsigned class = variable->class_type;
+    kl_object object = {.type = variable->isComplex ? "complex" : classes[KL_MIN(class, MAT_C_OPAQUE)]};
+    if (variable->rank > KL_MOST_DIMENSIONS) return (kl_object){.type = "over-8-dimensional"};
+    while (variable->dims && object.rank < variable->rank) {
+        object.shape[object.rank] = (int64_t)KL_MIN(variable->dims[object.rank], (size_t)INT64_MAX);
+        object.rank++;
+    }
+    if (!variable->isComplex && class >= MAT_C_SPARSE && class <= MAT_C_UINT64 && object.rank >= 2)
+        object.use = KL_DATA;
+    if (!holds_labels(variable)) return object;
+    object.type = "text";
+    object.use = KL_LABELS;
+    return object;
+}
+
+/* Lists the variable, and then its parts: s/field, c/0, or s/0/field. Stops at the one called `wanted`. */
+static matvar_t *walk(kl_job *job, matvar_t *variable, const char *path, int depth, const char *wanted,
+                      kl_objects *objects)
+{
+    if (!variable) return NULL;
+    if (wanted && strcmp(path, wanted) == 0) return variable;
+    kl_object object = describe(variable);
+    if (objects) kl_add_object(job, objects, path, object);
+    int64_t fields = variable->class_type == MAT_C_STRUCT ? Mat_VarGetNumberOfFields(variable) : 0;
+    matvar_t *found = NULL;
+    for (int64_t i = 0;
+         !found && !object.use && depth < DEEPEST && i < parts_of(variable) && kl_check(job) == KL_OK; i++) {
+        char inner[LONGEST_PATH];
+        const char *field = fields ? Mat_VarGetStructFieldnames(variable)[i % fields] : NULL;
+        if (!field) snprintf(inner, sizeof inner, "%.1100s/%ld", path, i);
+        else if (parts_of(variable) == fields) snprintf(inner, sizeof inner, "%.1100s/%.64s", path, field);
+        else snprintf(inner, sizeof inner, "%.1100s/%ld/%.64s", path, i / fields, field);
+        found = walk(job, part_at(variable, i), inner, depth + 1, wanted, objects);
+    }
+    return found;
+}
+
+/* matio has no name for an object such as a table, and the store of such objects has none. */
+static kl_status list_variables(kl_job *job, mat_t *file, kl_objects *objects)
+{
+    for (matvar_t *variable; job->status == KL_OK && (variable = Mat_VarReadNextInfo(file));
+         Mat_VarFree(variable)) {
+        if (variable->class_type == MAT_C_OPAQUE)
+            kl_add_object(job, objects, variable->name && variable->name[0] ? variable->name : "(unnamed)",
+                          (kl_object){.type = "object"});
+        else if (variable->name && variable->name[0]) walk(job, variable, variable->name, 0, NULL, objects);
+    }
+    return job->status;
+}
+
+static double bytes_of(matvar_t *variable, int depth)
+{
+    if (!variable || depth > DEEPEST || variable->class_type == MAT_C_SPARSE) return 0;
+    double bytes =
+        elements_of(variable) * (double)Mat_SizeOfClass(variable->class_type) * (variable->isComplex ? 2 : 1);
+    for (int64_t i = 0; i < parts_of(variable); i++) bytes += bytes_of(part_at(variable, i), depth + 1);
+    return bytes;
+}
+
+static kl_value *labels_of(kl_job *job, matvar_t *cells, int64_t limit)
+{
+    kl_text_column labels = {0};
+    for (int64_t i = 0; i < parts_of(cells) && !(limit && i == limit); i++) {
+        const matvar_t *cell = part_at(cells, i);
+        int64_t unit =
+            cell->data && cell->class_type == MAT_C_CHAR ? (int64_t)Mat_SizeOf(cell->data_type) : 0;
+        kl_add_code_units(job, &labels, cell->data, unit, unit ? (int64_t)cell->nbytes / unit : 0);
+    }
+    kl_value *vector = kl_finish_text_column(job, &labels);
+    if (vector && cells->rank == 2 && cells->dims[0] > 1 && cells->dims[1] > 1)
+        kl_note(job, "the cells are read as one vector, a column after another");
+    return vector;
+}
+
+/* A sparse matrix's values keep the type in which they were stored, though they are all double or logical. */
+static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variable, kl_object object,
+                          int64_t limit)
+{
+    const mat_sparse_t *sparse = variable->data;
+    kl_dtype stored = dtype_of(variable->data_type);
+    int64_t count = stored < KL_DTYPES && sparse->data ? sparse->ndata : 0;
+    kl_value *starts = kl_vector_from(job, KL_UINT32, sparse->jc ? sparse->njc : 0, sparse->jc),
+             *rows = kl_vector_from(job, KL_UINT32, sparse->ir ? sparse->nir : 0, sparse->ir),
+             *values = kl_vector(job, variable->isLogical ? KL_UINT8 : KL_FLOAT64, count);
+    for (int64_t i = 0; values && i < count; i++) {
+        if (variable->isLogical) ((uint8_t *)values->data)[i] = 1;
+        else kl_convert(values->data, KL_FLOAT64, sparse->data, stored, i);
+    }
+    kl_value *dense = kl_densify(
+        job, path, (kl_sparse){KL_BY_COLUMNS, {object.shape[0], object.shape[1]}, starts, rows, values},
+        limit);
+    kl_release(starts);
+    kl_release(rows);
+    kl_release(values);
+    return dense;
+}
+
+/* NULL, with the job as it was, if the variable is damaged. */
+static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int64_t limit)
+{
+    kl_object object = describe(variable);
+    if (object.use == KL_LABELS) return labels_of(job, variable, limit);
+    if (variable->class_type == MAT_C_SPARSE)
+        return variable->data ? dense_of(job, path, variable, object, limit) : NULL;
+    kl_dtype dtype = 0;
+    while (dtype < KL_FLOAT64 && strcmp(kl_dtype_names[dtype], object.type) != 0) dtype++;
+    double bytes = elements_of(variable) * (double)kl_dtype_size(dtype);
+    if (bytes > 0 && (!variable->data || (double)variable->nbytes < bytes)) return NULL;
+    kl_layout layout = {kl_native(dtype), .rank = object.rank};
+    memcpy(layout.shape, object.shape, sizeof layout.shape);
+    return kl_from_columns(job, bytes > 0 ? variable->data : "", layout, limit);
+}
+
+static kl_status check_path(kl_job *job, const kl_input *input, const char *path, const kl_objects *objects)
+{
+    for (int64_t i = 0; i < objects->count; i++) {
+        const kl_object *object = &objects->each[i];
+        if (strcmp(object->path, path) != 0) continue;
+        char prefix[LONGEST_PATH];
+        snprintf(prefix, sizeof prefix, "%s/", path);
+        bool is_struct = strcmp(object->type, "struct") == 0;
+        if (is_struct || strcmp(object->type, "cell") == 0)
+            kl_fail(job, KL_INVALID, "%s in %s is a %s. Name one of its %s with path=: %s", path, input->path,
+                    is_struct ? "struct" : "cell array", is_struct ? "fields" : "cells",
+                    kl_names_among(objects, prefix).text);
+        return object->use ? job->status : kl_refuse_object(job, input, path, object->type);
+    }
+    kl_refuse_path(job, input, path, objects);
+    for (int64_t i = 0; i < objects->count; i++)
+        if (strcmp(objects->each[i].type, "object") == 0) {
+            kl_advise(job, ". It also holds an object, such as a table, which only MATLAB can read: save "
+                           "that after table2array");
+            break;
+        }
+    return job->status;
+}
+
+static kl_value *read_variable(kl_job *job, const kl_input *input, mat_t *file, const char *path,
+                               int64_t limit)
+{
+    char name[LONGEST_PATH];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
+    matvar_t *whole = Mat_VarReadInfo(file, name), *part = NULL;
+    kl_value *value = NULL;
+    if (whole && kl_fits_in_memory(job, bytes_of(whole, 0), name) && Mat_VarReadDataAll(file, whole) == 0)
+        part = walk(job, whole, name, 0, path, NULL);
+    if (part) value = value_of(job, path, part, limit);
+    if (!value) kl_fail(job, KL_FILE_ERROR, "%s in %s is damaged. Fetch or save it again", name, input->path);
+    Mat_VarFree(whole);
+    return value;
+}
+
+kl_status kl_read_mat(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
+{
+    if (kl_is_hdf5(input)) return kl_read_hdf5(job, input, options, out);
+    mat_t *file = open_mat(job, input);
+    kl_objects objects = {0};
+    kl_value *value = NULL;
+    char path[LONGEST_PATH] = "";
+    if (list_variables(job, file, &objects) == KL_OK) {
+        const char *asked = options->object ? options->object : kl_only_object(job, input, &objects);
+        if (asked) snprintf(path, sizeof path, "%s", asked + (asked[0] == '/'));
+    }
+    for (char *dot; (dot = strchr(path, '.'));) *dot = '/';
+    if (job->status == KL_OK && check_path(job, input, path, &objects) == KL_OK)
+        value = read_variable(job, input, file, path, options->limit);
+    kl_objects_free(&objects);
+    if (file) Mat_Close(file);
+    return kl_deliver(job, value, out);
+}
+
+kl_status kl_list_mat(kl_job *job, const kl_input *input, kl_objects *objects)
+{
+    if (kl_is_hdf5(input)) return kl_list_hdf5(job, input, objects);
+    mat_t *file = open_mat(job, input);
+    list_variables(job, file, objects);
+    if (file) Mat_Close(file);
+    return job->status;
+}

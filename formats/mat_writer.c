@@ -1,0 +1,197 @@
+/* Writes MATLAB's version 5 format. matio's writer is not used, since it reports no failed write and cannot
+ * be cancelled. Each element starts with its size, so a variable is first written nowhere, to be measured. */
+#include <ctype.h>
+#include <matio.h>
+#include <utf8proc.h>
+
+#include "engine/core/memory.h"
+#include "engine/core/words.h"
+#include "formats/reader.h"
+
+enum { NAME_SIZE = 64 };
+
+typedef struct {
+    kl_job *job;
+    FILE *file; /* NULL only measures */
+    int64_t bytes;
+} sink;
+
+static void put(sink *to, const void *data, int64_t bytes)
+{
+    if (to->file && bytes > 0) fwrite(data, 1, (size_t)bytes, to->file);
+    to->bytes += bytes;
+}
+
+static void put_tag(sink *to, enum matio_types type, int64_t bytes)
+{
+    put(to, (const uint32_t[]){type, (uint32_t)bytes}, 8);
+}
+
+static void pad(sink *to)
+{
+    put(to, (const char[8]){0}, -to->bytes & 7);
+}
+
+static void put_element(sink *to, enum matio_types type, const void *data, int64_t bytes)
+{
+    put_tag(to, type, bytes);
+    put(to, data, bytes);
+    pad(to);
+}
+
+static void put_head(sink *to, uint32_t class, int rank, const int64_t *shape, const char *name)
+{
+    int32_t sides[KL_MOST_DIMENSIONS] = {1, 1};
+    for (int i = 0; i < rank; i++) sides[i] = (int32_t)shape[i];
+    put_element(to, MAT_T_UINT32, (const uint32_t[]){class, 0}, 8);
+    put_element(to, MAT_T_INT32, sides, 4 * KL_MAX(rank, 2));
+    put_element(to, MAT_T_INT8, name, (int64_t)strlen(name));
+}
+
+/* Writes UTF-8, with stray bytes replaced, and gives the number of characters. */
+static int64_t put_characters(sink *to, const char *text)
+{
+    int64_t count = 0;
+    for (utf8proc_ssize_t length; *text; text += KL_MAX(length, 1), count++) {
+        length = utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4),
+                                  &(utf8proc_int32_t){0});
+        put(to, length < 1 ? "\xef\xbf\xbd" : text, length < 1 ? 3 : length);
+    }
+    return count;
+}
+
+static void put_text(sink *to, const char *text, const char *name)
+{
+    sink measured = {0};
+    int64_t count = put_characters(&measured, text);
+    put_tag(to, MAT_T_MATRIX, 48 + kl_round_up((int64_t)strlen(name), 8) + kl_round_up(measured.bytes, 8));
+    put_head(to, MAT_C_CHAR, 2, (const int64_t[]){count > 0, count}, name);
+    put_tag(to, MAT_T_UTF8, measured.bytes);
+    put_characters(to, text);
+    pad(to);
+}
+
+/* Where the element that is `place`th by columns lies by rows. */
+static int64_t by_rows(const kl_value *array, int64_t place)
+{
+    int64_t index = 0;
+    for (int i = 0; i < array->rank; place /= array->shape[i++])
+        index = index * array->shape[i] + place % array->shape[i];
+    return index;
+}
+
+static void put_numbers(sink *to, const kl_value *array, const char *name)
+{
+    static const enum matio_classes classes[KL_DTYPES] = {
+        MAT_C_INT8,   MAT_C_INT16,  MAT_C_INT32,  MAT_C_INT64,  MAT_C_UINT8,
+        MAT_C_UINT16, MAT_C_UINT32, MAT_C_UINT64, MAT_C_SINGLE, MAT_C_DOUBLE};
+    static const enum matio_types types[KL_DTYPES] = {MAT_T_INT8,   MAT_T_INT16,  MAT_T_INT32,  MAT_T_INT64,
+                                                      MAT_T_UINT8,  MAT_T_UINT16, MAT_T_UINT32, MAT_T_UINT64,
+                                                      MAT_T_SINGLE, MAT_T_DOUBLE};
+    enum { PIECE = 8192 };
+    put_head(to, classes[array->dtype] | (array->is_flag ? MAT_F_LOGICAL : 0), array->rank, array->shape,
+             name);
+    put_tag(to, types[array->dtype], kl_bytes(array));
+    int64_t size = kl_dtype_size(array->dtype), rows = kl_rows(array), columns = kl_columns(array),
+            count = kl_elements(array);
+    if (!to->file) to->bytes += kl_bytes(array);
+    for (int64_t done = 0, length; to->file && done < count && !ferror(to->file); done += length) {
+        if (kl_advance(to->job, (double)done / (double)count) != KL_OK) break;
+        char piece[PIECE * 8];
+        const char *from = (const char *)array->data + by_rows(array, done) * size;
+        length = KL_MIN(PIECE, rows - done % rows);
+        for (int64_t i = 0; i < length; i++)
+            memcpy(piece + i * size, from + i * columns * size, (size_t)size);
+        put(to, piece, length * size);
+    }
+    pad(to);
+}
+
+/* MATLAB's names are letters, digits and _, with a letter first. `taken` keeps them apart. */
+static const char *legal_name(kl_job *job, kl_texts *taken, const char *name)
+{
+    char legal[NAME_SIZE + 24] = "x";
+    size_t length = !isascii(*name) || !isalpha(*name);
+    for (const char *at = name; *at && length < NAME_SIZE - 12; at++)
+        if ((*at & 0xc0) != 0x80) legal[length++] = (char)(isascii(*at) && isalnum(*at) ? *at : '_');
+    int64_t number = taken->count;
+    for (int64_t again = 2;
+         job->status == KL_OK && kl_texts_intern(job, taken, legal, (int64_t)strlen(legal)) != number;
+         again++)
+        snprintf(legal + length, sizeof legal - length, "_%ld", again);
+    if (strcmp(legal, name) != 0)
+        kl_note(job, "MATLAB's names are plainer, so \"%s\" is saved as %s", name, legal);
+    return job->status == KL_OK ? kl_text(taken, number) : "";
+}
+
+static void put_variable(sink *to, const kl_value *value, const char *name);
+
+static void put_struct(sink *to, const kl_value *value, const char *name)
+{
+    kl_texts *taken = kl_texts_new(to->job);
+    put_head(to, MAT_C_STRUCT, 0, NULL, name);
+    put(to, (const uint32_t[]){4 << 16 | MAT_T_INT32, NAME_SIZE}, 8);
+    put_tag(to, MAT_T_INT8, (int64_t)value->field_count * NAME_SIZE);
+    for (int i = 0; taken && i < value->field_count; i++) {
+        char field[NAME_SIZE] = "";
+        snprintf(field, sizeof field, "%s", legal_name(to->job, taken, value->fields[i].name));
+        put(to, field, sizeof field);
+    }
+    for (int i = 0; i < value->field_count; i++) put_variable(to, value->fields[i].value, "");
+    kl_texts_release(taken);
+}
+
+static void put_body(sink *to, const kl_value *value, const char *name)
+{
+    if (value->symbols) {
+        put_head(to, MAT_C_CELL, value->rank, value->shape, name);
+        for (int64_t i = 0, count = kl_elements(value); i < count && kl_check(to->job) == KL_OK; i++) {
+            const char *text = kl_text_at(value, by_rows(value, i));
+            put_text(to, text ? text : "", "");
+        }
+    } else if (value->data) {
+        put_numbers(to, value, name);
+    } else if (value->kind == KL_LIST) {
+        put_head(to, MAT_C_CELL, 1, &(int64_t){value->field_count}, name);
+        for (int i = 0; i < value->field_count; i++) put_variable(to, value->fields[i].value, "");
+    } else {
+        put_struct(to, value, name);
+    }
+}
+
+static void put_variable(sink *to, const kl_value *value, const char *name)
+{
+    if (value->symbols && value->rank == 0) {
+        put_text(to, kl_text_at(value, 0) ? kl_text_at(value, 0) : "", name);
+        return;
+    }
+    sink measured = {to->job, NULL, 0};
+    put_body(&measured, value, name);
+    if (measured.bytes > INT32_MAX)
+        kl_fail(to->job, KL_INVALID,
+                "a variable in a MAT file can have 2 GiB at most, and %s has %s. Save it as .h5, which "
+                "MATLAB's h5read opens",
+                name, kl_size_words((double)measured.bytes).text);
+    if (to->job->status != KL_OK) return;
+    put_tag(to, MAT_T_MATRIX, measured.bytes);
+    put_body(to, value, name);
+}
+
+kl_status kl_write_mat(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
+{
+    fprintf(output->file, "%-116s%c%c%c%c%c%c%c%c%c%cIM",
+            "MATLAB 5.0 MAT-file, written by kloupe " KL_VERSION, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1);
+    sink to = {job, output->file, 0};
+    kl_value *parts = kl_parts_to_save(job, value, options.name);
+    kl_texts *taken = kl_texts_new(job);
+    for (int i = 0; job->status == KL_OK && i < parts->field_count; i++)
+        put_variable(&to, parts->fields[i].value, legal_name(job, taken, parts->fields[i].name));
+    for (int i = 0; job->status == KL_OK && value->kind == KL_RESULT && options.origin &&
+                    i < options.origin->field_count;
+         i++)
+        put_variable(&to, options.origin->fields[i].value,
+                     legal_name(job, taken, options.origin->fields[i].name));
+    kl_texts_release(taken);
+    kl_release(parts);
+    return job->status;
+}

@@ -1,0 +1,126 @@
+"""Loading files from the page cache, against pandas, h5py and NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+from harness import Array, Kloupe, check, faster, median_ms, row, under
+from workloads import blobs
+
+
+def load_ms(kloupe: Kloupe, arguments: str) -> float:
+    return kloupe.median_ms(f"x = load {arguments}")
+
+
+def write_csv(path: Path, form: str, size: float) -> Array:
+    """Repeats 20,000 rows of 16 columns up to the size. Gives the numbers that those rows spell."""
+    cells = [
+        [form % value for value in line]
+        for line in np.random.default_rng(0).normal(0, 50, (20_000, 16)).tolist()
+    ]
+    text = "".join(",".join(line) + "\n" for line in cells)
+    path.write_text(",".join(f"c{j}" for j in range(16)) + "\n" + text * round(size / len(text)))
+    return np.array([[float(cell) for cell in line] for line in cells])
+
+
+def csv(kloupe: Kloupe) -> None:
+    path = kloupe.path("x.csv")
+    for form, digits in ("%.4f", "4 decimals"), ("%r", "17 digits"):
+        write_csv(path, form, 5e7)
+        tenth = load_ms(kloupe, str(path))
+        wanted = write_csv(path, form, 5e8)
+        ours = load_ms(kloupe, str(path))
+        check(np.all(kloupe.get("x").reshape(-1, *wanted.shape) == wanted), "the rounding")
+        faster(f"500 MB CSV, {digits}", ours, "pandas.read_csv", median_ms(partial(pd.read_csv, path)), 3)
+        row("a tenth of it", f"{tenth:.4g} ms", "", f"1/{ours / tenth:.1f} of the time", "")
+
+
+def read_hdf5(path: Path, name: str) -> Array:
+    with h5py.File(path) as file:
+        array: Array = file[name][:]
+        return array
+
+
+def binary(kloupe: Kloupe) -> None:
+    points, h5, npy, raw = (
+        blobs(4_000_000, 32),
+        kloupe.path("x.h5"),
+        kloupe.path("x.npy"),
+        kloupe.path("x.dat"),
+    )
+    with h5py.File(h5, "w") as file:
+        file["plain"] = points
+        file.create_dataset("gzip", data=points, compression="gzip", compression_opts=1)
+        file.create_dataset(
+            "shuffled", data=points, compression="gzip", compression_opts=1, shuffle=True, chunks=(8192, 32)
+        )
+    np.save(npy, points)
+    points.tofile(raw)
+    cases: list[tuple[str, str, str, Callable[[], object], float]] = [
+        ("HDF5, gzip in h5py's chunks", f"{h5} path=gzip", "h5py", partial(read_hdf5, h5, "gzip"), 2.5),
+        (
+            "HDF5, shuffle and gzip in 1 MiB chunks",
+            f"{h5} path=shuffled",
+            "h5py",
+            partial(read_hdf5, h5, "shuffled"),
+            2.5,
+        ),
+        ("HDF5, contiguous", f"{h5} path=plain", "h5py", partial(read_hdf5, h5, "plain"), 1),
+        (".npy", str(npy), "numpy.load", partial(np.load, npy), 1),
+        (
+            "raw",
+            f"{raw} dtype=float32 shape=-1x32",
+            "numpy.fromfile",
+            partial(np.fromfile, raw, np.float32),
+            1,
+        ),
+    ]
+    for work, arguments, peer, read, times in cases:
+        ours = load_ms(kloupe, arguments)
+        check(np.array_equal(kloupe.get("x"), points), work)
+        faster(f"488 MiB {work}", ours, peer, median_ms(read), times)
+        under("its peak memory", kloupe.peak_mib(f"load {arguments}"), points.nbytes / 2**20 + 50, "MiB")
+
+
+def growth(kloupe: Kloupe) -> None:
+    """Each at two sizes, of which the larger is ten times the smaller."""
+    texts: dict[str, tuple[int, Callable[[int], str], str]] = {
+        "columns of a CSV": (
+            100_000,
+            lambda n: ",".join(f"c{j}" for j in range(n)) + ("\n" + "1.5," * (n - 1) + "2") * 5,
+            "",
+        ),
+        "rows of distinct text": (
+            300_000,
+            lambda n: "name,x\n" + "".join(f'"id {i * 7919 % n}",1\n' for i in range(n)),
+            "",
+        ),
+        "bytes in one cell": (3_000_000, lambda n: 'a,b\n1,"' + "x" * n + '"\n', ""),
+        "FASTA letters": (20_000_000, lambda n: ">a\n" + "ACGT" * (n // 4), ""),
+        "documents": (
+            10_000,
+            lambda n: "".join(" ".join(f"w{i * j % n}" for j in range(50)) + "\n" for i in range(n)),
+            "format=documents",
+        ),
+    }
+    for what, (size, text, options) in texts.items():
+        times, peaks, arguments = [], [], f"{kloupe.path('x.txt')} {options}"
+        for count in size, 10 * size:
+            kloupe.path("x.txt").write_text(text(count))
+            times.append(load_ms(kloupe, arguments))
+            peaks.append(kloupe.peak_mib(f"load {arguments}"))
+        row(
+            f"{10 * size:,} {what}",
+            f"{times[1]:.4g} ms, {peaks[1]:.0f} MiB",
+            f"a tenth: {times[0]:.4g} ms, {peaks[0]:.0f} MiB",
+            f"{times[1] / times[0]:.1f}x its time",
+            "",
+        )
+
+
+BENCHMARKS = [csv, binary, growth]
