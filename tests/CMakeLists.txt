@@ -22,8 +22,7 @@ endforeach()
 
 # ./run test puts a Python with pytest and the other programs' libraries first on the PATH.
 add_test(NAME interop COMMAND python3 -m pytest -q -p no:cacheprovider --disable-warnings ${CMAKE_CURRENT_SOURCE_DIR}/interop)
-set_tests_properties(interop PROPERTIES
-    ENVIRONMENT "KLOUPE=$<TARGET_FILE:kloupe>;$<$<BOOL:${KLOUPE_SANITIZE}>:KLOUPE_SANITIZED=1>")
+set_tests_properties(interop PROPERTIES ENVIRONMENT "KLOUPE=$<TARGET_FILE:kloupe>;KLOUPE_SANITIZE=${KLOUPE_SANITIZE}")
 
 if(KLOUPE_SANITIZE MATCHES "fuzzer")
     add_custom_target(fuzzers)

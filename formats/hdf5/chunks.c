@@ -58,26 +58,56 @@ KL_INLINE void unshuffle(int64_t size, char *restrict to, const char *restrict f
         for (int64_t byte = 0; byte < size; byte++) to[i * size + byte] = from[byte * count + i];
 }
 
-/* Copies the part of a chunk that is wanted, in runs along the last dimension, or along all the last that the
- * chunk spans. */
+/* Give `bytes` as a constant where it can be. */
+KL_INLINE void copy_runs(int64_t bytes, char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                         int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) memcpy(to + i * to_stride, from + i * from_stride, (size_t)bytes);
+}
+
+/* `count` runs of `length` elements. h5py's own chunks of a tall array are often one column wide. */
+static void decode_runs(const kl_encoding *encoding, char *to, int64_t to_step, const char *from,
+                        int64_t from_step, int64_t count, int64_t length)
+{
+    int64_t size = encoding->size, to_stride = to_step * kl_dtype_size(kl_decoded_dtype(encoding));
+    if (length == to_step && length == from_step) {
+        kl_decode(to, from, size, count * length, encoding);
+        return;
+    }
+    switch (kl_is_native(encoding) ? length * size : 0) {
+    case 4: copy_runs(4, to, to_stride, from, from_step * size, count); break;
+    case 8: copy_runs(8, to, to_stride, from, from_step * size, count); break;
+    case 16: copy_runs(16, to, to_stride, from, from_step * size, count); break;
+    default:
+        for (int64_t i = 0; i < count; i++)
+            kl_decode(to + i * to_stride, from + i * from_step * size, size, length, encoding);
+    }
+}
+
+/* Copies the part of a chunk that is wanted, from a dimension on. `at` counts the array's slices before it.
+ */
 static void place(const unpacking *task, const hsize_t *corner, const char *from, int dimension, int64_t at)
 {
     int64_t low = (int64_t)corner[dimension], side = (int64_t)task->sides[dimension],
             origin = dimension ? 0 : task->first;
     int64_t first = KL_MAX(low, origin),
             end = KL_MIN(low + (int64_t)task->chunk[dimension], dimension ? side : task->end);
-    int64_t inner = 1, size = task->encoding->size;
-    bool is_run = true;
-    for (int i = dimension + 1; i < task->rank; i++) {
-        inner *= (int64_t)task->chunk[i];
-        is_run &= task->chunk[i] == task->sides[i];
+    int64_t size = task->encoding->size;
+    if (dimension + 2 < task->rank) {
+        int64_t slice = size;
+        for (int i = dimension + 1; i < task->rank; i++) slice *= (int64_t)task->chunk[i];
+        for (int64_t i = first; i < end; i++)
+            place(task, corner, from + (i - low) * slice, dimension + 1, at * side + i - origin);
+        return;
     }
-    if (is_run)
-        kl_decode(task->to +
-                      (at * side + first - origin) * inner * kl_dtype_size(kl_decoded_dtype(task->encoding)),
-                  from + (first - low) * inner * size, size, (end - first) * inner, task->encoding);
-    for (int64_t i = first; !is_run && i < end; i++)
-        place(task, corner, from + (i - low) * inner * size, dimension + 1, at * side + i - origin);
+    bool has_last = dimension + 1 < task->rank;
+    int64_t start = has_last ? (int64_t)corner[dimension + 1] : 0,
+            width = has_last ? (int64_t)task->sides[dimension + 1] : 1,
+            span = has_last ? (int64_t)task->chunk[dimension + 1] : 1;
+    decode_runs(task->encoding,
+                task->to + ((at * side + first - origin) * width + start) *
+                               kl_dtype_size(kl_decoded_dtype(task->encoding)),
+                width, from + (first - low) * span * size, span, end - first, KL_MIN(span, width - start));
 }
 
 /* `room` holds two chunks. */

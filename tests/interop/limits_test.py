@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-pytestmark = pytest.mark.skipif("KLOUPE_SANITIZED" in os.environ, reason="sanitizers reserve terabytes")
+pytestmark = pytest.mark.skipif(bool(os.getenv("KLOUPE_SANITIZE")), reason="sanitizers reserve terabytes")
 
 
 def confine():
