@@ -13,10 +13,9 @@ bool kl_write_csv_text(FILE *file, const char *text, bool guard)
 {
     size_t length = strlen(text);
     const char *lead = text + strspn(text, " ");
-    bool is_number =
-        kl_is_number(kl_parse_cell((kl_text_cell){.start = text, .end = text + length}, '.', false).kind);
-    bool guarded = guard && *lead && strchr("=+-@\t\r", *lead) && !is_number;
-    bool quoted = strpbrk(text, ",;|\"\n\r\t ") || text[0] == '#';
+    kl_cell_kind kind = kl_parse_cell((kl_text_cell){.start = text, .end = text + length}, '.', false).kind;
+    bool guarded = guard && *lead && strchr("=+-@\t\r", *lead) && !kl_is_number(kind);
+    bool quoted = strpbrk(text, ",;|\"\n\r\t ") || text[0] == '#' || kind == KL_NOT_AVAILABLE;
     if (quoted) fputc('"', file);
     if (guarded) fputc('\'', file);
     for (; *text; text++) {
@@ -34,9 +33,8 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
         kl_cell cell = kl_grid_cell(grid, row, j);
         if (j > 0 || grid->row_names) fputc(',', file);
         if (cell.kind != KL_CELL_TEXT) fputs(kl_cell_text(&cell), file);
-        else
-            guarded += kl_write_csv_text(file, cell.text ? cell.text : "NA",
-                                         guard); /* an empty line would be skipped */
+        else if (cell.text) guarded += kl_write_csv_text(file, cell.text, guard);
+        else fputs("NA", file); /* an empty line would be skipped */
     }
     fputc('\n', file);
     return guarded;

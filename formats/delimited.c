@@ -30,7 +30,8 @@ typedef struct {
 typedef struct {
     kl_value *array;
     int64_t first, stride;
-    bool is_prose;
+    bool is_prose;  /* no cell is missing */
+    bool is_forced; /* to be text, so that a quoted NA is not missing */
 } column;
 
 typedef struct {
@@ -198,12 +199,17 @@ static kl_status name_columns(reading *at)
     return job->status;
 }
 
-/* Says why a column that looks numeric is text. */
+/* Says why a column that looks numeric is text, and warns where NA may be Namibia or North America. */
 static void note_words(const reading *at, const column_survey *found, const char *name, int64_t numbers)
 {
     kl_text_cell word = found->first_word;
     kl_words excerpt = kl_excerpt(word.start, word.end - word.start);
     bool has_unit = kl_is_number_with_unit(word, at->dialect.decimal);
+    if (found->kinds[KL_NOT_AVAILABLE] && word.end - word.start == 2 &&
+        strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 2)
+        kl_note(at->job,
+                "in column %s, NA is taken for missing. If it is a code like %s, quote it and add text=%s",
+                name, excerpt.text, name);
     if (at->job->note_count < KL_MOST_NOTES && (has_unit || numbers >= found->kinds[KL_WORD]))
         kl_note(at->job, "column %s is read as text, because of \"%s\" on line %ld (%s such of %s cells)%s",
                 name, excerpt.text, kl_line_of(&at->text, word.start),
@@ -267,6 +273,7 @@ static int64_t force_text(const reading *at, const char *option, const char *wan
     if (j < 0 && wanted[0] && !wanted[strspn(wanted, "0123456789")]) j = strtoll(wanted, NULL, 10);
     if (j >= 0 && j < at->names->count) {
         types[j] = KL_DTYPES;
+        at->columns[j].is_forced = true;
         return j;
     }
     char names[400] = "";
@@ -301,7 +308,8 @@ static kl_value *make_value(reading *at, const kl_delimited_options *options)
 
     if (!at->dialect.header && common != KL_DTYPES && !(has_long && common == KL_FLOAT64)) {
         kl_value *matrix = kl_matrix(job, common, at->rows, count);
-        for (int64_t j = 0; j < count; j++) at->columns[j] = (column){matrix, j, count, false};
+        for (int64_t j = 0; j < count; j++)
+            at->columns[j] = (column){.array = matrix, .first = j, .stride = count};
         return matrix;
     }
     kl_value *table = kl_container(job, KL_TABLE);
@@ -309,7 +317,7 @@ static kl_value *make_value(reading *at, const kl_delimited_options *options)
         kl_value *array = kl_vector(job, types[j] == KL_DTYPES ? KL_INT32 : types[j], at->rows);
         if (array && types[j] == KL_DTYPES) array->symbols = kl_texts_new(job);
         if (array) array->row_names = kl_texts_retain(at->row_names);
-        at->columns[j] = (column){array, 0, 1, j == prose};
+        at->columns[j] = (column){array, 0, 1, j == prose, at->columns[j].is_forced};
         kl_add_field(job, table, kl_text(at->names, j), array, 0);
     }
     if (table) table->row_names = kl_texts_retain(at->row_names);
@@ -333,8 +341,8 @@ KL_INLINE bool store_number(const kl_dialect *dialect, const char **next, const 
 
 static void store_text(reading *at, const column *into, int64_t row, kl_text_cell cell)
 {
-    bool missing =
-        !into->is_prose && kl_parse_cell(cell, at->dialect.decimal, false).kind <= KL_NOT_AVAILABLE;
+    kl_cell_kind kind = into->is_prose ? KL_WORD : kl_parse_cell(cell, at->dialect.decimal, false).kind;
+    bool missing = kind == KL_EMPTY || (kind == KL_NOT_AVAILABLE && !(into->is_forced && cell.quoted));
     cell = unquote(at, cell);
     ((int32_t *)into->array->data)[row] =
         missing ? -1 : kl_texts_intern(at->job, into->array->symbols, cell.start, cell.end - cell.start);

@@ -154,13 +154,15 @@ static bool same_text(kl_text_cell a, kl_text_cell b)
 /* What the columns below say of a record that might be a header. */
 typedef struct {
     bool word_over_numbers, number_over_numbers, word_recurs, counts_up;
+    bool is_scale; /* rising whole numbers that are years, or that stand over fractions */
 } header_signs;
 
 static header_signs compare_with_body(const sample *taken, int first, char decimal)
 {
     kl_text_cell top[COLUMNS_COMPARED];
     int balance[COLUMNS_COMPARED] = {0}, count = (int)KL_MIN(taken->records[first].cells, COLUMNS_COMPARED);
-    header_signs signs = {.counts_up = count > 1};
+    header_signs signs = {.counts_up = count > 1, .is_scale = count > 1};
+    int fractions = 0;
     const char *at = taken->records[first].start;
     for (int j = 0; j < count; j++) top[j] = kl_next_cell(&at, taken->separator);
     for (int i = first + 1; i < taken->count; i++) {
@@ -169,16 +171,21 @@ static header_signs compare_with_body(const sample *taken, int first, char decim
             kl_text_cell cell = kl_next_cell(&at, taken->separator);
             kl_cell_kind kind = kl_parse_cell(cell, decimal, false).kind;
             balance[j] += kl_is_number(kind) - (kind == KL_WORD && !kl_is_placeholder(cell));
+            fractions += (kind == KL_REAL) - (kind == KL_INTEGER);
             signs.word_recurs |= kind == KL_WORD && same_text(cell, top[j]);
         }
     }
     bool unnamed = taken->records[first].first_is_empty;
+    uint64_t before = 0;
     for (int j = unnamed; j < count; j++) {
         kl_number number = kl_parse_cell(top[j], decimal, false);
         signs.word_over_numbers |= number.kind == KL_WORD && !kl_is_placeholder(top[j]) && balance[j] > 0 &&
                                    !(*top[j].start == '0' && top[j].end[-1] <= '9');
         signs.number_over_numbers |= kl_is_number(number.kind) && balance[j] > 0;
         signs.counts_up &= number.kind == KL_INTEGER && number.bits == (uint64_t)(j - unnamed);
+        signs.is_scale &= number.kind == KL_INTEGER && number.bits > before &&
+                          (fractions > 0 || (number.bits >= 1900 && number.bits <= 2100));
+        before = number.bits;
     }
     return signs;
 }
@@ -192,7 +199,7 @@ static bool is_header(kl_job *job, const sample *taken, int first, char decimal)
                   (is_all_words(top) && !signs.word_recurs);
     bool is_sure = header ? signs.word_over_numbers && !signs.number_over_numbers &&
                                 2 * top->filled > top->cells - top->first_is_empty
-                          : top->numbers > 0 && !(signs.counts_up && top->cells > 2) &&
+                          : top->numbers > 0 && !signs.is_scale && !(signs.counts_up && top->cells > 2) &&
                                 (top->words == 0 || signs.word_recurs);
     if (!is_sure)
         kl_note(job, "the line \"%s\" is taken for %s. If it is not, add header=%s", line.text,
@@ -245,18 +252,23 @@ static void lay_out(const sample *taken, int first, bool has_header, kl_dialect 
 /* "#ff0000,1" is skipped as a comment, but looks too much like a row to go without a word. */
 static void note_doubtful_comment(kl_job *job, const kl_text_file *text, const kl_dialect *dialect)
 {
+    const char *first = NULL;
+    int64_t count = 0;
     for (const char *at = dialect->body; dialect->separator != ' ' && (at = strchr(at, '#')); at++) {
         const char *next = at;
         if ((at > text->bytes && at[-1] != '\n') || at[1] == ' ' ||
             kl_skip_to_record(at, dialect->separator) == at ||
             kl_skip_record(&next, dialect->separator) != dialect->columns)
             continue;
-        kl_note(job,
-                "lines that start with # are skipped as comments, such as line %ld, \"%s\". If they are "
-                "data, quote their first cells",
-                kl_line_of(text, at), kl_excerpt(at, (int64_t)strcspn(at, "\n")).text);
-        return;
+        if (count++ == 0) first = at;
     }
+    if (first)
+        kl_note(job,
+                "lines that start with # are skipped as comments, such as line %ld, \"%s\" (%s such). If "
+                "they are "
+                "data, quote their first cells",
+                kl_line_of(text, first), kl_excerpt(first, (int64_t)strcspn(first, "\n")).text,
+                kl_count_words(count).text);
 }
 
 kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *text,

@@ -40,8 +40,14 @@ static void add_file(kl_job *job, const char *path, kl_text_column *texts)
     kl_text_file text;
     if (kl_read_text_at(job, path, &text) == KL_OK)
         kl_add_text(job, texts, text.bytes, KL_MAX(text.length - 1, 0));
-    else kl_explain(job, "a folder's files are read as documents, and ");
+    else kl_explain(job, "a folder's files are read as documents, so move out any that is not one: ");
     kl_free(text.bytes);
+}
+
+static bool is_system_file(const char *name)
+{
+    return name[0] == '.' || strcmp(name, "Thumbs.db") == 0 || strcmp(name, "desktop.ini") == 0 ||
+           strcmp(name, "__MACOSX") == 0;
 }
 
 /* Rows are named by their paths within the folder. A subfolder's name is its files' label. */
@@ -55,7 +61,7 @@ static kl_value *table_of_folder(kl_job *job, const char *folder, int64_t limit)
     if (!walk) kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", folder, strerror(errno));
     for (FTSENT *entry;
          kl_check(job) == KL_OK && !(limit && texts.count == limit) && (entry = fts_read(walk));) {
-        if (entry->fts_level > 0 && entry->fts_name[0] == '.') {
+        if (entry->fts_level > 0 && is_system_file(entry->fts_name)) {
             fts_set(walk, entry, FTS_SKIP);
         } else if (entry->fts_info == FTS_F) {
             const char *name = entry->fts_path + strlen(folder);
@@ -110,7 +116,7 @@ static kl_value *table_of_file(kl_job *job, const kl_input *input, const kl_load
     kl_text_options wanted = {.least_lines = column ? 0 : options->limit};
     if (kl_read_text(job, input, wanted, &text) == KL_OK) {
         bool is_json = kl_is_json_lines(input, &text);
-        if (is_json && column) table = kl_table_of_json_lines(job, input, &text, options->limit);
+        if (is_json && column) table = kl_table_of_json_lines(job, input, &text, options->limit, column);
         else if (is_json) table = kl_documents_of_maps(job, input, &text, options->limit, terms);
         else if (!column) table = table_of_lines(job, &text, options->limit);
         if (!is_json && !column && kl_has_extension(input->path, ".csv .tsv .csv.gz .tsv.gz"))

@@ -98,9 +98,10 @@ static kl_format detect(kl_job *job, const kl_input *input, const kl_load_option
     for (int i = 0; i < KL_LENGTH(foreign) && !typed; i++)
         if (starts_with(input, foreign[i].magic))
             kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is %s", input->path, foreign[i].what);
-    if (input->is_folder || options->option_for[KL_DOCUMENTS]) return KL_DOCUMENTS;
+    if (input->is_folder) return KL_DOCUMENTS;
     if (kl_is_hdf5(input)) return starts_with(input, "MATLAB") ? KL_MAT : KL_HDF5;
     if (starts_with(input, "\x93NUMPY")) return KL_NPY;
+    if (options->option_for[KL_DOCUMENTS] && !kl_looks_like_mat(input)) return KL_DOCUMENTS;
     if (typed && !named_as_text) return KL_RAW;
     if (starts_with(input, "PK") && kl_has_extension(input->path, ".xlsx .xlsm .ods"))
         kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is a workbook. Save the sheet as CSV",

@@ -83,7 +83,8 @@ static kl_value *column_of(kl_job *job, const json_t *records, const char *key)
     return column;
 }
 
-kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_text_file *text, int64_t limit)
+kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_text_file *text, int64_t limit,
+                                 const char *wanted)
 {
     json_t *records = json_array(), *cell;
     kl_texts *keys = kl_texts_new(job);
@@ -98,6 +99,10 @@ kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_te
     char nested[300] = "";
     for (int64_t i = 0; kl_check(job) == KL_OK && i < keys->count; i++) {
         kl_value *column = column_of(job, records, kl_text(keys, i));
+        if (!column && strcmp(kl_text(keys, i), wanted) == 0)
+            kl_fail(job, KL_FILE_ERROR,
+                    "in %s, \"%s\" holds lists or objects, not text. Join each into one string", input->path,
+                    wanted);
         if (!column) kl_list_words(nested, sizeof nested, kl_text(keys, i));
         kl_add_field(job, table, kl_text(keys, i), column, 0);
     }

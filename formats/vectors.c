@@ -116,6 +116,21 @@ static void add_row(reading *at, const char *word, const char *numbers)
         kl_advance(at->job, (double)(numbers - at->text.bytes) / (double)at->text.length);
 }
 
+/* A word with a space in it would put its rest, as text, at the start of a vector of absurd numbers. */
+static bool word_goes_on(const char *vector, int64_t columns)
+{
+    const float absurd = 1e12F;
+    const char *end = vector;
+    while ((unsigned char)*end > ' ') end++;
+    bool is_absurd = false;
+    for (int64_t j = 0; *end == ' ' && end > vector && j < columns; j++) {
+        float number;
+        memcpy(&number, vector + 4 * j, sizeof number);
+        is_absurd |= !(fabsf(number) < absurd);
+    }
+    return is_absurd;
+}
+
 /* Some writers end each vector with a newline, and some do not. */
 static void find_binary_rows(reading *at, int64_t limit)
 {
@@ -125,6 +140,12 @@ static void find_binary_rows(reading *at, int64_t limit)
         next += strspn(next, "\n");
         const char *space = next + strcspn(next, " ");
         if (*space != ' ' || end - space <= 4 * at->columns) return;
+        if (word_goes_on(space + 1, at->columns))
+            kl_fail(at->job, KL_FILE_ERROR,
+                    "in %s, the word that starts \"%s\" has a space in it, which this format cannot hold. "
+                    "Save it with _ "
+                    "for the space",
+                    at->input->path, kl_excerpt(next, space - next).text);
         add_row(at, next, space);
         next = space + 1 + 4 * at->columns;
     }

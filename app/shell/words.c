@@ -211,7 +211,7 @@ static bool needs_quotes(const word *of, size_t at)
 /* Quotes go around whole parts: what lies between the characters that mean something only when bare. */
 static void write_word(FILE *out, const word *written)
 {
-    if (!written->text[0]) fputs("''", out);
+    if (!written->text[0] || (written->text[0] == '#' && !needs_quotes(written, 0))) fputs("''", out);
     for (size_t start = 0, end; written->text[start]; start = end) {
         bool quoted = false;
         for (end = start;

@@ -64,6 +64,20 @@ static void check_arrays(kl_job *job, side *a, side *b)
     }
 }
 
+static void note_unlike_terms(kl_job *job, const kl_value *a, const kl_value *b)
+{
+    kl_term_options ours = kl_term_options_of(a), theirs = kl_term_options_of(b);
+    if (ours.keeps_case != theirs.keeps_case)
+        kl_note(job,
+                "only %s keeps its capitals, so words that have them match nothing in the other. Load both "
+                "with the same case=",
+                ours.keeps_case ? "A" : "B");
+    if (strcmp(ours.stopwords, theirs.stopwords) != 0)
+        kl_note(
+            job,
+            "A and B drop different words, which lowers their scores. Load both with the same stopwords=");
+}
+
 static void check_options(kl_job *job, kl_similarity_options *options, side a, side b)
 {
     if (options->labels && !options->top)
@@ -145,14 +159,22 @@ kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_opt
 {
     if (job->status != KL_OK) return job->status;
     bool of_documents = a->bags != NULL;
+    if (b && of_documents && b->is_vectors)
+        return kl_fail(job, KL_INVALID,
+                       "B is word vectors. To compare documents through them, give them as vectors=");
     if (b && of_documents != (b->bags != NULL))
         return kl_fail(job, KL_INVALID, "%s is documents and %s is not. Load both with format=documents",
                        of_documents ? "A" : "B", of_documents ? "B" : "A");
+    if (!of_documents && a->kind == KL_TABLE && kl_numeric_columns(a) == 0)
+        return kl_fail(
+            job, KL_INVALID,
+            "A is a table of text. To compare its texts, load it with format=documents, or with column=NAME");
     if (b && options.query)
         return kl_fail(job, KL_INVALID, "query= is compared with one collection. Name only that one");
     side first = options.query && of_documents ? side_of_query(job, options.query, a->bags) : side_of(job, a),
          second = side_of(job, b ? b : a);
     if (!of_documents) check_arrays(job, &first, &second);
+    else if (b) note_unlike_terms(job, a->bags, b->bags);
     check_options(job, &options, first, second);
 
     kl_scores scores = kl_scores_open(job, first.rows, second.rows, options.top, b || options.query ? -1 : 0);

@@ -21,11 +21,8 @@ static kl_words joined(const char *first, const char *second)
     return words;
 }
 
-/* Dates are text, as they are in a CSV file. `type` is like datetime64[ns]. Takes over the reference. */
-static kl_value *with_dates_as_text(kl_job *job, kl_value *column, const char *type)
+static kl_value *dates_as_text(kl_job *job, const kl_value *column, int digits)
 {
-    if (!column || strncmp(type, "datetime", 8) != 0 || column->dtype != KL_INT64) return column;
-    int digits = strstr(type, "[s") ? 0 : strstr(type, "[ms") ? 3 : strstr(type, "[us") ? 6 : 9;
     int64_t ticks = (int64_t)llround(pow(10, digits));
     kl_text_column dates = {0};
     for (int64_t i = 0; i < kl_elements(column); i++) {
@@ -39,8 +36,38 @@ static kl_value *with_dates_as_text(kl_job *job, kl_value *column, const char *t
             length += (size_t)snprintf(text + length, sizeof text - length, ".%0*ld", digits, part);
         kl_add_text(job, &dates, length ? text : NULL, (int64_t)length);
     }
-    kl_release(column);
     return kl_finish_text_column(job, &dates);
+}
+
+static kl_value *durations_as_seconds(kl_job *job, const kl_value *column, int digits)
+{
+    kl_value *seconds = kl_vector(job, KL_FLOAT64, kl_elements(column));
+    for (int64_t i = 0; seconds && i < kl_elements(column); i++) {
+        int64_t ticks = kl_integer_at(column, i);
+        ((double *)seconds->data)[i] = ticks == INT64_MIN ? (double)NAN : (double)ticks / pow(10, digits);
+    }
+    kl_note(job, "durations are read as seconds");
+    return seconds;
+}
+
+/* Dates are text, as they are in a CSV file. `type` is like datetime64[ns]. Takes over the reference. */
+static kl_value *with_times_decoded(kl_job *job, kl_value *column, const char *type)
+{
+    bool is_date = strncmp(type, "datetime", 8) == 0;
+    if (!column || column->dtype != KL_INT64 || !(is_date || strncmp(type, "timedelta", 9) == 0))
+        return column;
+    int digits = strstr(type, "[s") ? 0 : strstr(type, "[ms") ? 3 : strstr(type, "[us") ? 6 : 9;
+    kl_value *decoded = (is_date ? dates_as_text : durations_as_seconds)(job, column, digits);
+    kl_release(column);
+    return decoded;
+}
+
+static void note_calendar(kl_job *job, bool has_zone, bool has_periods)
+{
+    if (has_zone) kl_note(job, "times that have a time zone are given in UTC");
+    if (has_periods)
+        kl_note(job, "periods are given by their numbers, counted from 1970. For dates, save the frame after "
+                     "to_timestamp()");
 }
 
 static kl_value *pickled_attribute(kl_job *job, hid_t id, const char *name)
@@ -59,8 +86,10 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
     if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* which stands for an empty one */
     kl_words type = kl_hdf5_word(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
     kl_hdf5_object found = kl_hdf5_describe(id);
+    note_calendar(in->job, kl_hdf5_has(id, "tz"),
+                  strcmp(kl_hdf5_word(id, "index_class").text, "period") == 0);
     if (found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_STRINGS)
-        return with_dates_as_text(in->job, kl_hdf5_read(in->file, id, limit), type.text);
+        return with_times_decoded(in->job, kl_hdf5_read(in->file, id, limit), type.text);
     KL_SCOPED bytes = H5Tvlen_create(H5T_NATIVE_UINT8);
     hvl_t pickle = {0};
     if (found.object.rank != 1 || found.object.shape[0] != 1 || !kl_hdf5_has(id, "PSEUDOATOM") ||
@@ -125,7 +154,7 @@ static kl_value *decoded_member(const frame *in, hid_t dataset, const char *bloc
         column->symbols ? kl_texts_find(column->symbols, kl_hdf5_word(in->group, "nan_rep").text) : -1;
     for (int64_t i = 0; missing >= 0 && i < kl_elements(column); i++)
         if (((int32_t *)column->data)[i] == missing) ((int32_t *)column->data)[i] = -1;
-    return with_dates_as_text(in->job, kl_retain(column),
+    return with_times_decoded(in->job, kl_retain(column),
                               kl_hdf5_word(dataset, joined(block, "_dtype").text).text);
 }
 
@@ -136,11 +165,16 @@ static void gather_table(frame *to)
     kl_value *members = kl_hdf5_read_child(to->file, to->group, "table", to->limit),
              *blocks = pickled_attribute(job, to->group, "values_cols"),
              *axes = pickled_attribute(job, to->group, "non_index_axes");
+    kl_value *info = kl_hdf5_texts(job, to->group, "info");
+    const char *pickle = info && kl_elements(info) == 1 ? kl_text_at(info, 0) : NULL;
+    kl_words index_kind = kl_hdf5_word(dataset, "index_kind");
+    if (pickle)
+        note_calendar(job, strstr(pickle, "Vtz\n"),
+                      strstr(pickle, ".offsets\n") && strcmp(index_kind.text, "integer") == 0);
+    kl_release(info);
     if (axes && kl_elements(axes) > 1)
         to->order = kl_view(job, axes, 1, kl_elements(axes) - 1); /* after the axis's number */
-    if (members)
-        to->index = with_dates_as_text(job, kl_retain(kl_get(members, "index")),
-                                       kl_hdf5_word(dataset, "index_kind").text);
+    if (members) to->index = with_times_decoded(job, kl_retain(kl_get(members, "index")), index_kind.text);
     for (int64_t b = 0, next = 1;
          job->status == KL_OK && blocks && b < kl_elements(blocks) && kl_text_at(blocks, b); b++) {
         const char *block = kl_text_at(blocks, b);

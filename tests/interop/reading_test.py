@@ -248,3 +248,17 @@ def test_npz_members(kloupe):
     kloupe.refuses("load f.npz", "CRC")
     Path("f.npz").write_bytes(whole[:50_000])
     kloupe.refuses("load f.npz", "cut short")
+
+
+@pytest.mark.parametrize("form", ["fixed", "table"])
+def test_pandas_times_say_what_they_are(kloupe, form):
+    frame = pd.DataFrame(
+        {
+            "lasts": pd.to_timedelta([1.5, None], unit="s"),
+            "at": pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo"),
+        },
+        index=pd.period_range("2024-01", periods=2, freq="M"),
+    )
+    frame.to_hdf("f.h5", key="frame", format=form)
+    assert kloupe("load f.h5; show f.lasts")["values"] == [1.5, None]
+    assert all(words in kloupe.notes for words in ["seconds", "UTC", "periods"])
