@@ -304,7 +304,8 @@ TEST(what_cannot_be_compared_is_refused)
     VECTOR("holed", 1, (double)NAN);
     refused("similarity holed v", "row 0", "missing");
     refused("x = generate blobs n=9 d=3; similarity x v", "3 columns", "2");
-    refused("similarity d v", "format=documents");
+    refused("similarity d v", "vectors=");
+    refused("similarity v d", "format=documents");
     refused("similarity x vectors=v", "vectors= is for documents");
     refused("similarity d vectors=x", "no names");
     refused("similarity d explain=0,2", "2x2");
