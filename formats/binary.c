@@ -4,6 +4,7 @@
 
 #include "engine/core/parallel.h"
 #include "formats/reader.h"
+#include "formats/stream.h"
 
 enum { TILE_BYTES = 128 << 10, STRIP = 16 };
 
@@ -82,8 +83,18 @@ kl_status kl_read_binary_rows(kl_job *job, const kl_input *input, const kl_layou
     return task.failed ? kl_fail_to_read(job, input) : job->status;
 }
 
+static void read_streamed_rows(kl_job *job, kl_file_supply *own, int64_t first, int64_t rows, void *to)
+{
+    kl_read_binary_rows(job, &own->input, &own->layout, first, rows, to);
+}
+
 kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit)
 {
+    if (kl_should_stream(job, input, layout, limit)) {
+        kl_file_supply *stream = kl_allocate(job, 1, sizeof *stream);
+        if (stream) *stream = (kl_file_supply){.layout = *layout, read_streamed_rows};
+        return kl_streamed(job, stream, input, limit, layout->column_major ? band_of(layout) : 1);
+    }
     kl_value *array =
         kl_first_rows(job, kl_decoded_dtype(&layout->encoding), layout->rank, layout->shape, limit);
     if (array) kl_read_binary_rows(job, input, layout, 0, kl_rows(array), array->data);

@@ -48,7 +48,7 @@ typedef struct {
 kl_status kl_read_binary_rows(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t first,
                               int64_t rows, void *to);
 
-/* All the rows, or the first `limit`. NULL if the job fails. */
+/* All the rows, or the first `limit`. They may stay in the file. NULL if the job fails. */
 kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit);
 
 /* An array from one that is in memory by columns, as MATLAB has it. */

@@ -149,10 +149,18 @@ static kl_status read_input(kl_job *job, const kl_input *input, const kl_load_op
 kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options, kl_value **out)
 {
     double start = kl_now_ms();
-    kl_range_push("read");
     kl_input input;
-    if (kl_input_open(job, path, &input) == KL_OK) read_input(job, &input, options, out);
-    kl_timeline_record(&job->timeline, (kl_span){KL_READ, "read", start, kl_now_ms() - start, input.size});
+    if (strcmp(path, "-") == 0 && job->context->group.size > 1)
+        return kl_fail(job, KL_INVALID,
+                       "only one rank gets the standard input. Name a file that all can read");
+    kl_range_push("read");
+    if (kl_input_open(job, path, &input) == KL_OK) {
+        input.may_stream = !input.copied;
+        read_input(job, &input, options, out);
+    }
+    if (job->status != KL_OK || !(*out)->supply)
+        kl_timeline_record(&job->timeline,
+                           (kl_span){KL_READ, "read", start, kl_now_ms() - start, input.size, false});
     kl_input_close(&input);
     kl_range_pop();
     return job->status;

@@ -10,6 +10,7 @@ typedef struct {
     const char *memory; /* if set, the bytes are here and there is no file */
     int64_t size;
     bool copied, gzipped, is_folder;
+    bool may_stream; /* an array that is too large may stay in it */
     char head[4097]; /* its start, unpacked if gzipped, and a NUL */
     int head_length;
 } kl_input;

@@ -25,30 +25,30 @@ void kl_write_json_string(FILE *out, const char *text)
     fputc('"', out);
 }
 
-static void write_element(FILE *out, const kl_value *array, int64_t index)
+static void write_element(kl_job *job, FILE *out, const kl_value *array, int64_t index)
 {
-    kl_cell cell = kl_cell_of(array, index);
+    kl_cell cell = kl_read_cell(job, array, index);
     if (array->is_flag) fputs(kl_integer_at(array, index) ? "true" : "false", out);
     else if (cell.kind == KL_CELL_TEXT && cell.text) kl_write_json_string(out, cell.text);
     else if (cell.kind == KL_CELL_TEXT || !isfinite(cell.real)) fputs("null", out);
     else fputs(kl_cell_text(&cell), out);
 }
 
-static void write_slice(const kl_job *job, FILE *out, const kl_value *array, int dimension, int64_t *next)
+static void write_slice(kl_job *job, FILE *out, const kl_value *array, int dimension, int64_t *next)
 {
     if (dimension == array->rank) {
-        write_element(out, array, (*next)++);
+        write_element(job, out, array, (*next)++);
         return;
     }
     fputc('[', out);
-    for (int64_t i = 0; i < array->shape[dimension] && !kl_cancelled(job); i++) {
+    for (int64_t i = 0; i < array->shape[dimension] && job->status == KL_OK && !kl_cancelled(job); i++) {
         if (i > 0) fputc(',', out);
         write_slice(job, out, array, dimension + 1, next);
     }
     fputc(']', out);
 }
 
-static void write_fields(const kl_job *job, FILE *out, const kl_value *container, const char *separator)
+static void write_fields(kl_job *job, FILE *out, const kl_value *container, const char *separator)
 {
     for (const kl_field *field = container->fields;
          field && field < container->fields + container->field_count; field++) {
@@ -63,9 +63,9 @@ static void write_fields(const kl_job *job, FILE *out, const kl_value *container
     }
 }
 
-void kl_write_json_value(const kl_job *job, FILE *out, const kl_value *value)
+void kl_write_json_value(kl_job *job, FILE *out, const kl_value *value)
 {
-    if (value->data) {
+    if (kl_has_elements(value)) {
         write_slice(job, out, value, 0, &(int64_t){0});
         return;
     }
@@ -74,7 +74,7 @@ void kl_write_json_value(const kl_job *job, FILE *out, const kl_value *value)
     fputc(value->kind == KL_LIST ? ']' : '}', out);
 }
 
-void kl_write_json_fields(const kl_job *job, FILE *out, const kl_value *result)
+void kl_write_json_fields(kl_job *job, FILE *out, const kl_value *result)
 {
     write_fields(job, out, result, ",");
 }
@@ -88,11 +88,11 @@ kl_status kl_write_json(kl_job *job, kl_value *value, const kl_output *output, k
         kl_add_field(job, parts, options.origin->fields[i].name, kl_retain(options.origin->fields[i].value),
                      0);
     kl_write_json_value(job, output->file,
-                        parts->field_count == 1 && value->data ? parts->fields->value : parts);
+                        parts->field_count == 1 && kl_has_elements(value) ? parts->fields->value : parts);
     fputc('\n', output->file);
     for (int i = 0; i < parts->field_count; i++) {
         const kl_value *part = parts->fields[i].value;
-        if (part->data && kl_is_float(part->dtype) && kl_first_flagged(part, KL_HAS_INFINITY) >= 0)
+        if (kl_has_elements(part) && kl_first_flagged(job, part, KL_HAS_INFINITY).index >= 0)
             kl_note(job, "JSON has no infinity, so it is saved as null, like NaN");
     }
     kl_release(parts);

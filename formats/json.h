@@ -8,7 +8,7 @@
 void kl_write_json_string(FILE *out, const char *text);
 
 /* Arrays are nested lists. NaN and the infinities are null. Long and hidden fields are left out. */
-void kl_write_json_value(const kl_job *job, FILE *out, const kl_value *value);
+void kl_write_json_value(kl_job *job, FILE *out, const kl_value *value);
 
 /* A container's fields, each after a comma. */
-void kl_write_json_fields(const kl_job *job, FILE *out, const kl_value *result);
+void kl_write_json_fields(kl_job *job, FILE *out, const kl_value *result);

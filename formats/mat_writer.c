@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/supply.h"
 #include "engine/core/words.h"
 #include "formats/reader.h"
 
@@ -149,7 +150,7 @@ static void put_body(sink *to, const kl_value *value, const char *name)
             const char *text = kl_text_at(value, by_rows(value, i));
             put_text(to, text ? text : "", "");
         }
-    } else if (value->data) {
+    } else if (kl_has_elements(value)) {
         put_numbers(to, value, name);
     } else if (value->kind == KL_LIST) {
         put_head(to, MAT_C_CELL, 1, &(int64_t){value->field_count}, name);
@@ -184,8 +185,12 @@ kl_status kl_write_mat(kl_job *job, kl_value *value, const kl_output *output, kl
     sink to = {job, output->file, 0};
     kl_value *parts = kl_parts_to_save(job, value, options.name);
     kl_texts *taken = kl_texts_new(job);
-    for (int i = 0; job->status == KL_OK && i < parts->field_count; i++)
-        put_variable(&to, parts->fields[i].value, legal_name(job, taken, parts->fields[i].name));
+    for (int i = 0; job->status == KL_OK && i < parts->field_count; i++) {
+        kl_value *whole = kl_in_memory(job, parts->fields[i].value); /* to be written by columns */
+        if (whole) put_variable(&to, whole, legal_name(job, taken, parts->fields[i].name));
+        else kl_advise(job, ". Or save it as .h5");
+        kl_release(whole);
+    }
     for (int i = 0; job->status == KL_OK && value->kind == KL_RESULT && options.origin &&
                     i < options.origin->field_count;
          i++)

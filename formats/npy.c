@@ -181,5 +181,5 @@ kl_status kl_write_npy(kl_job *job, kl_value *value, const kl_output *output, kl
     length += snprintf(text + length, sizeof text - (size_t)length, "), }");
     int padded = (int)kl_round_up(10 + length + 1, 64) - 10;
     fprintf(output->file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, text);
-    return kl_write_bytes(job, output->file, array->data, kl_bytes(array));
+    return kl_write_elements(job, output->file, array);
 }

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/core/supply.h"
+
 static kl_status cannot_write(kl_job *job, const char *path)
 {
     return kl_fail(job, KL_FILE_ERROR, "cannot write %s: %s", path, strerror(errno));
@@ -89,11 +91,12 @@ kl_status kl_output_close(kl_job *job, kl_output *output)
     return job->status;
 }
 
-kl_status kl_write_bytes(kl_job *job, FILE *file, const void *data, int64_t bytes)
+kl_status kl_write_elements(kl_job *job, FILE *file, const kl_value *array)
 {
-    enum { PIECE = 16 << 20 };
-    for (int64_t at = 0; at < bytes && !ferror(file) && kl_advance(job, (double)at / (double)bytes) == KL_OK;
-         at += PIECE)
-        fwrite((const char *)data + at, 1, (size_t)KL_MIN(PIECE, bytes - at), file);
+    for (kl_walk at = kl_walk_over(job, array, kl_all_elements(array)); kl_walk_on(&at);) {
+        kl_advance(job, (double)at.first / (double)at.end);
+        if (fwrite(at.data, (size_t)kl_dtype_size(array->dtype), (size_t)at.count, file) != (size_t)at.count)
+            at.end = 0;
+    }
     return job->status;
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "engine/core/job.h"
+#include "engine/core/value.h"
 
 typedef struct {
     FILE *file;
@@ -22,4 +22,4 @@ kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_outpu
 kl_status kl_output_close(kl_job *job, kl_output *output);
 
 /* Writes in pieces, between which the job can be cancelled. */
-kl_status kl_write_bytes(kl_job *job, FILE *file, const void *data, int64_t bytes);
+kl_status kl_write_elements(kl_job *job, FILE *file, const kl_value *array);

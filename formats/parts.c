@@ -7,8 +7,8 @@ kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name)
     kl_value *parts = kl_result(job, KL_PLAIN_RESULT);
     const kl_texts *rows = value->row_names;
     if (value->kind == KL_SEQUENCES) kl_add_field(job, parts, name, kl_spelled_sequences(job, value, 0), 0);
-    else if (value->data) kl_add_field(job, parts, name, kl_retain(value), 0);
-    for (int i = 0; !value->data && i < value->field_count; i++) {
+    else if (kl_has_elements(value)) kl_add_field(job, parts, name, kl_retain(value), 0);
+    for (int i = 0; !kl_has_elements(value) && i < value->field_count; i++) {
         const kl_field *field = &value->fields[i];
         if (field->flags & KL_HIDDEN) continue;
         kl_add_field(job, parts, field->name, kl_read_field(job, field), 0);

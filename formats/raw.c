@@ -65,5 +65,5 @@ kl_status kl_write_raw(kl_job *job, kl_value *value, const kl_output *output, kl
     kl_note(job, "a raw file has no header. Load it with dtype=%s%s%s", kl_dtype_names[array->dtype],
             array->rank > 1 ? " shape=" : "",
             array->rank > 1 ? kl_shape_words(array->rank, array->shape).text : "");
-    return kl_write_bytes(job, output->file, array->data, kl_bytes(array));
+    return kl_write_elements(job, output->file, array);
 }

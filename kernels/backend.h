@@ -34,6 +34,7 @@ typedef struct {
     const char *name; /* static */
     double start_ms, ms;
     int64_t bytes;
+    bool is_beside; /* on the GPU's copy stream */
 } kl_span;
 
 typedef struct {
@@ -41,6 +42,10 @@ typedef struct {
     void *(*allocate)(kl_device *, int64_t bytes);
     void (*release)(kl_device *, void *memory, int64_t bytes);
     void (*upload)(kl_device *, void *to, const void *from, int64_t bytes);
+    /* Runs beside the passes queued since the last such upload, which must not use its memory. Later ones
+     * wait for it. */
+    void (*upload_beside)(kl_device *, void *to, const void *from, int64_t bytes);
+    int64_t (*capacity)(kl_device *); /* the bytes in use and those that could still be had */
     void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
 
     void (*fill)(kl_device *, void *memory, int byte, int64_t bytes);
@@ -58,6 +63,7 @@ typedef struct {
     void (*score)(kl_device *, kl_block, const kl_score_pass *);
     void (*draw)(kl_device *, kl_block, const kl_draw_pass *);
     void (*pairs)(kl_device *, kl_block, const kl_pairs_pass *);
+    void (*pair_scores)(kl_device *, int64_t queries, const kl_pairs_pass *);
 
     void (*directions)(kl_device *, const kl_directions *);
     void (*screen)(kl_device *, const kl_screen_pass *);
@@ -106,6 +112,9 @@ bool kl_cpu_open(kl_device *device, const char *instruction_set);
 
 /* Whether this build has CUDA and this machine a driver for it. Does not start CUDA. */
 bool kl_gpu_possible(void);
+
+/* Starts CUDA. 0 if it cannot. */
+int kl_gpu_count(void);
 
 /* Each starts CUDA. When there is no such GPU, `fault_text` says why. */
 bool kl_gpu_describe(kl_device *device, int ordinal);

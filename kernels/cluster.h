@@ -139,6 +139,7 @@ typedef struct {
     kl_labels labels;        /* slot 0 */
     int32_t newest;          /* rows nearer to this centroid join it first; or KL_NO_LABEL */
     bool random;
+    kl_winner ceiling; /* unless its key is 0, only rows that it beats may enter */
     uint64_t stream;
     kl_winner *winners; /* [KL_WINNERS], raised; the best of them wins */
 } kl_draw_pass;
@@ -158,6 +159,9 @@ KL_INLINE kl_winner kl_enter(const kl_draw_pass *pass, kl_winner best, int64_t r
     }
     if (!(own > 0 && own < (double)INFINITY)) return best;
     kl_winner entry = {own, first_row + row};
+    if (pass->ceiling.key > 0 &&
+        (entry.row == pass->ceiling.row || kl_better(pass->ceiling, entry).row == entry.row))
+        return best;
     if (pass->random) {
         double u = kl_uniform(kl_random(pass->stream, (uint64_t)entry.row));
         if (own < 0.5 * best.key * (1 - u)) return best; /* -log(u) >= 1 - u, so it cannot win */

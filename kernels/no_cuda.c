@@ -24,3 +24,8 @@ void kl_range_push(const char *name)
 }
 
 void kl_range_pop(void) {}
+
+int kl_gpu_count(void)
+{
+    return 0;
+}

@@ -14,7 +14,8 @@ enum {
     KL_PAIR_STRETCH = 256 /* every sum is handed on after so many rows, before float32 would round it much */
 };
 
-/* Scores the block's rows, the queries, against all the others. Sets' slots count from 0, and `first` too. */
+/* `pairs` adds to the sums the distances from the block's rows, the queries, to some others. When all have
+ * been met, `pair_scores` scores the queries. Sets' slots count from 0, and `first` too. */
 typedef struct {
     kl_sets sets;
     bool cityblock; /* or else Euclidean */
@@ -25,6 +26,7 @@ typedef struct {
     const uint32_t
         *ends; /* [other], padded to a whole tile: bit s is set if set s's sum is handed on after it */
     const double *sizes; /* [centroid] */
+    double *sums;        /* for each query and centroid, in the back end's own order; zeroed */
 
     kl_labels labels;   /* the queries'; KL_NO_LABEL in a tile's padding */
     double *values;     /* [set][query] */

@@ -14,9 +14,10 @@ typedef struct {
     const double *scores; /* [rows][count]; or NULL, and then */
     const kl_link *links; /* [count], by row */
     int64_t count;
-    bool skips_own; /* row r is column r + own */
+    int64_t row_offset, column_offset; /* what the rows and columns offered are counted from */
+    bool skips_own;                    /* row r is column r + own */
     int64_t own;
-    kl_match *best; /* [all rows][top], best first */
+    kl_match *best; /* [row][top], best first */
 } kl_rank_pass;
 
 KL_INLINE bool kl_beats(kl_match a, kl_match b)
@@ -42,6 +43,6 @@ KL_INLINE bool kl_is_offered(const kl_rank_pass *pass, int64_t row, int64_t firs
                              kl_match *offer)
 {
     offer->score = pass->scores ? pass->scores[at] : pass->links[at].value;
-    offer->index = pass->scores ? at - first : pass->links[at].column;
-    return kl_beats(*offer, last) && !(pass->skips_own && offer->index == row + pass->own);
+    offer->index = pass->column_offset + (pass->scores ? at - first : pass->links[at].column);
+    return kl_beats(*offer, last) && !(pass->skips_own && offer->index == pass->row_offset + row + pass->own);
 }

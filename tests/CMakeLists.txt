@@ -6,7 +6,7 @@ target_link_libraries(kloupe_tests PRIVATE app PkgConfig::TESTING)
 target_compile_definitions(kloupe_tests PRIVATE KLOUPE_SOURCE="${PROJECT_SOURCE_DIR}")
 
 # One suite runs on every back end. A variant that this machine cannot run exits with 77.
-foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared)
+foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared gpu-capped)
     add_test(NAME engine.${variant} COMMAND kloupe_tests engine ${variant})
     set_tests_properties(engine.${variant} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
@@ -23,6 +23,9 @@ endforeach()
 # ./run test puts a Python with pytest and the other programs' libraries first on the PATH.
 add_test(NAME interop COMMAND python3 -m pytest -q -p no:cacheprovider --disable-warnings ${CMAKE_CURRENT_SOURCE_DIR}/interop)
 set_tests_properties(interop PROPERTIES ENVIRONMENT "KLOUPE=$<TARGET_FILE:kloupe>;KLOUPE_SANITIZE=${KLOUPE_SANITIZE}")
+if(TARGET kloupe-mpi)
+    set_property(TEST interop APPEND PROPERTY ENVIRONMENT KLOUPE_MPI=$<TARGET_FILE:kloupe-mpi>)
+endif()
 
 if(KLOUPE_SANITIZE MATCHES "fuzzer")
     add_custom_target(fuzzers)

@@ -130,7 +130,7 @@ static void run_agreement(call *in)
     kl_agreement(&in->job, first, second, &in->made.value);
 }
 
-enum { CLUSTERS = MAKES_VALUE | IS_TIMED | COMPUTES };
+enum { CLUSTERS = MAKES_VALUE | IS_TIMED | COMPUTES | SCALES_OUT };
 
 const command clustering_commands[] = {
     {"sweep", "X", "Fit k-means for many k at once, and score each",
@@ -148,8 +148,8 @@ const command clustering_commands[] = {
      "size, centroids, and labels, which is kept but not printed.",
      "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options}},
     {"pick", "SWEEP", "Take one k's fit from a sweep",
-     "Nothing is computed again. The fields are those of kmeans.", "r = pick s k=4", MAKES_VALUE, run_pick,
-     .options = {k_options}},
+     "Nothing is computed again. The fields are those of kmeans.", "r = pick s k=4", MAKES_VALUE | SCALES_OUT,
+     run_pick, .options = {k_options}},
     {"silhouette", "X LABELS", "Score how well each row fits its cluster",
      "A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the other rows of its "
      "cluster, and b the least mean distance to "
@@ -161,5 +161,5 @@ const command clustering_commands[] = {
     {"agreement", "LABELS LABELS", "Measure how alike two labellings are",
      "Fields: adjusted_rand, normalized_mutual_information (over the mean of the entropies), accuracy (the "
      "share of equal labels) and count. Rows with a missing label are left out.",
-     "agreement r.labels s.labels", CLUSTERS, .run = run_agreement},
+     "agreement r.labels s.labels", MAKES_VALUE | IS_TIMED | COMPUTES, .run = run_agreement},
     {0}};

@@ -46,7 +46,7 @@ static void run_transitions(call *in)
     kl_transitions(&in->job, value_argument(in, 0), options, &in->made.value);
 }
 
-enum { COUNTS = MAKES_VALUE | IS_TIMED | COMPUTES };
+enum { COUNTS = MAKES_VALUE | IS_TIMED | COMPUTES | SCALES_OUT };
 
 const command counting_commands[] = {
     {"count", "X", "Count how often each value occurs",

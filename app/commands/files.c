@@ -2,6 +2,7 @@
 
 #include "app/commands/commands.h"
 #include "app/render/text.h"
+#include "engine/core/group.h"
 #include "formats/formats.h"
 
 static const option load_options[] = {
@@ -94,6 +95,7 @@ static void run_load(call *in)
     if (stat(path, &status) == 0) expect_bytes(in, (double)status.st_size);
     kl_value *value = NULL;
     if (in->job.status == KL_OK) kl_load(&in->job, path, &options, &value);
+    if (value) kl_check_alike(&in->job, (uint64_t)kl_rows(value), "the number of rows");
     made_data(in, value);
 }
 
@@ -190,7 +192,7 @@ const command file_commands[] = {
      "{\"term\": weight} maps. "
      "FILE may be - for standard input.",
      "x = load sample_data/points.h5 path=/points",
-     MAKES_VALUE | IS_TIMED,
+     MAKES_VALUE | IS_TIMED | SHARES_ROWS,
      run_load,
      {load_options, raw_options, text_options, documents_options},
      name_after_file},
@@ -202,7 +204,8 @@ const command file_commands[] = {
      "and JSON a result has every field, with the command, seed and version that made it; in CSV, its main "
      "table. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
-     "save all session.h5", IS_TIMED, run_save, .options = {overwrite_options, save_options}},
+     "save all session.h5", IS_TIMED | BY_BLOCKS | LEADER_ALONE, run_save,
+     .options = {overwrite_options, save_options}},
     {"restore", "FILE", "Bring back the values that save all wrote",
      "They replace values of the same names. Field: the list restored.", "restore session.h5", IS_TIMED,
      .run = run_restore},

@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/render/table.h"
 #include "engine/core/operand.h"
+#include "engine/core/supply.h"
 #include "engine/core/text_column.h"
 #include "formats/formats.h"
 #include "formats/output.h"
@@ -12,8 +13,13 @@ static kl_value *head_of(kl_job *job, kl_value *value, int64_t rows)
 {
     if (rows == 0 || rows >= kl_rows(value)) return kl_retain(value);
     kl_value *head = value->kind == KL_TABLE ? kl_container(job, KL_TABLE)
+                     : value->supply         ? kl_vector(job, value->dtype, rows * kl_columns(value))
                                              : kl_view(job, value, 0, rows * kl_columns(value));
     if (!head) return NULL;
+    if (value->supply) {
+        head->symbols = kl_texts_retain(value->symbols);
+        kl_fetch_elements(job, value, 0, kl_elements(head), head->data);
+    }
     for (int i = 0; i < value->field_count; i++)
         kl_add_field(job, head, value->fields[i].name, head_of(job, value->fields[i].value, rows), 0);
     head->rank = value->rank;
@@ -124,9 +130,10 @@ static void run_list(call *in)
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
         types[count] = value->kind == KL_RESULT ? kl_result_names[value->type]
-                       : value->symbols         ? "text"
-                                        : kl_dtype_names[value->data ? value->dtype : kl_table_dtype(value)];
-        places[count] = kl_is_on_gpu(value) ? "gpu" : "host";
+                       : value->symbols
+                           ? "text"
+                           : kl_dtype_names[kl_has_elements(value) ? value->dtype : kl_table_dtype(value)];
+        places[count] = kl_is_on_gpu(value) ? "gpu" : value->supply && !value->supply->held ? "file" : "host";
         bytes[count++] = kl_footprint(value);
     }
     kl_add_field(job, report, "names", kl_text_vector(job, names, count), KL_COLUMN);
@@ -142,14 +149,15 @@ const command looking_commands[] = {
     {"show", "VALUE", "Print a value",
      "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
      "its values, and its text columns are under text.",
-     "show s.centroids", ALWAYS_PRINTS, run_show, .options = {show_options}},
+     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_show, .options = {show_options}},
     {"plot", "[VALUE]", "Draw a value",
      "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
      "if it has more columns. Silhouettes are a knife for each cluster. Counts and histograms are bars, "
      "transitions and similarities a heat map, a sweep a curve, and timings bars. Without "
      "VALUE it draws ans; plot timing draws "
      "the last breakdown.",
-     "plot s kind=inertia", ALWAYS_PRINTS, run_plot, .options = {plot_options, overwrite_options}},
+     "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_plot,
+     .options = {plot_options, overwrite_options}},
     {"list", "", "List the values", "A value whose place is gpu has a copy there, and is not uploaded again.",
      "list", .run = run_list},
     {0}};

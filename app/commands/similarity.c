@@ -76,9 +76,9 @@ const command similarity_commands[] = {
      "index and predicted, which are kept but not printed; and for documents vocabulary, coverage (its share "
      "with "
      "a vector), term_pairs, density (their share of all pairs with vectors) and clipped.",
-     "similarity d vectors=v top=3", MAKES_VALUE | IS_TIMED | COMPUTES, run_similarity,
+     "similarity d vectors=v top=3", MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_similarity,
      .options = {ranking_options, document_options}},
     {"nearest", "V WORD", "List the words whose vectors are most like one word's",
      "Fields: the lists word and score, which is the cosine.", "nearest v doctor top=5",
-     MAKES_VALUE | IS_TIMED | COMPUTES, run_nearest, .options = {nearest_options}},
+     MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_nearest, .options = {nearest_options}},
     {0}};

@@ -1,5 +1,6 @@
 #include "app/commands/commands.h"
 #include "app/render/text.h"
+#include "engine/core/group.h"
 #include "formats/csv.h"
 #include "formats/formats.h"
 #include "formats/output.h"
@@ -18,7 +19,7 @@ void check_timing_file(call *in)
     bool append = whole_option(in, "append");
     if (!path && (append || option_of(in, "tag")->given))
         kl_fail(&in->job, KL_INVALID, "append= and tag= are for a file, so add out=FILE.csv");
-    if (!path) return;
+    if (!path || !kl_leads(in->job.context)) return;
     if (!kl_has_extension(path, append ? ".csv" : ".csv .json"))
         kl_fail(&in->job, KL_INVALID,
                 append ? "append=yes needs a .csv file, not %s"
@@ -44,7 +45,7 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
 {
     kl_job *job = &in->job;
     const char *path = option_of(in, "out")->text, *tag = option_of(in, "tag")->text;
-    if (!path || job->status != KL_OK) return;
+    if (!path || job->status != KL_OK || !kl_leads(job->context)) return;
     if (kl_has_extension(path, ".json")) {
         kl_output output;
         if (kl_output_open(job, path, whole_option(in, "overwrite"), &output) == KL_OK)
@@ -145,6 +146,6 @@ const command timing_commands[] = {
      "total_ms, gb_per_s (the bytes that the "
      "kernels must read and write, over their time) and bandwidth_share (that, over the card's rating); and "
      "agrees, which says whether all results match.",
-     "bench strategy=per-value,per-tile,auto count m", MAKES_VALUE | IS_TIMED | TAKES_ANY_WORDS, run_bench,
-     .options = {bench_options, timing_file_options, overwrite_options}},
+     "bench strategy=per-value,per-tile,auto count m", MAKES_VALUE | IS_TIMED | TAKES_ANY_WORDS | SCALES_OUT,
+     run_bench, .options = {bench_options, timing_file_options, overwrite_options}},
     {0}};

@@ -250,6 +250,10 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
     }
     add_row(into, "host", kl_timeline_host_ms(timeline), kl_time_words(kl_timeline_host_ms(timeline)).text,
             series_ink(6));
+    if (timeline->overlap_ms > 0)
+        add_row(into, "overlap", timeline->overlap_ms,
+                formatted("%-8s kernels beside copies", kl_time_words(timeline->overlap_ms).text).text,
+                INK_FAINT);
 }
 
 /* One bar for each variant of a benchmark, or each command of a history. */
@@ -293,7 +297,8 @@ bool is_one_timing(const kl_value *result)
 kl_timeline timeline_of(const kl_value *result)
 {
     const kl_value *kernels = kl_get(result, "kernels");
-    kl_timeline timeline = {.total_ms = kl_real_at(kl_get(result, "total_ms"), 0)};
+    kl_timeline timeline = {.total_ms = kl_real_at(kl_get(result, "total_ms"), 0),
+                            .overlap_ms = kl_real_at(kl_get(result, "overlap_ms"), 0)};
     snprintf(timeline.device, sizeof timeline.device, "%s", text_field(result, "device"));
     timeline.on_gpu = strcmp(timeline.device, "cpu") != 0;
     for (int phase = 0; phase < KL_PHASES; phase++) {
@@ -323,7 +328,7 @@ static void timing_figure(const kl_value *result, figure *into)
 bool has_figure(const kl_value *value)
 {
     const kl_value *drawn = kl_get(value, value->type == KL_SILHOUETTE_RESULT ? "values" : "score");
-    bool is_large = drawn && kl_elements(drawn) > 1 << 22;
+    bool is_large = drawn && (drawn->supply || kl_elements(drawn) > 1 << 22);
     return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && !is_large;
 }
 

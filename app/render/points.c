@@ -5,11 +5,17 @@
 #include "app/render/figure.h"
 #include "app/render/text.h"
 #include "engine/core/grid.h"
-#include "engine/core/memory.h"
 #include "engine/core/operand.h"
+#include "engine/core/supply.h"
 #include "engine/count/count.h"
 #include "engine/data/columns.h"
 #include "engine/data/select.h"
+
+static double number_at(kl_job *job, const kl_value *array, int64_t index)
+{
+    const void *element = kl_element_at(job, array, index);
+    return element ? kl_read_real(element, array->dtype, 0) : 0;
+}
 
 static void name_groups(figure_points *points, const kl_value *names)
 {
@@ -58,7 +64,7 @@ void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into)
             point at = columns == 1 ? (point){(double)drawn[i], kl_real_at(placed, i)}
                                     : (point){kl_real_at(placed, 2 * i), kl_real_at(placed, 2 * i + 1)};
             points->points[points->count] = at;
-            points->group[points->count] = codes ? (int32_t)kl_integer_at(codes, drawn[i]) : 0;
+            points->group[points->count] = codes ? (int32_t)number_at(job, codes, drawn[i]) : 0;
             points->count += isfinite(at.x) && isfinite(at.y);
         }
     }
@@ -81,18 +87,17 @@ void knives_figure(kl_job *job, const kl_value *result, figure *into)
 {
     enum { MOST_SORTED = 1 << 16, TIPS = 700 };
     const kl_value *values = kl_get(result, "values"), *codes = kl_get(result, "codes");
-    const kl_labels labels = {codes->data, 0, codes->dtype != KL_UINT8};
     figure_points *points = &into->points;
     int64_t scored = 0, count = 0, clusters = 0;
-    for (int64_t row = 0, rows = kl_elements(values); row < rows; row++)
-        scored += !isnan(kl_real_at(values, row));
+    for (int64_t row = 0, rows = kl_elements(values); row < rows && job->status == KL_OK; row++)
+        scored += !isnan(number_at(job, values, row));
     point *sorted = kl_allocate(job, MOST_SORTED, sizeof *sorted);
     if (!sorted) return;
-    for (int64_t row = 0, seen = 0; seen < scored && count < MOST_SORTED; row++)
-        if (!isnan(kl_real_at(values, row)) &&
+    for (int64_t row = 0, seen = 0; seen < scored && count < MOST_SORTED && job->status == KL_OK; row++)
+        if (!isnan(number_at(job, values, row)) &&
             kl_below(kl_random(0, (uint64_t)row), (uint64_t)(scored - seen++)) <
                 (uint64_t)(MOST_SORTED - count))
-            sorted[count++] = (point){kl_label(labels, 0, row), kl_real_at(values, row)};
+            sorted[count++] = (point){number_at(job, codes, row), number_at(job, values, row)};
     qsort(sorted, (size_t)count, sizeof *sorted, by_cluster_and_falling);
     for (int64_t i = 0, tip = 0; i < count; i++) {
         clusters += i == 0 || sorted[i].x != sorted[i - 1].x;

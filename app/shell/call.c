@@ -6,6 +6,7 @@
 
 #include "app/render/table.h"
 #include "app/render/text.h"
+#include "engine/core/supply.h"
 #include "engine/data/select.h"
 
 void call_open(call *opened, session *in, script_place from)
@@ -27,6 +28,7 @@ void call_close(call *closed)
     while (closed->held_count) kl_release(closed->held[--closed->held_count]);
     kl_arena_free(&closed->arena);
     kl_job_free(&closed->job);
+    closed->session->context.group.has_failed = false;
 }
 
 static kl_status refuse_command(call *to, const char *first, const char *second)
@@ -137,7 +139,12 @@ kl_status call_bind(call *to, const word *words, int count)
 kl_status call_run(call *bound)
 {
     kl_job *job = &bound->job;
-    if (kl_check(job) == KL_OK) {
+    unsigned flags = bound->command ? bound->command->flags : 0;
+    job->shares_rows = flags & SHARES_ROWS;
+    if (job->context->group.size > 1 && flags & MAKES_VALUE && !job->shares_rows)
+        kl_note(job, "%s is not distributed: each rank runs all of it, and holds all of its result",
+                bound->command->name);
+    if (kl_check(job) == KL_OK && (kl_leads(job->context) || !(flags & LEADER_ALONE))) {
         if (bound->command->flags & COMPUTES && option_of(bound, "device")->given)
             job->choice = option_of(bound, "device")->device;
         if (bound->command->flags & COMPUTES && option_of(bound, "threads")->given)
@@ -146,6 +153,8 @@ kl_status call_run(call *bound)
         bound->command->run(bound);
         kl_range_pop();
     }
+    kl_agree(job);
+    job->shares_rows = false; /* for printing */
     return kl_job_end(job);
 }
 
@@ -220,6 +229,16 @@ static kl_value *field_of(call *in, kl_value *container, const char *owner, cons
     return NULL;
 }
 
+static kl_value *in_memory(call *in, kl_value *value)
+{
+    if (!value || !value->supply || (in->command && in->command->flags & BY_BLOCKS)) return value;
+    bool shared = in->job.shares_rows;
+    in->job.shares_rows = true; /* so that each rank reads only its own */
+    value = hold(in, kl_in_memory(&in->job, value));
+    in->job.shares_rows = shared;
+    return value;
+}
+
 kl_value *named_value(call *in, const char *text)
 {
     size_t length = strcspn(text, ".");
@@ -230,5 +249,5 @@ kl_value *named_value(call *in, const char *text)
         access(text, F_OK) == 0)
         kl_fail(&in->job, KL_INVALID, "%s is a file, not a value. Load it first: x = load %s", text, text);
     kl_value *value = bound_value(in, name);
-    return value && text[length] ? field_of(in, value, name, text + length + 1) : value;
+    return in_memory(in, value && text[length] ? field_of(in, value, name, text + length + 1) : value);
 }

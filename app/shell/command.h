@@ -38,7 +38,11 @@ enum {
     ALWAYS_PRINTS = 8,    /* even under --quiet */
     TAKES_ANY_WORDS = 16, /* a word that is none of its options is an argument, and ends them */
     NOT_REPLAYED = 32,    /* `history` leaves it out */
-    MAY_BE_NAMED = 64     /* it has a value if it is given a name, and leaves `ans` alone */
+    MAY_BE_NAMED = 64,    /* it has a value if it is given a name, and leaves `ans` alone */
+    BY_BLOCKS = 128,    /* it takes arrays that are not in memory; for any other they are brought in first */
+    SHARES_ROWS = 256,  /* among the ranks; any other is run whole by each */
+    LEADER_ALONE = 512, /* rank 0 runs it, since it only prints or saves */
+    SCALES_OUT = BY_BLOCKS | SHARES_ROWS
 };
 
 enum { MOST_OPTION_GROUPS = 4, MOST_OPTIONS = 24 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "app/shell/call.h"
+#include "engine/core/group.h"
 #include "formats/formats.h"
 
 enum { MOST_TIMINGS = 10000, MOST_KEPT_SPANS = 1 << 18 };
@@ -148,6 +149,14 @@ static void spoil_name(const call *failed)
     kl_job_free(&job);
 }
 
+static uint64_t fingerprint_of(const statement *given)
+{
+    uint64_t print = 0;
+    for (int i = 0; i < given->count; i++, print++)
+        for (const char *at = given->words[i].text; *at; at++) print = kl_mix(print ^ (unsigned char)*at);
+    return print;
+}
+
 exit_status run_statement(session *in, const statement *given, script_place from, const char *fault)
 {
     call running;
@@ -156,17 +165,18 @@ exit_status run_statement(session *in, const statement *given, script_place from
     running.job.observer = watching->observer;
     if (watching->began) watching->began(watching->observer.owner, given);
     prepare(&running, given, fault);
+    kl_check_alike(&running.job, fingerprint_of(given), "this command");
     if (call_run(&running) == KL_OK && running.name && running.made.value) keep_value(&running, given);
     if (running.job.status != KL_OK) spoil_name(&running);
     if (watching->ended) watching->ended(watching->observer.owner, &running);
 
     running.job.observer = (kl_observer){0};
     if (running.job.status == KL_OK && running.made.inner == EXIT_DONE) {
-        print_outcome(&running);
+        if (kl_leads(&in->context)) print_outcome(&running);
         if (running.command->flags & IS_TIMED) keep_timing(in, &running);
         if (!(running.command->flags & NOT_REPLAYED)) keep_history(in, given);
     }
-    if (running.job.status != KL_OK) print_failure(&running);
+    if (kl_agree(&running.job) != KL_OK) print_failure(&running);
     exit_status status = running.job.status == KL_OK          ? running.made.inner
                          : running.job.status == KL_CANCELLED ? EXIT_INTERRUPTED
                                                               : EXIT_FAILED;

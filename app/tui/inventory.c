@@ -13,7 +13,7 @@ static inventory_entry entry_for(const kl_binding *binding)
                              kl_is_on_gpu(value),
                              calloc((size_t)value->field_count + 1, sizeof *entry.fields),
                              0};
-    for (int i = 0; entry.fields && !value->data && i < value->field_count; i++) {
+    for (int i = 0; entry.fields && !kl_has_elements(value) && i < value->field_count; i++) {
         if (value->fields[i].flags & KL_HIDDEN || value->fields[i].value->kind == KL_LIST) continue;
         entry.fields[entry.field_count] = strdup(value->fields[i].name);
         entry.field_count += entry.fields[entry.field_count] != NULL;

@@ -43,7 +43,8 @@ static bool took(int number)
 
 static int scroll_by(int pages)
 {
-    bench.viewpoint.scroll += pages * KL_MAX(1, bench.viewpoint.layout.transcript.height - 1);
+    int page = KL_MAX(1, bench.viewpoint.layout.transcript.height - 1);
+    bench.viewpoint.scroll = KL_MAX(0, bench.viewpoint.scroll + pages * page);
     return 0;
 }
 

@@ -91,8 +91,8 @@ kl_status kl_agreement(kl_job *job, kl_value *first, kl_value *second, kl_value 
     labelling a = {0}, b = {0};
     kl_value *result = NULL;
     job->observer = (kl_observer){0}; /* the counts along the way are no partial answers */
-    if (kl_encode_labels(job, first, -1, &a.names, &a.codes) == KL_OK &&
-        kl_encode_labels(job, second, kl_elements(a.codes), &b.names, &b.codes) == KL_OK)
+    if (kl_encode_labels_in_memory(job, first, -1, &a.names, &a.codes) == KL_OK &&
+        kl_encode_labels_in_memory(job, second, kl_elements(a.codes), &b.names, &b.codes) == KL_OK)
         result = compare(&arena, &a, &b);
     kl_release(a.names);
     kl_release(a.codes);

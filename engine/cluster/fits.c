@@ -1,6 +1,7 @@
 #include "engine/cluster/fits.h"
 
 #include "engine/cluster/exact.h"
+#include "engine/cluster/replay.h"
 #include "engine/core/words.h"
 
 static int64_t sums_per_centroid(const kl_points *points)
@@ -35,22 +36,18 @@ kl_status kl_fits_open(kl_fits *fits, kl_points *points, const int32_t *ks, int 
     fits->each = kl_take(arena, count, sizeof *fits->each);
     if (!fits->each || lay_out(fits, ks, &largest) != KL_OK) return job->status;
 
-    int64_t centroids = fits->centroid_count, label_size = largest > KL_MOST_NARROW_K ? 4 : 1;
-    kl_source_allow(&fits->source, count * label_size);
-    fits->labels = kl_matrix(job, label_size == 4 ? KL_INT32 : KL_UINT8, count, points->rows);
-    if (!fits->labels) return job->status;
-    fits->label_memory = kl_mirror_of(arena, fits->labels->data, kl_bytes(fits->labels));
-    fits->labels_before = kl_take_on_device(arena, count * fits->source.most_rows, label_size);
+    int64_t centroids = fits->centroid_count, totals = centroids * (sums_per_centroid(points) + 1) + count;
+    fits->wide = largest > KL_MOST_NARROW_K;
+    if (kl_labels_open(fits) != KL_OK) return job->status;
     fits->centroids = kl_take_mirror(arena, centroids * points->columns, sizeof(double));
-    fits->totals =
-        kl_take_mirror(arena, centroids * (sums_per_centroid(points) + 1) + count, sizeof(int64_t));
+    fits->changes = kl_take_mirror(arena, totals, sizeof(int64_t));
+    fits->sums = kl_take(arena, totals, sizeof(int64_t));
+    fits->own_sums = kl_ranks(job) > 1 ? kl_take(arena, totals, sizeof(int64_t)) : fits->sums;
     fits->sets = kl_take_mirror(arena, count, sizeof(kl_set));
     fits->means = kl_take_mirror(arena, centroids * points->columns, sizeof(kl_mean));
     fits->clusters = kl_take_mirror(arena, centroids, sizeof(kl_cluster));
     fits->radii = kl_take(arena, centroids, sizeof *fits->radii);
-    kl_fill(job, fits->label_memory, 0xff);
     if (job->status != KL_OK) return job->status;
-    fits->sums = fits->totals.host;
     fits->sizes = fits->sums + centroids * sums_per_centroid(points);
     fits->moved = fits->sizes + centroids;
     return KL_OK;
@@ -97,60 +94,101 @@ double kl_clusters_in(kl_sets sets)
     return clusters;
 }
 
-kl_labels kl_labels_from(const kl_fits *fits, int64_t row)
+kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets)
 {
-    int64_t size = kl_dtype_size(fits->labels->dtype);
-    return (kl_labels){(char *)fits->label_memory.device + row * size, fits->points->rows, size > 1};
+    return (kl_cost){.work = (double)(fits->points->columns + 8) * (kl_clusters_in(sets) + 8 * sets.count)};
 }
 
-kl_move_pass kl_move_pass_for(const kl_fits *fits, kl_sets sets, int64_t first_row, void *before)
+kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work)
 {
-    int64_t *sums = fits->totals.device;
-    kl_labels labels = kl_labels_from(fits, first_row);
-    return (kl_move_pass){sets,
-                          labels,
-                          {before, fits->source.most_rows, labels.wide},
-                          fits->points->digits,
-                          sums,
-                          sums + (fits->sizes - fits->sums),
-                          sums + (fits->moved - fits->sums)};
+    return (kl_cost){.work = work + (fits->keeps_labels ? 0 : kl_assign_cost(fits, sets).work)};
 }
 
-kl_status kl_fits_take_labels(kl_fits *fits)
+void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh)
+{
+    int64_t *sums = fits->changes.device;
+    kl_move_pass pass = {sets,
+                         kl_place_for_labels(fits, block),
+                         {afresh ? NULL : fits->labels_before, fits->source.most_rows, fits->wide},
+                         fits->points->digits,
+                         sums,
+                         sums + (fits->sizes - fits->sums),
+                         sums + (fits->moved - fits->sums)};
+    if (fits->job->status == KL_OK) fits->job->device->backend->move(fits->job->device, block, &pass);
+}
+
+/* Ranks may differ in whether they keep their labels, so each keeps its own sums, and those are what is
+ * added. */
+kl_status kl_end_moves(kl_fits *fits, kl_sets sets, bool afresh)
 {
     kl_job *job = fits->job;
-    kl_push(job, fits->label_memory);
-    kl_sets sets = kl_choose_sets(fits, KL_RUNNING, KL_RUNNING);
-    kl_cost cost = {.work = 32 * (double)(fits->points->columns + 4) * sets.count};
-    for (kl_cursor at = kl_blocks(&fits->source, cost); kl_next_block(&at);) {
-        kl_move_pass pass = kl_move_pass_for(fits, sets, at.block.first_row, NULL);
-        job->device->backend->move(job->device, at.block, &pass);
+    if (kl_pull(job, fits->changes) != KL_OK) return job->status;
+    const int64_t *changes = fits->changes.host, each = sums_per_centroid(fits->points),
+                  sizes = fits->sizes - fits->sums, moved = fits->moved - fits->sums;
+    int64_t *own = fits->own_sums;
+    for (const kl_set *set = sets.host_list; set < sets.host_list + sets.count; set++) {
+        for (int64_t i = set->first * each; i < (set->first + set->k) * each; i++)
+            own[i] = (afresh ? 0 : own[i]) + changes[i];
+        for (int64_t i = sizes + set->first; i < sizes + set->first + set->k; i++)
+            own[i] = (afresh ? 0 : own[i]) + changes[i];
+        own[moved + set->slot] = changes[moved + set->slot];
     }
-    for (int i = 0; i < fits->count; i++) fits->each[i].state = KL_FINISHED;
-    return kl_pull(job, fits->totals);
+    if (own != fits->sums) memcpy(fits->sums, own, (size_t)fits->changes.bytes);
+    return kl_sum_ranks(job, fits->sums, moved + fits->count);
 }
 
-int64_t kl_draw_row(kl_fits *fits, const kl_fit *fit, kl_draw_pass pass)
+int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given)
+{
+    fits->given = given;
+    int64_t skipped = 0;
+    kl_sets sets = kl_choose_sets(fits, KL_RUNNING, KL_RUNNING);
+    kl_fill(fits->job, fits->changes, 0);
+    for (kl_cursor at = kl_blocks(&fits->source, (kl_cost){.work = 32 * (double)(fits->points->columns + 4)});
+         kl_next_block(&at);) {
+        skipped += kl_take_given_labels(fits, at.block);
+        kl_move_block(fits, sets, at.block, true);
+    }
+    fits->each->state = KL_FINISHED;
+    kl_end_moves(fits, sets, true);
+    kl_sum_ranks(fits->job, &skipped, 1);
+    return skipped;
+}
+
+kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_pass pass)
 {
     kl_job *job = fits->job;
     kl_arena arena = {.job = job};
     kl_mirror winners = kl_take_mirror(&arena, KL_WINNERS, sizeof(kl_winner));
+    kl_set set = {seeds, fit->set.first, fit->set.slot};
+    kl_sets sets = {fits->keeps_labels ? NULL : kl_pushed(&arena, &set, sizeof set), &set, 1,
+                    fits->centroid_count};
     pass.scale = fits->points->scale;
     pass.centroids = (const double *)fits->centroids.device + fit->set.first * fits->points->columns;
     pass.winners = winners.device;
-    for (kl_cursor at = kl_blocks(&fits->source, (kl_cost){.work = 32 * (double)(fits->points->columns + 4)});
+    for (kl_cursor at = kl_blocks(&fits->source,
+                                  kl_cost_with_labels(fits, sets, 32 * (double)(fits->points->columns + 4)));
          kl_next_block(&at);) {
-        pass.labels = kl_labels_from(fits, fit->set.slot * fits->points->rows + at.block.first_row);
+        pass.labels = kl_labels_of_block(fits, sets, at.block);
+        pass.labels.data = kl_mirror_of_labels(fits, set.slot, at.block).device;
         job->device->backend->draw(job->device, at.block, &pass);
     }
     kl_winner best = {0, -1};
     if (kl_pull(job, winners) == KL_OK)
         for (int i = 0; i < KL_WINNERS; i++) best = kl_better(best, ((const kl_winner *)winners.host)[i]);
+    kl_winner *each = kl_from_each_rank(job, &best, sizeof best);
+    for (int rank = 0; each && rank < kl_ranks(job); rank++) best = kl_better(best, each[rank]);
+    kl_free(each);
     kl_arena_free(&arena);
-    return best.row;
+    return job->status == KL_OK ? best : (kl_winner){0, -1};
 }
 
-kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool copy_labels)
+bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row)
+{
+    return kl_ranks(fits->job) == 1 && !fits->points->array->supply &&
+           kl_has_room(fits->job, (double)bytes_a_row * (double)fits->points->rows);
+}
+
+kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool holds_labels, bool copies_labels)
 {
     kl_job *job = fits->job;
     const kl_points *points = fits->points;
@@ -161,8 +199,9 @@ kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool copy_labels)
     if (centroids && kl_columns(points->array) == points->columns)
         centroids->column_names = kl_texts_retain(points->array->column_names);
 
-    kl_value *labels = kl_view(job, fits->labels, fit->set.slot * points->rows, points->rows);
-    if (labels && copy_labels) {
+    kl_value *labels = holds_labels ? kl_view(job, fits->labels, fit->set.slot * points->rows, points->rows)
+                                    : kl_replay(fits, fit, KL_REPLAY_LABELS, 0);
+    if (labels && holds_labels && copies_labels) {
         kl_value *shared = labels;
         labels = kl_vector_from(job, shared->dtype, points->rows, shared->data);
         kl_release(shared);
@@ -178,7 +217,6 @@ kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool copy_labels)
     kl_add_field(job, result, "size", kl_vector_from(job, KL_INT64, fit->set.k, fits->sizes + fit->set.first),
                  KL_COLUMN);
     kl_add_field(job, result, "centroids", centroids, KL_COLUMN);
-    kl_add_field(job, result, "labels", labels,
-                 KL_LONG | (fits->labels->dtype == KL_UINT8 ? KL_NARROWED : 0));
+    kl_add_field(job, result, "labels", labels, KL_LONG | (holds_labels && !fits->wide ? KL_NARROWED : 0));
     return result;
 }

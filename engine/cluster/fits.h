@@ -25,6 +25,13 @@ typedef struct {
     double silhouette_error, gap_error; /* standard errors, of a sample and of the references */
 } kl_fit;
 
+/* Labels that the user brought. */
+typedef struct {
+    kl_value *codes; /* borrowed; NULL if rows are assigned to centroids */
+    int32_t ignored; /* a code whose rows get no label */
+    bool may_be_missing;
+} kl_given_labels;
+
 typedef struct {
     kl_arena arena;
     kl_job *job;
@@ -34,13 +41,16 @@ typedef struct {
     int count;
     int32_t centroid_count;
 
-    kl_mirror centroids; /* double [centroid][column] */
-    kl_mirror totals;    /* int64: the three below, end to end */
-    int64_t *sums, *sizes, *moved;
-    kl_mirror sets; /* those that the pass in hand serves */
+    kl_mirror centroids;           /* double [centroid][column] */
+    int64_t *sums, *sizes, *moved; /* end to end, over all the ranks */
+    int64_t *own_sums;             /* the same for this rank's rows; with one rank, those very ones */
+    kl_mirror changes;             /* to those, that a pass finds */
+    kl_mirror sets;                /* those that the pass in hand serves */
 
-    kl_value *labels; /* [fit][row]: uint8 or int32. On a GPU it is current only after kl_pull. */
-    kl_mirror label_memory;
+    kl_given_labels given;
+    bool wide, keeps_labels;
+    kl_value *labels; /* [fit][own row]: int32 if wide, else uint8. Current only after kl_gather_labels. */
+    kl_mirror label_memory; /* those if they are kept, else [fit][a block's rows] */
     bool has_touched_labels;
     void *labels_before; /* on the device: [fit][a block's rows] */
 
@@ -69,28 +79,57 @@ kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to);
 /* The clusters in those sets, all told. */
 double kl_clusters_in(kl_sets sets);
 
-/* The labels from a row on, on the device. */
-kl_labels kl_labels_from(const kl_fits *fits, int64_t row);
+/* What assigning rows to those sets costs. */
+kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets);
+
+/* A pass's own cost, with that of making its labels if they are not kept. */
+kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work);
+
+/* labels.c */
+kl_status kl_labels_open(kl_fits *fits);
+
+/* Where a block's labels go on the device; and one fit's, with their twin on the host. */
+kl_labels kl_place_for_labels(const kl_fits *fits, kl_block block);
+kl_mirror kl_mirror_of_labels(const kl_fits *fits, int32_t slot, kl_block block);
+
+/* Each puts them there. The second gives how many rows it left out for a missing value or label. */
+void kl_assign_block(kl_fits *fits, kl_sets sets, kl_block block);
+int64_t kl_take_given_labels(kl_fits *fits, kl_block block);
+
+/* A block's labels in those sets, as of their last assignment. */
+kl_labels kl_labels_of_block(kl_fits *fits, kl_sets sets, kl_block block);
+
+/* Makes `labels` current for the fits that have finished. */
+kl_status kl_gather_labels(kl_fits *fits);
 
 static inline kl_labels kl_host_labels(const kl_fits *fits)
 {
-    return (kl_labels){fits->labels->data, fits->points->rows, fits->labels->dtype != KL_UINT8};
+    return (kl_labels){fits->labels->data, fits->labels->shape[1], fits->wide};
 }
+
+/* The same for every rank's rows, as a new reference. */
+kl_value *kl_labels_of_all_ranks(kl_fits *fits);
+
+/* Whether a result is to hold what it has for each row, and not to replay it (replay.h). */
+bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row);
 
 /* Starts a fit, afresh or again, from these centroids times `factor`. */
 void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double factor);
 
-/* A pass that brings `totals` up to date with the labels. `before` is as in kl_move_pass. */
-kl_move_pass kl_move_pass_for(const kl_fits *fits, kl_sets sets, int64_t first_row, void *before);
+/* These bring the sums and sizes of some sets up to date with their labels. Zero `changes`, move each block
+ * once its labels are in their place, and end. With `afresh`, the rows had none before. */
+void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh);
+kl_status kl_end_moves(kl_fits *fits, kl_sets sets, bool afresh);
 
-/* Finishes every fit with the labels that the caller has put in `labels`. */
-kl_status kl_fits_take_labels(kl_fits *fits);
+/* Finishes a lone fit with the labels that were given. Gives how many rows are left out as missing. */
+int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given);
 
-/* Runs kl_draw_pass on one fit's labels and centroids, as they are on the device. -1 if no row can win. */
-int64_t kl_draw_row(kl_fits *fits, const kl_fit *fit, kl_draw_pass pass);
+/* Runs kl_draw_pass on the first `seeds` of one fit's centroids, as they are on the device. The winner's row
+ * is -1 if none can win. */
+kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_pass pass);
 
-/* One fit as `kmeans` reports it. It must be measured, and the labels pulled. */
-kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool copy_labels);
+/* One fit as `kmeans` reports it. It must be measured, and its labels gathered if `holds_labels`. */
+kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool holds_labels, bool copies_labels);
 
 /* seed.c: sets the centroids. Fit i is replicate i % options->replicates of its k, and k never falls. */
 kl_status kl_seed(kl_fits *fits, const kl_fit_options *options);
@@ -122,14 +161,24 @@ kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit
 /* scores.c: measures the finished fits. */
 kl_status kl_measure(kl_fits *fits);
 
-/* Each row's silhouette and nearest other cluster, for a single fit. */
+/* Some rows' silhouettes, labels and nearest other clusters, on the host. */
 typedef struct {
-    double *values;
-    void *neighbors; /* as wide as the fit's labels */
+    int64_t first, count;
+    const double *values;
+    kl_labels labels, neighbors;
+} kl_scored_rows;
+
+/* Is given all this rank's rows in turn, for a lone fit. */
+typedef struct {
+    void (*take)(void *state, const kl_scored_rows *scored);
+    void *state;
 } kl_row_scores;
 
 /* Gives the chosen fits their silhouettes. `rows` may be NULL. */
 kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows);
+
+/* The linear-time pass alone, without the other ranks. `rows` and `sums`, [fit], may be NULL. */
+kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores *rows, kl_fixed_sum *sums);
 
 /* What a pairwise metric adds to the work for each element, as kl_points_open takes it. */
 double kl_pair_work(const kl_value *value, kl_scoring scoring);

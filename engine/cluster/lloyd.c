@@ -22,23 +22,17 @@ kl_status kl_stop_rule_for(kl_points *points, int64_t iterations, double toleran
 static kl_status assign_rows(kl_fits *fits, kl_sets sets)
 {
     kl_job *job = fits->job;
-    const kl_points *points = fits->points;
     kl_push(job, fits->centroids);
-    kl_fill(job, kl_mirror_part(fits->totals, (fits->moved - fits->sums) * 8, fits->count * INT64_C(8)), 0);
-    kl_cost cost = {.work = (double)(points->columns + 8) * (kl_clusters_in(sets) + 8 * sets.count)};
-    for (kl_cursor at = kl_blocks(&fits->source, cost); kl_next_block(&at);) {
-        kl_move_pass move = kl_move_pass_for(fits, sets, at.block.first_row, fits->labels_before);
-        kl_assign_pass assign = {
-            sets,        points->scale, fits->centroids.device, points->centre.device, points->zoom,
-            move.labels, move.before};
-        job->device->backend->assign(job->device, at.block, &assign);
-        job->device->backend->move(job->device, at.block, &move);
+    kl_fill(job, fits->changes, 0);
+    for (kl_cursor at = kl_blocks(&fits->source, kl_assign_cost(fits, sets)); kl_next_block(&at);) {
+        kl_assign_block(fits, sets, at.block);
+        kl_move_block(fits, sets, at.block, !fits->keeps_labels);
     }
     /* While a GPU works, the host has time to fault in the pages that the labels will come back to. */
-    if (job->device->is_gpu && !fits->has_touched_labels)
+    if (job->device->is_gpu && fits->keeps_labels && kl_ranks(job) == 1 && !fits->has_touched_labels)
         kl_touch_in_parallel(fits->labels->data, kl_bytes(fits->labels), job->threads);
     fits->has_touched_labels = true;
-    return kl_pull(job, fits->totals);
+    return kl_end_moves(fits, sets, !fits->keeps_labels);
 }
 
 static int32_t first_empty(const kl_fits *fits, const kl_fit *fit)
@@ -48,44 +42,85 @@ static int32_t first_empty(const kl_fits *fits, const kl_fit *fit)
     return KL_NO_LABEL;
 }
 
-/* Gives a row another label, on the host and on the device. */
-static void move_row(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
+/* The label that a row had from these centroids. */
+static int32_t nearest_centroid(const kl_points *points, const void *row, const double *centroids, int32_t k)
+{
+    int32_t nearest = 0;
+    double least = (double)INFINITY;
+    for (int32_t label = 0; label < k; label++) {
+        double distance = 0;
+        for (int64_t j = 0; j < points->columns; j++)
+            distance = kl_distance_step(distance, kl_read_real(row, points->array->dtype, j), points->scale,
+                                        centroids[label * points->columns + j]);
+        if (distance < least) nearest = label;
+        least = fmin(least, distance);
+    }
+    return nearest;
+}
+
+/* `sums` is laid out as the fits' are. */
+static void transfer(const kl_fits *fits, int64_t *sums, const void *row, int64_t loses, int64_t gains)
 {
     const kl_points *points = fits->points;
-    int64_t size = kl_dtype_size(fits->labels->dtype);
-    kl_mirror label = kl_mirror_part(fits->label_memory, (fit->set.slot * points->rows + row) * size, size);
-    if (kl_pull(fits->job, label) != KL_OK) return;
-    kl_labels on_host = {label.host, 0, size > 1};
-    int64_t gains = fit->set.first + to, loses = fit->set.first + kl_label(on_host, 0, 0);
-    kl_set_label(on_host, 0, 0, to);
-    kl_push(fits->job, label);
-
-    fits->sizes[gains]++;
-    fits->sizes[loses]--;
+    sums[fits->sizes - fits->sums + gains]++;
+    sums[fits->sizes - fits->sums + loses]--;
     for (int64_t j = 0; j < points->columns; j++) {
-        double rest = kl_real_at(points->array, row * points->columns + j) * points->digits.unit;
+        double rest = kl_read_real(row, points->array->dtype, j) * points->digits.unit;
         for (int digit = 0; digit < points->digits.count; digit++) {
             int64_t part = kl_next_digit(&rest, points->digits.radix);
-            fits->sums[(gains * points->digits.count + digit) * points->columns + j] += part;
-            fits->sums[(loses * points->digits.count + digit) * points->columns + j] -= part;
+            sums[(gains * points->digits.count + digit) * points->columns + j] += part;
+            sums[(loses * points->digits.count + digit) * points->columns + j] -= part;
         }
     }
 }
 
+static bool is_own(const kl_fits *fits, int64_t row)
+{
+    return row >= fits->source.own.first && row < fits->source.own.end;
+}
+
+static void move_sums(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
+{
+    const void *values = kl_row_at(fits->points, row);
+    int64_t loses = fit->set.first +
+                    nearest_centroid(fits->points, values, kl_centroid(fits, fit, 0), fit->set.k),
+            gains = fit->set.first + to;
+    transfer(fits, fits->sums, values, loses, gains);
+    if (fits->own_sums != fits->sums && is_own(fits, row))
+        transfer(fits, fits->own_sums, values, loses, gains);
+}
+
+static void relabel(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
+{
+    if (!fits->keeps_labels || !is_own(fits, row)) return;
+    kl_mirror label = kl_mirror_of_labels(fits, fit->set.slot, (kl_block){.rows = 1, .first_row = row});
+    kl_set_label((kl_labels){label.host, 0, fits->wide}, 0, 0, to);
+    kl_push(fits->job, label);
+}
+
 /* Starts each empty cluster again from the row that is farthest from its centroid, as MATLAB and
- * scikit-learn do. Says whether it moved any row. */
+ * scikit-learn do. Says whether it moved any row. The rows are all drawn against the centroids as they were,
+ * each the next after the last, so the centroids and labels change only when that is done. */
 static bool refill(kl_fits *fits, const kl_fit *fit)
 {
-    int64_t row_bytes = fits->points->columns * (int64_t)sizeof(double);
-    bool moved = false;
-    for (int32_t label; (label = first_empty(fits, fit)) != KL_NO_LABEL; moved = true) {
-        int64_t row = kl_draw_row(fits, fit, (kl_draw_pass){.newest = KL_NO_LABEL});
-        if (row < 0) break;
-        move_row(fits, fit, row, label);
-        kl_read_row(fits->points, row, kl_centroid(fits, fit, label));
-        kl_push(fits->job, kl_mirror_part(fits->centroids, (fit->set.first + label) * row_bytes, row_bytes));
+    const kl_points *points = fits->points;
+    int64_t *drawn = NULL, count = 0;
+    kl_winner last = {0};
+    for (int32_t label; (label = first_empty(fits, fit)) != KL_NO_LABEL &&
+                        kl_grow(fits->job, &drawn, 2 * count + 2, sizeof *drawn);
+         count++) {
+        last = kl_draw_row(fits, fit, fit->set.k, (kl_draw_pass){.newest = KL_NO_LABEL, .ceiling = last});
+        if (last.row < 0) break;
+        move_sums(fits, fit, last.row, label);
+        drawn[2 * count] = last.row;
+        drawn[2 * count + 1] = label;
     }
-    return moved;
+    for (int64_t i = 0; i < count; i++) {
+        kl_read_row(points, drawn[2 * i], kl_centroid(fits, fit, (int32_t)drawn[2 * i + 1]));
+        relabel(fits, fit, drawn[2 * i], (int32_t)drawn[2 * i + 1]);
+    }
+    kl_free(drawn);
+    return count > 0;
 }
 
 /* What a cluster's mean is multiplied by to be its centroid: on a sphere, to reach it. 0 if it has none. */
@@ -116,11 +151,10 @@ static double move_centroids(const kl_fits *fits, const kl_fit *fit)
 }
 
 /* Decides what an assignment means for a fit. It is left running if its centroids are to move. */
-static void review(kl_fits *fits, kl_fit *fit, kl_stop_rule rule, bool *refilled)
+static void review(kl_fits *fits, kl_fit *fit, kl_stop_rule rule)
 {
     bool spent = fit->iterations == rule.iterations;
     if (!spent && refill(fits, fit)) {
-        *refilled = true;
         fit->state = KL_RUNNING;
     } else if (spent || fit->state == KL_STOPPING) {
         fit->state = KL_FINISHED;
@@ -153,9 +187,7 @@ bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until)
     kl_stage(job, job->progress + (until - job->progress) * share_after_next(fits, rule));
     if (assign_rows(fits, sets) != KL_OK) return false;
 
-    bool refilled = false;
-    for (int s = 0; s < sets.count; s++) review(fits, &fits->each[sets.host_list[s].slot], rule, &refilled);
-    if (refilled) kl_push(job, fits->totals);
+    for (int s = 0; s < sets.count; s++) review(fits, &fits->each[sets.host_list[s].slot], rule);
 
     bool worth_threads = kl_clusters_in(sets) * (double)fits->points->columns > 2048;
 #pragma omp parallel for num_threads(job->threads) schedule(dynamic) if (worth_threads)

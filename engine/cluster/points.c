@@ -10,19 +10,39 @@
 #include "engine/data/select.h"
 #include "kernels/screen.h"
 
-enum { SAMPLE = 32, LEAST_EXPONENT = -1074 };
+enum { SAMPLE = 32, PAGE_BYTES = 1 << 20, LEAST_EXPONENT = -1074 };
+
+/* The page doubles while it is read in order. After a failure it is zeros. */
+const void *kl_row_at(const kl_points *points, int64_t row)
+{
+    int64_t bytes = points->columns * kl_dtype_size(points->array->dtype);
+    kl_stretch *page = points->page;
+    if (!points->array->supply) return (const char *)points->array->data + row * bytes;
+    if (row < page->first || row >= page->first + page->count) {
+        int64_t count = row == page->first + page->count
+                            ? KL_MIN(2 * page->count + 1, kl_divide_up(PAGE_BYTES, bytes))
+                            : 1;
+        *page = (kl_stretch){page->data, row, KL_MIN(count, points->rows - row)};
+        if (kl_fetch_elements(points->job, points->array, row * points->columns,
+                              page->count * points->columns, page->data) != KL_OK)
+            memset(page->data, 0, (size_t)(page->count * bytes));
+    }
+    return page->data + (row - page->first) * bytes;
+}
 
 bool kl_is_complete(const kl_points *points, int64_t row)
 {
-    for (int64_t j = 0; points->has_missing && j < points->columns; j++)
-        if (isnan(kl_real_at(points->array, row * points->columns + j))) return false;
+    const void *values = points->has_missing ? kl_row_at(points, row) : NULL;
+    for (int64_t j = 0; values && j < points->columns; j++)
+        if (isnan(kl_read_real(values, points->array->dtype, j))) return false;
     return true;
 }
 
 void kl_read_row(const kl_points *points, int64_t row, double *values)
 {
+    const void *own = kl_row_at(points, row);
     for (int64_t j = 0; j < points->columns; j++)
-        values[j] = kl_real_at(points->array, row * points->columns + j) * points->scale;
+        values[j] = kl_read_real(own, points->array->dtype, j) * points->scale;
 }
 
 static kl_status check_values(kl_points *points, kl_extent extent, bool skip_missing)
@@ -31,7 +51,7 @@ static kl_status check_values(kl_points *points, kl_extent extent, bool skip_mis
     if (extent.flags & KL_HAS_INFINITY) return kl_refuse_infinity(job, points->array, points->columns);
     points->has_missing = extent.flags & KL_HAS_MISSING;
     if (points->has_missing && !skip_missing) {
-        int64_t at = kl_first_flagged(points->array, KL_HAS_MISSING);
+        int64_t at = kl_first_flagged(job, points->array, KL_HAS_MISSING).index;
         return kl_fail(
             job, KL_INVALID,
             "row %ld has a missing value (NaN), in column %ld. To leave such rows out, add missing=skip",
@@ -72,22 +92,27 @@ static void choose_digits(kl_points *points, kl_extent extent)
     points->roots = (kl_digits){ldexp(1, bits - root_top), points->digits.radix, count};
 }
 
-/* A sampled element, with 0 for NaN. The screen's place changes its speed and never a result. */
-static double sampled(const kl_points *points, int number, int64_t column)
+/* The screen's place changes its speed and never a result, so any rows will do. */
+static kl_value *screen_sample(const kl_points *points)
 {
-    int64_t row = (int64_t)kl_below(kl_random(0, (uint64_t)number), (uint64_t)points->rows);
-    double value = kl_real_at(points->array, row * points->columns + column) * points->scale;
-    return isnan(value) ? 0 : value;
+    int64_t rows[SAMPLE];
+    for (int i = 0; i < SAMPLE; i++)
+        rows[i] = (i * points->rows + (int64_t)kl_below(kl_random(0, (uint64_t)i), (uint64_t)points->rows)) /
+                  SAMPLE;
+    return kl_fetch_rows(points->job, points->array, points->columns, rows, SAMPLE);
 }
 
 /* Centres the screen on each column's trimmed mean, and gives the sample's distances from there, rising. */
-static void centre_screen(kl_points *points, double norms[SAMPLE])
+static void centre_screen(kl_points *points, const kl_value *sample, double norms[SAMPLE])
 {
     enum { TRIMMED = SAMPLE / 8, KEPT = SAMPLE - 2 * TRIMMED };
     double *centre = points->centre.host;
     for (int64_t j = 0; j < points->columns; j++) {
         double values[SAMPLE], sorted[SAMPLE], sum = 0;
-        for (int i = 0; i < SAMPLE; i++) sorted[i] = values[i] = sampled(points, i, j);
+        for (int i = 0; i < SAMPLE; i++) {
+            double value = kl_real_at(sample, i * points->columns + j) * points->scale;
+            sorted[i] = values[i] = isnan(value) ? 0 : value;
+        }
         qsort(sorted, SAMPLE, sizeof *sorted, kl_rising_reals);
         for (int i = TRIMMED; i < TRIMMED + KEPT; i++) sum += sorted[i] - sorted[SAMPLE / 2];
         centre[j] = sorted[SAMPLE / 2] + sum / KEPT;
@@ -103,7 +128,10 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
     double low = kl_extent_low(extent, points->array->dtype),
            high = kl_extent_high(extent, points->array->dtype);
     double largest = fmax(-low, high), range = high * points->scale - low * points->scale;
-    centre_screen(points, norms);
+    kl_value *sample = screen_sample(points);
+    if (!sample) return points->job->status;
+    centre_screen(points, sample, norms);
+    kl_release(sample);
     kl_push(points->job, points->centre);
 
     double typical = norms[SAMPLE - 4] > 0 ? norms[SAMPLE - 4] : range;
@@ -118,36 +146,51 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
     return KL_OK;
 }
 
-/* Between rows of length 1, the squared Euclidean distance is twice the cosine distance. */
-static kl_status make_rows_unit(kl_points *points)
+static void make_unit(kl_job *job, const kl_value *base, const kl_value *facts, const void *from,
+                      int64_t first, int64_t count, void *to)
 {
-    kl_job *job = points->job;
-    kl_value *unit = kl_matrix(job, KL_FLOAT64, points->rows, points->columns);
-    if (!unit || kl_refuse_infinity(job, points->array, points->columns) != KL_OK)
-        return kl_deliver(job, unit, &unit);
-    int64_t first_zero = INT64_MAX;
-    points->scale = 1;
-#pragma omp parallel for num_threads(job->threads) reduction(min                                             \
-                                                             : first_zero) if (kl_elements(unit) > 1 << 16)
-    for (int64_t row = 0; row < points->rows; row++) {
-        double *values = (double *)unit->data + row * points->columns, sum = 0;
-        kl_read_row(points, row, values);
-        if (kl_make_unit(values, points->columns)) continue;
-        for (int64_t j = 0; j < points->columns; j++) sum += values[j];
+    (void)facts;
+    int64_t columns = kl_is_vector(base) ? 1 : kl_columns(base), first_zero = INT64_MAX;
+#pragma omp parallel for num_threads(job->threads) reduction(min : first_zero) if (count > 1 << 16)
+    for (int64_t row = 0; row < count / columns; row++) {
+        double *values = (double *)to + row * columns, sum = 0;
+        for (int64_t j = 0; j < columns; j++) values[j] = kl_read_real(from, base->dtype, row * columns + j);
+        if (kl_make_unit(values, columns)) continue;
+        for (int64_t j = 0; j < columns; j++) sum += values[j];
         if (sum == 0) first_zero = KL_MIN(first_zero, row);
     }
     if (first_zero < INT64_MAX)
         kl_fail(job, KL_INVALID,
                 "row %ld is all zero, so it has no direction and no cosine. Leave it out with select",
-                first_zero);
-    if (kl_rows(points->array) == points->rows) {
-        unit->row_names = kl_texts_retain(points->array->row_names);
-        unit->column_names = kl_texts_retain(points->array->column_names);
-    }
+                first / columns + first_zero);
+}
+
+/* Between rows of length 1, the squared Euclidean distance is twice the cosine distance. */
+static kl_status make_rows_unit(kl_points *points)
+{
+    kl_job *job = points->job;
+    if (kl_refuse_infinity(job, points->array, points->columns) != KL_OK) return job->status;
+    kl_value *unit = kl_mapped(job, points->array, KL_FLOAT64, points->columns, make_unit, NULL);
     kl_release(points->array);
     points->array = unit;
     points->spherical = true;
     return job->status;
+}
+
+/* Labels are kept only beside rows that are. Pairs need both. */
+static kl_status settle_memory(kl_points *points, kl_scoring scoring)
+{
+    const kl_supply *supply = points->array->supply;
+    kl_part own = kl_own_elements(points->job, points->array);
+    int64_t size = kl_dtype_size(points->array->dtype);
+    points->keeps_labels = !supply || supply->held;
+    if (!points->keeps_labels && kl_is_pairwise(scoring.metric) &&
+        !kl_fits_in_memory(points->job, (double)(own.end - own.first) * (double)size,
+                           "comparing every pair of rows"))
+        kl_advise(points->job, ". Or use metric=sqeuclidean, which works by blocks");
+    points->page = supply ? kl_take_stretch(&points->arena) : NULL;
+    if (points->page) points->page->data = kl_allocate(points->job, PAGE_BYTES + points->columns * size, 1);
+    return points->job->status;
 }
 
 kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, double work, kl_points *points)
@@ -167,6 +210,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
 
     if (scoring.metric == KL_COSINE && make_rows_unit(points) != KL_OK) return job->status;
     array = points->array;
+    if (settle_memory(points, scoring) != KL_OK) return job->status;
 
     kl_extent extent;
     kl_stage(job, 0.02);
@@ -193,39 +237,56 @@ kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl
     return all->job->status;
 }
 
+kl_status kl_points_again(kl_job *job, const kl_points *form, const double *centre, kl_part rows, double work,
+                          kl_points *points)
+{
+    *points = *form;
+    points->job = job;
+    points->arena = (kl_arena){.job = job};
+    points->keeps_labels = false;
+    points->page = NULL;
+    kl_retain(points->array);
+    if (kl_choose_device(job, work * (double)(rows.end - rows.first) * (double)points->columns) != KL_OK)
+        return job->status;
+    points->source =
+        kl_source_of_part(&points->arena, points->array, points->columns, form->source.dtype, rows);
+    points->centre = kl_mirror_of(&points->arena, (void *)centre, points->columns * 8);
+    kl_push(job, points->centre);
+    return job->status;
+}
+
 void kl_points_close(kl_points *points)
 {
     kl_arena_free(&points->arena);
     kl_release(points->array);
 }
 
-static bool same_rows(const kl_points *points, int64_t a, int64_t b)
-{
-    for (int64_t j = 0; j < points->columns; j++)
-        if (kl_real_at(points->array, a * points->columns + j) !=
-            kl_real_at(points->array, b * points->columns + j))
-            return false;
-    return true;
-}
-
 int64_t kl_distinct_rows(const kl_points *points, int64_t enough)
 {
+    kl_job *job = points->job;
     enough = KL_MIN(enough, points->rows);
-    int64_t size = 2 * enough + 1, found = 0;
-    int64_t *seen = kl_allocate(points->job, size, sizeof *seen); /* a hash table of rows + 1 */
-    for (int64_t row = 0; seen && row < points->rows && found < enough; row++) {
-        if (row % 65536 == 0 && kl_check(points->job) != KL_OK) break;
+    int64_t size = 2 * enough + 1, found = 0, columns = points->columns;
+    int64_t *seen = kl_allocate(job, size, sizeof *seen); /* a hash table of places in `kept`, from 1 */
+    double *kept = NULL;
+    for (int64_t row = 0;
+         seen && row < points->rows && found < enough && kl_grow(job, &kept, (found + 1) * columns, 8);
+         row++) {
+        if (row % 65536 == 0 && kl_check(job) != KL_OK) break;
         if (!kl_is_complete(points, row)) continue;
+        const void *own = kl_row_at(points, row);
+        double *values = kept + found * columns;
         uint64_t hash = 0;
-        for (int64_t j = 0; j < points->columns; j++)
-            hash = kl_random(hash, kl_bits_of(kl_real_at(points->array, row * points->columns + j) +
-                                              0.0)); /* -0 becomes 0 */
+        for (int64_t j = 0; j < columns; j++) {
+            values[j] = kl_read_real(own, points->array->dtype, j) + 0.0; /* -0 becomes 0 */
+            hash = kl_random(hash, kl_bits_of(values[j]));
+        }
         int64_t at = (int64_t)kl_below(hash, (uint64_t)size);
-        while (seen[at] && !same_rows(points, seen[at] - 1, row)) at = (at + 1) % size;
-        if (seen[at]) continue;
-        seen[at] = row + 1;
-        found++;
+        while (seen[at] &&
+               memcmp((void *)(kept + (seen[at] - 1) * columns), (void *)values, (size_t)columns * 8) != 0)
+            at = (at + 1) % size;
+        if (!seen[at]) seen[at] = ++found;
     }
+    kl_free(kept);
     kl_free(seen);
     return found;
 }

@@ -11,7 +11,9 @@ typedef struct {
     kl_source source;
     int64_t rows, columns;
     bool has_missing;
-    bool spherical; /* `array` is then a copy with rows of length 1, as centroids must be too */
+    bool keeps_labels; /* false if nothing is to be kept for each row */
+    kl_stretch *page;  /* the rows last fetched, if the array is supplied */
+    bool spherical;    /* `array` is then a copy with rows of length 1, as centroids must be too */
 
     /* Centroids, means and distances are all kept multiplied by this power of two. It is 1 unless squares
      * would otherwise overflow or vanish. */
@@ -27,7 +29,16 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
 /* So many of the rows, drawn at random. Close them whatever it returns. */
 kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample);
 
+/* Some rows of points that were open before, with the same scales. Close them whatever it returns. */
+kl_status kl_points_again(kl_job *job, const kl_points *form, const double *centre, kl_part rows, double work,
+                          kl_points *points);
+
 void kl_points_close(kl_points *points);
+
+/* The rest are for all the ranks together, and for one thread, if the array is supplied. */
+
+/* Gives a row as the array has it. It lasts until the next call. */
+const void *kl_row_at(const kl_points *points, int64_t row);
 
 /* Whether a row has no NaN. */
 bool kl_is_complete(const kl_points *points, int64_t row);

@@ -35,12 +35,11 @@ static void copy_scaled(double *to, const double *from, int64_t count, double fa
 
 /* One step of the power method on a cluster's rows. Gives their mean distance from the centroid along `axis`.
  */
-static double turn_axis(const kl_fits *fits, const kl_fit *fit, int32_t label, double *axis, double *row,
-                        double *next)
+static double turn_axis(const kl_fits *fits, const kl_fit *fit, kl_labels labels, int32_t label, double *axis,
+                        double *row, double *next)
 {
     const kl_points *points = fits->points;
     const double *centroid = kl_centroid(fits, fit, label);
-    kl_labels labels = kl_host_labels(fits);
     double reach = 0;
     memset(next, 0, (size_t)points->columns * sizeof *next);
     for (int64_t i = 0; i < points->rows; i++) {
@@ -54,23 +53,30 @@ static double turn_axis(const kl_fits *fits, const kl_fit *fit, int32_t label, d
     return reach / (double)KL_MAX(1, fits->sizes[fit->set.first + label]);
 }
 
-/* Gives k + 1 centroids, scaled. The cluster with most inertia gets one to each side along its longest axis,
- * as far out as its rows lie on average, which can only lower the inertia. work: [3][column], zeroed. */
-static void split(const kl_fits *fits, const kl_fit *fit, double *seeds, double *work)
+static const kl_cluster *widest_cluster(const kl_fits *fits, const kl_fit *fit, int32_t *label)
 {
-    int64_t columns = fits->points->columns;
     const kl_cluster *clusters = (const kl_cluster *)fits->clusters.host + fit->set.first;
-    int32_t widest = 0;
+    *label = 0;
     for (int32_t c = 0; c < fit->set.k; c++)
         if (clusters[c].size > 0 &&
-            !(clusters[c].size * clusters[c].scatter <= clusters[widest].size * clusters[widest].scatter))
-            widest = c;
+            !(clusters[c].size * clusters[c].scatter <= clusters[*label].size * clusters[*label].scatter))
+            *label = c;
+    return &clusters[*label];
+}
+
+/* Gives k + 1 centroids, scaled. The cluster with most inertia gets one to each side along its longest axis,
+ * as far out as its rows lie on average, which can only lower the inertia. work: [3][column], zeroed. */
+static void split(const kl_fits *fits, const kl_fit *fit, kl_labels labels, double *seeds, double *work)
+{
+    int64_t columns = fits->points->columns;
+    int32_t widest;
+    widest_cluster(fits, fit, &widest);
     double *axis = work, *next = work + columns, reach = 0;
     for (int64_t j = 0; j < columns; j++)
         next[j] = kl_uniform(kl_random((uint64_t)fit->set.k, (uint64_t)j)) - 0.5;
     for (int step = 0; step < 6 && kl_make_unit(next, columns); step++) {
         memcpy(axis, next, (size_t)columns * sizeof *axis);
-        reach = turn_axis(fits, fit, widest, axis, next + columns, next);
+        reach = turn_axis(fits, fit, labels, widest, axis, next + columns, next);
     }
     copy_scaled(seeds, kl_centroid(fits, fit, 0), fit->set.k * columns, 1);
     for (int64_t j = 0; j < columns; j++) {
@@ -126,7 +132,7 @@ static void keep_if_better(ladder *on, const kl_fits *fits, const kl_fit *fit)
     copy_scaled(own->centroids, kl_centroid(fits, fit, 0), own->k * columns, 1 / on->points->scale);
 }
 
-static void lend(ladder *on, const kl_fits *fits)
+static void lend(ladder *on, const kl_fits *fits, const kl_value *labels)
 {
     int64_t columns = on->points->columns;
     double *work = kl_allocate(on->job, 3 * columns * on->count, sizeof *work);
@@ -138,7 +144,9 @@ static void lend(ladder *on, const kl_fits *fits)
         rung *neighbour = own->lender ? rung_for(on, own->k + (side ? -1 : 1)) : NULL;
         if (!neighbour || kl_cancelled(on->job)) continue;
         if (side) merge(fits, own->lender, neighbour->seeds[side]);
-        else split(fits, own->lender, neighbour->seeds[side], work + 3 * columns * (i / 2));
+        else
+            split(fits, own->lender, (kl_labels){labels->data, on->points->rows, fits->wide},
+                  neighbour->seeds[side], work + 3 * columns * (i / 2));
         copy_scaled(neighbour->seeds[side], neighbour->seeds[side], neighbour->k * columns,
                     1 / on->points->scale);
         neighbour->has_seed[side] = true;
@@ -155,6 +163,7 @@ static bool run_round(ladder *on, int32_t *ks, double until)
         if (on->rungs[i / 2].has_seed[i % 2]) ks[count++] = on->rungs[i / 2].k;
     if (count == 0) return false;
     kl_fits fits;
+    kl_value *labels = NULL;
     if (kl_fits_open(&fits, on->points, ks, count) == KL_OK) {
         for (int i = 0, at = 0; i < 2 * on->count; i++) {
             rung *own = &on->rungs[i / 2];
@@ -163,10 +172,11 @@ static bool run_round(ladder *on, int32_t *ks, double until)
             own->has_seed[i % 2] = false;
         }
         kl_converge(&fits, on->rule, until);
-        kl_pull(on->job, fits.label_memory);
+        labels = kl_labels_of_all_ranks(&fits);
     }
     for (int i = 0; i < count && kl_check(on->job) == KL_OK; i++) keep_if_better(on, &fits, &fits.each[i]);
-    lend(on, &fits);
+    lend(on, &fits, labels);
+    kl_release(labels);
     kl_fits_close(&fits);
     return on->job->status == KL_OK;
 }
@@ -228,17 +238,23 @@ static void try_starts(kl_fits *fits, kl_fit *const *best, int count, const doub
     kl_arena_free(&arena);
 }
 
-/* Where more clusters have more inertia, starts them from the fit below, split, with copies of a centroid to
- * fill any gap in k: those start again from the farthest rows. */
+/* Where more clusters have more inertia, starts them from the fit below, which can only do better: with one
+ * more centroid within its widest cluster, and copies of one to fill any gap in k. Those start again from the
+ * farthest rows. */
 static void make_inertia_fall(kl_fits *fits, kl_fit *const *best, int count, const double **starts,
                               kl_stop_rule rule)
 {
     int64_t columns = fits->points->columns;
     for (int i = 1; i < count && fits->job->status == KL_OK; i++) {
         if (best[i]->inertia <= best[i - 1]->inertia) continue;
-        double *seeds = kl_allocate(fits->job, (best[i]->set.k + 3) * columns, sizeof *seeds);
-        if (kl_pull(fits->job, fits->label_memory) == KL_OK) {
-            split(fits, best[i - 1], seeds, seeds + best[i]->set.k * columns);
+        double *seeds = kl_allocate(fits->job, best[i]->set.k * columns, sizeof *seeds);
+        if (seeds) {
+            int32_t widest, k = best[i - 1]->set.k;
+            double reach = sqrt(widest_cluster(fits, best[i - 1], &widest)->scatter / (double)columns);
+            copy_scaled(seeds, kl_centroid(fits, best[i - 1], 0), k * columns, 1);
+            for (int64_t j = 0; j < columns; j++)
+                seeds[k * columns + j] = seeds[widest * columns + j] +
+                                         reach * (kl_uniform(kl_random((uint64_t)k, (uint64_t)j)) - 0.5);
             for (int32_t c = best[i - 1]->set.k + 1; c < best[i]->set.k; c++)
                 copy_scaled(seeds + c * columns, seeds, columns, 1);
             for (int other = 0; other < count; other++) starts[other] = other == i ? seeds : NULL;
@@ -255,7 +271,9 @@ kl_status kl_refine(kl_fits *fits, kl_fit *const *best, int count, kl_stop_rule 
     kl_points *all = fits->points, sample = {0};
     ladder on = {.job = job, .arena.job = job, .points = all, .rule = rule};
     int64_t wanted = KL_MAX(LEAST_SAMPLE, SAMPLE_A_CLUSTER * (int64_t)best[count - 1]->set.k);
-    if (all->rows > 2 * wanted && kl_points_sample(all, wanted, seed, &sample) == KL_OK) {
+    bool is_large = all->rows > 2 * wanted;
+    if ((is_large || all->array->supply) &&
+        kl_points_sample(all, is_large ? wanted : all->rows, seed, &sample) == KL_OK) {
         on.points = &sample;
         on.rule.shift *= sample.scale / all->scale * (sample.scale / all->scale);
     }
@@ -263,8 +281,7 @@ kl_status kl_refine(kl_fits *fits, kl_fit *const *best, int count, kl_stop_rule 
     if (starts) climb(&on, fits, best, count, (job->progress + until) / 2);
     for (int i = 0; job->status == KL_OK && i < count; i++) {
         const rung *own = rung_for(&on, best[i]->set.k);
-        if (own &&
-            own->inertia < (on.points == all ? best[i]->inertia : own->first_inertia * (1 - WORTH_POLISHING)))
+        if (own && own->inertia < (!is_large ? best[i]->inertia : own->first_inertia * (1 - WORTH_POLISHING)))
             starts[i] = own->centroids;
     }
     try_starts(fits, best, count, starts, all->scale, rule, until);

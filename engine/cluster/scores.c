@@ -57,13 +57,14 @@ kl_status kl_measure(kl_fits *fits)
     kl_mirror sums = kl_take_mirror(&arena, fits->centroid_count * stride, sizeof(int64_t));
     kl_spread_pass pass = {sets,          points->scale, {0}, fits->means.device, points->squares,
                            points->roots, sums.device};
-    for (kl_cursor at =
-             kl_blocks(&fits->source, (kl_cost){.work = 24 * (double)(points->columns + 8) * sets.count});
+    for (kl_cursor at = kl_blocks(
+             &fits->source, kl_cost_with_labels(fits, sets, 24 * (double)(points->columns + 8) * sets.count));
          kl_next_block(&at);) {
-        pass.labels = kl_labels_from(fits, at.block.first_row);
-        job->device->backend->spread(job->device, at.block, &pass);
+        pass.labels = kl_labels_of_block(fits, sets, at.block);
+        if (job->status == KL_OK) job->device->backend->spread(job->device, at.block, &pass);
     }
     kl_pull(job, sums);
+    kl_sum_ranks(job, sums.host, sums.bytes / 8);
     for (int s = 0; job->status == KL_OK && s < sets.count; s++) {
         kl_fit *fit = &fits->each[sets.host_list[s].slot];
         fit->state = KL_MEASURED;
@@ -101,57 +102,79 @@ static bool needs_low_parts(const kl_fits *fits, kl_sets sets)
     return false;
 }
 
-kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
+/* With fewer than two clusters there is no silhouette. */
+static kl_sets sets_to_score(kl_fits *fits)
 {
-    kl_job *job = fits->job;
-    const kl_points *points = fits->points;
     double labelled;
     for (kl_fit *fit = fits->each; fit < fits->each + fits->count; fit++)
         if (fit->state == KL_CHOSEN && occupied(fits, fit, &labelled) < 2) fit->state = KL_SCORED;
+    return kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN);
+}
+
+kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores *rows, kl_fixed_sum *sums)
+{
+    kl_job *job = fits->job;
+    kl_sets sets = sets_to_score(fits);
+    if (sets.count == 0 && !rows) return job->status;
+    kl_arena arena = {.job = job};
+    kl_source source = fits->source;
+    if (rows) kl_source_allow(&source, 12);
+    int64_t length = rows ? source.most_rows : 0, label_size = fits->wide ? 4 : 1;
+    kl_mirror totals = kl_take_mirror(&arena, fits->count, sizeof(kl_fixed_sum)),
+              values = kl_take_mirror(&arena, length, 8),
+              neighbors = kl_take_mirror(&arena, length, label_size);
+    kl_push(job, fits->clusters);
+    kl_score_pass pass = {sets,
+                          fits->points->scale,
+                          {0},
+                          fits->means.device,
+                          fits->clusters.device,
+                          singleton,
+                          needs_low_parts(fits, sets),
+                          totals.device,
+                          rows ? values.device : NULL,
+                          {neighbors.device, 0, fits->wide}};
+    double work = (job->device->is_gpu ? 2 : 6) * (double)(fits->points->columns + 4) *
+                  (kl_clusters_in(sets) + 4 * sets.count);
+    for (kl_cursor at = kl_blocks(&source, kl_cost_with_labels(fits, sets, work)); kl_next_block(&at);) {
+        kl_mirror found[] = {kl_mirror_part(values, 0, at.block.rows * 8),
+                             kl_mirror_part(neighbors, 0, at.block.rows * label_size),
+                             kl_mirror_of_labels(fits, 0, at.block)};
+        for (int i = 0; rows && i < 2; i++) kl_fill(job, found[i], 0xff); /* NaN, and no label */
+        pass.labels = kl_labels_of_block(fits, sets, at.block);
+        if (sets.count > 0 && job->status == KL_OK) job->device->backend->score(job->device, at.block, &pass);
+        for (int i = 0; rows && i < KL_LENGTH(found); i++) kl_pull(job, found[i]);
+        if (rows && job->status == KL_OK)
+            rows->take(rows->state, &(kl_scored_rows){at.block.first_row,
+                                                      at.block.rows,
+                                                      values.host,
+                                                      {found[2].host, 0, fits->wide},
+                                                      {neighbors.host, 0, fits->wide}});
+    }
+    if (kl_pull(job, totals) == KL_OK && sums) memcpy(sums, totals.host, (size_t)totals.bytes);
+    kl_arena_free(&arena);
+    return job->status;
+}
+
+kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
+{
+    kl_job *job = fits->job;
+    if (sets_to_score(fits).count == 0 && !rows) return job->status;
     if (kl_is_pairwise(scoring.metric)) return kl_score_by_pairs(fits, scoring, rows);
     if (scoring.sample)
         kl_note(job, "sample= is not needed: with metric=%s every row is scored, in linear time",
                 kl_metric_names[scoring.metric]);
-    kl_sets sets = kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN);
-    if (sets.count == 0) return job->status;
-
-    kl_arena arena = {.job = job};
-    int64_t label_size = kl_dtype_size(fits->labels->dtype);
-    kl_mirror sums = kl_take_mirror(&arena, fits->count, sizeof(kl_fixed_sum));
-    kl_mirror values = rows ? kl_mirror_of(&arena, rows->values, points->rows * 8) : (kl_mirror){0};
-    kl_mirror neighbors =
-        rows ? kl_mirror_of(&arena, rows->neighbors, points->rows * label_size) : (kl_mirror){0};
-    kl_push(job, fits->clusters);
-    kl_score_pass pass = {sets,
-                          points->scale,
-                          {0},
-                          fits->means.device,
-                          fits->clusters.device,
-                          scoring.singleton,
-                          needs_low_parts(fits, sets),
-                          sums.device,
-                          NULL,
-                          {0}};
-    kl_cost cost = {.work = (job->device->is_gpu ? 2 : 6) * (double)(points->columns + 4) *
-                            (kl_clusters_in(sets) + 4 * sets.count)};
-    for (kl_cursor at = kl_blocks(&fits->source, cost); kl_next_block(&at);) {
-        pass.labels = kl_labels_from(fits, at.block.first_row);
-        pass.values = kl_mirror_part(values, at.block.first_row * 8, 0).device;
-        pass.neighbors = (kl_labels){kl_mirror_part(neighbors, at.block.first_row * label_size, 0).device, 0,
-                                     label_size > 1};
-        job->device->backend->score(job->device, at.block, &pass);
-    }
-    if (rows) kl_pull(job, values);
-    if (rows) kl_pull(job, neighbors);
-    kl_pull(job, sums);
-    for (int s = 0; job->status == KL_OK && s < sets.count; s++) {
-        kl_fit *fit = &fits->each[sets.host_list[s].slot];
+    kl_fixed_sum *sums = kl_allocate(job, fits->count, sizeof *sums);
+    if (sums) kl_score_own_rows(fits, scoring.singleton, rows, sums);
+    kl_sum_ranks(job, sums, 2 * (int64_t)fits->count);
+    for (kl_fit *fit = fits->each; job->status == KL_OK && fit < fits->each + fits->count; fit++) {
+        double labelled;
+        if (fit->state != KL_CHOSEN) continue;
         occupied(fits, fit, &labelled);
-        fit->scores[KL_BY_SILHOUETTE] =
-            kl_fixed_value(((const kl_fixed_sum *)sums.host)[fit->set.slot]) / labelled;
+        fit->scores[KL_BY_SILHOUETTE] = kl_fixed_value(sums[fit->set.slot]) / labelled;
         fit->state = KL_SCORED;
     }
-    kl_arena_free(&arena);
+    kl_free(sums);
     return job->status;
 }
 

@@ -23,7 +23,7 @@ static void seed_with_first_rows(kl_fits *fits, const kl_fit *fit)
 static void seed_with_given(kl_fits *fits, const kl_fit *fit, kl_value *value)
 {
     kl_job *job = fits->job;
-    const kl_value *given = kl_as_numbers(job, value);
+    kl_value *given = kl_in_memory(job, kl_as_numbers(job, value));
     int64_t columns = fits->points->columns, count = fit->set.k * columns;
     if (!given) return;
     bool one_row = kl_is_vector(given) && (columns == 1 || kl_elements(given) == columns);
@@ -36,6 +36,7 @@ static void seed_with_given(kl_fits *fits, const kl_fit *fit, kl_value *value)
             kl_fail(job, KL_INVALID, "row %ld of init= holds %g. Centroids must be finite", i / columns,
                     kl_real_at(given, i));
     }
+    kl_release(given);
 }
 
 /* k-means++ (Arthur and Vassilvitskii, 2007). Each row's label is its nearest seed so far. */
@@ -50,10 +51,11 @@ static void seed_by_distance(kl_fits *fits, const kl_fit *fit, uint64_t stream, 
         if (label + 1 == fit->set.k) break;
         kl_push(job, kl_mirror_part(fits->centroids, (fit->set.first + label) * row_bytes, row_bytes));
         kl_stage(job, job->progress + progress / fit->set.k);
-        int64_t drawn = kl_draw_row(fits, fit,
+        int64_t drawn = kl_draw_row(fits, fit, label + 1,
                                     (kl_draw_pass){.newest = label,
                                                    .random = true,
-                                                   .stream = kl_stream(stream, (uint64_t)label + 1)});
+                                                   .stream = kl_stream(stream, (uint64_t)label + 1)})
+                            .row;
         if (drawn >= 0) row = drawn;
     }
 }

@@ -1,7 +1,7 @@
 /* The silhouette of a labelling that the user brings. */
 #include <stdlib.h>
 
-#include "engine/cluster/fits.h"
+#include "engine/cluster/replay.h"
 #include "engine/core/operand.h"
 #include "engine/core/words.h"
 #include "engine/count/count.h"
@@ -11,8 +11,12 @@ typedef struct {
     kl_points points;
     kl_fits fits;
     kl_value *names; /* [code]: the labels that occur */
-    kl_value *values;
-    void *neighbors;
+    kl_value *given; /* each row's code */
+    struct {
+        kl_fixed_sum sum;
+        int64_t scored;
+    } * sums;                             /* [code] */
+    kl_value *values, *neighbors, *codes; /* by row; the last two as codes */
 } scoring_run;
 
 /* The code of the label that `text` spells, or KL_NO_LABEL. */
@@ -28,75 +32,94 @@ static int32_t code_of(const kl_value *names, const char *text)
     return KL_NO_LABEL;
 }
 
-/* Gives the fit its labels: the codes, less the rows that are left out. */
-static kl_status take_codes(scoring_run *run, const int32_t *codes, kl_silhouette_options options)
+static kl_status take_labels(scoring_run *run, kl_value *labels, kl_silhouette_options options)
 {
     kl_job *job = run->job;
+    if (kl_encode_labels(job, labels, run->points.rows, &run->names, &run->given) != KL_OK ||
+        kl_fits_open(&run->fits, &run->points, (int32_t[]){(int32_t)KL_MAX(1, kl_elements(run->names))}, 1) !=
+            KL_OK)
+        return job->status;
     int32_t ignored = options.ignore ? code_of(run->names, options.ignore) : KL_NO_LABEL;
     if (options.ignore && ignored == KL_NO_LABEL)
         kl_note(job, "no row has the label %s, so none is ignored", options.ignore);
     if (code_of(run->names, "-1") != KL_NO_LABEL && code_of(run->names, "-1") != ignored)
         kl_note(job, "label -1 is scored as a cluster. If it marks noise, add ignore=-1");
-
-    kl_labels labels = kl_host_labels(&run->fits);
-    int64_t skipped = 0;
-    for (int64_t row = 0; row < run->points.rows; row++) {
-        if (codes[row] == KL_NO_LABEL && !options.scoring.skip_missing)
-            return kl_fail(job, KL_INVALID,
-                           "the label of row %ld is missing. To leave such rows out, add missing=skip", row);
-        bool skip =
-            codes[row] == KL_NO_LABEL || (run->points.has_missing && !kl_is_complete(&run->points, row));
-        skipped += skip;
-        kl_set_label(labels, 0, row, skip || codes[row] == ignored ? KL_NO_LABEL : codes[row]);
-    }
+    kl_stage(job, kl_is_pairwise(options.scoring.metric) ? 0.02 : 0.2);
+    int64_t skipped =
+        kl_fits_take_labels(&run->fits, (kl_given_labels){run->given, ignored, options.scoring.skip_missing});
     if (skipped)
         kl_note(job, "rows with a missing value or label are left out: %s of them",
                 kl_count_words(skipped).text);
-    kl_stage(job, kl_is_pairwise(options.scoring.metric) ? 0.02 : 0.2);
-    return kl_fits_take_labels(&run->fits);
-}
-
-static kl_status take_labels(scoring_run *run, kl_value *given, kl_silhouette_options options)
-{
-    kl_job *job = run->job;
-    kl_value *codes = NULL;
-    if (kl_encode_labels(job, given, run->points.rows, &run->names, &codes) == KL_OK &&
-        kl_fits_open(&run->fits, &run->points, (int32_t[]){(int32_t)KL_MAX(1, kl_elements(run->names))}, 1) ==
-            KL_OK)
-        take_codes(run, codes->data, options);
-    kl_release(codes);
     return job->status;
 }
 
+static void take_scores(void *state, const kl_scored_rows *scored)
+{
+    const scoring_run *run = state;
+    for (int64_t i = 0, row = scored->first; i < scored->count; i++, row++) {
+        int32_t code = kl_label(scored->labels, 0, i);
+        double value = isnan(scored->values[i]) ? (double)NAN : scored->values[i];
+        if (!isnan(value)) {
+            kl_fixed_add(&run->sums[code].sum, value);
+            run->sums[code].scored++;
+        }
+        if (!run->values) continue;
+        ((double *)run->values->data)[row] = value;
+        ((int32_t *)run->neighbors->data)[row] = kl_label(scored->neighbors, 0, i);
+        kl_set_label((kl_labels){run->codes->data, 0, run->fits.wide}, 0, row, code);
+    }
+}
+
+/* What took every pair of rows is not worked out again. */
 static kl_status score_rows(scoring_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
-    int64_t rows = run->points.rows, label_size = kl_dtype_size(run->fits.labels->dtype);
-    run->values = kl_vector(job, KL_FLOAT64, rows);
-    run->neighbors = kl_take(&run->fits.arena, rows, label_size);
+    kl_fits *fits = &run->fits;
+    int64_t rows = run->points.rows;
+    bool holds_rows = kl_is_pairwise(scoring.metric) || kl_results_hold_rows(fits, 20);
+    run->sums = kl_take(&fits->arena, fits->centroid_count, sizeof *run->sums);
+    if (holds_rows) {
+        run->values = kl_vector(job, KL_FLOAT64, rows);
+        run->neighbors = kl_vector(job, KL_INT32, rows);
+        run->codes = kl_vector(job, fits->wide ? KL_INT32 : KL_UINT8, rows);
+    }
     kl_stage(job, kl_is_pairwise(scoring.metric) ? 0.03 : 0.4);
-    if (kl_measure(&run->fits) != KL_OK) return job->status;
+    if (kl_measure(fits) != KL_OK) return job->status;
 
-    for (int64_t row = 0; row < rows; row++) ((double *)run->values->data)[row] = (double)NAN;
-    memset(run->neighbors, 0xff, (size_t)(rows * label_size));
-    run->fits.each->state = KL_CHOSEN;
+    fits->each->state = KL_CHOSEN;
     kl_stage(job, 1);
-    kl_score(&run->fits, scoring, &(kl_row_scores){run->values->data, run->neighbors});
-    if (isnan(run->fits.each->scores[KL_BY_SILHOUETTE]))
+    kl_score(fits, scoring, &(kl_row_scores){take_scores, run});
+    kl_sum_ranks(job, run->sums, 3 * (int64_t)fits->centroid_count);
+    kl_value *by_row[] = {run->values, run->neighbors, run->codes};
+    for (int i = 0; holds_rows && i < KL_LENGTH(by_row); i++)
+        kl_pool_ranks(job, by_row[i]->data, kl_bytes(by_row[i]));
+    if (!holds_rows) {
+        run->values = kl_replay(fits, fits->each, KL_REPLAY_VALUES, scoring.singleton);
+        run->neighbors = kl_replay(fits, fits->each, KL_REPLAY_NEIGHBORS, scoring.singleton);
+        run->codes = kl_replay(fits, fits->each, KL_REPLAY_LABELS, 0);
+    }
+    if (isnan(fits->each->scores[KL_BY_SILHOUETTE]))
         kl_note(job, "the silhouette needs two clusters or more");
     return job->status;
 }
 
-/* An empty vector for labels like the user's: int32 where that holds them all, and -1 too. */
-static kl_value *label_vector(const scoring_run *run, int64_t length)
+/* The type for labels like the user's: int32 where that holds them all, and -1 too. */
+static kl_dtype label_dtype(const kl_value *names)
 {
-    const kl_value *names = run->names;
     int64_t count = kl_elements(names);
-    bool small =
-        count == 0 || (kl_real_at(names, 0) >= INT32_MIN && kl_real_at(names, count - 1) <= INT32_MAX);
-    kl_value *vector = kl_vector(run->job, small ? KL_INT32 : names->dtype, length);
-    if (vector) vector->symbols = kl_texts_retain(names->symbols);
-    return vector;
+    return count == 0 || (kl_real_at(names, 0) >= INT32_MIN && kl_real_at(names, count - 1) <= INT32_MAX)
+               ? KL_INT32
+               : names->dtype;
+}
+
+static void name_codes(kl_job *job, const kl_value *base, const kl_value *names, const void *from,
+                       int64_t first, int64_t count, void *to)
+{
+    (void)job, (void)base, (void)first;
+    const int32_t *codes = from;
+    kl_dtype dtype = label_dtype(names);
+    for (int64_t i = 0; i < count; i++)
+        kl_write_integer(to, dtype, i, codes[i] == KL_NO_LABEL ? -1 : kl_integer_at(names, codes[i]));
 }
 
 static void add_clusters(const scoring_run *run, kl_value *result)
@@ -104,28 +127,15 @@ static void add_clusters(const scoring_run *run, kl_value *result)
     kl_job *job = run->job;
     int64_t count = 0, codes = kl_elements(run->names);
     for (int64_t code = 0; code < codes; code++) count += run->fits.sizes[code] > 0;
-    struct {
-        kl_fixed_sum sum;
-        int64_t scored;
-    } *sums = kl_allocate(job, codes, sizeof *sums);
-    kl_value *cluster = label_vector(run, count), *size = kl_vector(job, KL_INT64, count),
-             *mean = kl_vector(job, KL_FLOAT64, count);
-    if (job->status == KL_OK) {
-        kl_labels labels = kl_host_labels(&run->fits);
-        for (int64_t row = 0; row < run->points.rows; row++) {
-            double value = ((const double *)run->values->data)[row];
-            if (isnan(value)) continue;
-            kl_fixed_add(&sums[kl_label(labels, 0, row)].sum, value);
-            sums[kl_label(labels, 0, row)].scored++;
-        }
-        for (int64_t code = 0, at = 0; code < codes; code++) {
-            if (run->fits.sizes[code] == 0) continue;
-            kl_write_integer(cluster->data, cluster->dtype, at, kl_integer_at(run->names, code));
-            ((int64_t *)size->data)[at] = run->fits.sizes[code];
-            ((double *)mean->data)[at++] = kl_fixed_value(sums[code].sum) / (double)sums[code].scored;
-        }
+    kl_value *cluster = kl_vector(job, label_dtype(run->names), count),
+             *size = kl_vector(job, KL_INT64, count), *mean = kl_vector(job, KL_FLOAT64, count);
+    if (cluster) cluster->symbols = kl_texts_retain(run->names->symbols);
+    for (int64_t code = 0, at = 0; mean && code < codes; code++) {
+        if (run->fits.sizes[code] == 0) continue;
+        kl_write_integer(cluster->data, cluster->dtype, at, kl_integer_at(run->names, code));
+        ((int64_t *)size->data)[at] = run->fits.sizes[code];
+        ((double *)mean->data)[at++] = kl_fixed_value(run->sums[code].sum) / (double)run->sums[code].scored;
     }
-    kl_free(sums);
     kl_add_field(job, result, "cluster", cluster, KL_COLUMN);
     kl_add_field(job, result, "size", size, KL_COLUMN);
     kl_add_field(job, result, "mean", mean, KL_COLUMN);
@@ -134,13 +144,12 @@ static void add_clusters(const scoring_run *run, kl_value *result)
 static kl_value *result_of(const scoring_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
-    kl_value *result = kl_result(job, KL_SILHOUETTE_RESULT), *neighbor = label_vector(run, run->points.rows);
-    kl_labels neighbors = {run->neighbors, 0, kl_host_labels(&run->fits).wide};
-    for (int64_t row = 0; neighbor && row < run->points.rows; row++) {
-        int32_t code = kl_label(neighbors, 0, row);
-        kl_write_integer(neighbor->data, neighbor->dtype, row,
-                         code == KL_NO_LABEL ? -1 : kl_integer_at(run->names, code));
-    }
+    bool shared = job->shares_rows;
+    job->shares_rows = false; /* or each rank would work its part out now, to hold it */
+    kl_value *result = kl_result(job, KL_SILHOUETTE_RESULT),
+             *neighbor = kl_mapped(job, run->neighbors, label_dtype(run->names), 1, name_codes, run->names);
+    job->shares_rows = shared;
+    if (neighbor) neighbor->symbols = kl_texts_retain(run->names->symbols);
     if (neighbor && kl_rows(run->points.array) == run->points.rows) {
         neighbor->row_names = kl_texts_retain(run->points.array->row_names);
         run->values->row_names = kl_texts_retain(run->points.array->row_names);
@@ -152,8 +161,7 @@ static kl_value *result_of(const scoring_run *run, kl_scoring scoring)
     add_clusters(run, result);
     kl_add_field(job, result, "values", kl_retain(run->values), KL_LONG);
     kl_add_field(job, result, "neighbor", neighbor, KL_LONG);
-    kl_add_field(job, result, "codes", kl_retain(run->fits.labels),
-                 KL_HIDDEN); /* which rise with `cluster` */
+    kl_add_field(job, result, "codes", kl_retain(run->codes), KL_HIDDEN); /* which rise with `cluster` */
     return result;
 }
 
@@ -167,7 +175,10 @@ kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silho
         take_labels(&run, labels, options) == KL_OK && score_rows(&run, options.scoring) == KL_OK)
         result = result_of(&run, options.scoring);
     kl_release(run.names);
+    kl_release(run.given);
     kl_release(run.values);
+    kl_release(run.neighbors);
+    kl_release(run.codes);
     kl_fits_close(&run.fits);
     kl_points_close(&run.points);
     return kl_deliver(job, result, out);

@@ -119,8 +119,7 @@ static kl_status fit_all(sweep *run, kl_value *value)
 static kl_status run_fits(sweep run, kl_value *value, kl_value **out)
 {
     kl_value *result = NULL;
-    if (fit_all(&run, value) == KL_OK && kl_pull(run.job, run.fits.label_memory) == KL_OK)
-        result = kl_sweep_report(&run);
+    if (fit_all(&run, value) == KL_OK) result = kl_sweep_report(&run);
     kl_fits_close(&run.fits);
     kl_points_close(&run.points);
     return kl_deliver(run.job, result, out);
@@ -137,7 +136,11 @@ kl_status kl_inertias(kl_job *job, kl_value *value, kl_fit_options options, kl_v
 
 kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out)
 {
-    return run_fits((sweep){.job = job, .options = options, .scored = true}, value, out);
+    /* The gap's references are as large as the data, and in memory. */
+    value = options.criterion == KL_BY_GAP ? kl_in_memory(job, value) : kl_retain(value);
+    run_fits((sweep){.job = job, .options = options, .scored = true}, value, out);
+    kl_release(value);
+    return job->status;
 }
 
 kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out)

@@ -10,7 +10,8 @@ typedef struct {
     kl_points points;
     kl_fits fits; /* each k's replicates lie together */
     int k_count;
-    kl_fit **best; /* [k_count], once all have finished */
+    bool holds_labels; /* its result does */
+    kl_fit **best;     /* [k_count], once all have finished */
 } sweep;
 
 /* The replicate with least inertia, or NULL while one of them is still running. */
@@ -30,5 +31,5 @@ kl_value *kl_sweep_curves(const sweep *run);
 /* The inertia of each k. */
 kl_value *kl_sweep_inertias(const sweep *run);
 
-/* What `sweep` gives, or `kmeans` if it is not scored, with its notes. The labels must have been pulled. */
+/* What `sweep` gives, or `kmeans` if it is not scored, with its notes. */
 kl_value *kl_sweep_report(sweep *run);

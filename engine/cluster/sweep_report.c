@@ -103,11 +103,10 @@ static void note_scales(const kl_points *points)
 {
     kl_job *job = points->job;
     int64_t wanted = KL_MIN(points->rows, KL_MAX(128, 16384 / points->columns)),
-            bytes = points->columns * kl_dtype_size(points->array->dtype);
-    kl_value *sample = kl_matrix(job, points->array->dtype, wanted, points->columns);
-    for (int64_t i = 0; sample && i < wanted; i++)
-        memcpy((char *)sample->data + i * bytes,
-               (const char *)points->array->data + i * points->rows / wanted * bytes, (size_t)bytes);
+            *rows = kl_allocate(job, wanted, sizeof *rows);
+    for (int64_t i = 0; rows && i < wanted; i++) rows[i] = i * points->rows / wanted;
+    kl_value *sample = kl_fetch_rows(job, points->array, points->columns, rows, wanted);
+    kl_free(rows);
     kl_moments *moments = sample ? kl_moments_of(job, sample, NULL, 1) : NULL;
     int64_t widest = -1, narrowest = -1;
     for (int64_t j = 0; moments && j < points->columns; j++) {
@@ -144,7 +143,8 @@ static void note_what_stands_out(const sweep *run)
 
 static kl_value *result_at(sweep *run, int index)
 {
-    return kl_fit_result(&run->fits, best_replicate(run, index), run->options.replicates > 1);
+    return kl_fit_result(&run->fits, best_replicate(run, index), run->holds_labels,
+                         run->options.replicates > 1);
 }
 
 static kl_value *sweep_result(sweep *run)
@@ -165,6 +165,9 @@ static kl_value *sweep_result(sweep *run)
 
 kl_value *kl_sweep_report(sweep *run)
 {
+    run->holds_labels =
+        kl_results_hold_rows(&run->fits, run->fits.labels ? 0 : run->fits.count * (run->fits.wide ? 4 : 1));
+    if (run->holds_labels && kl_gather_labels(&run->fits) != KL_OK) return NULL;
     note_what_stands_out(run);
     if (run->scored) note_disagreement(run);
     if (!run->points.spherical) note_scales(&run->points);

@@ -1,9 +1,27 @@
 #include "engine/core/compare.h"
 
+#include "engine/core/supply.h"
+
 int kl_rising_reals(const void *a, const void *b)
 {
     double x = *(const double *)a, y = *(const double *)b;
     return (x > y) - (x < y);
+}
+
+static bool supplies_agree(const kl_value *a, const kl_value *b)
+{
+    kl_job job;
+    kl_job_begin(&job, a->context);
+    kl_stretch buffer = {0};
+    bool agree = true;
+    for (kl_walk at = kl_walk_over(&job, a, kl_all_elements(a)); kl_walk_on(&at);) {
+        const void *other = kl_elements_at(&job, b, at.first, at.count, &buffer);
+        agree &= other && memcmp(at.data, other, (size_t)(at.count * kl_dtype_size(a->dtype))) == 0;
+    }
+    agree &= job.status == KL_OK;
+    kl_free(buffer.data);
+    kl_job_free(&job);
+    return agree;
 }
 
 static bool elements_agree(const kl_value *a, const kl_value *b)
@@ -12,6 +30,7 @@ static bool elements_agree(const kl_value *a, const kl_value *b)
         memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) != 0)
         return false;
     if (!a->symbols != !b->symbols) return false;
+    if (a->supply || b->supply) return supplies_agree(a, b);
     if (a->symbols == b->symbols && memcmp(a->data, b->data, (size_t)kl_bytes(a)) == 0) return true;
     for (int64_t i = 0, count = kl_elements(a); i < count; i++) {
         if (a->symbols) {
@@ -29,7 +48,8 @@ static bool elements_agree(const kl_value *a, const kl_value *b)
 
 bool kl_values_agree(const kl_value *a, const kl_value *b)
 {
-    if (a->kind != b->kind || a->field_count != b->field_count || (a->data && !elements_agree(a, b)))
+    if (a->kind != b->kind || a->field_count != b->field_count ||
+        (kl_has_elements(a) && !elements_agree(a, b)))
         return false;
     for (int i = 0; i < a->field_count; i++)
         if (strcmp(a->fields[i].name, b->fields[i].name) != 0 ||

@@ -6,14 +6,15 @@
 
 void kl_context_open(kl_context *context)
 {
-    *context = (kl_context){.settings.threads = omp_get_max_threads()};
+    *context = (kl_context){.settings.threads = omp_get_max_threads(), .group = {.size = 1, .local_size = 1}};
     kl_cpu_open(&context->cpu, NULL);
 }
 
 static void *open_gpu(void *opened)
 {
     kl_context *context = opened;
-    kl_gpu_open(&context->gpu, context->gpu_ordinal);
+    int ordinal = context->gpu_ordinal, count = context->group.local_rank > 0 ? kl_gpu_count() : 0;
+    kl_gpu_open(&context->gpu, ordinal < count ? (ordinal + context->group.local_rank) % count : ordinal);
     return NULL;
 }
 
@@ -68,7 +69,7 @@ void kl_evict(kl_value *array)
     kl_value **link = &context->resident;
     while (*link != array) link = &(*link)->copy.next;
     *link = array->copy.next;
-    context->gpu.backend->release(&context->gpu, array->copy.memory, kl_bytes(array));
+    context->gpu.backend->release(&context->gpu, array->copy.memory, array->copy.bytes);
     array->copy = (kl_device_copy){0};
 }
 

@@ -23,8 +23,20 @@ typedef struct {
     int64_t shared_memory; /* bytes for one GPU thread block */
 } kl_settings;
 
+/* The ranks that work together, and how they reach one another: see group.h. */
+typedef struct {
+    int rank, size;
+    int local_rank, local_size; /* among those on this machine */
+    bool has_failed;            /* and all know it; for whoever runs the next command to clear */
+    int (*least)(int number);
+    void (*sum)(void *words, int64_t count);
+    void (*pool)(void *data, int64_t bytes);
+    void (*pass_on)(const void *out, int64_t out_bytes, void *in, int64_t in_bytes);
+} kl_group;
+
 typedef struct {
     kl_settings settings;
+    kl_group group;
     kl_device cpu, gpu;
 
     enum { KL_GPU_UNTRIED, KL_GPU_STARTING, KL_GPU_READY, KL_GPU_ABSENT } gpu_state;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "engine/core/memory.h"
+#include "engine/core/supply.h"
 
 static void add_column(kl_job *job, kl_grid *grid, const char *name, kl_grid_column column)
 {
@@ -92,8 +92,8 @@ static void add_result(kl_job *job, kl_grid *grid, const kl_value *result)
 
 kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid)
 {
-    *grid =
-        (kl_grid){.names = kl_texts_new(job), .has_names = value->kind != KL_ARRAY || value->column_names};
+    *grid = (kl_grid){job, .names = kl_texts_new(job),
+                      .has_names = value->kind != KL_ARRAY || value->column_names};
     if (job->status != KL_OK) return job->status;
     if (value->kind == KL_ARRAY || value->kind == KL_TABLE)
         grid->row_names = kl_texts_retain(value->row_names);
@@ -140,13 +140,23 @@ kl_cell kl_cell_of(const kl_value *array, int64_t index)
     return whole_cell(kl_integer_at(array, index), array->dtype);
 }
 
+kl_cell kl_read_cell(kl_job *job, const kl_value *array, int64_t index)
+{
+    if (!array->supply) return kl_cell_of(array, index);
+    const void *element = kl_element_at(job, array, index);
+    return kl_cell_of(&(kl_value){.dtype = array->dtype,
+                                  .data = element ? (void *)element : &(int64_t){0},
+                                  .symbols = array->symbols},
+                      0);
+}
+
 kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column)
 {
     kl_grid_column from = grid->columns[column];
     if (from.repeats) row /= from.repeats;
     int64_t at = from.first + row * from.stride;
     if (!from.texts && !from.names)
-        return from.array ? kl_cell_of(from.array, at) : whole_cell(row, KL_INT64);
+        return from.array ? kl_read_cell(grid->job, from.array, at) : whole_cell(row, KL_INT64);
     if (from.array) row = kl_integer_at(from.array, at);
     return from.texts ? kl_cell_of(from.texts, row)
                       : (kl_cell){KL_CELL_TEXT, .text = kl_text(from.names, row)};

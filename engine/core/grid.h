@@ -17,6 +17,7 @@ typedef struct {
 } kl_grid_column;
 
 typedef struct {
+    kl_job *job;
     int64_t rows, column_count;
     kl_grid_column *columns;
     kl_texts *names;     /* one a column */
@@ -37,6 +38,10 @@ typedef struct {
 } kl_cell;
 
 kl_cell kl_cell_of(const kl_value *array, int64_t index);
+
+/* The same for an array that may be supplied. What cannot be read fails the job, and is 0. */
+kl_cell kl_read_cell(kl_job *job, const kl_value *array, int64_t index);
+
 kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column);
 
 /* A cell as text that reads back the same. Missing text is empty, and a missing number NaN. */

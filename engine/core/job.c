@@ -33,6 +33,7 @@ kl_status kl_job_end(kl_job *job)
 
 void kl_job_free(kl_job *job)
 {
+    kl_job_end(job); /* which printing a supplied array may have taken up again */
     while (job->note_count) free(job->notes[--job->note_count]);
     kl_timeline_free(&job->timeline);
 }
@@ -148,7 +149,7 @@ static kl_device *start_gpu(kl_job *job)
     kl_range_push("init");
     kl_device *gpu = kl_context_gpu(context, job->choice.ordinal);
     kl_range_pop();
-    if (gpu) record(job, (kl_span){KL_INIT, "start CUDA", start, kl_now_ms() - start, 0});
+    if (gpu) record(job, (kl_span){KL_INIT, "start CUDA", start, kl_now_ms() - start, 0, false});
     else if (job->choice.kind == KL_DEVICE_GPU)
         kl_fail(job, KL_DEVICE_ERROR,
                 "GPU %d cannot be used: %s. To run on the CPU, use device=cpu or --device cpu",

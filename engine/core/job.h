@@ -26,7 +26,8 @@ struct kl_job {
     kl_context *context;
     uint64_t number;
     kl_device_choice choice;
-    bool needs_gpu; /* if there is one, however small the work */
+    bool needs_gpu;   /* if there is one, however small the work */
+    bool shares_rows; /* with the other ranks, if there are any; else each does all the work */
     int threads;
     kl_device *device; /* NULL until kl_choose_device */
     const atomic_bool *cancel;

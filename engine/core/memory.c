@@ -36,6 +36,22 @@ bool kl_fits_in_memory(kl_job *job, double bytes, const char *what)
     return job->status == KL_OK;
 }
 
+bool kl_has_room(const kl_job *job, double bytes)
+{
+    const kl_context *context = job->context;
+    if (context->settings.memory && bytes > (double)(context->settings.memory - context->array_bytes))
+        return false;
+    return bytes < WORTH_ASKING || bytes <= 0.75 * (double)kl_available_memory() / context->group.local_size;
+}
+
+/* What is below LARGE is never refused. */
+int64_t kl_host_scratch(const kl_job *job)
+{
+    enum { USUAL = 16 << 20 };
+    int64_t limit = job->context->settings.memory, left = limit - job->context->array_bytes;
+    return limit ? KL_MAX(1, KL_MIN(KL_MIN(USUAL, limit / 8), KL_MAX(left / 8, LARGE / 4))) : USUAL;
+}
+
 static void *obtain(int64_t bytes)
 {
     size_t size = (size_t)bytes + HEADER;
@@ -91,6 +107,7 @@ struct kl_arena_piece {
     void *memory;
     int64_t bytes;
     kl_device *gpu; /* NULL on the host */
+    bool is_stretch;
 };
 
 static void *take(kl_arena *arena, kl_device *gpu, int64_t count, int64_t size)
@@ -98,7 +115,7 @@ static void *take(kl_arena *arena, kl_device *gpu, int64_t count, int64_t size)
     struct kl_arena_piece *piece = kl_allocate(arena->job, 1, sizeof *piece);
     if (!piece) return NULL;
     void *memory = gpu ? gpu->backend->allocate(gpu, count * size) : kl_allocate(arena->job, count, size);
-    *piece = (struct kl_arena_piece){arena->pieces, memory, memory ? count * size : 0, gpu};
+    *piece = (struct kl_arena_piece){arena->pieces, memory, memory ? count * size : 0, gpu, false};
     arena->pieces = piece;
     if (!memory) kl_check(arena->job);
     return memory;
@@ -114,6 +131,13 @@ void *kl_take(kl_arena *arena, int64_t count, int64_t size)
     return take(arena, NULL, count, size);
 }
 
+kl_stretch *kl_take_stretch(kl_arena *arena)
+{
+    kl_stretch *stretch = kl_take(arena, 1, sizeof *stretch);
+    if (stretch) arena->pieces->is_stretch = true;
+    return stretch;
+}
+
 void *kl_take_on_device(kl_arena *arena, int64_t count, int64_t size)
 {
     return take(arena, gpu_of(arena->job), count, size);
@@ -124,6 +148,7 @@ void kl_arena_free(kl_arena *arena)
     while (arena->pieces) {
         struct kl_arena_piece *piece = arena->pieces;
         arena->pieces = piece->next;
+        if (piece->is_stretch) kl_free(((kl_stretch *)piece->memory)->data);
         if (piece->gpu) piece->gpu->backend->release(piece->gpu, piece->memory, piece->bytes);
         else kl_free(piece->memory);
         kl_free(piece);

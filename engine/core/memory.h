@@ -15,6 +15,18 @@ bool kl_grow(kl_job *job, void *memory_pointer, int64_t count, int64_t size);
 /* Whether `bytes` more could be had. If not, fails the job with a message that starts with `what`. */
 bool kl_fits_in_memory(kl_job *job, double bytes, const char *what);
 
+/* Whether `bytes` more would leave the rest of the work enough. It fails nothing. */
+bool kl_has_room(const kl_job *job, double bytes);
+
+/* The most that one block should take on the host. */
+int64_t kl_host_scratch(const kl_job *job);
+
+/* Some elements in a row. It starts as zeros, and `data` is for kl_free. */
+typedef struct {
+    char *data;
+    int64_t first, count;
+} kl_stretch;
+
 /* Memory that is freed together. */
 typedef struct {
     kl_job *job;
@@ -23,6 +35,9 @@ typedef struct {
 
 /* On the host, zeroed. */
 void *kl_take(kl_arena *arena, int64_t count, int64_t size);
+
+/* Its data is freed with the arena too. */
+kl_stretch *kl_take_stretch(kl_arena *arena);
 
 /* On the job's device, with any contents. */
 void *kl_take_on_device(kl_arena *arena, int64_t count, int64_t size);

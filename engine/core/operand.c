@@ -90,7 +90,7 @@ kl_value *kl_as_symbols(kl_job *job, kl_value *value)
     if (job->status != KL_OK) return NULL;
     if (value->kind == KL_TABLE)
         return value->field_count == 1 ? value->fields[0].value : numbers_of_table(job, value);
-    return value->data ? value : no_array(job, value);
+    return kl_has_elements(value) ? value : no_array(job, value);
 }
 
 kl_value *kl_as_numbers(kl_job *job, kl_value *value)
@@ -120,7 +120,7 @@ kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows)
 
 kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns)
 {
-    int64_t at = kl_is_float(array->dtype) ? kl_first_flagged(array, KL_HAS_INFINITY) : -1;
+    int64_t at = kl_first_flagged(job, array, KL_HAS_INFINITY).index;
     if (at < 0) return job->status;
     return kl_fail(job, KL_INVALID,
                    "row %ld holds an infinity, in column %ld. Mend that row, or leave it out with select",

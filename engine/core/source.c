@@ -4,17 +4,27 @@ static const double GPU_BLOCK_WORK = 4e10, CPU_BLOCK_WORK_A_THREAD = 5e8;
 
 enum {
     GPU_BLOCK_SCRATCH = 256 << 20,
-    CPU_BLOCK_SCRATCH = 16 << 20,
     MOST_BLOCK_UPLOAD = 256 << 20,
+    MOST_SLOT = 64 << 20,
     MOST_BLOCK_ROWS = 1 << 30
+};
+
+/* What a block passes through on its way to the device. One slot is filled while a pass reads the other. */
+struct kl_passage {
+    kl_arena *arena;
+    kl_stretch *on_host;
+    char *slots[2];
+    int64_t slot_bytes;
+    int turn;
+    bool is_placed;
 };
 
 static int64_t block_scratch(const kl_job *job)
 {
-    const kl_settings *settings = &job->context->settings;
-    int64_t usual = job->device->is_gpu ? GPU_BLOCK_SCRATCH : CPU_BLOCK_SCRATCH,
-            limit = job->device->is_gpu ? settings->gpu_memory : settings->memory;
-    return limit ? KL_MIN(usual, limit / 8) : usual;
+    int64_t limit = job->context->settings.gpu_memory;
+    return !job->device->is_gpu ? kl_host_scratch(job)
+           : limit              ? KL_MIN(GPU_BLOCK_SCRATCH, limit / 16)
+                                : GPU_BLOCK_SCRATCH;
 }
 
 static double block_work(const kl_device *device)
@@ -22,9 +32,18 @@ static double block_work(const kl_device *device)
     return device->is_gpu ? GPU_BLOCK_WORK : CPU_BLOCK_WORK_A_THREAD * device->threads;
 }
 
+static int64_t row_bytes(const kl_source *source)
+{
+    return KL_MAX(1, source->columns * kl_dtype_size(source->array->dtype));
+}
+
 void kl_source_allow(kl_source *source, int64_t bytes_per_row)
 {
-    source->most_rows = KL_MIN(source->most_rows, KL_MAX(1, block_scratch(source->job) / bytes_per_row));
+    const kl_supply *supply = source->array->supply;
+    int64_t rows = block_scratch(source->job) / bytes_per_row;
+    if (supply && !supply->held) /* then the host is short of memory too */
+        rows = KL_MIN(rows, kl_host_scratch(source->job) / KL_MAX(bytes_per_row, row_bytes(source)));
+    source->most_rows = KL_MIN(source->most_rows, KL_MAX(1, rows));
 }
 
 int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
@@ -37,20 +56,34 @@ int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
     return forced ? KL_MIN(length, 1 + forced / 5) : length;
 }
 
-kl_source kl_source_open(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype)
+kl_source kl_source_of_part(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype, kl_part rows)
 {
     kl_job *job = arena->job;
-    kl_source source = {.job = job};
-    if (job->status != KL_OK) return source;
-    source = (kl_source){
-        job, array, columns ? kl_elements(array) / columns : 0, columns, dtype, MOST_BLOCK_ROWS, NULL};
-    array->copy.job = job->number;
-
-    source.most_rows = KL_MIN(source.most_rows, source.rows);
+    struct kl_passage *passage = kl_take(arena, 1, sizeof *passage);
+    kl_source source = {job,
+                        array,
+                        columns ? kl_elements(array) / columns : 0,
+                        columns,
+                        rows,
+                        dtype,
+                        KL_MAX(1, KL_MIN(MOST_BLOCK_ROWS, rows.end - rows.first)),
+                        .passage = passage};
+    if (!passage) return source;
+    *passage = (struct kl_passage){arena, .on_host = kl_take_stretch(arena)};
     if (dtype != array->dtype && columns > 0) {
         kl_source_allow(&source, columns * kl_dtype_size(dtype));
         source.converted = kl_take_on_device(arena, source.most_rows, columns * kl_dtype_size(dtype));
     }
+    return source;
+}
+
+kl_source kl_source_open(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype)
+{
+    kl_part own = kl_own_elements(arena->job, array);
+    int64_t row = KL_MAX(columns, 1);
+    kl_source source =
+        kl_source_of_part(arena, array, columns, dtype, (kl_part){own.first / row, own.end / row});
+    source.stays = true;
     return source;
 }
 
@@ -59,58 +92,83 @@ kl_source kl_source_of_elements(kl_arena *arena, kl_value *array)
     return kl_source_open(arena, array, 1, array->dtype);
 }
 
-/* Gives the array its place on the GPU, and moves it to the front of the resident ones. */
-static bool make_resident(kl_job *job, kl_value *array)
+void kl_source_place(const kl_source *source)
 {
-    kl_value **link = &job->context->resident;
-    array->copy.job = job->number;
-    if (array->copy.memory) {
-        while (*link != array) link = &(*link)->copy.next;
-        *link = array->copy.next;
-    } else {
-        array->copy.memory = job->device->backend->allocate(job->device, kl_bytes(array));
-        if (!array->copy.memory) return kl_check(job) == KL_OK;
-    }
-    array->copy.next = job->context->resident;
-    job->context->resident = array;
-    return true;
+    kl_job *job = source->job;
+    if (job->status != KL_OK || !job->device->is_gpu || source->passage->is_placed) return;
+    source->passage->is_placed = true;
+    if (source->stays)
+        kl_make_resident(job, source->array, source->own.first * row_bytes(source),
+                         (source->own.end - source->own.first) * row_bytes(source));
+    source->array->copy.job = job->number;
 }
 
-/* The array's start in the device's memory, with at least its first `bytes` there. */
-static const char *on_device(kl_job *job, kl_value *array, int64_t bytes)
+/* How many rows from `first` on have a place in the array's copy, with no gap before them. */
+static int64_t rows_in_copy(const kl_source *source, int64_t first)
 {
+    const kl_device_copy *copy = &source->array->copy;
+    int64_t start = first * row_bytes(source) - copy->first;
+    return copy->memory && start >= 0 && start <= copy->uploaded ? (copy->bytes - start) / row_bytes(source)
+                                                                 : 0;
+}
+
+static const char *on_host(const kl_source *source, int64_t first, int64_t rows)
+{
+    return kl_elements_at(source->job, source->array, first * source->columns, rows * source->columns,
+                          source->passage->on_host);
+}
+
+/* The copy runs beside the pass before, which reads the other slot. */
+static const char *through_slot(const kl_source *source, int64_t first, int64_t rows)
+{
+    kl_device *gpu = source->job->device;
+    struct kl_passage *passage = source->passage;
+    int64_t bytes = rows * row_bytes(source);
+    if (bytes > passage->slot_bytes) {
+        passage->slot_bytes =
+            KL_MAX(bytes, KL_MIN(KL_MIN(block_scratch(source->job), MOST_SLOT),
+                                 (source->own.end - source->own.first) * row_bytes(source)));
+        for (int i = 0; i < 2; i++)
+            passage->slots[i] = kl_take_on_device(passage->arena, passage->slot_bytes, 1);
+        gpu->backend->wait(gpu);
+    }
+    char *slot = passage->slots[passage->turn ^= 1];
+    const char *from = on_host(source, first, rows);
+    if (from) gpu->backend->upload_beside(gpu, slot, from, bytes);
+    return slot;
+}
+
+static const char *in_copy(const kl_source *source, int64_t first, int64_t rows)
+{
+    kl_device *gpu = source->job->device;
+    kl_device_copy *copy = &source->array->copy;
+    int64_t start = first * row_bytes(source) - copy->first, end = start + rows * row_bytes(source);
+    const char *from = copy->uploaded < end ? on_host(source, first, rows) : NULL;
+    if (from) {
+        gpu->backend->upload_beside(gpu, (char *)copy->memory + copy->uploaded,
+                                    from + (copy->uploaded - start), end - copy->uploaded);
+        if (gpu->fault == KL_NO_FAULT) copy->uploaded = end;
+    }
+    return (const char *)copy->memory + start;
+}
+
+/* Brings the rows, and `reach` more. With `after_another`, a pass over other rows may still be running. While
+ * blocks come from memory the device is not waited for, which would let the uploads run dry. */
+static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int64_t reach, bool after_another)
+{
+    kl_job *job = source->job;
     kl_device *device = job->device;
-    if (!device->is_gpu) return array->data;
-    if (!make_resident(job, array)) return NULL;
-    kl_device_copy *copy = &array->copy;
-    if (copy->uploaded < bytes) {
-        device->backend->upload(device, (char *)copy->memory + copy->uploaded,
-                                (char *)array->data + copy->uploaded, bytes - copy->uploaded);
-        if (device->fault == KL_NO_FAULT) copy->uploaded = bytes;
-    }
-    return copy->memory;
-}
-
-const void *kl_whole_on_device(kl_job *job, kl_value *array)
-{
-    return job->status == KL_OK ? on_device(job, array, kl_bytes(array)) : NULL;
-}
-
-kl_mirror kl_resident_output(kl_job *job, kl_value *array)
-{
-    if (job->status != KL_OK || (job->device->is_gpu && !make_resident(job, array))) return (kl_mirror){0};
-    array->copy.uploaded = job->device->is_gpu ? kl_bytes(array) : 0;
-    return (kl_mirror){array->data, job->device->is_gpu ? array->copy.memory : array->data, kl_bytes(array)};
-}
-
-static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int64_t reach)
-{
-    kl_value *array = source->array;
-    int64_t row_bytes = source->columns * kl_dtype_size(array->dtype);
-    const char *start = on_device(source->job, array, (first + rows + reach) * row_bytes);
-    kl_block block = {start ? start + first * row_bytes : NULL, array->dtype, rows, source->columns, first};
-    if (!start || !source->converted) return block;
-    source->job->device->backend->convert(source->job->device, block, source->converted, source->dtype);
+    kl_block block = {NULL, source->array->dtype, rows, source->columns, first};
+    bool has_place = device->is_gpu && rows_in_copy(source, first) >= rows + reach;
+    bool is_there = has_place && source->array->copy.first + source->array->copy.uploaded >=
+                                     (first + rows + reach) * row_bytes(source);
+    if (!is_there && !after_another) device->backend->wait(device);
+    block.data = (!device->is_gpu ? on_host
+                  : has_place     ? in_copy
+                                  : through_slot)(source, first, rows + reach);
+    if (after_another && (is_there || source->array->supply)) device->backend->wait(device);
+    if (job->status != KL_OK || !source->converted) return block;
+    device->backend->convert(device, block, source->converted, source->dtype);
     block.data = source->converted;
     block.dtype = source->dtype;
     return block;
@@ -118,35 +176,62 @@ static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int6
 
 kl_block kl_block_beside(const kl_source *source, kl_block block)
 {
-    return fetch(source, block.first_row, block.rows, 0);
+    kl_source_place(source);
+    return source->job->status == KL_OK ? fetch(source, block.first_row, block.rows, 0, false)
+                                        : (kl_block){0};
 }
 
 kl_cursor kl_blocks(const kl_source *source, kl_cost cost)
 {
-    return (kl_cursor){.source = source, .cost = cost};
+    kl_source_place(source);
+    return (kl_cursor){source, cost, .block.first_row = source->own.first};
 }
 
-static int64_t rows_for_block(const kl_cursor *cursor)
+int64_t kl_rows_at_hand(const kl_source *source, int64_t first, int64_t reach)
+{
+    const kl_job *job = source->job;
+    const kl_value *array = source->array;
+    const kl_supply *supply = array->supply;
+    int64_t bytes = row_bytes(source),
+            held = supply && supply->held
+                       ? (supply->held_first + supply->held->shape[0]) / source->columns - first - reach
+                       : 0;
+    int64_t from_host = !supply ? INT64_MAX
+                        : held > 0 && first * source->columns >= supply->held_first
+                            ? held
+                            : KL_MAX(1, kl_host_scratch(job) / bytes);
+    if (!job->device->is_gpu) return from_host;
+    int64_t placed = rows_in_copy(source, first) - reach,
+            uploaded = (array->copy.first + array->copy.uploaded) / bytes - first - reach;
+    if (placed > 0 && uploaded >= placed) return placed;
+    int64_t passing = placed > 0 ? KL_MIN(placed, MOST_BLOCK_UPLOAD / bytes)
+                                 : KL_MIN(block_scratch(job), MOST_SLOT) / bytes - reach;
+    return KL_MIN(KL_MAX(passing, KL_MAX(1, placed > 0 ? 0 : reach)), from_host);
+}
+
+static int64_t rows_for_block(const kl_cursor *cursor, int64_t first, int64_t left)
 {
     const kl_source *source = cursor->source;
-    const kl_device *device = source->job->device;
+    int64_t most = KL_MIN(source->most_rows, kl_rows_at_hand(source, first, cursor->cost.reach));
     int64_t rows =
-        (int64_t)KL_MIN(block_work(device) / KL_MAX(cursor->cost.work, 1), (double)source->most_rows);
-    if (device->is_gpu && source->array->copy.uploaded < kl_bytes(source->array))
-        rows = KL_MIN(rows,
-                      MOST_BLOCK_UPLOAD / KL_MAX(1, source->columns * kl_dtype_size(source->array->dtype)));
+        (int64_t)KL_MIN(block_work(source->job->device) / KL_MAX(cursor->cost.work, 1), (double)most);
 
-    /* Unless the source is smaller, a block is a round number of rows, which keeps the next one aligned. */
+    /* Unless it is the last, a block is a round number of rows, which keeps the next one aligned. */
     int64_t granule = cursor->cost.granule ? cursor->cost.granule : 256;
-    if (rows < source->rows) rows = KL_MIN(KL_MAX(rows / granule, 1) * granule, source->most_rows);
+    if (rows < left) rows = KL_MIN(KL_MAX(rows / granule, 1) * granule, most);
 
     int64_t forced = source->job->context->settings.block_rows;
-    return forced ? KL_MIN(rows, forced - cursor->number * 37 % (forced / 2 + 1)) : rows;
+    return KL_MIN(left, forced ? KL_MIN(rows, forced - cursor->number * 37 % (forced / 2 + 1)) : rows);
+}
+
+static int64_t end_of(const kl_cursor *cursor)
+{
+    return KL_MIN(cursor->source->own.end, cursor->source->rows - cursor->cost.reach);
 }
 
 bool kl_is_last_block(const kl_cursor *cursor)
 {
-    return cursor->block.first_row + cursor->block.rows >= cursor->source->rows - cursor->cost.reach;
+    return cursor->block.first_row + cursor->block.rows >= end_of(cursor);
 }
 
 bool kl_next_block(kl_cursor *cursor)
@@ -154,52 +239,14 @@ bool kl_next_block(kl_cursor *cursor)
     const kl_source *source = cursor->source;
     kl_job *job = source->job;
     if (job->status != KL_OK) return false;
-    int64_t first = cursor->block.first_row + cursor->block.rows, end = source->rows - cursor->cost.reach;
-    if (first > 0 && first < end) job->device->backend->wait(job->device);
-    if (kl_advance(job, first < end ? (double)first / (double)end : 1) != KL_OK || first >= end) return false;
-
-    int64_t rows = rows_for_block(cursor);
-    cursor->block = fetch(source, first, KL_MIN(rows, end - first), cursor->cost.reach);
-    cursor->number++;
-    return kl_check(job) == KL_OK;
-}
-
-kl_status kl_find_extent(kl_job *job, kl_value *array, kl_extent *extent)
-{
-    if (!array->has_extent) {
-        kl_arena arena = {.job = job};
-        kl_source source = kl_source_of_elements(&arena, array);
-        array->extent = kl_no_extent();
-        kl_mirror found = kl_mirror_of(&arena, &array->extent, sizeof array->extent);
-        kl_push(job, found);
-        for (kl_cursor at = kl_blocks(&source, (kl_cost){.work = 16}); kl_next_block(&at);)
-            job->device->backend->extent(job->device, at.block, found.device);
-        array->has_extent = kl_pull(job, found) == KL_OK;
-        kl_arena_free(&arena);
+    int64_t start = source->own.first, first = cursor->block.first_row + cursor->block.rows,
+            end = end_of(cursor);
+    if (first >= end) {
+        kl_advance(job, 1);
+        return false;
     }
-    *extent = array->extent;
-    return job->status;
-}
-
-static double number_of_key(uint64_t key, kl_dtype dtype)
-{
-    if (kl_is_float(dtype)) return kl_key_real(key);
-    return dtype == KL_UINT64 ? (double)key : (double)(int64_t)kl_integer_key(key, dtype);
-}
-
-double kl_extent_low(kl_extent extent, kl_dtype dtype)
-{
-    return number_of_key(extent.low, dtype);
-}
-
-double kl_extent_high(kl_extent extent, kl_dtype dtype)
-{
-    return number_of_key(extent.high, dtype);
-}
-
-int64_t kl_first_flagged(const kl_value *array, uint64_t flags)
-{
-    for (int64_t i = 0, count = kl_elements(array); i < count; i++)
-        if (kl_extent_of(array->data, array->dtype, i).flags & flags) return i;
-    return -1;
+    cursor->block =
+        fetch(source, first, rows_for_block(cursor, first, end - first), cursor->cost.reach, first > start);
+    cursor->number++;
+    return kl_advance(job, (double)(first - start) / (double)(end - start)) == KL_OK;
 }

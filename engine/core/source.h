@@ -3,23 +3,34 @@
  *     for (kl_cursor at = kl_blocks(&source, cost); kl_next_block(&at);)
  *         device->backend->count(device, at.block, &pass);
  *
- * On a GPU each block is uploaded when it is first reached, and stays for later passes and later jobs. */
+ * It gives only this rank's rows, from memory or from the array's supply. On a GPU a block is uploaded while
+ * the pass before it runs, and stays for later passes and later jobs if there is room. */
 #pragma once
 
-#include "engine/core/memory.h"
-#include "engine/core/value.h"
+#include "engine/core/extent.h"
+#include "engine/core/residence.h"
+#include "engine/core/supply.h"
 
 typedef struct {
     kl_job *job;
     kl_value *array;
     int64_t rows, columns;
+    kl_part own;       /* the rows that it gives */
     kl_dtype dtype;    /* of the blocks */
     int64_t most_rows; /* in a block */
     void *converted;   /* holds a block, if the array has another type */
+    bool stays;        /* on a GPU */
+    struct kl_passage *passage;
 } kl_source;
 
 /* Reads the array's elements as rows of `columns`, converted to `dtype`. */
 kl_source kl_source_open(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype);
+
+/* The same for any of its rows, which do not stay. */
+kl_source kl_source_of_part(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype, kl_part rows);
+
+/* Gives the rows their place on a GPU now, and not when they are first read. */
+void kl_source_place(const kl_source *source);
 
 /* Shortens the blocks so that the caller can hold this much device memory for each of their rows. */
 void kl_source_allow(kl_source *source, int64_t bytes_per_row);
@@ -43,11 +54,14 @@ typedef struct {
 
 kl_cursor kl_blocks(const kl_source *source, kl_cost cost);
 
-/* Moves to the next block. Between blocks it waits for the device, reports progress and looks for a
+/* Moves to the next block. Between blocks it keeps pace with the device, reports progress and looks for a
  * cancellation. False at the end, or once the job has failed. */
 bool kl_next_block(kl_cursor *cursor);
 
 bool kl_is_last_block(const kl_cursor *cursor);
+
+/* The most rows from `first` on that one block could have, given where they lie. */
+int64_t kl_rows_at_hand(const kl_source *source, int64_t first, int64_t reach);
 
 /* The same rows of another source, which must allow blocks as long. */
 kl_block kl_block_beside(const kl_source *source, kl_block block);
@@ -60,19 +74,3 @@ typedef struct {
 } kl_band_cost;
 
 int64_t kl_band_length(const kl_job *job, kl_band_cost cost);
-
-/* For a pass that reads all of an array with every block of another. */
-const void *kl_whole_on_device(kl_job *job, kl_value *array);
-
-/* Gives an array that a job is making a place on the device, where it then stays. */
-kl_mirror kl_resident_output(kl_job *job, kl_value *array);
-
-/* Found by one read, and then kept with the array. */
-kl_status kl_find_extent(kl_job *job, kl_value *array, kl_extent *extent);
-
-/* The finite extremes as numbers. */
-double kl_extent_low(kl_extent extent, kl_dtype dtype);
-double kl_extent_high(kl_extent extent, kl_dtype dtype);
-
-/* The first element that has one of the extent's `flags`, or -1. For messages: it runs on one thread. */
-int64_t kl_first_flagged(const kl_value *array, uint64_t flags);

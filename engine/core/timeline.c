@@ -26,8 +26,31 @@ static void keep_span(kl_timeline *timeline, kl_span span)
     timeline->spans[timeline->span_count++] = span;
 }
 
+static double shared_ms(double start, double end, double other_start, double other_end)
+{
+    return KL_MAX(0, KL_MIN(end, other_end) - KL_MAX(start, other_start));
+}
+
+/* A read is recorded at once, before the kernels that it ran beside, and an upload after them. */
+static void find_overlap(kl_timeline *timeline, kl_span span)
+{
+    double start = span.start_ms, end = start + span.ms;
+    if (span.phase == KL_READ) {
+        timeline->last_read[0] = start;
+        timeline->last_read[1] = end;
+    } else if (span.phase == KL_KERNEL && timeline->on_gpu) {
+        timeline->overlap_ms += shared_ms(start, end, timeline->last_read[0], timeline->last_read[1]);
+        timeline->kernels_ran[0] = timeline->kernels_ran[1] > 0 ? timeline->kernels_ran[0] : start;
+        timeline->kernels_ran[1] = end;
+    } else if (span.is_beside) {
+        timeline->overlap_ms += shared_ms(start, end, timeline->kernels_ran[0], timeline->kernels_ran[1]);
+    }
+    if (span.phase != KL_KERNEL && span.phase != KL_READ) timeline->kernels_ran[1] = 0;
+}
+
 void kl_timeline_record(kl_timeline *timeline, kl_span span)
 {
+    find_overlap(timeline, span);
     timeline->ms[span.phase] += span.ms;
     timeline->bytes[span.phase] += span.bytes;
     if (span.phase == KL_KERNEL) add_kernel(timeline, (kl_kernel_time){span.name, 1, span.bytes, span.ms});
@@ -41,6 +64,7 @@ void kl_timeline_absorb(kl_timeline *timeline, const kl_timeline *part)
         timeline->on_gpu = true;
         timeline->gb_per_s = part->gb_per_s;
     }
+    timeline->overlap_ms += part->overlap_ms;
     for (int phase = 0; phase < KL_PHASES; phase++) {
         timeline->ms[phase] += part->ms[phase];
         timeline->bytes[phase] += part->bytes[phase];
@@ -51,7 +75,7 @@ void kl_timeline_absorb(kl_timeline *timeline, const kl_timeline *part)
 
 double kl_timeline_host_ms(const kl_timeline *timeline)
 {
-    double rest = timeline->total_ms;
+    double rest = timeline->total_ms + timeline->overlap_ms;
     for (int phase = 0; phase < KL_PHASES; phase++) rest -= timeline->ms[phase];
     return KL_MAX(rest, 0);
 }

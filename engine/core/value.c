@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/supply.h"
 #include "engine/core/words.h"
 
 const char *const kl_result_names[KL_RESULT_TYPES] = {"result", "count",      "histogram",  "transitions",
@@ -201,6 +202,7 @@ void kl_release(kl_value *value)
         kl_release(value->fields[i].value);
     }
     kl_free(value->fields);
+    kl_supply_free(value->supply);
     kl_release(value->base);
     kl_release(value->origin);
     kl_release(value->bags);
@@ -246,7 +248,9 @@ bool kl_is_vector(const kl_value *array)
 
 int64_t kl_footprint(const kl_value *value)
 {
-    int64_t bytes = value->data ? kl_bytes(value) : 0;
+    int64_t bytes = value->data                            ? kl_bytes(value)
+                    : value->supply && value->supply->held ? kl_bytes(value->supply->held)
+                                                           : 0;
     if (value->symbols) bytes += value->symbols->starts[value->symbols->count];
     for (int i = 0; i < value->field_count; i++) bytes += kl_footprint(value->fields[i].value);
     return bytes + (value->bags ? kl_footprint(value->bags) : 0);

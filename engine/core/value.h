@@ -41,6 +41,8 @@ enum {
     KL_MOOT = 16     /* a column that files need and people do not */
 };
 
+typedef struct kl_supply kl_supply;
+
 typedef struct {
     char *name;
     kl_value *value;
@@ -49,8 +51,9 @@ typedef struct {
 
 typedef struct {
     void *memory;
-    int64_t uploaded; /* bytes, from the start */
-    uint64_t job;     /* the last to use it */
+    int64_t first, bytes; /* the part of the array that it has room for */
+    int64_t uploaded;     /* bytes, from its start */
+    uint64_t job;         /* the last to use it */
     kl_value *next;
 } kl_device_copy;
 
@@ -66,6 +69,7 @@ struct kl_value {
     int rank; /* 0 for a single number, flag or string */
     int64_t shape[KL_MOST_DIMENSIONS];
     void *data;        /* row-major */
+    kl_supply *supply; /* in place of `data`, if the array is not in memory: see supply.h */
     kl_value *base;    /* the array that owns `data`, if another does */
     kl_texts *symbols; /* if set, elements number these, which are sorted; any other element is missing */
     bool is_flag;
@@ -122,6 +126,11 @@ kl_value *kl_read_field(kl_job *job, const kl_field *field);
 /* Both take NULL. */
 kl_value *kl_retain(kl_value *value);
 void kl_release(kl_value *value);
+
+static inline bool kl_has_elements(const kl_value *value)
+{
+    return value->kind <= KL_SEQUENCES;
+}
 
 int64_t kl_elements(const kl_value *array);
 int64_t kl_bytes(const kl_value *array);

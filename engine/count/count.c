@@ -135,7 +135,8 @@ static kl_value *count_in_table(kl_job *job, count_plan *plan)
                           .width = width_for_tiles(plan->array),
                           .block_threads = options.block_threads};
     kl_arena arena = {.job = job};
-    const uint64_t *table = kl_tally(&arena, plan->array, pass, summarise_table, plan);
+    const uint64_t *table =
+        kl_tally(&arena, plan->array, pass, (kl_tally_hooks){plan, summarise_table, NULL});
     if (table && table[rule.bins + KL_SLOT_FRACTION]) kl_refuse_fraction(job, plan->array);
     kl_value *result = job->status == KL_OK ? summarise_table(job, table, plan) : NULL;
     kl_arena_free(&arena);
@@ -179,13 +180,41 @@ static bool suits_table(const count_plan *plan)
     return bins <= 0x1p16 || bins <= KL_MIN(0x1p22, 4 * elements) || bins <= KL_MIN(0x1p26, elements / 8);
 }
 
+/* An array that cannot stay on the device is dear to read twice. So a range around that of its start is tried
+ * before its own is found. NULL, with the job as it was, if there is no guess or it proves wrong. */
+static kl_value *count_by_guess(kl_job *job, count_plan plan)
+{
+    enum { SAMPLE = 4096, WIDEST = 4096 };
+    const kl_value *array = plan.array;
+    bool is_dear = array->supply || job->context->settings.gpu_memory || kl_bytes(array) > INT64_C(1) << 32;
+    if (!is_dear || array->has_extent || array->symbols || plan.options.range.given ||
+        plan.options.strategy != KL_AUTO)
+        return NULL;
+    int64_t sample[SAMPLE], count = KL_MIN(SAMPLE, kl_elements(array));
+    if (kl_fetch_elements(job, array, 0, count, sample) != KL_OK) return NULL;
+    kl_extent seen = kl_no_extent();
+    for (int64_t i = 0; i < count; i++) seen = kl_join_extents(seen, kl_extent_of(sample, array->dtype, i));
+    double low = kl_extent_low(seen, array->dtype), high = kl_extent_high(seen, array->dtype),
+           width = high - low + 1;
+    if (seen.low > seen.high || seen.flags & ~(uint64_t)KL_HAS_MISSING || width > WIDEST ||
+        fmax(-low, high) > 0x1p52)
+        return NULL;
+    plan.options.range =
+        kl_clip_range((kl_range){false, (int64_t)(low - width), (int64_t)(high + width)}, array->dtype);
+    kl_value *result = count_in_table(job, &plan);
+    if (job->status == KL_OK && kl_integer_at(kl_get(result, "outside"), 0) == 0) return result;
+    kl_release(result);
+    return NULL;
+}
+
 kl_status kl_count(kl_job *job, kl_value *value, kl_count_options options, kl_value **out)
 {
     count_plan plan = {kl_as_symbols(job, value), options, {0}};
     if (!plan.array) return job->status;
-    if (kl_choose_device(job, 16 * (double)kl_elements(plan.array)) != KL_OK ||
-        kl_settle_range(job, plan.array, &plan.options.range) != KL_OK)
-        return job->status;
+    if (kl_choose_device(job, 16 * (double)kl_elements(plan.array)) != KL_OK) return job->status;
+    kl_value *guessed = count_by_guess(job, plan);
+    if (guessed || kl_settle_range(job, plan.array, &plan.options.range) != KL_OK)
+        return kl_deliver(job, guessed, out);
     return kl_deliver(job, suits_table(&plan) ? count_in_table(job, &plan) : count_by_sorting(job, &plan),
                       out);
 }

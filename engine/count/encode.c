@@ -4,7 +4,9 @@
 #include "engine/count/count.h"
 
 typedef struct {
-    const kl_value *array, *distinct;
+    const void *data;
+    kl_dtype dtype;
+    const kl_value *distinct;
     int32_t *codes;
 } encode_task;
 
@@ -16,13 +18,22 @@ static void encode_piece(void *state, int64_t first, int64_t end)
     int64_t count = kl_elements(task->distinct);
     for (int64_t i = first; i < end; i++) {
         task->codes[i] = -1;
-        if (count == 0 || (kl_is_float(task->array->dtype) && isnan(kl_real_at(task->array, i)))) continue;
-        uint64_t value = (uint64_t)kl_integer_at(task->array, i), key = kl_integer_key(value, dtype);
+        if (count == 0 || (kl_is_float(task->dtype) && isnan(kl_read_real(task->data, task->dtype, i))))
+            continue;
+        uint64_t value = (uint64_t)kl_read_integer(task->data, task->dtype, i),
+                 key = kl_integer_key(value, dtype);
         int64_t code = 0;
         for (int64_t left = count; left > 1; left -= left / 2)
             code += kl_integer_key(values[code + left / 2], dtype) <= key ? left / 2 : 0;
         if (values[code] == value) task->codes[i] = (int32_t)code;
     }
+}
+
+static void encode(kl_job *job, const kl_value *base, const kl_value *distinct, const void *from,
+                   int64_t first, int64_t count, void *to)
+{
+    (void)first;
+    kl_in_parallel(job, count, 8, encode_piece, &(encode_task){from, base->dtype, distinct, to});
 }
 
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes)
@@ -35,10 +46,7 @@ kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value 
         kl_value *values = kl_get(counted, "value");
         if (kl_elements(values) > INT32_MAX)
             kl_fail(job, KL_INVALID, "there are more than 2^31 different values");
-        coded = kl_vector(job, KL_INT32, kl_elements(array));
-        if (coded)
-            kl_in_parallel(job, kl_elements(array), 8, encode_piece,
-                           &(encode_task){array, values, coded->data});
+        coded = kl_mapped(job, array, KL_INT32, 1, encode, values);
         if (job->status == KL_OK) *distinct = kl_retain(values);
     }
     job->observer = observer;
@@ -50,11 +58,20 @@ kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value 
 kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct, kl_value **codes)
 {
     kl_value *labels = kl_as_labels(job, value, rows);
-    int64_t bad = labels && kl_is_float(labels->dtype)
-                      ? kl_first_flagged(labels, KL_HAS_FRACTION | KL_HAS_INFINITY)
-                      : -1;
-    if (bad >= 0)
-        kl_fail(job, KL_INVALID, "the label of row %ld is %g. Labels must be whole numbers or text", bad,
-                kl_real_at(labels, bad));
+    kl_flagged bad =
+        labels ? kl_first_flagged(job, labels, KL_HAS_FRACTION | KL_HAS_INFINITY) : (kl_flagged){-1, 0};
+    if (bad.index >= 0)
+        kl_fail(job, KL_INVALID, "the label of row %ld is %g. Labels must be whole numbers or text",
+                bad.index, bad.value);
     return job->status == KL_OK ? kl_encode(job, labels, distinct, codes) : job->status;
+}
+
+kl_status kl_encode_labels_in_memory(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct,
+                                     kl_value **codes)
+{
+    kl_value *anywhere = NULL;
+    kl_encode_labels(job, value, rows, distinct, &anywhere);
+    *codes = kl_in_memory(job, anywhere);
+    kl_release(anywhere);
+    return job->status;
 }

@@ -101,6 +101,10 @@ static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
 
 static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
 {
+    if (more.length == 0 && runs->keys) {
+        kl_runs_free(&more);
+        return;
+    }
     if (runs->length == 0 || job->status != KL_OK) {
         kl_runs_free(runs);
         *runs = more;
@@ -116,6 +120,23 @@ static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
     *runs = merged;
 }
 
+/* Each rank's runs go round the ring, and every rank merges them all. */
+static void absorb_other_ranks(kl_job *job, kl_runs *runs)
+{
+    if (!runs->keys) *runs = new_runs(job, 0);
+    if (kl_ranks(job) == 1 || job->status != KL_OK) return;
+    kl_value *keys = kl_view(job, runs->keys, 0, runs->length),
+             *counts = kl_view(job, runs->counts, 0, runs->length);
+    for (int step = 1; step < kl_ranks(job) && job->status == KL_OK; step++) {
+        keys = kl_pass_on(job, keys);
+        counts = kl_pass_on(job, counts);
+        if (counts)
+            absorb(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
+    }
+    kl_release(keys);
+    kl_release(counts);
+}
+
 kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *runs)
 {
     /* No float is the largest int64, so NaN can always have the key after the highest. */
@@ -127,19 +148,24 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     kl_arena arena = {.job = job};
     kl_source source = kl_source_of_elements(&arena, array);
     *runs = (kl_runs){0};
-    source.most_rows = job->device->is_gpu ? LARGEST_BLOCK : FIRST_CPU_BLOCK;
+    source.most_rows = LARGEST_BLOCK;
+    if (array->supply || job->context->settings.memory || job->context->settings.gpu_memory)
+        kl_source_allow(&source, 16);
+    int64_t largest = source.most_rows;
+    if (!job->device->is_gpu) source.most_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
     kl_stage(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
         absorb(job, runs, sort_block(job, at.block, pass));
         /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If
          * the first shows that the answer is large, sorting it again is cheaper than merging it. */
-        source.most_rows = KL_MIN(KL_MAX(source.most_rows, 64 * runs->length), LARGEST_BLOCK);
+        source.most_rows = KL_MIN(KL_MAX(source.most_rows, 64 * runs->length), largest);
         if (at.number == 1 && at.block.rows == FIRST_CPU_BLOCK && source.most_rows >= source.rows &&
             !kl_is_last_block(&at)) {
             kl_runs_free(runs);
             at.block.rows = 0;
         }
     }
+    absorb_other_ranks(job, runs);
     if (job->status == KL_OK && has_missing) runs->missing = kl_integer_at(runs->counts, --runs->length);
     kl_arena_free(&arena);
     return job->status;

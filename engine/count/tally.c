@@ -22,8 +22,7 @@ static kl_cost cost_of(const kl_count_pass *pass, bool on_gpu)
     return cost;
 }
 
-uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_summarise *summarise,
-                   const void *plan)
+uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
 {
     enum { MOST_SHOWN_SLOTS = 1 << 16 };
     kl_job *job = arena->job;
@@ -35,11 +34,12 @@ uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_summ
     for (kl_cursor at = kl_blocks(&source, cost_of(&pass, job->device->is_gpu)); kl_next_block(&at);) {
         job->device->backend->count(job->device, at.block, &pass);
         bool showable =
-            summarise && pass.slots <= MOST_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
+            kl_ranks(job) == 1 && pass.slots <= MOST_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
         if (showable && kl_wants_partial(job) && kl_pull(job, table) == KL_OK)
-            kl_publish(job, summarise(job, table.host, plan));
+            kl_publish(job, hooks.summarise(job, table.host, hooks.plan));
     }
-    return kl_pull(job, table) == KL_OK ? table.host : NULL;
+    if (kl_pull(job, table) == KL_OK && hooks.amend) hooks.amend(job, table.host, hooks.plan);
+    return kl_sum_ranks(job, table.host, pass.slots) == KL_OK ? table.host : NULL;
 }
 
 kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option)
@@ -54,10 +54,10 @@ kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char 
 
 kl_status kl_refuse_fraction(kl_job *job, const kl_value *array)
 {
-    int64_t index = kl_first_flagged(array, KL_HAS_FRACTION);
+    kl_flagged first = kl_first_flagged(job, array, KL_HAS_FRACTION);
     return kl_fail(job, KL_INVALID,
                    "row %ld holds %.9g, and only whole numbers can be counted. For fractions, use histogram",
-                   index / kl_columns(array), kl_real_at(array, index));
+                   first.index / kl_columns(array), first.value);
 }
 
 static kl_whole whole_of_key(uint64_t key, kl_dtype dtype)
@@ -81,7 +81,7 @@ kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
         return kl_fail(job, KL_INVALID,
                        "row %ld holds an infinity, which is no whole number. Give range=A..B to count it as "
                        "outside, or use histogram",
-                       kl_first_flagged(array, KL_HAS_INFINITY) / kl_columns(array));
+                       kl_first_flagged(job, array, KL_HAS_INFINITY).index / kl_columns(array));
     *range = (kl_range){false, 0, -1};
     if (extent.low > extent.high) return KL_OK;
     double low = kl_extent_low(extent, array->dtype), high = kl_extent_high(extent, array->dtype);

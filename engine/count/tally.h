@@ -7,10 +7,14 @@
 /* Makes a result from a table, whole or partial. */
 typedef kl_value *kl_summarise(kl_job *job, const uint64_t *table, const void *plan);
 
-/* Runs the pass over all the array, and gives its table, [pass.slots], from the arena. An observer that wants
- * partial results gets what `summarise`, if it is set, makes of the table so far. */
-uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_summarise *summarise,
-                   const void *plan);
+typedef struct {
+    const void *plan;
+    kl_summarise *summarise; /* of the table so far, for an observer that wants partial results */
+    void (*amend)(kl_job *job, uint64_t *table, const void *plan); /* this rank's table; or NULL */
+} kl_tally_hooks;
+
+/* Runs the pass over all the array, and gives its table, [pass.slots], from the arena. */
+uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks);
 
 /* Refuses a table of so many bins, each to take `bytes_each`, with its size. `option` is the one to blame. */
 kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option);

@@ -11,19 +11,36 @@ typedef struct {
     kl_window_rule rule;
 } transitions_plan;
 
-static void remove_crossings(const transitions_plan *plan, uint64_t *table)
+/* The end of the sequence that holds an element, which is no earlier than `*sequence`. */
+static int64_t end_of_sequence(const kl_value *sequences, int64_t element, int64_t *sequence)
 {
-    const kl_value *sequences = plan->sequences,
-                   *starts = sequences->kind == KL_SEQUENCES ? kl_get(sequences, "starts") : NULL;
-    if (!starts && kl_is_vector(sequences)) return;
-    int64_t reach = plan->rule.order - 1 + plan->rule.lag, windows = kl_elements(sequences) - reach;
-    int64_t count = kl_rows(sequences), length = kl_columns(sequences);
-    for (int64_t i = 0, start = 0; i < count; i++) {
-        int64_t end = starts ? kl_integer_at(starts, i + 1) : start + length;
-        for (int64_t window = KL_MAX(start, end - reach); window < KL_MIN(end, windows); window++)
-            table[kl_window_slot(plan->rule, plan->array->data, plan->array->dtype, window)]--;
-        start = end;
+    if (sequences->kind != KL_SEQUENCES) return (element / kl_columns(sequences) + 1) * kl_columns(sequences);
+    const int64_t *starts = kl_get(sequences, "starts")->data;
+    while (starts[*sequence + 1] <= element) ++*sequence;
+    return starts[*sequence + 1];
+}
+
+/* Of the windows that start in this rank's part. */
+static void remove_crossings(kl_job *job, uint64_t *table, const void *state)
+{
+    const transitions_plan *plan = state;
+    const kl_value *array = plan->array;
+    if (plan->sequences->kind != KL_SEQUENCES && kl_is_vector(plan->sequences)) return;
+    int64_t reach = plan->rule.order - 1 + plan->rule.lag, step = KL_MAX(reach, kl_host_scratch(job) / 8),
+            sequence = 0;
+    kl_part own = kl_own_elements(job, array);
+    own.end = KL_MIN(own.end, kl_elements(array) - reach);
+    kl_stretch buffer = {0};
+    for (int64_t first = own.first; first < own.end && kl_check(job) == KL_OK; first += step) {
+        int64_t last = KL_MIN(first + step, own.end);
+        const void *data = kl_elements_at(job, array, first, last - first + reach, &buffer);
+        for (int64_t start = first, end; data && start < last; start = end) {
+            end = end_of_sequence(plan->sequences, start, &sequence);
+            for (int64_t window = KL_MAX(start, end - reach); window < KL_MIN(end, last); window++)
+                table[kl_window_slot(plan->rule, data, array->dtype, window - first)]--;
+        }
     }
+    kl_free(buffer.data);
 }
 
 /* The same window's place in a table over the whole range, where the type cannot hold all of it. */
@@ -87,13 +104,9 @@ static kl_value *count_windows(kl_job *job, kl_value *sequences, kl_value *array
     kl_arena arena = {.job = job};
     kl_count_pass pass = {
         .kind = KL_BY_WINDOW, .rule.window = plan.rule, .slots = plan.rule.bins + KL_EXTRA_SLOTS};
-    uint64_t *table = kl_tally(&arena, array, pass, summarise, &plan);
+    uint64_t *table = kl_tally(&arena, array, pass, (kl_tally_hooks){&plan, summarise, remove_crossings});
     if (table && table[plan.rule.bins + KL_SLOT_FRACTION]) kl_refuse_fraction(job, array);
-    kl_value *result = NULL;
-    if (job->status == KL_OK) {
-        remove_crossings(&plan, table);
-        result = summarise(job, table, &plan);
-    }
+    kl_value *result = job->status == KL_OK ? summarise(job, table, &plan) : NULL;
     kl_arena_free(&arena);
     kl_release(plan.states);
     return result;

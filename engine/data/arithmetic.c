@@ -46,17 +46,23 @@ static void operate(kl_job *job, kl_arithmetic_pass pass, kl_value *a, kl_value 
         right = kl_source_open(&arena, b, 1, result->dtype);
         left.most_rows = KL_MIN(left.most_rows, right.most_rows);
     }
-    kl_mirror output = kl_resident_output(job, result),
+    int64_t size = kl_dtype_size(result->dtype);
+    kl_source_place(&left);
+    if (!pass.scalar) kl_source_place(&right);
+    bool stays = job->status == KL_OK && (!job->device->is_gpu || kl_bytes(result) <= kl_gpu_room(job));
+    if (!stays && job->status == KL_OK) kl_source_allow(&left, 8);
+    kl_mirror output = stays ? kl_resident_output(job, result)
+                             : (kl_mirror){result->data, kl_take_on_device(&arena, left.most_rows, size), 0},
               overflow = kl_take_mirror(&arena, 1, sizeof(uint64_t));
     kl_fill(job, overflow, 0xff);
     pass.first_overflow = overflow.device;
 
-    int64_t size = kl_dtype_size(result->dtype);
     for (kl_cursor at = kl_blocks(&left, (kl_cost){.work = 12 * (double)size}); kl_next_block(&at);) {
         kl_mirror part = kl_mirror_part(output, at.block.first_row * size, at.block.rows * size);
+        if (!stays) part.device = output.device;
         if (!pass.scalar) pass.other = kl_block_beside(&right, at.block).data;
         pass.result = part.device;
-        job->device->backend->arithmetic(job->device, at.block, &pass);
+        if (job->status == KL_OK) job->device->backend->arithmetic(job->device, at.block, &pass);
         kl_pull(job, part);
     }
     if (kl_pull(job, overflow) == KL_OK && *(int64_t *)overflow.host >= 0)

@@ -1,5 +1,5 @@
 /* Statistics of columns, and what rests on them. All of it runs on the host, and does not depend on the
- * threads. */
+ * threads or the ranks. */
 #pragma once
 
 #include "engine/core/value.h"
@@ -23,7 +23,7 @@ typedef struct {
 
 /* [group][column], for kl_free. `codes` NULL puts all the rows in one group, and a negative one is in none.
  */
-kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const int32_t *codes, int64_t groups);
+kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *codes, int64_t groups);
 
 /* With n - 1. */
 double kl_deviation(kl_moments moments);

@@ -147,7 +147,8 @@ static void centre(analysis *at)
 {
     for (int64_t i = 0, count = kl_elements(at->array); i < count; i++)
         if (isnan(kl_real_at(at->array, i))) at->codes[i / at->size] = -1;
-    kl_moments *moments = kl_moments_of(at->job, at->array, at->codes, 1);
+    const kl_value codes = {.dtype = KL_INT32, .rank = 1, .shape = {kl_rows(at->array)}, .data = at->codes};
+    kl_moments *moments = kl_moments_of(at->job, at->array, &codes, 1);
     double widest = DBL_MIN;
     for (int64_t j = 0; moments && j < at->size; j++) {
         at->means[j] = (double)moments[j].mean;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "engine/core/grid.h"
-#include "engine/core/memory.h"
 #include "engine/core/operand.h"
+#include "engine/core/supply.h"
 #include "engine/similarity/documents.h"
 
 enum { FOR_SAMPLING = 300 };
@@ -23,24 +23,29 @@ static bool is_drawn(uint64_t seed, int64_t at, int64_t count, int64_t wanted)
            wanted;
 }
 
-int64_t kl_keep_sample(int64_t *entries, int64_t count, int64_t wanted, uint64_t seed)
+int64_t kl_keep_part_of_sample(int64_t *entries, int64_t count, int64_t before, int64_t all, int64_t wanted,
+                               uint64_t seed)
 {
     int64_t kept = 0;
-    for (int64_t at = 0; at < count && kept < wanted; at++)
-        if (is_drawn(seed, at, count, wanted - kept)) entries[kept++] = entries[at];
+    for (int64_t at = 0; at < before + count && wanted > 0; at++) {
+        if (!is_drawn(seed, at, all, wanted)) continue;
+        wanted--;
+        if (at >= before) entries[kept++] = entries[at - before];
+    }
     return kept;
 }
 
 kl_value *kl_sample_rows(kl_job *job, const kl_value *array, int64_t columns, int64_t wanted, uint64_t seed,
                          int64_t *rows)
 {
-    int64_t count = kl_elements(array) / columns, bytes = columns * kl_dtype_size(array->dtype);
-    kl_value *sample = kl_matrix(job, array->dtype, wanted = KL_MIN(wanted, count), columns);
-    for (int64_t at = 0, kept = 0; sample && kept < wanted; at++) {
-        if (!is_drawn(seed, at, count, wanted - kept)) continue;
-        if (rows) rows[kept] = at;
-        memcpy((char *)sample->data + kept++ * bytes, (const char *)array->data + at * bytes, (size_t)bytes);
-    }
+    int64_t count = kl_elements(array) / columns,
+            *own = rows ? NULL : kl_allocate(job, KL_MIN(wanted, count), sizeof *own);
+    if (own) rows = own;
+    wanted = KL_MIN(wanted, count);
+    for (int64_t at = 0, kept = 0; rows && kept < wanted; at++)
+        if (is_drawn(seed, at, count, wanted - kept)) rows[kept++] = at;
+    kl_value *sample = kl_fetch_rows(job, array, columns, rows, wanted);
+    kl_free(own);
     return sample;
 }
 
@@ -85,7 +90,7 @@ static bool is_missing(const kl_value *array, int64_t index)
 
 static void keep_meeting(selection *at, kl_condition condition)
 {
-    const kl_value *vector = kl_as_labels(at->job, condition.vector, at->grid.rows);
+    kl_value *vector = kl_in_memory(at->job, kl_as_labels(at->job, condition.vector, at->grid.rows));
     if (!vector) return;
     char *end;
     long double number = strtold(condition.operand, &end); /* which holds any 64-bit integer */
@@ -107,6 +112,7 @@ static void keep_meeting(selection *at, kl_condition condition)
             at->rows[kept++] = row;
     }
     at->row_count = kept;
+    kl_release(vector);
 }
 
 static void keep_complete(selection *at)
@@ -140,7 +146,8 @@ static void choose_rows(selection *at, const kl_select_options *options)
         kl_note(at->job, "sample=%ld is more than the %ld rows, so all are kept", options->sample,
                 at->row_count);
     if (at->job->status == KL_OK && options->sample)
-        at->row_count = kl_keep_sample(at->rows, at->row_count, options->sample, options->seed);
+        at->row_count =
+            kl_keep_part_of_sample(at->rows, at->row_count, 0, at->row_count, options->sample, options->seed);
 }
 
 static kl_texts *chosen_names(kl_job *job, const kl_texts *names, const int64_t *chosen, int64_t count)
@@ -194,8 +201,28 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
     return made;
 }
 
+/* A sample alone needs no more in memory than itself. */
+static kl_status select_from_supply(kl_job *job, kl_value *array, kl_select_options options, kl_value **out)
+{
+    bool only_samples = options.sample && !options.row_count && !options.condition_count &&
+                        !options.drop_missing && !array->row_names && kl_columns(array) > 0;
+    kl_value *part = only_samples
+                         ? kl_sample_rows(job, array, kl_columns(array), options.sample, options.seed, NULL)
+                         : kl_in_memory(job, array);
+    if (part && only_samples) {
+        part->rank = array->rank;
+        memcpy(part->shape + 1, array->shape + 1, sizeof part->shape - sizeof *part->shape);
+        part->column_names = kl_texts_retain(array->column_names);
+        part->symbols = kl_texts_retain(array->symbols);
+    }
+    kl_select(job, part, options, out);
+    kl_release(part);
+    return job->status;
+}
+
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
 {
+    if (job->status == KL_OK && value->supply) return select_from_supply(job, value, options, out);
     if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
         kl_as_numbers(job, value); /* which says why not */
     if (job->status != KL_OK) return job->status;

@@ -25,9 +25,10 @@ typedef struct {
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out);
 
-/* Keeps `wanted` of the entries, in their order, each as likely as any other. Gives how many there then are.
- */
-int64_t kl_keep_sample(int64_t *entries, int64_t count, int64_t wanted, uint64_t seed);
+/* Draws `wanted` of `all` entries, each as likely as any other. Of the `count` here, which follow `before`
+ * others, it keeps those drawn, in their order, and gives how many that is. */
+int64_t kl_keep_part_of_sample(int64_t *entries, int64_t count, int64_t before, int64_t all, int64_t wanted,
+                               uint64_t seed);
 
 /* So many rows of an array, in their order, drawn at random as a matrix of `columns` columns. `rows`, if not
  * NULL, receives which. */

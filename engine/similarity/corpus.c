@@ -17,11 +17,30 @@ static kl_bag_arrays arrays_of(const kl_value *bags)
     return (kl_bag_arrays){kl_get(bags, "starts"), kl_get(bags, "terms"), kl_get(bags, "weights")};
 }
 
-kl_bags kl_bags_on_device(kl_job *job, kl_bag_arrays arrays)
+const void *kl_part_on_device(kl_arena *arena, kl_value *vector, kl_part part)
 {
-    if (job->status != KL_OK) return (kl_bags){0};
-    return (kl_bags){kl_elements(arrays.starts) - 1, kl_whole_on_device(job, arrays.starts),
-                     kl_whole_on_device(job, arrays.terms), kl_whole_on_device(job, arrays.weights)};
+    int64_t size = kl_dtype_size(vector->dtype);
+    if (part.end - part.first == kl_elements(vector)) return kl_whole_on_device(arena->job, vector);
+    return kl_pushed(arena, (char *)vector->data + part.first * size, (part.end - part.first) * size);
+}
+
+kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part)
+{
+    if (arena->job->status != KL_OK) return (kl_bags){0};
+    const int64_t *starts = arrays.starts->data, count = part.end - part.first;
+    kl_part entries = {starts[part.first], starts[part.end]};
+    kl_bags bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries),
+                    kl_part_on_device(arena, arrays.weights, entries)};
+    int64_t *shifted = part.first ? kl_take(arena, count + 1, sizeof *shifted) : NULL;
+    for (int64_t i = 0; shifted && i <= count; i++) shifted[i] = starts[part.first + i] - entries.first;
+    bags.starts = shifted ? kl_pushed(arena, shifted, (count + 1) * 8)
+                          : kl_part_on_device(arena, arrays.starts, (kl_part){0, count + 1});
+    return bags;
+}
+
+kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays)
+{
+    return (kl_side_cost){2 * sizeof(double), arrays.starts->data, sizeof(int32_t) + sizeof(double)};
 }
 
 kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus)
@@ -149,26 +168,39 @@ static void weigh_by_rarity(kl_corpus *corpus, kl_value *kept, bool are_same)
                                   : kept_in(job, corpus->held, "", weighted(job, corpus->queries, factors));
 }
 
-static kl_value *units_of(const kl_corpus *corpus, kl_bag_arrays bags)
+static void find_units(const kl_corpus *corpus, kl_bag_arrays bags, kl_part part, double *home)
 {
     kl_job *job = corpus->arena.job;
-    kl_units_pass pass = {kl_term_matrix_on_device(corpus), .bags = kl_bags_on_device(job, bags)};
-    kl_value *made = kl_vector(job, KL_FLOAT64, pass.bags.count);
-    kl_mirror units = kl_resident_output(job, made);
-    if (job->status != KL_OK) return made;
+    kl_arena arena = {.job = job};
+    kl_units_pass pass = {kl_term_matrix_on_device(corpus), .bags = kl_bags_on_device(&arena, bags, part)};
+    kl_mirror units = kl_mirror_of(&arena, home + part.first, pass.bags.count * 8);
     pass.units = units.device;
-    double length = (double)kl_elements(bags.terms) / (double)pass.bags.count,
+    double all = (double)kl_elements(bags.starts) - 1, length = (double)kl_elements(bags.terms) / all,
            neighbours = (double)pass.matrix.own.count / (pass.matrix.own.terms + 1.0);
     int64_t band =
         kl_band_length(job, (kl_band_cost){8 * length * (1 + KL_MIN(neighbours, 8 * length)), 8, 64});
-    for (; pass.first < pass.bags.count &&
-           kl_advance(job, (double)pass.first / (double)pass.bags.count) == KL_OK;
+    for (; pass.first < pass.bags.count && kl_advance(job, (double)(part.first + pass.first) / all) == KL_OK;
          pass.first += band) {
         pass.count = KL_MIN(band, pass.bags.count - pass.first);
         job->device->backend->units(job->device, &pass);
         job->device->backend->wait(job->device);
     }
     kl_pull(job, units);
+    kl_arena_free(&arena);
+}
+
+static kl_value *units_of(const kl_corpus *corpus, kl_bag_arrays bags)
+{
+    kl_job *job = corpus->arena.job;
+    kl_value *made = kl_vector(job, KL_FLOAT64, kl_elements(bags.starts) - 1);
+    if (!made) return NULL;
+    kl_term_matrix_on_device(corpus); /* so that it has its room first */
+    kl_part own = kl_own_part(job, kl_elements(made));
+    for (kl_part part = {own.first, own.first}; part.end < own.end && job->status == KL_OK;) {
+        part = kl_part_that_fits(job, kl_cost_of_bags(bags), part.end, own.end);
+        find_units(corpus, bags, part, made->data);
+    }
+    kl_pool_ranks(job, made->data, kl_bytes(made));
     return made;
 }
 

@@ -2,8 +2,7 @@
  * weighted, and with their term matrix. What rests on the collection alone is kept with its bags. */
 #pragma once
 
-#include "engine/core/memory.h"
-#include "engine/similarity/similarity.h"
+#include "engine/similarity/scores.h"
 
 /* Three arrays, as in kl_bags. */
 typedef struct {
@@ -29,7 +28,12 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
 
 void kl_corpus_free(kl_corpus *corpus);
 
-kl_bags kl_bags_on_device(kl_job *job, kl_bag_arrays arrays);
+/* The whole of a vector stays on a GPU, and a part lasts as long as the arena. */
+const void *kl_part_on_device(kl_arena *arena, kl_value *vector, kl_part part);
+kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part);
+
+kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays);
+
 kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus);
 
 const char *kl_term_text(const kl_corpus *corpus, int32_t term);

@@ -10,13 +10,15 @@ static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, dou
                    isnan(length) ? "a missing value" : "an infinity", isnan(length) ? " missing=drop" : "");
 }
 
-/* Gives the rows their data on the device. A few rows of a large array go there by themselves. */
+/* Gives the rows their data on the device. A few rows of a large array, or of one that has no room,
+ * go there by themselves. */
 static void place_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_directions *rows)
 {
     kl_job *job = arena->job;
     kl_block held = {NULL, array->dtype, kl_rows(array), rows->columns, 0};
-    bool is_in_place = rows->dtype == array->dtype && (!job->device->is_gpu || kl_is_on_gpu(array));
-    if (picks && !is_in_place && rows->count < held.rows / 4) {
+    bool is_gpu = job->device->is_gpu, has_room = !is_gpu || kl_bytes(array) <= kl_gpu_room(job) / 4;
+    bool is_in_place = rows->dtype == array->dtype && (!is_gpu || kl_is_on_gpu(array));
+    if (picks && (!has_room || (!is_in_place && rows->count < held.rows / 4))) {
         int64_t bytes = rows->columns * kl_dtype_size(array->dtype);
         char *gathered = kl_take(arena, rows->count, bytes);
         for (int64_t i = 0; gathered && i < rows->count; i++)

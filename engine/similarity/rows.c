@@ -4,24 +4,26 @@
 #include "engine/similarity/scores.h"
 
 typedef struct {
-    kl_scores *scores;
+    kl_value *a, *b;
+    int32_t *picks;
+    kl_dtype dtype;
+    kl_device *device;
     kl_window window;
 } comparison;
 
 static void score_band(void *state, int64_t first_row, int64_t rows, double *band)
 {
     comparison *at = state;
-    kl_device *device = at->scores->arena.job->device;
     at->window.first_row = first_row;
     at->window.rows = rows;
-    device->backend->cosines(device, &at->window, band);
+    at->device->backend->cosines(at->device, &at->window, band);
 }
 
 static void rank_links(void *state, const kl_window *rows, const kl_link *links, int32_t count)
 {
-    const kl_scores *scores = state;
-    kl_device *device = scores->arena.job->device;
-    kl_rank_pass pass = scores->ranking;
+    const kl_tile *tile = state;
+    kl_device *device = tile->arena.job->device;
+    kl_rank_pass pass = tile->ranking;
     pass.first_row = rows->first_row;
     pass.rows = rows->rows;
     pass.links = links;
@@ -31,31 +33,56 @@ static void rank_links(void *state, const kl_window *rows, const kl_link *links,
 
 /* A row's bar is its last place so far. Each slice of columns is three times all before it, so about 3N of
  * its pairs pass, and only those leave the chip. */
-static void rank_by_slices(kl_scores *scores, kl_window window)
+static void rank_by_slices(kl_tile *tile, kl_window window)
 {
-    kl_job *job = scores->arena.job;
-    int64_t top = scores->ranking.top;
+    kl_job *job = tile->arena.job;
+    int64_t top = tile->ranking.top, columns = window.columns;
     for (int64_t end = kl_round_up(2 * top, KL_PACKED_ROWS);
-         job->status == KL_OK && window.first_column < scores->columns; window.first_column = end, end *= 4) {
-        window.columns = KL_MIN(end, scores->columns) - window.first_column;
-        kl_stage(job, (double)(window.first_column + window.columns) / (double)scores->columns);
-        kl_screen_pass screen = {window, &scores->ranking.best[top - 1].score, .bar_stride = 2 * top};
-        kl_find_links(job, (kl_link_search){screen, .take = rank_links, .state = scores});
+         job->status == KL_OK && window.first_column < columns; window.first_column = end, end *= 4) {
+        window.columns = KL_MIN(end, columns) - window.first_column;
+        kl_stage(job,
+                 tile->from + (tile->until - tile->from) * (double)KL_MIN(end, columns) / (double)columns);
+        kl_screen_pass screen = {window, &tile->ranking.best[top - 1].score, .bar_stride = 2 * top};
+        kl_find_links(job, (kl_link_search){screen, .take = rank_links, .state = tile});
     }
+}
+
+static kl_directions measure_part(kl_tile *tile, kl_value *array, kl_dtype dtype, int32_t *picks,
+                                  kl_part part)
+{
+    int64_t count = part.end - part.first;
+    int32_t *chosen = picks                    ? picks + part.first
+                      : count < kl_rows(array) ? kl_take(&tile->arena, count, sizeof *chosen)
+                                               : NULL;
+    for (int64_t i = 0; chosen && !picks && i < count; i++) chosen[i] = (int32_t)(part.first + i);
+    return kl_measure_rows(&tile->arena, array, dtype, chosen, count, tile->ranking.top > 0).on_device;
+}
+
+static void score_tile(void *state, kl_tile *tile)
+{
+    comparison *at = state;
+    kl_window window = {.rows = tile->rows.end - tile->rows.first,
+                        .columns = tile->columns.end - tile->columns.first};
+    window.a = window.b = measure_part(tile, at->b, at->dtype, NULL, tile->columns);
+    if (at->a != at->b || at->picks || tile->rows.first != tile->columns.first ||
+        window.rows != window.columns)
+        window.a = measure_part(tile, at->a, at->dtype, at->picks, tile->rows);
+    at->window = window;
+    if (tile->ranking.top) rank_by_slices(tile, window);
+    else
+        kl_score_bands(tile, (kl_band_cost){(double)(window.columns * window.b.columns), 0, 64}, score_band,
+                       at);
 }
 
 void kl_score_rows(kl_scores *scores, kl_value *a, int32_t *picks, kl_value *b)
 {
     kl_job *job = scores->arena.job;
-    double work = (double)scores->columns * (double)kl_columns(b);
-    if (kl_choose_device(job, work * (double)scores->rows) != KL_OK) return;
-    kl_scores_place(scores);
+    if (kl_choose_device(job, (double)scores->columns * (double)kl_columns(b) * (double)scores->rows) !=
+        KL_OK)
+        return;
     kl_dtype dtype = kl_promote(kl_promote(a->dtype, KL_FLOAT32), b->dtype);
-    bool ranks = scores->ranking.top > 0;
-    kl_window window = {.rows = scores->rows, .columns = scores->columns};
-    window.a = window.b = kl_measure_rows(&scores->arena, b, dtype, NULL, scores->columns, ranks).on_device;
-    if (a != b || picks)
-        window.a = kl_measure_rows(&scores->arena, a, dtype, picks, scores->rows, ranks).on_device;
-    if (ranks) rank_by_slices(scores, window);
-    else kl_score_bands(scores, (kl_band_cost){work, 0, 64}, score_band, &(comparison){scores, window});
+
+    /* A row as it is, converted and packed, and its length. */
+    kl_side_cost cost = {.row_bytes = (kl_columns(b) + 32) * (2 * kl_dtype_size(dtype) + 2)};
+    kl_score_tiles(scores, cost, cost, score_tile, &(comparison){a, b, picks, dtype, .device = job->device});
 }

@@ -4,6 +4,8 @@
 
 #include "engine/core/words.h"
 
+enum { MATCH_WORDS = sizeof(kl_match) / sizeof(int64_t) };
+
 kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own)
 {
     int64_t others = columns - (own >= 0);
@@ -24,57 +26,145 @@ kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top
         kl_advise(job, top ? ". Lower top=" : ". To keep only each row's best matches, add top=10");
     scores.score = kl_matrix(job, KL_FLOAT64, rows, kept);
     if (top) scores.index = kl_matrix(job, KL_INT32, rows, top);
+    if (top) scores.best = kl_matrix(job, KL_INT64, rows, top * MATCH_WORDS);
     return scores;
 }
 
-void kl_scores_place(kl_scores *scores)
+static int64_t bytes_of(kl_side_cost cost, int64_t first, int64_t end)
 {
-    if (!scores->ranking.top) return;
-    scores->best = kl_take_mirror(&scores->arena, scores->rows * scores->ranking.top, sizeof(kl_match));
-    scores->ranking.best = scores->best.device;
-    kl_fill(scores->arena.job, scores->best, 0xff);
+    return (end - first) * cost.row_bytes +
+           (cost.starts ? (cost.starts[end] - cost.starts[first]) * cost.entry_bytes : 0);
 }
 
-void kl_score_bands(kl_scores *scores, kl_band_cost cost,
-                    void (*pass)(void *state, int64_t first_row, int64_t rows, double *band), void *state)
+kl_part kl_part_that_fits(const kl_job *job, kl_side_cost cost, int64_t first, int64_t end)
+{
+    int64_t room = job->device->is_gpu ? kl_gpu_room(job) / 2 : INT64_MAX,
+            forced = job->context->settings.block_rows;
+    if (forced) end = KL_MIN(end, first + 4 * forced);
+    while (end > first + 1 && bytes_of(cost, first, end) > room) end -= kl_divide_up(end - first, 8);
+    return (kl_part){first, end};
+}
+
+static kl_match *best_of(const kl_value *best, int64_t row)
+{
+    return (kl_match *)best->data + row * kl_columns(best) / MATCH_WORDS;
+}
+
+void kl_score_tiles(kl_scores *scores, kl_side_cost of_rows, kl_side_cost of_columns,
+                    void (*score)(void *state, kl_tile *tile), void *state)
 {
     kl_job *job = scores->arena.job;
     if (job->status != KL_OK) return;
-    cost.bytes += 8 * scores->columns;
-    int64_t length = KL_MIN(kl_band_length(job, cost), scores->rows);
-    kl_rank_pass ranking = scores->ranking;
-    bool in_place = !ranking.top && !job->device->is_gpu;
-    double *own = in_place ? NULL : kl_take_on_device(&scores->arena, length, 8 * scores->columns);
-    for (int64_t first = 0;
-         first < scores->rows && kl_advance(job, (double)first / (double)scores->rows) == KL_OK;
+    const kl_part own = kl_own_part(job, scores->columns);
+    const int64_t best_bytes = scores->ranking.top * (int64_t)sizeof(kl_match);
+    const double start = job->progress,
+                 step = (1 - start) / (double)scores->rows / (double)KL_MAX(1, own.end - own.first);
+    of_rows.row_bytes += best_bytes;
+    for (kl_part rows = {0}; rows.end < scores->rows && job->status == KL_OK;) {
+        rows = kl_part_that_fits(job, of_rows, rows.end, scores->rows);
+        int64_t height = rows.end - rows.first;
+        kl_arena arena = {.job = job};
+        kl_mirror best = best_bytes
+                             ? kl_mirror_of(&arena, best_of(scores->best, rows.first), height * best_bytes)
+                             : (kl_mirror){0};
+        if (best_bytes) kl_fill(job, best, 0xff);
+        for (kl_part columns = {own.first, own.first}; columns.end < own.end && job->status == KL_OK;) {
+            columns = kl_part_that_fits(job, of_columns, columns.end, own.end);
+            double done = (double)rows.first * (double)(own.end - own.first) +
+                          (double)height * (double)(columns.end - own.first);
+            kl_tile tile = {{.job = job},       scores, rows, columns, scores->ranking, job->progress,
+                            start + step * done};
+            tile.ranking.best = best.device;
+            tile.ranking.row_offset = rows.first;
+            tile.ranking.column_offset = columns.first;
+            kl_stage(job, tile.until);
+            score(state, &tile);
+            kl_arena_free(&tile.arena);
+        }
+        if (best_bytes) kl_pull(job, best);
+        kl_arena_free(&arena);
+    }
+}
+
+/* A band of whole rows goes straight to its place, and any other by way of `staged`. */
+static void bring_home(const kl_tile *tile, int64_t first, int64_t rows, double *band, double *staged)
+{
+    const kl_scores *scores = tile->scores;
+    int64_t width = tile->columns.end - tile->columns.first;
+    double *home =
+        (double *)scores->score->data + (tile->rows.first + first) * scores->columns + tile->columns.first;
+    if (kl_pull(tile->arena.job, (kl_mirror){staged ? staged : home, band, rows * width * 8}) != KL_OK)
+        return;
+    for (int64_t i = 0; staged && i < rows; i++)
+        memcpy(home + i * scores->columns, staged + i * width, (size_t)width * 8);
+}
+
+void kl_score_bands(kl_tile *tile, kl_band_cost cost,
+                    void (*pass)(void *state, int64_t first_row, int64_t rows, double *band), void *state)
+{
+    kl_job *job = tile->arena.job;
+    if (job->status != KL_OK) return;
+    kl_rank_pass ranking = tile->ranking;
+    int64_t height = tile->rows.end - tile->rows.first, width = tile->columns.end - tile->columns.first;
+    cost.bytes += 8 * width;
+    int64_t length = KL_MIN(kl_band_length(job, cost), height);
+    double *staged = !ranking.top && width < tile->scores->columns ? kl_take(&tile->arena, length, 8 * width)
+                                                                   : NULL,
+           *own = ranking.top || job->device->is_gpu ? kl_take_on_device(&tile->arena, length, 8 * width)
+                                                     : staged;
+    for (int64_t first = 0; first < height && kl_advance(job, (double)first / (double)height) == KL_OK;
          first += length) {
-        double *home = ranking.top ? NULL : (double *)scores->score->data + first * scores->columns;
+        double *band = own ? own : (double *)tile->scores->score->data + (tile->rows.first + first) * width;
         ranking.first_row = first;
-        ranking.rows = KL_MIN(length, scores->rows - first);
-        ranking.scores = own;
-        ranking.count = scores->columns;
-        pass(state, first, ranking.rows, in_place ? home : own);
-        if (home) kl_pull(job, (kl_mirror){home, own, ranking.rows * scores->columns * 8});
-        else job->device->backend->rank(job->device, &ranking);
+        ranking.rows = KL_MIN(length, height - first);
+        ranking.scores = band;
+        ranking.count = width;
+        pass(state, first, ranking.rows, band);
+        if (ranking.top) job->device->backend->rank(job->device, &ranking);
+        else bring_home(tile, first, ranking.rows, band, staged);
         job->device->backend->wait(job->device);
     }
+}
+
+/* Keeps the best of two sorted lists in the first. */
+static void merge_matches(kl_match *ours, const kl_match *theirs, int64_t top, kl_match *spare)
+{
+    memcpy(spare, ours, (size_t)top * sizeof *spare);
+    for (int64_t i = 0; i < top; i++)
+        ours[i] = theirs->index >= 0 && kl_beats(*theirs, *spare) ? *theirs++ : *spare++;
+}
+
+/* Each rank's own matches go round the ring. */
+static void merge_ranks(kl_scores *scores)
+{
+    kl_job *job = scores->arena.job;
+    if (kl_ranks(job) == 1 || job->status != KL_OK) return;
+    kl_match *spare = kl_take(&scores->arena, scores->ranking.top, sizeof *spare);
+    kl_value *passed = kl_retain(scores->best);
+    for (int step = 1; step < kl_ranks(job) && (passed = kl_pass_on(job, passed)); step++)
+        for (int64_t row = 0; row < scores->rows; row++)
+            merge_matches(best_of(scores->best, row), best_of(passed, row), scores->ranking.top, spare);
+    kl_release(passed);
 }
 
 kl_status kl_scores_finish(kl_scores *scores)
 {
     kl_job *job = scores->arena.job;
-    if (!scores->ranking.top || kl_pull(job, scores->best) != KL_OK) return kl_check(job);
-    const kl_match *best = scores->best.host;
+    if (kl_check(job) != KL_OK) return job->status;
+    if (!scores->ranking.top) return kl_pool_ranks(job, scores->score->data, kl_bytes(scores->score));
+    merge_ranks(scores);
+    const kl_match *best = scores->best->data;
     for (int64_t i = 0; i < scores->rows * scores->ranking.top; i++) {
         ((double *)scores->score->data)[i] = best[i].score;
         ((int32_t *)scores->index->data)[i] = (int32_t)best[i].index;
     }
-    return KL_OK;
+    return job->status;
 }
 
 void kl_scores_free(kl_scores *scores)
 {
     kl_release(scores->score);
     kl_release(scores->index);
+    kl_release(scores->best);
     kl_arena_free(&scores->arena);
 }

@@ -1,5 +1,5 @@
-/* Where a comparison's scores go, a band of rows at a time: into the whole matrix, or into each row's top N.
- */
+/* Where a comparison's scores go: into the whole matrix, or into each row's top N. Each rank scores its own
+ * columns, in tiles that its device has room for, and a tile a band of rows at a time. */
 #pragma once
 
 #include "engine/core/source.h"
@@ -9,7 +9,7 @@ typedef struct {
     kl_arena arena;
     int64_t rows, columns;
     kl_rank_pass ranking; /* its `top` is 0 if every score is kept */
-    kl_mirror best;
+    kl_value *best;       /* [rows][top] kl_match, as pairs of int64 */
     kl_value *score, *index;
 } kl_scores;
 
@@ -17,11 +17,30 @@ typedef struct {
  * Free the scores whatever comes of it. */
 kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own);
 
-/* Takes the device's memory, once the job has one. */
-void kl_scores_place(kl_scores *scores);
+/* What the rows of one side take on a device. */
+typedef struct {
+    int64_t row_bytes;
+    const int64_t *starts; /* if set, each has so many entries too: see kl_bags */
+    int64_t entry_bytes;
+} kl_side_cost;
 
-/* Calls `pass` for one band after another. It is to write [rows][columns] scores on the device. */
-void kl_score_bands(kl_scores *scores, kl_band_cost cost,
+/* The rows from `first` on that can be on the device beside those of another side. */
+kl_part kl_part_that_fits(const kl_job *job, kl_side_cost cost, int64_t first, int64_t end);
+
+/* Within a tile, rows and columns count from its first. */
+typedef struct {
+    kl_arena arena;
+    kl_scores *scores;
+    kl_part rows, columns;
+    kl_rank_pass ranking;
+    double from, until; /* the job's progress */
+} kl_tile;
+
+void kl_score_tiles(kl_scores *scores, kl_side_cost of_rows, kl_side_cost of_columns,
+                    void (*score)(void *state, kl_tile *tile), void *state);
+
+/* Calls `pass` for one band after another. It is to write [rows][the tile's columns] scores on the device. */
+void kl_score_bands(kl_tile *tile, kl_band_cost cost,
                     void (*pass)(void *state, int64_t first_row, int64_t rows, double *band), void *state);
 
 /* Leaves `score` whole, and `index` if there is a top. */

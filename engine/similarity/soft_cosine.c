@@ -5,6 +5,7 @@
 #include "engine/similarity/term_matrix.h"
 
 typedef struct {
+    const kl_corpus *corpus;
     kl_device *device;
     kl_products_pass pass;
 } products_task;
@@ -18,23 +19,33 @@ static void score_band(void *state, int64_t first_row, int64_t rows, double *ban
     task->device->backend->products(task->device, &task->pass);
 }
 
+static void score_tile(void *state, kl_tile *tile)
+{
+    products_task *task = state;
+    const kl_corpus *corpus = task->corpus;
+    kl_products_pass *pass = &task->pass;
+    pass->queries = kl_bags_on_device(&tile->arena, corpus->queries, tile->rows);
+    pass->documents = kl_bags_on_device(&tile->arena, corpus->documents, tile->columns);
+    if (corpus->query_units) {
+        pass->query_units = kl_part_on_device(&tile->arena, corpus->query_units, tile->rows);
+        pass->document_units = kl_part_on_device(&tile->arena, corpus->document_units, tile->columns);
+    }
+    const int64_t *starts = corpus->documents.starts->data;
+    kl_band_cost cost = {(double)(starts[tile->columns.end] - starts[tile->columns.first]),
+                         8 * corpus->own_terms->count, KL_QUERY_GROUP};
+    kl_score_bands(tile, cost, score_band, task);
+}
+
 /* Gives the number of scores that were clipped. */
 static int64_t multiply(kl_scores *scores, const kl_corpus *corpus)
 {
     kl_job *job = scores->arena.job;
-    kl_scores_place(scores);
     kl_mirror clipped = kl_take_mirror(&scores->arena, 1, sizeof(uint64_t));
-    kl_products_pass pass = {kl_term_matrix_on_device(corpus), kl_bags_on_device(job, corpus->queries),
-                             kl_bags_on_device(job, corpus->documents), .clipped = clipped.device};
-    if (corpus->query_units) {
-        pass.query_units = kl_whole_on_device(job, corpus->query_units);
-        pass.document_units = kl_whole_on_device(job, corpus->document_units);
-    }
-    kl_stage(job, 1);
-    kl_band_cost cost = {(double)kl_elements(corpus->documents.terms), 8 * corpus->own_terms->count,
-                         KL_QUERY_GROUP};
-    kl_score_bands(scores, cost, score_band, &(products_task){job->device, pass});
-    return kl_pull(job, clipped) == KL_OK ? *(int64_t *)clipped.host : 0;
+    products_task task = {corpus, job->device, {kl_term_matrix_on_device(corpus), .clipped = clipped.device}};
+    kl_score_tiles(scores, kl_cost_of_bags(corpus->queries), kl_cost_of_bags(corpus->documents), score_tile,
+                   &task);
+    kl_pull(job, clipped);
+    return kl_sum_ranks(job, clipped.host, 1) == KL_OK ? *(int64_t *)clipped.host : 0;
 }
 
 static void note_terms(kl_job *job, const kl_corpus *corpus, double threshold, int64_t pairs, double density)

@@ -88,7 +88,8 @@ kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input)
     if (input->copied) H5Pset_fapl_stdio(access); /* the usual driver wants a name that resolves */
     kl_hdf5_file file = {
         job, input,
-        H5Fopen(input->copied ? kl_name_to_reopen(input).text : input->path, H5F_ACC_RDONLY, access), 0};
+        H5Fopen(input->copied ? kl_name_to_reopen(input).text : input->path, H5F_ACC_RDONLY, access), 0,
+        H5I_INVALID_HID};
     if (file.id < 0) kl_hdf5_fail(&file, "cannot open");
     return file;
 }

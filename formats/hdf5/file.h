@@ -23,8 +23,9 @@ kl_words kl_hdf5_reason(void);
 typedef struct {
     kl_job *job;
     const kl_input *input;
-    hid_t id;  /* negative, with the job failed, if it could not be opened */
-    int depth; /* of the groups being read, which links could make endless */
+    hid_t id;    /* negative, with the job failed, if it could not be opened */
+    int depth;   /* of the groups being read, which links could make endless */
+    hid_t asked; /* the object that is being loaded, if one is: it alone may stay in the file */
 } kl_hdf5_file;
 
 kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input);

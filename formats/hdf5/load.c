@@ -95,7 +95,9 @@ static kl_value *load(const kl_hdf5_file *file, const char *path, int64_t limit)
 {
     KL_SCOPED id = open_object(file, path);
     if (id < 0 || kl_hdf5_describe(id).form == KL_HDF5_GROUP) explain_absence(file, id, path);
-    kl_value *value = kl_hdf5_read(file, id, limit);
+    kl_hdf5_file own = *file;
+    if (!kl_hdf5_has(id, "categories")) own.asked = id;
+    kl_value *value = kl_hdf5_read(&own, id, limit);
     if (value && value->kind == KL_ARRAY) kl_hdf5_add_names(file, id, value);
     if (value && value->rank > 1 && kl_has_extension(path, "/value") &&
         H5Aexists_by_name(file->id, kl_excerpt(path, (int64_t)strlen(path) - 5).text, "OCTAVE_NEW_FORMAT",

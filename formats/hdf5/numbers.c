@@ -3,6 +3,7 @@
 
 #include "engine/core/memory.h"
 #include "formats/hdf5/read.h"
+#include "formats/stream.h"
 
 typedef struct {
     kl_layout layout; /* its offset is negative unless the elements lie in one piece of this very file */
@@ -60,17 +61,24 @@ static void find_packing(kl_job *job, hid_t dataset, kl_encoding *encoding)
                     : "");
 }
 
-static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_layout *layout)
+static bool is_in_this_file(const kl_hdf5_file *file, hid_t dataset)
 {
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     char own[2048] = "", first[sizeof own] = "";
     H5Fget_name(dataset, own, sizeof own);
     H5Fget_name(file->id, first, sizeof first);
+    return H5Pget_layout(creation) != H5D_VIRTUAL && H5Pget_external_count(creation) == 0 &&
+           strcmp(own, first) == 0;
+}
+
+static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_layout *layout)
+{
+    KL_SCOPED creation = H5Dget_create_plist(dataset);
     double bytes = layout->encoding.size;
     for (int i = 0; i < layout->rank; i++) bytes *= (double)layout->shape[i];
     haddr_t address = H5Dget_offset(dataset);
-    bool is_whole = H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0 &&
-                    strcmp(own, first) == 0 && (double)H5Dget_storage_size(dataset) >= bytes &&
+    bool is_whole = H5Pget_layout(creation) == H5D_CONTIGUOUS && is_in_this_file(file, dataset) &&
+                    (double)H5Dget_storage_size(dataset) >= bytes &&
                     (double)address + bytes <= (double)file->input->size;
     return is_whole ? (int64_t)address : -1;
 }
@@ -116,6 +124,39 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
     return kl_delivered(file->job, array);
 }
 
+/* The dataset keeps its file open. */
+typedef struct {
+    kl_file_supply stream;
+    hid_t dataset;
+    bool is_plain;
+} streamed_dataset;
+
+static void read_streamed_rows(kl_job *job, kl_file_supply *stream, int64_t first, int64_t rows, void *to)
+{
+    const streamed_dataset *own = (const streamed_dataset *)stream;
+    kl_hdf5_start();
+    read_rows(&(kl_hdf5_file){job, &stream->input, .id = H5I_INVALID_HID}, own->dataset,
+              &(stored_numbers){stream->layout, own->is_plain}, first, rows, to);
+}
+
+static void close_dataset(kl_file_supply *stream)
+{
+    kl_hdf5_close(&((streamed_dataset *)stream)->dataset);
+}
+
+static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
+                              int64_t limit)
+{
+    if (stored->layout.offset >= 0) return kl_read_binary(file->job, file->input, &stored->layout, limit);
+    KL_SCOPED type = H5Dget_type(dataset);
+    streamed_dataset *own = kl_allocate(file->job, 1, sizeof *own);
+    if (!own) return NULL;
+    H5Iinc_ref(dataset);
+    *own = (streamed_dataset){
+        {.layout = stored->layout, read_streamed_rows, close_dataset}, dataset, stored->is_plain};
+    return kl_streamed(file->job, &own->stream, file->input, limit, kl_hdf5_band_rows(dataset, type));
+}
+
 /* Chunks are read in the file's order, and then turned. */
 static kl_value *read_turned(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored, int64_t limit)
 {
@@ -144,5 +185,7 @@ kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object obj
     bool is_turned = kl_hdf5_has(id, "MATLAB_class");
     if (is_turned && stored.layout.offset < 0) return read_turned(file, id, stored, limit);
     stored.layout.column_major = is_turned;
-    return read_array(file, id, &stored, limit);
+    bool stays = id == file->asked && is_in_this_file(file, id) &&
+                 kl_should_stream(file->job, file->input, &stored.layout, limit);
+    return (stays ? stream_array : read_array)(file, id, &stored, limit);
 }

@@ -2,7 +2,7 @@
  * a new version and a way to open the old. */
 #include <libdeflate.h>
 
-#include "engine/core/memory.h"
+#include "engine/core/supply.h"
 #include "formats/hdf5/read.h"
 #include "formats/hdf5/write.h"
 
@@ -37,14 +37,16 @@ static void add_to_check(pool *shared, const void *data, int64_t bytes)
 }
 
 /* Everything about a value but its fields' values and its lists of text. */
-static void check_value(pool *shared, const kl_value *value)
+static void check_value(kl_job *job, pool *shared, const kl_value *value)
 {
     int64_t facts[] = {value->kind,       value->type,        value->is_flag,
-                       value->is_vectors, value->field_count, value->data ? value->dtype : 0,
+                       value->is_vectors, value->field_count, kl_has_elements(value) ? value->dtype : 0,
                        value->rank,       value->bags != NULL};
     add_to_check(shared, facts, sizeof facts);
     add_to_check(shared, value->shape, value->rank * 8);
-    if (value->data) add_to_check(shared, value->data, kl_bytes(value));
+    if (kl_has_elements(value))
+        for (kl_walk at = kl_walk_over(job, value, kl_all_elements(value)); kl_walk_on(&at);)
+            add_to_check(shared, at.data, at.count * kl_dtype_size(value->dtype));
     for (int i = 0; i < value->field_count; i++) {
         add_to_check(shared, value->fields[i].name, (int64_t)strlen(value->fields[i].name) + 1);
         add_to_check(shared, &value->fields[i].flags, sizeof value->fields[i].flags);
@@ -79,7 +81,7 @@ static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, con
     if (value->kind == KL_RESULT) kl_hdf5_put_word(file, group, "type", kl_result_names[value->type]);
     if (value->is_flag) kl_hdf5_put_integer(file, group, "is_flag", 1);
     if (value->is_vectors) kl_hdf5_put_integer(file, group, "is_vectors", 1);
-    if (value->data) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
+    if (kl_has_elements(value)) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
     for (int role = 0; role < KL_LENGTH(text_roles); role++) {
         int64_t number = *texts_in(value, role) ? put_texts(file, shared, *texts_in(value, role)) : -1;
         if (number >= 0) kl_hdf5_put_integer(file, group, text_roles[role], number);
@@ -96,7 +98,7 @@ static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, con
             *value_in(value, role) ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
         if (part >= 0) put_value(file, shared, part, *value_in(value, role));
     }
-    check_value(shared, value);
+    check_value(file->job, shared, value);
 }
 
 kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite)
@@ -201,7 +203,7 @@ static kl_value *take_value(const kl_hdf5_file *file, pool *shared, hid_t group,
         KL_SCOPED part = H5Gopen2(group, value_roles[role], H5P_DEFAULT);
         if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
     }
-    if (job->status == KL_OK) check_value(shared, value);
+    if (job->status == KL_OK) check_value(job, shared, value);
     return kl_delivered(job, value);
 }
 

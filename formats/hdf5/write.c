@@ -1,7 +1,8 @@
 /* Saves one value in the form that other programs expect. */
 #include "formats/hdf5/write.h"
 
-#include "engine/core/memory.h"
+#include "engine/core/grid.h"
+#include "engine/core/supply.h"
 
 /* Takes what a call of the library gave, and gives it back. */
 static hid_t checked(const kl_hdf5_output *file, hid_t outcome)
@@ -44,11 +45,10 @@ static hid_t space_of(const kl_value *array)
     return array->rank ? H5Screate_simple(array->rank, sides, NULL) : H5Screate(H5S_SCALAR);
 }
 
-/* In bands, between which the job can be cancelled. */
+/* In bands, between which the job can be cancelled. `data` NULL stands for the array's own. */
 static hid_t put_dataset(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array,
                          hid_t type, const char *data)
 {
-    enum { BAND_BYTES = 16 << 20 };
     if (file->job->status != KL_OK) return H5I_INVALID_HID;
     KL_SCOPED space = space_of(array);
     hid_t id = checked(file, H5Dcreate2(parent, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
@@ -56,20 +56,25 @@ static hid_t put_dataset(const kl_hdf5_output *file, hid_t parent, const char *n
             row_bytes = kl_columns(array) * (int64_t)H5Tget_size(type);
     hsize_t start[KL_MOST_DIMENSIONS] = {0}, count[KL_MOST_DIMENSIONS];
     H5Sget_simple_extent_dims(space, count, NULL);
+    kl_stretch buffer = {0};
     for (int64_t row = 0; row < rows && kl_advance(file->job, (double)row / (double)rows) == KL_OK;
          row += (int64_t)count[0]) {
         start[0] = (hsize_t)row;
-        count[0] = (hsize_t)KL_MIN(kl_divide_up(BAND_BYTES, row_bytes), rows - row);
+        count[0] = (hsize_t)KL_MIN(kl_divide_up(kl_host_scratch(file->job), row_bytes), rows - row);
         KL_SCOPED band = H5Screate_simple(KL_MAX(array->rank, 1), count, NULL);
         if (array->rank) H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL);
-        checked(file, H5Dwrite(id, type, band, space, H5P_DEFAULT, data + row * row_bytes));
+        const void *from = data ? data + row * row_bytes
+                                : kl_elements_at(file->job, array, row * kl_columns(array),
+                                                 (int64_t)count[0] * kl_columns(array), &buffer);
+        if (from) checked(file, H5Dwrite(id, type, band, space, H5P_DEFAULT, from));
     }
+    kl_free(buffer.data);
     return id;
 }
 
 hid_t kl_hdf5_put_numbers(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array)
 {
-    return put_dataset(file, parent, name, array, kl_hdf5_native(array->dtype), array->data);
+    return put_dataset(file, parent, name, array, kl_hdf5_native(array->dtype), NULL);
 }
 
 static hid_t string_type(void)
@@ -106,8 +111,10 @@ static hid_t put_strings(const kl_hdf5_output *file, hid_t parent, const char *n
 {
     KL_SCOPED type = string_type();
     const char **texts = kl_allocate(file->job, kl_elements(array), sizeof *texts);
-    for (int64_t i = 0, count = kl_elements(array); texts && i < count; i++)
-        texts[i] = kl_text_at(array, i) ? kl_text_at(array, i) : "";
+    for (int64_t i = 0, count = kl_elements(array); texts && i < count; i++) {
+        const char *text = kl_read_cell(file->job, array, i).text;
+        texts[i] = text ? text : "";
+    }
     hid_t id = put_dataset(file, parent, name, array, type, (const char *)texts);
     kl_free(texts);
     return id;
@@ -116,7 +123,8 @@ static hid_t put_strings(const kl_hdf5_output *file, hid_t parent, const char *n
 /* A list or a result within a result is a group. */
 static hid_t put_value(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *value)
 {
-    if (value->data) return (value->symbols ? put_strings : kl_hdf5_put_numbers)(file, parent, name, value);
+    if (kl_has_elements(value))
+        return (value->symbols ? put_strings : kl_hdf5_put_numbers)(file, parent, name, value);
     hid_t group = kl_hdf5_put_group(file, parent, name);
     for (int i = 0; i < value->field_count; i++) {
         char number[16];

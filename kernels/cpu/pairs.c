@@ -23,18 +23,24 @@ void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass
     double start = kl_now_ms();
     int threads = kl_cpu_threads(device, block.rows * block.columns * pass->other_count / 8);
     int64_t length = (int64_t)pass->sets.centroids * KL_PAIR_TILE;
-    double *all_sums = kl_cpu_scratch(device, threads * length * 8);
-    if (!all_sums) return;
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
     for (int64_t tile = 0; tile < block.rows; tile++) {
-        double *sums = memset(all_sums + omp_get_thread_num() * length, 0, (size_t)length * sizeof *sums);
         const char *queries = (const char *)block.data + tile * block.columns * kl_dtype_size(block.dtype);
-        (block.dtype == KL_FLOAT32 ? sum_tile_of_floats : sum_tile_of_doubles)(queries, pass, sums);
-        for (int s = 0; s < pass->sets.count; s++)
-            for (int q = 0; q < KL_PAIR_TILE; q++)
-                kl_score_sums(pass, s, sums + q, KL_PAIR_TILE, tile * KL_PAIR_TILE + q,
-                              block.rows * KL_PAIR_TILE);
+        (block.dtype == KL_FLOAT32 ? sum_tile_of_floats : sum_tile_of_doubles)(queries, pass,
+                                                                               pass->sums + tile * length);
     }
-    free(all_sums);
     kl_cpu_record(device, "pairs", start, block, 1);
+}
+
+void VARIANT(pair_scores)(kl_device *device, int64_t queries, const kl_pairs_pass *pass)
+{
+    double start = kl_now_ms();
+#pragma omp parallel for num_threads(kl_cpu_threads(device, queries * pass->sets.centroids))
+    for (int64_t query = 0; query < queries; query++)
+        for (int s = 0; s < pass->sets.count; s++)
+            kl_score_sums(pass, s,
+                          pass->sums + query / KL_PAIR_TILE * KL_PAIR_TILE * pass->sets.centroids +
+                              query % KL_PAIR_TILE,
+                          KL_PAIR_TILE, query, queries);
+    kl_cpu_record(device, "score", start, (kl_block){0}, 0);
 }

@@ -23,6 +23,7 @@ void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pa
 void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass);
 void VARIANT(draw)(kl_device *device, kl_block block, const kl_draw_pass *pass);
 void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass);
+void VARIANT(pair_scores)(kl_device *device, int64_t queries, const kl_pairs_pass *pass);
 void VARIANT(directions)(kl_device *device, const kl_directions *rows);
 void VARIANT(screen)(kl_device *device, const kl_screen_pass *pass);
 void VARIANT(confirm)(kl_device *device, const kl_confirm_pass *pass);

@@ -76,5 +76,5 @@ void kl_cpu_record(kl_device *device, const char *name, double start_ms, kl_bloc
 {
     int64_t bytes = block.rows * block.columns * kl_dtype_size(block.dtype) * times;
     device->hooks.record(device->hooks.owner,
-                         (kl_span){KL_KERNEL, name, start_ms, kl_now_ms() - start_ms, bytes});
+                         (kl_span){KL_KERNEL, name, start_ms, kl_now_ms() - start_ms, bytes, false});
 }

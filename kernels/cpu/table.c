@@ -16,6 +16,7 @@ const kl_backend VARIANT(backend) = {
     .score = VARIANT(score),
     .draw = VARIANT(draw),
     .pairs = VARIANT(pairs),
+    .pair_scores = VARIANT(pair_scores),
     .directions = VARIANT(directions),
     .screen = VARIANT(screen),
     .confirm = VARIANT(confirm),

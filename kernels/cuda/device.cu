@@ -18,19 +18,22 @@ void close(kl_device *device)
         if (pending.start) cudaEventDestroy(pending.start);
         if (pending.stop) cudaEventDestroy(pending.stop);
     }
+    for (cudaEvent_t event : {gpu.passes_done, gpu.copy_done})
+        if (event) cudaEventDestroy(event);
     for (cudaEvent_t event : gpu.stage_done)
         if (event) cudaEventDestroy(event);
     if (gpu.stages) cudaFreeHost(gpu.stages);
     if (gpu.pool) cudaMemPoolDestroy(gpu.pool);
+    if (gpu.copy_stream) cudaStreamDestroy(gpu.copy_stream);
     if (gpu.stream) cudaStreamDestroy(gpu.stream);
     free(device->state);
     device->state = nullptr;
 }
 
-const kl_backend backend = {allocate, release,    upload,      download, fill,       wait,   close,
-                            convert,  arithmetic, extent,      count,    distinct,   assign, move,
-                            spread,   score,      draw,        pairs,    directions, screen, confirm,
-                            cosines,  rank,       index_links, units,    products};
+const kl_backend backend = {
+    allocate,    release,    upload, upload_beside, capacity, download, fill,        wait,  close,   convert,
+    arithmetic,  extent,     count,  distinct,      assign,   move,     spread,      score, draw,    pairs,
+    pair_scores, directions, screen, confirm,       cosines,  rank,     index_links, units, products};
 
 int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
 {
@@ -86,6 +89,13 @@ bool kl_gpu_possible(void)
     return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
 }
 
+int kl_gpu_count(void)
+{
+    int found = 0;
+    if (kl_gpu_possible() && cudaGetDeviceCount(&found) != cudaSuccess) cudaGetLastError();
+    return found;
+}
+
 bool kl_gpu_describe(kl_device *device, int ordinal)
 {
     *device = {};
@@ -127,7 +137,10 @@ bool kl_gpu_open(kl_device *device, int ordinal)
     gpu.multiprocessors = attribute(device, cudaDevAttrMultiProcessorCount, ordinal);
     gpu.shared_memory = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal);
     check(device, cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));
+    check(device, cudaStreamCreateWithFlags(&gpu.copy_stream, cudaStreamNonBlocking));
     check(device, cudaMallocHost(&gpu.stages, Gpu::STAGES * Gpu::STAGE_BYTES));
+    for (cudaEvent_t *event : {&gpu.passes_done, &gpu.copy_done})
+        check(device, cudaEventCreateWithFlags(event, cudaEventDisableTiming));
     for (cudaEvent_t &event : gpu.stage_done)
         check(device, cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
     for (auto &pending : gpu.pending) {

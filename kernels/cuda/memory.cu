@@ -35,6 +35,24 @@ cudaEvent_t stage_event(Gpu &gpu, int64_t stage)
     return gpu.stage_done[stage % Gpu::STAGES];
 }
 
+void upload_on(kl_device *device, bool is_beside, void *to, const void *from, int64_t bytes)
+{
+    Gpu &gpu = gpu_of(device);
+    Span span(device, KL_UPLOAD, "upload", bytes, is_beside);
+    cudaStream_t stream = is_beside ? gpu.copy_stream : gpu.stream;
+    for (int64_t at = 0; at < bytes; at += Gpu::STAGE_BYTES) {
+        int stage = gpu.next_stage;
+        gpu.next_stage = (stage + 1) % Gpu::STAGES;
+        int64_t length = KL_MIN(Gpu::STAGE_BYTES, bytes - at);
+        if (!check(device, cudaEventSynchronize(stage_event(gpu, stage)))) return;
+        kl_copy_in_parallel(stage_memory(gpu, stage), static_cast<const char *>(from) + at, length,
+                            device->threads);
+        check(device, cudaMemcpyAsync(static_cast<char *>(to) + at, stage_memory(gpu, stage), size_t(length),
+                                      cudaMemcpyHostToDevice, stream));
+        check(device, cudaEventRecord(stage_event(gpu, stage), stream));
+    }
+}
+
 } // namespace
 
 void *allocate(kl_device *device, int64_t bytes)
@@ -69,19 +87,31 @@ void fill(kl_device *device, void *memory, int byte, int64_t bytes)
 
 void upload(kl_device *device, void *to, const void *from, int64_t bytes)
 {
+    upload_on(device, false, to, from, bytes);
+}
+
+void upload_beside(kl_device *device, void *to, const void *from, int64_t bytes)
+{
     Gpu &gpu = gpu_of(device);
-    Span span(device, KL_UPLOAD, "upload", bytes);
-    for (int64_t at = 0; at < bytes; at += Gpu::STAGE_BYTES) {
-        int stage = gpu.next_stage;
-        gpu.next_stage = (stage + 1) % Gpu::STAGES;
-        int64_t length = KL_MIN(Gpu::STAGE_BYTES, bytes - at);
-        if (!check(device, cudaEventSynchronize(stage_event(gpu, stage)))) return;
-        kl_copy_in_parallel(stage_memory(gpu, stage), static_cast<const char *>(from) + at, length,
-                            device->threads);
-        check(device, cudaMemcpyAsync(static_cast<char *>(to) + at, stage_memory(gpu, stage), size_t(length),
-                                      cudaMemcpyHostToDevice, gpu.stream));
-        check(device, cudaEventRecord(stage_event(gpu, stage), gpu.stream));
-    }
+    check(device, cudaStreamWaitEvent(gpu.copy_stream, gpu.passes_done));
+    check(device, cudaEventRecord(gpu.passes_done, gpu.stream));
+    upload_on(device, true, to, from, bytes);
+    check(device, cudaEventRecord(gpu.copy_done, gpu.copy_stream));
+    check(device, cudaStreamWaitEvent(gpu.stream, gpu.copy_done));
+}
+
+/* Another program may take memory meanwhile, so this is only a guide. */
+int64_t capacity(kl_device *device)
+{
+    Gpu &gpu = gpu_of(device);
+    if (device->memory_limit && device->memory_limit < device->memory / 8) return device->memory_limit;
+    size_t unused = 0, all = 0;
+    uint64_t pooled = uint64_t(device->memory_used);
+    check(device, cudaMemGetInfo(&unused, &all));
+    if (gpu.pool)
+        check(device, cudaMemPoolGetAttribute(gpu.pool, cudaMemPoolAttrReservedMemCurrent, &pooled));
+    int64_t most = int64_t(unused + pooled);
+    return device->memory_limit ? KL_MIN(most, device->memory_limit) : most;
 }
 
 /* The stream's order protects stages that uploads have yet to drain. */

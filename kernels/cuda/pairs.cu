@@ -204,16 +204,17 @@ void sum_pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass, dou
 
 void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {
-    int64_t queries = block.rows * TILE;
-    Scratch<double> sums(device, queries * pass->sets.centroids);
-    fill(device, sums.get(), 0, queries * pass->sets.centroids * 8);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
-        if (pass->sets.count == 1) sum_pairs<T, 1, 16 / sizeof(T)>(device, block, pass, sums.get());
-        else sum_pairs<T, KL_PAIR_SETS, 8 / sizeof(T)>(device, block, pass, sums.get());
+        if (pass->sets.count == 1) sum_pairs<T, 1, 16 / sizeof(T)>(device, block, pass, pass->sums);
+        else sum_pairs<T, KL_PAIR_SETS, 8 / sizeof(T)>(device, block, pass, pass->sums);
     });
+}
+
+void pair_scores(kl_device *device, int64_t queries, const kl_pairs_pass *pass)
+{
     launch(device, {"score", 0, kl_divide_up(queries * pass->sets.count, THREADS), THREADS}, rank_kernel,
-           *pass, sums.get(), queries);
+           *pass, pass->sums, queries);
 }
 
 } // namespace kl

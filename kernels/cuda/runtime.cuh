@@ -16,8 +16,9 @@ struct Gpu {
     static constexpr int MOST_PENDING = 128;
 
     int ordinal, multiprocessors, shared_memory;
-    cudaStream_t stream;
-    cudaMemPool_t pool; /* null where the driver has no pools */
+    cudaStream_t stream, copy_stream;
+    cudaEvent_t passes_done, copy_done; /* what each stream has been given, as of the last upload_beside */
+    cudaMemPool_t pool;                 /* null where the driver has no pools */
 
     /* Transfers go through this ring of pinned memory. */
     char *stages;
@@ -41,6 +42,8 @@ bool check(kl_device *device, cudaError_t error);
 void *allocate(kl_device *device, int64_t bytes);
 void release(kl_device *device, void *memory, int64_t bytes);
 void upload(kl_device *device, void *to, const void *from, int64_t bytes);
+void upload_beside(kl_device *device, void *to, const void *from, int64_t bytes);
+int64_t capacity(kl_device *device);
 void download(kl_device *device, void *to, const void *from, int64_t bytes);
 void fill(kl_device *device, void *memory, int byte, int64_t bytes);
 void wait(kl_device *device);
@@ -57,6 +60,7 @@ void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void score(kl_device *device, kl_block block, const kl_score_pass *pass);
 void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
 void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass);
+void pair_scores(kl_device *device, int64_t queries, const kl_pairs_pass *pass);
 void directions(kl_device *device, const kl_directions *rows);
 void screen(kl_device *device, const kl_screen_pass *pass);
 void confirm(kl_device *device, const kl_confirm_pass *pass);
@@ -69,12 +73,13 @@ void products(kl_device *device, const kl_products_pass *pass);
 /* Times, between two events, whatever is queued while it lives. */
 class Span {
   public:
-    Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes);
+    Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_beside = false);
     ~Span();
     Span(const Span &) = delete;
 
   private:
     kl_device *device;
+    cudaStream_t stream;
 };
 
 /* Device memory that lasts until the work queued during its life is done. Null after a fault. */

@@ -3,20 +3,22 @@
 
 namespace kl {
 
-Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes) : device(device)
+Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_beside)
+    : device(device)
 {
     Gpu &gpu = gpu_of(device);
     if (gpu.pending_count == Gpu::MOST_PENDING) wait(device);
     kl_range_push(name);
     auto &pending = gpu.pending[gpu.pending_count];
-    pending.span = {phase, name, kl_now_ms(), 0, bytes};
-    check(device, cudaEventRecord(pending.start, gpu.stream));
+    pending.span = {phase, name, kl_now_ms(), 0, bytes, is_beside};
+    stream = is_beside ? gpu.copy_stream : gpu.stream;
+    check(device, cudaEventRecord(pending.start, stream));
 }
 
 Span::~Span()
 {
     Gpu &gpu = *static_cast<Gpu *>(device->state);
-    check(device, cudaEventRecord(gpu.pending[gpu.pending_count++].stop, gpu.stream));
+    check(device, cudaEventRecord(gpu.pending[gpu.pending_count++].stop, stream));
     kl_range_pop();
 }
 

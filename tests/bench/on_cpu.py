@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from at_scale import ON_CPU as AT_SCALE
 from files_on_cpu import BENCHMARKS as FILES
 from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
 from on_screen import workbench
@@ -189,6 +190,7 @@ BENCHMARKS = [
     scattered,
     add,
     *SIMILARITY,
+    *AT_SCALE,
     *FILES,
     memory,
     workbench,

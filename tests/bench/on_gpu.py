@@ -9,6 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 import torch
+from at_scale import ON_GPU as AT_SCALE
 from harness import Kloupe, check, faster, row, under, within
 from on_card import on_card, torch_ms
 from on_screen import workbench
@@ -200,5 +201,6 @@ BENCHMARKS = [
     strategies,
     past_32_bits,
     *SIMILARITY,
+    *AT_SCALE,
     workbench,
 ]

@@ -46,6 +46,7 @@ TEST(every_type_is_counted_at_awkward_lengths)
 TEST(tables_of_every_size_count_alike)
 {
     static const int64_t sizes[] = {2, 257, 4000, 12284, 12285, 16384, 58000, 65536, 1 << 20};
+    run("set gpu_memory=auto"); /* a table must fit */
     for (int i = 0; i < KL_LENGTH(sizes); i++)
         assert_counted(new_integers(KL_INT32, sizes[i] < 100000 ? 90001 : 5001, 0, -5, sizes[i]), 0,
                        sizes[i] - 1, "");

@@ -112,16 +112,18 @@ TEST(an_array_is_uploaded_once)
     assert_near(uploaded_by("bench runs=2 count m range=0..9"), 2.4e6, 0);
 }
 
-TEST(idle_arrays_make_way_and_the_rest_is_refused)
+TEST(idle_arrays_make_way_and_the_rest_is_streamed)
 {
     if (!testing_gpu()) skip();
-    run("set gpu_memory=1M; a = generate moves n=1e5; b = generate moves n=1e5; c = generate moves n=1e5; "
-        "big = generate moves n=3e5");
+    run("set gpu_memory=2M; a = generate moves n=1e5; b = generate moves n=1e5; c = generate moves n=1e5; "
+        "big = generate moves n=3e6");
     run("count a; count b; count a; count c");
     assert_true(kl_is_on_gpu(value_of("a")) && !kl_is_on_gpu(value_of("b")) && kl_is_on_gpu(value_of("c")));
-    refused("r = count big", "GPU memory", "device=cpu");
-    refused("r = add a b", "GPU memory");
-    assert_json("count b", "total", "100000");
+    run("wanted = count big device=cpu; r = count big");
+    assert_true(kl_values_agree(value_of("r"), value_of("wanted")));
+    assert_in_range(value_of("big")->copy.uploaded, 1 << 19, 2 << 20);
+    run("r = add big big; wanted = add big big device=cpu");
+    assert_true(kl_values_agree(value_of("r"), value_of("wanted")));
 }
 
 /* A real fault, from a pointer that the device cannot use. */
@@ -147,7 +149,7 @@ int test_jobs(void)
         LISTED(partial_results_grow_and_change_no_answer),
         LISTED(too_little_host_memory_is_told),
         LISTED(an_array_is_uploaded_once),
-        LISTED(idle_arrays_make_way_and_the_rest_is_refused),
+        LISTED(idle_arrays_make_way_and_the_rest_is_streamed),
         LISTED(a_cuda_error_is_told_and_loses_no_value),
     };
     return cmocka_run_group_tests_name("jobs", tests, NULL, NULL);

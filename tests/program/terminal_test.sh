@@ -80,8 +80,8 @@ test_the_panes_follow_the_work() {
     press F2 && loses "histogram of"
     press F2 && sees "timing: histogram"
     enter help && sees "help phases" && loses "timing: "
-    press PPage PPage PPage PPage && sees "kloupe> x = generate blobs"
-    press NPage NPage NPage NPage && sees "help phases"
+    press PPage PPage PPage PPage PPage PPage && sees "kloupe> x = generate blobs"
+    press NPage NPage NPage NPage NPage NPage && sees "help phases"
     press C-d && shell_is_back 0
 }
 
@@ -89,7 +89,8 @@ test_the_demo_leaves_the_user_at_the_prompt() {
     open_workbench --demo
     enter "list" # which also ends the tour's pauses
     sees "s      result"
-    press F3 F4 && sees "best k = 6"
+    press F3 F4 && sees "best 3 matches"
+    press F3 && sees "best k = 6"
 }
 
 test_scripts_leave_their_values_and_plots() {

@@ -1,0 +1,87 @@
+#include "app/program.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "app/startup.h"
+#include "app/tui/line_prompt.h"
+#include "app/tui/progress_line.h"
+#include "app/tui/terminal.h"
+#include "app/tui/workbench.h"
+
+/* libgomp's idle threads spin for milliseconds. When another program has one of the cores, that makes every
+ * short loop as long as a time slice. It reads this before main, so it is linked statically, to start after
+ * this. */
+__attribute__((constructor(101))) static void shorten_spinning(void)
+{
+    if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "10000", false);
+}
+
+static void fit_console(console *to)
+{
+    to->is_terminal = isatty(STDOUT_FILENO);
+    to->look.ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+    to->look.coloured = to->is_terminal && terminal_has_colour();
+    if (to->is_terminal) to->width = terminal_width(STDOUT_FILENO);
+}
+
+/* --device gpu is an error without one, even if no command came to need it. */
+static exit_status check_unused_gpu(const session *in)
+{
+    if (in->context.settings.device.kind != KL_DEVICE_GPU || kl_gpu_possible()) return EXIT_DONE;
+    fputs(
+        "kloupe: --device gpu was asked for, but there is no GPU to use. Leave it out, or use --device cpu\n",
+        stderr);
+    return EXIT_FAILED;
+}
+
+static exit_status run(session *in, const arguments *asked)
+{
+    bool has_terminal = isatty(STDIN_FILENO) && in->context.group.size == 1,
+         has_script = asked->script_count > 0 || asked->demo;
+    bool prompts = asked->interactive ||
+                   (has_terminal && asked->script_count == 0 && (!asked->demo || isatty(STDOUT_FILENO)));
+    progress_line progress;
+    fit_console(&in->console);
+    in->expects_compute = prompts;
+    if (getenv("KLOUPE_BLOCK_ROWS"))
+        in->context.settings.block_rows = labs(strtol(getenv("KLOUPE_BLOCK_ROWS"), NULL, 10));
+    catch_interrupts();
+    if (prompts && has_terminal && in->console.is_terminal && !asked->plain && !terminal_is_dumb() &&
+        run_workbench(in, asked))
+        return EXIT_DONE;
+    progress_line_attach(&progress, in);
+
+    exit_status status = run_startup(in, asked);
+    if (in->quitting) return status;
+    if (prompts && has_terminal) return run_line_prompt(in);
+    if (goes_on(in, status, true)) {
+        exit_status last = prompts || !has_script ? run_stream(in, stdin, "stdin") : EXIT_DONE;
+        status = KL_MAX(status, last);
+    }
+    return status == EXIT_DONE ? check_unused_gpu(in) : status;
+}
+
+/* The ranks on a machine share its cores, unless mpirun has given each its own. */
+static void join(kl_context *context, const kl_group *group)
+{
+    int share = KL_MAX(1, (int)sysconf(_SC_NPROCESSORS_ONLN) / group->local_size);
+    context->group = *group;
+    if (!getenv("OMP_NUM_THREADS")) context->settings.threads = KL_MIN(context->settings.threads, share);
+}
+
+exit_status run_program(int count, char **words, const kl_group *group)
+{
+    setlocale(LC_CTYPE, ""); /* and no more, so that numbers read and print the same everywhere */
+    session own;
+    arguments asked;
+    session_open(&own, &interrupted);
+    if (group) join(&own.context, group);
+    exit_status status = parse_arguments(count, words, &own, &asked);
+    if (status == EXIT_DONE && !asked.answered) status = run(&own, &asked);
+    arguments_free(&asked, &own);
+    session_close(&own);
+    return status;
+}

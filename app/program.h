@@ -1,0 +1,7 @@
+/* The whole program, for kloupe and kloupe-mpi. */
+#pragma once
+
+#include "app/shell/session.h"
+
+/* `group` NULL runs alone, and may open a prompt. */
+exit_status run_program(int count, char **words, const kl_group *group);

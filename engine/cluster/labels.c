@@ -1,0 +1,140 @@
+/* Where a pass gets its rows' labels. They are kept on the device if there is room. If not, each pass makes
+ * them again for each block: by assigning it, or from the codes that were given. */
+#include "engine/cluster/fits.h"
+
+static int64_t label_size(const kl_fits *fits)
+{
+    return fits->wide ? 4 : 1;
+}
+
+static int64_t own_rows(const kl_fits *fits)
+{
+    return fits->source.own.end - fits->source.own.first;
+}
+
+static void take_host_labels(kl_fits *fits)
+{
+    fits->labels = kl_matrix(fits->job, fits->wide ? KL_INT32 : KL_UINT8, fits->count, own_rows(fits));
+}
+
+kl_status kl_labels_open(kl_fits *fits)
+{
+    kl_job *job = fits->job;
+    kl_arena *arena = &fits->arena;
+    int64_t bytes_a_row = fits->count * label_size(fits), bytes = bytes_a_row * own_rows(fits);
+    kl_source_place(&fits->source);
+    fits->keeps_labels = fits->points->keeps_labels && kl_has_room(job, (double)bytes) &&
+                         (!job->device->is_gpu ||
+                          bytes <= KL_MAX(kl_gpu_room(job), job->context->settings.gpu_memory ? 0 : 1 << 30));
+    kl_source_allow(&fits->source, bytes_a_row);
+    fits->labels_before = kl_take_on_device(arena, fits->source.most_rows, bytes_a_row);
+    if (fits->keeps_labels) take_host_labels(fits);
+    if (fits->labels) fits->label_memory = kl_mirror_of(arena, fits->labels->data, bytes);
+    else fits->label_memory = kl_take_mirror(arena, fits->source.most_rows, bytes_a_row);
+    kl_fill(job, fits->label_memory, 0xff);
+    return job->status;
+}
+
+kl_labels kl_place_for_labels(const kl_fits *fits, kl_block block)
+{
+    if (!fits->keeps_labels)
+        return (kl_labels){fits->label_memory.device, fits->source.most_rows, fits->wide};
+    return (kl_labels){(char *)fits->label_memory.device +
+                           (block.first_row - fits->source.own.first) * label_size(fits),
+                       own_rows(fits), fits->wide};
+}
+
+kl_mirror kl_mirror_of_labels(const kl_fits *fits, int32_t slot, kl_block block)
+{
+    kl_labels labels = kl_place_for_labels(fits, block);
+    int64_t offset =
+        (char *)labels.data - (char *)fits->label_memory.device + slot * labels.stride * label_size(fits);
+    return kl_mirror_part(fits->label_memory, offset, block.rows * label_size(fits));
+}
+
+void kl_assign_block(kl_fits *fits, kl_sets sets, kl_block block)
+{
+    const kl_points *points = fits->points;
+    kl_assign_pass pass = {sets,
+                           points->scale,
+                           fits->centroids.device,
+                           points->centre.device,
+                           points->zoom,
+                           kl_place_for_labels(fits, block),
+                           {fits->labels_before, fits->source.most_rows, fits->wide}};
+    fits->job->device->backend->assign(fits->job->device, block, &pass);
+}
+
+int64_t kl_take_given_labels(kl_fits *fits, kl_block block)
+{
+    kl_job *job = fits->job;
+    const kl_points *points = fits->points;
+    kl_mirror place = kl_mirror_of_labels(fits, 0, block);
+    kl_stretch code_buffer = {0}, row_buffer = {0};
+    const int32_t *codes = kl_elements_at(job, fits->given.codes, block.first_row, block.rows, &code_buffer);
+    const void *rows = points->has_missing
+                           ? kl_elements_at(job, points->array, block.first_row * block.columns,
+                                            block.rows * block.columns, &row_buffer)
+                           : NULL;
+    int64_t skipped = 0;
+    for (int64_t i = 0; job->status == KL_OK && i < block.rows; i++) {
+        if (codes[i] == KL_NO_LABEL && !fits->given.may_be_missing)
+            kl_fail(job, KL_INVALID,
+                    "the label of row %ld is missing. To leave such rows out, add missing=skip",
+                    block.first_row + i);
+        bool skip = codes[i] == KL_NO_LABEL;
+        for (int64_t j = 0; rows && j < block.columns; j++)
+            skip |= isnan(kl_read_real(rows, points->array->dtype, i * block.columns + j));
+        skipped += skip;
+        kl_set_label((kl_labels){place.host, 0, fits->wide}, 0, i,
+                     skip || codes[i] == fits->given.ignored ? KL_NO_LABEL : codes[i]);
+    }
+    kl_free(code_buffer.data);
+    kl_free(row_buffer.data);
+    kl_push(job, place);
+    return skipped;
+}
+
+kl_labels kl_labels_of_block(kl_fits *fits, kl_sets sets, kl_block block)
+{
+    if (!fits->keeps_labels && fits->given.codes) kl_take_given_labels(fits, block);
+    else if (!fits->keeps_labels) kl_assign_block(fits, sets, block);
+    return kl_place_for_labels(fits, block);
+}
+
+kl_status kl_gather_labels(kl_fits *fits)
+{
+    kl_job *job = fits->job;
+    if (fits->keeps_labels) return kl_pull(job, fits->label_memory);
+    if (!fits->labels) take_host_labels(fits);
+    kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_SCORED);
+    kl_stage(job, job->progress);
+    for (kl_cursor at = kl_blocks(&fits->source, kl_assign_cost(fits, sets)); kl_next_block(&at);) {
+        kl_labels_of_block(fits, sets, at.block);
+        kl_pull(job, fits->label_memory);
+        for (int32_t slot = 0; slot < fits->count; slot++) {
+            kl_mirror part = kl_mirror_of_labels(fits, slot, at.block);
+            memcpy((char *)fits->labels->data +
+                       (slot * own_rows(fits) + at.block.first_row - fits->source.own.first) *
+                           label_size(fits),
+                   part.host, (size_t)part.bytes);
+        }
+    }
+    return job->status;
+}
+
+kl_value *kl_labels_of_all_ranks(kl_fits *fits)
+{
+    kl_job *job = fits->job;
+    if (kl_gather_labels(fits) != KL_OK || kl_ranks(job) == 1)
+        return job->status == KL_OK ? kl_retain(fits->labels) : NULL;
+    int64_t size = label_size(fits), rows = fits->points->rows;
+    kl_value *all = kl_matrix(job, fits->labels->dtype, fits->count, rows);
+    if (!all) return NULL;
+    for (int64_t slot = 0; slot < fits->count; slot++)
+        memcpy((char *)all->data + (slot * rows + fits->source.own.first) * size,
+               (const char *)fits->labels->data + slot * own_rows(fits) * size,
+               (size_t)(own_rows(fits) * size));
+    kl_pool_ranks(job, all->data, kl_bytes(all));
+    return kl_delivered(job, all);
+}

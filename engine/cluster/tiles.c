@@ -1,0 +1,158 @@
+#include "engine/cluster/tiles.h"
+
+#include "engine/core/parallel.h"
+
+/* float32 serves where it holds the elements, and the squares of both their largest and least differences.
+ * Its sums along a row stay within the promise up to some thousand columns. */
+static void choose_type(kl_tiling *tiling)
+{
+    const kl_points *points = tiling->fits->points;
+    kl_extent extent = points->array->extent;
+    double largest =
+        fmax(-kl_extent_low(extent, points->array->dtype), kl_extent_high(extent, points->array->dtype));
+    double least = extent.tiniest == UINT64_MAX ? 1 : kl_from_bits(extent.tiniest);
+    bool is_held =
+        points->source.dtype == KL_FLOAT32 || (!kl_is_float(points->array->dtype) && largest <= 0x1p24);
+    tiling->dtype = is_held && largest <= least * 0x1p80 && points->columns <= 1024 ? KL_FLOAT32 : KL_FLOAT64;
+    tiling->scale =
+        tiling->dtype == KL_FLOAT32 && largest > 0 ? ldexp(1, 50 - ilogb(largest)) : points->scale;
+}
+
+kl_tiling kl_tiling_for(kl_arena *arena, kl_fits *fits)
+{
+    kl_tiling tiling = {.fits = fits};
+    kl_part own = fits->source.own;
+    int64_t columns = fits->points->columns;
+    choose_type(&tiling);
+    tiling.rows = kl_elements_at(fits->job, fits->points->array, own.first * columns,
+                                 (own.end - own.first) * columns, kl_take_stretch(arena));
+    kl_gather_labels(fits);
+    return tiling;
+}
+
+static int32_t label_in(const kl_tiling *tiling, int s, int64_t row)
+{
+    return kl_label(kl_host_labels(tiling->fits), tiling->chosen[s]->set.slot, row);
+}
+
+int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *count)
+{
+    int64_t all = kl_columns(tiling->fits->labels), *rows = kl_take(arena, all, sizeof *rows);
+    *count = 0;
+    for (int64_t row = 0; rows && row < all; row++)
+        if (label_in(tiling, 0, row) != KL_NO_LABEL) rows[(*count)++] = row;
+    return rows;
+}
+
+/* A stable counting sort by each set in turn, the one with fewest clusters last. */
+int64_t *kl_sorted_by_labels(kl_arena *arena, const kl_tiling *tiling, const int64_t *rows, int64_t count)
+{
+    int64_t *lists[2] = {kl_take(arena, count, sizeof **lists), kl_take(arena, count, sizeof **lists)},
+            *places = kl_take(arena, tiling->fits->centroid_count + 1, sizeof *places);
+    for (int s = tiling->count - 1; s >= 0 && kl_check(arena->job) == KL_OK; rows = lists[s-- % 2]) {
+        int32_t k = tiling->chosen[s]->set.k;
+        memset(places, 0, ((size_t)k + 1) * sizeof *places);
+        for (int64_t i = 0; i < count; i++) places[label_in(tiling, s, rows[i]) + 1]++;
+        for (int32_t c = 0; c < k; c++) places[c + 1] += places[c];
+        for (int64_t i = 0; i < count; i++) lists[s % 2][places[label_in(tiling, s, rows[i])]++] = rows[i];
+    }
+    return lists[0];
+}
+
+typedef struct {
+    const kl_tiling *tiling;
+    const int64_t *rows;
+    kl_tiles tiles;
+} pack_task;
+
+static void pack_rows(void *state, int64_t first, int64_t end)
+{
+    const pack_task *task = state;
+    const kl_tiling *tiling = task->tiling;
+    const kl_points *points = tiling->fits->points;
+    kl_labels labels = {task->tiles.labels->data, kl_columns(task->tiles.labels), tiling->fits->wide};
+    uint32_t *ends = task->tiles.ends->data;
+    for (int64_t i = first; i < end; i++) {
+        for (int64_t j = 0, at = i / KL_PAIR_TILE * KL_PAIR_TILE * points->columns + i % KL_PAIR_TILE;
+             j < points->columns; j++, at += KL_PAIR_TILE) {
+            double value =
+                kl_read_real(tiling->rows, points->array->dtype, task->rows[i] * points->columns + j) *
+                tiling->scale;
+            kl_convert((char *)task->tiles.packed->data + at * kl_dtype_size(tiling->dtype), tiling->dtype,
+                       &value, KL_FLOAT64, 0);
+        }
+        bool ends_all = i + 1 == kl_tiled_rows(task->tiles) || (i + 1) % KL_PAIR_STRETCH == 0;
+        for (int s = 0; s < tiling->count; s++) {
+            int32_t label = label_in(tiling, s, task->rows[i]);
+            kl_set_label(labels, s, i, label);
+            if (ends_all || label != label_in(tiling, s, task->rows[i + 1])) ends[i] |= 1U << s;
+        }
+    }
+}
+
+kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t count)
+{
+    kl_job *job = tiling->fits->job;
+    int64_t columns = tiling->fits->points->columns, padded = kl_round_up(count, KL_PAIR_TILE);
+    kl_tiles tiles = {kl_matrix(job, tiling->dtype, padded / KL_PAIR_TILE, columns * KL_PAIR_TILE),
+                      kl_matrix(job, tiling->fits->wide ? KL_INT32 : KL_UINT8, tiling->count, padded),
+                      kl_vector(job, KL_UINT32, padded), kl_integer(job, count)};
+    if (job->status != KL_OK) return tiles;
+    memset(tiles.labels->data, 0xff, (size_t)kl_bytes(tiles.labels));
+    kl_in_parallel(job, count, 8 * (columns + tiling->count), pack_rows, &(pack_task){tiling, rows, tiles});
+    return tiles;
+}
+
+kl_tiles kl_retain_tiles(kl_tiles tiles)
+{
+    return (kl_tiles){kl_retain(tiles.packed), kl_retain(tiles.labels), kl_retain(tiles.ends),
+                      kl_retain(tiles.rows)};
+}
+
+void kl_release_tiles(kl_tiles tiles)
+{
+    kl_release(tiles.packed);
+    kl_release(tiles.labels);
+    kl_release(tiles.ends);
+    kl_release(tiles.rows);
+}
+
+kl_tiles kl_pass_tiles_on(kl_job *job, kl_tiles tiles)
+{
+    tiles.packed = kl_pass_on(job, tiles.packed);
+    tiles.labels = kl_pass_on(job, tiles.labels);
+    tiles.ends = kl_pass_on(job, tiles.ends);
+    tiles.rows = kl_pass_on(job, tiles.rows);
+    return tiles;
+}
+
+/* `bytes` of an array from `offset` on. */
+static const void *place_part(kl_arena *arena, kl_value *array, int64_t offset, int64_t bytes, bool stays)
+{
+    const char *whole = stays ? kl_whole_on_device(arena->job, array) : array->data;
+    return !whole ? NULL : stays ? whole + offset : kl_pushed(arena, whole + offset, bytes);
+}
+
+kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool stays)
+{
+    kl_dtype dtype = tiles.packed->dtype;
+    int64_t padded = kl_round_up(count, KL_PAIR_TILE), width = kl_columns(tiles.packed),
+            size = kl_dtype_size(tiles.labels->dtype),
+            row_bytes = width / KL_PAIR_TILE * kl_dtype_size(dtype), all = kl_columns(tiles.labels);
+    stays |= !arena->job->device->is_gpu;
+    kl_placed_tiles placed = {{place_part(arena, tiles.packed, first * row_bytes, padded * row_bytes, stays),
+                               dtype, padded / KL_PAIR_TILE, width, 0},
+                              {NULL, stays ? all : padded, size > 1},
+                              place_part(arena, tiles.ends, first * 4, padded * 4, stays)};
+    if (stays) {
+        placed.labels.data = (void *)place_part(arena, tiles.labels, first * size, 0, true);
+        return placed;
+    }
+    kl_mirror labels = kl_take_mirror(arena, kl_rows(tiles.labels) * padded, size);
+    for (int64_t s = 0; arena->job->status == KL_OK && s < kl_rows(tiles.labels); s++)
+        memcpy((char *)labels.host + s * padded * size,
+               (const char *)tiles.labels->data + (s * all + first) * size, (size_t)(padded * size));
+    kl_push(arena->job, labels);
+    placed.labels.data = labels.device;
+    return placed;
+}

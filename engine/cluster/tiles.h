@@ -1,0 +1,55 @@
+/* A rank's rows, sorted and packed as kernels/pairs.h takes them. Rows here count from the rank's first. */
+#pragma once
+
+#include "engine/cluster/fits.h"
+
+typedef struct {
+    kl_fits *fits;
+    const void *rows; /* the rank's, on the host */
+    kl_dtype dtype;   /* of the tiles */
+    double scale;
+    kl_fit *chosen[KL_PAIR_SETS];
+    int count;
+} kl_tiling;
+
+/* Brings the rank's rows and labels into memory. No fit is chosen yet. */
+kl_tiling kl_tiling_for(kl_arena *arena, kl_fits *fits);
+
+int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *count);
+
+/* Another list, sorted by the labels in every chosen fit. */
+int64_t *kl_sorted_by_labels(kl_arena *arena, const kl_tiling *tiling, const int64_t *rows, int64_t count);
+
+typedef struct {
+    kl_value *packed; /* [tile][column x KL_PAIR_TILE] */
+    kl_value *labels; /* [set][padded row] */
+    kl_value *ends;   /* [padded row] */
+    kl_value *rows;   /* one number: how many there are, without the padding */
+} kl_tiles;
+
+kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t count);
+
+kl_tiles kl_retain_tiles(kl_tiles tiles);
+void kl_release_tiles(kl_tiles tiles);
+
+/* As kl_pass_on does. */
+kl_tiles kl_pass_tiles_on(kl_job *job, kl_tiles tiles);
+
+static inline int64_t kl_tiled_rows(kl_tiles tiles)
+{
+    return kl_integer_at(tiles.rows, 0);
+}
+
+static inline int64_t kl_tiles_bytes(kl_tiles tiles)
+{
+    return kl_bytes(tiles.packed) + kl_bytes(tiles.labels) + kl_bytes(tiles.ends);
+}
+
+typedef struct {
+    kl_block block;
+    kl_labels labels;
+    const uint32_t *ends;
+} kl_placed_tiles;
+
+/* Some rows on the device, from a whole tile on. With `stays`, all the tiles go there, and stay. */
+kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool stays);

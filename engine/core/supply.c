@@ -1,0 +1,221 @@
+#include "engine/core/supply.h"
+
+bool kl_wants_supply(const kl_job *job, double bytes)
+{
+    return job->context->group.size > 1 || !kl_has_room(job, bytes);
+}
+
+void kl_supply_free(kl_supply *supply)
+{
+    if (!supply) return;
+    supply->close(supply);
+    kl_release(supply->held);
+    kl_free(supply->page.data);
+    kl_free(supply);
+}
+
+kl_value *kl_supplied(kl_job *job, kl_supply *supply, kl_dtype dtype, int rank, const int64_t *shape)
+{
+    kl_value *array = kl_container(job, KL_ARRAY);
+    if (!array) {
+        kl_supply_free(supply);
+        return NULL;
+    }
+    array->dtype = dtype;
+    array->rank = rank;
+    memcpy(array->shape, shape, (size_t)rank * sizeof *shape);
+    array->supply = supply;
+    return array;
+}
+
+static kl_part in_whole_units(const kl_supply *supply, int64_t first, int64_t count)
+{
+    return (kl_part){first / supply->unit * supply->unit, kl_round_up(first + count, supply->unit)};
+}
+
+/* A read is a step within a step, and must not move the progress. */
+static kl_status read_within(kl_job *job, kl_supply *supply, kl_part part, void *to)
+{
+    double from = job->stage_from, until = job->stage_to, progress = job->progress;
+    kl_observer observer = job->observer;
+    job->observer = (kl_observer){0};
+    if (job->status == KL_OK && part.end > part.first)
+        supply->read(job, supply, part.first, part.end - part.first, to);
+    job->observer = observer;
+    job->stage_from = from;
+    job->stage_to = until;
+    job->progress = progress;
+    return job->status;
+}
+
+kl_value *kl_hold_own_part(kl_job *job, kl_value *array)
+{
+    if (!array || kl_ranks(job) == 1) return array;
+    kl_supply *supply = array->supply;
+    kl_part own = kl_own_elements(job, array);
+    own = in_whole_units(supply, own.first, own.end - own.first);
+    if (!kl_has_room(job, (double)(own.end - own.first) * (double)kl_dtype_size(array->dtype))) return array;
+    kl_value *held = kl_vector(job, array->dtype, own.end - own.first);
+    if (held) read_within(job, supply, own, held->data);
+    supply->held = held;
+    supply->held_first = own.first;
+    return kl_delivered(job, array);
+}
+
+const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, int64_t count,
+                           kl_stretch *buffer)
+{
+    if (job->status != KL_OK) return NULL;
+    kl_supply *supply = array->supply;
+    int64_t size = kl_dtype_size(array->dtype);
+    if (!supply) return (const char *)array->data + first * size;
+    if (supply->held && first >= supply->held_first &&
+        first + count <= supply->held_first + supply->held->shape[0])
+        return (const char *)supply->held->data + (first - supply->held_first) * size;
+    if (!buffer->data || first < buffer->first || first + count > buffer->first + buffer->count) {
+        kl_part part = in_whole_units(supply, first, count);
+        buffer->count = 0;
+        if (!kl_grow(job, &buffer->data, part.end - part.first, size) ||
+            read_within(job, supply, part, buffer->data) != KL_OK)
+            return NULL;
+        buffer->first = part.first;
+        buffer->count = part.end - part.first;
+    }
+    return buffer->data + (first - buffer->first) * size;
+}
+
+/* The page doubles while it is read in order. */
+const void *kl_element_at(kl_job *job, const kl_value *array, int64_t index)
+{
+    enum { FIRST_PAGE = 1 << 10, LARGEST_PAGE = 1 << 18 };
+    if (!array->supply) return (const char *)array->data + index * kl_dtype_size(array->dtype);
+    kl_stretch *page = &array->supply->page;
+    bool is_there = index >= page->first && index < page->first + page->count;
+    int64_t count = is_there ? 1
+                    : index == page->first + page->count
+                        ? KL_MAX(FIRST_PAGE, KL_MIN(2 * page->count, LARGEST_PAGE))
+                        : FIRST_PAGE;
+    return kl_elements_at(job, array, index, KL_MIN(count, kl_elements(array) - index), page);
+}
+
+kl_walk kl_walk_over(kl_job *job, const kl_value *array, kl_part elements)
+{
+    int64_t row = kl_is_vector(array) ? 1 : KL_MAX(1, kl_columns(array));
+    int64_t rows = KL_MAX(1, kl_host_scratch(job) / kl_dtype_size(array->dtype) / row);
+    return (kl_walk){job, array, .first = elements.first, .end = elements.end, .step = rows * row};
+}
+
+bool kl_walk_on(kl_walk *at)
+{
+    at->first += at->count;
+    at->count = KL_MIN(at->step, at->end - at->first);
+    at->data = at->count > 0 && kl_check(at->job) == KL_OK
+                   ? kl_elements_at(at->job, at->array, at->first, at->count, &at->buffer)
+                   : NULL;
+    if (!at->data) kl_free(at->buffer.data);
+    return at->data != NULL;
+}
+
+kl_status kl_fetch_elements(kl_job *job, const kl_value *array, int64_t first, int64_t count, void *to)
+{
+    int64_t size = kl_dtype_size(array->dtype);
+    kl_part own = array->supply ? kl_own_elements(job, array) : kl_all_elements(array);
+    own = (kl_part){KL_MAX(own.first, first), KL_MIN(own.end, first + count)};
+    if (own.end - own.first < count) memset(to, 0, (size_t)(count * size));
+    for (kl_walk at = kl_walk_over(job, array, own); kl_walk_on(&at);)
+        memcpy((char *)to + (at.first - first) * size, at.data, (size_t)(at.count * size));
+    return array->supply ? kl_pool_ranks(job, to, count * size) : job->status;
+}
+
+/* Rows that lie within a granule of one another are read together. */
+kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, const int64_t *rows,
+                        int64_t count)
+{
+    kl_value *fetched = kl_matrix(job, array->dtype, count, columns);
+    kl_part own = array->supply ? kl_own_elements(job, array) : kl_all_elements(array);
+    int64_t bytes = columns * kl_dtype_size(array->dtype),
+            granule = array->supply ? array->supply->granule : 1;
+    kl_stretch buffer = {0};
+    for (int64_t i = 0, last = 0; i < count && kl_check(job) == KL_OK; i++) {
+        int64_t first = rows[i] * columns;
+        if (first < own.first || first >= own.end) continue;
+        for (last = KL_MAX(last, i);
+             last + 1 < count && rows[last + 1] * columns < KL_MIN(own.end, (first / granule + 1) * granule);)
+            last++;
+        const void *row = kl_elements_at(job, array, first, (rows[last] + 1) * columns - first, &buffer);
+        if (row) memcpy((char *)fetched->data + i * bytes, row, (size_t)bytes);
+    }
+    kl_free(buffer.data);
+    if (array->supply) kl_pool_ranks(job, fetched ? fetched->data : NULL, count * bytes);
+    return kl_delivered(job, fetched);
+}
+
+static kl_value *with_names_of(const kl_value *base, kl_value *array)
+{
+    if (!array) return NULL;
+    array->row_names = kl_texts_retain(base->row_names);
+    array->column_names = kl_texts_retain(base->column_names);
+    return array;
+}
+
+kl_value *kl_in_memory(kl_job *job, kl_value *array)
+{
+    if (!array || !array->supply) return kl_retain(array);
+    if (job->status != KL_OK) return NULL;
+    kl_value *copy = with_names_of(array, kl_array(job, array->dtype, array->rank, array->shape));
+    if (!copy) {
+        kl_explain(job, "this cannot work by blocks, and ");
+        kl_advise(job, ". Or work on a part: select X sample=N, or load with limit=");
+        return NULL;
+    }
+    copy->symbols = kl_texts_retain(array->symbols);
+    copy->is_vectors = array->is_vectors;
+    kl_fetch_elements(job, array, 0, kl_elements(array), copy->data);
+    return kl_delivered(job, copy);
+}
+
+typedef struct {
+    kl_supply supply;
+    kl_value *base, *facts;
+    kl_mapping *map;
+    kl_dtype dtype;
+} mapped;
+
+static kl_status read_mapped(kl_job *job, kl_supply *supply, int64_t first, int64_t count, void *to)
+{
+    const mapped *own = (const mapped *)supply;
+    kl_walk at = kl_walk_over(job, own->base, (kl_part){first, first + count});
+    for (at.step = kl_round_up(at.step, supply->unit); kl_walk_on(&at);)
+        own->map(job, own->base, own->facts, at.data, at.first, at.count,
+                 (char *)to + (at.first - first) * kl_dtype_size(own->dtype));
+    return job->status;
+}
+
+static void close_mapped(kl_supply *supply)
+{
+    kl_release(((mapped *)supply)->base);
+    kl_release(((mapped *)supply)->facts);
+}
+
+kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
+                    kl_value *facts)
+{
+    /* Ranks differ in their room, and must all choose alike. */
+    bool fits =
+        kl_ranks(job) > 1 || kl_has_room(job, (double)kl_elements(base) * (double)kl_dtype_size(dtype));
+    if (!base->supply && fits) {
+        kl_value *array = with_names_of(base, kl_array(job, dtype, base->rank, base->shape));
+        if (array) map(job, base, facts, base->data, 0, kl_elements(base), array->data);
+        return kl_delivered(job, array);
+    }
+    mapped *own = kl_allocate(job, 1, sizeof *own);
+    if (own)
+        *own = (mapped){
+            {read_mapped, close_mapped, KL_MAX(unit, 1), .granule = base->supply ? base->supply->granule : 1},
+            kl_retain(base),
+            kl_retain(facts),
+            map,
+            dtype};
+    return kl_hold_own_part(
+        job, with_names_of(base, kl_supplied(job, (kl_supply *)own, dtype, base->rank, base->shape)));
+}

@@ -1,0 +1,27 @@
+/* Arrays that stay in their files, and are read by blocks. */
+#pragma once
+
+#include <time.h>
+
+#include "engine/core/supply.h"
+#include "formats/binary.h"
+
+typedef struct kl_file_supply kl_file_supply;
+
+/* The start of a reader's own struct. */
+struct kl_file_supply {
+    kl_supply supply;
+    kl_layout layout;
+    void (*read_rows)(kl_job *job, kl_file_supply *own, int64_t first, int64_t rows, void *to);
+    void (*close)(kl_file_supply *own); /* may be NULL */
+    kl_input input;                     /* the file as it was opened, even if its name passes to another */
+    struct timespec modified;
+};
+
+/* Whether the first `limit` rows, or with 0 all, should stay in the file. */
+bool kl_should_stream(const kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit);
+
+/* Takes over the stream, which is from kl_allocate and has its layout and functions. It is NULL if the job
+ * has failed. `band_rows` cost about as much to read as one. */
+kl_value *kl_streamed(kl_job *job, kl_file_supply *stream, const kl_input *input, int64_t limit,
+                      int64_t band_rows);
