@@ -99,7 +99,8 @@ z = scale x; save z out_scaled.npy; kmeans z k=2 missing=skip
 """
 
 WHOLE = """
-q = silhouette x r.labels metric=euclidean missing=skip; save q.values out_pairs.npy; save q.neighbor out_next.npy
+q = silhouette x r.labels metric=euclidean missing=skip; save q.values out_pairs.npy
+save q.neighbor out_next.npy
 sweep x k=2..3 metric=euclidean missing=skip; sweep x k=1..3 criterion=gap missing=skip
 agreement r.labels groups; y = add x 1; save y out_sum.npy; plot x by=r.labels; plot q; count r.labels
 select x where=r.labels==1; save ans out_chosen.npy
@@ -144,7 +145,8 @@ def test_similarity(ranks, rows):
     )
     np.save("x.npy", np.tile(blobs(rows, 200), (2, 1)))
     script = """
-    v = load v.vec; d = load d.txt format=documents; x = load x.npy; q = select d rows=0..1; few = select x rows=0..1
+    v = load v.vec; d = load d.txt format=documents; x = load x.npy
+    q = select d rows=0..1; few = select x rows=0..1
     r = similarity d vectors=v top=2 weight=tfidf; save r.index out_0.npy; save r.score out_1.npy
     r = similarity q d vectors=v; save r.score out_2.npy
     r = similarity x top=4; save r.index out_3.npy; save r.score out_4.npy
