@@ -158,6 +158,8 @@ const command looking_commands[] = {
      "the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_plot,
      .options = {plot_options, overwrite_options}},
-    {"list", "", "List the values", "A value whose place is gpu has a copy there, and is not uploaded again.",
+    {"list", "", "List the values",
+     "A value whose place is gpu has a copy there, and is not uploaded again. One whose place is file is "
+     "read by blocks.",
      "list", .run = run_list},
     {0}};

@@ -29,9 +29,12 @@ static const option set_options[] = {
     {"threads", OPTION_WHOLE, .help = "CPU threads.", .least = 1, .most = 1024},
     {"format", OPTION_CHOICE, .help = "The form of results.", .choices = format_names},
     {"timing", OPTION_FLAG, .help = "Print each command's time breakdown."},
-    {"memory", OPTION_SIZE, .help = "The most that arrays may take, like 512M. With auto, what is available.",
+    {"memory", OPTION_SIZE,
+     .help = "The most that arrays may take, like 512M. With auto, what is available. A larger one is read "
+             "from its file by blocks.",
      .choices = unlimited},
-    {"gpu_memory", OPTION_SIZE, .help = "The most to take on the GPU. Idle arrays make way first.",
+    {"gpu_memory", OPTION_SIZE,
+     .help = "The most to take on the GPU. Idle arrays make way first, and what does not fit is streamed.",
      .choices = unlimited},
     {0}};
 

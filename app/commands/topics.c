@@ -84,6 +84,7 @@ const help_topic help_topics[] = {
      "  kernel     the compute loops, on either device\n"
      "  download   copying back from the GPU\n"
      "  host       all the rest\n"
+     "  overlap    time counted twice, since kernels ran beside reading or uploading\n"
      "\n"
      "An array is uploaded once, and stays on the GPU until its memory is needed; later commands upload only "
      "their own small tables. GPU times "
