@@ -243,7 +243,7 @@ static kl_status check_path(kl_job *job, const kl_input *input, const char *path
     for (int64_t i = 0; i < objects->count; i++) {
         const kl_object *object = &objects->each[i];
         if (strcmp(object->path, path) != 0) continue;
-        char prefix[LONGEST_PATH];
+        char prefix[LONGEST_PATH + 1];
         snprintf(prefix, sizeof prefix, "%s/", path);
         bool is_struct = strcmp(object->type, "struct") == 0;
         if (is_struct || strcmp(object->type, "cell") == 0)

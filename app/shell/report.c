@@ -20,9 +20,9 @@ kl_value *timing_result(kl_job *job, const kl_timeline *timeline)
         kl_add_field(job, result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text,
                      kl_real(job, timeline->ms[phase]), 0);
     kl_add_field(job, result, "host_ms", kl_real(job, kl_timeline_host_ms(timeline)), 0);
-    kl_add_field(job, result, "overlap_ms", kl_real(job, timeline->overlap_ms), 0);
     kl_add_field(job, result, "upload_bytes", kl_integer(job, timeline->bytes[KL_UPLOAD]), 0);
     kl_add_field(job, result, "download_bytes", kl_integer(job, timeline->bytes[KL_DOWNLOAD]), 0);
+    kl_add_field(job, result, "overlap_ms", kl_real(job, timeline->overlap_ms), 0);
     for (const kl_kernel_time *kernel = timeline->kernels;
          kernel < timeline->kernels + timeline->kernel_count; kernel++) {
         kl_value *entry = kl_result(job, KL_PLAIN_RESULT);

@@ -31,7 +31,7 @@ TEST(timings_are_appended_under_one_header)
         "append=yes tag=second");
     assert_holds(file_text("t.csv"),
                  "tag,command,device,total_ms,init_ms,read_ms,upload_ms,kernel_ms,download_ms,host_ms,upload_"
-                 "bytes,download_bytes\n\"'=first run\",generate,cpu,");
+                 "bytes,download_bytes,overlap_ms\n\"'=first run\",generate,cpu,");
     assert_json("t = load t.csv; show t.command", "values", "['generate','count','count']");
     refused("timing out=t.csv", "overwrite=yes", "append=yes");
     write_text("other.csv", "a,b\n1,2\n");

@@ -81,7 +81,8 @@ def check_term_matrix(kloupe: Kloupe, wanted: sparse.csr_array) -> str:
 def soft_cosines(queries: sparse.csr_array, collection: sparse.csr_array, matrix: sparse.csr_array) -> Array:
     def lengths(bags: sparse.csr_array) -> Array:
         pieces = (bags[first : first + 2000] for first in range(0, bags.shape[0], 2000))
-        return np.sqrt(np.concatenate([(piece @ matrix).multiply(piece).sum(axis=1) for piece in pieces]))
+        squares: Array = np.concatenate([(piece @ matrix).multiply(piece).sum(axis=1) for piece in pieces])
+        return squares**0.5
 
     scores: Array = (
         (collection @ (queries @ matrix).toarray().T).T / lengths(queries)[:, None] / lengths(collection)
