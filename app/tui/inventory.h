@@ -8,7 +8,7 @@ typedef struct {
     char *name;
     kl_words summary;
     int64_t bytes;
-    bool on_gpu;
+    bool on_gpu, is_in_file;
     char **fields; /* or columns */
     int field_count;
 } inventory_entry;

@@ -110,7 +110,7 @@ static void draw_values(cell_canvas *sheet, pane box, const inventory *values)
         write_at(sheet, at.x, y, INK_SERIES, fitted(entry->name, names).text);
         write_at(sheet, at.x + names + 1, y, INK_PLAIN,
                  fitted(entry->summary.text, at.width - names - 1 - places).text);
-        kl_words size = kl_size_words((double)entry->bytes);
+        kl_words size = entry->is_in_file ? formatted("in file") : kl_size_words((double)entry->bytes);
         if (has_sizes || at.x + names + 2 + text_width(entry->summary.text) + text_width(size.text) <= end)
             write_ending_at(sheet, end, y, INK_FAINT, size.text);
         if (entry->on_gpu) write_at(sheet, end + 1, y, series_ink(2), "gpu");

@@ -110,6 +110,8 @@ select x where=r.labels==1; save ans out_chosen.npy
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMPI_MCA_mca_base_env_list", "ASAN_OPTIONS=detect_leaks=0")  # Open MPI has many
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
 
 
 def test_from_the_file():
