@@ -19,9 +19,10 @@ __attribute__((constructor(101))) static void shorten_spinning(void)
     if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "10000", false);
 }
 
-static void fit_console(console *to)
+/* mpirun gives a rank a terminal, wherever its own output goes. */
+static void fit_console(console *to, bool is_rank)
 {
-    to->is_terminal = isatty(STDOUT_FILENO);
+    to->is_terminal = isatty(STDOUT_FILENO) && !is_rank;
     to->look.ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
     to->look.coloured = to->is_terminal && terminal_has_colour();
     if (to->is_terminal) to->width = terminal_width(STDOUT_FILENO);
@@ -44,7 +45,7 @@ static exit_status run(session *in, const arguments *asked)
     bool prompts = asked->interactive ||
                    (has_terminal && asked->script_count == 0 && (!asked->demo || isatty(STDOUT_FILENO)));
     progress_line progress;
-    fit_console(&in->console);
+    fit_console(&in->console, in->context.group.least != NULL);
     in->expects_compute = prompts;
     if (getenv("KLOUPE_BLOCK_ROWS"))
         in->context.settings.block_rows = labs(strtol(getenv("KLOUPE_BLOCK_ROWS"), NULL, 10));

@@ -31,6 +31,7 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
     int64_t guarded = grid->row_names && kl_write_csv_text(file, kl_text(grid->row_names, row), guard);
     for (int64_t j = 0; j < grid->column_count; j++) {
         kl_cell cell = kl_grid_cell(grid, row, j);
+        if (grid->job->status != KL_OK) break; /* its file could not be read */
         if (j > 0 || grid->row_names) fputc(',', file);
         if (cell.kind != KL_CELL_TEXT) fputs(kl_cell_text(&cell), file);
         else if (cell.text) guarded += kl_write_csv_text(file, cell.text, guard);
@@ -50,7 +51,7 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
         }
         fputc('\n', file);
     }
-    for (int64_t row = 0; row < grid->rows && !ferror(file); row++) {
+    for (int64_t row = 0; row < grid->rows && job->status == KL_OK && !ferror(file); row++) {
         if (row % rows_a_look == 0 && kl_advance(job, (double)row / (double)grid->rows) != KL_OK) break;
         guarded += write_row(file, grid, row, guard);
     }

@@ -28,7 +28,8 @@ void kl_write_json_string(FILE *out, const char *text)
 static void write_element(kl_job *job, FILE *out, const kl_value *array, int64_t index)
 {
     kl_cell cell = kl_read_cell(job, array, index);
-    if (array->is_flag) fputs(kl_integer_at(array, index) ? "true" : "false", out);
+    if (job->status != KL_OK) fputs("null", out);
+    else if (array->is_flag) fputs(kl_integer_at(array, index) ? "true" : "false", out);
     else if (cell.kind == KL_CELL_TEXT && cell.text) kl_write_json_string(out, cell.text);
     else if (cell.kind == KL_CELL_TEXT || !isfinite(cell.real)) fputs("null", out);
     else fputs(kl_cell_text(&cell), out);

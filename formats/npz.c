@@ -121,7 +121,7 @@ static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
                                        parts[2],
                                        parts[3]},
                            limit);
-    for (int i = 0; i < KL_LENGTH(parts); i++) kl_release(parts[i]);
+    for (int i = 0; i < 4; i++) kl_release(parts[i]);
     return dense;
 }
 

@@ -29,7 +29,7 @@ kl_object_names kl_names_among(const kl_objects *objects, const char *prefix)
             found.count++;
         }
     }
-    if (found.count == 0) strcat(found.text, "none");
+    if (found.count == 0) kl_list_words(found.text, sizeof found.text, "none");
     return found;
 }
 

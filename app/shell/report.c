@@ -106,6 +106,7 @@ static void print_json(call *ended)
     json_key(out, "command", ended->word);
     if (ended->name) json_key(out, "name", ended->name);
     if (fields) kl_write_json_fields(job, out, fields);
+    if (kl_check(job) != KL_OK) json_key(out, "error", "the values above are cut short");
     if (ended->made.text) json_key(out, "text", ended->made.text);
     else if (ended->made.figure && !fields) json_figure(ended);
     fputs(",\"notes\":[", out);

@@ -66,9 +66,13 @@ static kl_status read_replay(kl_job *job, kl_supply *supply, int64_t first, int6
 static void close_replay(kl_supply *supply)
 {
     replay *own = (replay *)supply;
-    kl_value *held[] = {own->form.array, own->given.codes, own->centre, own->centroids,
-                        own->means,      own->clusters,    own->sizes};
-    for (int i = 0; i < KL_LENGTH(held); i++) kl_release(held[i]);
+    kl_release(own->form.array);
+    kl_release(own->given.codes);
+    kl_release(own->centre);
+    kl_release(own->centroids);
+    kl_release(own->means);
+    kl_release(own->clusters);
+    kl_release(own->sizes);
 }
 
 kl_value *kl_replay(const kl_fits *fits, const kl_fit *fit, kl_replayed what, double singleton)

@@ -90,9 +90,8 @@ static kl_status score_rows(scoring_run *run, kl_scoring scoring)
     kl_stage(job, 1);
     kl_score(fits, scoring, &(kl_row_scores){take_scores, run});
     kl_sum_ranks(job, run->sums, 3 * (int64_t)fits->centroid_count);
-    kl_value *by_row[] = {run->values, run->neighbors, run->codes};
-    for (int i = 0; holds_rows && i < KL_LENGTH(by_row); i++)
-        kl_pool_ranks(job, by_row[i]->data, kl_bytes(by_row[i]));
+    kl_value *by_row[] = {run->values, run->neighbors, run->codes, NULL};
+    for (kl_value **array = by_row; *array; array++) kl_pool_ranks(job, (*array)->data, kl_bytes(*array));
     if (!holds_rows) {
         run->values = kl_replay(fits, fits->each, KL_REPLAY_VALUES, scoring.singleton);
         run->neighbors = kl_replay(fits, fits->each, KL_REPLAY_NEIGHBORS, scoring.singleton);

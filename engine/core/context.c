@@ -14,7 +14,8 @@ static void *open_gpu(void *opened)
 {
     kl_context *context = opened;
     int ordinal = context->gpu_ordinal, count = context->group.local_rank > 0 ? kl_gpu_count() : 0;
-    kl_gpu_open(&context->gpu, ordinal < count ? (ordinal + context->group.local_rank) % count : ordinal);
+    kl_gpu_open(&context->gpu,
+                count > 0 && ordinal < count ? (ordinal + context->group.local_rank) % count : ordinal);
     return NULL;
 }
 

@@ -87,13 +87,13 @@ const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, in
 /* The page doubles while it is read in order. */
 const void *kl_element_at(kl_job *job, const kl_value *array, int64_t index)
 {
-    enum { FIRST_PAGE = 1 << 10, LARGEST_PAGE = 1 << 18 };
+    enum { FIRST_PAGE = 1 << 10 };
     if (!array->supply) return (const char *)array->data + index * kl_dtype_size(array->dtype);
     kl_stretch *page = &array->supply->page;
     bool is_there = index >= page->first && index < page->first + page->count;
     int64_t count = is_there ? 1
                     : index == page->first + page->count
-                        ? KL_MAX(FIRST_PAGE, KL_MIN(2 * page->count, LARGEST_PAGE))
+                        ? KL_MAX(FIRST_PAGE, KL_MIN(2 * page->count, kl_host_scratch(job) / 8))
                         : FIRST_PAGE;
     return kl_elements_at(job, array, index, KL_MIN(count, kl_elements(array) - index), page);
 }
@@ -134,7 +134,7 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
     kl_value *fetched = kl_matrix(job, array->dtype, count, columns);
     kl_part own = array->supply ? kl_own_elements(job, array) : kl_all_elements(array);
     int64_t bytes = columns * kl_dtype_size(array->dtype),
-            granule = array->supply ? array->supply->granule : 1;
+            granule = array->supply ? KL_MIN(array->supply->granule, 1 + kl_host_scratch(job) / 8) : 1;
     kl_stretch buffer = {0};
     for (int64_t i = 0, last = 0; i < count && kl_check(job) == KL_OK; i++) {
         int64_t first = rows[i] * columns;

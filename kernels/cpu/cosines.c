@@ -25,8 +25,8 @@ void VARIANT(confirm)(kl_device *device, const kl_confirm_pass *pass)
     double start = kl_now_ms();
     const kl_window *window = &pass->window;
     kl_link *links = pass->links;
-    int64_t steps = pass->count * window->a.columns + window->rows * kl_mark_words(window->columns);
-#pragma omp parallel num_threads(kl_cpu_threads(device, steps))
+#pragma omp parallel num_threads(                                                                            \
+    kl_cpu_threads(device, pass->count * window->a.columns + window->rows * kl_mark_words(window->columns)))
     {
 #pragma omp for
         for (int64_t place = 0; place < window->rows; place++) list_marks(pass, place);

@@ -21,9 +21,9 @@
 void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {
     double start = kl_now_ms();
-    int threads = kl_cpu_threads(device, block.rows * block.columns * pass->other_count / 8);
     int64_t length = (int64_t)pass->sets.centroids * KL_PAIR_TILE;
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
+#pragma omp parallel for num_threads(                                                                        \
+    kl_cpu_threads(device, block.rows *block.columns * pass->other_count / 8)) schedule(dynamic)
     for (int64_t tile = 0; tile < block.rows; tile++) {
         const char *queries = (const char *)block.data + tile * block.columns * kl_dtype_size(block.dtype);
         (block.dtype == KL_FLOAT32 ? sum_tile_of_floats : sum_tile_of_doubles)(queries, pass,

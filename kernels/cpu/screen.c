@@ -109,8 +109,8 @@ void VARIANT(screen)(kl_device *device, const kl_screen_pass *pass)
     int64_t first_row = window->first_row / STRIP * STRIP,
             down = kl_divide_up(window->first_row + window->rows - first_row, TASK_ROWS),
             across = kl_divide_up(window->columns, TASK_COLUMNS);
-    int threads = kl_cpu_threads(device, window->rows * window->columns * window->a.columns / 16);
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
+#pragma omp parallel for num_threads(                                                                        \
+    kl_cpu_threads(device, window->rows * window->columns * window->a.columns / 16)) schedule(dynamic)
     for (int64_t task = 0; task < down * across; task++)
         screen_task(pass, first_row + task % down * TASK_ROWS,
                     window->first_column + task / down * TASK_COLUMNS);

@@ -188,6 +188,8 @@ def test_every_form_of_file_is_read_and_saved_by_blocks(ranks):
         assert "by blocks" in results[3 * i]["notes"][0]
         assert results[3 * i + 1]["count"] == np.bincount(array.ravel()).tolist()
         np.testing.assert_array_equal(np.load(f"{i}.npy"), array)
+    shown = run(SMALL + f"x = load {forms[1]} limit=200000; plot x; kmeans x k=2; show x", ranks)[0][-1]
+    assert shown["values"] == array.tolist()
     run("load x.h5; save x h5.npy; load x.csv; save x csv.npy; restore all.h5; save x all.npy")
     for copy in [*map(np.load, ["h5.npy", "csv.npy", "all.npy"]), json.loads(Path("x.json").read_text())]:
         np.testing.assert_array_equal(copy, array)
