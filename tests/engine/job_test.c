@@ -115,13 +115,13 @@ TEST(an_array_is_uploaded_once)
 TEST(idle_arrays_make_way_and_the_rest_is_streamed)
 {
     if (!testing_gpu()) skip();
-    run("set gpu_memory=2M; a = generate moves n=1e5; b = generate moves n=1e5; c = generate moves n=1e5; "
+    run("set gpu_memory=1M; a = generate moves n=1e5; b = generate moves n=1e5; c = generate moves n=1e5; "
         "big = generate moves n=3e6");
     run("count a; count b; count a; count c");
     assert_true(kl_is_on_gpu(value_of("a")) && !kl_is_on_gpu(value_of("b")) && kl_is_on_gpu(value_of("c")));
     run("wanted = count big device=cpu; r = count big");
     assert_true(kl_values_agree(value_of("r"), value_of("wanted")));
-    assert_in_range(value_of("big")->copy.uploaded, 1 << 19, 2 << 20);
+    assert_in_range(value_of("big")->copy.uploaded, 1 << 18, 1 << 20);
     run("r = add big big; wanted = add big big device=cpu");
     assert_true(kl_values_agree(value_of("r"), value_of("wanted")));
 }
