@@ -178,8 +178,8 @@ static kl_status list_variables(kl_job *job, mat_t *file, kl_objects *objects)
 static double bytes_of(matvar_t *variable, int depth)
 {
     if (!variable || depth > DEEPEST || variable->class_type == MAT_C_SPARSE) return 0;
-    double bytes =
-        elements_of(variable) * (double)Mat_SizeOfClass(variable->class_type) * (variable->isComplex ? 2 : 1);
+    double bytes = elements_of(variable) * (double)Mat_SizeOfClass((int)variable->class_type) *
+                   (variable->isComplex ? 2 : 1);
     for (int64_t i = 0; i < parts_of(variable); i++) bytes += bytes_of(part_at(variable, i), depth + 1);
     return bytes;
 }

@@ -4,8 +4,10 @@
 
 #include "engine/core/memory.h"
 
+typedef enum { OTHER, MISSING, UTF8, ESCAPED } item_kind;
+
 typedef struct {
-    enum { OTHER, MISSING, UTF8, ESCAPED } kind;
+    item_kind kind;
     const char *start;
     int64_t length;
 } item;
@@ -20,7 +22,7 @@ typedef struct {
     uint32_t *codes;
 } scanner;
 
-static item take(scanner *from, uint64_t length, int kind)
+static item take(scanner *from, uint64_t length, item_kind kind)
 {
     from->is_sound &= length <= (uint64_t)(from->end - from->at);
     item taken = {kind, from->at, from->is_sound ? (int64_t)length : 0};

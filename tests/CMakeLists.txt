@@ -22,7 +22,8 @@ endforeach()
 
 # ./run test puts a Python with pytest and the other programs' libraries first on the PATH.
 add_test(NAME interop COMMAND python3 -m pytest -q -p no:cacheprovider --disable-warnings ${CMAKE_CURRENT_SOURCE_DIR}/interop)
-set_tests_properties(interop PROPERTIES ENVIRONMENT "KLOUPE=$<TARGET_FILE:kloupe>;KLOUPE_SANITIZE=${KLOUPE_SANITIZE}")
+set_tests_properties(interop PROPERTIES COST 100 # the longest, so it starts first
+    ENVIRONMENT "KLOUPE=$<TARGET_FILE:kloupe>;KLOUPE_SANITIZE=${KLOUPE_SANITIZE}")
 if(TARGET kloupe-mpi)
     set_property(TEST interop APPEND PROPERTY ENVIRONMENT KLOUPE_MPI=$<TARGET_FILE:kloupe-mpi>)
 endif()

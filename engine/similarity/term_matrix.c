@@ -75,12 +75,13 @@ static void gather_links(gathering *into, kl_value *vectors, const int32_t *vect
         kl_measured_rows rows =
             kl_measure_rows(&arena, vectors, kl_promote(vectors->dtype, KL_FLOAT32), picks, count, true);
         kl_window window = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
-        kl_link_search search = {
-            .screen = {window, kl_pushed(&arena, bars_for(&arena, rows, into->rule), count * 8), 1},
-            .terms = kl_pushed(&arena, names, count * 4),
-            .rule = into->rule,
-            .take = keep_piece,
-            .state = into};
+        kl_link_search search = {.screen = {window,
+                                            kl_pushed(&arena, bars_for(&arena, rows, into->rule), count * 8),
+                                            .bar_stride = 1},
+                                 .terms = kl_pushed(&arena, names, count * 4),
+                                 .rule = into->rule,
+                                 .take = keep_piece,
+                                 .state = into};
         kl_find_links(job, search);
     }
     kl_arena_free(&arena);

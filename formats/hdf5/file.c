@@ -113,7 +113,7 @@ void kl_hdf5_add_strings(kl_job *job, kl_text_column *column, hid_t type, const 
     size_t size = H5Tget_size(type);
     for (int64_t i = 0; i < count && job->status == KL_OK; i++) {
         const char *text = data + i * stride;
-        if (is_variable) memcpy(&text, text, sizeof text);
+        if (is_variable) memcpy(&text, data + i * stride, sizeof(const char *));
         int64_t length = text ? (int64_t)strnlen(text, is_variable ? SIZE_MAX / 2 : size) : 0;
         while (is_spaced && length > 0 && text[length - 1] == ' ') length--;
         kl_add_text(job, column, length ? text : NULL, length);

@@ -158,7 +158,7 @@ TEST(tfidf_is_taken_over_the_collection)
         for (int64_t row = 0; row < DOCUMENTS; row++) holders += b[row * WORDS + term] > 0;
         for (int64_t row = 0; row < QUERIES + DOCUMENTS; row++)
             (row < QUERIES ? a + row * WORDS : b + (row - QUERIES) * WORDS)[term] *=
-                holders ? log2(DOCUMENTS / holders) : 0;
+                holders > 0 ? log2(DOCUMENTS / holders) : 0;
     }
     run("similarity a b vectors=v; r = similarity a b vectors=v weight=tfidf");
     assert_scores(reference_scores(a, QUERIES, b, DOCUMENTS, matrix, WORDS, false), QUERIES * DOCUMENTS);

@@ -25,8 +25,7 @@ TEST(one_set_of_vectors_loads_however_it_was_saved)
     static const char *const forms[] = {
         "a 1 0 0 0 0.5\n7 0 -2 0 0 0\n# 0 0 0 0 0\n",
         "3 5\na 1 0 0 0 0.5 \n7 0 -2 0 0 0 \n# 0 0 0 0 0 \n",
-        "\xef\xbb\xbf"
-        "3 5\r\na\t1.0\t0\t0\t0\t5e-1\r\n\r\n7 0 -2. 0 0 0\r\n# 0 0 0 0 0",
+        "\357\273\2773 5\r\na\t1.0\t0\t0\t0\t5e-1\r\n\r\n7 0 -2. 0 0 0\r\n# 0 0 0 0 0",
         "a  +1 0 0 0 .5\r7 0 -2 0 0 0\r# 0 0 0 0 0\ra 9 9 9 9 9\r",
     };
     for (int i = 0; i < KL_LENGTH(forms); i++) {
