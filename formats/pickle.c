@@ -38,7 +38,7 @@ static uint64_t take_number(scanner *from, int bytes)
     return number;
 }
 
-static item take_line(scanner *from, int kind)
+static item take_line(scanner *from, item_kind kind)
 {
     const char *end = memchr(from->at, '\n', (size_t)(from->end - from->at));
     item line = take(from, end ? (uint64_t)(end - from->at) : UINT64_MAX, kind);

@@ -111,9 +111,9 @@ kl_status kl_gather_labels(kl_fits *fits)
     kl_stage(job, job->progress);
     for (kl_cursor at = kl_blocks(&fits->source, kl_assign_cost(fits, sets)); kl_next_block(&at);) {
         kl_labels_of_block(fits, sets, at.block);
-        kl_pull(job, fits->label_memory);
         for (int32_t slot = 0; slot < fits->count; slot++) {
             kl_mirror part = kl_mirror_of_labels(fits, slot, at.block);
+            kl_pull(job, part);
             memcpy((char *)fits->labels->data +
                        (slot * own_rows(fits) + at.block.first_row - fits->source.own.first) *
                            label_size(fits),
