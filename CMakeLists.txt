@@ -55,6 +55,7 @@ if(KLOUPE_WERROR)
 endif()
 if(KLOUPE_SANITIZE)
     add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=${KLOUPE_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+    add_compile_options($<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-pass-failed>) # checked loops do not vectorise
     add_link_options(-fsanitize=${KLOUPE_SANITIZE})
 endif()
 
