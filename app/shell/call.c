@@ -145,9 +145,9 @@ kl_status call_run(call *bound)
         kl_note(job, "%s is not distributed: each rank runs all of it, and holds all of its result",
                 bound->command->name);
     if (kl_check(job) == KL_OK && (kl_leads(job->context) || !(flags & LEADER_ALONE))) {
-        if (bound->command->flags & COMPUTES && option_of(bound, "device")->given)
+        if (flags & COMPUTES && option_of(bound, "device")->given)
             job->choice = option_of(bound, "device")->device;
-        if (bound->command->flags & COMPUTES && option_of(bound, "threads")->given)
+        if (flags & COMPUTES && option_of(bound, "threads")->given)
             job->threads = (int)whole_option(bound, "threads");
         kl_range_push(bound->command->name);
         bound->command->run(bound);

@@ -4,7 +4,6 @@
 
 #include "app/shell/call.h"
 #include "engine/core/group.h"
-#include "formats/formats.h"
 
 enum { MOST_TIMINGS = 10000, MOST_KEPT_SPANS = 1 << 18 };
 
@@ -72,7 +71,6 @@ static void keep_value(call *ended, const statement *given)
     kl_job *job = &ended->job;
     kl_value *value = ended->made.value, *origin = kl_result(job, KL_PLAIN_RESULT);
     char *text = spelled(given);
-    if (text) text[strlen(text) - kl_has_extension(text, "\n")] = '\0';
     kl_add_field(job, origin, "command", kl_string(job, text ? text : ended->word), 0);
     if (find_option(ended->command, "seed", 4))
         kl_add_field(job, origin, "seed", kl_integer(job, whole_option(ended, "seed")), 0);

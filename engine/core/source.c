@@ -187,7 +187,8 @@ kl_cursor kl_blocks(const kl_source *source, kl_cost cost)
     return (kl_cursor){source, cost, .block.first_row = source->own.first};
 }
 
-int64_t kl_rows_at_hand(const kl_source *source, int64_t first, int64_t reach)
+/* The most rows from `first` on that one block could have, given where they lie. */
+static int64_t rows_at_hand(const kl_source *source, int64_t first, int64_t reach)
 {
     const kl_job *job = source->job;
     const kl_value *array = source->array;
@@ -212,7 +213,7 @@ int64_t kl_rows_at_hand(const kl_source *source, int64_t first, int64_t reach)
 static int64_t rows_for_block(const kl_cursor *cursor, int64_t first, int64_t left)
 {
     const kl_source *source = cursor->source;
-    int64_t most = KL_MIN(source->most_rows, kl_rows_at_hand(source, first, cursor->cost.reach));
+    int64_t most = KL_MIN(source->most_rows, rows_at_hand(source, first, cursor->cost.reach));
     int64_t rows =
         (int64_t)KL_MIN(block_work(source->job->device) / KL_MAX(cursor->cost.work, 1), (double)most);
 

@@ -60,9 +60,6 @@ bool kl_next_block(kl_cursor *cursor);
 
 bool kl_is_last_block(const kl_cursor *cursor);
 
-/* The most rows from `first` on that one block could have, given where they lie. */
-int64_t kl_rows_at_hand(const kl_source *source, int64_t first, int64_t reach);
-
 /* The same rows of another source, which must allow blocks as long. */
 kl_block kl_block_beside(const kl_source *source, kl_block block);
 

@@ -43,7 +43,7 @@ kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options op
  * `codes` an int32 array of its shape, with -1 where an element is missing. That may be supplied. */
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes);
 
-/* The same for a value that kl_as_labels takes. The first may fail after it has given `distinct`. */
+/* The same for a value that kl_as_labels takes. The first gives codes that are not supplied. */
 kl_status kl_encode_labels_in_memory(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct,
                                      kl_value **codes);
 kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct, kl_value **codes);

@@ -69,9 +69,9 @@ kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value 
 kl_status kl_encode_labels_in_memory(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct,
                                      kl_value **codes)
 {
-    kl_value *anywhere = NULL;
-    kl_encode_labels(job, value, rows, distinct, &anywhere);
+    kl_value *found = NULL, *anywhere = NULL;
+    kl_encode_labels(job, value, rows, &found, &anywhere);
     *codes = kl_in_memory(job, anywhere);
     kl_release(anywhere);
-    return job->status;
+    return kl_deliver(job, found, distinct);
 }

@@ -118,10 +118,7 @@ static kl_value *predict(kl_scores *scores, kl_value *labels)
 {
     kl_job *job = scores->arena.job;
     kl_value *distinct = NULL, *codes = NULL;
-    if (kl_encode_labels_in_memory(job, labels, scores->columns, &distinct, &codes) != KL_OK) {
-        kl_release(distinct);
-        return NULL;
-    }
+    if (kl_encode_labels_in_memory(job, labels, scores->columns, &distinct, &codes) != KL_OK) return NULL;
     int64_t top = scores->ranking.top, unmatched = 0,
             *votes = kl_take(&scores->arena, kl_elements(distinct), sizeof *votes),
             *winners = kl_take(&scores->arena, scores->rows, sizeof *winners);
