@@ -47,6 +47,7 @@ typedef struct {
     void (*upload_beside)(kl_device *, void *to, const void *from, int64_t bytes);
     int64_t (*capacity)(kl_device *); /* the bytes in use and those that could still be had */
     void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
+    void (*normalise)(kl_device *, const kl_normalise_pass *);
 
     void (*fill)(kl_device *, void *memory, int byte, int64_t bytes);
     void (*wait)(kl_device *);
@@ -59,6 +60,7 @@ typedef struct {
     void (*distinct)(kl_device *, kl_block, const kl_distinct_pass *);
     void (*assign)(kl_device *, kl_block, const kl_assign_pass *);
     void (*move)(kl_device *, kl_block, const kl_move_pass *);
+    void (*centre)(kl_device *, const kl_centre_pass *);
     void (*spread)(kl_device *, kl_block, const kl_spread_pass *);
     void (*score)(kl_device *, kl_block, const kl_score_pass *);
     void (*draw)(kl_device *, kl_block, const kl_draw_pass *);

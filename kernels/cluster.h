@@ -1,9 +1,7 @@
 /* What the clustering passes take, and the arithmetic that they must all do alike. */
 #pragma once
 
-#include <math.h>
-
-#include "kernels/digits.h"
+#include "kernels/means.h"
 #include "kernels/random.h"
 
 /* One set of centroids among many that a pass serves at once. */
@@ -19,6 +17,14 @@ typedef struct {
     int count;
     int32_t centroids; /* the length of the arrays that `first` indexes */
 } kl_sets;
+
+/* The clusters in those sets, all told. For the host. */
+static inline int64_t kl_clusters_in(kl_sets sets)
+{
+    int64_t clusters = 0;
+    for (int s = 0; s < sets.count; s++) clusters += sets.host_list[s].k;
+    return clusters;
+}
 
 /* Labels of one block, [slot][stride]. They take a byte when every k is below 256, else four. */
 typedef struct {
@@ -59,11 +65,6 @@ KL_INLINE double kl_distance_step(double sum, double x, double scale, double cen
     return fma(difference, difference, sum);
 }
 
-/* A mean to twice float64's precision, so that scores survive any offset. */
-typedef struct __attribute__((aligned(16))) {
-    double high, low;
-} kl_mean;
-
 KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_mean mean)
 {
     double difference = fma(x, scale, -mean.high) - mean.low;
@@ -92,43 +93,59 @@ typedef struct {
     int64_t *moved;   /* [slot], added to */
 } kl_move_pass;
 
+/* Finds each cluster's mean, and how far its centroid is from there. */
+typedef struct {
+    kl_sets sets;
+    int64_t columns;
+    double scale;
+    kl_digits digits;
+    const int64_t *sums, *sizes; /* as a kl_move_pass leaves them */
+    bool moves;                  /* the centroids go to their means, unless their clusters are empty */
+    bool spherical;              /* or rather to length 1 in that direction, if there is one */
+    double *centroids;           /* [centroid][column] */
+    kl_mean *means;              /* the same; zeros for an empty cluster */
+    double *shifts;              /* [centroid]: squared */
+} kl_centre_pass;
+
+KL_INLINE void kl_find_mean(const kl_centre_pass *pass, int32_t c, int64_t j)
+{
+    pass->means[c * pass->columns + j] =
+        kl_exact_quotient(pass->sums + c * pass->columns * pass->digits.count + j, pass->columns,
+                          pass->digits, (double)KL_MAX(pass->sizes[c], 1), pass->scale);
+}
+
+/* Gives the factor that takes the mean to where the centroid goes, or 0 if it stays. */
+KL_INLINE double kl_find_shift(const kl_centre_pass *pass, int32_t c)
+{
+    const kl_mean *mean = pass->means + c * pass->columns;
+    const double *centroid = pass->centroids + c * pass->columns;
+    bool stretches = pass->moves && pass->spherical;
+    double square = 0, shift = 0;
+    for (int64_t j = 0; stretches && j < pass->columns; j++) square += mean[j].high * mean[j].high;
+    double stretch = pass->sizes[c] == 0 ? 0 : !stretches ? 1 : square > 0 ? 1 / sqrt(square) : 0;
+    for (int64_t j = 0; stretch > 0 && j < pass->columns; j++) {
+        double step = mean[j].high * stretch - centroid[j] + (pass->moves ? 0 : mean[j].low);
+        shift += step * step;
+    }
+    pass->shifts[c] = shift;
+    return pass->moves ? stretch : 0;
+}
+
+KL_INLINE void kl_move_centroid(const kl_centre_pass *pass, int32_t c, int64_t j, double stretch)
+{
+    pass->centroids[c * pass->columns + j] = pass->means[c * pass->columns + j].high * stretch;
+}
+
 /* Sums each cluster's squared and plain distances to its mean. */
 typedef struct {
     kl_sets sets;
     double scale;
     kl_labels labels;
-    const kl_mean *means;     /* [column][centroid] */
+    const kl_mean *means;     /* [centroid][column] */
+    bool needs_low_parts;     /* of the means; they are otherwise taken as 0 */
     kl_digits squares, roots; /* alike but for their units */
     int64_t *sums;            /* [centroid][digit][square, root], added to */
 } kl_spread_pass;
-
-typedef struct {
-    double size;
-    double scatter; /* mean squared distance to the mean; infinite if the cluster is empty */
-} kl_cluster;
-
-/* Scores each labelled row by its squared Euclidean silhouette. Every set has two clusters or more. */
-typedef struct {
-    kl_sets sets;
-    double scale;
-    kl_labels labels;
-    const kl_mean *means;       /* [column][centroid] */
-    const kl_cluster *clusters; /* [centroid] */
-    double singleton;
-    bool needs_low_parts; /* of the means; they are otherwise taken as 0, which saves a third of the work */
-    kl_fixed_sum *sums;   /* [slot], added to */
-    double *values;       /* [row], or NULL; for a single set */
-    kl_labels neighbors;  /* written along with `values` */
-} kl_score_pass;
-
-/* `own` and `other` are mean squared distances to whole clusters; the row is one of `size` in its own. */
-KL_INLINE double kl_silhouette_of(double own, double other, double size, double singleton)
-{
-    if (size < 2) return singleton;
-    double a = own * size / (size - 1);
-    double larger = KL_MAX(a, other);
-    return larger > 0 ? (other - a) / larger : 0;
-}
 
 typedef struct {
     double key; /* 0 if no row has entered */

@@ -70,6 +70,34 @@ typedef struct {
     int32_t *kept;
 } kl_confirm_pass;
 
+/* Scales a vector to length 1, so that its multiples come out alike. False, leaving it, if it is zero or not
+ * finite. */
+KL_INLINE bool kl_make_unit(double *vector, int64_t length)
+{
+    double largest = 0, sum = 0;
+    for (int64_t j = 0; j < length; j++) largest = KL_MAX(fabs(vector[j]), largest);
+    for (int64_t j = 0; j < length; j++) sum += vector[j] / largest * (vector[j] / largest);
+    if (!(sum >= 1)) return false;
+    for (int64_t j = 0; j < length; j++) vector[j] = vector[j] / largest / sqrt(sum);
+    return true;
+}
+
+/* Does that to each row, in place. */
+typedef struct {
+    double *data;
+    int64_t rows, columns, first_row;
+    uint64_t *first_zero; /* lowered to the number of any row that is all zero */
+} kl_normalise_pass;
+
+/* False if the row is all zero. */
+KL_INLINE bool kl_normalise_row(const kl_normalise_pass *pass, int64_t row)
+{
+    double *values = pass->data + row * pass->columns;
+    bool is_other = kl_make_unit(values, pass->columns);
+    for (int64_t j = 0; !is_other && j < pass->columns; j++) is_other = values[j] != 0;
+    return is_other;
+}
+
 KL_INLINE int64_t kl_packed_bytes(int64_t rows, int64_t columns)
 {
     return kl_round_up(rows, KL_PACKED_ROWS) * kl_round_up(columns, KL_STRANDS) * 2;

@@ -6,7 +6,7 @@
  * how one pass serves every set. */
 #pragma once
 
-#include "kernels/cluster.h"
+#include "kernels/score.h"
 
 enum {
     KL_PAIR_TILE = 16,    /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
@@ -38,20 +38,13 @@ KL_INLINE void kl_score_sums(const kl_pairs_pass *pass, int s, const double *sum
                              int64_t query, int64_t queries)
 {
     kl_set set = pass->sets.list[s];
-    int32_t label = kl_label(pass->labels, s, query), neighbor = KL_NO_LABEL;
-    double own = 0, other = (double)INFINITY;
-    for (int32_t c = 0; label != KL_NO_LABEL && c < set.k; c++) {
-        double mean = sums[(set.first + c) * stride] / pass->sizes[set.first + c]; /* NaN if it is empty */
-        if (c == label) {
-            own = mean;
-        } else if (mean < other) {
-            other = mean;
-            neighbor = c;
-        }
-    }
+    int32_t label = kl_label(pass->labels, s, query);
+    kl_standing standing = {0, (double)INFINITY, KL_NO_LABEL};
+    for (int32_t c = 0; label != KL_NO_LABEL && c < set.k; c++) /* an empty cluster gives NaN */
+        kl_stand_against(&standing, label, c, sums[(set.first + c) * stride] / pass->sizes[set.first + c]);
     pass->values[s * queries + query] =
-        neighbor == KL_NO_LABEL
+        standing.neighbor == KL_NO_LABEL
             ? (double)NAN
-            : kl_silhouette_of(own, other, pass->sizes[set.first + label], pass->singleton);
-    if (s == 0) pass->neighbors[query] = neighbor;
+            : kl_silhouette_of(standing, pass->sizes[set.first + label], pass->singleton);
+    if (s == 0) pass->neighbors[query] = standing.neighbor;
 }

@@ -1,13 +1,7 @@
 #include "engine/cluster/fits.h"
 
-#include "engine/cluster/exact.h"
 #include "engine/cluster/replay.h"
 #include "engine/core/words.h"
-
-static int64_t sums_per_centroid(const kl_points *points)
-{
-    return points->digits.count * points->columns;
-}
 
 static kl_status lay_out(kl_fits *fits, const int32_t *ks, int32_t *largest)
 {
@@ -36,24 +30,16 @@ kl_status kl_fits_open(kl_fits *fits, kl_points *points, const int32_t *ks, int 
     fits->each = kl_take(arena, count, sizeof *fits->each);
     if (!fits->each || lay_out(fits, ks, &largest) != KL_OK) return job->status;
 
-    int64_t centroids = fits->centroid_count, totals = centroids * (sums_per_centroid(points) + 1) + count;
+    int64_t centroids = fits->centroid_count;
     fits->wide = largest > KL_MOST_NARROW_K;
     if (kl_labels_open(fits) != KL_OK) return job->status;
     fits->centroids = kl_take_mirror(arena, centroids * points->columns, sizeof(double));
-    fits->changes = kl_take_mirror(arena, totals, sizeof(int64_t));
-    fits->sums = kl_take(arena, totals, sizeof(int64_t));
-    fits->own_sums = kl_ranks(job) > 1 ? kl_take(arena, totals, sizeof(int64_t)) : fits->sums;
     fits->sets = kl_take_mirror(arena, count, sizeof(kl_set));
     fits->means = kl_take_mirror(arena, centroids * points->columns, sizeof(kl_mean));
     fits->clusters = kl_take_mirror(arena, centroids, sizeof(kl_cluster));
-    fits->highs = kl_take(arena, centroids * points->columns, sizeof(double));
-    fits->lows = kl_take(arena, centroids * points->columns, sizeof(double));
-    fits->shifts = kl_take(arena, centroids, sizeof(double));
     fits->radii = kl_take(arena, centroids, sizeof *fits->radii);
-    if (job->status != KL_OK) return job->status;
-    fits->sizes = fits->sums + centroids * sums_per_centroid(points);
-    fits->moved = fits->sizes + centroids;
-    return KL_OK;
+    kl_sums_open(fits);
+    return job->status;
 }
 
 void kl_fits_close(kl_fits *fits)
@@ -73,38 +59,18 @@ void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double fa
         kl_make_unit(kl_centroid(fits, fit, label), columns);
 }
 
-void kl_find_means(const kl_fits *fits, int32_t centroid, double *highs, double *lows)
-{
-    const kl_points *points = fits->points;
-    for (int64_t j = 0; j < points->columns; j++) {
-        kl_mean mean =
-            kl_exact_quotient(fits->sums + centroid * sums_per_centroid(points) + j, points->columns,
-                              points->digits, (double)fits->sizes[centroid], points->scale);
-        highs[j] = mean.high;
-        if (lows) lows[j] = mean.low;
-    }
-}
-
 kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to)
 {
     kl_set *list = fits->sets.host;
     int count = 0;
-    for (int i = 0; i < fits->count; i++)
-        if (fits->each[i].state >= from && fits->each[i].state <= to) list[count++] = fits->each[i].set;
-    if (count) kl_push(fits->job, fits->sets);
+    bool is_there = true;
+    for (const kl_fit *fit = fits->each; fit < fits->each + fits->count; fit++) {
+        if (fit->state < from || fit->state > to) continue;
+        is_there &= list[count].k > 0 && list[count].slot == fit->set.slot;
+        list[count++] = fit->set;
+    }
+    if (!is_there) kl_push(fits->job, fits->sets);
     return (kl_sets){fits->sets.device, list, count, fits->centroid_count};
-}
-
-double kl_clusters_in(kl_sets sets)
-{
-    double clusters = 0;
-    for (int s = 0; s < sets.count; s++) clusters += sets.host_list[s].k;
-    return clusters;
-}
-
-bool kl_is_worth_threads(const kl_fits *fits, kl_sets sets)
-{
-    return kl_clusters_in(sets) * (double)fits->points->columns > 2048;
 }
 
 kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets)
@@ -112,7 +78,7 @@ kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets)
     double share =
         fits->job->device->is_gpu ? 0.25 : 0.33; /* it is the fastest of the passes, and likes long blocks */
     return (kl_cost){.work = share * (double)(fits->points->columns + 8) *
-                             (kl_clusters_in(sets) + 8 * sets.count)};
+                             (double)(kl_clusters_in(sets) + 8 * sets.count)};
 }
 
 kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work)
@@ -120,53 +86,19 @@ kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work)
     return (kl_cost){.work = work + (fits->keeps_labels ? 0 : kl_assign_cost(fits, sets).work)};
 }
 
-void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh)
-{
-    int64_t *sums = fits->changes.device;
-    kl_move_pass pass = {sets,
-                         kl_place_for_labels(fits, block),
-                         {afresh ? NULL : fits->labels_before, fits->source.most_rows, fits->wide},
-                         fits->points->digits,
-                         sums,
-                         sums + (fits->sizes - fits->sums),
-                         sums + (fits->moved - fits->sums)};
-    if (fits->job->status == KL_OK) fits->job->device->backend->move(fits->job->device, block, &pass);
-}
-
-/* Ranks may differ in whether they keep their labels, so each keeps its own sums, and those are what is
- * added. */
-kl_status kl_end_moves(kl_fits *fits, kl_sets sets, bool afresh)
-{
-    kl_job *job = fits->job;
-    if (kl_pull(job, fits->changes) != KL_OK) return job->status;
-    const int64_t *changes = fits->changes.host, each = sums_per_centroid(fits->points),
-                  sizes = fits->sizes - fits->sums, moved = fits->moved - fits->sums;
-    int64_t *own = fits->own_sums;
-#pragma omp parallel for num_threads(job->threads) schedule(dynamic) if (fits->changes.bytes > 1 << 20)
-    for (const kl_set *set = sets.host_list; set < sets.host_list + sets.count; set++) {
-        for (int64_t i = set->first * each; i < (set->first + set->k) * each; i++)
-            own[i] = (afresh ? 0 : own[i]) + changes[i];
-        for (int64_t i = sizes + set->first; i < sizes + set->first + set->k; i++)
-            own[i] = (afresh ? 0 : own[i]) + changes[i];
-        own[moved + set->slot] = changes[moved + set->slot];
-    }
-    if (own != fits->sums) memcpy(fits->sums, own, (size_t)fits->changes.bytes);
-    return kl_sum_ranks(job, fits->sums, moved + fits->count);
-}
-
 int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given)
 {
     fits->given = given;
     int64_t skipped = 0;
     kl_sets sets = kl_choose_sets(fits, KL_RUNNING, KL_RUNNING);
-    kl_fill(fits->job, fits->changes, 0);
+    kl_begin_moves(fits, sets, true);
     for (kl_cursor at = kl_blocks(&fits->source, (kl_cost){.work = 32 * (double)(fits->points->columns + 4)});
          kl_next_block(&at);) {
         skipped += kl_take_given_labels(fits, at.block);
         kl_move_block(fits, sets, at.block, true);
     }
     fits->each->state = KL_FINISHED;
-    kl_end_moves(fits, sets, true);
+    kl_end_moves(fits);
     kl_sum_ranks(fits->job, &skipped, 1);
     return skipped;
 }
@@ -201,7 +133,7 @@ kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_p
 
 bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row)
 {
-    return kl_ranks(fits->job) == 1 && !fits->points->array->supply &&
+    return kl_ranks(fits->job) == 1 && fits->points->keeps_labels &&
            kl_has_room(fits->job, (double)bytes_a_row * (double)fits->points->rows);
 }
 

@@ -4,7 +4,6 @@
 
 #include "engine/cluster/cluster.h"
 #include "engine/cluster/points.h"
-#include "engine/data/columns.h"
 
 typedef enum {
     KL_RUNNING,
@@ -41,12 +40,17 @@ typedef struct {
     int count;
     int32_t centroid_count;
 
-    kl_mirror centroids;           /* double [centroid][column] */
-    double *shifts;                /* [centroid]: squared, in the last iteration */
-    int64_t *sums, *sizes, *moved; /* end to end, over all the ranks */
-    int64_t *own_sums;             /* the same for this rank's rows; with one rank, those very ones */
-    kl_mirror changes;             /* to those, that a pass finds */
-    kl_mirror sets;                /* those that the pass in hand serves */
+    kl_mirror centroids; /* double [centroid][column] */
+    bool is_midway;      /* through Lloyd's iterations, when the host's centroids lag behind the device's */
+    kl_mirror sets;      /* those that the pass in hand serves */
+
+    /* The clusters' sums, and then the three arrays below, end to end. The host's sums are current only after
+     * kl_pull_sums. */
+    kl_mirror sums;     /* over all the ranks */
+    kl_mirror own_sums; /* the same for this rank's rows; with one rank, those very ones */
+    int64_t *sizes;     /* [centroid] */
+    int64_t *moved;     /* [fit]: rows, in the last assignment */
+    double *shifts;     /* [centroid]: see kl_centre_pass. They are among `own_sums`. */
 
     kl_given_labels given;
     bool wide, keeps_labels;
@@ -56,10 +60,9 @@ typedef struct {
     void *labels_before; /* on the device: [fit][a block's rows] */
 
     /* Of fits that have been measured. */
-    kl_mirror means;      /* kl_mean [column][centroid] */
-    double *highs, *lows; /* their parts again, [centroid][column]; a running fit's are working space */
-    kl_mirror clusters;   /* kl_cluster [centroid] */
-    double *radii;        /* [centroid]: the mean distance to the mean */
+    kl_mirror means;    /* kl_mean [centroid][column] */
+    kl_mirror clusters; /* kl_cluster [centroid] */
+    double *radii;      /* [centroid]: the mean distance to the mean */
 } kl_fits;
 
 /* No row has a label yet, and the centroids are the caller's to set. Close the fits whatever it returns. */
@@ -72,23 +75,37 @@ static inline double *kl_centroid(const kl_fits *fits, const kl_fit *fit, int32_
     return (double *)fits->centroids.host + (fit->set.first + label) * fits->points->columns;
 }
 
-/* The mean of a cluster that is not empty, in two parts. Each is [column], and `lows` may be NULL. */
-void kl_find_means(const kl_fits *fits, int32_t centroid, double *highs, double *lows);
+static inline bool kl_is_own_row(const kl_fits *fits, int64_t row)
+{
+    return row >= fits->source.own.first && row < fits->source.own.end;
+}
 
 /* Puts the sets of the fits whose states lie in from..to on the device. */
 kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to);
-
-/* The clusters in those sets, all told. */
-double kl_clusters_in(kl_sets sets);
-
-/* Whether work on each of their coordinates repays waking the threads. */
-bool kl_is_worth_threads(const kl_fits *fits, kl_sets sets);
 
 /* What assigning rows to those sets costs. */
 kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets);
 
 /* A pass's own cost, with that of making its labels if they are not kept. */
 kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work);
+
+/* sums.c: brings the sums and sizes of some sets up to date with their labels. Begin, move each block once
+ * its labels are in their place, and end. With `afresh`, the rows had none before. */
+void kl_sums_open(kl_fits *fits);
+void kl_begin_moves(kl_fits *fits, kl_sets sets, bool afresh);
+void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh);
+kl_status kl_end_moves(kl_fits *fits);
+
+/* To move single rows between a fit's clusters on the host: pull, move each, and push. */
+kl_status kl_pull_sums(kl_fits *fits, const kl_fit *fit);
+void kl_move_row(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t from, int32_t to);
+void kl_push_sums(kl_fits *fits, const kl_fit *fit);
+
+/* Queues a kl_centre_pass. Its shifts come home with the next kl_end_moves, or with kl_pull_means. */
+void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids);
+
+/* Brings home the means, the shifts and the centroids. */
+kl_status kl_pull_means(kl_fits *fits, kl_sets sets);
 
 /* labels.c */
 kl_status kl_labels_open(kl_fits *fits);
@@ -120,11 +137,6 @@ bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row);
 
 /* Starts a fit, afresh or again, from these centroids times `factor`. */
 void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double factor);
-
-/* These bring the sums and sizes of some sets up to date with their labels. Zero `changes`, move each block
- * once its labels are in their place, and end. With `afresh`, the rows had none before. */
-void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh);
-kl_status kl_end_moves(kl_fits *fits, kl_sets sets, bool afresh);
 
 /* Finishes a lone fit with the labels that were given. Gives how many rows are left out as missing. */
 int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given);

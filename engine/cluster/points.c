@@ -3,6 +3,7 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "engine/cluster/unit_rows.h"
 #include "engine/core/compare.h"
 #include "engine/core/operand.h"
 #include "engine/core/words.h"
@@ -146,49 +147,17 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
     return KL_OK;
 }
 
-static void make_unit(kl_job *job, const kl_value *base, const kl_value *facts, const void *from,
-                      int64_t first, int64_t count, void *to)
-{
-    (void)facts;
-    int64_t columns = kl_is_vector(base) ? 1 : kl_columns(base), first_zero = INT64_MAX;
-#pragma omp parallel for num_threads(job->threads) reduction(min : first_zero) if (count > 1 << 16)
-    for (int64_t row = 0; row < count / columns; row++) {
-        double *values = (double *)to + row * columns, sum = 0;
-        for (int64_t j = 0; j < columns; j++) values[j] = kl_read_real(from, base->dtype, row * columns + j);
-        if (kl_make_unit(values, columns)) continue;
-        for (int64_t j = 0; j < columns; j++) sum += values[j];
-        if (sum == 0) first_zero = KL_MIN(first_zero, row);
-    }
-    if (first_zero < INT64_MAX)
-        kl_fail(job, KL_INVALID,
-                "row %ld is all zero, so it has no direction and no cosine. Leave it out with select",
-                first / columns + first_zero);
-}
-
-/* Between rows of length 1, the squared Euclidean distance is twice the cosine distance. A row that is not
- * finite stays as it is, to be refused or skipped later. */
-static kl_status make_rows_unit(kl_points *points)
-{
-    kl_job *job = points->job;
-    kl_value *unit = kl_mapped(job, points->array, KL_FLOAT64, points->columns, make_unit, NULL);
-    kl_release(points->array);
-    points->array = unit;
-    points->spherical = true;
-    return job->status;
-}
-
 /* Labels are kept only beside rows that are. Pairs need both. */
 static kl_status settle_memory(kl_points *points, kl_scoring scoring)
 {
-    const kl_supply *supply = points->array->supply;
     kl_part own = kl_own_elements(points->job, points->array);
     int64_t size = kl_dtype_size(points->array->dtype);
-    points->keeps_labels = !supply || supply->held;
+    points->keeps_labels = !kl_is_streamed(points->array);
     if (!points->keeps_labels && kl_is_pairwise(scoring.metric) &&
         !kl_fits_in_memory(points->job, (double)(own.end - own.first) * (double)size,
                            "comparing every pair of rows"))
         kl_advise(points->job, ". Or use metric=sqeuclidean, which works by blocks");
-    points->page = supply ? kl_take_stretch(&points->arena) : NULL;
+    points->page = points->array->supply ? kl_take_stretch(&points->arena) : NULL;
     if (points->page) points->page->data = kl_allocate(points->job, PAGE_BYTES + points->columns * size, 1);
     return points->job->status;
 }
@@ -208,14 +177,18 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
                        "clustering takes up to 2^32 rows and 2^24 columns, and this array is %s",
                        kl_shape_words(array->rank, array->shape).text);
 
-    if (scoring.metric == KL_COSINE && make_rows_unit(points) != KL_OK) return job->status;
-    array = points->array;
-    if (settle_memory(points, scoring) != KL_OK) return job->status;
+    if (kl_choose_device(job, work * (double)kl_elements(array)) != KL_OK) return job->status;
+    points->spherical = scoring.metric == KL_COSINE;
+    if (points->spherical) {
+        points->array = kl_unit_rows(job, array, points->columns);
+        kl_release(array);
+        array = points->array;
+    }
+    if (!array || settle_memory(points, scoring) != KL_OK) return job->status;
 
     kl_extent extent;
     kl_stage(job, 0.02);
-    if (kl_choose_device(job, work * (double)kl_elements(array)) != KL_OK ||
-        kl_find_extent(job, array, &extent) != KL_OK ||
+    if (kl_find_extent(job, array, &extent) != KL_OK ||
         check_values(points, extent, scoring.skip_missing) != KL_OK)
         return job->status;
     if (extent.low > extent.high)

@@ -1,6 +1,5 @@
 /* Inertia and the criteria. All come from the clusters' means and their rows' distances to them, since the
  * mean squared distance from x to a cluster is |x - mean|^2 + the cluster's scatter. */
-#include "engine/cluster/exact.h"
 #include "engine/cluster/fits.h"
 
 const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski_harabasz", "davies_bouldin",
@@ -8,88 +7,81 @@ const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski
 
 const char *const kl_metric_names[KL_METRICS + 1] = {"sqeuclidean", "euclidean", "cosine", "cityblock"};
 
-static kl_mean mean_at(const kl_fits *fits, int32_t centroid, int64_t column)
+static const kl_mean *mean_of(const kl_fits *fits, int32_t centroid)
 {
-    int64_t at = centroid * fits->points->columns + column;
-    return (kl_mean){fits->highs[at], fits->lows[at]};
+    return (const kl_mean *)fits->means.host + centroid * fits->points->columns;
 }
 
-/* The passes want the means by column. */
-static void find_means(kl_fits *fits, kl_sets sets)
+static kl_cluster *cluster_of(const kl_fits *fits, int32_t centroid)
 {
-    int64_t columns = fits->points->columns;
-    const kl_set *first = sets.host_list, *end = first + sets.count;
-#pragma omp parallel num_threads(fits->job->threads) if (kl_is_worth_threads(fits, sets))
-    {
-        for (const kl_set *set = first; set < end; set++) {
-#pragma omp for schedule(dynamic, 4) nowait
-            for (int32_t c = set->first; c < set->first + set->k; c++)
-                if (fits->sizes[c] > 0)
-                    kl_find_means(fits, c, fits->highs + c * columns, fits->lows + c * columns);
-        }
-#pragma omp barrier
-#pragma omp for
-        for (int64_t j = 0; j < columns; j++)
-            for (const kl_set *set = first; set < end; set++)
-                for (int32_t c = set->first; c < set->first + set->k; c++)
-                    ((kl_mean *)fits->means.host)[j * fits->centroid_count + c] = mean_at(fits, c, j);
-    }
-    kl_push(fits->job, fits->means);
+    return (kl_cluster *)fits->clusters.host + centroid;
 }
 
-static double difference(kl_mean a, kl_mean b)
+/* Leaving out a mean's low part changes a mean distance by at most |low|. */
+static bool needs_low_parts(const kl_fits *fits, int32_t centroid)
 {
-    return (a.high - b.high) + (a.low - b.low);
+    const kl_mean *mean = mean_of(fits, centroid);
+    double square = 0;
+    for (int64_t j = 0; j < fits->points->columns; j++) square += mean[j].low * mean[j].low;
+    return square > 1e-22 * cluster_of(fits, centroid)->scatter;
 }
 
 /* `sums` is the cluster's, from a kl_spread_pass. Gives its inertia about its centroid. */
 static double measure_cluster(kl_fits *fits, int32_t centroid, const int64_t *sums)
 {
     const kl_points *points = fits->points;
-    kl_cluster *cluster = (kl_cluster *)fits->clusters.host + centroid;
+    kl_cluster *cluster = cluster_of(fits, centroid);
     *cluster = (kl_cluster){(double)fits->sizes[centroid], (double)INFINITY};
     if (cluster->size == 0) return 0;
-    double inertia = kl_exact_quotient(sums, 2, points->squares, 1, 1).high, offset = 0;
+    double inertia = kl_exact_quotient(sums, 2, points->squares, 1, 1).high;
     cluster->scatter = inertia / cluster->size;
     fits->radii[centroid] = kl_exact_quotient(sums + 1, 2, points->roots, cluster->size, 1).high;
-    for (int64_t j = 0; j < points->columns; j++) {
-        double gap =
-            difference(mean_at(fits, centroid, j),
-                       (kl_mean){((const double *)fits->centroids.host)[centroid * points->columns + j], 0});
-        offset += gap * gap;
-    }
-    return inertia + cluster->size * offset;
+    return inertia + cluster->size * fits->shifts[centroid];
 }
 
-kl_status kl_measure(kl_fits *fits)
+/* Without the means' low parts, it leaves unmeasured any fit that turns out to need them. */
+static void measure_spreads(kl_fits *fits, kl_sets sets, bool with_low_parts)
 {
     kl_job *job = fits->job;
     const kl_points *points = fits->points;
-    kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_FINISHED);
-    if (sets.count == 0 || job->status != KL_OK) return job->status;
-    find_means(fits, sets);
-
     kl_arena arena = {.job = job};
     int64_t stride = 2 * (int64_t)points->squares.count;
     kl_mirror sums = kl_take_mirror(&arena, fits->centroid_count * stride, sizeof(int64_t));
-    kl_spread_pass pass = {sets,          points->scale, {0}, fits->means.device, points->squares,
-                           points->roots, sums.device};
-    for (kl_cursor at = kl_blocks(
-             &fits->source, kl_cost_with_labels(fits, sets, 24 * (double)(points->columns + 8) * sets.count));
+    kl_spread_pass pass = {sets,           points->scale,   {0},           fits->means.device,
+                           with_low_parts, points->squares, points->roots, sums.device};
+    for (kl_cursor at =
+             kl_blocks(&fits->source, kl_cost_with_labels(fits, sets,
+                                                          (job->device->is_gpu ? 8 : 24) *
+                                                              (double)(points->columns + 8) * sets.count));
          kl_next_block(&at);) {
         pass.labels = kl_labels_of_block(fits, sets, at.block);
         if (job->status == KL_OK) job->device->backend->spread(job->device, at.block, &pass);
     }
+    if (!with_low_parts) kl_pull_means(fits, sets);
     kl_pull(job, sums);
     kl_sum_ranks(job, sums.host, sums.bytes / 8);
     for (int s = 0; job->status == KL_OK && s < sets.count; s++) {
         kl_fit *fit = &fits->each[sets.host_list[s].slot];
         fit->state = KL_MEASURED;
         fit->inertia = 0;
-        for (int32_t c = fit->set.first; c < fit->set.first + fit->set.k; c++)
+        for (int32_t c = fit->set.first; c < fit->set.first + fit->set.k; c++) {
             fit->inertia += measure_cluster(fits, c, (const int64_t *)sums.host + c * stride);
+            if (!with_low_parts && needs_low_parts(fits, c)) fit->state = KL_FINISHED;
+        }
     }
     kl_arena_free(&arena);
+}
+
+kl_status kl_measure(kl_fits *fits)
+{
+    kl_job *job = fits->job;
+    for (int again = 0; again < 2 && job->status == KL_OK; again++) {
+        kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_FINISHED);
+        if (sets.count == 0) break;
+        if (again) kl_stage(job, job->progress);
+        else kl_find_means(fits, sets, false);
+        measure_spreads(fits, sets, again);
+    }
     return job->status;
 }
 
@@ -103,21 +95,6 @@ static int32_t occupied(const kl_fits *fits, const kl_fit *fit, double *rows)
         *rows += (double)fits->sizes[c];
     }
     return count;
-}
-
-/* Leaving out a mean's low part changes a mean distance by at most |low| / sqrt(scatter) of itself. */
-static bool needs_low_parts(const kl_fits *fits, kl_sets sets)
-{
-    for (const kl_set *set = sets.host_list; set < sets.host_list + sets.count; set++) {
-        for (int32_t c = set->first; c < set->first + set->k; c++) {
-            double square = 0;
-            const kl_mean *mean = (const kl_mean *)fits->means.host + c;
-            for (int64_t j = 0; j < fits->points->columns; j++, mean += fits->centroid_count)
-                square += mean->low * mean->low;
-            if (square > 1e-26 * ((const kl_cluster *)fits->clusters.host)[c].scatter) return true;
-        }
-    }
-    return false;
 }
 
 /* With fewer than two clusters there is no silhouette. */
@@ -145,15 +122,15 @@ kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores
     kl_score_pass pass = {sets,
                           fits->points->scale,
                           {0},
+                          fits->points->centre.device,
                           fits->means.device,
                           fits->clusters.device,
                           singleton,
-                          needs_low_parts(fits, sets),
                           totals.device,
                           rows ? values.device : NULL,
                           {neighbors.device, 0, fits->wide}};
-    double work = (job->device->is_gpu ? 0.5 : 6) * (double)(fits->points->columns + 4) *
-                  (kl_clusters_in(sets) + 4 * sets.count);
+    double work = (job->device->is_gpu ? 0.25 : 3) * (double)(fits->points->columns + 4) *
+                  (double)(kl_clusters_in(sets) + 4 * sets.count);
     for (kl_cursor at = kl_blocks(&source, kl_cost_with_labels(fits, sets, work)); kl_next_block(&at);) {
         kl_mirror found[] = {kl_mirror_part(values, 0, at.block.rows * 8),
                              kl_mirror_part(neighbors, 0, at.block.rows * label_size),
@@ -209,7 +186,7 @@ void kl_score_by_means(const kl_fits *fits, kl_fit *fit)
             if (b == a || clusters[b].size == 0) continue;
             double apart = 0;
             for (int64_t j = 0; j < fits->points->columns; j++) {
-                double gap = difference(mean_at(fits, a, j), mean_at(fits, b, j));
+                double gap = kl_mean_difference(mean_of(fits, a)[j], mean_of(fits, b)[j]);
                 apart += gap * gap;
             }
             /* The sum over pairs of means needs no overall mean, and so loses nothing to an offset. */

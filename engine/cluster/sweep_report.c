@@ -3,6 +3,7 @@
 
 #include "engine/cluster/sweep.h"
 #include "engine/core/words.h"
+#include "engine/data/columns.h"
 
 /* The smallest k whose gap is within one standard error of the next one's. */
 static int best_by_gap(const sweep *run)

@@ -39,9 +39,8 @@ static int64_t row_bytes(const kl_source *source)
 
 void kl_source_allow(kl_source *source, int64_t bytes_per_row)
 {
-    const kl_supply *supply = source->array->supply;
     int64_t rows = block_scratch(source->job) / bytes_per_row;
-    if (supply && !supply->held) /* then the host is short of memory too */
+    if (kl_is_streamed(source->array)) /* then the host is short of memory too */
         rows = KL_MIN(rows, kl_host_scratch(source->job) / KL_MAX(bytes_per_row, row_bytes(source)));
     source->most_rows = KL_MIN(source->most_rows, KL_MAX(1, rows));
 }

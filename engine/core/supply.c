@@ -203,11 +203,15 @@ kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, k
     /* Ranks differ in their room, and must all choose alike. */
     bool fits =
         kl_ranks(job) > 1 || kl_has_room(job, (double)kl_elements(base) * (double)kl_dtype_size(dtype));
-    if (!base->supply && fits) {
-        kl_value *array = with_names_of(base, kl_array(job, dtype, base->rank, base->shape));
-        if (array) map(job, base, facts, base->data, 0, kl_elements(base), array->data);
-        return kl_delivered(job, array);
-    }
+    if (base->supply || !fits) return kl_mapped_lazily(job, base, dtype, unit, map, facts);
+    kl_value *array = with_names_of(base, kl_array(job, dtype, base->rank, base->shape));
+    if (array) map(job, base, facts, base->data, 0, kl_elements(base), array->data);
+    return kl_delivered(job, array);
+}
+
+kl_value *kl_mapped_lazily(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
+                           kl_value *facts)
+{
     mapped *own = kl_allocate(job, 1, sizeof *own);
     if (own)
         *own = (mapped){

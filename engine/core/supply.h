@@ -16,10 +16,17 @@ struct kl_supply {
     int64_t unit;
     int64_t granule; /* so many elements cost about as much to read as one */
 
+    bool is_made_on_gpu; /* whole, so that only single rows are read here */
     kl_value *held;
     int64_t held_first;
     kl_stretch page; /* for reading an element at a time */
 };
+
+/* Whether a pass must read the array anew, for want of memory to keep it in. */
+static inline bool kl_is_streamed(const kl_value *array)
+{
+    return array->supply && !array->supply->held && !array->supply->is_made_on_gpu;
+}
 
 /* Whether an array of so many bytes should be supplied. */
 bool kl_wants_supply(const kl_job *job, double bytes);
@@ -79,3 +86,7 @@ typedef void kl_mapping(kl_job *job, const kl_value *base, const kl_value *facts
  * is supplied if `base` is, or if it would not fit. `facts` may be NULL. */
 kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
                     kl_value *facts);
+
+/* The same, always supplied. */
+kl_value *kl_mapped_lazily(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
+                           kl_value *facts);

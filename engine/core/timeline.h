@@ -21,6 +21,7 @@ typedef struct {
     int64_t bytes[KL_PHASES];
     double overlap_ms;                   /* in which reading or uploading ran beside kernels */
     double last_read[2], kernels_ran[2]; /* from and to; the kernels are those since the last copy */
+    kl_phase last_phase;                 /* other than reading */
     kl_kernel_time kernels[KL_MOST_KERNELS];
     int kernel_count;
     kl_span *spans; /* the first KL_MOST_SPANS; the totals above count them all */

@@ -93,16 +93,6 @@ double kl_deviation(kl_moments moments)
                              : (double)NAN;
 }
 
-bool kl_make_unit(double *vector, int64_t length)
-{
-    double largest = 0, sum = 0;
-    for (int64_t j = 0; j < length; j++) largest = fmax(largest, fabs(vector[j]));
-    for (int64_t j = 0; j < length; j++) sum += vector[j] / largest * (vector[j] / largest);
-    if (!(sum >= 1)) return false;
-    for (int64_t j = 0; j < length; j++) vector[j] = vector[j] / largest / sqrt(sum);
-    return true;
-}
-
 static kl_value *description(kl_job *job, const kl_grid *grid, const kl_moments *moments,
                              const kl_value *groups)
 {

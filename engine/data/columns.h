@@ -27,6 +27,3 @@ kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *co
 
 /* With n - 1. */
 double kl_deviation(kl_moments moments);
-
-/* Scales a vector to length 1. False, leaving it, if it is zero or not finite. */
-bool kl_make_unit(double *vector, int64_t length);

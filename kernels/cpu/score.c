@@ -1,35 +1,47 @@
-/* Squared Euclidean silhouettes from each row's distances to the clusters' means, one row a lane. */
+/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_score_pass), one row
+ * a lane. */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 
-enum { VECTORS = VECTOR_REGISTERS / 8, PANEL = 4, TILE = VECTORS * DOUBLE_LANES };
+enum { VECTORS = VECTOR_REGISTERS > 16 ? 4 : 3, PANEL = 4, TILE = VECTORS * DOUBLE_LANES };
+
+typedef struct {
+    double *factors; /* [centroid][column]: -2 times the centred mean */
+    double *biases;  /* [centroid] */
+    int64_t columns;
+} packed_means;
 
 typedef struct {
     longs label[VECTORS], neighbor[VECTORS];
     doubles own[VECTORS], other[VECTORS];
 } standings;
 
+static void pack_mean(packed_means packed, const kl_score_pass *pass, int32_t c)
+{
+    double square = 0;
+    for (int64_t j = 0; j < packed.columns; j++) {
+        double offset = kl_centred_mean(pass->means[c * packed.columns + j], pass->centre[j]);
+        packed.factors[c * packed.columns + j] = -2 * offset;
+        square += offset * offset;
+    }
+    packed.biases[c] = square + pass->clusters[c].scatter;
+}
+
 /* Ranks the set's clusters from `first` on, PANEL of them or as many as are left. */
-KL_INLINE void rank_panel(bool low_parts, standings *now, const doubles *x, int64_t columns,
-                          const kl_score_pass *pass, kl_set set, int32_t first)
+KL_INLINE void rank_panel(standings *now, const doubles *x, packed_means packed, kl_set set, int32_t first)
 {
     int32_t at[PANEL];
-    doubles sums[PANEL][VECTORS], scale = all_doubles(pass->scale);
+    doubles sums[PANEL][VECTORS];
     UNROLLED for (int c = 0; c < PANEL; c++)
     {
         at[c] = set.first + KL_MIN(first + c, set.k - 1);
-        UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] = all_doubles(0);
+        UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] = all_doubles(packed.biases[at[c]]);
     }
-    const kl_mean *means = pass->means;
-    for (int64_t j = 0; j < columns; j++, x += VECTORS, means += pass->sets.centroids) {
-        UNROLLED for (int v = 0; v < VECTORS; v++)
+    for (int64_t j = 0; j < packed.columns; j++, x += VECTORS) {
+        UNROLLED for (int c = 0; c < PANEL; c++)
         {
-            doubles scaled = x[v] * scale;
-            UNROLLED for (int c = 0; c < PANEL; c++)
-            {
-                doubles difference = scaled - means[at[c]].high - (low_parts ? means[at[c]].low : 0);
-                sums[c][v] = fused(difference, difference, sums[c][v]);
-            }
+            doubles factor = all_doubles(packed.factors[at[c] * packed.columns + j]);
+            UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] = fused(x[v], factor, sums[c][v]);
         }
     }
     UNROLLED for (int c = 0; c < PANEL; c++)
@@ -37,70 +49,84 @@ KL_INLINE void rank_panel(bool low_parts, standings *now, const doubles *x, int6
         longs label = (int64_t)(at[c] - set.first) + (longs){0};
         UNROLLED for (int v = 0; v < VECTORS; v++)
         {
-            doubles mean = sums[c][v] + pass->clusters[at[c]].scatter;
-            longs is_own = now->label[v] == label, nearer = ~is_own & (mean < now->other[v]);
-            now->own[v] = pick_doubles(is_own, mean, now->own[v]);
-            now->other[v] = pick_doubles(nearer, mean, now->other[v]);
+            longs is_own = now->label[v] == label, nearer = ~is_own & (sums[c][v] < now->other[v]);
+            now->own[v] = pick_doubles(is_own, sums[c][v], now->own[v]);
+            now->other[v] = pick_doubles(nearer, sums[c][v], now->other[v]);
             now->neighbor[v] = pick_longs(nearer, label, now->neighbor[v]);
         }
     }
 }
 
-static void score_set(kl_block block, int64_t first, int rows, const doubles *tile, const kl_score_pass *pass,
-                      kl_set set, kl_fixed_sum *sum)
+/* tile: [column][TILE], and then the rows' norms. */
+static void score_set(kl_block block, int64_t first, int rows, const double *tile, packed_means packed,
+                      const kl_score_pass *pass, kl_set set, kl_fixed_sum *sum)
 {
     standings now = {0};
     for (int v = 0; v < VECTORS; v++) now.other[v] = all_doubles((double)INFINITY);
     for (int r = 0; r < rows; r++)
         now.label[r / DOUBLE_LANES][r % DOUBLE_LANES] = kl_label(pass->labels, set.slot, first + r);
-    for (int32_t c = 0; c < set.k; c += PANEL) {
-        if (pass->needs_low_parts) rank_panel(true, &now, tile, block.columns, pass, set, c);
-        else rank_panel(false, &now, tile, block.columns, pass, set, c);
-    }
+    for (int32_t c = 0; c < set.k; c += PANEL) rank_panel(&now, (const doubles *)tile, packed, set, c);
 
     for (int r = 0; r < rows; r++) {
         int v = r / DOUBLE_LANES, lane = r % DOUBLE_LANES;
-        int64_t label = now.label[v][lane];
-        double value = (double)NAN;
-        if (label != KL_NO_LABEL) {
-            value = kl_silhouette_of(now.own[v][lane], now.other[v][lane],
-                                     pass->clusters[set.first + label].size, pass->singleton);
-            kl_fixed_add(sum, value);
+        kl_score_row(pass, set, first + r,
+                     (const char *)block.data + (first + r) * block.columns * kl_dtype_size(block.dtype),
+                     block.dtype, block.columns,
+                     (kl_standing){now.own[v][lane], now.other[v][lane], (int32_t)now.neighbor[v][lane]},
+                     tile[block.columns * TILE + r], sum);
+    }
+}
+
+static void stage(double *tile, kl_block block, int64_t first, int rows, const kl_score_pass *pass)
+{
+    for (int r = 0; r < rows; r++) {
+        double norm = 0;
+        for (int64_t j = 0; j < block.columns; j++) {
+            double x =
+                fma(kl_cpu_element(block, (first + r) * block.columns + j), pass->scale, -pass->centre[j]);
+            tile[j * TILE + r] = x;
+            norm += x * x;
         }
-        if (!pass->values) continue;
-        pass->values[first + r] = value;
-        kl_set_label(pass->neighbors, 0, first + r,
-                     label == KL_NO_LABEL ? KL_NO_LABEL : (int32_t)now.neighbor[v][lane]);
+        tile[block.columns * TILE + r] = norm;
     }
 }
 
 void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass)
 {
     double start = kl_now_ms();
-    int threads = kl_cpu_threads(device, block.rows * block.columns * pass->sets.centroids / 2);
-    int64_t stride = kl_round_up(pass->sets.count, 8);
+    const kl_sets sets = pass->sets;
+    int threads = kl_cpu_threads(device, block.rows * block.columns * sets.centroids / 2);
+    int64_t stride = kl_round_up(sets.count, 8), tile_size = (block.columns + 1) * TILE;
     kl_fixed_sum *sums = kl_cpu_scratch(device, threads * stride * (int64_t)sizeof *sums);
-    double *tiles = kl_cpu_scratch(device, threads * block.columns * TILE * 8);
+    packed_means packed = {kl_cpu_scratch(device, sets.centroids * block.columns * 8),
+                           kl_cpu_scratch(device, sets.centroids * INT64_C(8)), block.columns};
+    double *tiles = kl_cpu_scratch(device, threads * tile_size * 8);
     if (tiles) {
-#pragma omp parallel for num_threads(threads) schedule(guided, 8)
-        for (int64_t first = 0; first < block.rows; first += TILE) {
-            int thread = omp_get_thread_num(), rows = (int)KL_MIN(TILE, block.rows - first);
-            double *tile = tiles + thread * block.columns * TILE;
-            for (int r = 0; r < rows; r++)
-                for (int64_t j = 0; j < block.columns; j++)
-                    tile[j * TILE + r] = kl_cpu_element(block, (first + r) * block.columns + j);
-            for (int s = 0; s < pass->sets.count; s++)
-                score_set(block, first, rows, (const doubles *)tile, pass, pass->sets.list[s],
-                          &sums[thread * stride + s]);
+#pragma omp parallel num_threads(threads)
+        {
+#pragma omp for schedule(dynamic)
+            for (int s = 0; s < sets.count; s++)
+                for (int32_t c = 0; c < sets.list[s].k; c++) pack_mean(packed, pass, sets.list[s].first + c);
+            double *tile = tiles + omp_get_thread_num() * tile_size;
+#pragma omp for schedule(guided, 8)
+            for (int64_t first = 0; first < block.rows; first += TILE) {
+                int rows = (int)KL_MIN(TILE, block.rows - first);
+                stage(tile, block, first, rows, pass);
+                for (int s = 0; s < sets.count; s++)
+                    score_set(block, first, rows, tile, packed, pass, sets.list[s],
+                              &sums[omp_get_thread_num() * stride + s]);
+            }
         }
         for (int thread = 0; thread < threads; thread++) {
-            for (int s = 0; s < pass->sets.count; s++) {
-                pass->sums[pass->sets.list[s].slot].high += sums[thread * stride + s].high;
-                pass->sums[pass->sets.list[s].slot].low += sums[thread * stride + s].low;
+            for (int s = 0; s < sets.count; s++) {
+                pass->sums[sets.list[s].slot].high += sums[thread * stride + s].high;
+                pass->sums[sets.list[s].slot].low += sums[thread * stride + s].low;
             }
         }
     }
     free(tiles);
+    free(packed.biases);
+    free(packed.factors);
     free(sums);
     kl_cpu_record(device, "score", start, block, 1);
 }

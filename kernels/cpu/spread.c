@@ -12,7 +12,8 @@ static void add_digits(int64_t *sums, kl_digits digits, double value)
         sums[2 * digit] += kl_next_digit(&rest, digits.radix);
 }
 
-static void spread_rows(kl_block block, int64_t first, const kl_spread_pass *pass, kl_set set, int64_t *sums)
+KL_INLINE void spread_rows(bool low_parts, kl_block block, int64_t first, const kl_spread_pass *pass,
+                           kl_set set, int64_t *sums)
 {
     int32_t labels[CHAINS];
     int64_t rows[CHAINS];
@@ -21,12 +22,12 @@ static void spread_rows(kl_block block, int64_t first, const kl_spread_pass *pas
     for (int r = 0; r < CHAINS; r++) {
         rows[r] = KL_MIN(first + r, block.rows - 1);
         labels[r] = first + r < block.rows ? kl_label(pass->labels, set.slot, rows[r]) : KL_NO_LABEL;
-        means[r] = pass->means + set.first + KL_MAX(labels[r], 0);
+        means[r] = pass->means + (set.first + KL_MAX(labels[r], 0)) * block.columns;
     }
     for (int64_t j = 0; j < block.columns; j++) {
         UNROLLED for (int r = 0; r < CHAINS; r++) distances[r] =
             kl_mean_distance_step(distances[r], kl_cpu_element(block, rows[r] * block.columns + j),
-                                  pass->scale, means[r][j * pass->sets.centroids]);
+                                  pass->scale, (kl_mean){means[r][j].high, low_parts ? means[r][j].low : 0});
     }
     for (int r = 0; r < CHAINS; r++) {
         if (labels[r] == KL_NO_LABEL) continue;
@@ -46,9 +47,11 @@ void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pa
     if (!sums) return;
 #pragma omp parallel for num_threads(threads) schedule(guided)
     for (int64_t tile = 0; tile < block.rows; tile += TILE) {
+        int64_t *own = sums + omp_get_thread_num() * stride;
         for (int s = 0; s < pass->sets.count; s++)
             for (int64_t first = tile; first < KL_MIN(tile + TILE, block.rows); first += CHAINS)
-                spread_rows(block, first, pass, pass->sets.list[s], sums + omp_get_thread_num() * stride);
+                if (pass->needs_low_parts) spread_rows(true, block, first, pass, pass->sets.list[s], own);
+                else spread_rows(false, block, first, pass, pass->sets.list[s], own);
     }
     for (int thread = 0; thread < threads; thread++)
         for (int64_t i = 0; i < length; i++) pass->sums[i] += sums[thread * stride + i];

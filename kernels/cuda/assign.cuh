@@ -1,7 +1,7 @@
 /* What the kernels of an assignment share: the centroids' layout, and the screen's standings. */
 #pragma once
 
-#include "kernels/cuda/tensor.cuh"
+#include "kernels/cuda/panel.cuh"
 #include "kernels/screen.h"
 
 namespace kl {
@@ -13,25 +13,36 @@ constexpr int NARROW_COLUMNS = 4;
 struct alignas(16) PlacedSet {
     int32_t k, place;
     char *labels, *before;
-    uint32_t *open; /* a bit for each row that the screen did not settle */
 };
 
-/* The centroids, each set padded to whole tiles. */
+/* A row that only two centroids are left to compete for. */
+struct alignas(16) Duel {
+    int32_t row, set, labels[2];
+};
+
+/* The centroids, each set padded to whole tiles and the last to a whole panel; and what the screen leaves. */
 struct Prepared {
+    kl_screen screen;
     PlacedSet *sets;
-    Split *splits;  /* [tile][step][lane]: -2 times the screen's coordinates */
-    float4 *narrow; /* [place]: the same in float32, in place of those, if the rows are narrow */
-    float *norms;   /* [place] */
-    double *turned; /* [column][place]: as given, for confirming */
-    uint32_t *open; /* [set][words] */
-    int64_t places, words;
-    int steps;
+    PanelChunk *panels; /* [panel][chunk]: -2 times the screen's coordinates */
+    float4 *narrow;     /* [place]: the same in float32, in place of those, if the rows are narrow */
+    float *norms;       /* [place] */
+    double *turned;     /* [column][place]: as given, for confirming */
+    void *centre;       /* in the rows' type, padded to whole chunks */
+    int64_t places;
+    int chunks;
+
+    uint32_t *open; /* [set][words]: a bit for each row that is to meet all the set's centroids */
+    int64_t words;
+    Duel *duels; /* [row / WARP_ROWS][duels_a_warp] */
+    int *duel_counts, duels_a_warp;
 };
 
-void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared,
-                   kl_screen screen);
+void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared);
+void assign_wide(kl_device *device, kl_block block, const kl_assign_pass &pass, Prepared prepared);
 
-/* Gives the open rows the canonical distance's choice. */
+/* Each gives rows the canonical distance's choice. The first may leave some open for the second. */
+void settle_duels(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared);
 void confirm_labels(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared);
 
 /* The two least estimates. Each carries its centroid's number within the group in its low five bits. */
@@ -49,24 +60,15 @@ __device__ inline float numbered(float estimate, unsigned number)
     return __uint_as_float((__float_as_uint(estimate) & ~(GROUP - 1U)) | number);
 }
 
-/* The whole warp calls this, for the rows from `first` on. */
-__device__ inline void mark_open(const PlacedSet &set, int64_t first, bool open)
+__device__ inline void leave_open(const Prepared &prepared, int s, int64_t row)
 {
-    unsigned word = __ballot_sync(WHOLE_WARP, open);
-    if (lane() == 0) set.open[first / WARP] = word;
+    atomicOr(prepared.open + s * prepared.words + row / WARP, 1U << row % WARP);
 }
 
 /* The old label comes from far away. Nothing may look at it before it is stored again. */
 __device__ inline int32_t raw_label(const PlacedSet &set, int64_t row, bool wide)
 {
     return wide ? reinterpret_cast<int32_t *>(set.labels)[row] : reinterpret_cast<uint8_t *>(set.labels)[row];
-}
-
-__device__ inline void replace_label(const PlacedSet &set, int64_t row, bool wide, int32_t before,
-                                     int32_t label)
-{
-    kl_set_label({set.before, 0, wide}, 0, row, before);
-    kl_set_label({set.labels, 0, wide}, 0, row, label);
 }
 
 } // namespace kl

@@ -1,7 +1,6 @@
-/* Settles the assignments that the screen left open, by the canonical distance.
- *
- * A warp looks at 1,024 rows in one set, and takes the open ones a few at a time, a centroid a lane. The few
- * share each load of a centroid's column, and their chains of dependent additions overlap. */
+/* Settles the assignments that the screen left open, as the canonical distance would. */
+#include <cfloat>
+
 #include "kernels/cuda/assign.cuh"
 #include "kernels/cuda/elements.cuh"
 
@@ -9,6 +8,33 @@ namespace kl {
 namespace {
 
 constexpr int THREADS = 128, BATCH = 4;
+
+/* A warp takes the duels that one of the screen's left. It sums the canonical distance's terms in another
+ * order, so it can be sure unless the sums are within rounding of each other. */
+template <typename T>
+__global__ void __launch_bounds__(THREADS) duel_kernel(kl_block block, kl_assign_pass pass, Prepared prepared)
+{
+    const int64_t warp = grid_thread() / WARP;
+    const int count = warp * WARP_ROWS < block.rows ? prepared.duel_counts[warp] : 0,
+              columns = int(block.columns);
+    for (int i = 0; i < count; i++) {
+        const Duel duel = prepared.duels[warp * prepared.duels_a_warp + i];
+        const kl_set set = pass.sets.list[duel.set];
+        const T *x = static_cast<const T *>(block.data) + duel.row * block.columns;
+        const double *a = pass.centroids + (set.first + duel.labels[0]) * block.columns,
+                     *b = pass.centroids + (set.first + duel.labels[1]) * block.columns;
+        double2 sums = {};
+#pragma unroll 4
+        for (int j = lane(); j < columns; j += WARP)
+            sums = {kl_distance_step(sums.x, double(__ldg(x + j)), pass.scale, __ldg(a + j)),
+                    kl_distance_step(sums.y, double(__ldg(x + j)), pass.scale, __ldg(b + j))};
+        sums = across_warp(sums, [](double2 p, double2 q) { return double2{p.x + q.x, p.y + q.y}; });
+        if (lane() > 0) continue;
+        if (fabs(sums.x - sums.y) > (columns + 8) * 2 * DBL_EPSILON * (sums.x + sums.y) + DBL_MIN)
+            kl_set_label(pass.labels, set.slot, duel.row, sums.x < sums.y ? duel.labels[0] : duel.labels[1]);
+        else leave_open(prepared, duel.set, duel.row);
+    }
+}
 
 /* One warp's: 32 columns of a batch. */
 struct alignas(16) Stage {
@@ -60,7 +86,8 @@ __device__ void confirm_batch(const int64_t (&rows)[BATCH], Stage &stage, kl_blo
     }
 }
 
-/* A warp has `reach` words of a set's bits, one a lane. */
+/* A warp has `reach` words of a set's bits, one a lane. It takes the open rows a few at a time, a centroid a
+ * lane. The few share each load of a centroid's column, and their chains of dependent additions overlap. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     confirm_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, int reach)
@@ -69,9 +96,11 @@ __global__ void __launch_bounds__(THREADS)
     const int64_t across = kl_divide_up(prepared.words, reach), warp = grid_thread() / WARP,
                   first = warp % across * reach;
     if (warp / across >= pass.sets.count) return;
-    const PlacedSet set =
-        prepared.sets[pass.sets.count - 1 - warp / across]; /* the largest tend to be last */
-    uint32_t word = lane() < reach && first + lane() < prepared.words ? set.open[first + lane()] : 0;
+    const int64_t s = pass.sets.count - 1 - warp / across; /* the largest tend to be last */
+    const PlacedSet set = prepared.sets[s];
+    uint32_t word = lane() < reach && first + lane() < prepared.words
+                        ? prepared.open[s * prepared.words + first + lane()]
+                        : 0;
     while (__any_sync(WHOLE_WARP, word)) {
         int64_t rows[BATCH], row = 0; /* a short batch repeats its last */
 #pragma unroll
@@ -87,6 +116,14 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 } // namespace
+
+void settle_duels(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared)
+{
+    with_float(block.dtype, [&](auto element) {
+        launch(device, {"duels", 0, kl_divide_up(block.rows, THREADS / WARP * WARP_ROWS), THREADS},
+               duel_kernel<decltype(element)>, block, pass, prepared);
+    });
+}
 
 void confirm_labels(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared)
 {

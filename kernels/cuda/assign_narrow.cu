@@ -58,7 +58,7 @@ __device__ void screen_group(Standing (&standings)[ROWS_EACH], const Row<COLUMNS
 /* `shares` warps take the same rows, and divide the sets among them. */
 template <typename T, int COLUMNS>
 __global__ void __launch_bounds__(THREADS, 6)
-    narrow_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, kl_screen screen, int shares)
+    narrow_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, int shares)
 {
     const int64_t warp = grid_thread() / WARP, first = warp / shares * (ROWS_EACH * WARP);
     if (first >= block.rows) return;
@@ -88,18 +88,20 @@ __global__ void __launch_bounds__(THREADS, 6)
 #pragma unroll
         for (int r = 0; r < ROWS_EACH; r++) {
             bool present = r * WARP + lane() < count,
-                 open =
-                     present && !kl_screen_settles(screen, overall[r].best, overall[r].second, rows[r].norm);
-            if (r * WARP < count) mark_open(set, first + r * WARP, open);
-            if (present) replace_label(set, first + lane() + r * WARP, wide, before[r], labels[r]);
+                 open = present &&
+                        !kl_screen_settles(prepared.screen, overall[r].best, overall[r].second, rows[r].norm);
+            const unsigned word = __ballot_sync(WHOLE_WARP, open);
+            if (!present) continue;
+            if (lane() == 0) prepared.open[s * prepared.words + first / WARP + r] = word;
+            kl_set_label({set.before, 0, wide}, 0, first + lane() + r * WARP, before[r]);
+            kl_set_label({set.labels, 0, wide}, 0, first + lane() + r * WARP, labels[r]);
         }
     }
 }
 
 } // namespace
 
-void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared,
-                   kl_screen screen)
+void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared)
 {
     int64_t tiles = kl_divide_up(block.rows, ROWS_EACH * WARP);
     int shares =
@@ -108,7 +110,7 @@ void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass
         using T = decltype(element);
         launch(device, {"assign", bytes_of(block), kl_divide_up(tiles * shares * WARP, THREADS), THREADS},
                block.columns <= 2 ? narrow_kernel<T, 2> : narrow_kernel<T, NARROW_COLUMNS>, block, pass,
-               prepared, screen, shares);
+               prepared, shares);
     });
 }
 

@@ -114,13 +114,14 @@ void units(kl_device *device, const kl_units_pass *pass)
 void products(kl_device *device, const kl_products_pass *pass)
 {
     int64_t groups = kl_divide_up(pass->rows, WARP), size = groups * WARP * pass->matrix.own.terms;
-    Scratch<double> spread(device, size);
-    fill(device, spread.get(), 0, size * 8);
-    launch(device, {"spread", size * 8, pass->rows, THREADS}, spread_queries, *pass, spread.get());
+    Scratch scratch(device);
+    double *spread = scratch.take<double>(size);
+    fill(device, spread, 0, size * 8);
+    launch(device, {"spread", size * 8, pass->rows, THREADS}, spread_queries, *pass, spread);
     launch(device,
            {"products", pass->rows * pass->documents.count * 8,
             groups * kl_divide_up(pass->documents.count, WARP), THREADS},
-           score_documents, *pass, spread.get());
+           score_documents, *pass, spread);
 }
 
 } // namespace kl

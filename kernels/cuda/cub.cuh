@@ -11,10 +11,11 @@ void run_cub(kl_device *device, const char *name, int64_t bytes, Call call)
 {
     size_t size = 0;
     if (!check(device, call(nullptr, size))) return;
-    Scratch<char> working(device, int64_t(size));
-    if (!working.get()) return;
+    Scratch scratch(device);
+    char *working = scratch.take<char>(int64_t(size));
+    if (!working) return;
     Span span(device, KL_KERNEL, name, bytes);
-    check(device, call(working.get(), size));
+    check(device, call(working, size));
 }
 
 } // namespace kl

@@ -43,14 +43,15 @@ void distinct(kl_device *device, kl_block block, const kl_distinct_pass *pass)
                pass->keys);
 
     const int64_t *unsorted = static_cast<const int64_t *>(as_it_is ? block.data : pass->keys);
-    Scratch<int64_t> sorted(device, count);
+    Scratch scratch(device);
+    int64_t *sorted = scratch.take<int64_t>(count);
     run_cub(device, "sort", bytes_of(block), [&](void *working, size_t &size) {
-        return cub::DeviceRadixSort::SortKeys(working, size, unsorted, sorted.get(), count, 0,
-                                              as_it_is ? 64 : bits, stream);
+        return cub::DeviceRadixSort::SortKeys(working, size, unsorted, sorted, count, 0, as_it_is ? 64 : bits,
+                                              stream);
     });
     run_cub(device, "runs", 0, [&](void *working, size_t &size) {
         return cub::DeviceRunLengthEncode::Encode(
-            working, size, sorted.get(), thrust::make_transform_output_iterator(pass->keys, ToKey{base}),
+            working, size, sorted, thrust::make_transform_output_iterator(pass->keys, ToKey{base}),
             thrust::make_transform_output_iterator(pass->counts, ToCount{}), pass->found, count, stream);
     });
 }

@@ -11,9 +11,9 @@ constexpr int THREADS = 128;
 template <typename T>
 __global__ void __launch_bounds__(THREADS) draw_kernel(kl_block block, kl_draw_pass pass)
 {
-    __shared__ RowTile<T, WARP> tiles[THREADS / WARP];
+    __shared__ RowTile<T> tiles[THREADS / WARP];
     __shared__ kl_winner of_warp[THREADS / WARP];
-    RowTile<T, WARP> &tile = tiles[threadIdx.x / WARP];
+    RowTile<T> &tile = tiles[threadIdx.x / WARP];
     const double *newest = pass.centroids + max(pass.newest, 0) * block.columns;
 
     kl_winner best = {};

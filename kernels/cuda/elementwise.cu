@@ -1,4 +1,4 @@
-/* Passes that treat each element by itself: conversion, arithmetic and the extent. */
+/* Passes that treat each element or row by itself: conversion, normalising, arithmetic and the extent. */
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -9,6 +9,12 @@ __global__ void convert_kernel(kl_block block, void *__restrict__ to, kl_dtype d
 {
     for (int64_t i = grid_thread(); i < block.rows * block.columns; i += grid_threads())
         kl_convert(to, dtype, block.data, block.dtype, i);
+}
+
+__global__ void normalise_kernel(kl_normalise_pass pass)
+{
+    if (grid_thread() < pass.rows && !kl_normalise_row(&pass, grid_thread()))
+        atomicMin(atomic(pass.first_zero), uint64_t(pass.first_row + grid_thread()));
 }
 
 template <kl_dtype D, int WIDTH>
@@ -75,6 +81,12 @@ void convert(kl_device *device, kl_block block, void *to, kl_dtype dtype)
 {
     launch(device, {"convert", bytes_of(block), element_blocks(device, convert_kernel, block, 256), 256},
            convert_kernel, block, to, dtype);
+}
+
+void normalise(kl_device *device, const kl_normalise_pass *pass)
+{
+    launch(device, {"normalise", pass->rows * pass->columns * 16, kl_divide_up(pass->rows, 128), 128},
+           normalise_kernel, *pass);
 }
 
 void arithmetic(kl_device *device, kl_block block, const kl_arithmetic_pass *pass)

@@ -35,11 +35,24 @@ cudaEvent_t stage_event(Gpu &gpu, int64_t stage)
     return gpu.stage_done[stage % Gpu::STAGES];
 }
 
+/* Only the copy engine's part is timed as a transfer. Filling and emptying the stages is the host's. */
+void queue_copy(kl_device *device, kl_phase phase, bool is_beside, void *to, const void *from, int64_t bytes,
+                int64_t stage)
+{
+    Gpu &gpu = gpu_of(device);
+    cudaStream_t stream = is_beside ? gpu.copy_stream : gpu.stream;
+    {
+        Span span(device, phase, phase == KL_UPLOAD ? "upload" : "download", bytes, is_beside);
+        check(device,
+              cudaMemcpyAsync(to, from, size_t(bytes),
+                              phase == KL_UPLOAD ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, stream));
+    }
+    check(device, cudaEventRecord(stage_event(gpu, stage), stream));
+}
+
 void upload_on(kl_device *device, bool is_beside, void *to, const void *from, int64_t bytes)
 {
     Gpu &gpu = gpu_of(device);
-    Span span(device, KL_UPLOAD, "upload", bytes, is_beside);
-    cudaStream_t stream = is_beside ? gpu.copy_stream : gpu.stream;
     for (int64_t at = 0; at < bytes; at += Gpu::STAGE_BYTES) {
         int stage = gpu.next_stage;
         gpu.next_stage = (stage + 1) % Gpu::STAGES;
@@ -47,9 +60,8 @@ void upload_on(kl_device *device, bool is_beside, void *to, const void *from, in
         if (!check(device, cudaEventSynchronize(stage_event(gpu, stage)))) return;
         kl_copy_in_parallel(stage_memory(gpu, stage), static_cast<const char *>(from) + at, length,
                             device->threads);
-        check(device, cudaMemcpyAsync(static_cast<char *>(to) + at, stage_memory(gpu, stage), size_t(length),
-                                      cudaMemcpyHostToDevice, stream));
-        check(device, cudaEventRecord(stage_event(gpu, stage), stream));
+        queue_copy(device, KL_UPLOAD, is_beside, static_cast<char *>(to) + at, stage_memory(gpu, stage),
+                   length, stage);
     }
 }
 
@@ -120,20 +132,14 @@ void download(kl_device *device, void *to, const void *from, int64_t bytes)
     Gpu &gpu = gpu_of(device);
     int64_t pieces = kl_divide_up(bytes, Gpu::STAGE_BYTES);
     auto length = [&](int64_t piece) { return KL_MIN(Gpu::STAGE_BYTES, bytes - piece * Gpu::STAGE_BYTES); };
-    {
-        Span span(device, KL_DOWNLOAD, "download", bytes);
-        if (pieces > 1) kl_touch_in_parallel(to, bytes, device->threads);
-        for (int64_t piece = 0, queued = 0; piece < pieces && device->fault == KL_NO_FAULT; piece++) {
-            for (; queued < KL_MIN(pieces, piece + Gpu::STAGES); queued++) {
-                check(device, cudaMemcpyAsync(stage_memory(gpu, queued),
-                                              static_cast<const char *>(from) + queued * Gpu::STAGE_BYTES,
-                                              size_t(length(queued)), cudaMemcpyDeviceToHost, gpu.stream));
-                check(device, cudaEventRecord(stage_event(gpu, queued), gpu.stream));
-            }
-            if (check(device, cudaEventSynchronize(stage_event(gpu, piece))))
-                kl_copy_in_parallel(static_cast<char *>(to) + piece * Gpu::STAGE_BYTES,
-                                    stage_memory(gpu, piece), length(piece), device->threads);
-        }
+    for (int64_t piece = 0, queued = 0; piece < pieces && device->fault == KL_NO_FAULT; piece++) {
+        for (; queued < KL_MIN(pieces, piece + Gpu::STAGES); queued++)
+            queue_copy(device, KL_DOWNLOAD, false, stage_memory(gpu, queued),
+                       static_cast<const char *>(from) + queued * Gpu::STAGE_BYTES, length(queued), queued);
+        if (piece == 0 && pieces > 1) kl_touch_in_parallel(to, bytes, device->threads);
+        if (check(device, cudaEventSynchronize(stage_event(gpu, piece))))
+            kl_copy_in_parallel(static_cast<char *>(to) + piece * Gpu::STAGE_BYTES, stage_memory(gpu, piece),
+                                length(piece), device->threads);
     }
     wait(device);
 }

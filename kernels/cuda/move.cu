@@ -1,6 +1,6 @@
 /* Updates clusters' sums for the rows that changed label.
  *
- * A block serves one set, 32 columns and one stretch of the rows. It sorts each span's arrivals and
+ * A block serves one set, a strip of columns and one stretch of the rows. It sorts each span's arrivals and
  * departures by cluster. Every lane then has work however few they are, and adds a cluster's run in registers
  * however many. */
 #include "kernels/cuda/digit_table.cuh"
@@ -109,38 +109,58 @@ __device__ int sort_changes(Changes &changes, uint64_t changed, const kl_move_pa
     return count;
 }
 
-/* One column's net change to one cluster, in the two digits that nearly all values fit. */
+/* A lane's net change to one cluster in EACH columns, WARP apart, in the two digits that nearly all values
+ * fit. */
+template <int EACH>
 struct Run {
     int32_t label = KL_NO_LABEL, size = 0;
-    int64_t parts[2] = {};
+    int64_t parts[EACH][2] = {};
 
-    __device__ void add(double value, bool departs, kl_digits cut, const DigitTable &table, int column)
+    template <typename T>
+    __device__ void add(const T (&values)[EACH], bool departs, kl_digits cut, const DigitTable &table,
+                        int column)
     {
-        double rest =
-            value * (departs ? -cut.unit : cut.unit); /* digits round to even, so they negate exactly */
+        const double unit = departs ? -cut.unit : cut.unit; /* digits round to even, so they negate exactly */
+        double rests[EACH];
+        bool has_more = false;
         size += departs ? -1 : 1;
-        for (int64_t &part : parts) part += kl_next_digit(&rest, cut.radix);
-        for (int digit = 2; rest != 0 && digit < cut.count; digit++)
-            table.add(label, digit, column, kl_next_digit(&rest, cut.radix));
+        for (int i = 0; i < EACH; i++) {
+            rests[i] = double(values[i]) * unit;
+            for (int64_t &part : parts[i]) part += kl_next_digit(&rests[i], cut.radix);
+            has_more |= rests[i] != 0;
+        }
+        if (!has_more) return;
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            for (int digit = 2; rests[i] != 0 && digit < cut.count; digit++)
+                table.add(label, digit, column + i * WARP, kl_next_digit(&rests[i], cut.radix));
+    }
+
+    __device__ void hand_to(const DigitTable &table, int column) const
+    {
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            for (int digit = 0; digit < 2; digit++)
+                if (parts[i][digit] != 0 && digit < table.digits)
+                    table.add(label, digit, column + i * WARP, parts[i][digit]);
     }
 };
 
 /* Each row of lanes takes a slice of the entries. `x` starts at the spans' first row and the table's first
  * column. */
-template <typename T>
+template <int EACH, typename T>
 __device__ void apply_changes(Changes &changes, int count, const DigitTable &table, const T *x,
                               const kl_move_pass &pass, kl_set set, int64_t first, bool resizing)
 {
     constexpr int IN_FLIGHT = 4;
-    const int lane_bits = 32 - __clz(table.width - 1), column = int(threadIdx.x) & ((1 << lane_bits) - 1),
+    const int lane_bits = 32 - __clz(min(table.width, WARP) - 1),
+              column = int(threadIdx.x) & ((1 << lane_bits) - 1),
               slice = ((count << lane_bits) + THREADS - 1) / THREADS,
               begin = (int(threadIdx.x) >> lane_bits) * slice, end = min(begin + slice, count);
     if (column >= table.width) return;
-    Run run;
+    Run<EACH> run;
     auto hand_on = [&](int32_t next) {
-        for (int digit = 0; digit < 2; digit++)
-            if (run.parts[digit] != 0 && digit < table.digits)
-                table.add(run.label, digit, column, run.parts[digit]);
+        run.hand_to(table, column);
         if (resizing && column == 0 && run.size != 0) {
             if (run.label < MOST_SHARED_SIZES) atomicAdd(&changes.sizes[run.label], run.size);
             else add_to(pass.sizes + set.first + run.label, run.size);
@@ -149,11 +169,13 @@ __device__ void apply_changes(Changes &changes, int count, const DigitTable &tab
     };
     for (int at = begin; at < end; at += IN_FLIGHT) {
         Entry entries[IN_FLIGHT];
-        T values[IN_FLIGHT];
+        T values[IN_FLIGHT][EACH];
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++) {
             entries[i] = changes.entries[min(at + i, end - 1)];
-            values[i] = __ldg(x + entries[i].row() * table.columns + column);
+            const T *row = x + entries[i].row() * table.columns + column;
+            for (int j = 0; j < EACH; j++)
+                values[i][j] = j == 0 || column + j * WARP < table.width ? __ldg(row + j * WARP) : 0;
         }
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++) {
@@ -162,25 +184,26 @@ __device__ void apply_changes(Changes &changes, int count, const DigitTable &tab
                                 ? entries[i].label()
                                 : label_of(pass, set, first + entries[i].row(), entries[i].departs());
             if (label != run.label) hand_on(label);
-            run.add(double(values[i]), entries[i].departs(), pass.digits, table, column);
+            run.add(values[i], entries[i].departs(), pass.digits, table, column);
         }
     }
     hand_on(KL_NO_LABEL);
 }
 
-template <typename T>
+template <typename T, int EACH>
 __global__ void __launch_bounds__(THREADS)
     move_kernel(kl_block block, kl_move_pass pass, int capacity, int64_t stretch)
 {
     extern __shared__ uint32_t table_memory[];
     __shared__ Changes changes;
-    int64_t strips = kl_divide_up(block.columns, WARP), task = blockIdx.x / pass.sets.count;
+    constexpr int64_t STRIP = EACH * WARP;
+    int64_t strips = kl_divide_up(block.columns, STRIP), task = blockIdx.x / pass.sets.count;
     kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
-    int64_t first_column = task % strips * WARP, begin = task / strips * stretch,
+    int64_t first_column = task % strips * STRIP, begin = task / strips * stretch,
             end = min(begin + stretch, block.rows);
     bool resizing = first_column == 0;
 
-    DigitTable table(table_memory, capacity, set.k, int(min(int64_t{WARP}, block.columns - first_column)),
+    DigitTable table(table_memory, capacity, set.k, int(min(STRIP, block.columns - first_column)),
                      pass.sums + int64_t{set.first} * pass.digits.count * block.columns + first_column,
                      block.columns, pass.digits.count);
     for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
@@ -202,9 +225,9 @@ __global__ void __launch_bounds__(THREADS)
         moved += count;
         for (uint64_t part = count <= SPAN ? UINT64_MAX : UINT8_MAX; count > 0 && part;
              part = count <= SPAN ? 0 : part << ROWS_EACH)
-            apply_changes(changes, sort_changes(changes, changed & part, pass, set, first), table,
-                          static_cast<const T *>(block.data) + first * block.columns + first_column, pass,
-                          set, first, resizing);
+            apply_changes<EACH>(changes, sort_changes(changes, changed & part, pass, set, first), table,
+                                static_cast<const T *>(block.data) + first * block.columns + first_column,
+                                pass, set, first, resizing);
     }
     if (moved == 0) return;
     __syncthreads();
@@ -220,11 +243,17 @@ __global__ void __launch_bounds__(THREADS)
 void move(kl_device *device, kl_block block, const kl_move_pass *pass)
 {
     int64_t room = KL_MIN(shared_memory(device), 56 << 10) - int64_t{sizeof(Changes)} - 64;
-    int capacity =
-        DigitTable::capacity(pass->sets, KL_MIN(block.columns, WARP), KL_MIN(pass->digits.count, 2), room);
+    /* Wide rows have few slices, whose runs are then long enough to go straight to global memory. */
+    const int each = block.columns > 2 * WARP ? 4
+                     : block.columns > WARP   ? 2
+                                              : 1,
+              capacity = each > 1 ? 0
+                                  : DigitTable::capacity(pass->sets, block.columns,
+                                                         KL_MIN(pass->digits.count, 2), room);
     with_float(block.dtype, [&](auto element) {
-        auto kernel = move_kernel<decltype(element)>;
-        int64_t tasks = pass->sets.count * kl_divide_up(block.columns, WARP);
+        using T = decltype(element);
+        auto kernel = each == 4 ? move_kernel<T, 4> : each == 2 ? move_kernel<T, 2> : move_kernel<T, 1>;
+        int64_t tasks = pass->sets.count * kl_divide_up(block.columns, each * WARP);
         int64_t stretches = kl_divide_up(8 * resident_blocks(device, kernel, THREADS, capacity * 8), tasks);
         int64_t stretch = kl_round_up(kl_divide_up(block.rows, stretches), SPAN);
         launch(device, {"move", 0, tasks * kl_divide_up(block.rows, stretch), THREADS, capacity * 8}, kernel,

@@ -293,10 +293,10 @@ void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pas
 {
     const int64_t count = kl_divide_up(block.rows * PACKED, QUERIES),
                   chunks = kl_divide_up(pass->columns, CHUNK);
-    Scratch<float> centres(device, count * chunks * CHUNK), zooms(device, count),
-        norms(device, count * QUERIES);
-    Scratch<Operand> halves(device, count * WARPS * chunks * CHUNK_OPERANDS);
-    Frames frames = {centres.get(), zooms.get(), norms.get(), halves.get(), int(chunks)};
+    Scratch scratch(device);
+    Frames frames = {scratch.take<float>(count * chunks * CHUNK), scratch.take<float>(count),
+                     scratch.take<float>(count * QUERIES),
+                     scratch.take<Operand>(count * WARPS * chunks * CHUNK_OPERANDS), int(chunks)};
     launch(device, {"prepare", bytes_of(block), count, QUERIES}, frame_kernel, block, *pass, frames);
 
     int64_t share = share_of_others(device, tensor_pairs_kernel, QUERIES, count, pass->other_count),

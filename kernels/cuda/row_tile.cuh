@@ -7,33 +7,32 @@
 namespace kl {
 
 /* One warp's. */
-template <typename T, int ROWS>
+template <typename T>
 struct RowTile {
-    T at[ROWS][WARP + 1]; /* padded, so that lanes on one column meet different banks */
+    T at[WARP][WARP + 1]; /* padded, so that lanes on one column meet different banks */
 
-    /* Holds up to 32 columns of the rows from `first_row` on, and gives how many. Past the block's end it
+    /* Holds up to 32 columns of the 32 rows from `first_row` on, and gives how many. Past the block's end it
      * repeats the last row. */
     __device__ int stage(kl_block block, int64_t first_row, int64_t first_column)
     {
-        int width = int(min(int64_t{WARP}, block.columns - first_column)),
-            last = int(min(int64_t{ROWS}, block.rows - first_row)) - 1;
-        int reciprocal = (1 << 16) / width + 1; /* exact for a dividend below 2048 */
-        const T *x = static_cast<const T *>(block.data) + first_row * block.columns + first_column;
+        const int columns = int(block.columns), width = min(WARP, columns - int(first_column)),
+                  last = int(min(int64_t{WARP}, block.rows - first_row)) - 1;
+        const T *x = static_cast<const T *>(block.data) + first_row * columns + first_column;
         __syncwarp();
-#pragma unroll 8
-        for (int i = lane(); i < ROWS * width; i += WARP) {
-            int row = i * reciprocal >> 16, column = i - row * width;
-            at[row][column] = __ldg(x + min(row, last) * block.columns + column);
+        if (width == WARP && last == WARP - 1) {
+#pragma unroll 16
+            for (int row = 0; row < WARP; row++) at[row][lane()] = __ldg(x + lane() + row * columns);
+        } else {
+            const int reciprocal = (1 << 16) / width + 1; /* exact for a dividend below 2048 */
+#pragma unroll 4
+            for (int i = lane(); i < WARP * width; i += WARP) {
+                int row = i * reciprocal >> 16, column = i - row * width;
+                at[row][column] = __ldg(x + (min(row, last) * columns + column));
+            }
         }
         __syncwarp();
         return width;
     }
 };
-
-__device__ inline kl_mean load_mean(const kl_mean *mean)
-{
-    double2 pair = __ldg(reinterpret_cast<const double2 *>(mean));
-    return {pair.x, pair.y};
-}
 
 } // namespace kl

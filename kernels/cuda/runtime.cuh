@@ -49,6 +49,7 @@ void fill(kl_device *device, void *memory, int byte, int64_t bytes);
 void wait(kl_device *device);
 
 void convert(kl_device *device, kl_block block, void *to, kl_dtype dtype);
+void normalise(kl_device *device, const kl_normalise_pass *pass);
 void arithmetic(kl_device *device, kl_block block, const kl_arithmetic_pass *pass);
 void extent(kl_device *device, kl_block block, kl_extent *widened);
 void count(kl_device *device, kl_block block, const kl_count_pass *pass);
@@ -56,6 +57,7 @@ void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *p
 void distinct(kl_device *device, kl_block block, const kl_distinct_pass *pass);
 void assign(kl_device *device, kl_block block, const kl_assign_pass *pass);
 void move(kl_device *device, kl_block block, const kl_move_pass *pass);
+void centre(kl_device *device, const kl_centre_pass *pass);
 void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void score(kl_device *device, kl_block block, const kl_score_pass *pass);
 void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
@@ -82,22 +84,33 @@ class Span {
     cudaStream_t stream;
 };
 
-/* Device memory that lasts until the work queued during its life is done. Null after a fault. */
-template <typename T>
+/* Device memory that lasts until the work queued during its life is done. */
 class Scratch {
   public:
-    Scratch(kl_device *device, int64_t count)
-        : device(device), bytes(count * int64_t{sizeof(T)}), memory(static_cast<T *>(allocate(device, bytes)))
-    {
-    }
-    ~Scratch() { release(device, memory, bytes); }
+    explicit Scratch(kl_device *device) : device(device) {}
     Scratch(const Scratch &) = delete;
-    T *get() const { return memory; }
+
+    ~Scratch()
+    {
+        while (count-- > 0) release(device, pieces[count].memory, pieces[count].bytes);
+    }
+
+    /* Null after a fault. */
+    template <typename T>
+    T *take(int64_t length)
+    {
+        const int64_t bytes = length * int64_t{sizeof(T)};
+        pieces[count] = {allocate(device, bytes), bytes};
+        return static_cast<T *>(pieces[count++].memory);
+    }
 
   private:
     kl_device *device;
-    int64_t bytes;
-    T *memory;
+    struct {
+        void *memory;
+        int64_t bytes;
+    } pieces[8];
+    int count = 0;
 };
 
 /* The most shared memory that one block may use. */

@@ -1,181 +1,216 @@
-/* Squared Euclidean silhouettes from each row's distances to the clusters' means.
+/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_score_pass).
  *
- * It is tiled as a matrix product is. A block takes 128 rows, and its warps each a panel of eight clusters,
- * so a lane's 32 sums need few loads. A thread a row then goes through the panels in order, and scores each
- * set that ends. */
+ * A warp multiplies 32 rows by 32 means at a time, on float64 tensor cores. Then a lane a row goes through
+ * the products, and scores each set that ends. */
 #include "kernels/cuda/elements.cuh"
-#include "kernels/cuda/row_tile.cuh"
 
 namespace kl {
 namespace {
 
-constexpr int PANELS = 4, THREADS = PANELS * WARP, PANEL = 8, ROWS_EACH = 4, ROWS = ROWS_EACH * WARP,
-              DEPTH = 16;
-static_assert(THREADS == ROWS);
+constexpr int THREADS = 128, PANEL = 32, TILE = 8, TILES = PANEL / TILE, ROWS_EACH = WARP / TILE;
 
-/* Up to PANEL clusters of one set, from label `first` on. Past the last set, `first` is not below k. */
-struct Panel {
-    kl_set set;
-    int32_t first;
-};
-
-/* Hands out the panels in order. */
-struct Panels {
-    int s = 0;
-    int32_t first = 0;
-
-    __device__ Panel next(const kl_sets &sets)
-    {
-        if (s == sets.count) return {};
-        Panel panel = {sets.list[s], first};
-        first += PANEL;
-        if (first >= panel.set.k) s++, first = 0;
-        return panel;
-    }
-};
-
-struct Standing {
-    double own, other;
-    int32_t neighbor;
-};
-
-union Shared {
-    struct {
-        double rows[DEPTH][ROWS + 1];
-        __align__(16) double highs[PANELS][DEPTH][PANEL], lows[PANELS][DEPTH][PANEL];
-    } staged;
-    struct {
-        double own[PANELS][ROWS], other[PANELS][ROWS];
-        int32_t neighbor[PANELS][ROWS];
-    } ranked;
-};
-
-template <typename T>
-__device__ void stage(Shared &shared, kl_block block, int64_t column, int depth, const kl_score_pass &pass,
-                      Panel panel)
+/* Lane l has column l%4 of two rows and of mean l/4, and receives the rows' products with means 2(l%4) and
+ * 2(l%4)+1. */
+__device__ void multiply_add(double (&upper)[2], double (&lower)[2], double upper_x, double lower_x,
+                             double mean)
 {
-    const int64_t first_row = int64_t{blockIdx.x} * ROWS;
-    const T *x = static_cast<const T *>(block.data) + first_row * block.columns + column;
-    const int last = int(min(block.rows - first_row, int64_t{ROWS})) - 1, bits = 32 - __clz(depth - 1),
-              j = int(threadIdx.x) & ((1 << bits) - 1), warp = int(threadIdx.x) / WARP;
-#pragma unroll 8
-    for (int row = int(threadIdx.x) >> bits; j < depth && row < ROWS; row += THREADS >> bits)
-        shared.staged.rows[j][row] = double(__ldg(x + min(row, last) * block.columns + j)) * pass.scale;
-    if (panel.first >= panel.set.k) return;
-    const kl_mean *means = pass.means + column * pass.sets.centroids + panel.set.first +
-                           min(panel.first + lane() % PANEL, panel.set.k - 1);
-#pragma unroll 4
-    for (int i = lane() / PANEL; i < depth; i += WARP / PANEL) {
-        kl_mean mean = load_mean(means + int64_t{i} * pass.sets.centroids);
-        shared.staged.highs[warp][i][lane() % PANEL] = mean.high;
-        shared.staged.lows[warp][i][lane() % PANEL] = mean.low;
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+        : "d"(upper_x), "d"(lower_x), "d"(mean));
+#else
+    for (int column = 0; column < 4; column++) {
+        const double a = __shfl_sync(WHOLE_WARP, upper_x, column, 4),
+                     b = __shfl_sync(WHOLE_WARP, lower_x, column, 4);
+        for (int i = 0; i < 2; i++) {
+            const double m = __shfl_sync(WHOLE_WARP, mean, (lane() % 4 * 2 + i) * 4 + column);
+            upper[i] = fma(a, m, upper[i]);
+            lower[i] = fma(b, m, lower[i]);
+        }
     }
+#endif
 }
 
-/* The whole block calls this. It leaves each warp's standings within its panel in `shared.ranked`. */
-template <bool LOW_PARTS, typename T>
-__device__ void rank_panel(Shared &shared, kl_block block, const kl_score_pass &pass, Panel panel)
+/* A lane's neighbouring columns in one step of 4 * WIDTH. */
+template <typename T, int WIDTH>
+struct alignas(WIDTH > 1 ? 16 : sizeof(T)) Columns {
+    T at[WIDTH];
+};
+
+/* The means of up to 32 sets, end to end. */
+struct Packed {
+    double *means;  /* [panel][step][tile][lane][WIDTH]: -2 times the centred means */
+    double *biases; /* [place] */
+    double *centre; /* padded to whole steps */
+    int places, steps;
+};
+
+/* A warp packs one place. */
+template <int WIDTH>
+__global__ void pack_kernel(kl_score_pass pass, int columns, Packed packed)
 {
-    const int warp = int(threadIdx.x) / WARP, count = min(PANEL, panel.set.k - panel.first);
-    double sums[PANEL][ROWS_EACH] = {};
-    int32_t labels[ROWS_EACH];
-    for (int r = 0; r < ROWS_EACH; r++)
-        labels[r] = kl_label(pass.labels, count > 0 ? panel.set.slot : pass.sets.list->slot,
-                             min(int64_t{blockIdx.x} * ROWS + r * WARP + lane(), block.rows - 1));
-    for (int64_t column = 0; column < block.columns; column += DEPTH) {
-        int depth = int(min(int64_t{DEPTH}, block.columns - column));
-        __syncthreads();
-        stage<T>(shared, block, column, depth, pass, panel);
-        __syncthreads();
-#pragma unroll 2
-        for (int j = 0; count > 0 && j < depth; j++) {
-            for (int r = 0; r < ROWS_EACH; r++) {
-                double x = shared.staged.rows[j][r * WARP + lane()];
-                for (int c = 0; c < PANEL; c++) {
-                    double difference = x - shared.staged.highs[warp][j][c];
-                    if (LOW_PARTS) difference -= shared.staged.lows[warp][j][c];
-                    sums[c][r] = fma(difference, difference, sums[c][r]);
-                }
+    const int place = int(grid_thread() / WARP);
+    const kl_set *set = pass.sets.list;
+    int label = min(place, packed.places - 1);
+    while (label >= set->k) label -= set++->k;
+    const int64_t c = set->first + label;
+    double square = 0;
+    for (int j = lane(); j < packed.steps * 4 * WIDTH; j += WARP) {
+        const double offset = j < columns ? kl_centred_mean(pass.means[c * columns + j], pass.centre[j]) : 0;
+        const int64_t tile =
+            (int64_t{place / PANEL} * packed.steps + j / (4 * WIDTH)) * TILES + place % PANEL / TILE;
+        packed.means[(tile * WARP + place % TILE * 4) * WIDTH + j % (4 * WIDTH)] = -2 * offset;
+        square += offset * offset;
+        if (place == 0) packed.centre[j] = j < columns ? pass.centre[j] : 0;
+    }
+    square = across_warp(square, [](double a, double b) { return a + b; });
+    if (lane() == 0) packed.biases[place] = square + pass.clusters[c].scatter;
+}
+
+/* One warp's. */
+struct Estimates {
+    double at[PANEL][WARP + 2]; /* without the rows' norms; padded, so that stores meet different banks */
+    double norms[WARP];
+};
+
+template <typename T, int WIDTH>
+__device__ Columns<T, WIDTH> load_columns(const T *row, int first, int columns, bool aligned)
+{
+    Columns<T, WIDTH> loaded = {};
+    if (aligned) return first < columns ? *reinterpret_cast<const Columns<T, WIDTH> *>(row + first) : loaded;
+    for (int i = 0; i < WIDTH; i++)
+        if (first + i < columns) loaded.at[i] = __ldg(row + first + i);
+    return loaded;
+}
+
+template <typename T, int WIDTH>
+__device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row, double scale,
+                         const Packed &packed, int place)
+{
+    using Doubles = Columns<double, WIDTH>;
+    const int columns = int(block.columns), count = packed.places - place;
+    const bool aligned = columns % WIDTH == 0 && reinterpret_cast<uintptr_t>(block.data) % 16 == 0;
+    const Doubles *means =
+        reinterpret_cast<const Doubles *>(packed.means) + int64_t{place} * packed.steps * 4 + lane();
+    const T *rows[ROWS_EACH];
+    double sums[TILES][ROWS_EACH][2], norms[ROWS_EACH] = {};
+    for (int r = 0; r < ROWS_EACH; r++) {
+        rows[r] = static_cast<const T *>(block.data) +
+                  min(first_row + r * TILE + lane() / 4, block.rows - 1) * columns;
+        for (int tile = 0; tile < TILES; tile++)
+            for (int i = 0; i < 2; i++)
+                sums[tile][r][i] = __ldg(packed.biases + place + tile * TILE + lane() % 4 * 2 + i);
+    }
+    for (int quarter = lane() % 4; quarter < 4 * packed.steps; quarter += 4, means += TILES * WARP) {
+        const Doubles centre = reinterpret_cast<const Doubles *>(packed.centre)[quarter];
+        Doubles x[ROWS_EACH];
+        for (int r = 0; r < ROWS_EACH; r++) {
+            const auto given = load_columns<T, WIDTH>(rows[r], quarter * WIDTH, columns, aligned);
+            for (int i = 0; i < WIDTH; i++) {
+                x[r].at[i] = fma(double(given.at[i]), scale, -centre.at[i]);
+                if (place == 0) norms[r] = fma(x[r].at[i], x[r].at[i], norms[r]);
             }
         }
-    }
-    __syncthreads();
-
-    Standing standings[ROWS_EACH];
-    for (Standing &standing : standings) standing = {0, double(INFINITY), KL_NO_LABEL};
 #pragma unroll
-    for (int c = 0; c < PANEL; c++) {
-        if (c >= count) break;
-        double scatter = pass.clusters[panel.set.first + panel.first + c].scatter;
-        for (int r = 0; r < ROWS_EACH; r++) {
-            double mean = sums[c][r] + scatter;
-            if (panel.first + c == labels[r]) standings[r].own = mean;
-            else if (mean < standings[r].other) standings[r] = {standings[r].own, mean, panel.first + c};
+        for (int tile = 0; tile < TILES; tile++) {
+            const Doubles mean = means[tile * WARP];
+            for (int i = 0; i < WIDTH && tile * TILE < count; i++)
+                for (int r = 0; r < ROWS_EACH; r += 2)
+                    multiply_add(sums[tile][r], sums[tile][r + 1], x[r].at[i], x[r + 1].at[i], mean.at[i]);
         }
     }
+    __syncwarp();
     for (int r = 0; r < ROWS_EACH; r++) {
-        shared.ranked.own[warp][r * WARP + lane()] = standings[r].own;
-        shared.ranked.other[warp][r * WARP + lane()] = standings[r].other;
-        shared.ranked.neighbor[warp][r * WARP + lane()] = standings[r].neighbor;
+        for (int tile = 0; tile < TILES; tile++)
+            for (int i = 0; i < 2; i++)
+                estimates.at[tile * TILE + lane() % 4 * 2 + i][r * TILE + lane() / 4] = sums[tile][r][i];
+        if (place > 0) continue;
+        for (int distance = 1; distance < 4; distance *= 2)
+            norms[r] += __shfl_xor_sync(WHOLE_WARP, norms[r], distance);
+        if (lane() % 4 == 0) estimates.norms[r * TILE + lane() / 4] = norms[r];
     }
-    __syncthreads();
+    __syncwarp();
 }
 
-__device__ void score_row(Standing standing, kl_block block, const kl_score_pass &pass, kl_set set)
+/* Ranks `count` of a set's clusters from `first` on, whose estimates start at `at`. */
+__device__ void rank(kl_standing &standing, Estimates &estimates, int at, int count, int32_t first,
+                     int32_t label)
 {
-    int64_t row = grid_thread();
-    int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
-    kl_fixed_sum sum = {};
-    double value = double(NAN);
-    if (label != KL_NO_LABEL) {
-        value = kl_silhouette_of(standing.own, standing.other, pass.clusters[set.first + label].size,
-                                 pass.singleton);
-        kl_fixed_add(&sum, value);
+    if (label >= first && label < first + count) {
+        double &own = estimates.at[at + label - first][lane()];
+        standing.own = own;
+        own = double(INFINITY);
     }
-    if (pass.values && row < block.rows) {
-        pass.values[row] = value;
-        kl_set_label(pass.neighbors, 0, row, label == KL_NO_LABEL ? KL_NO_LABEL : standing.neighbor);
+#pragma unroll 4
+    for (int i = 0; i < count; i++) {
+        const double other = estimates.at[at + i][lane()];
+        if (other < standing.other) standing = {standing.own, other, first + i};
     }
-    sum = across_warp(sum, [](kl_fixed_sum a, kl_fixed_sum b) {
-        return kl_fixed_sum{a.high + b.high, a.low + b.low};
-    });
-    if (lane() < 2)
-        add_to(lane() ? &pass.sums[set.slot].low : &pass.sums[set.slot].high, lane() ? sum.low : sum.high);
 }
 
-template <bool LOW_PARTS, typename T>
-__global__ void __launch_bounds__(THREADS, 4) score_kernel(kl_block block, kl_score_pass pass)
+/* Lane s keeps the warp's sum for set s. */
+template <typename T, int WIDTH>
+__global__ void __launch_bounds__(THREADS, 3)
+    score_kernel(kl_block block, const __grid_constant__ kl_score_pass pass, Packed packed)
 {
-    __shared__ Shared shared;
-    Standing standing = {0, double(INFINITY), KL_NO_LABEL};
-    for (Panels panels; panels.s < pass.sets.count;) {
-        Panels ahead = panels;
-        Panel own = ahead.next(pass.sets);
-        for (unsigned warp = 0; warp < threadIdx.x / WARP; warp++) own = ahead.next(pass.sets);
-        rank_panel<LOW_PARTS, T>(shared, block, pass, own);
-
-        for (int p = 0; p < PANELS && panels.s < pass.sets.count; p++) {
-            Panel panel = panels.next(pass.sets);
-            standing.own += shared.ranked.own[p][threadIdx.x]; /* 0 in every panel but one */
-            if (shared.ranked.other[p][threadIdx.x] < standing.other)
-                standing = {standing.own, shared.ranked.other[p][threadIdx.x],
-                            shared.ranked.neighbor[p][threadIdx.x]};
-            if (panels.first > 0) continue;
-            score_row(standing, block, pass, panel.set);
-            standing = {0, double(INFINITY), KL_NO_LABEL};
+    __shared__ Estimates of_warp[THREADS / WARP];
+    Estimates &estimates = of_warp[threadIdx.x / WARP];
+    kl_fixed_sum total = {};
+    for (int64_t row = grid_thread(); row - lane() < block.rows; row += grid_threads()) {
+        for (int s = 0, place = 0; s < pass.sets.count; s++) {
+            const kl_set set = pass.sets.list[s];
+            const int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
+            kl_standing standing = {0, double(INFINITY), KL_NO_LABEL};
+            for (int first = 0, count; first < set.k; first += count, place += count) {
+                if (place % PANEL == 0)
+                    estimate<T, WIDTH>(estimates, block, row - lane(), pass.scale, packed, place);
+                count = min(set.k - first, PANEL - place % PANEL);
+                rank(standing, estimates, place % PANEL, count, first, label);
+            }
+            kl_fixed_sum sum = {};
+            if (row < block.rows)
+                kl_score_row(&pass, set, row, static_cast<const T *>(block.data) + row * block.columns,
+                             sizeof(T) == 4 ? KL_FLOAT32 : KL_FLOAT64, block.columns, standing,
+                             estimates.norms[lane()], &sum);
+            sum = across_warp(sum, [](kl_fixed_sum a, kl_fixed_sum b) {
+                return kl_fixed_sum{a.high + b.high, a.low + b.low};
+            });
+            if (lane() == s) total = {total.high + sum.high, total.low + sum.low};
         }
     }
+    if (lane() >= pass.sets.count) return;
+    add_to(&pass.sums[pass.sets.list[lane()].slot].high, total.high);
+    add_to(&pass.sums[pass.sets.list[lane()].slot].low, total.low);
+}
+
+template <typename T, int WIDTH>
+void score_sets(kl_device *device, kl_block block, const kl_score_pass &pass)
+{
+    Scratch scratch(device);
+    const int64_t places = kl_clusters_in(pass.sets), padded = kl_round_up(places, PANEL),
+                  width = kl_round_up(block.columns, 4 * WIDTH);
+    const Packed packed = {scratch.take<double>(padded * width), scratch.take<double>(padded),
+                           scratch.take<double>(width), int(places), int(width / (4 * WIDTH))};
+    launch(device, {"prepare", 0, padded * WARP / THREADS, THREADS}, pack_kernel<WIDTH>, pass,
+           int(block.columns), packed);
+    const int64_t blocks = KL_MIN(kl_divide_up(block.rows, THREADS),
+                                  8 * resident_blocks(device, score_kernel<T, WIDTH>, THREADS, 0));
+    launch(device, {"score", bytes_of(block), blocks, THREADS}, score_kernel<T, WIDTH>, block, pass, packed);
 }
 
 } // namespace
 
 void score(kl_device *device, kl_block block, const kl_score_pass *pass)
 {
-    with_float(block.dtype, [&](auto element) {
-        using T = decltype(element);
-        launch(device, {"score", bytes_of(block), kl_divide_up(block.rows, ROWS), THREADS},
-               pass->needs_low_parts ? score_kernel<true, T> : score_kernel<false, T>, block, *pass);
-    });
+    for (int first = 0; first < pass->sets.count; first += WARP) {
+        kl_score_pass part = *pass;
+        part.sets = {pass->sets.list + first, pass->sets.host_list + first,
+                     KL_MIN(WARP, pass->sets.count - first), pass->sets.centroids};
+        with_float(block.dtype, [&](auto element) {
+            using T = decltype(element);
+            (block.columns <= 8 ? score_sets<T, 1> : score_sets<T, 4>)(device, block, part);
+        });
+    }
 }
 
 } // namespace kl

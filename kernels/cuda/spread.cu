@@ -9,12 +9,20 @@ namespace {
 constexpr int THREADS = 128;
 constexpr int64_t TABLE_ROOM = 12 << 10;
 
-template <typename T>
-__global__ void __launch_bounds__(THREADS) spread_kernel(kl_block block, kl_spread_pass pass, int capacity)
+/* highs: [column][centroid], so that a warp's rows find their means in a few lines of the cache. */
+__global__ void turn_kernel(kl_spread_pass pass, int64_t columns, double *highs)
+{
+    const int64_t j = grid_thread() / pass.sets.centroids, c = grid_thread() % pass.sets.centroids;
+    if (j < columns) highs[grid_thread()] = pass.means[c * columns + j].high;
+}
+
+template <typename T, bool LOW_PARTS>
+__global__ void __launch_bounds__(THREADS)
+    spread_kernel(kl_block block, kl_spread_pass pass, const double *highs, int capacity)
 {
     extern __shared__ uint32_t table_memory[];
-    __shared__ RowTile<T, WARP> tiles[THREADS / WARP];
-    RowTile<T, WARP> &tile = tiles[threadIdx.x / WARP];
+    __shared__ RowTile<T> tiles[THREADS / WARP];
+    RowTile<T> &tile = tiles[threadIdx.x / WARP];
     kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
     DigitTable table(table_memory, capacity, set.k, 2,
                      pass.sums + int64_t{set.first} * pass.squares.count * 2, 2, pass.squares.count);
@@ -24,14 +32,18 @@ __global__ void __launch_bounds__(THREADS) spread_kernel(kl_block block, kl_spre
     for (int64_t row = int64_t{blockIdx.x} / pass.sets.count * THREADS + threadIdx.x;
          row - lane() < block.rows; row += stride) {
         int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
-        const kl_mean *mean = pass.means + set.first + max(label, 0);
+        const int64_t c = set.first + max(label, 0);
+        const double *high = highs + c;
         double distance = 0;
         for (int64_t column = 0; column < block.columns; column += WARP) {
             int width = tile.stage(block, row - lane(), column);
 #pragma unroll 8
-            for (int j = 0; j < width; j++, mean += pass.sets.centroids)
-                distance =
-                    kl_mean_distance_step(distance, double(tile.at[lane()][j]), pass.scale, load_mean(mean));
+            for (int j = 0; j < width; j++, high += pass.sets.centroids) {
+                const double x = double(tile.at[lane()][j]);
+                distance = LOW_PARTS ? kl_mean_distance_step(distance, x, pass.scale,
+                                                             pass.means[c * block.columns + column + j])
+                                     : kl_distance_step(distance, x, pass.scale, __ldg(high));
+            }
         }
         if (label == KL_NO_LABEL) continue;
         table.add_value(distance, pass.squares, 0, label);
@@ -46,13 +58,19 @@ __global__ void __launch_bounds__(THREADS) spread_kernel(kl_block block, kl_spre
 void spread(kl_device *device, kl_block block, const kl_spread_pass *pass)
 {
     int capacity = DigitTable::capacity(pass->sets, 2, KL_MIN(pass->squares.count, 12), TABLE_ROOM);
+    Scratch scratch(device);
+    const int64_t count = pass->sets.centroids * block.columns;
+    double *highs = scratch.take<double>(count);
+    launch(device, {"prepare", 0, kl_divide_up(count, THREADS), THREADS}, turn_kernel, *pass, block.columns,
+           highs);
     with_float(block.dtype, [&](auto element) {
-        auto kernel = spread_kernel<decltype(element)>;
+        using T = decltype(element);
+        auto kernel = pass->needs_low_parts ? spread_kernel<T, true> : spread_kernel<T, false>;
         int64_t stretches =
             KL_MAX(1, resident_blocks(device, kernel, THREADS, capacity * 8) / pass->sets.count);
         int64_t blocks = pass->sets.count * KL_MIN(stretches, kl_divide_up(block.rows, THREADS));
         launch(device, {"spread", bytes_of(block), blocks, THREADS, capacity * 8}, kernel, block, *pass,
-               capacity);
+               highs, capacity);
     });
 }
 

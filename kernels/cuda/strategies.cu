@@ -144,9 +144,10 @@ void by_tile(kl_device *device, Launch shape, Matrix matrix, const kl_count_pass
         shape.shared = matrix.slots * 4 + shape.threads / WARP * int64_t{sizeof(Exchange)};
     }
     int64_t table_count = naive ? tiles : shape.blocks;
-    Scratch<uint32_t> tables(device, table_count * matrix.slots);
-    launch(device, shape, naive ? per_tile_naive<D> : per_tile<D>, matrix, tiles, tables.get());
-    launch(device, {"sum-tables", 0, 1, 1}, sum_tables, tables.get(), table_count, matrix.slots, pass->table);
+    Scratch scratch(device);
+    uint32_t *tables = scratch.take<uint32_t>(table_count * matrix.slots);
+    launch(device, shape, naive ? per_tile_naive<D> : per_tile<D>, matrix, tiles, tables);
+    launch(device, {"sum-tables", 0, 1, 1}, sum_tables, tables, table_count, matrix.slots, pass->table);
 }
 
 } // namespace

@@ -7,7 +7,10 @@ Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, b
     : device(device)
 {
     Gpu &gpu = gpu_of(device);
-    if (gpu.pending_count == Gpu::MOST_PENDING) wait(device);
+    if (gpu.pending_count == Gpu::MOST_PENDING) {
+        check(device, cudaStreamSynchronize(gpu.copy_stream));
+        wait(device);
+    }
     kl_range_push(name);
     auto &pending = gpu.pending[gpu.pending_count];
     pending.span = {phase, name, kl_now_ms(), 0, bytes, is_beside};
