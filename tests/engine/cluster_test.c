@@ -55,7 +55,8 @@ TEST(a_sweep_is_lloyd_at_awkward_sizes)
     } sizes[] = {{3, 1, "1..2"},       {33, 2, "1..9"},      {1001, 1, "2,7"},      {1500, 3, "2,8,9,33"},
                  {777, 16, "3,17"},    {900, 17, "5,24,25"}, {1025, 32, "2,16,32"}, {500, 33, "4,40"},
                  {803, 50, "2,11,65"}, {300, 64, "6"},       {257, 65, "2,3,19"},   {700, 4, "3,40"},
-                 {200, 130, "2..6"},   {90, 1500, "2..9"},   {130, 784, "2,10,35"}};
+                 {200, 130, "2..6"},   {90, 1500, "2..9"},   {130, 784, "2,10,35"}, {150, 300, "7,70"},
+                 {90, 9, "1..36"}};
     for (int i = 0; i < KL_LENGTH(sizes); i++)
         for (kl_dtype dtype = KL_FLOAT32; dtype <= KL_FLOAT64; dtype++)
             assert_sweep_is_lloyd(new_blobs("x", dtype, sizes[i].rows, sizes[i].columns, 5, 1, 0),
@@ -73,6 +74,7 @@ TEST(labels_past_a_byte_are_kept)
     const kl_value *points = new_blobs("x", KL_FLOAT32, 1500, 3, 50, 1, 0);
     assert_sweep_is_lloyd(points, "2,255", 2);
     assert_sweep_is_lloyd(points, "2,256,1100", 2);
+    assert_sweep_is_lloyd(new_blobs("x", KL_FLOAT32, 600, 6, 50, 1, 0), "3,300", 2);
 }
 
 TEST(ties_go_to_the_lowest_label)
@@ -89,27 +91,31 @@ TEST(ties_go_to_the_lowest_label)
     }
 }
 
-/* Rows sit beside the planes halfway between centroids, at distances that span the screen's margin. */
+/* Rows sit beside the planes halfway between twin centroids, at distances that span the screen's margin. */
 TEST(near_ties_are_decided_as_float64_decides_them)
 {
-    static const int64_t widths[] = {2, 16, 32, 50, 200};
-    for (int i = 0; i < 2 * KL_LENGTH(widths); i++) {
-        int64_t columns = widths[i / 2], rows = 6000;
+    static const struct {
+        int64_t columns, twins;
+    } sizes[] = {{2, 6}, {16, 8}, {16, 45}, {32, 6}, {50, 6}, {200, 6}};
+    for (int i = 0; i < 2 * KL_LENGTH(sizes); i++) {
+        int64_t columns = sizes[i / 2].columns, twins = sizes[i / 2].twins, half = twins * columns,
+                rows = 6000;
         kl_value *points = new_array("x", i % 2 ? KL_FLOAT32 : KL_FLOAT64, rows, columns),
-                 *centroids = new_array("c", KL_FLOAT64, 12, columns);
-        for (int64_t j = 0; j < kl_elements(centroids); j++)
+                 *centroids = new_array("c", KL_FLOAT64, 2 * twins, columns);
+        for (int64_t j = 0; j < 2 * half; j++)
             set_element(centroids, j,
-                        j / columns % 2 ? kl_real_at(centroids, j - columns) + random_normal()
-                                        : 20 * random_normal());
+                        j < half ? 20 * random_normal() : kl_real_at(centroids, j - half) + random_normal());
         for (int64_t row = 0; row < rows; row++) {
-            int64_t pair = 2 * random_below(6) * columns;
-            double lean = 0.5 + random_normal() * pow(10, -1 - 11 * random_uniform());
+            int64_t twin = random_below(twins) * columns;
+            double lean = 0.5 + random_normal() * pow(10, -1 - (row < rows / 2 ? 11 * random_uniform()
+                                                                : row % 16     ? 0
+                                                                               : 5));
             for (int64_t j = 0; j < columns; j++)
                 set_element(points, row * columns + j,
-                            lean * kl_real_at(centroids, pair + j) +
-                                (1 - lean) * kl_real_at(centroids, pair + columns + j));
+                            lean * kl_real_at(centroids, twin + j) +
+                                (1 - lean) * kl_real_at(centroids, half + twin + j));
         }
-        run("r = kmeans x k=12 init=c iterations=0");
+        run("r = kmeans x k=%ld init=c iterations=0", 2 * twins);
         assert_assigned(points);
     }
 }
@@ -184,6 +190,18 @@ TEST(each_row_has_its_silhouette_and_neighbor)
         const kl_value *points =
             new_blobs("x", i % 2 ? KL_FLOAT32 : KL_FLOAT64, sizes[i][0], sizes[i][1], 4, 1, 0);
         assert_rows_scored(points, new_labels(sizes[i][0], (int)sizes[i][2]), (int)sizes[i][2], i % 2, "");
+    }
+}
+
+/* Dot products about any one centre would cancel. */
+TEST(tight_groups_far_apart_keep_their_silhouettes)
+{
+    for (int power = 1; power < 13; power++) {
+        kl_value *points = new_blobs("x", KL_FLOAT64, 200, 11, 3, 1, 0);
+        int32_t *labels = new_labels(200, 6);
+        for (int64_t i = 0; i < kl_elements(points); i++)
+            set_element(points, i, kl_real_at(points, i) + labels[i / 11] % 2 * pow(10, power));
+        assert_rows_scored(points, labels, 6, 1, "");
     }
 }
 
@@ -358,6 +376,7 @@ int test_clustering(void)
         LISTED(tight_clusters_far_apart_keep_their_inertia),
         LISTED(each_row_has_its_silhouette_and_neighbor),
         LISTED(row_order_translation_scale_and_relabelling_change_no_score),
+        LISTED(tight_groups_far_apart_keep_their_silhouettes),
         LISTED(extreme_scales_give_the_same_fit),
         LISTED(labels_are_the_same_on_any_device_threads_and_blocks),
         LISTED(a_sweep_fits_each_k_as_kmeans_does),
