@@ -47,7 +47,10 @@ typedef struct {
     void (*upload_beside)(kl_device *, void *to, const void *from, int64_t bytes);
     int64_t (*capacity)(kl_device *); /* the bytes in use and those that could still be had */
     void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
+
+    /* NULL too: these save sending a GPU what it can make from rows that it has. */
     void (*normalise)(kl_device *, const kl_normalise_pass *);
+    void (*pack)(kl_device *, kl_block, const kl_pack_pass *);
 
     void (*fill)(kl_device *, void *memory, int byte, int64_t bytes);
     void (*wait)(kl_device *);

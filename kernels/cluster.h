@@ -1,6 +1,7 @@
 /* What the clustering passes take, and the arithmetic that they must all do alike. */
 #pragma once
 
+#include "kernels/cosine.h"
 #include "kernels/means.h"
 #include "kernels/random.h"
 
@@ -114,26 +115,34 @@ KL_INLINE void kl_find_mean(const kl_centre_pass *pass, int32_t c, int64_t j)
                           pass->digits, (double)KL_MAX(pass->sizes[c], 1), pass->scale);
 }
 
-/* Gives the factor that takes the mean to where the centroid goes, or 0 if it stays. */
-KL_INLINE double kl_find_shift(const kl_centre_pass *pass, int32_t c)
+/* A strand (see cosine.h) of the mean's squared length. */
+KL_INLINE double kl_mean_square(const kl_centre_pass *pass, int32_t c, int strand)
 {
-    const kl_mean *mean = pass->means + c * pass->columns;
-    const double *centroid = pass->centroids + c * pass->columns;
-    bool stretches = pass->moves && pass->spherical;
-    double square = 0, shift = 0;
-    for (int64_t j = 0; stretches && j < pass->columns; j++) square += mean[j].high * mean[j].high;
-    double stretch = pass->sizes[c] == 0 ? 0 : !stretches ? 1 : square > 0 ? 1 / sqrt(square) : 0;
-    for (int64_t j = 0; stretch > 0 && j < pass->columns; j++) {
-        double step = mean[j].high * stretch - centroid[j] + (pass->moves ? 0 : mean[j].low);
-        shift += step * step;
-    }
-    pass->shifts[c] = shift;
-    return pass->moves ? stretch : 0;
+    double sum = 0;
+    for (int64_t i = c * pass->columns + strand; i < (c + 1) * pass->columns; i += KL_STRANDS)
+        sum += pass->means[i].high * pass->means[i].high;
+    return sum;
 }
 
-KL_INLINE void kl_move_centroid(const kl_centre_pass *pass, int32_t c, int64_t j, double stretch)
+/* The factor that takes the mean to where the centroid belongs, or 0 if that is where it is. */
+KL_INLINE double kl_stretch_of(const kl_centre_pass *pass, int32_t c, double mean_square)
 {
-    pass->centroids[c * pass->columns + j] = pass->means[c * pass->columns + j].high * stretch;
+    if (pass->sizes[c] == 0) return 0;
+    return !pass->moves || !pass->spherical ? 1 : mean_square > 0 ? 1 / sqrt(mean_square) : 0;
+}
+
+/* Moves a strand of the centroid if the pass says so, and gives that strand of the shift. */
+KL_INLINE double kl_shift_strand(const kl_centre_pass *pass, int32_t c, int strand, double stretch)
+{
+    const kl_mean *__restrict__ means = pass->means;
+    double *__restrict__ centroids = pass->centroids, sum = 0;
+    for (int64_t i = c * pass->columns + strand; stretch > 0 && i < (c + 1) * pass->columns;
+         i += KL_STRANDS) {
+        double step = means[i].high * stretch - centroids[i] + (pass->moves ? 0 : means[i].low);
+        sum += step * step;
+        if (pass->moves) centroids[i] = means[i].high * stretch;
+    }
+    return sum;
 }
 
 /* Sums each cluster's squared and plain distances to its mean. */
@@ -164,6 +173,8 @@ typedef struct {
     int32_t newest;          /* rows nearer to this centroid join it first; or KL_NO_LABEL */
     bool random;
     kl_winner ceiling; /* unless its key is 0, only rows that it beats may enter */
+    double
+        *distances; /* [row], or NULL: written if there is no ceiling, and else read in place of the rows */
     uint64_t stream;
     kl_winner *winners; /* [KL_WINNERS], raised; the best of them wins */
 } kl_draw_pass;
@@ -173,10 +184,17 @@ KL_INLINE kl_winner kl_better(kl_winner a, kl_winner b)
     return b.key > a.key || (b.key == a.key && b.row < a.row) ? b : a;
 }
 
+KL_INLINE bool kl_knows_distances(const kl_draw_pass *pass)
+{
+    return pass->distances && pass->ceiling.key > 0;
+}
+
 /* Enters one row, given its distances to its own centroid and to the newest. */
 KL_INLINE kl_winner kl_enter(const kl_draw_pass *pass, kl_winner best, int64_t row, int64_t first_row,
                              double own, double to_newest)
 {
+    if (kl_knows_distances(pass)) own = pass->distances[row];
+    else if (pass->distances) pass->distances[row] = own;
     if (pass->newest != KL_NO_LABEL && to_newest < own) {
         kl_set_label(pass->labels, 0, row, pass->newest);
         own = to_newest;

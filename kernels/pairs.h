@@ -14,6 +14,15 @@ enum {
     KL_PAIR_STRETCH = 256 /* every sum is handed on after so many rows, before float32 would round it much */
 };
 
+/* Puts the block's rows that are listed in tiles, whose padding is zeros. */
+typedef struct {
+    const int64_t *rows;
+    int64_t count;
+    double scale;
+    kl_dtype dtype; /* of the tiles */
+    void *tiles;
+} kl_pack_pass;
+
 /* `pairs` adds to the sums the distances from the block's rows, the queries, to some others. When all have
  * been met, `pair_scores` scores the queries. Sets' slots count from 0, and `first` too. */
 typedef struct {

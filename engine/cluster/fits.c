@@ -76,7 +76,7 @@ kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to)
 kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets)
 {
     double share =
-        fits->job->device->is_gpu ? 0.25 : 0.33; /* it is the fastest of the passes, and likes long blocks */
+        fits->job->device->is_gpu ? 0.2 : 0.33; /* it is the fastest of the passes, and likes long blocks */
     return (kl_cost){.work = share * (double)(fits->points->columns + 8) *
                              (double)(kl_clusters_in(sets) + 8 * sets.count)};
 }
@@ -114,11 +114,13 @@ kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_p
     pass.scale = fits->points->scale;
     pass.centroids = (const double *)fits->centroids.device + fit->set.first * fits->points->columns;
     pass.winners = winners.device;
+    double *distances = pass.distances;
     for (kl_cursor at = kl_blocks(&fits->source,
                                   kl_cost_with_labels(fits, sets, 32 * (double)(fits->points->columns + 4)));
          kl_next_block(&at);) {
         pass.labels = kl_labels_of_block(fits, sets, at.block);
         pass.labels.data = kl_mirror_of_labels(fits, set.slot, at.block).device;
+        if (distances) pass.distances = distances + (at.block.first_row - fits->source.own.first);
         job->device->backend->draw(job->device, at.block, &pass);
     }
     kl_winner best = {0, -1};

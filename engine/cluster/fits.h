@@ -141,8 +141,8 @@ void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double fa
 /* Finishes a lone fit with the labels that were given. Gives how many rows are left out as missing. */
 int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given);
 
-/* Runs kl_draw_pass on the first `seeds` of one fit's centroids, as they are on the device. The winner's row
- * is -1 if none can win. */
+/* Runs kl_draw_pass on the first `seeds` of one fit's centroids, as they are on the device. Any `distances`
+ * are for all this rank's rows. The winner's row is -1 if none can win. */
 kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_pass pass);
 
 /* One fit as `kmeans` reports it. It must be measured, and its labels gathered if `holds_labels`. */

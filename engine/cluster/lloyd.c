@@ -65,6 +65,16 @@ static void relabel(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
     kl_push(fits->job, label);
 }
 
+/* Room for each row's distance from its centroid, or NULL unless that is little beside the rows. */
+static double *take_distances(kl_arena *arena, const kl_fits *fits)
+{
+    const kl_job *job = fits->job;
+    int64_t rows = fits->source.own.end - fits->source.own.first;
+    bool has_room = job->device->is_gpu ? rows * 16 <= kl_gpu_room(job) : kl_has_room(job, 8 * (double)rows);
+    return fits->keeps_labels && fits->points->columns >= 32 && has_room ? kl_take_on_device(arena, rows, 8)
+                                                                         : NULL;
+}
+
 /* Starts each empty cluster again from the row that is farthest from its centroid, as MATLAB and
  * scikit-learn do. Says whether it moved any row. The rows are all drawn against the centroids as they were,
  * each the next after the last, so the centroids and labels change only when that is done. */
@@ -76,12 +86,13 @@ static bool refill(kl_fits *fits, const kl_fit *fit)
                                          fit->set.k * points->columns * 8);
     kl_pull(fits->job, centroids);
     kl_pull_sums(fits, fit);
+    kl_arena arena = {.job = fits->job};
+    kl_draw_pass pass = {.newest = KL_NO_LABEL, .distances = take_distances(&arena, fits)};
     int64_t *drawn = NULL, count = 0;
-    kl_winner last = {0};
     for (int32_t label; (label = first_empty(fits, fit)) != KL_NO_LABEL &&
                         kl_grow(fits->job, &drawn, 2 * count + 2, sizeof *drawn);
          count++) {
-        last = kl_draw_row(fits, fit, fit->set.k, (kl_draw_pass){.newest = KL_NO_LABEL, .ceiling = last});
+        kl_winner last = pass.ceiling = kl_draw_row(fits, fit, fit->set.k, pass);
         if (last.row < 0) break;
         kl_move_row(fits, fit, last.row,
                     nearest_centroid(points, kl_row_at(points, last.row), centroids.host, fit->set.k), label);
@@ -95,6 +106,7 @@ static bool refill(kl_fits *fits, const kl_fit *fit)
     kl_push(fits->job, centroids);
     kl_push_sums(fits, fit);
     kl_free(drawn);
+    kl_arena_free(&arena);
     return count > 0;
 }
 

@@ -87,12 +87,15 @@ static void meet(pairs_run *run, kl_block queries, kl_tiles others)
 static void take_values(pairs_run *run, int64_t first, int64_t count, const double *values,
                         const int32_t *neighbors)
 {
+#pragma omp parallel for num_threads(run->job->threads) if (run->tiling.count > 1 && count > 4096)
     for (int s = 0; s < run->tiling.count; s++) {
+        kl_fixed_sum sums[2] = {run->sums[s][0], run->sums[s][1]};
         for (int64_t i = 0; i < count; i++) {
             double value = values[s * kl_round_up(count, KL_PAIR_TILE) + i];
-            kl_fixed_add(&run->sums[s][0], value);
-            kl_fixed_add(&run->sums[s][1], value * value);
+            kl_fixed_add(&sums[0], value);
+            kl_fixed_add(&sums[1], value * value);
         }
+        memcpy(run->sums[s], sums, sizeof sums);
     }
     for (int64_t i = 0; run->values && i < count; i++) {
         run->values[run->query_rows[first + i]] = values[i];

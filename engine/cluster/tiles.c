@@ -2,6 +2,8 @@
 
 #include "engine/core/parallel.h"
 
+enum { MOST_JOINT_KEYS = 1 << 17 };
+
 /* float32 serves where it holds the elements, and the squares of both their largest and least differences.
  * Its sums along a row stay within the promise up to some thousand columns. */
 static void choose_type(kl_tiling *tiling)
@@ -44,19 +46,40 @@ int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *cou
     return rows;
 }
 
-/* A stable counting sort by each set in turn, the one with fewest clusters last. */
+/* Gives each own row one key for its labels in the sets before `*end`, as many of them as suit one counting
+ * sort. Lowers `*end` past those, and gives the number of keys. */
+static int64_t make_keys(const kl_tiling *tiling, int *end, int32_t *keys)
+{
+    const int last = *end - 1;
+    int64_t range = tiling->chosen[--*end]->set.k, rows = kl_columns(tiling->fits->labels);
+    while (*end > 0 && range * tiling->chosen[*end - 1]->set.k <= MOST_JOINT_KEYS)
+        range *= tiling->chosen[--*end]->set.k;
+#pragma omp parallel for num_threads(tiling->fits->job->threads) if (rows * (last - *end) > 1 << 16)
+    for (int64_t row = 0; row < rows; row++) {
+        keys[row] = 0;
+        for (int s = *end; s <= last; s++)
+            keys[row] = keys[row] * tiling->chosen[s]->set.k + label_in(tiling, s, row);
+    }
+    return range;
+}
+
+/* Stable counting sorts, by the sets with fewest clusters last. */
 int64_t *kl_sorted_by_labels(kl_arena *arena, const kl_tiling *tiling, const int64_t *rows, int64_t count)
 {
-    int64_t *lists[2] = {kl_take(arena, count, sizeof **lists), kl_take(arena, count, sizeof **lists)},
-            *places = kl_take(arena, tiling->fits->centroid_count + 1, sizeof *places);
-    for (int s = tiling->count - 1; s >= 0 && kl_check(arena->job) == KL_OK; rows = lists[s-- % 2]) {
-        int32_t k = tiling->chosen[s]->set.k;
-        memset(places, 0, ((size_t)k + 1) * sizeof *places);
-        for (int64_t i = 0; i < count; i++) places[label_in(tiling, s, rows[i]) + 1]++;
-        for (int32_t c = 0; c < k; c++) places[c + 1] += places[c];
-        for (int64_t i = 0; i < count; i++) lists[s % 2][places[label_in(tiling, s, rows[i])]++] = rows[i];
+    int64_t *sorted = NULL,
+            *lists[2] = {kl_take(arena, count, sizeof **lists), kl_take(arena, count, sizeof **lists)};
+    int32_t *keys = kl_take(arena, kl_columns(tiling->fits->labels), sizeof *keys);
+    for (int end = tiling->count; end > 0 && kl_check(arena->job) == KL_OK; rows = sorted) {
+        int64_t range = make_keys(tiling, &end, keys),
+                *places = kl_allocate(arena->job, range + 1, sizeof *places);
+        if (!places) break;
+        sorted = lists[sorted == lists[0]];
+        for (int64_t i = 0; i < count; i++) places[keys[rows[i]] + 1]++;
+        for (int64_t key = 0; key < range; key++) places[key + 1] += places[key];
+        for (int64_t i = 0; i < count; i++) sorted[places[keys[rows[i]]]++] = rows[i];
+        kl_free(places);
     }
-    return lists[0];
+    return sorted;
 }
 
 typedef struct {
@@ -84,18 +107,47 @@ KL_INLINE void pack_row(kl_dtype dtype, const pack_task *task, int64_t row, int6
 static void pack_rows(void *state, int64_t first, int64_t end)
 {
     const pack_task *task = state;
-    const kl_tiling *tiling = task->tiling;
-    const kl_points *points = tiling->fits->points;
-    kl_labels labels = {task->tiles.labels->data, kl_columns(task->tiles.labels), tiling->fits->wide};
-    uint32_t *ends = task->tiles.ends->data;
+    const kl_points *points = task->tiling->fits->points;
     for (int64_t i = first; i < end; i++) {
         KL_SPECIALISE(points->array->dtype, pack_row, task, task->rows[i],
                       i / KL_PAIR_TILE * KL_PAIR_TILE * points->columns + i % KL_PAIR_TILE)
-        bool ends_all = i + 1 == kl_tiled_rows(task->tiles) || (i + 1) % KL_PAIR_STRETCH == 0;
-        for (int s = 0; s < tiling->count; s++) {
+    }
+}
+
+/* False unless the GPU has all the rows and room for the tiles, which then never come to the host. */
+static bool pack_on_gpu(const pack_task *task, int64_t count)
+{
+    const kl_points *points = task->tiling->fits->points;
+    const kl_value *array = points->array;
+    kl_job *job = points->job;
+    if (!job->device->is_gpu || kl_ranks(job) > 1 || array->copy.uploaded < kl_bytes(array) ||
+        2 * (kl_tiles_bytes(task->tiles) + 8 * count) > kl_gpu_room(job))
+        return false;
+    kl_arena arena = {.job = job};
+    kl_pack_pass pass = {kl_pushed(&arena, task->rows, count * 8), count, task->tiling->scale,
+                         task->tiling->dtype, kl_resident_output(job, task->tiles.packed).device};
+    if (job->status == KL_OK)
+        job->device->backend->pack(
+            job->device, (kl_block){array->copy.memory, array->dtype, points->rows, points->columns, 0},
+            &pass);
+    kl_arena_free(&arena);
+    return true;
+}
+
+static void pack_labels(void *state, int64_t first, int64_t end)
+{
+    const pack_task *task = state;
+    const kl_tiling *tiling = task->tiling;
+    kl_labels labels = {task->tiles.labels->data, kl_columns(task->tiles.labels), tiling->fits->wide};
+    uint32_t *ends = task->tiles.ends->data;
+    const int64_t count = kl_tiled_rows(task->tiles);
+    for (int s = 0; s < tiling->count; s++) {
+        for (int64_t i = first; i < end; i++) {
             int32_t label = label_in(tiling, s, task->rows[i]);
             kl_set_label(labels, s, i, label);
-            if (ends_all || label != label_in(tiling, s, task->rows[i + 1])) ends[i] |= 1U << s;
+            if (i + 1 == count || (i + 1) % KL_PAIR_STRETCH == 0 ||
+                label != label_in(tiling, s, task->rows[i + 1]))
+                ends[i] |= 1U << s;
         }
     }
 }
@@ -108,9 +160,13 @@ kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t cou
                       kl_matrix(job, tiling->fits->wide ? KL_INT32 : KL_UINT8, tiling->count, padded),
                       kl_vector(job, KL_UINT32, padded), kl_integer(job, count)};
     if (job->status != KL_OK) return tiles;
-    kl_touch_in_parallel(tiles.packed->data, kl_bytes(tiles.packed), job->threads);
+    pack_task task = {tiling, rows, tiles};
+    if (!pack_on_gpu(&task, count)) {
+        kl_touch_in_parallel(tiles.packed->data, kl_bytes(tiles.packed), job->threads);
+        kl_in_parallel(job, count, 8 * columns, pack_rows, &task);
+    }
     memset(tiles.labels->data, 0xff, (size_t)kl_bytes(tiles.labels));
-    kl_in_parallel(job, count, 8 * (columns + tiling->count), pack_rows, &(pack_task){tiling, rows, tiles});
+    kl_in_parallel(job, count, 8 * (int64_t)tiling->count, pack_labels, &task);
     return tiles;
 }
 

@@ -15,7 +15,7 @@ static kl_winner enter_rows(kl_block block, int64_t first, const kl_draw_pass *p
         rows[r] = KL_MIN(first + r, block.rows - 1);
         labels[r] = kl_label(pass->labels, 0, rows[r]);
     }
-    for (int64_t j = 0; j < block.columns; j++) {
+    for (int64_t j = 0, end = kl_knows_distances(pass) ? 0 : block.columns; j < end; j++) {
         UNROLLED for (int r = 0; r < CHAINS; r++)
         {
             double x = kl_cpu_element(block, rows[r] * block.columns + j);

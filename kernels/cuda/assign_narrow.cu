@@ -9,6 +9,53 @@ namespace {
 
 constexpr int THREADS = 128, ROWS_EACH = 4;
 
+/* Of a few float32 products, as kl_screen_for counts it. Most of it is for the estimates' numbers. */
+constexpr int PRODUCT_ERROR = 47;
+
+struct alignas(16) PlacedSet {
+    LabelRows labels;
+    int32_t k, place;
+};
+
+/* The centroids, each set padded to an even number. */
+struct Prepared {
+    kl_screen screen;
+    PlacedSet *sets;
+    float4 *coordinates; /* [place] */
+    float *norms;        /* [place] */
+};
+
+__host__ __device__ int32_t places_of(kl_set set)
+{
+    return set.k + set.k % 2;
+}
+
+/* A warp prepares one place. */
+__global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Prepared prepared, Leftovers leftovers)
+{
+    const int32_t place = int32_t(grid_thread() / WARP);
+    int32_t label = place;
+    const kl_set *set = pass.sets.list;
+    while (label >= places_of(*set)) label -= places_of(*set++);
+    const float norm = prepare_centroid(label < set->k ? set->first + label : -1, pass, columns, 1, leftovers,
+                                        [&](int, const float(&at)[4]) {
+                                            prepared.coordinates[place] = {at[0], at[1], at[2], at[3]};
+                                        });
+    if (lane() > 0) return;
+    prepared.norms[place] = norm;
+    if (label == 0) prepared.sets[set - pass.sets.list] = {LabelRows::of(pass, *set), set->k, place};
+}
+
+/* The two least estimates. */
+struct Standing {
+    float best, second;
+
+    __device__ Standing with(Standing other) const
+    {
+        return {fminf(best, other.best), fminf(fminf(second, other.second), fmaxf(best, other.best))};
+    }
+};
+
 template <int COLUMNS>
 struct Row {
     float at[COLUMNS], norm;
@@ -35,12 +82,11 @@ __device__ Row<COLUMNS> load_row(kl_block block, int64_t row, const kl_assign_pa
     return loaded;
 }
 
-/* Sets are padded to whole tiles, so their centroids can be taken two at a time. */
 template <int COLUMNS>
 __device__ void screen_group(Standing (&standings)[ROWS_EACH], const Row<COLUMNS> (&rows)[ROWS_EACH],
                              const Prepared &prepared, int32_t place, unsigned count)
 {
-    const float4 *centroids = prepared.narrow + place;
+    const float4 *centroids = prepared.coordinates + place;
     const float2 *norms = reinterpret_cast<const float2 *>(prepared.norms + place);
     for (Standing &standing : standings) standing = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY};
 #pragma unroll 2
@@ -58,7 +104,7 @@ __device__ void screen_group(Standing (&standings)[ROWS_EACH], const Row<COLUMNS
 /* `shares` warps take the same rows, and divide the sets among them. */
 template <typename T, int COLUMNS>
 __global__ void __launch_bounds__(THREADS, 6)
-    narrow_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, int shares)
+    narrow_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, Leftovers leftovers, int shares)
 {
     const int64_t warp = grid_thread() / WARP, first = warp / shares * (ROWS_EACH * WARP);
     if (first >= block.rows) return;
@@ -74,14 +120,13 @@ __global__ void __launch_bounds__(THREADS, 6)
         Standing overall[ROWS_EACH], standings[ROWS_EACH];
 #pragma unroll
         for (int r = 0; r < ROWS_EACH; r++) {
-            if (r * WARP + lane() < count) before[r] = raw_label(set, first + lane() + r * WARP, wide);
+            if (r * WARP + lane() < count) before[r] = set.labels.old_label(first + lane() + r * WARP, wide);
             overall[r] = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY};
         }
         for (int32_t group = 0; group < set.k; group += GROUP) {
             screen_group(standings, rows, prepared, set.place + group, unsigned(min(set.k - group, GROUP)));
             for (int r = 0; r < ROWS_EACH; r++) {
-                if (standings[r].best < overall[r].best)
-                    labels[r] = group + (__float_as_int(standings[r].best) & (GROUP - 1));
+                if (standings[r].best < overall[r].best) labels[r] = group + number_of(standings[r].best);
                 overall[r] = overall[r].with(standings[r]);
             }
         }
@@ -92,17 +137,25 @@ __global__ void __launch_bounds__(THREADS, 6)
                         !kl_screen_settles(prepared.screen, overall[r].best, overall[r].second, rows[r].norm);
             const unsigned word = __ballot_sync(WHOLE_WARP, open);
             if (!present) continue;
-            if (lane() == 0) prepared.open[s * prepared.words + first / WARP + r] = word;
-            kl_set_label({set.before, 0, wide}, 0, first + lane() + r * WARP, before[r]);
-            kl_set_label({set.labels, 0, wide}, 0, first + lane() + r * WARP, labels[r]);
+            if (lane() == 0) leftovers.open[s * leftovers.words + first / WARP + r] = word;
+            set.labels.replace(first + lane() + r * WARP, wide, before[r], labels[r]);
         }
     }
 }
 
 } // namespace
 
-void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, const Prepared &prepared)
+void screen_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers)
 {
+    Scratch scratch(device);
+    int64_t places = 0;
+    for (int s = 0; s < pass.sets.count; s++) places += places_of(pass.sets.host_list[s]);
+    const Prepared prepared = {kl_screen_for(block.columns, PRODUCT_ERROR, 1),
+                               scratch.take<PlacedSet>(pass.sets.count), scratch.take<float4>(places),
+                               scratch.take<float>(places)};
+    launch(device, {"prepare", 0, places / 2, 2 * WARP}, prepare_kernel, pass, block.columns, prepared,
+           leftovers);
+
     int64_t tiles = kl_divide_up(block.rows, ROWS_EACH * WARP);
     int shares =
         int(KL_MIN(pass.sets.count, kl_divide_up(gpu_of(device).multiprocessors * int64_t{96}, tiles)));
@@ -110,7 +163,7 @@ void assign_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass
         using T = decltype(element);
         launch(device, {"assign", bytes_of(block), kl_divide_up(tiles * shares * WARP, THREADS), THREADS},
                block.columns <= 2 ? narrow_kernel<T, 2> : narrow_kernel<T, NARROW_COLUMNS>, block, pass,
-               prepared, shares);
+               prepared, leftovers, shares);
     });
 }
 

@@ -1,34 +1,30 @@
-/* Finds clusters' means, and moves their centroids. A warp takes a cluster. */
-#include "kernels/cuda/runtime.cuh"
+/* Finds clusters' means, and moves their centroids. A block takes a cluster. */
+#include "kernels/cuda/dot.cuh"
 
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128;
-
-__global__ void __launch_bounds__(THREADS) centre_kernel(kl_centre_pass pass, int64_t clusters)
+__global__ void centre_kernel(kl_centre_pass pass)
 {
-    int64_t label = grid_thread() / WARP;
-    if (label >= clusters) return;
+    int32_t label = int32_t(blockIdx.x);
     const kl_set *set = pass.sets.list;
     while (label >= set->k) label -= set++->k;
-    const int32_t c = set->first + int32_t(label);
+    const int32_t c = set->first + label;
 
-    for (int64_t j = lane(); j < pass.columns; j += WARP) kl_find_mean(&pass, c, j);
-    __syncwarp();
-    double stretch = __shfl_sync(WHOLE_WARP, lane() == 0 ? kl_find_shift(&pass, c) : 0, 0);
-    __syncwarp();
-    for (int64_t j = lane(); stretch > 0 && j < pass.columns; j += WARP)
-        kl_move_centroid(&pass, c, j, stretch);
+    for (int64_t j = threadIdx.x; j < pass.columns; j += blockDim.x) kl_find_mean(&pass, c, j);
+    __syncthreads();
+    if (threadIdx.x >= KL_STRANDS) return;
+    const double stretch = kl_stretch_of(&pass, c, sum_strands(kl_mean_square(&pass, c, strand()))),
+                 shift = sum_strands(kl_shift_strand(&pass, c, strand(), stretch));
+    if (strand() == 0) pass.shifts[c] = shift;
 }
 
 } // namespace
 
 void centre(kl_device *device, const kl_centre_pass *pass)
 {
-    int64_t clusters = kl_clusters_in(pass->sets);
-    launch(device, {"centre", 0, kl_divide_up(clusters * WARP, THREADS), THREADS}, centre_kernel, *pass,
-           clusters);
+    const int threads = int(KL_MIN(kl_round_up(pass->columns, WARP), 256));
+    launch(device, {"centre", 0, kl_clusters_in(pass->sets), threads}, centre_kernel, *pass);
 }
 
 } // namespace kl

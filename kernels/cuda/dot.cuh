@@ -22,6 +22,11 @@ __device__ double across_strands(double value, Join join)
     return value;
 }
 
+__device__ inline double sum_strands(double own)
+{
+    return across_strands(own, [](double x, double y) { return x + y; });
+}
+
 template <kl_dtype DTYPE>
 __device__ double strands_dot(const void *a, double a_scale, const void *b, double b_scale, int64_t columns)
 {
@@ -29,7 +34,7 @@ __device__ double strands_dot(const void *a, double a_scale, const void *b, doub
 #pragma unroll 4
     for (int j = strand(); j < int(columns); j += KL_STRANDS)
         sum = fma(kl_scaled(DTYPE, a, j, a_scale), kl_scaled(DTYPE, b, j, b_scale), sum);
-    return across_strands(sum, [](double x, double y) { return x + y; });
+    return sum_strands(sum);
 }
 
 inline int64_t dot_blocks(int64_t pairs)

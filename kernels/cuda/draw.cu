@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(THREADS) draw_kernel(kl_block block, kl_draw_p
         int32_t label = row < block.rows ? kl_label(pass.labels, 0, row) : KL_NO_LABEL;
         const double *centroid = pass.centroids + max(label, 0) * block.columns;
         double own = 0, to_newest = 0;
-        for (int64_t column = 0; column < block.columns; column += WARP) {
+        for (int64_t column = 0; column < block.columns && !kl_knows_distances(&pass); column += WARP) {
             int width = tile.stage(block, row - lane(), column);
 #pragma unroll 4
             for (int j = 0; j < width; j++) {

@@ -42,10 +42,19 @@ class Feed {
         return ring.pieces[at % STAGES];
     }
 
-    __device__ void release()
+    /* Does something else meanwhile, since the count takes a while to come back. */
+    template <typename Work>
+    __device__ void release(Work work)
     {
         const unsigned others = blockDim.x / WARP - 1;
-        if (lane() == 0 && atomicInc(ring.released + at % STAGES, others) == others) copy(at + STAGES);
+        unsigned earlier = ~0U;
+        asm volatile(
+            "{ .reg .pred first; setp.eq.s32 first, %3, 0; @first atom.shared.inc.u32 %0, [%1], %2; }"
+            : "+r"(earlier)
+            : "r"(address(ring.released + at % STAGES)), "r"(others), "r"(lane())
+            : "memory");
+        work();
+        if (earlier == others) copy(at + STAGES);
         __syncwarp();
         at++;
     }
@@ -82,9 +91,11 @@ class Feed {
         return ring.pieces[at % STAGES];
     }
 
-    __device__ void release()
+    template <typename Work>
+    __device__ void release(Work work)
     {
         at++;
+        work();
     }
 
   private:

@@ -173,6 +173,18 @@ __global__ void __launch_bounds__(THREADS, 3)
     }
 }
 
+/* A block packs one tile. */
+template <typename T>
+__global__ void pack_kernel(kl_block block, kl_pack_pass pass)
+{
+    const int64_t at = int64_t{blockIdx.x} * TILE + threadIdx.x % TILE,
+                  row = at < pass.count ? pass.rows[at] : -1;
+    T *tile = static_cast<T *>(pass.tiles) + int64_t{blockIdx.x} * TILE * block.columns + threadIdx.x % TILE;
+    for (int64_t j = threadIdx.x / TILE; j < block.columns; j += THREADS / TILE)
+        tile[j * TILE] =
+            row < 0 ? 0 : T(kl_read_real(block.data, block.dtype, row * block.columns + j) * pass.scale);
+}
+
 __global__ void rank_kernel(kl_pairs_pass pass, const double *sums, int64_t queries)
 {
     int64_t query = grid_thread() % queries, s = grid_thread() / queries;
@@ -190,6 +202,12 @@ void sum_pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass, dou
 }
 
 } // namespace
+
+void pack(kl_device *device, kl_block block, const kl_pack_pass *pass)
+{
+    launch(device, {"pack", bytes_of(block), kl_divide_up(pass->count, TILE), THREADS},
+           pass->dtype == KL_FLOAT32 ? pack_kernel<float> : pack_kernel<double>, block, *pass);
+}
 
 void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {

@@ -61,6 +61,7 @@ void centre(kl_device *device, const kl_centre_pass *pass);
 void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void score(kl_device *device, kl_block block, const kl_score_pass *pass);
 void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
+void pack(kl_device *device, kl_block block, const kl_pack_pass *pass);
 void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass);
 void pair_scores(kl_device *device, int64_t queries, const kl_pairs_pass *pass);
 void directions(kl_device *device, const kl_directions *rows);
@@ -197,6 +198,24 @@ __device__ Value across_warp(Value value, Join join)
         value = join(value, other);
     }
     return value;
+}
+
+__device__ inline double sum_across_warp(double value)
+{
+    return across_warp(value, [](double a, double b) { return a + b; });
+}
+
+/* From global memory that does not change, 16 bytes a load. */
+template <typename Words>
+__device__ Words load_words(const Words *from)
+{
+    static_assert(alignof(Words) % sizeof(uint4) == 0);
+    uint4 loaded[sizeof(Words) / sizeof(uint4)];
+    for (size_t i = 0; i < sizeof loaded / sizeof *loaded; i++)
+        loaded[i] = __ldg(reinterpret_cast<const uint4 *>(from) + i);
+    Words words;
+    memcpy(&words, loaded, sizeof words);
+    return words;
 }
 
 } // namespace kl

@@ -9,6 +9,12 @@ namespace {
 
 constexpr int THREADS = 128, PANEL = 32, TILE = 8, TILES = PANEL / TILE, ROWS_EACH = WARP / TILE;
 
+#if __CUDA_ARCH__ >= 900
+constexpr bool HAS_TENSOR_CORES = true;
+#else
+constexpr bool HAS_TENSOR_CORES = false;
+#endif
+
 /* Lane l has column l%4 of two rows and of mean l/4, and receives the rows' products with means 2(l%4) and
  * 2(l%4)+1. */
 __device__ void multiply_add(double (&upper)[2], double (&lower)[2], double upper_x, double lower_x,
@@ -33,7 +39,7 @@ __device__ void multiply_add(double (&upper)[2], double (&lower)[2], double uppe
 
 /* A lane's neighbouring columns in one step of 4 * WIDTH. */
 template <typename T, int WIDTH>
-struct alignas(WIDTH > 1 ? 16 : sizeof(T)) Columns {
+struct alignas(WIDTH * sizeof(T)) Columns {
     T at[WIDTH];
 };
 
@@ -63,7 +69,7 @@ __global__ void pack_kernel(kl_score_pass pass, int columns, Packed packed)
         square += offset * offset;
         if (place == 0) packed.centre[j] = j < columns ? pass.centre[j] : 0;
     }
-    square = across_warp(square, [](double a, double b) { return a + b; });
+    square = sum_across_warp(square);
     if (lane() == 0) packed.biases[place] = square + pass.clusters[c].scatter;
 }
 
@@ -74,13 +80,17 @@ struct Estimates {
 };
 
 template <typename T, int WIDTH>
-__device__ Columns<T, WIDTH> load_columns(const T *row, int first, int columns, bool aligned)
+__device__ void load_columns(Columns<T, WIDTH> (&loaded)[ROWS_EACH], const T *const (&rows)[ROWS_EACH],
+                             int first, int columns, bool aligned)
 {
-    Columns<T, WIDTH> loaded = {};
-    if (aligned) return first < columns ? *reinterpret_cast<const Columns<T, WIDTH> *>(row + first) : loaded;
-    for (int i = 0; i < WIDTH; i++)
-        if (first + i < columns) loaded.at[i] = __ldg(row + first + i);
-    return loaded;
+    if (aligned) {
+        for (int r = 0; r < ROWS_EACH; r++)
+            if (first < columns) loaded[r] = *reinterpret_cast<const Columns<T, WIDTH> *>(rows[r] + first);
+        return;
+    }
+    for (int r = 0; r < ROWS_EACH; r++)
+        for (int i = 0; i < WIDTH; i++)
+            if (first + i < columns) loaded[r].at[i] = __ldg(rows[r] + first + i);
 }
 
 template <typename T, int WIDTH>
@@ -88,7 +98,7 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
                          const Packed &packed, int place)
 {
     using Doubles = Columns<double, WIDTH>;
-    const int columns = int(block.columns), count = packed.places - place;
+    const int columns = int(block.columns);
     const bool aligned = columns % WIDTH == 0 && reinterpret_cast<uintptr_t>(block.data) % 16 == 0;
     const Doubles *means =
         reinterpret_cast<const Doubles *>(packed.means) + int64_t{place} * packed.steps * 4 + lane();
@@ -104,17 +114,19 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
     for (int quarter = lane() % 4; quarter < 4 * packed.steps; quarter += 4, means += TILES * WARP) {
         const Doubles centre = reinterpret_cast<const Doubles *>(packed.centre)[quarter];
         Doubles x[ROWS_EACH];
+        Columns<T, WIDTH> given[ROWS_EACH] = {};
+        load_columns(given, rows, quarter * WIDTH, columns, aligned);
         for (int r = 0; r < ROWS_EACH; r++) {
-            const auto given = load_columns<T, WIDTH>(rows[r], quarter * WIDTH, columns, aligned);
             for (int i = 0; i < WIDTH; i++) {
-                x[r].at[i] = fma(double(given.at[i]), scale, -centre.at[i]);
+                x[r].at[i] = fma(double(given[r].at[i]), scale, -centre.at[i]);
                 if (place == 0) norms[r] = fma(x[r].at[i], x[r].at[i], norms[r]);
             }
         }
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++) {
+            if (!HAS_TENSOR_CORES && place + tile * TILE >= packed.places) break;
             const Doubles mean = means[tile * WARP];
-            for (int i = 0; i < WIDTH && tile * TILE < count; i++)
+            for (int i = 0; i < WIDTH; i++)
                 for (int r = 0; r < ROWS_EACH; r += 2)
                     multiply_add(sums[tile][r], sums[tile][r + 1], x[r].at[i], x[r + 1].at[i], mean.at[i]);
         }
@@ -208,7 +220,7 @@ void score(kl_device *device, kl_block block, const kl_score_pass *pass)
                      KL_MIN(WARP, pass->sets.count - first), pass->sets.centroids};
         with_float(block.dtype, [&](auto element) {
             using T = decltype(element);
-            (block.columns <= 8 ? score_sets<T, 1> : score_sets<T, 4>)(device, block, part);
+            (block.columns <= 4 ? score_sets<T, 1> : score_sets<T, 2>)(device, block, part);
         });
     }
 }

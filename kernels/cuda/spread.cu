@@ -1,4 +1,5 @@
-/* Sums each cluster's distances to its mean. A block serves one set, and a lane one row. */
+/* Sums each cluster's distances to its mean. A lane takes a row, and a block one set. Blocks are large, so
+ * that a multiprocessor's cache need hold only one set's means. */
 #include "kernels/cuda/digit_table.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/row_tile.cuh"
@@ -6,8 +7,8 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128;
-constexpr int64_t TABLE_ROOM = 12 << 10;
+constexpr int MOST_THREADS = 1024;
+constexpr int64_t TABLE_ROOM = 12 << 10, MOST_SHARED = 156 << 10;
 
 /* highs: [column][centroid], so that a warp's rows find their means in a few lines of the cache. */
 __global__ void turn_kernel(kl_spread_pass pass, int64_t columns, double *highs)
@@ -17,19 +18,18 @@ __global__ void turn_kernel(kl_spread_pass pass, int64_t columns, double *highs)
 }
 
 template <typename T, bool LOW_PARTS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(MOST_THREADS)
     spread_kernel(kl_block block, kl_spread_pass pass, const double *highs, int capacity)
 {
-    extern __shared__ uint32_t table_memory[];
-    __shared__ RowTile<T> tiles[THREADS / WARP];
-    RowTile<T> &tile = tiles[threadIdx.x / WARP];
+    extern __shared__ __align__(8) uint32_t table_memory[]; /* and then the tiles */
+    RowTile<T> &tile = reinterpret_cast<RowTile<T> *>(table_memory + 2 * capacity)[threadIdx.x / WARP];
     kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
     DigitTable table(table_memory, capacity, set.k, 2,
                      pass.sums + int64_t{set.first} * pass.squares.count * 2, 2, pass.squares.count);
     __syncthreads();
 
-    int64_t stride = int64_t{gridDim.x} / pass.sets.count * THREADS;
-    for (int64_t row = int64_t{blockIdx.x} / pass.sets.count * THREADS + threadIdx.x;
+    int64_t stride = int64_t{gridDim.x} / pass.sets.count * blockDim.x;
+    for (int64_t row = int64_t{blockIdx.x} / pass.sets.count * blockDim.x + threadIdx.x;
          row - lane() < block.rows; row += stride) {
         int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
         const int64_t c = set.first + max(label, 0);
@@ -61,16 +61,19 @@ void spread(kl_device *device, kl_block block, const kl_spread_pass *pass)
     Scratch scratch(device);
     const int64_t count = pass->sets.centroids * block.columns;
     double *highs = scratch.take<double>(count);
-    launch(device, {"prepare", 0, kl_divide_up(count, THREADS), THREADS}, turn_kernel, *pass, block.columns,
-           highs);
+    launch(device, {"prepare", 0, kl_divide_up(count, MOST_THREADS), MOST_THREADS}, turn_kernel, *pass,
+           block.columns, highs);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
         auto kernel = pass->needs_low_parts ? spread_kernel<T, true> : spread_kernel<T, false>;
-        int64_t stretches =
-            KL_MAX(1, resident_blocks(device, kernel, THREADS, capacity * 8) / pass->sets.count);
-        int64_t blocks = pass->sets.count * KL_MIN(stretches, kl_divide_up(block.rows, THREADS));
-        launch(device, {"spread", bytes_of(block), blocks, THREADS, capacity * 8}, kernel, block, *pass,
-               highs, capacity);
+        const int64_t room = KL_MIN(shared_memory(device), MOST_SHARED) - capacity * 8,
+                      warps = KL_MIN(room / int64_t{sizeof(RowTile<T>)}, MOST_THREADS / WARP),
+                      stretches = KL_MIN(kl_divide_up(16 * gpu_of(device).multiprocessors, pass->sets.count),
+                                         kl_divide_up(block.rows, warps * WARP));
+        launch(device,
+               {"spread", bytes_of(block), pass->sets.count * stretches, int(warps) * WARP,
+                capacity * 8 + warps * int64_t{sizeof(RowTile<T>)}},
+               kernel, block, *pass, highs, capacity);
     });
 }
 

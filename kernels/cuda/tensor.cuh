@@ -62,17 +62,6 @@ __device__ inline RowPair pair_of(const Split &upper, const Split &lower)
     return {operand_of(upper.high, lower.high), operand_of(upper.low, lower.low)};
 }
 
-/* From global memory, in one load. */
-template <typename Words>
-__device__ Words load_words(const Words *from)
-{
-    static_assert(sizeof(Words) == sizeof(uint4));
-    uint4 loaded = __ldg(reinterpret_cast<const uint4 *>(from));
-    Words words;
-    memcpy(&words, &loaded, sizeof words);
-    return words;
-}
-
 __device__ inline void multiply_add(float (&sums)[4], const Operand &rows, const uint32_t (&centroid)[2])
 {
 #if __CUDA_ARCH__ >= 800
@@ -88,21 +77,6 @@ __device__ inline void multiply_add(float (&sums)[4], const Operand &rows, const
             : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
             : "r"(rows.at[2 * half]), "r"(rows.at[2 * half + 1]), "r"(centroid[half]));
 #endif
-}
-
-/* Adds one step's products to two rows' totals. The tensor core starts from zero and takes the small
- * products first, so that it truncates large terms only once. */
-__device__ inline void add_step(float (&upper_totals)[2], float (&lower_totals)[2], const RowPair &rows,
-                                const Split &centroid)
-{
-    float sums[4] = {};
-    multiply_add(sums, rows.low, centroid.high);
-    multiply_add(sums, rows.high, centroid.low);
-    multiply_add(sums, rows.high, centroid.high);
-    upper_totals[0] += sums[0];
-    upper_totals[1] += sums[1];
-    lower_totals[0] += sums[2];
-    lower_totals[1] += sums[3];
 }
 
 } // namespace kl
