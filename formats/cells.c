@@ -17,6 +17,16 @@ static bool is_padding(char c, char separator)
     return c == ' ' || (c == '\t' && separator != '\t');
 }
 
+kl_words kl_cell_excerpt(kl_text_cell cell)
+{
+    return kl_excerpt(cell.start, cell.end - cell.start);
+}
+
+kl_words kl_line_excerpt(const char *start)
+{
+    return kl_excerpt(start, (int64_t)strcspn(start, "\n"));
+}
+
 static bool is_spelled(kl_text_cell cell, const char *word)
 {
     return strlen(word) == (size_t)(cell.end - cell.start) &&

@@ -125,7 +125,7 @@ static void survey_chunks(void *state, int64_t first, int64_t end)
 static kl_status refuse_record(const reading *at, const char *record)
 {
     int64_t line = kl_line_of(&at->text, record), cells = 0;
-    kl_words excerpt = kl_excerpt(record, (int64_t)strcspn(record, "\n"));
+    kl_words excerpt = kl_line_excerpt(record);
     for (kl_text_cell cell = {0}; !cell.last; cells++) {
         cell = kl_next_cell(&record, at->dialect.separator);
         if (cell.unclosed)
@@ -190,9 +190,7 @@ static kl_status name_columns(reading *at)
         for (int64_t number = j; job->status == KL_OK && at->names->count == j; number++) {
             char name[256];
             int length = snprintf(name, sizeof name, "%s_%ld",
-                                  cell.start != cell.end ? kl_excerpt(cell.start, cell.end - cell.start).text
-                                                         : "column",
-                                  number);
+                                  cell.start != cell.end ? kl_cell_excerpt(cell).text : "column", number);
             kl_texts_intern(job, at->names, name, length);
         }
     }
@@ -203,7 +201,7 @@ static kl_status name_columns(reading *at)
 static void note_words(const reading *at, const column_survey *found, const char *name, int64_t numbers)
 {
     kl_text_cell word = found->first_word;
-    kl_words excerpt = kl_excerpt(word.start, word.end - word.start);
+    kl_words excerpt = kl_cell_excerpt(word);
     bool has_unit = kl_is_number_with_unit(word, at->dialect.decimal);
     if (found->kinds[KL_NOT_AVAILABLE] && word.end - word.start == 2 &&
         strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 2)
@@ -244,8 +242,8 @@ static kl_dtype type_of(const reading *at, const column_survey *found, const cha
         kl_note(at->job,
                 "in column %s, \"%s\" on line %ld is taken for a missing number (%s such). If it is not, add "
                 "text=%s",
-                name, kl_excerpt(first.start, first.end - first.start).text,
-                kl_line_of(&at->text, first.start), kl_count_words(found->placeholders).text, name);
+                name, kl_cell_excerpt(first).text, kl_line_of(&at->text, first.start),
+                kl_count_words(found->placeholders).text, name);
     return KL_FLOAT64;
 }
 
@@ -263,7 +261,7 @@ static void note_total(const reading *at)
         kl_note(
             at->job,
             "the last row, \"%s\", looks like a summary, and is read as data. To leave it out, add limit=%ld",
-            kl_excerpt(part->last, (int64_t)strcspn(part->last, "\n")).text, at->rows - 1);
+            kl_line_excerpt(part->last).text, at->rows - 1);
 }
 
 /* Makes a column text, and gives its number. It is named, or given by its position. */

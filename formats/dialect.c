@@ -141,8 +141,7 @@ static char choose_decimal(kl_job *job, const sample *taken, int first)
     bool comma = taken->separator == ';';
     if (taken->separator != ',')
         kl_note(job, "the comma in %s is taken for a %s mark. If it is not one, add decimal=%c",
-                kl_excerpt(doubtful.start, doubtful.end - doubtful.start).text,
-                comma ? "decimal" : "thousands", comma ? '.' : ',');
+                kl_cell_excerpt(doubtful).text, comma ? "decimal" : "thousands", comma ? '.' : ',');
     return comma ? ',' : '.';
 }
 
@@ -194,7 +193,7 @@ static bool is_header(kl_job *job, const sample *taken, int first, char decimal)
 {
     const record *top = &taken->records[first];
     header_signs signs = compare_with_body(taken, first, decimal);
-    kl_words line = kl_excerpt(top->start, (int64_t)strcspn(top->start, "\n"));
+    kl_words line = kl_line_excerpt(top->start);
     bool header = signs.word_over_numbers || (signs.counts_up && top->first_is_empty) ||
                   (is_all_words(top) && !signs.word_recurs);
     bool is_sure = header ? signs.word_over_numbers && !signs.number_over_numbers &&
@@ -265,10 +264,8 @@ static void note_doubtful_comment(kl_job *job, const kl_text_file *text, const k
     if (first)
         kl_note(job,
                 "lines that start with # are skipped as comments, such as line %ld, \"%s\" (%s such). If "
-                "they are "
-                "data, quote their first cells",
-                kl_line_of(text, first), kl_excerpt(first, (int64_t)strcspn(first, "\n")).text,
-                kl_count_words(count).text);
+                "they are data, quote their first cells",
+                kl_line_of(text, first), kl_line_excerpt(first).text, kl_count_words(count).text);
 }
 
 kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *text,
@@ -288,12 +285,10 @@ kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *t
         return kl_fail(
             job, KL_FILE_ERROR,
             "line %ld of %s, \"%s\", could be one number or two. Add decimal=, for one, or sep=, for two",
-            kl_line_of(text, taken.records[1].start), path,
-            kl_excerpt(taken.records[1].start, (int64_t)strcspn(taken.records[1].start, "\n")).text);
+            kl_line_of(text, taken.records[1].start), path, kl_line_excerpt(taken.records[1].start).text);
     if (first > 0)
         kl_note(job, "the table starts on line %ld; what is above it, from \"%s\", is skipped",
-                kl_line_of(text, taken.records[first].start),
-                kl_excerpt(taken.records[0].start, (int64_t)strcspn(taken.records[0].start, "\n")).text);
+                kl_line_of(text, taken.records[first].start), kl_line_excerpt(taken.records[0].start).text);
 
     *dialect = (kl_dialect){.separator = taken.separator, .decimal = options->decimal};
     if (!dialect->decimal) dialect->decimal = choose_decimal(job, &taken, first);

@@ -85,7 +85,7 @@ static bool looks_like_text(const kl_input *input)
 
 static bool looks_like_fasta(const kl_input *input)
 {
-    const char *text = input->head + (starts_with(input, "\xef\xbb\xbf") ? 3 : 0);
+    const char *text = kl_past_mark(input->head);
     text += strspn(text, " \t\r\n");
     const char *second = text + strcspn(text, "\r\n");
     return *text == '>' && strcspn(second, ",;0123456789") >= strcspn(second, ">");

@@ -59,5 +59,11 @@ kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text);
  * read. */
 kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_text_file *text);
 
+/* Past UTF-8's byte-order mark, if the text starts with one. */
+static inline const char *kl_past_mark(const char *text)
+{
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
 /* The line, from 1, that holds a byte of the text. */
 int64_t kl_line_of(const kl_text_file *text, const char *at);

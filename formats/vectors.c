@@ -86,7 +86,7 @@ static bool has_binary_rows(const kl_input *input, counts_line declared)
 bool kl_looks_like_vectors(const kl_input *input)
 {
     enum { LEAST_COLUMNS = 5 };
-    const char *at = input->head + (strncmp(input->head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    const char *at = kl_past_mark(input->head);
     counts_line declared = read_counts(at);
     if (has_binary_rows(input, declared)) return true;
     int lines = 0, words = 0;
@@ -143,8 +143,7 @@ static void find_binary_rows(reading *at, int64_t limit)
         if (word_goes_on(space + 1, at->columns))
             kl_fail(at->job, KL_FILE_ERROR,
                     "in %s, the word that starts \"%s\" has a space in it, which this format cannot hold. "
-                    "Save it with _ "
-                    "for the space",
+                    "Save it with _ for the space",
                     at->input->path, kl_excerpt(next, space - next).text);
         add_row(at, next, space);
         next = space + 1 + 4 * at->columns;
@@ -164,7 +163,7 @@ static void refuse_line(const reading *at, const char *numbers)
             kl_fail(at->job, KL_FILE_ERROR,
                     "line %ld of %s has \"%s\" where a finite number should be. A line is one word, and then "
                     "its numbers",
-                    line, at->input->path, kl_excerpt(token.start, token.end - token.start).text);
+                    line, at->input->path, kl_cell_excerpt(token).text);
     if (at->columns <= 0)
         kl_fail(at->job, KL_FILE_ERROR,
                 "line %ld of %s has no numbers after its word. Spaces or tabs must separate them", line,

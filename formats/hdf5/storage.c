@@ -14,8 +14,7 @@ static void check_filters(kl_job *job, hid_t dataset, hid_t creation)
         if (H5Zfilter_avail(filter) <= 0)
             kl_fail(job, KL_FILE_ERROR,
                     "%s needs the HDF5 filter %s (%d), which is not installed. Put its plugin on "
-                    "HDF5_PLUGIN_PATH, or "
-                    "save the data with gzip",
+                    "HDF5_PLUGIN_PATH, or save the data with gzip",
                     kl_hdf5_name(dataset).text, name, filter);
     }
 }
