@@ -1,4 +1,4 @@
-#include "formats/dialect.h"
+#include "formats/delimited/dialect.h"
 
 #include <strings.h>
 

@@ -1,0 +1,17 @@
+/* What the columns of delimited text are called, and what type each takes. Row names are no column. */
+#pragma once
+
+#include "formats/delimited/survey.h"
+
+typedef struct {
+    kl_dtype dtype; /* KL_DTYPES stands for text */
+    bool is_forced; /* to be text, so that a quoted NA is not missing */
+    bool is_prose;  /* no cell is missing */
+} kl_column_type;
+
+/* Release them even if the job fails. */
+kl_texts *kl_name_columns(const kl_survey *survey);
+
+/* One for each name, from the survey's arena. Notes whatever may surprise. NULL if the job fails. */
+const kl_column_type *kl_type_columns(kl_survey *survey, const kl_texts *names,
+                                      const kl_delimited_options *options);
