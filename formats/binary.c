@@ -16,6 +16,20 @@ typedef struct {
     atomic_bool failed;
 } read_task;
 
+int64_t kl_layout_columns(const kl_layout *layout)
+{
+    int64_t columns = 1;
+    for (int i = 1; i < layout->rank; i++) columns *= layout->shape[i];
+    return columns;
+}
+
+double kl_stored_bytes(const kl_layout *layout)
+{
+    double bytes = layout->encoding.size;
+    for (int i = 0; i < layout->rank; i++) bytes *= (double)layout->shape[i];
+    return bytes;
+}
+
 static void decode_tiles(void *state, int64_t first, int64_t end)
 {
     read_task *task = state;
@@ -71,8 +85,7 @@ static void turn_tiles(void *state, int64_t first, int64_t end)
 kl_status kl_read_binary_rows(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t first,
                               int64_t rows, void *to)
 {
-    read_task task = {input, layout, first, rows, 1, to, false};
-    for (int i = 1; i < layout->rank; i++) task.columns *= layout->shape[i];
+    read_task task = {input, layout, first, rows, kl_layout_columns(layout), to, false};
     int64_t row_bytes = task.columns * layout->encoding.size;
     if (layout->column_major && task.columns > 1)
         kl_in_parallel(job, kl_divide_up(rows, band_of(layout)) * kl_divide_up(task.columns, STRIP),

@@ -44,6 +44,12 @@ typedef struct {
     bool column_major;
 } kl_layout;
 
+/* All dimensions but the first. */
+int64_t kl_layout_columns(const kl_layout *layout);
+
+/* What the elements take in the file. A double, since a file may declare more than an integer holds. */
+double kl_stored_bytes(const kl_layout *layout);
+
 /* The file's size must have been checked. */
 kl_status kl_read_binary_rows(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t first,
                               int64_t rows, void *to);

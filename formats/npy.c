@@ -128,9 +128,7 @@ kl_status kl_read_npy(kl_job *job, const kl_input *input, const kl_load_options 
     if (read_header(job, input, &header) != KL_OK) return job->status;
     if (header.refused) return kl_refuse_object(job, input, NULL, header.refused);
     const kl_layout *layout = &header.layout;
-    double needed = layout->encoding.size;
-    for (int i = 0; i < layout->rank; i++) needed *= (double)layout->shape[i];
-    needed += (double)layout->offset;
+    double needed = (double)layout->offset + kl_stored_bytes(layout);
     if (needed > (double)input->size)
         return kl_fail(job, KL_FILE_ERROR,
                        "%s is cut short: with its %s array it should have %s bytes, and it has %s. Fetch or "

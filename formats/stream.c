@@ -66,8 +66,7 @@ kl_value *kl_streamed(kl_job *job, kl_file_supply *stream, const kl_input *input
     if (!stream) return NULL;
     kl_layout *layout = &stream->layout, whole = *layout;
     whole.shape[0] = rows_of(layout, limit);
-    int64_t columns = 1;
-    for (int i = 1; i < layout->rank; i++) columns *= layout->shape[i];
+    int64_t columns = kl_layout_columns(layout);
 
     /* What lies in the array's own order can be read from any element, however long its rows are. */
     bool is_flat = layout->offset >= 0 && !layout->column_major;

@@ -74,8 +74,7 @@ static bool is_in_this_file(const kl_hdf5_file *file, hid_t dataset)
 static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_layout *layout)
 {
     KL_SCOPED creation = H5Dget_create_plist(dataset);
-    double bytes = layout->encoding.size;
-    for (int i = 0; i < layout->rank; i++) bytes *= (double)layout->shape[i];
+    double bytes = kl_stored_bytes(layout);
     haddr_t address = H5Dget_offset(dataset);
     bool is_whole = H5Pget_layout(creation) == H5D_CONTIGUOUS && is_in_this_file(file, dataset) &&
                     (double)H5Dget_storage_size(dataset) >= bytes &&
@@ -88,8 +87,8 @@ static void read_bands(const kl_hdf5_file *file, hid_t dataset, const stored_num
 {
     const kl_encoding *encoding = &stored->layout.encoding;
     KL_SCOPED type = stored->is_plain ? H5Dget_type(dataset) : H5Tcopy(kl_hdf5_native(encoding->dtype));
-    int64_t columns = 1, band = KL_MIN(kl_hdf5_band_rows(dataset, type), rows);
-    for (int i = 1; i < stored->layout.rank; i++) columns *= stored->layout.shape[i];
+    int64_t columns = kl_layout_columns(&stored->layout),
+            band = KL_MIN(kl_hdf5_band_rows(dataset, type), rows);
     char *undecoded = kl_is_native(encoding) ? NULL : kl_allocate(file->job, band * columns, encoding->size);
     for (int64_t done = 0; done < rows && kl_advance(file->job, (double)done / (double)rows) == KL_OK;
          done += band) {
