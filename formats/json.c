@@ -83,11 +83,8 @@ void kl_write_json_fields(kl_job *job, FILE *out, const kl_value *result)
 /* An array with no names is its nested lists alone. Anything else is an object of its parts. */
 kl_status kl_write_json(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
-    kl_value *parts = kl_parts_to_save(job, value, options.name);
+    kl_value *parts = kl_parts_to_save(job, value, options.name, options.origin);
     if (!parts) return job->status;
-    for (int i = 0; value->kind == KL_RESULT && options.origin && i < options.origin->field_count; i++)
-        kl_add_field(job, parts, options.origin->fields[i].name, kl_retain(options.origin->fields[i].value),
-                     0);
     kl_write_json_value(job, output->file,
                         parts->field_count == 1 && kl_has_elements(value) ? parts->fields->value : parts);
     fputc('\n', output->file);

@@ -183,7 +183,7 @@ kl_status kl_write_mat(kl_job *job, kl_value *value, const kl_output *output, kl
     fprintf(output->file, "%-116s%c%c%c%c%c%c%c%c%c%cIM",
             "MATLAB 5.0 MAT-file, written by kloupe " KL_VERSION, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1);
     sink to = {job, output->file, 0};
-    kl_value *parts = kl_parts_to_save(job, value, options.name);
+    kl_value *parts = kl_parts_to_save(job, value, options.name, options.origin);
     kl_texts *taken = kl_texts_new(job);
     for (int i = 0; job->status == KL_OK && i < parts->field_count; i++) {
         kl_value *whole = kl_in_memory(job, parts->fields[i].value); /* to be written by columns */
@@ -191,11 +191,6 @@ kl_status kl_write_mat(kl_job *job, kl_value *value, const kl_output *output, kl
         else kl_advise(job, ". Or save it as .h5");
         kl_release(whole);
     }
-    for (int i = 0; job->status == KL_OK && value->kind == KL_RESULT && options.origin &&
-                    i < options.origin->field_count;
-         i++)
-        put_variable(&to, options.origin->fields[i].value,
-                     legal_name(job, taken, options.origin->fields[i].name));
     kl_texts_release(taken);
     kl_release(parts);
     return job->status;

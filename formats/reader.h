@@ -67,5 +67,6 @@ kl_status kl_refuse_path(kl_job *job, const kl_input *input, const char *path, c
 kl_status kl_refuse_object(kl_job *job, const kl_input *input, const char *path, const char *type);
 
 /* A result with a field for each array that a value is saved as: itself, under `name`; or its columns or
- * fields. Row names, if any, are the one flagged KL_MOOT. NULL if the job fails. */
-kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name);
+ * fields. Row names, if any, are the one flagged KL_MOOT. The fields of `origin`, which may be NULL, follow a
+ * result's own. NULL if the job fails. */
+kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name, const kl_value *origin);

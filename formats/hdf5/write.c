@@ -178,7 +178,7 @@ static void put_origin(const kl_hdf5_output *file, const kl_value *origin)
 kl_status kl_write_hdf5(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     (void)options;
-    kl_value *parts = kl_parts_to_save(job, value, "data");
+    kl_value *parts = kl_parts_to_save(job, value, "data", NULL);
     if (!parts) return job->status;
     kl_hdf5_output file = kl_hdf5_create(job, output);
     kl_texts *names = dataset_names(job, parts);
