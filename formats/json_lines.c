@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/text_column.h"
 #include "engine/core/words.h"
 
 typedef struct {
@@ -47,39 +48,49 @@ static bool next_line(line_reader *at, bool wanted)
     return next_line(at, false);
 }
 
+static const json_t *cell_at(const json_t *records, int64_t row, const char *key)
+{
+    return json_object_get(json_array_get(records, (size_t)row), key);
+}
+
+static bool is_missing(const json_t *cell)
+{
+    return !cell || json_is_null(cell);
+}
+
+/* Numbers and flags among the text are spelled as JSON has them. */
+static kl_value *texts_of(kl_job *job, const json_t *records, int64_t rows, const char *key)
+{
+    kl_text_column column = {0};
+    for (int64_t row = 0; job->status == KL_OK && row < rows; row++) {
+        const json_t *cell = cell_at(records, row, key);
+        char *spelled = is_missing(cell) || json_is_string(cell) ? NULL : json_dumps(cell, JSON_ENCODE_ANY);
+        const char *text = spelled ? spelled : json_string_value(cell);
+        kl_add_text(job, &column, text, text ? (int64_t)strlen(text) : 0);
+        free(spelled);
+    }
+    return kl_finish_text_column(job, &column);
+}
+
 /* Integers if all are, else numbers if all are, else text. NULL if some are lists or objects. */
 static kl_value *column_of(kl_job *job, const json_t *records, const char *key)
 {
-    size_t rows = json_array_size(records), integers = 0, texts = 0;
-    for (size_t row = 0; row < rows; row++) {
-        const json_t *cell = json_object_get(json_array_get(records, row), key);
+    int64_t rows = (int64_t)json_array_size(records);
+    bool are_integers = true, has_text = false;
+    for (int64_t row = 0; row < rows; row++) {
+        const json_t *cell = cell_at(records, row, key);
         if (json_is_array(cell) || json_is_object(cell)) return NULL;
-        integers += json_is_integer(cell) || json_is_boolean(cell);
-        texts += json_is_string(cell);
+        are_integers &= json_is_integer(cell) || json_is_boolean(cell);
+        has_text |= json_is_string(cell);
     }
-    kl_value *column = kl_vector(job,
-                                 texts              ? KL_INT32
-                                 : integers == rows ? KL_INT64
-                                                    : KL_FLOAT64,
-                                 (int64_t)rows);
-    if (column && texts) column->symbols = kl_texts_new(job);
-    for (size_t row = 0; job->status == KL_OK && row < rows; row++) {
-        const json_t *cell = json_object_get(json_array_get(records, row), key);
-        bool is_missing = !cell || json_is_null(cell);
-        char *spelled =
-            texts && !is_missing && !json_is_string(cell) ? json_dumps(cell, JSON_ENCODE_ANY) : NULL;
-        const char *text = spelled ? spelled : json_string_value(cell);
-        if (texts)
-            ((int32_t *)column->data)[row] =
-                text ? kl_texts_intern(job, column->symbols, text, (int64_t)strlen(text)) : -1;
-        else if (integers == rows)
-            ((int64_t *)column->data)[row] = json_integer_value(cell) + json_is_true(cell);
-        else
-            ((double *)column->data)[row] =
-                is_missing ? (double)NAN : json_number_value(cell) + json_is_true(cell);
-        free(spelled);
+    if (has_text) return texts_of(job, records, rows, key);
+    kl_value *column = kl_vector(job, are_integers ? KL_INT64 : KL_FLOAT64, rows);
+    for (int64_t row = 0; column && row < rows; row++) {
+        const json_t *cell = cell_at(records, row, key);
+        double real = is_missing(cell) ? (double)NAN : json_number_value(cell) + json_is_true(cell);
+        if (are_integers) ((int64_t *)column->data)[row] = json_integer_value(cell) + json_is_true(cell);
+        else ((double *)column->data)[row] = real;
     }
-    if (column && texts) kl_texts_sort(job, column->symbols, column->data, (int64_t)rows);
     return column;
 }
 
