@@ -9,7 +9,9 @@
 #include "formats/cells.h"
 #include "formats/reader.h"
 
-bool kl_write_csv_text(FILE *file, const char *text, bool guard)
+/* Quotes the text if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would run
+ * as a formula. Says whether one did. */
+static bool write_text(FILE *file, const char *text, bool guard)
 {
     size_t length = strlen(text);
     const char *lead = text + strspn(text, " ");
@@ -28,13 +30,13 @@ bool kl_write_csv_text(FILE *file, const char *text, bool guard)
 
 static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guard)
 {
-    int64_t guarded = grid->row_names && kl_write_csv_text(file, kl_text(grid->row_names, row), guard);
+    int64_t guarded = grid->row_names && write_text(file, kl_text(grid->row_names, row), guard);
     for (int64_t j = 0; j < grid->column_count; j++) {
         kl_cell cell = kl_grid_cell(grid, row, j);
         if (grid->job->status != KL_OK) break; /* its file could not be read */
         if (j > 0 || grid->row_names) fputc(',', file);
         if (cell.kind != KL_CELL_TEXT) fputs(kl_cell_text(&cell), file);
-        else if (cell.text) guarded += kl_write_csv_text(file, cell.text, guard);
+        else if (cell.text) guarded += write_text(file, cell.text, guard);
         else fputs("NA", file); /* an empty line would be skipped */
     }
     fputc('\n', file);
@@ -47,7 +49,7 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
     if (grid->has_names || grid->row_names) {
         for (int64_t j = 0; j < grid->column_count; j++) {
             if (j > 0 || grid->row_names) fputc(',', file);
-            guarded += kl_write_csv_text(file, kl_text(grid->names, j), guard);
+            guarded += write_text(file, kl_text(grid->names, j), guard);
         }
         fputc('\n', file);
     }

@@ -5,10 +5,6 @@
 
 #include "engine/core/grid.h"
 
-/* Quotes the text if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would run
- * as a formula. Says whether one did. */
-bool kl_write_csv_text(FILE *file, const char *text, bool guard);
-
 /* Adds a table's rows to a file, all or none, and its header if the file is new. Another header is refused.
  */
 kl_status kl_append_csv(kl_job *job, const kl_value *table, const char *path);

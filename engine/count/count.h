@@ -16,7 +16,6 @@ typedef struct {
     kl_range range; /* lists every value in it; without it, those that occur */
     int64_t top;    /* lists only so many, the most frequent first; 0 lists all */
     kl_strategy strategy;
-
     int block_threads; /* on a GPU; 0 leaves it to the kernel */
 } kl_count_options;
 

@@ -43,7 +43,7 @@ void kl_bag_term(kl_bagger *bagger, const char *term, double weight)
     bagger->entries[bagger->entry_count++] = (struct kl_bag_entry){(int32_t)number, weight};
 }
 
-void kl_bag_text(kl_bagger *bagger, const char *text)
+static void bag_text(kl_bagger *bagger, const char *text)
 {
     while (kl_next_term(bagger->job, &text, bagger->options.keeps_case, &bagger->term))
         kl_bag_term(bagger, bagger->term.text, 1);
@@ -123,7 +123,7 @@ kl_value *kl_bags_of_texts(kl_job *job, kl_value *texts, kl_term_options options
     kl_bagger bagger = kl_bagger_open(job, options);
     for (int64_t row = 0, rows = kl_elements(texts); row < rows; row++) {
         if (row % 256 == 0 && kl_advance(job, (double)row / (double)rows) != KL_OK) break;
-        if (kl_text_at(texts, row)) kl_bag_text(&bagger, kl_text_at(texts, row));
+        if (kl_text_at(texts, row)) bag_text(&bagger, kl_text_at(texts, row));
         kl_end_bag(&bagger);
     }
     return kl_bagger_close(&bagger, texts);

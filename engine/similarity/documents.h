@@ -28,9 +28,8 @@ typedef struct {
 
 kl_bagger kl_bagger_open(kl_job *job, kl_term_options options);
 
-/* These add to the bag in hand. */
+/* Adds to the bag in hand. */
 void kl_bag_term(kl_bagger *bagger, const char *term, double weight);
-void kl_bag_text(kl_bagger *bagger, const char *text);
 
 void kl_end_bag(kl_bagger *bagger);
 
