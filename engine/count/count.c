@@ -134,13 +134,7 @@ static kl_value *count_in_table(kl_job *job, count_plan *plan)
                           .strategy = rule.bins ? options.strategy : KL_AUTO,
                           .width = width_for_tiles(plan->array),
                           .block_threads = options.block_threads};
-    kl_arena arena = {.job = job};
-    const uint64_t *table =
-        kl_tally(&arena, plan->array, pass, (kl_tally_hooks){plan, summarise_table, NULL});
-    if (table && table[rule.bins + KL_SLOT_FRACTION]) kl_refuse_fraction(job, plan->array);
-    kl_value *result = job->status == KL_OK ? summarise_table(job, table, plan) : NULL;
-    kl_arena_free(&arena);
-    return result;
+    return kl_tally(job, plan->array, pass, (kl_tally_hooks){plan, summarise_table, NULL});
 }
 
 static void keys_to_values(void *state, int64_t first, int64_t end)

@@ -58,10 +58,6 @@ kl_status kl_histogram(kl_job *job, kl_value *value, kl_histogram_options option
         make_rule(job, array, options, &rule) != KL_OK)
         return job->status;
 
-    kl_arena arena = {.job = job};
     kl_count_pass pass = {.kind = KL_BY_INTERVAL, .rule.interval = rule, .slots = rule.bins + KL_EXTRA_SLOTS};
-    const uint64_t *table = kl_tally(&arena, array, pass, (kl_tally_hooks){&rule, summarise, NULL});
-    kl_value *result = table ? summarise(job, table, &rule) : NULL;
-    kl_arena_free(&arena);
-    return kl_deliver(job, result, out);
+    return kl_deliver(job, kl_tally(job, array, pass, (kl_tally_hooks){&rule, summarise, NULL}), out);
 }

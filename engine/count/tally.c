@@ -22,7 +22,16 @@ static kl_cost cost_of(const kl_count_pass *pass, bool on_gpu)
     return cost;
 }
 
-uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
+static kl_status refuse_fraction(kl_job *job, const kl_value *array)
+{
+    kl_flagged first = kl_first_flagged(job, array, KL_HAS_FRACTION);
+    return kl_fail(job, KL_INVALID,
+                   "row %ld holds %.9g, and only whole numbers can be counted. For fractions, use histogram",
+                   first.index / kl_columns(array), first.value);
+}
+
+/* Gives the table, from the arena. */
+static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
 {
     enum { MOST_SHOWN_SLOTS = 1 << 16 };
     kl_job *job = arena->job;
@@ -42,6 +51,16 @@ uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tall
     return kl_sum_ranks(job, table.host, pass.slots) == KL_OK ? table.host : NULL;
 }
 
+kl_value *kl_tally(kl_job *job, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
+{
+    kl_arena arena = {.job = job};
+    const uint64_t *table = fill_table(&arena, array, pass, hooks);
+    if (table && table[pass.slots - KL_EXTRA_SLOTS + KL_SLOT_FRACTION]) refuse_fraction(job, array);
+    kl_value *result = job->status == KL_OK ? hooks.summarise(job, table, hooks.plan) : NULL;
+    kl_arena_free(&arena);
+    return result;
+}
+
 kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option)
 {
     if (kl_fits_in_memory(job, bins * bytes_each, "its table") && bins > (double)KL_MOST_BINS)
@@ -50,14 +69,6 @@ kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char 
     kl_explain(job, "%s asks for %s counts: ", option,
                bins < 0x1p62 ? kl_count_words((int64_t)bins).text : kl_real_words(bins).text);
     return job->status;
-}
-
-kl_status kl_refuse_fraction(kl_job *job, const kl_value *array)
-{
-    kl_flagged first = kl_first_flagged(job, array, KL_HAS_FRACTION);
-    return kl_fail(job, KL_INVALID,
-                   "row %ld holds %.9g, and only whole numbers can be counted. For fractions, use histogram",
-                   first.index / kl_columns(array), first.value);
 }
 
 static kl_whole whole_of_key(uint64_t key, kl_dtype dtype)
@@ -76,7 +87,7 @@ kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
     kl_extent extent;
     kl_stage(job, 0.1);
     if (kl_find_extent(job, array, &extent) != KL_OK) return job->status;
-    if (extent.flags & KL_HAS_FRACTION) return kl_refuse_fraction(job, array);
+    if (extent.flags & KL_HAS_FRACTION) return refuse_fraction(job, array);
     if (extent.flags & KL_HAS_INFINITY)
         return kl_fail(job, KL_INVALID,
                        "row %ld holds an infinity, which is no whole number. Give range=A..B to count it as "

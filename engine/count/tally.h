@@ -4,17 +4,15 @@
 #include "engine/core/source.h"
 #include "engine/count/count.h"
 
-/* Makes a result from a table, whole or partial. */
-typedef kl_value *kl_summarise(kl_job *job, const uint64_t *table, const void *plan);
-
 typedef struct {
     const void *plan;
-    kl_summarise *summarise; /* of the table so far, for an observer that wants partial results */
+    kl_value *(*summarise)(kl_job *job, const uint64_t *table, const void *plan); /* whole or partial */
     void (*amend)(kl_job *job, uint64_t *table, const void *plan); /* this rank's table; or NULL */
 } kl_tally_hooks;
 
-/* Runs the pass over all the array, and gives its table, [pass.slots], from the arena. */
-uint64_t *kl_tally(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks);
+/* Runs the pass over all the array, and gives the summary of its table, [pass.slots]. An observer is shown
+ * those of the table so far. Where the rule wants whole numbers, a fraction fails the job. */
+kl_value *kl_tally(kl_job *job, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks);
 
 /* Refuses a table of so many bins, each to take `bytes_each`, with its size. `option` is the one to blame. */
 kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option);
@@ -38,9 +36,6 @@ static inline kl_value_rule kl_rule_for(kl_range clipped)
 
 /* An empty vector for listing values of the array that lie in the range. */
 kl_value *kl_value_list(kl_job *job, const kl_value *array, kl_range range, int64_t length);
-
-/* Fails the job with the array's first fraction. */
-kl_status kl_refuse_fraction(kl_job *job, const kl_value *array);
 
 /* The distinct values of an array, as rising integer keys, and their counts. */
 typedef struct {

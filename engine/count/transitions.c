@@ -92,22 +92,17 @@ static kl_value *count_windows(kl_job *job, kl_value *sequences, kl_value *array
                                                : "the number of states";
     if (kl_check_bins(job, pow(size, options.order + 1), 24, blamed) != KL_OK) return NULL;
 
-    transitions_plan plan = {
-        sequences,     array, kl_retain(states), options.range, kl_clip_range(options.range, array->dtype),
-        {{0}, 0, 0, 0}};
+    transitions_plan plan = {sequences, array, kl_retain(states), options.range,
+                             .clipped = kl_clip_range(options.range, array->dtype)};
     plan.rule = (kl_window_rule){kl_rule_for(plan.clipped), options.order, options.lag,
                                  (uint32_t)pow(kl_range_size(plan.clipped), options.order + 1)};
     if (!states) plan.states = kl_value_list(job, array, options.range, (int64_t)size);
     for (int64_t i = 0; !states && plan.states && i < (int64_t)size; i++)
         ((uint64_t *)plan.states->data)[i] = (uint64_t)(options.range.low + i);
 
-    kl_arena arena = {.job = job};
     kl_count_pass pass = {
         .kind = KL_BY_WINDOW, .rule.window = plan.rule, .slots = plan.rule.bins + KL_EXTRA_SLOTS};
-    uint64_t *table = kl_tally(&arena, array, pass, (kl_tally_hooks){&plan, summarise, remove_crossings});
-    if (table && table[plan.rule.bins + KL_SLOT_FRACTION]) kl_refuse_fraction(job, array);
-    kl_value *result = job->status == KL_OK ? summarise(job, table, &plan) : NULL;
-    kl_arena_free(&arena);
+    kl_value *result = kl_tally(job, array, pass, (kl_tally_hooks){&plan, summarise, remove_crossings});
     kl_release(plan.states);
     return result;
 }
