@@ -51,6 +51,12 @@ kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus)
                                                 : (kl_links){0}};
 }
 
+kl_term_matrix kl_term_matrix_on_host(const kl_corpus *corpus)
+{
+    return (kl_term_matrix){kl_links_on_host(corpus->own_links),
+                            corpus->added_links ? kl_links_on_host(corpus->added_links) : (kl_links){0}};
+}
+
 const char *kl_term_text(const kl_corpus *corpus, int32_t term)
 {
     int64_t own = corpus->own_terms->count;

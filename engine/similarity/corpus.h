@@ -35,6 +35,7 @@ kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part);
 kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays);
 
 kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus);
+kl_term_matrix kl_term_matrix_on_host(const kl_corpus *corpus);
 
 const char *kl_term_text(const kl_corpus *corpus, int32_t term);
 

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "engine/similarity/corpus.h"
-#include "engine/similarity/term_matrix.h"
 
 enum { LISTED = 20 };
 
@@ -45,8 +44,7 @@ static void add_lists(kl_job *job, const term_pair *pairs, int count, kl_value *
 void kl_explain_score(const kl_corpus *corpus, int64_t query, int64_t document, kl_value *result)
 {
     kl_job *job = corpus->arena.job;
-    kl_term_matrix matrix = {kl_links_on_host(corpus->own_links),
-                             corpus->added_links ? kl_links_on_host(corpus->added_links) : (kl_links){0}};
+    kl_term_matrix matrix = kl_term_matrix_on_host(corpus);
     kl_bag_arrays x = corpus->queries, y = corpus->documents;
     double unit = corpus->query_units
                       ? kl_real_at(corpus->query_units, query) * kl_real_at(corpus->document_units, document)

@@ -2,7 +2,6 @@
 #include "engine/core/words.h"
 #include "engine/similarity/corpus.h"
 #include "engine/similarity/scores.h"
-#include "engine/similarity/term_matrix.h"
 
 typedef struct {
     const kl_corpus *corpus;
@@ -72,8 +71,8 @@ static void report(const kl_corpus *corpus, const kl_similarity_options *options
                    kl_value *result)
 {
     kl_job *job = corpus->arena.job;
-    int64_t pairs = kl_links_on_host(corpus->own_links).count, known = corpus->with_vectors;
-    if (corpus->added_links) pairs += kl_links_on_host(corpus->added_links).count;
+    kl_term_matrix matrix = kl_term_matrix_on_host(corpus);
+    int64_t pairs = (int64_t)matrix.own.count + matrix.added.count, known = corpus->with_vectors;
     double density = known > 1 ? 2 * (double)pairs / (double)(known * (known - 1)) : 0;
     kl_add_field(job, result, "vocabulary", kl_integer(job, corpus->terms), 0);
     kl_add_field(job, result, "coverage", kl_real(job, (double)known / KL_MAX(corpus->terms, 1)), 0);
