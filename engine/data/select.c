@@ -63,6 +63,10 @@ static void keep_meeting(selection *at, kl_condition condition)
     if (!vector->symbols && (end == condition.operand || *end))
         kl_fail(at->job, KL_INVALID, "where= compares numbers with \"%s\", which is not one",
                 condition.operand);
+    if (!vector->symbols && isnan(number))
+        kl_fail(at->job, KL_INVALID,
+                "where= cannot compare with NaN, since a missing entry meets no condition. To leave out rows "
+                "that have one, use missing=drop");
     if (kl_is_float(vector->dtype))
         number = vector->dtype == KL_FLOAT32 ? (long double)(float)number
                                              : (long double)strtod(condition.operand, NULL);

@@ -22,6 +22,9 @@ TEST(select_keeps_what_every_option_allows)
     refused("select t rows=4", "no row 4");
     refused("select t where=t.id=3", "==");
     refused("select t where=t.id>big", "big");
+    refused("select t where=t.id==NaN", "NaN", "missing=drop");
+    refused("select t where=t.\"mass (g)\"!=nan", "missing=drop");
+    assert_json("select t where=t.kind!=NaN; show ans", "row_names", "['a','b','c']");
     refused("select m where=t.id>1", "50", "4");
 }
 
