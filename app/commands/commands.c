@@ -29,12 +29,6 @@ const char *first_given(const call *in, const option *group)
     return group->name;
 }
 
-void made_data(call *in, kl_value *value)
-{
-    in->made.value = value;
-    if (value) in->made.report = description_of(&in->job, value);
-}
-
 void expect_bytes(call *in, double bytes)
 {
     kl_context *context = &in->session->context;

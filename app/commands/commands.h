@@ -11,6 +11,9 @@ extern const option seed_options[], block_options[], overwrite_options[];
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);
 
+/* The fields that `load` prints: kind, shape, dtype, and a table's columns. */
+kl_value *description_of(kl_job *job, const kl_value *value);
+
 /* Makes a new array or table the call's value, and describes it. */
 void made_data(call *in, kl_value *value);
 

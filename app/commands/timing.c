@@ -1,5 +1,6 @@
 #include "app/commands/commands.h"
 #include "app/render/text.h"
+#include "app/render/timing_result.h"
 #include "engine/core/group.h"
 #include "formats/csv.h"
 #include "formats/formats.h"

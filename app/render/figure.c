@@ -5,6 +5,7 @@
 
 #include "app/render/table.h"
 #include "app/render/text.h"
+#include "app/render/timing_result.h"
 
 #define SET_LABEL(label, words) snprintf(label, LABEL_SIZE, "%.71s", fitted(words, 40).text)
 
@@ -288,33 +289,6 @@ static void stacks_figure(const kl_value *result, const char *label_field, figur
     }
     into->title = formatted("%s on %s", rates ? "medians, with kernel time," : "each command's time",
                             alike && kl_elements(labels) ? kl_text_at(devices, 0) : "each device");
-}
-
-bool is_one_timing(const kl_value *result)
-{
-    return result->type == KL_TIMING_RESULT && kl_get(result, "bytes");
-}
-
-kl_timeline timeline_of(const kl_value *result)
-{
-    const kl_value *kernels = kl_get(result, "kernels");
-    kl_timeline timeline = {.total_ms = kl_real_at(kl_get(result, "total_ms"), 0),
-                            .overlap_ms = kl_real_at(kl_get(result, "overlap_ms"), 0)};
-    snprintf(timeline.device, sizeof timeline.device, "%s", text_field(result, "device"));
-    timeline.on_gpu = strcmp(timeline.device, "cpu") != 0;
-    timeline.spares_gpu = kl_get(result, "why");
-    for (int phase = 0; phase < KL_PHASES; phase++) {
-        timeline.ms[phase] =
-            kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text), 0);
-        timeline.bytes[phase] = kl_integer_at(kl_get(result, "bytes"), phase);
-    }
-    while (timeline.kernel_count < KL_MIN(kernels->field_count, KL_MOST_KERNELS)) {
-        const kl_value *kernel = kernels->fields[timeline.kernel_count].value;
-        timeline.kernels[timeline.kernel_count++] =
-            (kl_kernel_time){text_field(kernel, "name"), whole_field(kernel, "calls"),
-                             whole_field(kernel, "bytes"), kl_real_at(kl_get(kernel, "ms"), 0)};
-    }
-    return timeline;
 }
 
 static void timing_figure(const kl_value *result, figure *into)

@@ -87,11 +87,6 @@ bool has_figure(const kl_value *value);
 /* To be freed. NULL, with the job failed, if the value has no such picture. */
 figure *figure_of(kl_job *job, kl_value *value, figure_options options);
 
-/* Whether a result is one command's breakdown; and that as a timeline with no spans, which borrows from it.
- */
-bool is_one_timing(const kl_value *result);
-kl_timeline timeline_of(const kl_value *result);
-
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 
 /* figure_of's and draw_figure's parts that deal in single rows. */

@@ -78,9 +78,3 @@ kl_value *hold(call *in, kl_value *value);
 /* Prints a call's outcome, or its failure, in the session's format. */
 void print_outcome(call *ended);
 void print_failure(call *failed);
-
-/* A timeline as the `timing` of every JSON object has it. */
-kl_value *timing_result(kl_job *job, const kl_timeline *timeline);
-
-/* The fields that `load` prints: kind, shape, dtype, and a table's columns. */
-kl_value *description_of(kl_job *job, const kl_value *value);

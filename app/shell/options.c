@@ -219,3 +219,9 @@ kl_words option_usage(const option *form)
     return formatted("%s%s%s", usage.text, form->choices && form->type != OPTION_CHOICE ? "|" : "",
                      placeholders[form->type]);
 }
+
+kl_words option_help(const option *form)
+{
+    return formatted(form->fallback && form->fallback[0] ? "%s Default: %s." : "%s", form->help,
+                     form->fallback);
+}

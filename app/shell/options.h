@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/shell/command.h"
+#include "app/shell/suggestion.h"
 #include "app/shell/words.h"
 #include "engine/core/memory.h"
 #include "engine/core/words.h"
@@ -31,3 +32,6 @@ bool parse_whole(const char *start, const char *end, kl_whole *whole);
 
 /* Like k=N or layout=c|f. */
 kl_words option_usage(const option *form);
+
+/* Its help, and then its default. */
+kl_words option_help(const option *form);

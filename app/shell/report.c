@@ -3,76 +3,12 @@
 
 #include "app/render/table.h"
 #include "app/render/text.h"
+#include "app/render/timing_result.h"
 #include "app/shell/call.h"
-#include "engine/core/operand.h"
-#include "engine/similarity/documents.h"
 #include "formats/csv.h"
 #include "formats/json.h"
 
 enum { RESULT_ROWS = 40, LONG_RESULT_ROWS = 12 };
-
-kl_value *timing_result(kl_job *job, const kl_timeline *timeline)
-{
-    kl_value *result = kl_result(job, KL_TIMING_RESULT), *kernels = kl_container(job, KL_LIST);
-    kl_add_field(job, result, "device", kl_string(job, timeline->device), 0);
-    kl_add_field(job, result, "total_ms", kl_real(job, timeline->total_ms), 0);
-    for (int phase = 0; phase < KL_PHASES; phase++)
-        kl_add_field(job, result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text,
-                     kl_real(job, timeline->ms[phase]), 0);
-    kl_add_field(job, result, "host_ms", kl_real(job, kl_timeline_host_ms(timeline)), 0);
-    kl_add_field(job, result, "upload_bytes", kl_integer(job, timeline->bytes[KL_UPLOAD]), 0);
-    kl_add_field(job, result, "download_bytes", kl_integer(job, timeline->bytes[KL_DOWNLOAD]), 0);
-    kl_add_field(job, result, "overlap_ms", kl_real(job, timeline->overlap_ms), 0);
-    for (const kl_kernel_time *kernel = timeline->kernels;
-         kernel < timeline->kernels + timeline->kernel_count; kernel++) {
-        kl_value *entry = kl_result(job, KL_PLAIN_RESULT);
-        kl_add_field(job, entry, "name", kl_string(job, kernel->name), 0);
-        kl_add_field(job, entry, "calls", kl_integer(job, kernel->calls), 0);
-        kl_add_field(job, entry, "ms", kl_real(job, kernel->ms), 0);
-        kl_add_field(job, entry, "bytes", kl_integer(job, kernel->bytes), 0);
-        kl_add_field(job, kernels, "", entry, 0);
-    }
-    if (timeline->spares_gpu)
-        kl_add_field(job, result, "why", kl_string(job, "quicker than starting CUDA"), 0);
-    kl_add_field(job, result, "kernels", kernels, 0);
-    return result;
-}
-
-static kl_value *column_names(kl_job *job, const kl_value *table, bool of_text)
-{
-    const char **names = kl_allocate(job, table->field_count, sizeof *names);
-    int64_t count = 0;
-    for (int i = 0; names && i < table->field_count; i++)
-        if (of_text == (table->fields[i].value->symbols != NULL)) names[count++] = table->fields[i].name;
-    kl_value *vector = kl_text_vector(job, names, count);
-    kl_free(names);
-    return vector;
-}
-
-kl_value *description_of(kl_job *job, const kl_value *value)
-{
-    bool is_table = value->kind == KL_TABLE;
-    int64_t sides[2] = {kl_rows(value), value->bags ? kl_vocabulary(value->bags)->count
-                                        : is_table  ? kl_numeric_columns(value)
-                                                    : 0};
-    kl_value *result = kl_result(job, KL_PLAIN_RESULT);
-    kl_add_field(job, result, "kind", kl_string(job, kl_kind_name(value)), 0);
-    kl_add_field(job, result, "shape",
-                 value->kind == KL_ARRAY ? kl_vector_from(job, KL_INT64, value->rank, value->shape)
-                                         : kl_vector_from(job, KL_INT64, 1 + is_table, sides),
-                 0);
-    kl_add_field(job, result, "dtype",
-                 kl_string(job, value->symbols ? "text"
-                                               : kl_dtype_names[value->bags ? KL_FLOAT64
-                                                                : is_table  ? kl_table_dtype(value)
-                                                                            : value->dtype]),
-                 0);
-    if (is_table) kl_add_field(job, result, "columns", column_names(job, value, false), 0);
-    if (is_table) kl_add_field(job, result, "text_columns", column_names(job, value, true), 0);
-    if (value->kind == KL_SEQUENCES)
-        kl_add_field(job, result, "symbols", kl_integer(job, kl_elements(value)), 0);
-    return result;
-}
 
 static const kl_value *fields_to_print(const call *ended)
 {

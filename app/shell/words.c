@@ -232,33 +232,3 @@ void write_statement(FILE *out, const statement *written)
         write_word(out, &written->words[i]);
     }
 }
-
-/* Edits that turn one word into the other, a swap of neighbours counting as one. */
-static int edit_distance(const char *a, const char *b)
-{
-    enum { LONGEST = 40 };
-    int rows = (int)strnlen(a, LONGEST), columns = (int)strnlen(b, LONGEST), cost[LONGEST + 1][LONGEST + 1];
-    for (int i = 0; i <= rows; i++) {
-        for (int j = 0; j <= columns; j++) {
-            cost[i][j] = i + j;
-            if (i == 0 || j == 0) continue;
-            int replaced =
-                cost[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]));
-            cost[i][j] = KL_MIN(replaced, KL_MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                cost[i][j] = KL_MIN(cost[i][j], cost[i - 2][j - 2] + 1);
-        }
-    }
-    return cost[rows][columns];
-}
-
-void consider(suggestion *best, const char *candidate)
-{
-    int length = (int)strlen(best->misspelt), distance = edit_distance(best->misspelt, candidate);
-    if (length >= 3 && strncmp(best->misspelt, candidate, (size_t)length) == 0) distance = 1;
-    if (distance > 1 + length / 3 || distance >= length + (length == 1) ||
-        (best->text[0] && distance >= best->distance))
-        return;
-    best->distance = distance;
-    snprintf(best->text, sizeof best->text, " Did you mean %.100s?", candidate);
-}

@@ -56,12 +56,3 @@ const char *option_sign(const word *candidate);
 
 /* Writes the statement so that it reads back the same. */
 void write_statement(FILE *out, const statement *written);
-
-/* The candidate nearest to a misspelt word, as " Did you mean X?", or an empty text if none is near. */
-typedef struct {
-    const char *misspelt;
-    int distance;
-    char text[120];
-} suggestion;
-
-void consider(suggestion *best, const char *candidate);

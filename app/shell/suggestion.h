@@ -1,0 +1,10 @@
+/* The candidate nearest to a misspelt word, as " Did you mean X?", or an empty text if none is near. */
+#pragma once
+
+typedef struct {
+    const char *misspelt;
+    int distance;
+    char text[120];
+} suggestion;
+
+void consider(suggestion *best, const char *candidate);
