@@ -65,8 +65,7 @@ static kl_status plan(benchmark *run)
 
 static char *kept(benchmark *run, kl_words words)
 {
-    char *copy = kl_take(&run->in->arena, sizeof words, 1);
-    return copy ? memcpy(copy, &words, sizeof words) : NULL;
+    return copied(run->in, words.text, strlen(words.text));
 }
 
 /* Sets the words after the command's own. The last option varies fastest. */

@@ -11,6 +11,9 @@ extern const option seed_options[], block_options[], overwrite_options[];
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);
 
+/* That of its elements, or for a result the command that made it. */
+const char *type_name_of(const kl_value *value);
+
 /* The fields that `load` prints: kind, shape, dtype, and a table's columns. */
 kl_value *description_of(kl_job *job, const kl_value *value);
 
@@ -42,9 +45,6 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
 
 void run_bench(call *in);
 void run_help(call *in);
-
-/* Like "count X [range=A..B] ...". */
-void write_usage(FILE *out, const command *of);
 
 /* Every command and topic, as a man page. */
 void write_reference(FILE *out);

@@ -14,6 +14,14 @@ static kl_value *column_names(kl_job *job, const kl_value *table, bool of_text)
     return vector;
 }
 
+const char *type_name_of(const kl_value *value)
+{
+    if (value->kind == KL_RESULT) return kl_result_names[value->type];
+    if (value->symbols) return "text";
+    if (value->bags) return kl_dtype_names[KL_FLOAT64];
+    return kl_dtype_names[value->kind == KL_TABLE ? kl_table_dtype(value) : value->dtype];
+}
+
 kl_value *description_of(kl_job *job, const kl_value *value)
 {
     bool is_table = value->kind == KL_TABLE;
@@ -26,12 +34,7 @@ kl_value *description_of(kl_job *job, const kl_value *value)
                  value->kind == KL_ARRAY ? kl_vector_from(job, KL_INT64, value->rank, value->shape)
                                          : kl_vector_from(job, KL_INT64, 1 + is_table, sides),
                  0);
-    kl_add_field(job, result, "dtype",
-                 kl_string(job, value->symbols ? "text"
-                                               : kl_dtype_names[value->bags ? KL_FLOAT64
-                                                                : is_table  ? kl_table_dtype(value)
-                                                                            : value->dtype]),
-                 0);
+    kl_add_field(job, result, "dtype", kl_string(job, type_name_of(value)), 0);
     if (is_table) kl_add_field(job, result, "columns", column_names(job, value, false), 0);
     if (is_table) kl_add_field(job, result, "text_columns", column_names(job, value, true), 0);
     if (value->kind == KL_SEQUENCES)

@@ -136,11 +136,8 @@ static void save_all(call *in, const char *path)
     const kl_workspace *workspace = &in->session->workspace;
     kl_value *values = hold(in, kl_result(job, KL_PLAIN_RESULT));
     for (int i = 0; i < workspace->count; i++) {
-        const kl_binding *binding = &workspace->bindings[i];
-        if (binding->spoiled)
-            kl_fail(job, KL_INVALID, "the command that was to make %s failed, so this one cannot run",
-                    binding->name);
-        kl_add_field(job, values, binding->name, kl_retain(binding->value), 0);
+        const char *name = workspace->bindings[i].name;
+        kl_add_field(job, values, name, kl_retain(named_value(in, name)), 0);
     }
     if (job->status == KL_OK) kl_save_workspace(job, values, path, whole_option(in, "overwrite"));
 }

@@ -2,19 +2,10 @@
 #include "app/commands/commands.h"
 #include "app/render/text.h"
 
-void write_usage(FILE *out, const command *of)
-{
-    const option *form;
-    fprintf(out, "%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments);
-    for (int i = 0; (form = option_at(of, i)); i++)
-        fprintf(out, " [%s=%s]", form->name, form->fallback ? form->fallback : "");
-}
-
 static void explain_command(FILE *out, const command *of, int width)
 {
     const option *form;
-    fprintf(out, "%s%s%s%s\n\n  ", of->name, of->arguments[0] ? " " : "", of->arguments,
-            option_at(of, 0) ? " [option=value...]" : "");
+    fprintf(out, "%s%s\n\n  ", synopsis_of(of).text, option_at(of, 0) ? " [option=value...]" : "");
     put_wrapped(out, formatted("%s.", of->summary).text, 2, 2, width);
     put_wrapped(out, of->details, fprintf(out, "  "), 2, width);
     for (int i = 0; (form = option_at(of, i)); i++) {

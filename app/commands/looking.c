@@ -129,10 +129,7 @@ static void run_list(call *in)
         kl_release(described);
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
-        types[count] = value->kind == KL_RESULT ? kl_result_names[value->type]
-                       : value->symbols
-                           ? "text"
-                           : kl_dtype_names[kl_has_elements(value) ? value->dtype : kl_table_dtype(value)];
+        types[count] = type_name_of(value);
         places[count] = kl_is_on_gpu(value) ? "gpu" : value->supply && !value->supply->held ? "file" : "host";
         bytes[count++] = kl_footprint(value);
     }

@@ -16,8 +16,7 @@ static void roff_line(FILE *out, const char *request, const char *text, size_t l
 static void reference_command(FILE *out, const command *of)
 {
     const option *form;
-    roff_line(out, ".SS ", formatted("%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments).text,
-              sizeof(kl_words));
+    roff_line(out, ".SS ", synopsis_of(of).text, sizeof(kl_words));
     roff_line(out, "", formatted("%s.", of->summary).text, sizeof(kl_words));
     roff_line(out, "", of->details, strlen(of->details));
     for (int i = 0; (form = option_at(of, i)); i++) {

@@ -43,9 +43,9 @@ static kl_condition condition_of(call *in, const kl_value *selected, word text)
                 if (strncmp(text.text + at, signs[i], strlen(signs[i])) != 0) continue;
                 const char *operand = text.text + at + strlen(signs[i]);
                 while (quoted && at > 0 && text.text[at - 1] == ' ') at--;
-                char *name = kl_take(&in->arena, (int64_t)at + 1, 1);
-                return (kl_condition){name ? vector_named(in, selected, memcpy(name, text.text, at)) : NULL,
-                                      (kl_comparison)i, operand + (quoted ? strspn(operand, " ") : 0)};
+                char *name = copied(in, text.text, at);
+                return (kl_condition){name ? vector_named(in, selected, name) : NULL, (kl_comparison)i,
+                                      operand + (quoted ? strspn(operand, " ") : 0)};
             }
         }
     }
@@ -108,8 +108,8 @@ static void run_table(call *in)
         const word *given = in->arguments[i];
         const char *text = given->text, *sign = text, *dot = strchr(text, '.');
         while (*sign && (*sign != '=' || given->origin[sign - text] != TYPED)) sign++;
-        char *name = *sign ? kl_take(&in->arena, sign - text + 1, 1) : NULL;
-        parts[i] = (kl_named_value){name  ? memcpy(name, text, (size_t)(sign - text))
+        char *name = *sign ? copied(in, text, (size_t)(sign - text)) : NULL;
+        parts[i] = (kl_named_value){name  ? name
                                     : dot ? dot + 1
                                           : text,
                                     named_value(in, *sign ? sign + 1 : text)};

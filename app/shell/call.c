@@ -107,9 +107,9 @@ static void check_arguments(call *to)
         kl_fail(&to->job, KL_INVALID, "%s needs %s, as in: %s", of->name, form.name, of->example);
     if (to->argument_count > form.most)
         kl_fail(&to->job, KL_INVALID,
-                "\"%s\" is one word too many for: %s %s. Write options as name=value, and quote a name with "
+                "\"%s\" is one word too many for: %s. Write options as name=value, and quote a name with "
                 "spaces in it",
-                to->arguments[form.most]->text, of->name, of->arguments);
+                to->arguments[form.most]->text, synopsis_of(of).text);
 }
 
 kl_status call_bind(call *to, const word *words, int count)
@@ -165,6 +165,12 @@ const option_value *option_of(const call *in, const char *name)
 const char *path_argument(call *in, int index)
 {
     return expand_path(&in->arena, *in->arguments[index]);
+}
+
+char *copied(call *in, const char *text, size_t length)
+{
+    char *copy = kl_take(&in->arena, (int64_t)length + 1, 1);
+    return copy ? memcpy(copy, text, length) : NULL;
 }
 
 kl_value *hold(call *in, kl_value *value)

@@ -57,6 +57,12 @@ static inline int64_t whole_option(const call *in, const char *name)
 
 const char *path_argument(call *in, int index);
 
+/* Whether it can be named after a dot. */
+static inline bool is_nameable(const kl_field *field)
+{
+    return field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST;
+}
+
 /* The value that a text like `r.labels` names, which lasts as long as the call. NULL, with the job failed, if
  * there is none. */
 kl_value *named_value(call *in, const char *text);
@@ -71,6 +77,9 @@ static inline kl_value *value_option(call *in, const char *name)
 {
     return option_of(in, name)->given ? named_value(in, option_of(in, name)->text) : NULL;
 }
+
+/* A copy of so many bytes of a text, which lasts as long as the call. NULL if the job has failed. */
+char *copied(call *in, const char *text, size_t length);
 
 /* Keeps a value until the call ends, and gives it back. Takes NULL. */
 kl_value *hold(call *in, kl_value *value);

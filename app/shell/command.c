@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "app/render/text.h"
 #include "engine/core/context.h"
 
 static const option device_options[] = {
@@ -49,6 +50,11 @@ const option *find_option(const command *of, const char *name, int length)
     for (int i = 0; (entry = option_at(of, i)); i++)
         if (strncmp(entry->name, name, (size_t)length) == 0 && !entry->name[length]) break;
     return entry;
+}
+
+kl_words synopsis_of(const command *of)
+{
+    return formatted("%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments);
 }
 
 argument_form argument_at(const command *of, int index)

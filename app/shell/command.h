@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "engine/core/words.h"
+
 typedef enum {
     OPTION_WHOLE,    /* from `least` to `most` */
     OPTION_NUMBER,   /* finite, and no less than `least` */
@@ -77,6 +79,9 @@ const option *option_at(const command *of, int index);
 const command *find_command(const char *first, const char *second, int *words);
 
 const option *find_option(const command *of, const char *name, int length);
+
+/* Like "silhouette X LABELS". */
+kl_words synopsis_of(const command *of);
 
 /* The placeholder of an argument, like "FILE", without brackets or dots; empty if there is no such argument.
  */

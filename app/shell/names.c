@@ -40,12 +40,11 @@ static kl_value *field_of(call *in, kl_value *container, const char *owner, cons
     if (column >= 0) return hold(in, selected);
     bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT;
     const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
-    if (field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST)
-        return hold(in, kl_read_field(&in->job, field));
+    if (is_nameable(field)) return hold(in, kl_read_field(&in->job, field));
     suggestion nearest = {.misspelt = name};
     char names[500] = "";
     for (int i = 0; has_fields && i < container->field_count; i++) {
-        if (container->fields[i].flags & KL_HIDDEN || container->fields[i].value->kind == KL_LIST) continue;
+        if (!is_nameable(&container->fields[i])) continue;
         consider(&nearest, container->fields[i].name);
         kl_list_words(names, sizeof names, container->fields[i].name);
     }
@@ -68,9 +67,8 @@ static kl_value *in_memory(call *in, kl_value *value)
 kl_value *named_value(call *in, const char *text)
 {
     size_t length = strcspn(text, ".");
-    char *name = kl_take(&in->arena, (int64_t)length + 1, 1);
+    char *name = copied(in, text, length);
     if (!name) return NULL;
-    memcpy(name, text, length);
     if (!kl_look_up(&in->session->workspace, name) && (text[length] || strchr(text, '/')) &&
         access(text, F_OK) == 0)
         kl_fail(&in->job, KL_INVALID, "%s is a file, not a value. Load it first: x = load %s", text, text);

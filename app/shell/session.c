@@ -95,9 +95,8 @@ static word *take_name(call *in, const statement *given, int *count)
     size_t sign = signed_word == words ? length : 0;
     if (!signed_word || signed_word->origin[sign] != TYPED) return words;
 
-    char *name = kl_take(&in->arena, (int64_t)length + 1, 1);
+    char *name = copied(in, words[0].text, length);
     if (!name) return words;
-    memcpy(name, words[0].text, length);
     if (length == 0 || name_length(name) != length)
         kl_fail(&in->job, KL_INVALID,
                 "\"%s\" cannot be a name. Use letters, digits and _, and no digit first", name);

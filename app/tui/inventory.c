@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "app/render/table.h"
+#include "app/shell/call.h"
 
 static inventory_entry entry_for(const kl_binding *binding)
 {
@@ -15,7 +16,7 @@ static inventory_entry entry_for(const kl_binding *binding)
                              calloc((size_t)value->field_count + 1, sizeof *entry.fields),
                              0};
     for (int i = 0; entry.fields && !kl_has_elements(value) && i < value->field_count; i++) {
-        if (value->fields[i].flags & KL_HIDDEN || value->fields[i].value->kind == KL_LIST) continue;
+        if (!is_nameable(&value->fields[i])) continue;
         entry.fields[entry.field_count] = strdup(value->fields[i].name);
         entry.field_count += entry.fields[entry.field_count] != NULL;
     }

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "app/commands/commands.h"
 #include "app/render/text.h"
+#include "app/shell/options.h"
 #include "app/tui/complete.h"
 
 static void write_part(cell_canvas *sheet, int x, int y, ink colour, const char *start, const char *end)
@@ -112,10 +112,9 @@ static kl_words hint_for(const command *typed, const char *line, int cursor)
         last + length < line + cursor && last[length] == '=' ? find_option(typed, last, (int)length) : NULL;
     if (form) return formatted("%s   %s", option_usage(form).text, form->help);
 
-    kl_words usage = {""};
-    FILE *memory = fmemopen(usage.text, sizeof usage.text - 1, "w");
-    if (memory) write_usage(memory, typed);
-    if (memory) fclose(memory);
+    kl_words usage = synopsis_of(typed);
+    for (int i = 0; (form = option_at(typed, i)); i++)
+        usage = formatted("%s [%s=%s]", usage.text, form->name, form->fallback ? form->fallback : "");
     return usage;
 }
 
