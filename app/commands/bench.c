@@ -102,7 +102,7 @@ static void open_run(benchmark *run, call *inner)
     inner->job.needs_gpu = true;
     inner->job.observer = (kl_observer){.owner = &in->job, .progress = relay_progress};
     if (call_bind(inner, run->words, run->word_count + run->varied_count) == KL_OK &&
-        (!(inner->command->flags & MAKES_VALUE) || inner->command == in->command))
+        (!(inner->command->flags & MAKES_VALUE) || inner->command->flags & RUNS_COMMAND))
         kl_fail(&inner->job, KL_INVALID, "bench runs a command that loads or computes, and %s is not one",
                 inner->command->name);
 }

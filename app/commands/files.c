@@ -6,7 +6,7 @@
 #include "formats/formats.h"
 
 static const option load_options[] = {
-    {"path", OPTION_TEXT,
+    {"path", OPTION_OBJECT,
      .help = "The object within an HDF5, MAT (s/field) or .npz file. Without it, the file's only array."},
     {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
      .choices = kl_format_names},

@@ -147,6 +147,7 @@ const command timing_commands[] = {
      "total_ms, gb_per_s (the bytes that the "
      "kernels must read and write, over their time) and bandwidth_share (that, over the card's rating); and "
      "agrees, which says whether all results match.",
-     "bench strategy=per-value,per-tile,auto count m", MAKES_VALUE | IS_TIMED | TAKES_ANY_WORDS | SCALES_OUT,
-     run_bench, .options = {bench_options, timing_file_options, overwrite_options}},
+     "bench strategy=per-value,per-tile,auto count m",
+     MAKES_VALUE | IS_TIMED | TAKES_ANY_WORDS | RUNS_COMMAND | SCALES_OUT, run_bench,
+     .options = {bench_options, timing_file_options, overwrite_options}},
     {0}};

@@ -21,6 +21,7 @@ typedef enum {
     OPTION_COLUMNS, /* names or positions, with commas between */
     OPTION_VALUE,   /* a value's name, or one of `choices` */
     OPTION_FILE,
+    OPTION_OBJECT,   /* a path within the file that is the command's argument */
     OPTION_CONDITION /* VECTOR<op>VALUE; it may be given many times, and the command reads it */
 } option_type;
 
@@ -41,9 +42,10 @@ enum {
     TAKES_ANY_WORDS = 16, /* a word that is none of its options is an argument, and ends them */
     NOT_REPLAYED = 32,    /* `history` leaves it out */
     MAY_BE_NAMED = 64,    /* it has a value if it is given a name, and leaves `ans` alone */
-    BY_BLOCKS = 128,    /* it takes arrays that are not in memory; for any other they are brought in first */
-    SHARES_ROWS = 256,  /* among the ranks; any other is run whole by each */
-    LEADER_ALONE = 512, /* rank 0 runs it, since it only prints or saves */
+    BY_BLOCKS = 128,     /* it takes arrays that are not in memory; for any other they are brought in first */
+    SHARES_ROWS = 256,   /* among the ranks; any other is run whole by each */
+    LEADER_ALONE = 512,  /* rank 0 runs it, since it only prints or saves */
+    RUNS_COMMAND = 1024, /* its arguments are OPTION=V1,V2... of another command, and then that command */
     SCALES_OUT = BY_BLOCKS | SHARES_ROWS
 };
 

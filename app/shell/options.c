@@ -167,6 +167,7 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     case OPTION_FILE: value->text = expand_path(arena, text); __attribute__((fallthrough));
     case OPTION_VALUE: value->whole = index_among(form->choices, text.text); break;
     case OPTION_CONDITION: break;
+    case OPTION_OBJECT:
     case OPTION_TEXT: return true;
     }
     return end > text.text;
@@ -210,9 +211,15 @@ kl_status parse_option(kl_arena *arena, const option *form, word text, option_va
 
 kl_words option_usage(const option *form)
 {
-    static const char *const placeholders[] = {"N",    "X",       "SIZE",  "yes|no", "",
-                                               "A..B", "A..B",    "LIST",  "RxC",    "auto|cpu|gpu|gpu:N",
-                                               "TEXT", "COLUMNS", "VALUE", "FILE",   "VECTOR<op>VALUE"};
+    static const char *const placeholders[] = {
+        [OPTION_WHOLE] = "N",       [OPTION_NUMBER] = "X",
+        [OPTION_SIZE] = "SIZE",     [OPTION_FLAG] = "yes|no",
+        [OPTION_CHOICE] = "",       [OPTION_RANGE] = "A..B",
+        [OPTION_INTERVAL] = "A..B", [OPTION_LIST] = "LIST",
+        [OPTION_SHAPE] = "RxC",     [OPTION_DEVICE] = "auto|cpu|gpu|gpu:N",
+        [OPTION_TEXT] = "TEXT",     [OPTION_COLUMNS] = "COLUMNS",
+        [OPTION_VALUE] = "VALUE",   [OPTION_FILE] = "FILE",
+        [OPTION_OBJECT] = "OBJECT", [OPTION_CONDITION] = "VECTOR<op>VALUE"};
     kl_words usage = formatted("%s=", form->name);
     for (int i = 0; form->choices && form->choices[i]; i++)
         usage = formatted("%s%s%s", usage.text, i ? "|" : "", form->choices[i]);

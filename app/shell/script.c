@@ -97,7 +97,7 @@ bool computes(const char *text)
         for (int i = 0, used; i < KL_MIN(next.count, 3); i++) {
             const char *sign = strchr(next.words[i].text, '=');
             const command *named = find_command(sign && i < 2 ? sign + 1 : next.words[i].text, NULL, &used);
-            found |= named && (named->flags & COMPUTES || strcmp(named->name, "bench") == 0);
+            found |= named && named->flags & (COMPUTES | RUNS_COMMAND);
         }
         statement_free(&next);
     }

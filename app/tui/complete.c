@@ -205,14 +205,14 @@ static void offer_option_values(offers *to, const typing *now, const option *for
     if (form->type == OPTION_VALUE || form->type == OPTION_CONDITION) offer_values(to, arena);
     if (form->type == OPTION_FILE) offer_files(to, arena);
     if (form->type == OPTION_COLUMNS) offer_columns(to, now, arena);
-    if (strcmp(form->name, "path") == 0) offer_contents(to, now, arena);
+    if (form->type == OPTION_OBJECT) offer_contents(to, now, arena);
 }
 
-/* Before its command is typed, bench may vary any command's option. */
+/* Until the command that is to be run is typed, the option may be any command's. */
 static const option *option_named(const command *of, const char *name, int length)
 {
     const option *form = find_option(of, name, length);
-    for (int i = 0; !form && strcmp(of->name, "bench") == 0 && command_at(i); i++)
+    for (int i = 0; !form && of->flags & RUNS_COMMAND && command_at(i); i++)
         form = find_option(command_at(i), name, length);
     return form;
 }
@@ -221,7 +221,7 @@ static void offer_for_argument(offers *to, const char *placeholder, kl_arena *ar
 {
     bool is_topic = strcmp(placeholder, "TOPIC") == 0;
     for (const help_topic *topic = help_topics; is_topic && topic->name; topic++) offer(to, topic->name, "");
-    if (is_topic || strncmp(placeholder, "OPTION", 6) == 0) offer_commands(to, NULL);
+    if (is_topic) offer_commands(to, NULL);
     else if (strcmp(placeholder, "FILE") == 0) offer_files(to, arena);
     else if (placeholder[0] >= 'a') offer(to, placeholder, "");
     else if (placeholder[0]) offer_values(to, arena);
@@ -239,7 +239,7 @@ static void offer_for(offers *to, typing now, kl_arena *arena)
     for (int i = now.name_words; i < now.count; i++) {
         if (option_sign(&now.words[i])) continue;
         arguments++;
-        if (strcmp(now.command->name, "bench") != 0) continue;
+        if (!(now.command->flags & RUNS_COMMAND)) continue;
         now.words += i;
         now.count -= i;
         now.command =
@@ -259,7 +259,8 @@ static void offer_for(offers *to, typing now, kl_arena *arena)
     const option *form;
     if (arguments >= next.least || now.command->flags & TAKES_ANY_WORDS)
         for (int i = 0; (form = option_at(now.command, i)); i++) offer(to, form->name, "=");
-    offer_for_argument(to, next.name, arena);
+    if (now.command->flags & RUNS_COMMAND) offer_commands(to, NULL);
+    else offer_for_argument(to, next.name, arena);
 }
 
 /* Readline wants the start that all share in the first place. */

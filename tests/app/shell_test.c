@@ -125,6 +125,13 @@ TEST(every_command_has_its_help)
     }
 }
 
+TEST(a_script_is_seen_to_compute_before_it_runs)
+{
+    assert_true(computes("list; r = count x"));
+    assert_true(computes("b=bench runs=3 strategy=auto count x"));
+    assert_false(computes("load a.csv; show a # count a"));
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +143,7 @@ int test_shell(void)
         LISTED(source_runs_a_script_and_tells_where_it_failed),
         LISTED(history_replays),
         LISTED(every_command_has_its_help),
+        LISTED(a_script_is_seen_to_compute_before_it_runs),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }
