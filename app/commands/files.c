@@ -147,9 +147,10 @@ static void save_value(call *in, const char *text, const char *path)
 {
     kl_value *value = named_value(in, text);
     if (!value) return;
-    const char *dot = strchr(text, '.');
-    const kl_value *whole = dot ? named_value(in, formatted("%.*s", (int)(dot - text), text).text) : value;
-    kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), dot ? dot + 1 : text,
+    const char *field = field_name(text);
+    const kl_value *whole =
+        field ? named_value(in, formatted("%.*s", (int)(field - 1 - text), text).text) : value;
+    kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), field ? field : text,
                                whole ? whole->origin : NULL};
     kl_save(&in->job, value, path, options);
 }

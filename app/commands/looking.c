@@ -91,9 +91,11 @@ static void run_plot(call *in)
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
     kl_value *by = value_option(in, "by");
     if (job->status != KL_OK) return;
-    in->made.figure = figure_of(
-        job, value,
-        (figure_options){.kind = option_of(in, "kind")->text, .log = whole_option(in, "log"), .by = by});
+    in->made.figure = figure_of(job, value,
+                                (figure_options){.kind = option_of(in, "kind")->text,
+                                                 .log = whole_option(in, "log"),
+                                                 .by = by,
+                                                 .name = field_name(name)});
     if (!in->made.figure || !path) return;
 
     kl_output output;

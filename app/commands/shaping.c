@@ -8,8 +8,15 @@ static const option describe_options[] = {
 static void run_describe(call *in)
 {
     kl_value *value = value_argument(in, 0), *by = value_option(in, "by");
-    kl_describe(&in->job, value, by, &in->made.value);
     in->made.most_rows = 200;
+    if (kl_describe(&in->job, value, by, &in->made.value) != KL_OK) return;
+
+    /* A vector is its own column 0. One that was taken from a table or a result has a better name. */
+    const char *name = field_name(in->arguments[0]->text);
+    kl_value *column = kl_get(in->made.value, "column");
+    if (!name || column->symbols || kl_columns(value) != 1) return;
+    column->symbols = kl_texts_new(&in->job);
+    kl_texts_add(&in->job, column->symbols, name, (int64_t)strlen(name));
 }
 
 static const option select_options[] = {
@@ -106,12 +113,12 @@ static void run_table(call *in)
     kl_named_value *parts = kl_take(&in->arena, in->argument_count, sizeof *parts);
     for (int i = 0; i < in->argument_count && in->job.status == KL_OK; i++) {
         const word *given = in->arguments[i];
-        const char *text = given->text, *sign = text, *dot = strchr(text, '.');
+        const char *text = given->text, *sign = text, *field = field_name(text);
         while (*sign && (*sign != '=' || given->origin[sign - text] != TYPED)) sign++;
         char *name = *sign ? copied(in, text, (size_t)(sign - text)) : NULL;
-        parts[i] = (kl_named_value){name  ? name
-                                    : dot ? dot + 1
-                                          : text,
+        parts[i] = (kl_named_value){name    ? name
+                                    : field ? field
+                                            : text,
                                     named_value(in, *sign ? sign + 1 : text)};
         const kl_value *value = parts[i].value;
         if (name && value && value->kind == KL_TABLE && value->field_count == 1)

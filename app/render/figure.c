@@ -333,7 +333,7 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_SILHOUETTE_RESULT: knives_figure(job, value, made); break;
     case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
     case KL_NEAREST_RESULT: nearest_figure(value, made); break;
-    default: scatter_figure(job, value, options.by, made); break;
+    default: scatter_figure(job, value, options, made); break;
     }
     made->log = options.log;
     if (job->status == KL_OK) return made;

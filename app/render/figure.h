@@ -78,7 +78,8 @@ typedef struct {
 typedef struct {
     const char *kind; /* or NULL for the natural one */
     bool log;
-    kl_value *by; /* labels that colour a scatter, or NULL */
+    kl_value *by;     /* labels that colour a scatter, or NULL */
+    const char *name; /* for a vector's axis, or NULL */
 } figure_options;
 
 /* Whether figure_of has a picture for the value that costs next to nothing. */
@@ -90,7 +91,7 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options);
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 
 /* figure_of's and draw_figure's parts that deal in single rows. */
-void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into);
+void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into);
 void knives_figure(kl_job *job, const kl_value *result, figure *into);
 void draw_scatter(const figure *drawn, canvas *on);
 void draw_knives(const figure *drawn, canvas *on);

@@ -36,7 +36,7 @@ static void name_axis(char *label, const kl_value *array, int column, const kl_v
 }
 
 /* A vector is drawn against its rows' numbers. */
-void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into)
+void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into)
 {
     const kl_value *array = kl_as_numbers(job, value);
     if (array && kl_elements(array) == 0)
@@ -46,7 +46,7 @@ void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into)
             drawn[FIGURE_POINTS];
     kl_value *sample = kl_sample_rows(job, array, columns, FIGURE_POINTS, 0, drawn), *flat = NULL,
              *explained = NULL, *names = NULL, *codes = NULL;
-    if (by) kl_encode_labels(job, by, rows, &names, &codes);
+    if (options.by) kl_encode_labels(job, options.by, rows, &names, &codes);
     if (columns > 2) kl_pca(job, sample, 2, &flat, &explained);
     if (job->status == KL_OK) {
         figure_points *points = &into->points;
@@ -59,6 +59,8 @@ void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into)
         name_axis(into->x_label, array, 0, explained);
         name_axis(into->y_label, array, columns > 1, explained);
         if (columns == 1) snprintf(into->x_label, LABEL_SIZE, "row");
+        if (columns == 1 && options.name)
+            snprintf(into->y_label, LABEL_SIZE, "%.71s", fitted(options.name, 40).text);
         if (names) name_groups(points, names);
         for (int64_t i = 0; i < kl_rows(placed); i++) {
             point at = columns == 1 ? (point){(double)drawn[i], kl_real_at(placed, i)}

@@ -67,6 +67,13 @@ static inline bool is_nameable(const kl_field *field)
  * there is none. */
 kl_value *named_value(call *in, const char *text);
 
+/* What follows the dot in such a text, or NULL. */
+static inline const char *field_name(const char *text)
+{
+    const char *dot = strchr(text, '.');
+    return dot ? dot + 1 : NULL;
+}
+
 static inline kl_value *value_argument(call *in, int index)
 {
     return named_value(in, in->arguments[index]->text);

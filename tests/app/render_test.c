@@ -138,6 +138,18 @@ TEST(every_figure_can_be_drawn_at_any_size)
     }
 }
 
+TEST(a_column_keeps_its_name_when_taken_alone)
+{
+    write_text("t.csv", "kind,spend,age\na,1,5\nb,2,6\nb,4,8\n");
+    run("load t.csv; r = kmeans t k=2");
+    assert_json("describe t.spend", "column", "['spend']");
+    assert_json("describe t.spend by=t.kind", "column", "['spend','spend']");
+    assert_json("describe r.labels", "column", "['labels']");
+    assert_json("describe r.centroids", "column", "['spend','age']");
+    run("plot t.spend");
+    assert_holds(printed(), "\nspend\n");
+}
+
 int test_rendering(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +161,7 @@ int test_rendering(void)
         LISTED(grouping_bins_hides_no_spike),
         LISTED(plots_name_what_they_show_in_unicode_or_ascii),
         LISTED(every_figure_can_be_drawn_at_any_size),
+        LISTED(a_column_keeps_its_name_when_taken_alone),
     };
     return cmocka_run_group_tests_name("rendering", tests, NULL, NULL);
 }
