@@ -11,6 +11,8 @@
 #include "app/tui/terminal.h"
 #include "app/tui/workbench.h"
 
+enum { NARROWEST = 20, WIDEST = 1000 };
+
 /* libgomp's idle threads spin for milliseconds. When another program has one of the cores, that makes every
  * short loop as long as a time slice. It reads this before main, so it is linked statically, to start after
  * this. */
@@ -25,6 +27,9 @@ static void fit_console(console *to, bool is_rank)
     to->is_terminal = isatty(STDOUT_FILENO) && !is_rank;
     to->look.ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
     to->look.coloured = to->is_terminal && terminal_has_colour();
+    long columns = getenv("COLUMNS") ? strtol(getenv("COLUMNS"), NULL, 10) : 0;
+    to->is_width_given = !to->is_terminal && columns > 0;
+    if (to->is_width_given) to->width = (int)KL_MAX(NARROWEST, KL_MIN(columns, WIDEST));
     if (to->is_terminal) to->width = terminal_width(STDOUT_FILENO);
 }
 

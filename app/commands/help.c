@@ -72,6 +72,6 @@ void run_help(call *in)
                 formatted(in->argument_count > 1 ? "%s %s" : "%s", in->arguments[0]->text,
                           in->arguments[in->argument_count - 1]->text)
                     .text,
-                KL_MAX(40, KL_MIN(in->session->console.width, 100) - 1));
+                KL_MAX(40, KL_MIN(in->session->console.width, USUAL_WIDTH) - 1));
     fclose(out);
 }

@@ -16,6 +16,11 @@ static const kl_value *fields_to_print(const call *ended)
     return made->report ? made->report : made->value && made->value->kind == KL_RESULT ? made->value : NULL;
 }
 
+static int plot_width(const console *to)
+{
+    return to->is_width_given ? to->width : KL_MIN(to->width, USUAL_WIDTH);
+}
+
 static void json_key(FILE *out, const char *key, const char *text)
 {
     fprintf(out, "%s\"%s\":", strcmp(key, "command") == 0 ? "{" : ",", key);
@@ -24,12 +29,12 @@ static void json_key(FILE *out, const char *key, const char *text)
 
 static void json_figure(const call *ended)
 {
+    const console *to = &ended->session->console;
     char *text = NULL;
     size_t length;
     FILE *memory = open_memstream(&text, &length);
-    if (memory)
-        print_figure(memory, ended->made.figure, 100, (look){ended->session->console.look.ascii, false});
-    if (memory && fclose(memory) == 0) json_key(ended->session->console.out, "text", text);
+    if (memory) print_figure(memory, ended->made.figure, plot_width(to), (look){to->look.ascii, false});
+    if (memory && fclose(memory) == 0) json_key(to->out, "text", text);
     free(text);
 }
 
@@ -146,7 +151,7 @@ static void print_for_people(call *ended)
     bool is_only_output = !tabled || (in->format == FORMAT_TABLE && tabled->type == KL_TIMING_RESULT);
     if (made->figure && (in->audience.shows_figures ? tabled && is_only_output
                                                     : in->format == FORMAT_TABLE || is_only_output))
-        print_figure(in->console.out, made->figure, KL_MIN(in->console.width, 100), in->console.look);
+        print_figure(in->console.out, made->figure, plot_width(&in->console), in->console.look);
 }
 
 static void print_notes(const call *ended)

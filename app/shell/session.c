@@ -11,7 +11,7 @@ const char *const format_names[] = {"table", "csv", "json", NULL};
 
 void session_open(session *opened, atomic_bool *cancel)
 {
-    *opened = (session){.console = {stdout, stderr, 100, {0}, false}, .cancel = cancel};
+    *opened = (session){.console = {stdout, stderr, .width = USUAL_WIDTH}, .cancel = cancel};
     kl_context_open(&opened->context);
 }
 

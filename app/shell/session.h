@@ -10,12 +10,16 @@ typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } output_format;
 
 extern const char *const format_names[];
 
+/* Of text that goes to a file or a pipe, and the most that a plot or a paragraph takes on a terminal. */
+enum { USUAL_WIDTH = 100 };
+
 /* Where results and messages go. */
 typedef struct {
     FILE *out, *err;
     int width;
     look look;
-    bool is_terminal; /* `out` is */
+    bool is_terminal;    /* `out` is */
+    bool is_width_given; /* by $COLUMNS, so plots take all of it */
 } console;
 
 typedef enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 } exit_status;

@@ -298,11 +298,8 @@ worker *worker_start(session *owned, const arguments *startup, int width)
     shared->busy = true;
     shared->text_from = -1;
 
-    owned->console = (console){open_stream(own, write_result),
-                               open_stream(own, write_message),
-                               width,
-                               {own->before.look.ascii, false},
-                               false};
+    owned->console = (console){open_stream(own, write_result), open_stream(own, write_message), width,
+                               .look = {own->before.look.ascii, false}};
     owned->audience =
         (audience){{own, on_progress, wants_partial, on_partial, on_warning}, on_begin, on_end, true};
     if (shared->wakes_screen >= 0 && owned->console.out && owned->console.err &&

@@ -47,6 +47,16 @@ test_piped_commands_and_data_are_read() {
     holds out "1x2 table"
 }
 
+test_a_pipe_is_as_wide_as_columns_says() {
+    local pair
+    for pair in 50:50 160:160 :100 wide:100 -3:100 1:20 99999999999999999999:1000; do
+        COLUMNS=${pair%:*} exits 0 --quiet --ascii -c 'generate moves; count ans; plot'
+        [ "$(wc -L <out)" = "${pair#*:}" ] || fail "$pair" "$(cat out)"
+    done
+    COLUMNS=50 exits 0 -c 'generate integers shape=2x99; show ans'
+    [ "$(wc -L <out)" -le 50 ] || fail "$(cat out)"
+}
+
 test_a_closed_pipe_ends_it_quietly() {
     "$kloupe" --format csv -c 'generate moves n=1e6; show ans' 2>err | head -1 >out
     if [ "$(wc -l <out)" != 1 ] || [ -s err ]; then fail "$(cat out err)"; fi

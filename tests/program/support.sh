@@ -6,7 +6,7 @@ root=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 export LC_ALL=C.UTF-8 HOME=$folder XDG_STATE_HOME=$folder/state INPUTRC=/dev/null
-unset NO_COLOR
+unset NO_COLOR COLUMNS
 cd "$folder" || exit
 ln -s "$root/sample_data" .
 
