@@ -148,7 +148,9 @@ const command session_commands[] = {
     {"source", "FILE", "Run a script", "Its values stay. Scripts may be nested 32 deep.",
      "source sample_data/clusters.kl", NOT_REPLAYED, .run = run_source},
     {"history", "", "List the commands that succeeded, or write them as a script",
-     "Each $NAME has its value, and a sourced script's commands stand in its place.",
+     "Each $NAME has its value, and a sourced script's commands stand in its place. A command that made a "
+     "file "
+     "gains overwrite=yes, so the script replaces that file each time it runs.",
      "history out=analysis.kl", NOT_REPLAYED | LEADER_ALONE, run_history,
      .options = {history_options, overwrite_options}},
     {"help", "[TOPIC...]", "Explain a command or a topic", "With no topic it lists them.", "help sweep",

@@ -47,6 +47,11 @@ kl_status call_bind(call *to, const word *words, int count);
 /* Runs it, if nothing has failed yet, and ends its job. */
 kl_status call_run(call *bound);
 
+static inline bool takes_option(const call *in, const char *name)
+{
+    return find_option(in->command, name, (int)strlen(name)) != NULL;
+}
+
 /* The option must be one of the command's. */
 const option_value *option_of(const call *in, const char *name);
 

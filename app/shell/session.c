@@ -57,12 +57,37 @@ static char *spelled(const statement *given)
     return NULL;
 }
 
-static void keep_history(session *in, const statement *given)
+/* Whether it made a file that it would refuse to replace if it were run again. */
+static bool made_new_file(const call *ended)
 {
+    return takes_option(ended, "overwrite") && !option_of(ended, "overwrite")->given &&
+           (!takes_option(ended, "out") || option_of(ended, "out")->given) &&
+           !(takes_option(ended, "append") && whole_option(ended, "append"));
+}
+
+/* Spelled so that it runs again. Words after the first argument of RUNS_COMMAND may be another command's. */
+static char *replayable(call *ended, const statement *given)
+{
+    if (!made_new_file(ended)) return spelled(given);
+    word *words = kl_take(&ended->arena, given->count + 1, sizeof *words);
+    if (!words) return NULL;
+    char text[] = "overwrite=yes", origin[sizeof text];
+    memset(origin, TYPED, sizeof origin);
+    const char *before = ended->command->flags & RUNS_COMMAND ? ended->arguments[0]->text : NULL;
+    int place = 0;
+    while (place < given->count && given->words[place].text != before) place++;
+    for (int i = 0; i < given->count; i++) words[i + (i >= place)] = given->words[i];
+    words[place] = (word){text, origin};
+    return spelled(&(statement){words, .count = given->count + 1});
+}
+
+static void keep_history(call *ended, const statement *given)
+{
+    session *in = ended->session;
     char **grown = realloc(in->history, ((size_t)in->history_count + 1) * sizeof *grown);
     if (!grown) return;
     in->history = grown;
-    in->history[in->history_count] = spelled(given);
+    in->history[in->history_count] = replayable(ended, given);
     in->history_count += in->history[in->history_count] != NULL;
 }
 
@@ -72,7 +97,7 @@ static void keep_value(call *ended, const statement *given)
     kl_value *value = ended->made.value, *origin = kl_result(job, KL_PLAIN_RESULT);
     char *text = spelled(given);
     kl_add_field(job, origin, "command", kl_string(job, text ? text : ended->word), 0);
-    if (find_option(ended->command, "seed", 4))
+    if (takes_option(ended, "seed"))
         kl_add_field(job, origin, "seed", kl_integer(job, whole_option(ended, "seed")), 0);
     kl_add_field(job, origin, "version", kl_string(job, KL_VERSION), 0);
     free(text);
@@ -171,7 +196,7 @@ exit_status run_statement(session *in, const statement *given, script_place from
     if (running.job.status == KL_OK && running.made.inner == EXIT_DONE) {
         if (kl_leads(&in->context)) print_outcome(&running);
         if (running.command->flags & IS_TIMED) keep_timing(in, &running);
-        if (!(running.command->flags & NOT_REPLAYED)) keep_history(in, given);
+        if (!(running.command->flags & NOT_REPLAYED)) keep_history(&running, given);
     }
     if (kl_agree(&running.job) != KL_OK) print_failure(&running);
     exit_status status = running.job.status == KL_OK          ? running.made.inner

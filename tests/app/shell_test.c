@@ -132,6 +132,21 @@ TEST(a_script_is_seen_to_compute_before_it_runs)
     assert_false(computes("load a.csv; show a # count a"));
 }
 
+TEST(history_replays_commands_that_made_files)
+{
+    run("x = generate moves n=9; save x x.npy; plot x; plot x out=x.svg; timing out=a.csv append=yes");
+    run("save x x.npy overwrite=yes; b=bench out=b.csv runs=1 strategy=auto count x; history out=again.kl");
+    assert_string_equal(file_text("again.kl"),
+                        "x = generate moves n=9\n"
+                        "save x x.npy overwrite=yes\n"
+                        "plot x\n"
+                        "plot x out=x.svg overwrite=yes\n"
+                        "timing out=a.csv append=yes\n"
+                        "save x x.npy overwrite=yes\n"
+                        "b=bench out=b.csv runs=1 overwrite=yes strategy=auto count x\n");
+    run("source again.kl");
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +159,7 @@ int test_shell(void)
         LISTED(history_replays),
         LISTED(every_command_has_its_help),
         LISTED(a_script_is_seen_to_compute_before_it_runs),
+        LISTED(history_replays_commands_that_made_files),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }
