@@ -86,8 +86,8 @@ static void run_devices(call *in)
     const kl_context *context = &in->session->context;
     kl_device *found = kl_take(&in->arena, MOST_GPUS + 1, sizeof *found);
     if (!found) return;
-    kl_words ids[MOST_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %d thread%s", context->cpu.detail,
-                                                             job->threads, job->threads == 1 ? "" : "s");
+    kl_words ids[MOST_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %s", context->cpu.detail,
+                                                             counted(job->threads, "thread").text);
     const char *id_texts[MOST_GPUS + 1] = {"cpu"}, *names[MOST_GPUS + 1] = {"cpu"},
                                      *details[MOST_GPUS + 1] = {cpu.text};
     int64_t memory[MOST_GPUS + 1] = {kl_available_memory()};

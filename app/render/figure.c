@@ -90,7 +90,7 @@ static void count_figure(const kl_value *result, figure *into)
     const kl_value *values = kl_get(result, "value"), *counts = kl_get(result, "count");
     int64_t length = kl_elements(values);
     into->kind = FIGURE_OF_ROWS;
-    into->title = formatted("counts of %s values", kl_count_words(whole_field(result, "total")).text);
+    into->title = formatted("counts of %s", counted(whole_field(result, "total"), "value").text);
     bool rising = !values->symbols && length > 0 &&
                   fmax(-kl_real_at(values, 0), kl_real_at(values, length - 1)) < 0x1p52;
     for (int64_t i = 1; rising && i < length; i++) rising = kl_real_at(values, i - 1) < kl_real_at(values, i);
@@ -111,7 +111,7 @@ static void histogram_figure(const kl_value *result, figure *into)
 {
     const kl_value *edges = kl_get(result, "edges"), *counts = kl_get(result, "count");
     int64_t bins = kl_elements(counts);
-    into->title = formatted("histogram of %s values", kl_count_words(whole_field(result, "total")).text);
+    into->title = formatted("histogram of %s", counted(whole_field(result, "total"), "value").text);
     start_columns(into, kl_real_at(edges, 0), kl_real_at(edges, bins), (double)bins);
     for (int64_t bin = 0; bin < bins; bin++)
         raise_column(&into->columns, (double)bin, kl_real_at(counts, bin));
@@ -149,7 +149,7 @@ static void transitions_figure(kl_job *job, const kl_value *result, figure *into
 {
     kl_grid labels;
     into->title =
-        formatted("chance of each next state (%s pairs)", kl_count_words(whole_field(result, "total")).text);
+        formatted("chance of each next state (%s)", counted(whole_field(result, "total"), "pair").text);
     SET_LABEL(into->x_label, "to");
     SET_LABEL(into->y_label, "from");
     if (kl_grid_of(job, result, &labels) == KL_OK) heat_figure(kl_get(result, "probability"), &labels, into);
@@ -161,8 +161,11 @@ static void similarity_figure(kl_job *job, const kl_value *result, figure *into)
     kl_grid labels;
     const kl_value *score = kl_get(result, "score");
     bool is_ranked = kl_get(result, "index") != NULL;
-    into->title = formatted(is_ranked ? "scores of %s rows' best %s matches" : "scores of %s rows against %s",
-                            kl_count_words(kl_rows(score)).text, kl_count_words(kl_columns(score)).text);
+    kl_words rows = counted(kl_rows(score), "row"), columns = kl_count_words(kl_columns(score));
+    into->title = !is_ranked ? formatted("scores of %s against %s", rows.text, columns.text)
+                  : kl_columns(score) == 1
+                      ? formatted("scores of the best match for %s", rows.text)
+                      : formatted("scores of the best %s matches for %s", columns.text, rows.text);
     SET_LABEL(into->x_label, is_ranked ? "rank" : "B");
     SET_LABEL(into->y_label, "A");
     if (kl_grid_of(job, score, &labels) == KL_OK) heat_figure(score, &labels, into);
@@ -214,7 +217,7 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
 static void sizes_figure(const kl_value *result, figure *into)
 {
     const kl_value *sizes = kl_get(result, "size");
-    into->title = formatted("rows in each of %ld clusters", kl_elements(sizes));
+    into->title = formatted("rows in each of %s", counted(kl_elements(sizes), "cluster").text);
     for (int64_t i = 0; i < kl_elements(sizes); i++)
         add_row(into, formatted("%ld", i).text, kl_real_at(sizes, i),
                 kl_count_words(kl_integer_at(sizes, i)).text, series_ink((int)i));
@@ -243,11 +246,10 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
         add_row(into, kl_phase_name((kl_phase)phase), ms, note.text, phase_ink((kl_phase)phase));
         for (int i = 0; is_kernel && timeline->kernel_count > 1 && i < timeline->kernel_count; i++) {
             kl_kernel_time kernel = timeline->kernels[i];
-            add_row(into, formatted("  %s", kernel.name).text, kernel.ms,
-                    formatted("%-8s %ld call%s", kl_time_words(kernel.ms).text, kernel.calls,
-                              kernel.calls == 1 ? "" : "s")
-                        .text,
-                    INK_FAINT);
+            add_row(
+                into, formatted("  %s", kernel.name).text, kernel.ms,
+                formatted("%-8s %s", kl_time_words(kernel.ms).text, counted(kernel.calls, "call").text).text,
+                INK_FAINT);
         }
     }
     add_row(into, "host", kl_timeline_host_ms(timeline), kl_time_words(kl_timeline_host_ms(timeline)).text,

@@ -39,5 +39,5 @@ void print_matches(FILE *out, const kl_value *result, int64_t most_lines, int wi
         }
         if (shown < top) fprintf(out, "    ... %s more matches\n", kl_count_words(top - shown).text);
     }
-    if (rows < kl_rows(index)) fprintf(out, "... %s more rows\n", kl_count_words(kl_rows(index) - rows).text);
+    if (rows < kl_rows(index)) fprintf(out, "... %s\n", counted(kl_rows(index) - rows, "more row").text);
 }

@@ -55,7 +55,7 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
         into->title = rows > FIGURE_POINTS
                           ? formatted("%s of %s rows, drawn at random", kl_count_words(FIGURE_POINTS).text,
                                       kl_count_words(rows).text)
-                          : formatted("%s rows", kl_count_words(rows).text);
+                          : counted(rows, "row");
         name_axis(into->x_label, array, 0, explained);
         name_axis(into->y_label, array, columns > 1, explained);
         if (columns == 1) snprintf(into->x_label, LABEL_SIZE, "row");

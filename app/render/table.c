@@ -9,9 +9,8 @@ enum { WIDEST_CELL = 48, MOST_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT =
 kl_words summary_of(const kl_value *value)
 {
     if (value->bags)
-        return formatted("%s document%s, %s terms", kl_count_words(kl_rows(value)).text,
-                         kl_rows(value) == 1 ? "" : "s",
-                         kl_count_words(kl_vocabulary(value->bags)->count).text);
+        return formatted("%s, %s", counted(kl_rows(value), "document").text,
+                         counted(kl_vocabulary(value->bags)->count, "term").text);
     switch (value->kind) {
     case KL_ARRAY:
         return formatted("%s %s%s", kl_shape_words(value->rank, value->shape).text,
@@ -19,8 +18,8 @@ kl_words summary_of(const kl_value *value)
                          value->is_vectors ? " vectors" : "");
     case KL_TABLE: return formatted("%ldx%d table", kl_rows(value), value->field_count);
     case KL_SEQUENCES:
-        return formatted("%s sequence%s, %s symbols", kl_count_words(kl_rows(value)).text,
-                         kl_rows(value) == 1 ? "" : "s", kl_count_words(kl_elements(value)).text);
+        return formatted("%s, %s", counted(kl_rows(value), "sequence").text,
+                         counted(kl_elements(value), "symbol").text);
     default: return formatted("%s", kl_result_names[value->type]);
     }
 }
@@ -147,8 +146,7 @@ void print_grid(FILE *out, const kl_grid *grid, int64_t most_rows, int width, bo
     if (grid->has_names || grid->column_count > 1) print_row(out, &plan, -1);
     for (int64_t row = 0; row < grid->rows; row = row_after(&plan, row)) {
         print_row(out, &plan, row);
-        if (row + 1 == plan.head)
-            fprintf(out, "... %s more rows\n", kl_count_words(plan.tail - plan.head).text);
+        if (row + 1 == plan.head) fprintf(out, "... %s\n", counted(plan.tail - plan.head, "more row").text);
     }
 }
 

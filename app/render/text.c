@@ -86,6 +86,11 @@ kl_words formatted(const char *format, ...)
     return words;
 }
 
+kl_words counted(int64_t count, const char *noun)
+{
+    return formatted("%s %s%s", kl_count_words(count).text, noun, count == 1 ? "" : "s");
+}
+
 kl_words short_number(double value)
 {
     if (!isfinite(value)) return formatted("%s", isnan(value) ? "NaN" : value > 0 ? "Inf" : "-Inf");

@@ -25,6 +25,9 @@ kl_words fitted(const char *text, int width);
 /* Breaks text into lines at spaces. `column` is where the first starts, and `indent` where the others do. */
 void put_wrapped(FILE *out, const char *text, int column, int indent, int width);
 
+/* Like "1 row" or "3,000 rows". */
+kl_words counted(int64_t count, const char *noun);
+
 /* A number to about six digits. */
 kl_words short_number(double value);
 

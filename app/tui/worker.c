@@ -78,7 +78,7 @@ static kl_words device_words(const kl_context *context)
         return formatted(
             "%s   %s of %s", context->gpu.name, kl_size_words((double)context->gpu.memory_used).text,
             kl_size_words((double)(settings->gpu_memory ? settings->gpu_memory : context->gpu.memory)).text);
-    return formatted("CPU, %d thread%s   %s of %s", settings->threads, settings->threads == 1 ? "" : "s",
+    return formatted("CPU, %s   %s of %s", counted(settings->threads, "thread").text,
                      kl_size_words((double)context->array_bytes).text,
                      kl_size_words((double)(settings->memory ? settings->memory
                                                              : context->array_bytes + kl_available_memory()))

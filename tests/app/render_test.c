@@ -150,6 +150,15 @@ TEST(a_column_keeps_its_name_when_taken_alone)
     assert_holds(printed(), "\nspend\n");
 }
 
+TEST(one_of_a_thing_is_singular)
+{
+    run("x = generate blobs n=1 d=1 k=1; m = generate moves n=21; similarity x x top=1; plot; plot x; show "
+        "m");
+    assert_holds(printed(), "the best match for 1 row\n");
+    assert_holds(printed(), "\n1 row\n");
+    assert_holds(printed(), "... 1 more row\n");
+}
+
 int test_rendering(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +171,7 @@ int test_rendering(void)
         LISTED(plots_name_what_they_show_in_unicode_or_ascii),
         LISTED(every_figure_can_be_drawn_at_any_size),
         LISTED(a_column_keeps_its_name_when_taken_alone),
+        LISTED(one_of_a_thing_is_singular),
     };
     return cmocka_run_group_tests_name("rendering", tests, NULL, NULL);
 }
