@@ -78,7 +78,7 @@ void put_wrapped(FILE *out, const char *text, int column, int indent, int width)
 
 kl_words formatted(const char *format, ...)
 {
-    kl_words words;
+    kl_words words = {""};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(words.text, sizeof words.text, format, arguments);

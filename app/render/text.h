@@ -31,4 +31,5 @@ kl_words counted(int64_t count, const char *noun);
 /* A number to about six digits. */
 kl_words short_number(double value);
 
+/* The bytes after its end are zeros, so equal texts are equal structs. */
 __attribute__((format(printf, 1, 2))) kl_words formatted(const char *format, ...);

@@ -73,7 +73,7 @@ test_the_panes_follow_the_work() {
     sees "Three commands to try" && sees "CPU, " && sees "F2 enlarge"
     enter "x = generate blobs k=4" && enter "s = sweep x k=2..6 replicates=4"
     sees "silhouette (sqeuclidean) by k" && sees "best k = 4" && sees "x 10000x2 float32" && sees "timing: sweep"
-    enter "histogram x" && sees "histogram of 20,000 values"
+    enter "plot s" && enter "histogram x" && sees "histogram of 20,000 values" && sees " 2/2 "
     press F3 && sees "best k = 4"
     press F4 && sees "histogram of 20,000 values"
     press F2 && loses "timing: "
