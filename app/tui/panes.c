@@ -176,7 +176,7 @@ static void draw_status(cell_canvas *sheet, pane at, const board *shared)
 static void draw_keys(cell_canvas *sheet, pane at, const viewpoint *from)
 {
     const char *const keys[][2] = {
-        {"PgUp PgDn", from->scroll ? "scrolled back" : "scroll"},
+        {"PgUp PgDn", from->scroll ? "more below" : "scroll"},
         {"F2", (const char *const[]){"enlarge plot", "enlarge text", "all panes"}[from->view]},
         {"F3 F4", "other plots"},
         {"^C", "cancel"},
@@ -193,23 +193,37 @@ static void draw_keys(cell_canvas *sheet, pane at, const viewpoint *from)
     }
 }
 
-/* Text that was asked for and does not fit, such as help, takes the plot's room until the next command. */
+/* Text that comes with no picture and does not fit, such as help, takes the plot's room until the next
+ * command. */
 static screen_layout choose_layout(const cell_canvas *sheet, const board *shared, const viewpoint *from)
 {
     layout_request asked = {sheet->canvas.width, sheet->canvas.height, from->view,
                             prompt_rows(from, sheet->canvas.width), from->values.count};
     screen_layout placed = lay_out_screen(asked);
     if (from->view != VIEW_ALL || shared->text_from < 0 ||
-        shared->transcript.count - shared->text_from <= placed.transcript.height)
+        scroll_to_line(&shared->transcript, shared->text_from - 1, placed.transcript) == 0)
         return placed;
     asked.view = VIEW_TRANSCRIPT;
     return lay_out_screen(asked);
+}
+
+/* New text is shown from the command that asked for it, however many lines are still to come. */
+static void follow_text(const board *shared, viewpoint *from)
+{
+    if (shared->text_from != from->text_from) {
+        if (from->holds_start) from->scroll = 0;
+        from->text_from = shared->text_from;
+        from->holds_start = from->text_from >= 0 && from->scroll == 0;
+    }
+    if (from->holds_start)
+        from->scroll = scroll_to_line(&shared->transcript, from->text_from - 1, from->layout.transcript);
 }
 
 void draw_workbench(cell_canvas *sheet, const board *shared, viewpoint *from)
 {
     const screen_layout *placed = &from->layout;
     from->layout = choose_layout(sheet, shared, from);
+    follow_text(shared, from);
     if (placed->status.height) draw_status(sheet, placed->status, shared);
     draw_plot(sheet, shared, from);
     if (placed->values.height) draw_values(sheet, placed->values, &from->values);

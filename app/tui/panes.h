@@ -7,8 +7,10 @@
 /* What the screen's own thread knows. */
 typedef struct {
     view view;
-    int scroll;       /* rows back from the transcript's end */
-    int figures_back; /* from the newest */
+    int scroll;        /* rows back from the transcript's end */
+    int64_t text_from; /* the board's, when it was last drawn */
+    bool holds_start;  /* of that text in view, until a key scrolls */
+    int figures_back;  /* from the newest */
     inventory values;
     const char *prompt, *line;
     int point; /* the cursor, in bytes of the line */

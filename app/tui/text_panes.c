@@ -35,6 +35,15 @@ static int rows_of(const char *text, int width)
     return rows;
 }
 
+int scroll_to_line(const transcript *lines, int64_t number, pane at)
+{
+    int rows = 0;
+    const transcript_line *line;
+    for (int64_t back = 0; back < lines->count - number && (line = transcript_line_back(lines, back)); back++)
+        rows += rows_of(line->text, at.width);
+    return KL_MAX(0, rows - at.height);
+}
+
 void draw_transcript(cell_canvas *sheet, const transcript *lines, viewpoint *from)
 {
     pane at = from->layout.transcript;

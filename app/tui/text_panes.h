@@ -12,3 +12,6 @@ void draw_prompt(cell_canvas *sheet, viewpoint *from);
 
 /* The usage of the command being typed; or, with the transcript out of sight, its last line. */
 void draw_hint(cell_canvas *sheet, const transcript *lines, const viewpoint *from);
+
+/* The `scroll` that puts the line of this number at the top of the pane. */
+int scroll_to_line(const transcript *lines, int64_t number, pane at);

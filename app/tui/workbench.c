@@ -41,10 +41,16 @@ static bool took(int number)
     return came;
 }
 
+static void scroll_to(int rows_back)
+{
+    bench.viewpoint.scroll = KL_MAX(0, rows_back);
+    bench.viewpoint.holds_start = false;
+}
+
 static int scroll_by(int pages)
 {
     int page = KL_MAX(1, bench.viewpoint.layout.transcript.height - 1);
-    bench.viewpoint.scroll = KL_MAX(0, bench.viewpoint.scroll + pages * page);
+    scroll_to(bench.viewpoint.scroll + pages * page);
     return 0;
 }
 
@@ -133,7 +139,7 @@ static void on_line(char *line)
     if (line) editor_accept(line, enqueue, bench.worker);
     else worker_enqueue(bench.worker, "quit");
     free(line);
-    bench.viewpoint.scroll = 0;
+    scroll_to(0);
     rl_set_prompt(editor_is_continuing() ? CONTINUATION_PROMPT : PROMPT);
 }
 
@@ -152,7 +158,7 @@ static void show_matches(char **matches, int count, int longest)
         transcript_write(&shared->transcript, entry.text, strlen(entry.text), INK_FAINT);
     }
     pthread_mutex_unlock(&shared->lock);
-    bench.viewpoint.scroll = 0;
+    scroll_to(0);
 }
 
 static void leave_drawing_to_us(void) {}

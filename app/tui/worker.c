@@ -209,8 +209,7 @@ static void on_end(void *owner, call *ended)
     free(shared->partial);
     shared->partial = NULL;
     shared->running = (kl_words){""};
-    shared->text_from =
-        made->text || made->shown || (made->report && !made->value) ? shared->transcript.count : -1;
+    shared->text_from = drawn || is_timing || own->has_failed ? -1 : shared->transcript.count;
     if (drawn) keep_figure(shared, drawn);
     shared->has_timing = is_timed || last;
     if (is_timed) figure_of_timeline(ended->word, &ended->job.timeline, &shared->timing);

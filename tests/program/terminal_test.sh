@@ -79,7 +79,8 @@ test_the_panes_follow_the_work() {
     press F2 && loses "timing: "
     press F2 && loses "histogram of"
     press F2 && sees "timing: histogram"
-    enter help && sees "help phases" && loses "timing: "
+    enter "describe x by=s.labels" && sees "kloupe> describe x" && loses "timing: "
+    enter help && sees "more below" && sees "kloupe> help" && sees "List what a file holds"
     press PPage PPage PPage PPage PPage PPage && sees "kloupe> x = generate blobs"
     press NPage NPage NPage NPage NPage NPage && sees "help phases"
     press C-d && shell_is_back 0
