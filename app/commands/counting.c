@@ -52,7 +52,8 @@ const command counting_commands[] = {
     {"count", "X", "Count how often each value occurs",
      "X holds any 64-bit integers, whole floats or text. Values are listed in rising order. Fields: value, "
      "count, total, distinct, outside, missing.",
-     "count m range=0..1023", COUNTS, run_count, .options = {count_options, block_options}},
+     "count m range=0..1023", COUNTS, run_count, .options = {count_options, block_options},
+     .synonyms = "unique bincount tabulate value_counts"},
     {"histogram", "X", "Count values in equal intervals",
      "Bins are as in numpy.histogram on float64: each holds its lower edge, and the last holds both. Fields: "
      "edges, count, total, below, above, missing.",

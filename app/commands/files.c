@@ -193,7 +193,8 @@ const command file_commands[] = {
      MAKES_VALUE | IS_TIMED | SHARES_ROWS,
      run_load,
      {load_options, raw_options, text_options, documents_options},
-     name_after_file},
+     name_after_file,
+     .synonyms = "open read import"},
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
      "contents sample_data/points.h5", .run = run_contents},
     {"save", "VALUE FILE", "Write a value, or all of them, to a file",
@@ -203,7 +204,7 @@ const command file_commands[] = {
      "table. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
      "save all session.h5", IS_TIMED | BY_BLOCKS | LEADER_ALONE, run_save,
-     .options = {overwrite_options, save_options}},
+     .options = {overwrite_options, save_options}, .synonyms = "write export"},
     {"restore", "FILE", "Bring back the values that save all wrote",
      "They replace values of the same names. Field: the list restored.", "restore session.h5", IS_TIMED,
      .run = run_restore},

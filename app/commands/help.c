@@ -47,7 +47,7 @@ static void explain(call *in, FILE *out, const char *asked, int width)
     int found = 0;
     for (int i = 0; (entry = command_at(i)); i++) {
         size_t length = strlen(asked);
-        consider(&nearest, entry->name);
+        consider_command(&nearest, entry, entry->name);
         if (strncmp(entry->name, asked, length) != 0 || (entry->name[length] && entry->name[length] != ' '))
             continue;
         if (found++) fputc('\n', out);

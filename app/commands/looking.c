@@ -148,7 +148,8 @@ const command looking_commands[] = {
     {"show", "VALUE", "Print a value",
      "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
      "its values, and its text columns are under text.",
-     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_show, .options = {show_options}},
+     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_show, .options = {show_options},
+     .synonyms = "head tail print disp cat view"},
     {"plot", "[VALUE]", "Draw a value",
      "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
      "if it has more columns. Silhouettes are a knife for each cluster. Counts and histograms are bars, "
@@ -156,9 +157,9 @@ const command looking_commands[] = {
      "VALUE it draws ans; plot timing draws "
      "the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_plot,
-     .options = {plot_options, overwrite_options}},
+     .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"list", "", "List the values",
      "A value whose place is gpu has a copy there, and is not uploaded again. One whose place is file is "
      "read by blocks.",
-     "list", .run = run_list},
+     "list", .run = run_list, .synonyms = "ls who whos"},
     {0}};

@@ -140,13 +140,13 @@ static void run_quit(call *in)
 
 const command session_commands[] = {
     {"drop", "NAME...", "Forget values, and free their memory", "drop all forgets them all.", "drop c",
-     .run = run_drop},
+     .run = run_drop, .synonyms = "clear del delete rm"},
     {"set", "", "Show or change the settings", "With no option it shows them.", "set threads=2 timing=no", 0,
      run_set, .options = {set_options}},
     {"devices", "", "List the CPU and the GPUs",
      "Memory is in bytes: what is available on the host, and all of a GPU's.", "devices", .run = run_devices},
     {"source", "FILE", "Run a script", "Its values stay. Scripts may be nested 32 deep.",
-     "source sample_data/clusters.kl", NOT_REPLAYED, .run = run_source},
+     "source sample_data/clusters.kl", NOT_REPLAYED, .run = run_source, .synonyms = "run"},
     {"history", "", "List the commands that succeeded, or write them as a script",
      "Each $NAME has its value, and a sourced script's commands stand in its place. A command that made a "
      "file "
@@ -154,6 +154,7 @@ const command session_commands[] = {
      "history out=analysis.kl", NOT_REPLAYED | LEADER_ALONE, run_history,
      .options = {history_options, overwrite_options}},
     {"help", "[TOPIC...]", "Explain a command or a topic", "With no topic it lists them.", "help sweep",
-     NOT_REPLAYED, .run = run_help},
-    {"quit", "", "Leave", "So does Ctrl-D at an empty prompt.", "quit", NOT_REPLAYED, .run = run_quit},
+     NOT_REPLAYED, .run = run_help, .synonyms = "? man"},
+    {"quit", "", "Leave", "So does Ctrl-D at an empty prompt.", "quit", NOT_REPLAYED, .run = run_quit,
+     .synonyms = "exit q"},
     {0}};

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "app/render/text.h"
+#include "app/shell/mistakes.h"
 #include "engine/core/group.h"
 
 void call_open(call *opened, session *in, script_place from)
@@ -26,46 +26,6 @@ void call_close(call *closed)
     kl_arena_free(&closed->arena);
     kl_job_free(&closed->job);
     closed->session->context.group.has_failed = false;
-}
-
-static kl_status refuse_command(call *to, const char *first, const char *second)
-{
-    suggestion nearest = {.misspelt = first}, nearest_kind = {.misspelt = second ? second : ""};
-    char kinds[200] = "";
-    const command *entry;
-    for (int i = 0; (entry = command_at(i)); i++) {
-        kl_words head = formatted("%.*s", (int)strcspn(entry->name, " "), entry->name);
-        consider(&nearest, head.text);
-        if (strcmp(head.text, first) != 0) continue;
-        kl_list_words(kinds, sizeof kinds, entry->name + strlen(first) + 1);
-        consider(&nearest_kind, entry->name + strlen(first) + 1);
-    }
-    if (kinds[0])
-        return kl_fail(&to->job, KL_INVALID, "%s must be followed by one of: %s.%s", first, kinds,
-                       nearest_kind.text);
-    kl_words name = formatted("%.*s", (int)name_length(first), first);
-    if (kl_look_up(&to->session->workspace, name.text))
-        return kl_fail(&to->job, KL_INVALID, "%s is a value, not a command. To see it: show %s", first,
-                       first);
-    return kl_fail(&to->job, KL_INVALID, "there is no command %s.%s To list them: help",
-                   kl_excerpt(first, (int64_t)strlen(first)).text, nearest.text);
-}
-
-static kl_status refuse_option(call *to, const char *text, int length)
-{
-    kl_words name = kl_excerpt(text, length);
-    suggestion nearest = {.misspelt = name.text};
-    char known[400] = "";
-    const option *form;
-    for (int i = 0; (form = option_at(to->command, i)); i++) {
-        consider(&nearest, form->name);
-        kl_list_words(known, sizeof known, form->name);
-    }
-    if (nearest.text[0])
-        return kl_fail(&to->job, KL_INVALID, "%s has no option %s.%s", to->command->name, name.text,
-                       nearest.text);
-    return kl_fail(&to->job, KL_INVALID, "%s has no option %s. It takes: %s", to->command->name, name.text,
-                   known[0] ? known : "none");
 }
 
 static int index_of(const command *of, const option *form)
@@ -97,19 +57,6 @@ static void take_word(call *to, const word *next)
             to->conditions[to->condition_count++] =
                 (word){next->text + length + 1, next->origin + length + 1};
     }
-}
-
-static void check_arguments(call *to)
-{
-    const command *of = to->command;
-    argument_form form = argument_at(of, to->argument_count);
-    if (to->argument_count < form.least)
-        kl_fail(&to->job, KL_INVALID, "%s needs %s, as in: %s", of->name, form.name, of->example);
-    if (to->argument_count > form.most)
-        kl_fail(&to->job, KL_INVALID,
-                "\"%s\" is one word too many for: %s. Write options as name=value, and quote a name with "
-                "spaces in it",
-                to->arguments[form.most]->text, synopsis_of(of).text);
 }
 
 kl_status call_bind(call *to, const word *words, int count)

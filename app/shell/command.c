@@ -52,6 +52,14 @@ const option *find_option(const command *of, const char *name, int length)
     return entry;
 }
 
+void consider_command(suggestion *best, const command *candidate, const char *name)
+{
+    consider(best, name);
+    if (candidate->synonyms &&
+        strstr(formatted(" %s ", candidate->synonyms).text, formatted(" %s ", best->misspelt).text))
+        suggest(best, name);
+}
+
 kl_words synopsis_of(const command *of)
 {
     return formatted("%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments);

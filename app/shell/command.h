@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "app/shell/suggestion.h"
 #include "engine/core/words.h"
 
 typedef enum {
@@ -63,6 +64,8 @@ typedef struct {
     void (*run)(call *);
     const option *options[MOST_OPTION_GROUPS]; /* each group ends in an entry with no name */
     const char *(*name_for)(call *);           /* its value's name, if that is not `ans` */
+    const char
+        *synonyms; /* other programs' words for it, with spaces between, which are answered with its name */
 } command;
 
 typedef struct {
@@ -81,6 +84,9 @@ const option *option_at(const command *of, int index);
 const command *find_command(const char *first, const char *second, int *words);
 
 const option *find_option(const command *of, const char *name, int length);
+
+/* Considers it as `name`, and suggests that outright if the word is one of its synonyms. */
+void consider_command(suggestion *best, const command *candidate, const char *name);
 
 /* Like "silhouette X LABELS". */
 kl_words synopsis_of(const command *of);

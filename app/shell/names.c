@@ -1,31 +1,9 @@
 /* From a text like `r.labels` to the value that it names. */
-#include <unistd.h>
-
 #include "app/render/table.h"
 #include "app/render/text.h"
-#include "app/shell/call.h"
+#include "app/shell/mistakes.h"
 #include "engine/core/supply.h"
 #include "engine/data/select.h"
-
-static kl_value *bound_value(call *in, const char *name)
-{
-    const kl_workspace *workspace = &in->session->workspace;
-    const kl_binding *binding = kl_look_up(workspace, name);
-    if (binding && binding->spoiled)
-        kl_fail(&in->job, KL_INVALID, "the command that was to make %s failed, so this one cannot run", name);
-    if (binding) return binding->spoiled ? NULL : binding->value;
-
-    suggestion nearest = {.misspelt = name};
-    char names[300] = "";
-    for (int i = 0; i < workspace->count; i++) {
-        if (!workspace->bindings[i].value) continue;
-        consider(&nearest, workspace->bindings[i].name);
-        kl_list_words(names, sizeof names, workspace->bindings[i].name);
-    }
-    kl_fail(&in->job, KL_INVALID, "there is no value called %s.%s %s%s", name, nearest.text,
-            names[0] ? "There are: " : "Make one with load or generate", names);
-    return NULL;
-}
 
 static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
@@ -69,9 +47,10 @@ kl_value *named_value(call *in, const char *text)
     size_t length = strcspn(text, ".");
     char *name = copied(in, text, length);
     if (!name) return NULL;
-    if (!kl_look_up(&in->session->workspace, name) && (text[length] || strchr(text, '/')) &&
-        access(text, F_OK) == 0)
-        kl_fail(&in->job, KL_INVALID, "%s is a file, not a value. Load it first: x = load %s", text, text);
-    kl_value *value = bound_value(in, name);
+    const kl_binding *binding = kl_look_up(&in->session->workspace, name);
+    if (!binding) refuse_value(in, text, name);
+    else if (binding->spoiled)
+        kl_fail(&in->job, KL_INVALID, "the command that was to make %s failed, so this one cannot run", name);
+    kl_value *value = binding && !binding->spoiled ? binding->value : NULL;
     return in_memory(in, value && text[length] ? field_of(in, value, name, text + length + 1) : value);
 }

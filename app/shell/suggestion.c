@@ -25,13 +25,19 @@ static int edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
+void suggest(suggestion *best, const char *meant)
+{
+    best->distance = 0;
+    snprintf(best->text, sizeof best->text, " Did you mean %.100s?", meant);
+}
+
 void consider(suggestion *best, const char *candidate)
 {
     int length = (int)strlen(best->misspelt), distance = edit_distance(best->misspelt, candidate);
     if (length >= 3 && strncmp(best->misspelt, candidate, (size_t)length) == 0) distance = 1;
-    if (distance > 1 + length / 3 || distance >= length + (length == 1) ||
+    if (distance > KL_MAX(1, (length + 1) / 3) || distance >= length + (length == 1) ||
         (best->text[0] && distance >= best->distance))
         return;
+    suggest(best, candidate);
     best->distance = distance;
-    snprintf(best->text, sizeof best->text, " Did you mean %.100s?", candidate);
 }

@@ -8,3 +8,6 @@ typedef struct {
 } suggestion;
 
 void consider(suggestion *best, const char *candidate);
+
+/* Takes this over any candidate, however it is spelt. */
+void suggest(suggestion *best, const char *meant);

@@ -147,6 +147,24 @@ TEST(history_replays_commands_that_made_files)
     run("source again.kl");
 }
 
+TEST(habits_from_other_programs_get_the_way_to_say_it)
+{
+    write_text("t.csv", "kind,mass\na,1\nb,2\n");
+    run("load t.csv");
+    refused("head t", "Did you mean show?");
+    refused("help filter", "Did you mean select?");
+    refused("exit", "Did you mean quit?");
+    refused("pwd", "no command pwd. To list");
+    refused("generate blobs --help", "help generate blobs");
+    refused("kmeans t --k=2", "as k=N");
+    refused("kmeans t k = 2", "as k=N");
+    refused("set device cpu", "as device=auto|cpu");
+    refused("describe t by=kind", "Did you mean t.kind?");
+    refused("show t[0]", "select t rows=");
+    refused("m = t.mass", "m = select t.mass");
+    assert_json("m = select t.mass; show m", "values", "[1,2]");
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +178,7 @@ int test_shell(void)
         LISTED(every_command_has_its_help),
         LISTED(a_script_is_seen_to_compute_before_it_runs),
         LISTED(history_replays_commands_that_made_files),
+        LISTED(habits_from_other_programs_get_the_way_to_say_it),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }
