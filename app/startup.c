@@ -1,7 +1,9 @@
 #include "app/startup.h"
 
 #include <limits.h>
+#include <unistd.h>
 
+#include "app/render/text.h"
 #include "app/samples.h"
 #include "app/shell/call.h"
 
@@ -9,8 +11,12 @@ static exit_status load_file(session *in, const char *path)
 {
     statement load = {0};
     bool made = add_word(&load, "load", TYPED) && add_word(&load, path, EXPANDED);
-    exit_status status =
-        run_statement(in, &load, (script_place){.file = "kloupe"}, made ? NULL : "not enough memory");
+    int used;
+    bool is_command = find_command(path, NULL, &used) && access(path, F_OK) != 0;
+    kl_words advice =
+        formatted("%s is a command, not a file. Give commands after -c: kloupe -c '%s ...'", path, path);
+    const char *fault = !made ? "not enough memory" : is_command ? advice.text : NULL;
+    exit_status status = run_statement(in, &load, (script_place){.file = "kloupe"}, fault);
     statement_free(&load);
     return status;
 }

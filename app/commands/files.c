@@ -89,8 +89,12 @@ static kl_load_options load_options_of(call *in)
 
 static void run_load(call *in)
 {
-    const char *path = path_argument(in, 0);
+    const char *path = input_argument(in, 0);
     kl_load_options options = load_options_of(in);
+    if (kl_has_extension(path, ".kl") && options.format == KL_ANY_FORMAT)
+        kl_fail(&in->job, KL_INVALID,
+                "%s is a script, not data. To run it: source %s, or from a shell: kloupe -f %s", path, path,
+                path);
     struct stat status;
     if (stat(path, &status) == 0) expect_bytes(in, (double)status.st_size);
     kl_value *value = NULL;
@@ -122,7 +126,7 @@ static const char *name_after_file(call *in)
 
 static void run_contents(call *in)
 {
-    kl_contents(&in->job, path_argument(in, 0), &in->made.report);
+    kl_contents(&in->job, input_argument(in, 0), &in->made.report);
 }
 
 static const option save_options[] = {
@@ -157,9 +161,12 @@ static void save_value(call *in, const char *text, const char *path)
 
 static void run_save(call *in)
 {
-    const char *path = path_argument(in, 1);
-    if (strcmp(in->arguments[0]->text, "all") == 0) save_all(in, path);
-    else save_value(in, in->arguments[0]->text, path);
+    const char *text = in->arguments[0]->text, *path = path_argument(in, 1);
+    if (field_name(text) && kl_look_up(&in->session->workspace, path))
+        kl_fail(&in->job, KL_INVALID, "save takes the value first, and then the file: save %s %s", path,
+                text);
+    else if (strcmp(text, "all") == 0) save_all(in, path);
+    else save_value(in, text, path);
     in->made.report = file_report(&in->job, path);
 }
 
@@ -167,7 +174,7 @@ static void run_restore(call *in)
 {
     kl_job *job = &in->job;
     kl_value *values = NULL;
-    if (kl_restore_workspace(job, path_argument(in, 0), &values) != KL_OK || !hold(in, values)) return;
+    if (kl_restore_workspace(job, input_argument(in, 0), &values) != KL_OK || !hold(in, values)) return;
     const char **names = kl_take(&in->arena, values->field_count, sizeof *names);
     for (int i = 0; names && i < values->field_count; i++) names[i] = values->fields[i].name;
     in->made.report = kl_result(job, KL_PLAIN_RESULT);

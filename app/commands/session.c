@@ -109,7 +109,7 @@ static void run_devices(call *in)
 
 static void run_source(call *in)
 {
-    const char *path = path_argument(in, 0);
+    const char *path = input_argument(in, 0);
     char *text = NULL;
     if (in->place.depth == DEEPEST_SOURCE)
         kl_fail(&in->job, KL_INVALID, "scripts are nested %d deep. Does %s source itself?", DEEPEST_SOURCE,

@@ -114,6 +114,13 @@ const char *path_argument(call *in, int index)
     return expand_path(&in->arena, *in->arguments[index]);
 }
 
+const char *input_argument(call *in, int index)
+{
+    const char *path = path_argument(in, index);
+    check_spelling_of_path(in, path);
+    return path;
+}
+
 char *copied(call *in, const char *text, size_t length)
 {
     char *copy = kl_take(&in->arena, (int64_t)length + 1, 1);

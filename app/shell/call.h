@@ -62,6 +62,9 @@ static inline int64_t whole_option(const call *in, const char *name)
 
 const char *path_argument(call *in, int index);
 
+/* The same, of a file to be read. The job fails if its name is plainly misspelt. */
+const char *input_argument(call *in, int index);
+
 /* Whether it can be named after a dot. */
 static inline bool is_nameable(const kl_field *field)
 {

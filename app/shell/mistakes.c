@@ -1,5 +1,7 @@
 #include "app/shell/mistakes.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <unistd.h>
 
 #include "app/render/text.h"
@@ -82,6 +84,21 @@ void check_arguments(call *to)
                 "\"%s\" is one word too many for: %s. Write options as name=value, and quote anything with "
                 "spaces in it",
                 extra, synopsis_of(of).text);
+}
+
+void check_spelling_of_path(call *to, const char *path)
+{
+    if (strcmp(path, "-") == 0 || access(path, F_OK) == 0 || errno != ENOENT) return;
+    const char *slash = strrchr(path, '/'),
+               *folder = slash ? copied(to, path, (size_t)(slash + 1 - path)) : ".";
+    suggestion nearest = {.misspelt = slash ? slash + 1 : path};
+    DIR *listing = folder ? opendir(folder) : NULL;
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (entry->d_name[0] != '.' && strcmp(entry->d_name, nearest.misspelt) != 0)
+            consider(&nearest, entry->d_name);
+    if (listing) closedir(listing);
+    if (nearest.text[0])
+        kl_fail(&to->job, KL_FILE_ERROR, "cannot open %s: %s.%s", path, strerror(ENOENT), nearest.text);
 }
 
 void refuse_value(call *to, const char *text, const char *name)

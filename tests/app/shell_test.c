@@ -165,6 +165,19 @@ TEST(habits_from_other_programs_get_the_way_to_say_it)
     assert_json("m = select t.mass; show m", "values", "[1,2]");
 }
 
+TEST(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out)
+{
+    write_text("sales.csv", "1\n2\n");
+    write_text("job.kl", "load sales.csv\n");
+    refused("load sales.cvs", "cannot open sales.cvs", "Did you mean sales.csv?");
+    refused("contents ./sales", "Did you mean sales.csv?");
+    refused("source jbo.kl", "Did you mean job.kl?");
+    refused("load nothing-like-it.csv", "working folder");
+    refused("load job.kl", "source job.kl");
+    run("load job.kl format=documents; source job.kl");
+    refused("save copy.csv sales", "save sales copy.csv");
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +192,7 @@ int test_shell(void)
         LISTED(a_script_is_seen_to_compute_before_it_runs),
         LISTED(history_replays_commands_that_made_files),
         LISTED(habits_from_other_programs_get_the_way_to_say_it),
+        LISTED(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }

@@ -28,6 +28,8 @@ test_a_failure_exits_with_1_and_says_where() {
     exits 1 <bad.kl && holds err "stdin:2: "
     exits 1 -f absent.kl && holds err "absent.kl"
     exits 1 absent.csv -c list
+    exits 1 bad.kl && holds err "kloupe -f bad.kl"
+    exits 1 sweep points.h5 && holds err "kloupe -c 'sweep"
     exits 0 -c 'quit; nonsense'
     "$kloupe" -c help >/dev/full 2>err && fail "a full disk went unnoticed"
     holds err "standard output"
