@@ -196,14 +196,14 @@ const command file_commands[] = {
      "Documents are a file's lines with format=documents, a folder's files, a column=, or JSON Lines of "
      "{\"term\": weight} maps. "
      "FILE may be - for standard input.",
-     "x = load sample_data/points.h5 path=/points",
+     "x = load $SAMPLES/points.h5 path=/points",
      MAKES_VALUE | IS_TIMED | SHARES_ROWS,
      run_load,
      {load_options, raw_options, text_options, documents_options},
      name_after_file,
      .synonyms = "open read import"},
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
-     "contents sample_data/points.h5", .run = run_contents},
+     "contents $SAMPLES/points.h5", .run = run_contents},
     {"save", "VALUE FILE", "Write a value, or all of them, to a file",
      "The format goes by the extension: .h5, .npy, .mat, .csv, .json, or raw for .dat, .bin and .raw. In "
      "HDF5, MAT "

@@ -27,6 +27,7 @@ static void list_everything(FILE *out)
     fputs("\nTopics\n", out);
     for (const help_topic *topic = help_topics; topic->name; topic++)
         fprintf(out, "  help %-13s %s\n", topic->name, topic->summary);
+    fputs("\nKeys, file formats and limits: man kloupe. A first tour: man kloupe-tutorial\n", out);
 }
 
 /* A line of a topic that starts with a space is laid out by hand. Any other is a paragraph. */

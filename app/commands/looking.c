@@ -159,7 +159,8 @@ const command looking_commands[] = {
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_plot,
      .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"list", "", "List the values",
-     "A value whose place is gpu has a copy there, and is not uploaded again. One whose place is file is "
+     "A table's shape and dtype are those of its numeric columns. A value whose place is gpu has a copy "
+     "there, and is not uploaded again. One whose place is file is "
      "read by blocks.",
      "list", .run = run_list, .synonyms = "ls who whos"},
     {0}};

@@ -146,7 +146,7 @@ const command session_commands[] = {
     {"devices", "", "List the CPU and the GPUs",
      "Memory is in bytes: what is available on the host, and all of a GPU's.", "devices", .run = run_devices},
     {"source", "FILE", "Run a script", "Its values stay. Scripts may be nested 32 deep.",
-     "source sample_data/clusters.kl", NOT_REPLAYED, .run = run_source, .synonyms = "run"},
+     "source $SAMPLES/clusters.kl", NOT_REPLAYED, .run = run_source, .synonyms = "run"},
     {"history", "", "List the commands that succeeded, or write them as a script",
      "Each $NAME has its value, and a sourced script's commands stand in its place. A command that made a "
      "file "

@@ -105,8 +105,9 @@ test_the_reference_is_current_and_its_examples_run() {
     exits 0 --reference
     cmp -s out "$root/man/kloupe-commands.7" || fail "Run: build/kloupe --reference >man/kloupe-commands.7"
     sed -n '/^Example:$/{n;s/^\.B //;s/\\-/-/g;p;}' out >examples.kl
-    exits 0 -c 'x = generate blobs; s = sweep x; v = load sample_data/words.bin; d = load sample_data/news.csv column=text' \
-        -f <(sed 's/n=1e5 d=8/n=1e3 d=8/; s/1024x1024/64x64/' examples.kl)
+    mkdir elsewhere && cd elsewhere || exit
+    exits 0 -c "x = generate blobs; s = sweep x; v = load \$SAMPLES/words.bin; d = load \$SAMPLES/news.csv column=text" \
+        -f <(sed 's/n=1e5 d=8/n=1e3 d=8/; s/1024x1024/64x64/' ../examples.kl)
     holds out "saved analysis.kl"
 }
 
