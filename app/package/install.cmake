@@ -37,6 +37,7 @@ set(CPACK_PACKAGE_CONTACT "The kloupe project" CACHE STRING "The .deb's Maintain
 set(CPACK_PACKAGE_DESCRIPTION "A terminal workbench for exact counts, k-means sweeps and document
 similarity, with its C library, manual and sample data.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/compress_manual.cmake)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

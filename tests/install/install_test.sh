@@ -32,6 +32,7 @@ test_the_demo_and_the_scripts_run_from_any_folder() {
 test_man_finds_every_page() {
     for page in "$root"/man/*.[137]; do
         page=$(basename "$page")
+        [ -f "unpacked/usr/share/man/man${page##*.}/$page.gz" ] || fail "the package lacks $page.gz"
         for place in "$prefix" unpacked/usr; do
             man --warnings -M "$place/share/man" "${page##*.}" "${page%.*}" >out 2>err
             holds out NAME
