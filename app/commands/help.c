@@ -16,17 +16,17 @@ static void explain_command(FILE *out, const command *of, int width)
     fprintf(out, "\n  Example: %s\n", of->example);
 }
 
-static void list_everything(FILE *out)
+static void list_everything(FILE *out, int width)
 {
     fputs("[NAME =] COMMAND ARGUMENT... [option=value...]      For more: help COMMAND\n", out);
     for (const command_group *group = command_groups; group->title; group++) {
         fprintf(out, "\n%s\n", group->title);
         for (const command *entry = group->commands; entry->name; entry++)
-            fprintf(out, "  %-18s %s\n", entry->name, entry->summary);
+            put_wrapped(out, entry->summary, fprintf(out, "  %-18s ", entry->name), 21, width);
     }
     fputs("\nTopics\n", out);
     for (const help_topic *topic = help_topics; topic->name; topic++)
-        fprintf(out, "  help %-13s %s\n", topic->name, topic->summary);
+        put_wrapped(out, topic->summary, fprintf(out, "  help %-13s ", topic->name), 21, width);
     fputs("\nKeys, file formats and limits: man kloupe. A first tour: man kloupe-tutorial\n", out);
 }
 
@@ -67,12 +67,13 @@ void run_help(call *in)
 {
     FILE *out = open_text(in);
     if (!out) return;
-    if (in->argument_count == 0) list_everything(out);
+    int width = KL_MAX(40, KL_MIN(in->session->console.width, USUAL_WIDTH) - 1);
+    if (in->argument_count == 0) list_everything(out, width);
     else
         explain(in, out,
                 formatted(in->argument_count > 1 ? "%s %s" : "%s", in->arguments[0]->text,
                           in->arguments[in->argument_count - 1]->text)
                     .text,
-                KL_MAX(40, KL_MIN(in->session->console.width, USUAL_WIDTH) - 1));
+                width);
     fclose(out);
 }

@@ -57,6 +57,8 @@ test_a_pipe_is_as_wide_as_columns_says() {
     done
     COLUMNS=50 exits 0 -c 'generate integers shape=2x99; show ans'
     [ "$(wc -L <out)" -le 50 ] || fail "$(cat out)"
+    COLUMNS=80 exits 0 -c help
+    [ "$(wc -L <out)" -lt 80 ] || fail "$(cat out)"
 }
 
 test_a_closed_pipe_ends_it_quietly() {
