@@ -63,12 +63,18 @@ static const option *option_meant(const command *of, const char *text)
     return !text[length] || text[length] == '=' ? find_option(of, text, (int)length) : NULL;
 }
 
+static bool asks_for_help(const word *given)
+{
+    return given->origin[0] == TYPED &&
+           (strcmp(given->text, "--help") == 0 || strcmp(given->text, "-h") == 0);
+}
+
 void check_arguments(call *to)
 {
     const command *of = to->command;
     argument_form form = argument_at(of, to->argument_count);
     for (int i = 0; i < to->argument_count; i++)
-        if (strcmp(to->arguments[i]->text, "--help") == 0 || strcmp(to->arguments[i]->text, "-h") == 0)
+        if (asks_for_help(to->arguments[i]))
             kl_fail(&to->job, KL_INVALID, "%s takes no flags. To read about it: help %s", of->name, of->name);
     if (to->argument_count < form.least)
         kl_fail(&to->job, KL_INVALID, "%s needs %s, as in: %s", of->name, form.name, of->example);

@@ -156,6 +156,8 @@ TEST(habits_from_other_programs_get_the_way_to_say_it)
     refused("exit", "Did you mean quit?");
     refused("pwd", "no command pwd. To list");
     refused("generate blobs --help", "help generate blobs");
+    write_text("-h", "1\n");
+    run("load '-h'");
     refused("kmeans t --k=2", "as k=N");
     refused("kmeans t k = 2", "as k=N");
     refused("set device cpu", "as device=auto|cpu");
