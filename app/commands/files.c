@@ -6,7 +6,7 @@
 #include "formats/formats.h"
 
 static const option load_options[] = {
-    {"path", OPTION_TEXT,
+    {"path", OPTION_OBJECT,
      .help = "The object within an HDF5, MAT (s/field) or .npz file. Without it, the file's only array."},
     {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
      .choices = kl_format_names},
@@ -89,8 +89,12 @@ static kl_load_options load_options_of(call *in)
 
 static void run_load(call *in)
 {
-    const char *path = path_argument(in, 0);
+    const char *path = input_argument(in, 0);
     kl_load_options options = load_options_of(in);
+    if (kl_has_extension(path, ".kl") && options.format == KL_ANY_FORMAT)
+        kl_fail(&in->job, KL_INVALID,
+                "%s is a script, not data. To run it: source %s, or from a shell: kloupe -f %s", path, path,
+                path);
     struct stat status;
     if (stat(path, &status) == 0) expect_bytes(in, (double)status.st_size);
     kl_value *value = NULL;
@@ -122,7 +126,7 @@ static const char *name_after_file(call *in)
 
 static void run_contents(call *in)
 {
-    kl_contents(&in->job, path_argument(in, 0), &in->made.report);
+    kl_contents(&in->job, input_argument(in, 0), &in->made.report);
 }
 
 static const option save_options[] = {
@@ -136,11 +140,8 @@ static void save_all(call *in, const char *path)
     const kl_workspace *workspace = &in->session->workspace;
     kl_value *values = hold(in, kl_result(job, KL_PLAIN_RESULT));
     for (int i = 0; i < workspace->count; i++) {
-        const kl_binding *binding = &workspace->bindings[i];
-        if (binding->spoiled)
-            kl_fail(job, KL_INVALID, "the command that was to make %s failed, so this one cannot run",
-                    binding->name);
-        kl_add_field(job, values, binding->name, kl_retain(binding->value), 0);
+        const char *name = workspace->bindings[i].name;
+        kl_add_field(job, values, name, kl_retain(named_value(in, name)), 0);
     }
     if (job->status == KL_OK) kl_save_workspace(job, values, path, whole_option(in, "overwrite"));
 }
@@ -150,18 +151,22 @@ static void save_value(call *in, const char *text, const char *path)
 {
     kl_value *value = named_value(in, text);
     if (!value) return;
-    const char *dot = strchr(text, '.');
-    const kl_value *whole = dot ? named_value(in, formatted("%.*s", (int)(dot - text), text).text) : value;
-    kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), dot ? dot + 1 : text,
+    const char *field = field_name(text);
+    const kl_value *whole =
+        field ? named_value(in, formatted("%.*s", (int)(field - 1 - text), text).text) : value;
+    kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), field ? field : text,
                                whole ? whole->origin : NULL};
     kl_save(&in->job, value, path, options);
 }
 
 static void run_save(call *in)
 {
-    const char *path = path_argument(in, 1);
-    if (strcmp(in->arguments[0]->text, "all") == 0) save_all(in, path);
-    else save_value(in, in->arguments[0]->text, path);
+    const char *text = in->arguments[0]->text, *path = path_argument(in, 1);
+    if (field_name(text) && kl_look_up(&in->session->workspace, path))
+        kl_fail(&in->job, KL_INVALID, "save takes the value first, and then the file: save %s %s", path,
+                text);
+    else if (strcmp(text, "all") == 0) save_all(in, path);
+    else save_value(in, text, path);
     in->made.report = file_report(&in->job, path);
 }
 
@@ -169,7 +174,7 @@ static void run_restore(call *in)
 {
     kl_job *job = &in->job;
     kl_value *values = NULL;
-    if (kl_restore_workspace(job, path_argument(in, 0), &values) != KL_OK || !hold(in, values)) return;
+    if (kl_restore_workspace(job, input_argument(in, 0), &values) != KL_OK || !hold(in, values)) return;
     const char **names = kl_take(&in->arena, values->field_count, sizeof *names);
     for (int i = 0; names && i < values->field_count; i++) names[i] = values->fields[i].name;
     in->made.report = kl_result(job, KL_PLAIN_RESULT);
@@ -191,13 +196,14 @@ const command file_commands[] = {
      "Documents are a file's lines with format=documents, a folder's files, a column=, or JSON Lines of "
      "{\"term\": weight} maps. "
      "FILE may be - for standard input.",
-     "x = load sample_data/points.h5 path=/points",
+     "x = load $SAMPLES/points.h5 path=/points",
      MAKES_VALUE | IS_TIMED | SHARES_ROWS,
      run_load,
      {load_options, raw_options, text_options, documents_options},
-     name_after_file},
+     name_after_file,
+     .synonyms = "open read import"},
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
-     "contents sample_data/points.h5", .run = run_contents},
+     "contents $SAMPLES/points.h5", .run = run_contents},
     {"save", "VALUE FILE", "Write a value, or all of them, to a file",
      "The format goes by the extension: .h5, .npy, .mat, .csv, .json, or raw for .dat, .bin and .raw. In "
      "HDF5, MAT "
@@ -205,7 +211,7 @@ const command file_commands[] = {
      "table. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
      "save all session.h5", IS_TIMED | BY_BLOCKS | LEADER_ALONE, run_save,
-     .options = {overwrite_options, save_options}},
+     .options = {overwrite_options, save_options}, .synonyms = "write export"},
     {"restore", "FILE", "Bring back the values that save all wrote",
      "They replace values of the same names. Field: the list restored.", "restore session.h5", IS_TIMED,
      .run = run_restore},

@@ -91,9 +91,11 @@ static void run_plot(call *in)
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
     kl_value *by = value_option(in, "by");
     if (job->status != KL_OK) return;
-    in->made.figure = figure_of(
-        job, value,
-        (figure_options){.kind = option_of(in, "kind")->text, .log = whole_option(in, "log"), .by = by});
+    in->made.figure = figure_of(job, value,
+                                (figure_options){.kind = option_of(in, "kind")->text,
+                                                 .log = whole_option(in, "log"),
+                                                 .by = by,
+                                                 .name = field_name(name)});
     if (!in->made.figure || !path) return;
 
     kl_output output;
@@ -129,10 +131,7 @@ static void run_list(call *in)
         kl_release(described);
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
-        types[count] = value->kind == KL_RESULT ? kl_result_names[value->type]
-                       : value->symbols
-                           ? "text"
-                           : kl_dtype_names[kl_has_elements(value) ? value->dtype : kl_table_dtype(value)];
+        types[count] = type_name_of(value);
         places[count] = kl_is_on_gpu(value) ? "gpu" : value->supply && !value->supply->held ? "file" : "host";
         bytes[count++] = kl_footprint(value);
     }
@@ -149,7 +148,8 @@ const command looking_commands[] = {
     {"show", "VALUE", "Print a value",
      "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
      "its values, and its text columns are under text.",
-     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_show, .options = {show_options}},
+     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_show, .options = {show_options},
+     .synonyms = "head tail print disp cat view"},
     {"plot", "[VALUE]", "Draw a value",
      "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
      "if it has more columns. Silhouettes are a knife for each cluster. Counts and histograms are bars, "
@@ -157,9 +157,10 @@ const command looking_commands[] = {
      "VALUE it draws ans; plot timing draws "
      "the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_plot,
-     .options = {plot_options, overwrite_options}},
+     .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"list", "", "List the values",
-     "A value whose place is gpu has a copy there, and is not uploaded again. One whose place is file is "
+     "A table's shape and dtype are those of its numeric columns. A value whose place is gpu has a copy "
+     "there, and is not uploaded again. One whose place is file is "
      "read by blocks.",
-     "list", .run = run_list},
+     "list", .run = run_list, .synonyms = "ls who whos"},
     {0}};

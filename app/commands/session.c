@@ -86,8 +86,8 @@ static void run_devices(call *in)
     const kl_context *context = &in->session->context;
     kl_device *found = kl_take(&in->arena, MOST_GPUS + 1, sizeof *found);
     if (!found) return;
-    kl_words ids[MOST_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %d thread%s", context->cpu.detail,
-                                                             job->threads, job->threads == 1 ? "" : "s");
+    kl_words ids[MOST_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %s", context->cpu.detail,
+                                                             counted(job->threads, "thread").text);
     const char *id_texts[MOST_GPUS + 1] = {"cpu"}, *names[MOST_GPUS + 1] = {"cpu"},
                                      *details[MOST_GPUS + 1] = {cpu.text};
     int64_t memory[MOST_GPUS + 1] = {kl_available_memory()};
@@ -109,7 +109,7 @@ static void run_devices(call *in)
 
 static void run_source(call *in)
 {
-    const char *path = path_argument(in, 0);
+    const char *path = input_argument(in, 0);
     char *text = NULL;
     if (in->place.depth == DEEPEST_SOURCE)
         kl_fail(&in->job, KL_INVALID, "scripts are nested %d deep. Does %s source itself?", DEEPEST_SOURCE,
@@ -140,18 +140,21 @@ static void run_quit(call *in)
 
 const command session_commands[] = {
     {"drop", "NAME...", "Forget values, and free their memory", "drop all forgets them all.", "drop c",
-     .run = run_drop},
+     .run = run_drop, .synonyms = "clear del delete rm"},
     {"set", "", "Show or change the settings", "With no option it shows them.", "set threads=2 timing=no", 0,
      run_set, .options = {set_options}},
     {"devices", "", "List the CPU and the GPUs",
      "Memory is in bytes: what is available on the host, and all of a GPU's.", "devices", .run = run_devices},
     {"source", "FILE", "Run a script", "Its values stay. Scripts may be nested 32 deep.",
-     "source sample_data/clusters.kl", NOT_REPLAYED, .run = run_source},
+     "source $SAMPLES/clusters.kl", NOT_REPLAYED, .run = run_source, .synonyms = "run"},
     {"history", "", "List the commands that succeeded, or write them as a script",
-     "Each $NAME has its value, and a sourced script's commands stand in its place.",
+     "Each $NAME has its value, and a sourced script's commands stand in its place. A command that made a "
+     "file "
+     "gains overwrite=yes, so the script replaces that file each time it runs.",
      "history out=analysis.kl", NOT_REPLAYED | LEADER_ALONE, run_history,
      .options = {history_options, overwrite_options}},
     {"help", "[TOPIC...]", "Explain a command or a topic", "With no topic it lists them.", "help sweep",
-     NOT_REPLAYED, .run = run_help},
-    {"quit", "", "Leave", "So does Ctrl-D at an empty prompt.", "quit", NOT_REPLAYED, .run = run_quit},
+     NOT_REPLAYED, .run = run_help, .synonyms = "? man"},
+    {"quit", "", "Leave", "So does Ctrl-D at an empty prompt.", "quit", NOT_REPLAYED, .run = run_quit,
+     .synonyms = "exit q"},
     {0}};

@@ -8,8 +8,15 @@ static const option describe_options[] = {
 static void run_describe(call *in)
 {
     kl_value *value = value_argument(in, 0), *by = value_option(in, "by");
-    kl_describe(&in->job, value, by, &in->made.value);
     in->made.most_rows = 200;
+    if (kl_describe(&in->job, value, by, &in->made.value) != KL_OK) return;
+
+    /* A vector is its own column 0. One that was taken from a table or a result has a better name. */
+    const char *name = field_name(in->arguments[0]->text);
+    kl_value *column = kl_get(in->made.value, "column");
+    if (!name || column->symbols || kl_columns(value) != 1) return;
+    column->symbols = kl_texts_new(&in->job);
+    kl_texts_add(&in->job, column->symbols, name, (int64_t)strlen(name));
 }
 
 static const option select_options[] = {
@@ -43,9 +50,9 @@ static kl_condition condition_of(call *in, const kl_value *selected, word text)
                 if (strncmp(text.text + at, signs[i], strlen(signs[i])) != 0) continue;
                 const char *operand = text.text + at + strlen(signs[i]);
                 while (quoted && at > 0 && text.text[at - 1] == ' ') at--;
-                char *name = kl_take(&in->arena, (int64_t)at + 1, 1);
-                return (kl_condition){name ? vector_named(in, selected, memcpy(name, text.text, at)) : NULL,
-                                      (kl_comparison)i, operand + (quoted ? strspn(operand, " ") : 0)};
+                char *name = copied(in, text.text, at);
+                return (kl_condition){name ? vector_named(in, selected, name) : NULL, (kl_comparison)i,
+                                      operand + (quoted ? strspn(operand, " ") : 0)};
             }
         }
     }
@@ -106,12 +113,12 @@ static void run_table(call *in)
     kl_named_value *parts = kl_take(&in->arena, in->argument_count, sizeof *parts);
     for (int i = 0; i < in->argument_count && in->job.status == KL_OK; i++) {
         const word *given = in->arguments[i];
-        const char *text = given->text, *sign = text, *dot = strchr(text, '.');
+        const char *text = given->text, *sign = text, *field = field_name(text);
         while (*sign && (*sign != '=' || given->origin[sign - text] != TYPED)) sign++;
-        char *name = *sign ? kl_take(&in->arena, sign - text + 1, 1) : NULL;
-        parts[i] = (kl_named_value){name  ? memcpy(name, text, (size_t)(sign - text))
-                                    : dot ? dot + 1
-                                          : text,
+        char *name = *sign ? copied(in, text, (size_t)(sign - text)) : NULL;
+        parts[i] = (kl_named_value){name    ? name
+                                    : field ? field
+                                            : text,
                                     named_value(in, *sign ? sign + 1 : text)};
         const kl_value *value = parts[i].value;
         if (name && value && value->kind == KL_TABLE && value->field_count == 1)
@@ -127,14 +134,15 @@ enum { SHAPES = MAKES_VALUE | IS_TIMED };
 const command shaping_commands[] = {
     {"describe", "X", "Summarise each column",
      "Fields: column, count, missing, min, max, mean and std (with n - 1); with by=, also group.",
-     "describe x", SHAPES | SCALES_OUT, run_describe, .options = {describe_options}},
+     "describe x", SHAPES | SCALES_OUT, run_describe, .options = {describe_options},
+     .synonyms = "summary info stats mean std min max"},
     {"select", "X", "Choose rows and columns",
      "Row names go with their rows. A missing entry meets no where=.",
      "part = select x rows=0..99 columns=0,1", SHAPES | SCALES_OUT, run_select,
-     .options = {select_options, seed_options}},
+     .options = {select_options, seed_options}, .synonyms = "filter subset"},
     {"scale", "X", "Put columns on one scale",
      "A constant column becomes 0, and missing stays missing. A table keeps its text columns.", "z = scale x",
-     SHAPES | SCALES_OUT, run_scale, .options = {scale_options}},
+     SHAPES | SCALES_OUT, run_scale, .options = {scale_options}, .synonyms = "normalize normalise zscore"},
     {"transpose", "X", "Swap rows and columns", "A table gives its numeric columns, as rows.",
      "turned = transpose part", SHAPES, .run = run_transpose},
     {"pca", "X", "Project rows on their principal components",
@@ -143,5 +151,5 @@ const command shaping_commands[] = {
      "flat = pca x dims=2", SHAPES, run_pca, .options = {pca_options}},
     {"table", "VALUE...", "Join columns into a table",
      "Each is a table, an array, or NAME=VECTOR. Their lengths, and any row names, must be the same.",
-     "joined = table flat z", SHAPES | TAKES_ANY_WORDS, .run = run_table},
+     "joined = table flat z", SHAPES | TAKES_ANY_WORDS, .run = run_table, .synonyms = "join cbind"},
     {0}};

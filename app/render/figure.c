@@ -5,6 +5,7 @@
 
 #include "app/render/table.h"
 #include "app/render/text.h"
+#include "app/render/timing_result.h"
 
 #define SET_LABEL(label, words) snprintf(label, LABEL_SIZE, "%.71s", fitted(words, 40).text)
 
@@ -89,7 +90,7 @@ static void count_figure(const kl_value *result, figure *into)
     const kl_value *values = kl_get(result, "value"), *counts = kl_get(result, "count");
     int64_t length = kl_elements(values);
     into->kind = FIGURE_OF_ROWS;
-    into->title = formatted("counts of %s values", kl_count_words(whole_field(result, "total")).text);
+    into->title = formatted("counts of %s", counted(whole_field(result, "total"), "value").text);
     bool rising = !values->symbols && length > 0 &&
                   fmax(-kl_real_at(values, 0), kl_real_at(values, length - 1)) < 0x1p52;
     for (int64_t i = 1; rising && i < length; i++) rising = kl_real_at(values, i - 1) < kl_real_at(values, i);
@@ -110,7 +111,7 @@ static void histogram_figure(const kl_value *result, figure *into)
 {
     const kl_value *edges = kl_get(result, "edges"), *counts = kl_get(result, "count");
     int64_t bins = kl_elements(counts);
-    into->title = formatted("histogram of %s values", kl_count_words(whole_field(result, "total")).text);
+    into->title = formatted("histogram of %s", counted(whole_field(result, "total"), "value").text);
     start_columns(into, kl_real_at(edges, 0), kl_real_at(edges, bins), (double)bins);
     for (int64_t bin = 0; bin < bins; bin++)
         raise_column(&into->columns, (double)bin, kl_real_at(counts, bin));
@@ -148,7 +149,7 @@ static void transitions_figure(kl_job *job, const kl_value *result, figure *into
 {
     kl_grid labels;
     into->title =
-        formatted("chance of each next state (%s pairs)", kl_count_words(whole_field(result, "total")).text);
+        formatted("chance of each next state (%s)", counted(whole_field(result, "total"), "pair").text);
     SET_LABEL(into->x_label, "to");
     SET_LABEL(into->y_label, "from");
     if (kl_grid_of(job, result, &labels) == KL_OK) heat_figure(kl_get(result, "probability"), &labels, into);
@@ -160,8 +161,11 @@ static void similarity_figure(kl_job *job, const kl_value *result, figure *into)
     kl_grid labels;
     const kl_value *score = kl_get(result, "score");
     bool is_ranked = kl_get(result, "index") != NULL;
-    into->title = formatted(is_ranked ? "scores of %s rows' best %s matches" : "scores of %s rows against %s",
-                            kl_count_words(kl_rows(score)).text, kl_count_words(kl_columns(score)).text);
+    kl_words rows = counted(kl_rows(score), "row"), columns = kl_count_words(kl_columns(score));
+    into->title = !is_ranked ? formatted("scores of %s against %s", rows.text, columns.text)
+                  : kl_columns(score) == 1
+                      ? formatted("scores of the best match for %s", rows.text)
+                      : formatted("scores of the best %s matches for %s", columns.text, rows.text);
     SET_LABEL(into->x_label, is_ranked ? "rank" : "B");
     SET_LABEL(into->y_label, "A");
     if (kl_grid_of(job, score, &labels) == KL_OK) heat_figure(score, &labels, into);
@@ -213,7 +217,7 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
 static void sizes_figure(const kl_value *result, figure *into)
 {
     const kl_value *sizes = kl_get(result, "size");
-    into->title = formatted("rows in each of %ld clusters", kl_elements(sizes));
+    into->title = formatted("rows in each of %s", counted(kl_elements(sizes), "cluster").text);
     for (int64_t i = 0; i < kl_elements(sizes); i++)
         add_row(into, formatted("%ld", i).text, kl_real_at(sizes, i),
                 kl_count_words(kl_integer_at(sizes, i)).text, series_ink((int)i));
@@ -242,11 +246,10 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
         add_row(into, kl_phase_name((kl_phase)phase), ms, note.text, phase_ink((kl_phase)phase));
         for (int i = 0; is_kernel && timeline->kernel_count > 1 && i < timeline->kernel_count; i++) {
             kl_kernel_time kernel = timeline->kernels[i];
-            add_row(into, formatted("  %s", kernel.name).text, kernel.ms,
-                    formatted("%-8s %ld call%s", kl_time_words(kernel.ms).text, kernel.calls,
-                              kernel.calls == 1 ? "" : "s")
-                        .text,
-                    INK_FAINT);
+            add_row(
+                into, formatted("  %s", kernel.name).text, kernel.ms,
+                formatted("%-8s %s", kl_time_words(kernel.ms).text, counted(kernel.calls, "call").text).text,
+                INK_FAINT);
         }
     }
     add_row(into, "host", kl_timeline_host_ms(timeline), kl_time_words(kl_timeline_host_ms(timeline)).text,
@@ -288,33 +291,6 @@ static void stacks_figure(const kl_value *result, const char *label_field, figur
     }
     into->title = formatted("%s on %s", rates ? "medians, with kernel time," : "each command's time",
                             alike && kl_elements(labels) ? kl_text_at(devices, 0) : "each device");
-}
-
-bool is_one_timing(const kl_value *result)
-{
-    return result->type == KL_TIMING_RESULT && kl_get(result, "bytes");
-}
-
-kl_timeline timeline_of(const kl_value *result)
-{
-    const kl_value *kernels = kl_get(result, "kernels");
-    kl_timeline timeline = {.total_ms = kl_real_at(kl_get(result, "total_ms"), 0),
-                            .overlap_ms = kl_real_at(kl_get(result, "overlap_ms"), 0)};
-    snprintf(timeline.device, sizeof timeline.device, "%s", text_field(result, "device"));
-    timeline.on_gpu = strcmp(timeline.device, "cpu") != 0;
-    timeline.spares_gpu = kl_get(result, "why");
-    for (int phase = 0; phase < KL_PHASES; phase++) {
-        timeline.ms[phase] =
-            kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text), 0);
-        timeline.bytes[phase] = kl_integer_at(kl_get(result, "bytes"), phase);
-    }
-    while (timeline.kernel_count < KL_MIN(kernels->field_count, KL_MOST_KERNELS)) {
-        const kl_value *kernel = kernels->fields[timeline.kernel_count].value;
-        timeline.kernels[timeline.kernel_count++] =
-            (kl_kernel_time){text_field(kernel, "name"), whole_field(kernel, "calls"),
-                             whole_field(kernel, "bytes"), kl_real_at(kl_get(kernel, "ms"), 0)};
-    }
-    return timeline;
 }
 
 static void timing_figure(const kl_value *result, figure *into)
@@ -359,7 +335,7 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_SILHOUETTE_RESULT: knives_figure(job, value, made); break;
     case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
     case KL_NEAREST_RESULT: nearest_figure(value, made); break;
-    default: scatter_figure(job, value, options.by, made); break;
+    default: scatter_figure(job, value, options, made); break;
     }
     made->log = options.log;
     if (job->status == KL_OK) return made;

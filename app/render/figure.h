@@ -78,7 +78,8 @@ typedef struct {
 typedef struct {
     const char *kind; /* or NULL for the natural one */
     bool log;
-    kl_value *by; /* labels that colour a scatter, or NULL */
+    kl_value *by;     /* labels that colour a scatter, or NULL */
+    const char *name; /* for a vector's axis, or NULL */
 } figure_options;
 
 /* Whether figure_of has a picture for the value that costs next to nothing. */
@@ -87,15 +88,10 @@ bool has_figure(const kl_value *value);
 /* To be freed. NULL, with the job failed, if the value has no such picture. */
 figure *figure_of(kl_job *job, kl_value *value, figure_options options);
 
-/* Whether a result is one command's breakdown; and that as a timeline with no spans, which borrows from it.
- */
-bool is_one_timing(const kl_value *result);
-kl_timeline timeline_of(const kl_value *result);
-
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 
 /* figure_of's and draw_figure's parts that deal in single rows. */
-void scatter_figure(kl_job *job, kl_value *value, kl_value *by, figure *into);
+void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into);
 void knives_figure(kl_job *job, const kl_value *result, figure *into);
 void draw_scatter(const figure *drawn, canvas *on);
 void draw_knives(const figure *drawn, canvas *on);

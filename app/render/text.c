@@ -78,12 +78,17 @@ void put_wrapped(FILE *out, const char *text, int column, int indent, int width)
 
 kl_words formatted(const char *format, ...)
 {
-    kl_words words;
+    kl_words words = {""};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(words.text, sizeof words.text, format, arguments);
     va_end(arguments);
     return words;
+}
+
+kl_words counted(int64_t count, const char *noun)
+{
+    return formatted("%s %s%s", kl_count_words(count).text, noun, count == 1 ? "" : "s");
 }
 
 kl_words short_number(double value)

@@ -47,6 +47,11 @@ kl_status call_bind(call *to, const word *words, int count);
 /* Runs it, if nothing has failed yet, and ends its job. */
 kl_status call_run(call *bound);
 
+static inline bool takes_option(const call *in, const char *name)
+{
+    return find_option(in->command, name, (int)strlen(name)) != NULL;
+}
+
 /* The option must be one of the command's. */
 const option_value *option_of(const call *in, const char *name);
 
@@ -57,9 +62,25 @@ static inline int64_t whole_option(const call *in, const char *name)
 
 const char *path_argument(call *in, int index);
 
+/* The same, of a file to be read. The job fails if its name is plainly misspelt. */
+const char *input_argument(call *in, int index);
+
+/* Whether it can be named after a dot. */
+static inline bool is_nameable(const kl_field *field)
+{
+    return field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST;
+}
+
 /* The value that a text like `r.labels` names, which lasts as long as the call. NULL, with the job failed, if
  * there is none. */
 kl_value *named_value(call *in, const char *text);
+
+/* What follows the dot in such a text, or NULL. */
+static inline const char *field_name(const char *text)
+{
+    const char *dot = strchr(text, '.');
+    return dot ? dot + 1 : NULL;
+}
 
 static inline kl_value *value_argument(call *in, int index)
 {
@@ -72,15 +93,12 @@ static inline kl_value *value_option(call *in, const char *name)
     return option_of(in, name)->given ? named_value(in, option_of(in, name)->text) : NULL;
 }
 
+/* A copy of so many bytes of a text, which lasts as long as the call. NULL if the job has failed. */
+char *copied(call *in, const char *text, size_t length);
+
 /* Keeps a value until the call ends, and gives it back. Takes NULL. */
 kl_value *hold(call *in, kl_value *value);
 
 /* Prints a call's outcome, or its failure, in the session's format. */
 void print_outcome(call *ended);
 void print_failure(call *failed);
-
-/* A timeline as the `timing` of every JSON object has it. */
-kl_value *timing_result(kl_job *job, const kl_timeline *timeline);
-
-/* The fields that `load` prints: kind, shape, dtype, and a table's columns. */
-kl_value *description_of(kl_job *job, const kl_value *value);

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+#include "app/shell/suggestion.h"
+#include "engine/core/words.h"
+
 typedef enum {
     OPTION_WHOLE,    /* from `least` to `most` */
     OPTION_NUMBER,   /* finite, and no less than `least` */
@@ -19,6 +22,7 @@ typedef enum {
     OPTION_COLUMNS, /* names or positions, with commas between */
     OPTION_VALUE,   /* a value's name, or one of `choices` */
     OPTION_FILE,
+    OPTION_OBJECT,   /* a path within the file that is the command's argument */
     OPTION_CONDITION /* VECTOR<op>VALUE; it may be given many times, and the command reads it */
 } option_type;
 
@@ -39,9 +43,10 @@ enum {
     TAKES_ANY_WORDS = 16, /* a word that is none of its options is an argument, and ends them */
     NOT_REPLAYED = 32,    /* `history` leaves it out */
     MAY_BE_NAMED = 64,    /* it has a value if it is given a name, and leaves `ans` alone */
-    BY_BLOCKS = 128,    /* it takes arrays that are not in memory; for any other they are brought in first */
-    SHARES_ROWS = 256,  /* among the ranks; any other is run whole by each */
-    LEADER_ALONE = 512, /* rank 0 runs it, since it only prints or saves */
+    BY_BLOCKS = 128,     /* it takes arrays that are not in memory; for any other they are brought in first */
+    SHARES_ROWS = 256,   /* among the ranks; any other is run whole by each */
+    LEADER_ALONE = 512,  /* rank 0 runs it, since it only prints or saves */
+    RUNS_COMMAND = 1024, /* its arguments are OPTION=V1,V2... of another command, and then that command */
     SCALES_OUT = BY_BLOCKS | SHARES_ROWS
 };
 
@@ -59,6 +64,8 @@ typedef struct {
     void (*run)(call *);
     const option *options[MOST_OPTION_GROUPS]; /* each group ends in an entry with no name */
     const char *(*name_for)(call *);           /* its value's name, if that is not `ans` */
+    const char
+        *synonyms; /* other programs' words for it, with spaces between, which are answered with its name */
 } command;
 
 typedef struct {
@@ -77,6 +84,12 @@ const option *option_at(const command *of, int index);
 const command *find_command(const char *first, const char *second, int *words);
 
 const option *find_option(const command *of, const char *name, int length);
+
+/* Considers it as `name`, and suggests that outright if the word is one of its synonyms. */
+void consider_command(suggestion *best, const command *candidate, const char *name);
+
+/* Like "silhouette X LABELS". */
+kl_words synopsis_of(const command *of);
 
 /* The placeholder of an argument, like "FILE", without brackets or dots; empty if there is no such argument.
  */

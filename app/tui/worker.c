@@ -78,7 +78,7 @@ static kl_words device_words(const kl_context *context)
         return formatted(
             "%s   %s of %s", context->gpu.name, kl_size_words((double)context->gpu.memory_used).text,
             kl_size_words((double)(settings->gpu_memory ? settings->gpu_memory : context->gpu.memory)).text);
-    return formatted("CPU, %d thread%s   %s of %s", settings->threads, settings->threads == 1 ? "" : "s",
+    return formatted("CPU, %s   %s of %s", counted(settings->threads, "thread").text,
                      kl_size_words((double)context->array_bytes).text,
                      kl_size_words((double)(settings->memory ? settings->memory
                                                              : context->array_bytes + kl_available_memory()))
@@ -209,8 +209,7 @@ static void on_end(void *owner, call *ended)
     free(shared->partial);
     shared->partial = NULL;
     shared->running = (kl_words){""};
-    shared->text_from =
-        made->text || made->shown || (made->report && !made->value) ? shared->transcript.count : -1;
+    shared->text_from = drawn || is_timing || own->has_failed ? -1 : shared->transcript.count;
     if (drawn) keep_figure(shared, drawn);
     shared->has_timing = is_timed || last;
     if (is_timed) figure_of_timeline(ended->word, &ended->job.timeline, &shared->timing);
@@ -298,11 +297,8 @@ worker *worker_start(session *owned, const arguments *startup, int width)
     shared->busy = true;
     shared->text_from = -1;
 
-    owned->console = (console){open_stream(own, write_result),
-                               open_stream(own, write_message),
-                               width,
-                               {own->before.look.ascii, false},
-                               false};
+    owned->console = (console){open_stream(own, write_result), open_stream(own, write_message), width,
+                               .look = {own->before.look.ascii, false}};
     owned->audience =
         (audience){{own, on_progress, wants_partial, on_partial, on_warning}, on_begin, on_end, true};
     if (shared->wakes_screen >= 0 && owned->console.out && owned->console.err &&

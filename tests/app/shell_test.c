@@ -125,6 +125,61 @@ TEST(every_command_has_its_help)
     }
 }
 
+TEST(a_script_is_seen_to_compute_before_it_runs)
+{
+    assert_true(computes("list; r = count x"));
+    assert_true(computes("b=bench runs=3 strategy=auto count x"));
+    assert_false(computes("load a.csv; show a # count a"));
+}
+
+TEST(history_replays_commands_that_made_files)
+{
+    run("x = generate moves n=9; save x x.npy; plot x; plot x out=x.svg; timing out=a.csv append=yes");
+    run("save x x.npy overwrite=yes; b=bench out=b.csv runs=1 strategy=auto count x; history out=again.kl");
+    assert_string_equal(file_text("again.kl"),
+                        "x = generate moves n=9\n"
+                        "save x x.npy overwrite=yes\n"
+                        "plot x\n"
+                        "plot x out=x.svg overwrite=yes\n"
+                        "timing out=a.csv append=yes\n"
+                        "save x x.npy overwrite=yes\n"
+                        "b=bench out=b.csv runs=1 overwrite=yes strategy=auto count x\n");
+    run("source again.kl");
+}
+
+TEST(habits_from_other_programs_get_the_way_to_say_it)
+{
+    write_text("t.csv", "kind,mass\na,1\nb,2\n");
+    run("load t.csv");
+    refused("head t", "Did you mean show?");
+    refused("help filter", "Did you mean select?");
+    refused("exit", "Did you mean quit?");
+    refused("pwd", "no command pwd. To list");
+    refused("generate blobs --help", "help generate blobs");
+    write_text("-h", "1\n");
+    run("load '-h'");
+    refused("kmeans t --k=2", "as k=N");
+    refused("kmeans t k = 2", "as k=N");
+    refused("set device cpu", "as device=auto|cpu");
+    refused("describe t by=kind", "Did you mean t.kind?");
+    refused("show t[0]", "select t rows=");
+    refused("m = t.mass", "m = select t.mass");
+    assert_json("m = select t.mass; show m", "values", "[1,2]");
+}
+
+TEST(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out)
+{
+    write_text("sales.csv", "1\n2\n");
+    write_text("job.kl", "load sales.csv\n");
+    refused("load sales.cvs", "cannot open sales.cvs", "Did you mean sales.csv?");
+    refused("contents ./sales", "Did you mean sales.csv?");
+    refused("source jbo.kl", "Did you mean job.kl?");
+    refused("load nothing-like-it.csv", "working folder");
+    refused("load job.kl", "source job.kl");
+    run("load job.kl format=documents; source job.kl");
+    refused("save copy.csv sales", "save sales copy.csv");
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +191,10 @@ int test_shell(void)
         LISTED(source_runs_a_script_and_tells_where_it_failed),
         LISTED(history_replays),
         LISTED(every_command_has_its_help),
+        LISTED(a_script_is_seen_to_compute_before_it_runs),
+        LISTED(history_replays_commands_that_made_files),
+        LISTED(habits_from_other_programs_get_the_way_to_say_it),
+        LISTED(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }

@@ -28,6 +28,8 @@ test_a_failure_exits_with_1_and_says_where() {
     exits 1 <bad.kl && holds err "stdin:2: "
     exits 1 -f absent.kl && holds err "absent.kl"
     exits 1 absent.csv -c list
+    exits 1 bad.kl && holds err "kloupe -f bad.kl"
+    exits 1 sweep points.h5 && holds err "kloupe -c 'sweep"
     exits 0 -c 'quit; nonsense'
     "$kloupe" -c help >/dev/full 2>err && fail "a full disk went unnoticed"
     holds err "standard output"
@@ -45,6 +47,18 @@ test_piped_commands_and_data_are_read() {
     holds out "x: 5 int32" && holds err "stdin:3: "
     printf 'a,b\n1,2\n' | exits 0 -c 'load -' || exit
     holds out "1x2 table"
+}
+
+test_a_pipe_is_as_wide_as_columns_says() {
+    local pair
+    for pair in 50:50 160:160 :100 wide:100 -3:100 1:20 99999999999999999999:1000; do
+        COLUMNS=${pair%:*} exits 0 --quiet --ascii -c 'generate moves; count ans; plot'
+        [ "$(wc -L <out)" = "${pair#*:}" ] || fail "$pair" "$(cat out)"
+    done
+    COLUMNS=50 exits 0 -c 'generate integers shape=2x99; show ans'
+    [ "$(wc -L <out)" -le 50 ] || fail "$(cat out)"
+    COLUMNS=80 exits 0 -c help
+    [ "$(wc -L <out)" -lt 80 ] || fail "$(cat out)"
 }
 
 test_a_closed_pipe_ends_it_quietly() {
@@ -93,8 +107,9 @@ test_the_reference_is_current_and_its_examples_run() {
     exits 0 --reference
     cmp -s out "$root/man/kloupe-commands.7" || fail "Run: build/kloupe --reference >man/kloupe-commands.7"
     sed -n '/^Example:$/{n;s/^\.B //;s/\\-/-/g;p;}' out >examples.kl
-    exits 0 -c 'x = generate blobs; s = sweep x; v = load sample_data/words.bin; d = load sample_data/news.csv column=text' \
-        -f <(sed 's/n=1e5 d=8/n=1e3 d=8/; s/1024x1024/64x64/' examples.kl)
+    mkdir elsewhere && cd elsewhere || exit
+    exits 0 -c "x = generate blobs; s = sweep x; v = load \$SAMPLES/words.bin; d = load \$SAMPLES/news.csv column=text" \
+        -f <(sed 's/n=1e5 d=8/n=1e3 d=8/; s/1024x1024/64x64/' ../examples.kl)
     holds out "saved analysis.kl"
 }
 

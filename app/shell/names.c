@@ -1,0 +1,56 @@
+/* From a text like `r.labels` to the value that it names. */
+#include "app/render/table.h"
+#include "app/render/text.h"
+#include "app/shell/mistakes.h"
+#include "engine/core/supply.h"
+#include "engine/data/select.h"
+
+static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
+{
+    int64_t column =
+        container->column_names && container->rank == 2 ? kl_texts_find(container->column_names, name) : -1;
+    kl_value *selected = NULL;
+    if (column >= 0)
+        kl_select(&in->job, container,
+                  (kl_select_options){.columns = (const char *[]){formatted("%ld", column).text},
+                                      .column_count = 1},
+                  &selected);
+    if (column >= 0) return hold(in, selected);
+    bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT;
+    const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
+    if (is_nameable(field)) return hold(in, kl_read_field(&in->job, field));
+    suggestion nearest = {.misspelt = name};
+    char names[500] = "";
+    for (int i = 0; has_fields && i < container->field_count; i++) {
+        if (!is_nameable(&container->fields[i])) continue;
+        consider(&nearest, container->fields[i].name);
+        kl_list_words(names, sizeof names, container->fields[i].name);
+    }
+    kl_fail(&in->job, KL_INVALID, "%s has no %s called %s.%s It %s %s", owner,
+            container->kind == KL_TABLE ? "column" : "field", name, nearest.text, has_fields ? "has:" : "is",
+            has_fields ? names : summary_of(container).text);
+    return NULL;
+}
+
+static kl_value *in_memory(call *in, kl_value *value)
+{
+    if (!value || !value->supply || (in->command && in->command->flags & BY_BLOCKS)) return value;
+    bool shared = in->job.shares_rows;
+    in->job.shares_rows = true; /* so that each rank reads only its own */
+    value = hold(in, kl_in_memory(&in->job, value));
+    in->job.shares_rows = shared;
+    return value;
+}
+
+kl_value *named_value(call *in, const char *text)
+{
+    size_t length = strcspn(text, ".");
+    char *name = copied(in, text, length);
+    if (!name) return NULL;
+    const kl_binding *binding = kl_look_up(&in->session->workspace, name);
+    if (!binding) refuse_value(in, text, name);
+    else if (binding->spoiled)
+        kl_fail(&in->job, KL_INVALID, "the command that was to make %s failed, so this one cannot run", name);
+    kl_value *value = binding && !binding->spoiled ? binding->value : NULL;
+    return in_memory(in, value && text[length] ? field_of(in, value, name, text + length + 1) : value);
+}
