@@ -2,6 +2,7 @@
 
 #include <langinfo.h>
 #include <locale.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,6 +20,13 @@ enum { NARROWEST = 20, WIDEST = 1000 };
 __attribute__((constructor(101))) static void shorten_spinning(void)
 {
     if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "10000", false);
+}
+
+/* glibc would give a command's small arrays back to the system, and the next would fault them in again. */
+__attribute__((constructor)) static void keep_small_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 /* mpirun gives a rank a terminal, wherever its own output goes. */

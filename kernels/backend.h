@@ -63,6 +63,7 @@ typedef struct {
     void (*distinct)(kl_device *, kl_block, const kl_distinct_pass *);
     void (*assign)(kl_device *, kl_block, const kl_assign_pass *);
     void (*move)(kl_device *, kl_block, const kl_move_pass *);
+    void (*carry)(kl_device *, const kl_carry_pass *);
     void (*centre)(kl_device *, const kl_centre_pass *);
     void (*spread)(kl_device *, kl_block, const kl_spread_pass *);
     void (*score)(kl_device *, kl_block, const kl_score_pass *);

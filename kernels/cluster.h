@@ -88,11 +88,31 @@ typedef struct {
     kl_sets sets;
     kl_labels labels;
     kl_labels before; /* without data, no row had a label */
+    int slots_back;   /* a set's labels in `before` are so many slots before its own */
     kl_digits digits; /* its unit includes the scale */
     int64_t *sums;    /* [centroid][digit][column], added to */
     int64_t *sizes;   /* [centroid], added to */
     int64_t *moved;   /* [slot], added to */
 } kl_move_pass;
+
+/* Adds to each set's clusters the same of the set `step` before it, which has no more, from first to last. */
+typedef struct {
+    kl_sets sets;
+    int step;
+    int64_t words;  /* a cluster */
+    int64_t *table; /* [centroid][word] */
+} kl_carry_pass;
+
+/* For one word of one of the `step` series of sets. */
+KL_INLINE void kl_carry_word(const kl_carry_pass *pass, int series, int64_t at)
+{
+    int64_t sum = 0;
+    for (int s = series; s < pass->sets.count; s += pass->step) {
+        if (at >= pass->sets.list[s].k * pass->words) continue;
+        int64_t *own = pass->table + pass->sets.list[s].first * pass->words + at;
+        *own = sum += *own;
+    }
+}
 
 /* Finds each cluster's mean, and how far its centroid is from there. */
 typedef struct {

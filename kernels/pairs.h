@@ -37,9 +37,10 @@ typedef struct {
     const double *sizes; /* [centroid] */
     double *sums;        /* for each query and centroid, in the back end's own order; zeroed */
 
-    kl_labels labels;   /* the queries'; KL_NO_LABEL in a tile's padding */
-    double *values;     /* [set][query] */
-    int32_t *neighbors; /* [query]: in the first set */
+    kl_labels labels;      /* the queries'; KL_NO_LABEL in a tile's padding */
+    kl_labels host_labels; /* the same, for planning a launch */
+    double *values;        /* [set][query] */
+    int32_t *neighbors;    /* [query]: in the first set */
 } kl_pairs_pass;
 
 /* Scores one query from its summed distances to each cluster, which lie `stride` apart. */

@@ -98,7 +98,7 @@ int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given)
         kl_move_block(fits, sets, at.block, true);
     }
     fits->each->state = KL_FINISHED;
-    kl_end_moves(fits);
+    kl_end_moves(fits, sets);
     kl_sum_ranks(fits->job, &skipped, 1);
     return skipped;
 }

@@ -42,7 +42,9 @@ typedef struct {
 
     kl_mirror centroids; /* double [centroid][column] */
     bool is_midway;      /* through Lloyd's iterations, when the host's centroids lag behind the device's */
-    kl_mirror sets;      /* those that the pass in hand serves */
+    int seed_step;  /* until the first assignment: each fit has the seeds of the one so many before, and more
+                     */
+    kl_mirror sets; /* those that the pass in hand serves */
 
     /* The clusters' sums, and then the three arrays below, end to end. The host's sums are current only after
      * kl_pull_sums. */
@@ -94,7 +96,7 @@ kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work);
 void kl_sums_open(kl_fits *fits);
 void kl_begin_moves(kl_fits *fits, kl_sets sets, bool afresh);
 void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh);
-kl_status kl_end_moves(kl_fits *fits);
+kl_status kl_end_moves(kl_fits *fits, kl_sets sets);
 
 /* To move single rows between a fit's clusters on the host: pull, move each, and push. */
 kl_status kl_pull_sums(kl_fits *fits, const kl_fit *fit);

@@ -31,7 +31,7 @@ static kl_status assign_rows(kl_fits *fits, kl_sets sets)
     if (job->device->is_gpu && fits->keeps_labels && kl_ranks(job) == 1 && !fits->has_touched_labels)
         kl_touch_in_parallel(fits->labels->data, kl_bytes(fits->labels), job->threads);
     fits->has_touched_labels = true;
-    return kl_end_moves(fits);
+    return kl_end_moves(fits, sets);
 }
 
 static int32_t first_empty(const kl_fits *fits, const kl_fit *fit)

@@ -114,6 +114,7 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     kl_mirror values = kl_take_mirror(&arena, padded * pass->sets.count, sizeof(double)),
               neighbors = kl_take_mirror(&arena, padded, sizeof(int32_t));
     pass->labels = queries.labels;
+    pass->host_labels = queries.host_labels;
     pass->values = values.device;
     pass->neighbors = neighbors.device;
     pass->sums = kl_take_on_device(&arena, padded * pass->sets.centroids, sizeof(double));
@@ -155,7 +156,7 @@ static void score_bands(pairs_run *run)
     double work = KL_PAIR_TILE * (double)run->labelled * (double)(pass->columns + 4 + pass->sets.count) /
                   (!on_gpu                                   ? 1
                    : pass->sets.count > 1 || pass->cityblock ? 8
-                                                             : 16) /
+                                                             : 32) /
                   pow(kl_ranks(job), 2);
     kl_band_cost cost = {
         work, KL_PAIR_TILE * INT64_C(8) * (pass->sets.centroids + pass->sets.count + pass->columns),

@@ -81,5 +81,6 @@ kl_status kl_seed(kl_fits *fits, const kl_fit_options *options)
                    (size_t)(fit->set.k * fits->points->columns) * sizeof(double));
     }
     if (options->seeding == KL_INIT_KMEANS_PLUS_PLUS) kl_fill(fits->job, fits->label_memory, 0xff);
+    if (fits->count > replicates) fits->seed_step = replicates;
     return fits->job->status;
 }

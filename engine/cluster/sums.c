@@ -67,12 +67,13 @@ void kl_begin_moves(kl_fits *fits, kl_sets sets, bool afresh)
     }
 }
 
-void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh)
+static void move(kl_fits *fits, kl_sets sets, kl_block block, kl_labels before, int slots_back)
 {
     int64_t *sums = fits->own_sums.device;
     kl_move_pass pass = {sets,
                          kl_place_for_labels(fits, block),
-                         {afresh ? NULL : fits->labels_before, fits->source.most_rows, fits->wide},
+                         before,
+                         slots_back,
                          fits->points->digits,
                          sums,
                          sums + sizes_at(fits),
@@ -80,9 +81,39 @@ void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh)
     if (fits->job->status == KL_OK) fits->job->device->backend->move(fits->job->device, block, &pass);
 }
 
-kl_status kl_end_moves(kl_fits *fits)
+/* Fits that share most of their seeds begin with most of their labels alike. So each sums only the rows in
+ * which it differs from the one before, and is given that one's sums in the end. */
+static void move_from_fit_before(kl_fits *fits, kl_sets sets, kl_block block)
+{
+    const int step = fits->seed_step;
+    kl_sets later = {sets.list + step, sets.host_list + step, sets.count - step, sets.centroids};
+    sets.count = step;
+    move(fits, sets, block, (kl_labels){0}, 0);
+    move(fits, later, block, kl_place_for_labels(fits, block), step);
+}
+
+static void carry_to_fits_after(kl_fits *fits, kl_sets sets)
+{
+    int64_t *sums = fits->own_sums.device;
+    const kl_carry_pass passes[] = {{sets, fits->seed_step, words_a_centroid(fits), sums},
+                                    {sets, fits->seed_step, 1, sums + sizes_at(fits)}};
+    for (int i = 0; i < KL_LENGTH(passes) && fits->job->status == KL_OK; i++)
+        fits->job->device->backend->carry(fits->job->device, &passes[i]);
+    fits->seed_step = 0;
+}
+
+void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh)
+{
+    if (fits->seed_step) move_from_fit_before(fits, sets, block);
+    else
+        move(fits, sets, block,
+             (kl_labels){afresh ? NULL : fits->labels_before, fits->source.most_rows, fits->wide}, 0);
+}
+
+kl_status kl_end_moves(kl_fits *fits, kl_sets sets)
 {
     kl_job *job = fits->job;
+    if (fits->seed_step) carry_to_fits_after(fits, sets);
     int64_t first = has_own_sums(fits) ? 0 : sizes_at(fits);
     if (kl_pull(job, words(fits->own_sums, first, fits->own_sums.bytes / 8 - first)) != KL_OK)
         return job->status;

@@ -210,6 +210,7 @@ kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, i
     kl_placed_tiles placed = {{place_part(arena, tiles.packed, first * row_bytes, padded * row_bytes, stays),
                                dtype, padded / KL_PAIR_TILE, width, 0},
                               {NULL, stays ? all : padded, size > 1},
+                              {(char *)tiles.labels->data + first * size, all, size > 1},
                               place_part(arena, tiles.ends, first * 4, padded * 4, stays)};
     if (stays) {
         placed.labels.data = (void *)place_part(arena, tiles.labels, first * size, 0, true);

@@ -47,7 +47,7 @@ static inline int64_t kl_tiles_bytes(kl_tiles tiles)
 
 typedef struct {
     kl_block block;
-    kl_labels labels;
+    kl_labels labels, host_labels;
     const uint32_t *ends;
 } kl_placed_tiles;
 

@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-#include "engine/data/columns.h"
+#include "kernels/cosine.h"
 
 typedef struct {
     kl_job *job;

@@ -48,7 +48,8 @@ static uint64_t changed_rows(const kl_move_pass *pass, int32_t slot, int64_t fir
     if (count < 64 || pass->labels.wide || !pass->before.data)
         return UINT64_MAX >> (64 - count); /* or may have */
     const uint8_t *now = (const uint8_t *)pass->labels.data + slot * pass->labels.stride + first,
-                  *before = (const uint8_t *)pass->before.data + slot * pass->before.stride + first;
+                  *before = (const uint8_t *)pass->before.data +
+                            (slot - pass->slots_back) * pass->before.stride + first;
     for (int i = 0; i < 64; i += 8) {
         uint64_t a, b;
         memcpy(&a, now + i, sizeof a);
@@ -68,7 +69,8 @@ static void move_rows(kl_block block, const kl_move_pass *pass, kl_set set, int3
              left &= left - 1) {
             int64_t row = first + __builtin_ctzll(left);
             int32_t to = kl_label(pass->labels, set.slot, row);
-            int32_t from = pass->before.data ? kl_label(pass->before, set.slot, row) : KL_NO_LABEL;
+            int32_t from =
+                pass->before.data ? kl_label(pass->before, set.slot - pass->slots_back, row) : KL_NO_LABEL;
             bool gains = to >= low && to < high, loses = from >= low && from < high;
             if (to == from || !(gains || loses)) continue;
             int64_t *gained = gains ? sums + to * stride : NULL, *lost = loses ? sums + from * stride : NULL;
@@ -98,4 +100,11 @@ void VARIANT(move)(kl_device *device, kl_block block, const kl_move_pass *pass)
         if (low < high) move_rows(block, pass, set, low, high);
     }
     kl_cpu_record(device, "move", start, block, 0);
+}
+
+void VARIANT(carry)(kl_device *device, const kl_carry_pass *pass)
+{
+    const int64_t longest = pass->sets.list[pass->sets.count - 1].k * pass->words;
+    for (int series = 0; series < pass->step && device->fault == KL_NO_FAULT; series++)
+        for (int64_t at = 0; at < longest; at++) kl_carry_word(pass, series, at);
 }

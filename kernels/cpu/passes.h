@@ -19,6 +19,7 @@ void VARIANT(count_by_strategy)(kl_device *device, kl_block block, const kl_coun
 void VARIANT(distinct)(kl_device *device, kl_block block, const kl_distinct_pass *pass);
 void VARIANT(assign)(kl_device *device, kl_block block, const kl_assign_pass *pass);
 void VARIANT(move)(kl_device *device, kl_block block, const kl_move_pass *pass);
+void VARIANT(carry)(kl_device *device, const kl_carry_pass *pass);
 void VARIANT(centre)(kl_device *device, const kl_centre_pass *pass);
 void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass);

@@ -12,6 +12,7 @@ const kl_backend VARIANT(backend) = {
     .distinct = VARIANT(distinct),
     .assign = VARIANT(assign),
     .move = VARIANT(move),
+    .carry = VARIANT(carry),
     .centre = VARIANT(centre),
     .spread = VARIANT(spread),
     .score = VARIANT(score),

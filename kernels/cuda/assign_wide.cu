@@ -12,8 +12,6 @@ namespace {
 /* What its number adds to the error of an estimate that lacks the row's norm, as kl_screen_for counts it. */
 constexpr int NUMBER_ERROR = 22;
 
-using CentroidFeed = Feed<PanelChunk, 4>;
-
 struct Bundle {
     int first_set, sets, tiles;
     int32_t first_tile;
@@ -73,10 +71,10 @@ __global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Panels pane
                                          : kl_set{};
     PanelChunk *chunks = panels.chunks + int64_t{tile} / PANEL_TILES * panels.depth;
     const float norm =
-        prepare_centroid(label < set.k ? set.first + label : -1, pass, columns, panels.depth * CHUNK / 4,
+        prepare_centroid(label < set.k ? set.first + label : -1, pass, columns, panels.depth * CHUNK_QUARTERS,
                          leftovers, [&](int quarter, const float(&values)[4]) {
-                             chunks[quarter / (CHUNK / 4)].put(tile % PANEL_TILES * TILE_CENTROIDS + place,
-                                                               quarter % (CHUNK / 4), split(values));
+                             chunks[quarter / CHUNK_QUARTERS].put(tile % PANEL_TILES * TILE_CENTROIDS + place,
+                                                                  quarter % CHUNK_QUARTERS, split(values));
                          });
     if (lane() == 0) panels.norms[tile * TILE_CENTROIDS + place] = norm;
 }
@@ -146,24 +144,15 @@ __global__ void __launch_bounds__(SLIM ? WARPGROUP : 4 * WARPGROUP, SLIM ? 5 : 1
     wide_kernel(kl_block block, kl_assign_pass pass, Panels panels, const __grid_constant__ Court court,
                 int kept, int64_t at_once)
 {
-    __shared__ CentroidFeed::Ring ring;
+    __shared__ PanelFeed::Ring ring;
     extern __shared__ StoredRows stored_by_all[];
     StoredRows *const stored = found_once(stored_by_all + threadIdx.x / WARP * kept);
     const int depth = SLIM ? 1 : panels.depth;
-    CentroidFeed feed(*found_once(&ring), panels.chunks, unsigned(panels.count * depth));
+    PanelFeed feed(ring, panels.chunks, unsigned(panels.count * depth));
     Judge<!SLIM> judge(court);
 
     RowChunk rows;
     Products totals;
-    auto multiply = [&](auto meanwhile) {
-        Products sums;
-        start_products(sums, rows, feed.await());
-        await_products(sums);
-        feed.release([&] {
-            meanwhile();
-            add_products(totals, sums);
-        });
-    };
     auto read_rows = [&](int from, bool is_first_time, auto use) {
         const Rows<T> source(block);
         float parts[2] = {};
@@ -178,20 +167,16 @@ __global__ void __launch_bounds__(SLIM ? WARPGROUP : 4 * WARPGROUP, SLIM ? 5 : 1
     };
 
     if (SLIM) read_rows(0, true, [] {});
-    const float2 *norms = reinterpret_cast<const float2 *>(panels.norms) + lane() % QUAD;
-    for (int panel = 0; panel < panels.count; panel++, norms += PANEL_TILES * QUAD) {
-        for (int tile = 0; tile < PANEL_TILES; tile++) {
-            const float2 norm = __ldg(norms + tile * QUAD);
-            for (int i = 0; i < 4; i++) totals[tile][i] = i % 2 ? norm.y : norm.x;
-        }
+    for (int panel = 0; panel < panels.count; panel++) {
+        start_from(totals, panels.norms + panel * PANEL);
         const int ready = SLIM ? 1 : panel > 0 ? kept : 0;
         if (!SLIM && ready > 0) rows = stored->get();
 #pragma unroll 1
         for (int next = 1; next <= ready; next++)
-            multiply([&] {
+            add_chunk(totals, rows, feed, [&] {
                 if (next < ready) rows = stored[next].get();
             });
-        if (ready < depth) read_rows(ready, panel == 0, [&] { multiply([] {}); });
+        if (ready < depth) read_rows(ready, panel == 0, [&] { add_chunk(totals, rows, feed, [] {}); });
         judge.take(totals);
     }
     judge.finish();
@@ -224,7 +209,7 @@ void screen_wide(kl_device *device, kl_block block, const kl_assign_pass &pass, 
     Scratch scratch(device);
     const Panels panels = prepare(device, scratch, block, pass, leftovers);
     const bool is_slim = panels.depth == 1;
-    const int64_t room = shared_memory(device) - int64_t{sizeof(CentroidFeed::Ring)},
+    const int64_t room = shared_memory(device) - int64_t{sizeof(PanelFeed::Ring)},
                   wanted = panels.count > 1 && !is_slim ? panels.depth : 0;
     auto chunks_for = [&](int groups) {
         return room / (groups * WARPGROUP / WARP * int64_t{sizeof(StoredRows)});

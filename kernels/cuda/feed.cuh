@@ -1,116 +1,142 @@
-/* Brings a run of pieces from global memory through a ring in shared memory, for all of a block's warps. Each
- * warp awaits and releases every piece, in order. On Hopper the warps need not keep in step: the last to
- * release a piece has the copy engine replace it. */
+/* Brings a run of panels' chunks from global memory through a ring in shared memory, for all of a block's
+ * warps. Each warp takes every chunk, in order. On Hopper the warps need not keep in step: the last to be
+ * done with a chunk has the copy engine replace it. */
 #pragma once
 
 #include <cuda_pipeline.h>
 
-#include "kernels/cuda/runtime.cuh"
+#include "kernels/cuda/panel.cuh"
 
 namespace kl {
 
-template <typename Piece, unsigned STAGES>
-class Feed {
+/* Keeps a warp's pointer to shared memory in a register. The compiler would work it out anew in inner loops,
+ * from special registers that are slow to read. */
+template <typename T>
+__device__ T *found_once(T *shared)
+{
+    return static_cast<T *>(
+        __cvta_shared_to_generic(__shfl_sync(WHOLE_WARP, unsigned(__cvta_generic_to_shared(shared)), 0)));
+}
+
+class PanelFeed {
   public:
-    struct Ring {
-        Piece pieces[STAGES];
-        uint64_t filled[STAGES]; /* barriers */
-        unsigned released[STAGES];
+    static constexpr unsigned STAGES = 4;
+
+    struct Stage {
+        PanelChunk chunk;
+        uint64_t filled; /* a barrier */
+        unsigned done;   /* warps */
     };
 
+    using Ring = Stage[STAGES];
+
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    __device__ Feed(Ring &ring, const Piece *source, unsigned count)
-        : ring(ring), source(source), count(count)
+    __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
+        : source(source), count(count), first(address(found_once(ring))), now(first)
     {
         if (threadIdx.x < STAGES) {
-            ring.released[threadIdx.x] = 0;
+            ring[threadIdx.x].done = 0;
             asm volatile("mbarrier.init.shared.b64 [%0], 1;\n"
-                         "fence.proxy.async.shared::cta;" ::"r"(address(ring.filled + threadIdx.x))
+                         "fence.proxy.async.shared::cta;" ::"r"(address(&ring[threadIdx.x].filled))
                          : "memory");
-            copy(threadIdx.x);
+            copy(threadIdx.x, address(ring + threadIdx.x));
         }
         __syncthreads();
     }
 
-    __device__ const Piece &await()
+    __device__ const PanelChunk &await()
     {
-        asm volatile("{ .reg .pred done;\n"
-                     "again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;\n"
-                     "@!done bra again; }" ::"r"(address(ring.filled + at % STAGES)),
+        asm volatile("{ .reg .pred filled;\n"
+                     "again: mbarrier.try_wait.parity.shared.b64 filled, [%0], %1;\n"
+                     "@!filled bra again; }" ::"r"(now + FILLED),
                      "r"(at / STAGES % 2)
                      : "memory");
-        return ring.pieces[at % STAGES];
+        return stage_at(now).chunk;
     }
 
-    /* Does something else meanwhile, since the count takes a while to come back. */
-    template <typename Work>
-    __device__ void release(Work work)
+    /* The chunk in hand may still be in use, but the one before must not. */
+    __device__ void advance()
     {
         const unsigned others = blockDim.x / WARP - 1;
-        unsigned earlier = ~0U;
-        asm volatile(
-            "{ .reg .pred first; setp.eq.s32 first, %3, 0; @first atom.shared.inc.u32 %0, [%1], %2; }"
-            : "+r"(earlier)
-            : "r"(address(ring.released + at % STAGES)), "r"(others), "r"(lane())
-            : "memory");
-        work();
-        if (earlier == others) copy(at + STAGES);
+        if (lane() == 0 && at > 0 && atomicInc(&stage_at(before).done, others) == others)
+            copy(at - 1 + STAGES, before);
         __syncwarp();
-        at++;
+        before = now;
+        now = ++at % STAGES ? now + unsigned{sizeof(Stage)} : first;
     }
 
   private:
+    static constexpr unsigned FILLED = offsetof(Stage, filled);
+    const PanelChunk *source;
+    unsigned count, at = 0;
+    unsigned first, now, before = 0; /* stages' addresses */
+
     static __device__ unsigned address(const void *shared)
     {
         return unsigned(__cvta_generic_to_shared(shared));
     }
+    static __device__ Stage &stage_at(unsigned address)
+    {
+        return *static_cast<Stage *>(__cvta_shared_to_generic(address));
+    }
 
-    __device__ void copy(unsigned number)
+    __device__ void copy(unsigned number, unsigned stage) const
     {
         if (number >= count) return;
         asm volatile(
             "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;\n"
             "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-                address(ring.pieces + number % STAGES)),
-            "l"(__cvta_generic_to_global(source + number)), "n"(sizeof(Piece)),
-            "r"(address(ring.filled + number % STAGES))
+                stage),
+            "l"(__cvta_generic_to_global(source + number)), "n"(sizeof(PanelChunk)), "r"(stage + FILLED)
             : "memory");
     }
 #else
-    __device__ Feed(Ring &ring, const Piece *source, unsigned count)
+    __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
         : ring(ring), source(source), count(count)
     {
         for (unsigned number = 0; number < STAGES - 1; number++) copy(number);
     }
 
-    __device__ const Piece &await()
+    __device__ const PanelChunk &await()
     {
         __pipeline_wait_prior(STAGES - 2);
         __syncthreads();
         copy(at + STAGES - 1);
-        return ring.pieces[at % STAGES];
+        return ring[at % STAGES].chunk;
     }
 
-    template <typename Work>
-    __device__ void release(Work work)
+    __device__ void advance()
     {
         at++;
-        work();
     }
 
   private:
+    Ring &ring;
+    const PanelChunk *source;
+    unsigned count, at = 0;
+
     __device__ void copy(unsigned number)
     {
-        for (unsigned i = threadIdx.x; number < count && i < sizeof(Piece) / 16; i += blockDim.x)
-            __pipeline_memcpy_async(reinterpret_cast<uint4 *>(ring.pieces + number % STAGES) + i,
+        for (unsigned i = threadIdx.x; number < count && i < sizeof(PanelChunk) / 16; i += blockDim.x)
+            __pipeline_memcpy_async(reinterpret_cast<uint4 *>(&ring[number % STAGES].chunk) + i,
                                     reinterpret_cast<const uint4 *>(source + number) + i, 16);
         __pipeline_commit();
     }
 #endif
-
-    Ring &ring;
-    const Piece *source;
-    unsigned count, at = 0;
 };
+
+/* Adds the rows' products with the feed's next chunk. load_next() may replace the rows. */
+template <typename Load>
+__device__ void add_chunk(Products &totals, const RowChunk &rows, PanelFeed &feed, Load load_next)
+{
+    Products sums;
+    start_products(sums, rows, feed.await());
+    feed.advance();
+    await_products(sums);
+    load_next();
+#pragma unroll
+    for (int tile = 0; tile < PANEL_TILES; tile++)
+        for (int i = 0; i < 4; i++) totals[tile][i] += sums[tile][i];
+}
 
 } // namespace kl

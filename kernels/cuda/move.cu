@@ -49,7 +49,7 @@ __device__ uint64_t label_bytes(kl_labels labels, int32_t slot, int64_t first)
 __device__ int32_t label_of(const kl_move_pass &pass, kl_set set, int64_t row, bool before)
 {
     return !before            ? kl_label(pass.labels, set.slot, row)
-           : pass.before.data ? kl_label(pass.before, set.slot, row)
+           : pass.before.data ? kl_label(pass.before, set.slot - pass.slots_back, row)
                               : KL_NO_LABEL;
 }
 
@@ -60,7 +60,7 @@ __device__ unsigned changed_rows(const kl_move_pass &pass, kl_set set, int64_t f
     unsigned changed = 0;
     if (!pass.labels.wide && first + ROWS_EACH <= end && first + 2 * ROWS_EACH <= block_end)
         return kl_differing_bytes(label_bytes(pass.labels, set.slot, first),
-                                  label_bytes(pass.before, set.slot, first));
+                                  label_bytes(pass.before, set.slot - pass.slots_back, first));
     for (int i = 0; i < ROWS_EACH && first + i < end; i++)
         changed |= unsigned{label_of(pass, set, first + i, false) != label_of(pass, set, first + i, true)}
                    << i;
@@ -238,7 +238,20 @@ __global__ void __launch_bounds__(THREADS)
     if (threadIdx.x == 0) add_to(pass.moved + set.slot, moved);
 }
 
+__global__ void carry_kernel(kl_carry_pass pass, int64_t longest)
+{
+    if (grid_thread() < pass.step * longest)
+        kl_carry_word(&pass, int(grid_thread() / longest), grid_thread() % longest);
+}
+
 } // namespace
+
+void carry(kl_device *device, const kl_carry_pass *pass)
+{
+    const int64_t longest = pass->sets.host_list[pass->sets.count - 1].k * pass->words;
+    launch(device, {"move", 0, kl_divide_up(pass->step * longest, THREADS), THREADS}, carry_kernel, *pass,
+           longest);
+}
 
 void move(kl_device *device, kl_block block, const kl_move_pass *pass)
 {

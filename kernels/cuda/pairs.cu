@@ -196,7 +196,8 @@ void sum_pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass, dou
 {
     auto kernel = pass->cityblock ? pairs_kernel<T, true, SETS, EACH> : pairs_kernel<T, false, SETS, EACH>;
     int64_t across = kl_divide_up(block.rows * TILE, THREADS * EACH);
-    int64_t share = share_of_others(device, kernel, THREADS, across, pass->other_count);
+    int64_t shares = kl_divide_up(16 * resident_blocks(device, kernel, THREADS, 0), across),
+            share = kl_round_up(kl_divide_up(pass->other_count, shares), KL_PAIR_STRETCH);
     launch(device, {"pairs", bytes_of(block), across * kl_divide_up(pass->other_count, share), THREADS},
            kernel, block, *pass, share, sums);
 }

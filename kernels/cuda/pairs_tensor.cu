@@ -1,27 +1,39 @@
 /* Sums float32 queries' Euclidean distances to the clusters of one set, on the tensor cores (see
  * kernels/pairs.h).
  *
- * A block takes 256 queries. Sorting has put them near one another, so about their own mean, dot products
- * seldom cancel. The block centres and splits a chunk of a panel of others into shared memory, while it
- * multiplies the last. A warp whose panel did cancel, or left float16's range, takes it again by direct
- * differences. */
+ * Queries go a frame at a time: one large cluster, or several small ones. About the frame's own mean, dot
+ * products seldom cancel, so the others are centred and split anew for each. A pair that did cancel, or left
+ * float16's range, is taken again by direct differences. */
+#include "kernels/cuda/feed.cuh"
 #include "kernels/cuda/pairs.cuh"
-#include "kernels/cuda/panel.cuh"
 
 namespace kl {
 namespace {
 
-constexpr int WARPS = PANEL_TILES * CHUNK_STEPS, THREADS = WARPS * WARP; /* a thread stages one Split */
-constexpr int QUERIES = WARPS * WARP_ROWS, PACKED = KL_PAIR_TILE;
-static_assert(PACKED == WARP_ROWS);
+constexpr int THREADS = 4 * WARPGROUP, WARPS = THREADS / WARP, QUERIES = WARPS * WARP_ROWS,
+              PACKED = KL_PAIR_TILE;
 
-/* Each block's queries, about their centre. */
-struct Frames {
-    float *centres;     /* [block][column], padded to whole chunks */
-    float *zooms;       /* [block]: powers of two */
-    float *norms;       /* [query]: squared and zoomed */
-    StoredRows *halves; /* [warp][chunk]: -2 times the zoomed coordinates */
+struct Frame {
+    int64_t first, count; /* of the block's queries */
+    float *centre;        /* [column] */
+    int *reach;           /* the bits of a float: the largest difference from there, in a sample */
+    float *norms;         /* [query]: squared and zoomed */
+    StoredRows *halves;   /* [warp][chunk]: -2 times the zoomed coordinates */
     int chunks;
+
+    /* A power of two, so that others may be 500 times as far out, and a low half seldom underflows. */
+    __device__ float zoom() const
+    {
+        return ldexpf(1, *reach ? max(-100, min(6 - ilogbf(__int_as_float(*reach)), 100)) : -40);
+    }
+};
+
+/* Some of the others, about one frame's centre. */
+struct Others {
+    PanelChunk *chunks; /* [panel][chunk] */
+    float *norms;
+    int64_t first;
+    int count;
 };
 
 __device__ const float *packed_row(const void *tiles, int64_t columns, int64_t row)
@@ -29,163 +41,97 @@ __device__ const float *packed_row(const void *tiles, int64_t columns, int64_t r
     return static_cast<const float *>(tiles) + row / PACKED * PACKED * columns + row % PACKED;
 }
 
-/* Within its block, the upper or the lower of a lane's two. */
-__device__ int own_query(int r)
+/* A place past the frame's last query holds that one again. */
+__device__ const float *query_row(kl_block block, int64_t columns, const Frame &frame, int64_t place)
 {
-    return int(threadIdx.x) / WARP * WARP_ROWS + lane() / 4 + 8 * r;
+    return packed_row(block.data, columns, frame.first + min(place, frame.count - 1));
 }
 
-/* Gives the centre's largest difference from a query. A warp takes a column at a time. */
-__device__ float find_centre(float *centre, const void *queries, int count, int columns, int width)
+/* A warp takes a column. */
+__global__ void centre_frame_kernel(kl_block block, int64_t columns, Frame frame)
 {
-    __shared__ int widest;
-    if (threadIdx.x == 0) widest = 0;
-    __syncthreads();
-    float reach = 0;
-    for (int j = int(threadIdx.x) / WARP; j < width; j += WARPS) {
-        float values[QUERIES / WARP], mean = 0,
-                                      first = j < columns ? packed_row(queries, columns, 0)[j * PACKED] : 0;
-        for (int i = 0; i < QUERIES / WARP; i++) {
-            values[i] =
-                j < columns ? packed_row(queries, columns, min(i * WARP + lane(), count - 1))[j * PACKED] : 0;
-            mean += values[i] - first;
-        }
-        for (int distance = 1; distance < WARP; distance *= 2)
-            mean += __shfl_xor_sync(WHOLE_WARP, mean, distance);
-        mean = first + mean / QUERIES;
-        for (float value : values) reach = fmaxf(reach, fabsf(value - mean));
-        if (lane() == 0) centre[j] = mean;
-    }
-    atomicMax(&widest, __float_as_int(reach));
-    __syncthreads();
-    return __int_as_float(widest);
+    constexpr int EACH = 4, SAMPLE = EACH * WARP;
+    const int64_t j = grid_thread() / WARP;
+    if (j >= columns) return;
+    float values[EACH], reach = 0;
+    double sum = 0;
+    for (int i = 0; i < EACH; i++)
+        sum += double(values[i] = query_row(block, columns, frame,
+                                            (i * WARP + lane()) * frame.count / SAMPLE)[j * PACKED]);
+    const float mean = float(sum_across_warp(sum) / SAMPLE);
+    for (float value : values) reach = fmaxf(reach, fabsf(value - mean));
+    atomicMax(frame.reach, __float_as_int(reach));
+    if (lane() == 0) frame.centre[j] = mean;
 }
 
-/* A place past the last query, or in a tile's padding, holds that query again. */
-__global__ void __launch_bounds__(THREADS) frame_kernel(kl_block block, kl_pairs_pass pass, Frames frames)
+__global__ void split_queries_kernel(kl_block block, int64_t columns, Frame frame)
 {
-    const int64_t first_query = int64_t{blockIdx.x} * QUERIES;
-    const int columns = int(pass.columns), width = frames.chunks * CHUNK;
-    const int count =
-        __syncthreads_count(threadIdx.x < QUERIES && first_query + threadIdx.x < block.rows * PACKED &&
-                            kl_label(pass.labels, 0, first_query + threadIdx.x) != KL_NO_LABEL);
-    const float *queries = packed_row(block.data, columns, first_query);
-    float *centre = frames.centres + int64_t{blockIdx.x} * width;
-    const float reach = find_centre(centre, queries, count, columns, width);
-
-    /* So that others may be 100 times as far out, and a low half seldom underflows. */
-    const float zoom = ldexpf(1, reach > 0 ? max(-100, min(6 - ilogbf(reach), 100)) : -40);
-    if (threadIdx.x == 0) frames.zooms[blockIdx.x] = zoom;
+    const int64_t warp = grid_thread() / WARP, upper = warp * WARP_ROWS + lane() / 4;
+    const float *rows[] = {query_row(block, columns, frame, upper),
+                           query_row(block, columns, frame, upper + 8)},
+                zoom = frame.zoom();
     float norms[2] = {};
-    for (int chunk = 0; chunk < frames.chunks; chunk++)
-        frames.halves[grid_thread() / WARP * frames.chunks + chunk].put(
-            split_chunk(norms, [&](int r, int step, int i) {
-                const int j = chunk * CHUNK + step * STEP_COLUMNS + lane() % 4 * 4 + i;
-                const float *x = packed_row(queries, columns, min(own_query(r), count - 1));
-                return j < columns ? (x[j * PACKED] - centre[j]) * (-2 * zoom) : 0;
-            }));
+    for (int chunk = 0; chunk < frame.chunks; chunk++)
+        frame.halves[warp * frame.chunks + chunk].put(split_chunk(norms, [&](int r, int step, int i) {
+            const int j = chunk * CHUNK + step * STEP_COLUMNS + lane() % 4 * 4 + i;
+            return j < columns ? (__ldg(rows[r] + j * PACKED) - __ldg(frame.centre + j)) * (-2 * zoom) : 0;
+        }));
     for (int r = 0; r < 2; r++) {
         const float norm = sum_over_quad(norms[r]) / 4;
-        if (lane() % 4 == 0) frames.norms[first_query + own_query(r)] = norm;
+        if (lane() % 4 == 0) frame.norms[upper + 8 * r] = norm;
     }
 }
 
-struct Stage {
-    PanelChunk others;
-    float norms[CHUNK_STEPS][PANEL]; /* the steps' parts, once the last chunk is staged */
-};
-
-/* One thread's four columns of one other, on their way to a stage. It goes through the chunks of each panel
- * in turn. Past the last other it repeats that one. */
-class Stager {
-  public:
-    __device__ Stager(const float *others, int count, int columns, const float *centre, float zoom)
-        : others(others + 4 * quarter() * PACKED), centre(centre + 4 * quarter()), columns(columns),
-          last(count - 1), other(place()), zoom(zoom)
-    {
-        fetch();
-    }
-
-    __device__ void fill(Stage &stage)
-    {
-        const float origins[] = {origin.x, origin.y, origin.z, origin.w};
-        for (int i = 0; i < 4; i++) {
-            values[i] = (values[i] - origins[i]) * zoom;
+/* A quad of lanes takes one other. A place past the last holds that one again. */
+__global__ void split_others_kernel(kl_pairs_pass pass, Frame frame, Others others)
+{
+    const int place = int(grid_thread() / 4), columns = int(pass.columns);
+    const float *y = packed_row(pass.others, columns, others.first + min(place, others.count - 1)),
+                zoom = frame.zoom();
+    PanelChunk *chunks = others.chunks + int64_t{place / PANEL} * frame.chunks;
+    float norm = 0;
+#pragma unroll 4
+    for (int quarter = lane() % 4; quarter < frame.chunks * CHUNK_QUARTERS; quarter += 4) {
+        float values[4];
+        for (int i = 0, j = 4 * quarter; i < 4; i++, j++) {
+            values[i] = j < columns ? (__ldg(y + j * PACKED) - __ldg(frame.centre + j)) * zoom : 0;
             norm = fmaf(values[i], values[i], norm);
         }
-        stage.others.put(place(), quarter(), split(values));
-        publish_panel();
-        column += CHUNK;
-        if (column >= columns) {
-            norm = sum_over_quad(norm);
-            if (lane() % 4 == 0) stage.norms[quarter() / 4][place()] = norm;
-            norm = 0, column = 0, other += PANEL;
-        }
-        fetch();
+        chunks[quarter / CHUNK_QUARTERS].put(place % PANEL, quarter % CHUNK_QUARTERS, split(values));
     }
+    norm = sum_over_quad(norm);
+    if (lane() % 4 == 0) others.norms[place] = norm;
+}
 
-  private:
-    const float *others, *centre; /* from this thread's first column */
-    int columns, last, other, column = 0;
-    float zoom, values[4], norm = 0;
-    float4 origin;
-
-    static __device__ int place()
-    {
-        return int(threadIdx.x) / WARP / CHUNK_STEPS * TILE_CENTROIDS + lane() / 4;
+__device__ float distance_by_differences(const float *x, const float *y, int columns)
+{
+    float sum = 0;
+#pragma unroll 8
+    for (int j = 0; x != y && j < columns * PACKED; j += PACKED) {
+        const float difference = __ldg(x + j) - __ldg(y + j);
+        sum = fmaf(difference, difference, sum);
     }
-    static __device__ int quarter() { return int(threadIdx.x) / WARP % CHUNK_STEPS * 4 + lane() % 4; }
+    return root(sum);
+}
 
-    /* Past the L1 cache, which is for the queries. */
-    __device__ void fetch()
-    {
-        const unsigned row = unsigned(min(other, last));
-        const float *y = others + (row / PACKED * int64_t{columns} + column) * PACKED + row % PACKED;
-        origin = __ldg(reinterpret_cast<const float4 *>(centre + column));
-        for (int i = 0; i < 4; i++)
-            values[i] = i < columns - column - 4 * quarter() ? __ldcg(y + i * PACKED) : 0;
-    }
-};
-
+/* Within its panel, the one that a lane's product is with. */
 __device__ int other_of(int tile, int i)
 {
     return tile * TILE_CENTROIDS + lane() % 4 * 2 + i % 2;
 }
 
-/* Turns products into squared distances. False if any in the warp lost more than three bits, or is so small
- * that underflow could have cost it as much. An overflow shows in the others' norms. */
-__device__ bool square(Products &products, const float (&norms)[2], const Stage &stage, float floor)
+__device__ void square_all_by_differences(Products &squares, const float *const (&queries)[2],
+                                          const float *others, int count, int columns)
 {
-    float least_margin = INFINITY, all_norms = 0;
-#pragma unroll
-    for (int tile = 0; tile < PANEL_TILES; tile++) {
-        for (int i = 0; i < 4; i++) {
-            const float norm = stage.norms[0][other_of(tile, i)] + stage.norms[1][other_of(tile, i)],
-                        both = norms[i / 2] + norm;
-            if (i < 2) all_norms += norm;
-            products[tile][i] += both;
-            least_margin = fminf(least_margin, fmaf(8, products[tile][i], -both));
-        }
-    }
-    return __all_sync(WHOLE_WARP, least_margin >= floor && all_norms < 65000.0F * 65000.0F);
-}
-
-/* `queries` is the lane's upper one. */
-__device__ void square_directly(Products &squares, const float *queries, const kl_pairs_pass &pass,
-                                int64_t first)
-{
-    const int last = int(min(pass.other_count - 1 - first, int64_t{PANEL})) / 2 * 2,
-              columns = int(pass.columns);
-    const float *others = packed_row(pass.others, columns, first);
     int places[PANEL_TILES];
     for (int tile = 0; tile < PANEL_TILES; tile++)
-        places[tile] = int(packed_row(others, columns, min(other_of(tile, 0), last)) - others);
+        places[tile] = int(packed_row(others, columns, min(other_of(tile, 0), (count - 1) / 2 * 2)) - others);
     memset(squares, 0, sizeof squares);
-#pragma unroll 1
-    for (int j = 0; j < columns; j++, queries += PACKED, others += PACKED) {
-        const float x[] = {__ldg(queries), __ldg(queries + 8)};
+#pragma unroll 2
+    for (int j = 0; j < columns * PACKED; j += PACKED) {
+        const float x[] = {__ldg(queries[0] + j), __ldg(queries[1] + j)};
         for (int tile = 0; tile < PANEL_TILES; tile++) {
-            const float2 y = __ldg(reinterpret_cast<const float2 *>(others + places[tile]));
+            const float2 y = __ldg(reinterpret_cast<const float2 *>(others + j + places[tile]));
             for (int i = 0; i < 4; i++) {
                 const float difference = x[i / 2] - (i % 2 ? y.y : y.x);
                 squares[tile][i] = fmaf(difference, difference, squares[tile][i]);
@@ -194,99 +140,188 @@ __device__ void square_directly(Products &squares, const float *queries, const k
     }
 }
 
-/* Adds the distances, times `unit`, to a lane's running sums, and calls hand_on(other) wherever a cluster's
- * run ends. */
-template <typename HandOn>
-__device__ void add_distances(float (&runs)[2], const Products &distances, float unit, uint64_t ends,
-                              HandOn hand_on)
+/* A lane's part of two queries' running sums. */
+class Runs {
+  public:
+    __device__ Runs(const kl_block &block, const kl_pairs_pass &pass, const Frame &frame, int upper)
+        : block(block), pass(pass), frame(frame), upper(upper),
+          per_zoom(1 / frame.zoom()), norms{frame.norms[upper], frame.norms[upper + 8]}
+    {
+    }
+
+    /* `squares` lack the queries' norms. Bit i of `ends` is for other `first` + i. */
+    __device__ void add(Products &squares, int64_t first, uint64_t ends)
+    {
+        float least[] = {INFINITY, INFINITY}, parts[4] = {};
+#pragma unroll
+        for (auto &of_tile : squares) {
+            for (int i = 0; i < 4; i++) {
+                of_tile[i] += norms[i / 2];
+                least[i / 2] = fminf(least[i / 2], of_tile[i]);
+                parts[i] += root(of_tile[i]);
+            }
+        }
+        const float sums[] = {parts[0] + parts[1], parts[2] + parts[3]};
+        const bool all_hold = holds(least[0], 0) & holds(least[1], 1) & (sums[0] + sums[1] < INFINITY);
+        if (!__all_sync(WHOLE_WARP, all_hold) || ends << 1) return add_with_care(squares, first, ends);
+        for (int r = 0; r < 2; r++) runs[r] = fmaf(sums[r], per_zoom, runs[r]);
+        if (ends) hand_on(first + PANEL - 1);
+    }
+
+  private:
+    static constexpr int MOST_ONE_BY_ONE = 3;
+    const kl_block &block;
+    const kl_pairs_pass &pass;
+    const Frame &frame;
+    const int upper;
+    const float per_zoom, norms[2];
+    float runs[2] = {};
+
+    /* The other is no further out than the query and their distance, so such a square has lost under four
+     * bits to cancellation, and none to underflow. */
+    __device__ bool holds(float square, int r) const
+    {
+        return (square >= norms[r] / 4 + float(pass.columns) / 8) & (square < INFINITY);
+    }
+
+    __device__ void hand_on(int64_t other)
+    {
+        const int query = upper + lane() % 2 * 8;
+        const float sums[] = {sum_over_quad(runs[0]), sum_over_quad(runs[1])};
+        runs[0] = runs[1] = 0;
+        if (lane() % 4 < 2 && query < frame.count)
+            atomicAdd(pass.sums + kl_label(pass.other_labels, 0, other) * block.rows * PACKED + frame.first +
+                          query,
+                      double(lane() % 2 ? sums[1] : sums[0]));
+    }
+
+    __device__ void add_with_care(Products &squares, int64_t first, uint64_t ends)
+    {
+        float distances[4 * PANEL_TILES]; /* in local memory */
+        unsigned doubtful = 0;
+#pragma unroll
+        for (int at = 0; at < 4 * PANEL_TILES; at++) {
+            distances[at] = root(squares[at / 4][at % 4]) * per_zoom;
+            doubtful |= unsigned{!holds(squares[at / 4][at % 4], at % 4 / 2)} << at;
+        }
+        const float *queries[] = {query_row(block, pass.columns, frame, upper),
+                                  query_row(block, pass.columns, frame, upper + 8)},
+                    *others = packed_row(pass.others, pass.columns, first);
+        const int count = int(min(pass.other_count - first, int64_t{PANEL}));
+        if (__any_sync(WHOLE_WARP, __popc(doubtful) > MOST_ONE_BY_ONE)) {
+            square_all_by_differences(squares, queries, others, count, int(pass.columns));
+#pragma unroll
+            for (int at = 0; at < 4 * PANEL_TILES; at++) distances[at] = root(squares[at / 4][at % 4]);
+            doubtful = 0;
+        }
+        for (; doubtful; doubtful &= doubtful - 1) {
+            const int at = __ffs(int(doubtful)) - 1;
+            distances[at] = distance_by_differences(
+                at % 4 / 2 ? queries[1] : queries[0],
+                packed_row(others, pass.columns, min(other_of(at / 4, at), count - 1)), int(pass.columns));
+        }
+        for (int from = 0, last; from < PANEL; from = last + 1, ends &= ends - 1) {
+            last = ends ? __ffsll(int64_t(ends)) - 1 : PANEL - 1;
+            for (int tile = from / TILE_CENTROIDS; tile <= last / TILE_CENTROIDS; tile++)
+                for (int i = 0; i < 4; i++)
+                    if (other_of(tile, i) >= from && other_of(tile, i) <= last)
+                        runs[i / 2] += distances[4 * tile + i];
+            if (ends) hand_on(first + last);
+        }
+    }
+};
+
+/* A block takes QUERIES of the frame, and one share of the others. */
+__global__ void __launch_bounds__(THREADS, 1)
+    tensor_pairs_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairs_pass pass,
+                        const __grid_constant__ Frame frame, Others others, int share, int across)
 {
-    auto add = [&](auto is_wanted) {
-        float sums[4] = {};
-        for (int tile = 0; tile < PANEL_TILES; tile++)
-            for (int i = 0; i < 4; i++)
-                if (is_wanted(other_of(tile, i))) sums[i] += distances[tile][i];
-        for (int r = 0; r < 2; r++) runs[r] = fmaf(sums[2 * r] + sums[2 * r + 1], unit, runs[r]);
-    };
-    for (int from = 0, last; from < PANEL; from = last + 1, ends &= ends - 1) {
-        last = ends ? __ffsll(int64_t(ends)) - 1 : PANEL - 1;
-        if (from == 0 && last == PANEL - 1) add([](int) { return true; });
-        else add([&](int other) { return other >= from && other <= last; });
-        if (!ends) return;
-        hand_on(last);
+    constexpr int CACHED = 5; /* so many chunks of the queries stay in the L1 cache, if the rest go past it */
+    __shared__ PanelFeed::Ring ring;
+    const int begin = int(blockIdx.x) / across * share, count = min(share, others.count - begin);
+    const int warp = int(blockIdx.x % across * WARPS + threadIdx.x / WARP);
+    PanelFeed feed(ring, others.chunks + int64_t{begin / PANEL} * frame.chunks,
+                   unsigned((count + PANEL - 1) / PANEL * frame.chunks));
+    Runs runs(block, pass, frame, warp * WARP_ROWS + lane() / 4);
+    const StoredRows *halves = frame.halves + int64_t{warp} * frame.chunks;
+    const uint32_t *is_end = pass.ends + others.first + lane();
+
+    RowChunk rows = halves->get();
+    for (int first = begin; first < begin + count; first += PANEL) {
+        const uint32_t ends[] = {first + lane() < others.count ? __ldg(is_end + first) : 0,
+                                 first + WARP + lane() < others.count ? __ldg(is_end + first + WARP) : 0};
+        Products totals;
+        start_from(totals, others.norms + first);
+#pragma unroll 1
+        for (int next = 1; next <= frame.chunks; next++)
+            add_chunk(totals, rows, feed, [&] {
+                if (next >= CACHED && next < frame.chunks) rows = halves[next].get_past_cache();
+                else if (frame.chunks > 1) rows = halves[next < frame.chunks ? next : 0].get();
+            });
+        runs.add(totals, others.first + first,
+                 uint64_t{__ballot_sync(WHOLE_WARP, ends[1])} << WARP | __ballot_sync(WHOLE_WARP, ends[0]));
     }
 }
 
-/* A block takes one frame, and one share of the others. */
-__global__ void __launch_bounds__(THREADS, 1)
-    tensor_pairs_kernel(kl_block block, const __grid_constant__ kl_pairs_pass pass, Frames frames,
-                        int64_t share, int shares)
+void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, const Frame &frame)
 {
-    __shared__ Stage stages[2];
-    const int64_t frame = blockIdx.x / shares, query_count = block.rows * PACKED,
-                  begin = blockIdx.x % shares * share;
-    const int count = int(min(share, pass.other_count - begin));
-    auto query = [&](int r) { return frame * QUERIES + own_query(r); };
-    const StoredRows *halves = frames.halves + (frame * WARPS + threadIdx.x / WARP) * frames.chunks;
-    const float norms[] = {frames.norms[query(0)], frames.norms[query(1)]}, zoom = frames.zooms[frame],
-                per_zoom = 1 / zoom;
-    Stager stager(packed_row(pass.others, pass.columns, begin), count, int(pass.columns),
-                  frames.centres + frame * frames.chunks * CHUNK, zoom);
-    stager.fill(stages[0]);
-
-    RowChunk rows = halves->get();
-    float runs[2] = {};
-    for (int first = 0, turn = 0; first < count; first += PANEL) {
-        uint32_t is_end[2];
-        for (int i = 0; i < 2; i++)
-            is_end[i] =
-                first + i * WARP + lane() < count ? __ldg(pass.ends + begin + first + i * WARP + lane()) : 0;
-        Products totals = {};
-#pragma unroll 1
-        for (int chunk = 1; chunk <= frames.chunks; chunk++) {
-            Products sums;
-            __syncthreads();
-            start_products(sums, rows, stages[turn].others);
-            stager.fill(stages[turn ^= 1]);
-            await_products(sums);
-            if (frames.chunks > 1) rows = halves[chunk < frames.chunks ? chunk : 0].get();
-            add_products(totals, sums);
-        }
-        const bool holds = square(totals, norms, stages[turn ^ 1], float(pass.columns));
-        if (!holds)
-            square_directly(totals,
-                            packed_row(block.data, pass.columns, query(0) < query_count ? query(0) : 0), pass,
-                            begin + first);
-        for (auto &of_tile : totals)
-            for (float &distance : of_tile) distance = root(distance);
-        const uint64_t ends =
-            uint64_t{__ballot_sync(WHOLE_WARP, is_end[1])} << WARP | __ballot_sync(WHOLE_WARP, is_end[0]);
-        add_distances(runs, totals, holds ? per_zoom : 1, ends, [&](int other) {
-            const float upper = sum_over_quad(runs[0]), lower = sum_over_quad(runs[1]);
-            runs[0] = runs[1] = 0;
-            if (lane() % 4 < 2 && query(0) < query_count)
-                atomicAdd(pass.sums + kl_label(pass.other_labels, 0, begin + first + other) * query_count +
-                              query(lane() % 2),
-                          double(lane() % 2 ? lower : upper));
-        });
+    const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
+                  piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (frame.chunks * CHUNK * 4)),
+                                      KL_PAIR_STRETCH),
+                  across = kl_divide_up(frame.count, QUERIES),
+                  shares = KL_MAX(1, 4 * resident_blocks(device, tensor_pairs_kernel, THREADS, 0) / across);
+    Scratch scratch(device);
+    Others others = {scratch.take<PanelChunk>(piece / PANEL * frame.chunks), scratch.take<float>(piece), 0,
+                     0};
+    for (; others.first < pass.other_count; others.first += piece) {
+        others.count = int(KL_MIN(piece, pass.other_count - others.first));
+        const int64_t share = kl_round_up(kl_divide_up(others.count, shares), KL_PAIR_STRETCH);
+        launch(device,
+               {"prepare", others.count * pass.columns * 8, kl_divide_up(others.count, PANEL), 4 * PANEL},
+               split_others_kernel, pass, frame, others);
+        launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), THREADS}, tensor_pairs_kernel,
+               block, pass, frame, others, int(share), int(across));
     }
+}
+
+void take_frame(kl_device *device, kl_block block, const kl_pairs_pass &pass, int64_t first, int64_t count)
+{
+    const int64_t padded = kl_round_up(count, QUERIES), chunks = kl_divide_up(pass.columns, CHUNK);
+    Scratch scratch(device);
+    const Frame frame = {first,
+                         count,
+                         scratch.take<float>(pass.columns),
+                         scratch.take<int>(1),
+                         scratch.take<float>(padded),
+                         scratch.take<StoredRows>(padded / WARP_ROWS * chunks),
+                         int(chunks)};
+    fill(device, frame.reach, 0, sizeof *frame.reach);
+    launch(device, {"prepare", 0, kl_divide_up(pass.columns * WARP, WARPGROUP), WARPGROUP},
+           centre_frame_kernel, block, pass.columns, frame);
+    launch(device, {"prepare", 0, padded / WARP_ROWS, WARP}, split_queries_kernel, block, pass.columns,
+           frame);
+    meet_others(device, block, pass, frame);
 }
 
 } // namespace
 
+/* Each frame costs a reading of the others. But clusters that share one may cancel among their own rows,
+ * which should be a small part of all the pairs. */
 void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {
-    const int64_t count = kl_divide_up(block.rows * PACKED, QUERIES),
-                  chunks = kl_divide_up(pass->columns, CHUNK);
-    Scratch scratch(device);
-    const Frames frames = {scratch.take<float>(count * chunks * CHUNK), scratch.take<float>(count),
-                           scratch.take<float>(count * QUERIES),
-                           scratch.take<StoredRows>(count * WARPS * chunks), int(chunks)};
-    launch(device, {"prepare", bytes_of(block), count, THREADS}, frame_kernel, block, *pass, frames);
-
-    int64_t share = share_of_others(device, tensor_pairs_kernel, THREADS, count, pass->other_count),
-            shares = kl_divide_up(pass->other_count, share);
-    launch(device, {"pairs", bytes_of(block), count * shares, THREADS}, tensor_pairs_kernel, block, *pass,
-           frames, share, int(shares));
+    const int64_t queries = block.rows * PACKED, large = KL_MAX(QUERIES, pass->other_count / 64);
+    auto label = [&](int64_t query) {
+        return query < queries ? kl_label(pass->host_labels, 0, query) : KL_NO_LABEL;
+    };
+    for (int64_t first = 0, end = 0; label(first) != KL_NO_LABEL; first = end) {
+        while (label(end) != KL_NO_LABEL && end - first < large) {
+            int64_t next = end;
+            while (label(next) == label(end)) next++;
+            if (end > first && next - end >= large) break;
+            end = next;
+        }
+        take_frame(device, block, *pass, first, end - first);
+    }
 }
 
 } // namespace kl

@@ -7,7 +7,7 @@
 namespace kl {
 
 constexpr int WARP_ROWS = 16, WARPGROUP = 4 * WARP, CHUNK_STEPS = 2, CHUNK = CHUNK_STEPS * STEP_COLUMNS;
-constexpr int PANEL_TILES = 8, PANEL = PANEL_TILES * TILE_CENTROIDS;
+constexpr int CHUNK_QUARTERS = CHUNK / 4, PANEL_TILES = 8, PANEL = PANEL_TILES * TILE_CENTROIDS;
 
 /* As STEP_ERROR, with the tensor core's own for a second step. */
 constexpr int CHUNK_ERROR = STEP_ERROR + 33;
@@ -102,12 +102,6 @@ __device__ inline void await_products(Products &sums)
 #undef KL_SUMS
 #undef KL_TILE
 
-/* A thread that has put something in a chunk calls this before the barrier. */
-__device__ inline void publish_panel()
-{
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
 #else
 
 template <bool ADDS>
@@ -123,7 +117,6 @@ __device__ void multiply_half(Products &sums, const Operand &rows, const PanelCh
 __device__ inline void begin_halves() {}
 __device__ inline void commit_halves() {}
 __device__ inline void await_products(Products &) {}
-__device__ inline void publish_panel() {}
 
 #endif
 
@@ -141,11 +134,15 @@ __device__ inline void start_products(Products &sums, const RowChunk &rows, cons
     commit_halves();
 }
 
-__device__ inline void add_products(Products &totals, const Products &sums)
+/* Starts each row's totals from a panel's norms. */
+__device__ inline void start_from(Products &totals, const float *norms)
 {
 #pragma unroll
-    for (int tile = 0; tile < PANEL_TILES; tile++)
-        for (int i = 0; i < 4; i++) totals[tile][i] += sums[tile][i];
+    for (int tile = 0; tile < PANEL_TILES; tile++) {
+        const float2 own =
+            __ldg(reinterpret_cast<const float2 *>(norms + tile * TILE_CENTROIDS) + lane() % 4);
+        for (int i = 0; i < 4; i++) totals[tile][i] = i % 2 ? own.y : own.x;
+    }
 }
 
 /* A chunk of one warp's rows in memory, each lane's part in 16-byte pieces. */
@@ -167,16 +164,18 @@ struct StoredRows {
             rows.steps[step] = {halves[step][0][lane()], halves[step][1][lane()]};
         return rows;
     }
-};
 
-/* Keeps a warp's pointer to shared memory in a register. The compiler would work it out anew in inner loops,
- * from special registers that are slow to read. */
-template <typename T>
-__device__ T *found_once(T *shared)
-{
-    return static_cast<T *>(
-        __cvta_shared_to_generic(__shfl_sync(WHOLE_WARP, unsigned(__cvta_generic_to_shared(shared)), 0)));
-}
+    /* From global memory, and not into the L1 cache. */
+    __device__ RowChunk get_past_cache() const
+    {
+        uint4 words[2 * CHUNK_STEPS];
+        for (int i = 0; i < 2 * CHUNK_STEPS; i++)
+            words[i] = __ldcg(reinterpret_cast<const uint4 *>(halves[i / 2][i % 2] + lane()));
+        RowChunk rows;
+        memcpy(&rows, words, sizeof rows);
+        return rows;
+    }
+};
 
 __device__ inline float sum_over_quad(float value)
 {

@@ -57,6 +57,7 @@ void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *p
 void distinct(kl_device *device, kl_block block, const kl_distinct_pass *pass);
 void assign(kl_device *device, kl_block block, const kl_assign_pass *pass);
 void move(kl_device *device, kl_block block, const kl_move_pass *pass);
+void carry(kl_device *device, const kl_carry_pass *pass);
 void centre(kl_device *device, const kl_centre_pass *pass);
 void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
 void score(kl_device *device, kl_block block, const kl_score_pass *pass);
