@@ -178,7 +178,7 @@ typedef struct {
 
 typedef struct {
     double key; /* 0 if no row has entered */
-    int64_t row;
+    int64_t row, label;
 } kl_winner;
 
 enum { KL_WINNERS = 1024 };
@@ -220,7 +220,7 @@ KL_INLINE kl_winner kl_enter(const kl_draw_pass *pass, kl_winner best, int64_t r
         own = to_newest;
     }
     if (!(own > 0 && own < (double)INFINITY)) return best;
-    kl_winner entry = {own, first_row + row};
+    kl_winner entry = {own, first_row + row, kl_label(pass->labels, 0, row)};
     if (pass->ceiling.key > 0 &&
         (entry.row == pass->ceiling.row || kl_better(pass->ceiling, entry).row == entry.row))
         return best;

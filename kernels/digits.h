@@ -31,6 +31,12 @@ KL_INLINE void kl_fixed_add(kl_fixed_sum *sum, double value)
     sum->low += kl_next_digit(&rest, 0x1p30);
 }
 
+KL_INLINE kl_fixed_sum kl_fixed_join(kl_fixed_sum a, kl_fixed_sum b)
+{
+    kl_fixed_sum sum = {a.high + b.high, a.low + b.low};
+    return sum;
+}
+
 KL_INLINE double kl_fixed_value(kl_fixed_sum sum)
 {
     return (double)sum.high * 0x1p-30 + (double)sum.low * 0x1p-60;

@@ -23,6 +23,10 @@ typedef struct {
     void *tiles;
 } kl_pack_pass;
 
+typedef struct {
+    kl_fixed_sum values, squares;
+} kl_pair_totals;
+
 /* `pairs` adds to the sums the distances from the block's rows, the queries, to some others. When all have
  * been met, `pair_scores` scores the queries. Sets' slots count from 0, and `first` too. */
 typedef struct {
@@ -37,24 +41,27 @@ typedef struct {
     const double *sizes; /* [centroid] */
     double *sums;        /* for each query and centroid, in the back end's own order; zeroed */
 
-    kl_labels labels;      /* the queries'; KL_NO_LABEL in a tile's padding */
-    kl_labels host_labels; /* the same, for planning a launch */
-    double *values;        /* [set][query] */
-    int32_t *neighbors;    /* [query]: in the first set */
+    kl_labels labels;       /* the queries'; KL_NO_LABEL in a tile's padding */
+    kl_labels host_labels;  /* the same, for planning a launch */
+    kl_pair_totals *totals; /* [set]: of the queries' silhouettes; added to */
+    double *values;         /* [query], in the first set; or NULL */
+    int32_t *neighbors;     /* along with those */
 } kl_pairs_pass;
 
 /* Scores one query from its summed distances to each cluster, which lie `stride` apart. */
 KL_INLINE void kl_score_sums(const kl_pairs_pass *pass, int s, const double *sums, int64_t stride,
-                             int64_t query, int64_t queries)
+                             int64_t query, kl_pair_totals *totals)
 {
     kl_set set = pass->sets.list[s];
     int32_t label = kl_label(pass->labels, s, query);
+    if (label == KL_NO_LABEL) return;
     kl_standing standing = {0, (double)INFINITY, KL_NO_LABEL};
-    for (int32_t c = 0; label != KL_NO_LABEL && c < set.k; c++) /* an empty cluster gives NaN */
+    for (int32_t c = 0; c < set.k; c++) /* an empty cluster gives NaN */
         kl_stand_against(&standing, label, c, sums[(set.first + c) * stride] / pass->sizes[set.first + c]);
-    pass->values[s * queries + query] =
-        standing.neighbor == KL_NO_LABEL
-            ? (double)NAN
-            : kl_silhouette_of(standing, pass->sizes[set.first + label], pass->singleton);
-    if (s == 0) pass->neighbors[query] = standing.neighbor;
+    double value = kl_silhouette_of(standing, pass->sizes[set.first + label], pass->singleton);
+    kl_fixed_add(&totals->values, value);
+    kl_fixed_add(&totals->squares, value * value);
+    if (s > 0 || !pass->values) return;
+    pass->values[query] = value;
+    pass->neighbors[query] = standing.neighbor;
 }

@@ -38,6 +38,7 @@ kl_status kl_fits_open(kl_fits *fits, kl_points *points, const int32_t *ks, int 
     fits->means = kl_take_mirror(arena, centroids * points->columns, sizeof(kl_mean));
     fits->clusters = kl_take_mirror(arena, centroids, sizeof(kl_cluster));
     fits->radii = kl_take(arena, centroids, sizeof *fits->radii);
+    fits->worst_ratios = kl_take(arena, centroids, sizeof *fits->worst_ratios);
     kl_sums_open(fits);
     return job->status;
 }
@@ -57,6 +58,13 @@ void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double fa
     for (int64_t i = 0; i < fit->set.k * columns; i++) kl_centroid(fits, fit, 0)[i] = centroids[i] * factor;
     for (int32_t label = 0; fits->points->spherical && label < fit->set.k; label++)
         kl_make_unit(kl_centroid(fits, fit, label), columns);
+}
+
+void kl_put_centroid_on_row(kl_fits *fits, const kl_fit *fit, int32_t label, int64_t row)
+{
+    int64_t bytes = fits->points->columns * (int64_t)sizeof(double);
+    kl_read_row(fits->points, row, kl_centroid(fits, fit, label));
+    kl_push(fits->job, kl_mirror_part(fits->centroids, (fit->set.first + label) * bytes, bytes));
 }
 
 kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to)
@@ -123,14 +131,14 @@ kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_p
         if (distances) pass.distances = distances + (at.block.first_row - fits->source.own.first);
         job->device->backend->draw(job->device, at.block, &pass);
     }
-    kl_winner best = {0, -1};
+    kl_winner best = {0, -1, KL_NO_LABEL};
     if (kl_pull(job, winners) == KL_OK)
         for (int i = 0; i < KL_WINNERS; i++) best = kl_better(best, ((const kl_winner *)winners.host)[i]);
     kl_winner *each = kl_from_each_rank(job, &best, sizeof best);
     for (int rank = 0; each && rank < kl_ranks(job); rank++) best = kl_better(best, each[rank]);
     kl_free(each);
     kl_arena_free(&arena);
-    return job->status == KL_OK ? best : (kl_winner){0, -1};
+    return job->status == KL_OK ? best : (kl_winner){0, -1, KL_NO_LABEL};
 }
 
 bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row)

@@ -62,9 +62,10 @@ typedef struct {
     void *labels_before; /* on the device: [fit][a block's rows] */
 
     /* Of fits that have been measured. */
-    kl_mirror means;    /* kl_mean [centroid][column] */
-    kl_mirror clusters; /* kl_cluster [centroid] */
-    double *radii;      /* [centroid]: the mean distance to the mean */
+    kl_mirror means;      /* kl_mean [centroid][column] */
+    kl_mirror clusters;   /* kl_cluster [centroid] */
+    double *radii;        /* [centroid]: the mean distance to the mean */
+    double *worst_ratios; /* [centroid]: working space for the Davies-Bouldin index */
 } kl_fits;
 
 /* No row has a label yet, and the centroids are the caller's to set. Close the fits whatever it returns. */
@@ -139,6 +140,9 @@ bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row);
 
 /* Starts a fit, afresh or again, from these centroids times `factor`. */
 void kl_start_fit(kl_fits *fits, kl_fit *fit, const double *centroids, double factor);
+
+/* On the host and on the device. */
+void kl_put_centroid_on_row(kl_fits *fits, const kl_fit *fit, int32_t label, int64_t row);
 
 /* Finishes a lone fit with the labels that were given. Gives how many rows are left out as missing. */
 int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given);

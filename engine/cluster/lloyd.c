@@ -41,22 +41,6 @@ static int32_t first_empty(const kl_fits *fits, const kl_fit *fit)
     return KL_NO_LABEL;
 }
 
-/* The label that a row had from these centroids. */
-static int32_t nearest_centroid(const kl_points *points, const void *row, const double *centroids, int32_t k)
-{
-    int32_t nearest = 0;
-    double least = (double)INFINITY;
-    for (int32_t label = 0; label < k; label++) {
-        double distance = 0;
-        for (int64_t j = 0; j < points->columns; j++)
-            distance = kl_distance_step(distance, kl_read_real(row, points->array->dtype, j), points->scale,
-                                        centroids[label * points->columns + j]);
-        if (distance < least) nearest = label;
-        least = fmin(least, distance);
-    }
-    return nearest;
-}
-
 static void relabel(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
 {
     if (!fits->keeps_labels || !kl_is_own_row(fits, row)) return;
@@ -80,11 +64,7 @@ static double *take_distances(kl_arena *arena, const kl_fits *fits)
  * each the next after the last, so the centroids and labels change only when that is done. */
 static bool refill(kl_fits *fits, const kl_fit *fit)
 {
-    const kl_points *points = fits->points;
     if (first_empty(fits, fit) == KL_NO_LABEL) return false;
-    kl_mirror centroids = kl_mirror_part(fits->centroids, fit->set.first * points->columns * 8,
-                                         fit->set.k * points->columns * 8);
-    kl_pull(fits->job, centroids);
     kl_pull_sums(fits, fit);
     kl_arena arena = {.job = fits->job};
     kl_draw_pass pass = {.newest = KL_NO_LABEL, .distances = take_distances(&arena, fits)};
@@ -94,16 +74,14 @@ static bool refill(kl_fits *fits, const kl_fit *fit)
          count++) {
         kl_winner last = pass.ceiling = kl_draw_row(fits, fit, fit->set.k, pass);
         if (last.row < 0) break;
-        kl_move_row(fits, fit, last.row,
-                    nearest_centroid(points, kl_row_at(points, last.row), centroids.host, fit->set.k), label);
+        kl_move_row(fits, fit, last.row, (int32_t)last.label, label);
         drawn[2 * count] = last.row;
         drawn[2 * count + 1] = label;
     }
     for (int64_t i = 0; i < count; i++) {
-        kl_read_row(points, drawn[2 * i], kl_centroid(fits, fit, (int32_t)drawn[2 * i + 1]));
+        kl_put_centroid_on_row(fits, fit, (int32_t)drawn[2 * i + 1], drawn[2 * i]);
         relabel(fits, fit, drawn[2 * i], (int32_t)drawn[2 * i + 1]);
     }
-    kl_push(fits->job, centroids);
     kl_push_sums(fits, fit);
     kl_free(drawn);
     kl_arena_free(&arena);

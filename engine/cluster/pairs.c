@@ -15,7 +15,7 @@ typedef struct {
     kl_pairs_pass pass;
     kl_tiles own, queries;
     int64_t *query_rows, labelled, scored; /* the counts are of all ranks' */
-    kl_fixed_sum (*sums)[2];               /* [set]: of the values, and of their squares */
+    kl_mirror totals;                      /* kl_pair_totals [set] */
     double *values;                        /* these two by own row, if they are wanted */
     int32_t *neighbors;
 } pairs_run;
@@ -84,25 +84,6 @@ static void meet(pairs_run *run, kl_block queries, kl_tiles others)
     }
 }
 
-static void take_values(pairs_run *run, int64_t first, int64_t count, const double *values,
-                        const int32_t *neighbors)
-{
-#pragma omp parallel for num_threads(run->job->threads) if (run->tiling.count > 1 && count > 4096)
-    for (int s = 0; s < run->tiling.count; s++) {
-        kl_fixed_sum sums[2] = {run->sums[s][0], run->sums[s][1]};
-        for (int64_t i = 0; i < count; i++) {
-            double value = values[s * kl_round_up(count, KL_PAIR_TILE) + i];
-            kl_fixed_add(&sums[0], value);
-            kl_fixed_add(&sums[1], value * value);
-        }
-        memcpy(run->sums[s], sums, sizeof sums);
-    }
-    for (int64_t i = 0; run->values && i < count; i++) {
-        run->values[run->query_rows[first + i]] = values[i];
-        run->neighbors[run->query_rows[first + i]] = neighbors[i];
-    }
-}
-
 static void score_band(pairs_run *run, int64_t first, int64_t count)
 {
     kl_job *job = run->job;
@@ -111,11 +92,11 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     int64_t padded = kl_round_up(count, KL_PAIR_TILE);
     kl_placed_tiles queries =
         kl_place_tiles(&arena, run->queries, first, count, kl_is_on_gpu(run->queries.packed));
-    kl_mirror values = kl_take_mirror(&arena, padded * pass->sets.count, sizeof(double)),
-              neighbors = kl_take_mirror(&arena, padded, sizeof(int32_t));
+    kl_mirror values = kl_take_mirror(&arena, run->values ? count : 0, sizeof(double)),
+              neighbors = kl_take_mirror(&arena, run->values ? count : 0, sizeof(int32_t));
     pass->labels = queries.labels;
     pass->host_labels = queries.host_labels;
-    pass->values = values.device;
+    pass->values = run->values ? values.device : NULL;
     pass->neighbors = neighbors.device;
     pass->sums = kl_take_on_device(&arena, padded * pass->sets.centroids, sizeof(double));
     kl_fill(job, (kl_mirror){NULL, pass->sums, padded * pass->sets.centroids * 8}, 0);
@@ -128,8 +109,11 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     kl_release_tiles(visiting);
     if (job->status == KL_OK && count > 0) job->device->backend->pair_scores(job->device, padded, pass);
     kl_pull(job, values);
-    if (run->values) kl_pull(job, neighbors);
-    if (job->status == KL_OK) take_values(run, first, count, values.host, neighbors.host);
+    kl_pull(job, neighbors);
+    for (int64_t i = 0; run->values && job->status == KL_OK && i < count; i++) {
+        run->values[run->query_rows[first + i]] = ((const double *)values.host)[i];
+        run->neighbors[run->query_rows[first + i]] = ((const int32_t *)neighbors.host)[i];
+    }
     kl_arena_free(&arena);
 }
 
@@ -154,9 +138,9 @@ static void score_bands(pairs_run *run)
     const kl_pairs_pass *pass = &run->pass;
     bool on_gpu = job->device->is_gpu, judged = false;
     double work = KL_PAIR_TILE * (double)run->labelled * (double)(pass->columns + 4 + pass->sets.count) /
-                  (!on_gpu                                   ? 1
-                   : pass->sets.count > 1 || pass->cityblock ? 8
-                                                             : 32) /
+                  (!on_gpu                                              ? 1
+                   : pass->cityblock || run->tiling.dtype == KL_FLOAT64 ? 8
+                                                                        : 32) /
                   pow(kl_ranks(job), 2);
     kl_band_cost cost = {
         work, KL_PAIR_TILE * INT64_C(8) * (pass->sets.centroids + pass->sets.count + pass->columns),
@@ -180,7 +164,8 @@ static void score_together(pairs_run *run, kl_scoring scoring, double until)
     run->pass = (kl_pairs_pass){.cityblock = scoring.metric == KL_CITYBLOCK,
                                 .singleton = scoring.singleton,
                                 .columns = run->tiling.fits->points->columns};
-    run->sums = kl_take(&run->arena, run->tiling.count, sizeof *run->sums);
+    run->totals = kl_take_mirror(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
+    run->pass.totals = run->totals.device;
     describe_sets(run);
     kl_stage(job, job->progress);
     pack_rows(run, scoring);
@@ -188,13 +173,15 @@ static void score_together(pairs_run *run, kl_scoring scoring, double until)
     if (job->status == KL_OK) score_bands(run);
     kl_release_tiles(run->own);
     kl_release_tiles(run->queries);
-    if (kl_sum_ranks(job, run->sums, 4 * (int64_t)run->tiling.count) != KL_OK) return;
+    kl_pull(job, run->totals);
+    if (kl_sum_ranks(job, run->totals.host, 4 * (int64_t)run->tiling.count) != KL_OK) return;
+    const kl_pair_totals *totals = run->totals.host;
 
     double count = (double)run->scored;
     for (int s = 0; s < run->tiling.count; s++) {
         kl_fit *fit = run->tiling.chosen[s];
-        double mean = kl_fixed_value(run->sums[s][0]) / count,
-               variance = fmax(0, kl_fixed_value(run->sums[s][1]) - count * mean * mean) / (count - 1);
+        double mean = kl_fixed_value(totals[s].values) / count,
+               variance = fmax(0, kl_fixed_value(totals[s].squares) - count * mean * mean) / (count - 1);
         fit->scores[KL_BY_SILHOUETTE] = mean;
         fit->silhouette_error =
             run->scored < run->labelled ? sqrt(variance / count * (1 - count / (double)run->labelled)) : 0;

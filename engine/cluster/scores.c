@@ -173,28 +173,35 @@ kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
     return job->status;
 }
 
+static double squared_distance(const kl_mean *a, const kl_mean *b, int64_t columns)
+{
+    double sum = 0;
+#pragma omp simd simdlen(8) reduction(+ : sum)
+    for (int64_t j = 0; j < columns; j++)
+        sum += kl_mean_difference(a[j], b[j]) * kl_mean_difference(a[j], b[j]);
+    return sum;
+}
+
 void kl_score_by_means(const kl_fits *fits, kl_fit *fit)
 {
     const kl_cluster *clusters = fits->clusters.host;
-    double rows, within = 0, between = 0, worst_ratios = 0;
+    double rows, within = 0, between = 0, worst_ratios = 0, *worst = fits->worst_ratios;
     int32_t count = occupied(fits, fit, &rows), end = fit->set.first + fit->set.k;
     if (count < 2) return;
+    memset(worst + fit->set.first, 0, (size_t)fit->set.k * sizeof *worst);
     for (int32_t a = fit->set.first; a < end; a++) {
         if (clusters[a].size == 0) continue;
-        double worst = 0;
-        for (int32_t b = fit->set.first; b < end; b++) {
-            if (b == a || clusters[b].size == 0) continue;
-            double apart = 0;
-            for (int64_t j = 0; j < fits->points->columns; j++) {
-                double gap = kl_mean_difference(mean_of(fits, a)[j], mean_of(fits, b)[j]);
-                apart += gap * gap;
-            }
+        for (int32_t b = a + 1; b < end; b++) {
+            if (clusters[b].size == 0) continue;
+            double apart = squared_distance(mean_of(fits, a), mean_of(fits, b), fits->points->columns),
+                   ratio = apart > 0 ? (fits->radii[a] + fits->radii[b]) / sqrt(apart) : 0;
             /* The sum over pairs of means needs no overall mean, and so loses nothing to an offset. */
-            between += clusters[a].size / rows * clusters[b].size * apart / 2;
-            if (apart > 0) worst = fmax(worst, (fits->radii[a] + fits->radii[b]) / sqrt(apart));
+            between += clusters[a].size / rows * clusters[b].size * apart;
+            worst[a] = KL_MAX(worst[a], ratio);
+            worst[b] = KL_MAX(worst[b], ratio);
         }
         within += clusters[a].size * clusters[a].scatter;
-        worst_ratios += worst;
+        worst_ratios += worst[a];
     }
     fit->scores[KL_BY_CALINSKI_HARABASZ] = between / (count - 1) / (within / (rows - count));
     fit->scores[KL_BY_DAVIES_BOULDIN] = worst_ratios / count;

@@ -46,12 +46,10 @@ static void seed_by_distance(kl_fits *fits, const kl_fit *fit, uint64_t stream, 
 {
     const kl_points *points = fits->points;
     kl_job *job = fits->job;
-    int64_t row_bytes = points->columns * (int64_t)sizeof(double);
     int64_t row = complete_row_from(points, (int64_t)kl_below(kl_random(stream, 0), (uint64_t)points->rows));
     for (int32_t label = 0; job->status == KL_OK; label++) {
-        kl_read_row(points, row, kl_centroid(fits, fit, label));
+        kl_put_centroid_on_row(fits, fit, label, row);
         if (label + 1 == fit->set.k) break;
-        kl_push(job, kl_mirror_part(fits->centroids, (fit->set.first + label) * row_bytes, row_bytes));
         kl_stage(job, job->progress + progress / fit->set.k);
         int64_t drawn = kl_draw_row(fits, fit, label + 1,
                                     (kl_draw_pass){.newest = label,

@@ -54,7 +54,8 @@ static kl_status harvest(sweep *run, bool is_last, double until)
     kl_job *job = run->job;
     kl_stage(job, job->progress + (until - job->progress) / 4);
     if (kl_measure(&run->fits) != KL_OK || !run->scored) return job->status;
-#pragma omp parallel for num_threads(job->threads) schedule(dynamic) if (run->fits.centroid_count > 256)
+#pragma omp parallel for num_threads(job->threads)                                                           \
+    schedule(dynamic) if (run->fits.centroid_count * run->points.columns > 1 << 15)
     for (int i = run->k_count - 1; i >= 0; i--) {
         kl_fit *fit = best_replicate(run, i);
         if (!fit || fit->state != KL_MEASURED || kl_cancelled(job)) continue;

@@ -35,12 +35,20 @@ void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass
 void VARIANT(pair_scores)(kl_device *device, int64_t queries, const kl_pairs_pass *pass)
 {
     double start = kl_now_ms();
-#pragma omp parallel for num_threads(kl_cpu_threads(device, queries * pass->sets.centroids))
-    for (int64_t query = 0; query < queries; query++)
+#pragma omp parallel num_threads(kl_cpu_threads(device, queries * pass->sets.centroids))
+    {
+        kl_pair_totals own[KL_PAIR_SETS] = {0};
+#pragma omp for nowait
+        for (int64_t query = 0; query < queries; query++)
+            for (int s = 0; s < pass->sets.count; s++)
+                kl_score_sums(pass, s,
+                              pass->sums + query / KL_PAIR_TILE * KL_PAIR_TILE * pass->sets.centroids +
+                                  query % KL_PAIR_TILE,
+                              KL_PAIR_TILE, query, &own[s]);
+#pragma omp critical(kl_pair_scores)
         for (int s = 0; s < pass->sets.count; s++)
-            kl_score_sums(pass, s,
-                          pass->sums + query / KL_PAIR_TILE * KL_PAIR_TILE * pass->sets.centroids +
-                              query % KL_PAIR_TILE,
-                          KL_PAIR_TILE, query, queries);
+            pass->totals[s] = (kl_pair_totals){kl_fixed_join(pass->totals[s].values, own[s].values),
+                                               kl_fixed_join(pass->totals[s].squares, own[s].squares)};
+    }
     kl_cpu_record(device, "score", start, (kl_block){0}, 0);
 }

@@ -117,12 +117,10 @@ void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass
                               &sums[omp_get_thread_num() * stride + s]);
             }
         }
-        for (int thread = 0; thread < threads; thread++) {
-            for (int s = 0; s < sets.count; s++) {
-                pass->sums[sets.list[s].slot].high += sums[thread * stride + s].high;
-                pass->sums[sets.list[s].slot].low += sums[thread * stride + s].low;
-            }
-        }
+        for (int thread = 0; thread < threads; thread++)
+            for (int s = 0; s < sets.count; s++)
+                pass->sums[sets.list[s].slot] =
+                    kl_fixed_join(pass->sums[sets.list[s].slot], sums[thread * stride + s]);
     }
     free(tiles);
     free(packed.biases);

@@ -173,6 +173,12 @@ __global__ void __launch_bounds__(THREADS, 3)
     }
 }
 
+__device__ void add_across_warp(kl_fixed_sum *total, kl_fixed_sum own)
+{
+    own = sum_across_warp(own);
+    if (lane() < 2) add_to(lane() ? &total->low : &total->high, lane() ? own.low : own.high);
+}
+
 /* A block packs one tile. */
 template <typename T>
 __global__ void pack_kernel(kl_block block, kl_pack_pass pass)
@@ -185,10 +191,15 @@ __global__ void pack_kernel(kl_block block, kl_pack_pass pass)
             row < 0 ? 0 : T(kl_read_real(block.data, block.dtype, row * block.columns + j) * pass.scale);
 }
 
-__global__ void rank_kernel(kl_pairs_pass pass, const double *sums, int64_t queries)
+/* A block serves one set. */
+__global__ void rank_kernel(kl_pairs_pass pass, int64_t queries)
 {
-    int64_t query = grid_thread() % queries, s = grid_thread() / queries;
-    if (s < pass.sets.count) kl_score_sums(&pass, int(s), sums + query, queries, query, queries);
+    const int s = int(blockIdx.x % pass.sets.count);
+    const int64_t query = int64_t{blockIdx.x} / pass.sets.count * THREADS + threadIdx.x;
+    kl_pair_totals own = {};
+    if (query < queries) kl_score_sums(&pass, s, pass.sums + query, queries, query, &own);
+    add_across_warp(&pass.totals[s].values, own.values);
+    add_across_warp(&pass.totals[s].squares, own.squares);
 }
 
 template <typename T, int SETS, int EACH>
@@ -212,8 +223,7 @@ void pack(kl_device *device, kl_block block, const kl_pack_pass *pass)
 
 void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {
-    if (block.dtype == KL_FLOAT32 && !pass->cityblock && pass->sets.count == 1 &&
-        pass->columns >= LEAST_FOR_PRODUCTS)
+    if (block.dtype == KL_FLOAT32 && !pass->cityblock && pass->columns >= LEAST_FOR_PRODUCTS)
         return pairs_on_tensor_cores(device, block, pass);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
@@ -224,8 +234,8 @@ void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 
 void pair_scores(kl_device *device, int64_t queries, const kl_pairs_pass *pass)
 {
-    launch(device, {"score", 0, kl_divide_up(queries * pass->sets.count, THREADS), THREADS}, rank_kernel,
-           *pass, pass->sums, queries);
+    launch(device, {"score", 0, kl_divide_up(queries, THREADS) * pass->sets.count, THREADS}, rank_kernel,
+           *pass, queries);
 }
 
 } // namespace kl

@@ -5,7 +5,7 @@
 
 namespace kl {
 
-/* For Euclidean distances of float32 rows, and one set. */
+/* For Euclidean distances of float32 rows. */
 void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pass *pass);
 
 __device__ inline float root(float square)

@@ -1,4 +1,4 @@
-/* Sums float32 queries' Euclidean distances to the clusters of one set, on the tensor cores (see
+/* Sums float32 queries' Euclidean distances to each cluster, on the tensor cores (see
  * kernels/pairs.h).
  *
  * Queries go a frame at a time: one large cluster, or several small ones. About the frame's own mean, dot
@@ -140,7 +140,8 @@ __device__ void square_all_by_differences(Products &squares, const float *const 
     }
 }
 
-/* A lane's part of two queries' running sums. */
+/* A lane's part of two queries' running sums, and their open sums in EACH of the sets. */
+template <int EACH>
 class Runs {
   public:
     __device__ Runs(const kl_block &block, const kl_pairs_pass &pass, const Frame &frame, int upper)
@@ -175,7 +176,7 @@ class Runs {
     const Frame &frame;
     const int upper;
     const float per_zoom, norms[2];
-    float runs[2] = {};
+    float runs[2] = {}, open[EACH][2] = {};
 
     /* The other is no further out than the query and their distance, so such a square has lost under four
      * bits to cancellation, and none to underflow. */
@@ -186,13 +187,24 @@ class Runs {
 
     __device__ void hand_on(int64_t other)
     {
-        const int query = upper + lane() % 2 * 8;
         const float sums[] = {sum_over_quad(runs[0]), sum_over_quad(runs[1])};
+        const uint32_t ends = __ldg(pass.ends + other) >> lane() % 4;
+        int32_t clusters[EACH];
         runs[0] = runs[1] = 0;
-        if (lane() % 4 < 2 && query < frame.count)
-            atomicAdd(pass.sums + kl_label(pass.other_labels, 0, other) * block.rows * PACKED + frame.first +
-                          query,
-                      double(lane() % 2 ? sums[1] : sums[0]));
+#pragma unroll
+        for (int i = 0, s = lane() % 4; i < EACH; i++, s += 4)
+            if (ends >> 4 * i & 1)
+                clusters[i] = pass.sets.list[s].first + kl_label(pass.other_labels, s, other);
+#pragma unroll
+        for (int i = 0; i < EACH; i++) {
+            for (int r = 0; r < 2; r++) open[i][r] += sums[r];
+            if (!(ends >> 4 * i & 1)) continue;
+            double *total = pass.sums + clusters[i] * block.rows * PACKED + frame.first + upper;
+            for (int r = 0; r < 2; r++) {
+                if (upper + 8 * r < frame.count) atomicAdd(total + 8 * r, double(open[i][r]));
+                open[i][r] = 0;
+            }
+        }
     }
 
     __device__ void add_with_care(Products &squares, int64_t first, uint64_t ends)
@@ -232,6 +244,7 @@ class Runs {
 };
 
 /* A block takes QUERIES of the frame, and one share of the others. */
+template <int EACH>
 __global__ void __launch_bounds__(THREADS, 1)
     tensor_pairs_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairs_pass pass,
                         const __grid_constant__ Frame frame, Others others, int share, int across)
@@ -242,7 +255,7 @@ __global__ void __launch_bounds__(THREADS, 1)
     const int warp = int(blockIdx.x % across * WARPS + threadIdx.x / WARP);
     PanelFeed feed(ring, others.chunks + int64_t{begin / PANEL} * frame.chunks,
                    unsigned((count + PANEL - 1) / PANEL * frame.chunks));
-    Runs runs(block, pass, frame, warp * WARP_ROWS + lane() / 4);
+    Runs<EACH> runs(block, pass, frame, warp * WARP_ROWS + lane() / 4);
     const StoredRows *halves = frame.halves + int64_t{warp} * frame.chunks;
     const uint32_t *is_end = pass.ends + others.first + lane();
 
@@ -265,11 +278,12 @@ __global__ void __launch_bounds__(THREADS, 1)
 
 void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, const Frame &frame)
 {
+    const auto kernel = pass.sets.count <= 4 ? tensor_pairs_kernel<1> : tensor_pairs_kernel<KL_PAIR_SETS / 4>;
     const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
                   piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (frame.chunks * CHUNK * 4)),
                                       KL_PAIR_STRETCH),
                   across = kl_divide_up(frame.count, QUERIES),
-                  shares = KL_MAX(1, 4 * resident_blocks(device, tensor_pairs_kernel, THREADS, 0) / across);
+                  shares = KL_MAX(1, 4 * resident_blocks(device, kernel, THREADS, 0) / across);
     Scratch scratch(device);
     Others others = {scratch.take<PanelChunk>(piece / PANEL * frame.chunks), scratch.take<float>(piece), 0,
                      0};
@@ -279,8 +293,8 @@ void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, c
         launch(device,
                {"prepare", others.count * pass.columns * 8, kl_divide_up(others.count, PANEL), 4 * PANEL},
                split_others_kernel, pass, frame, others);
-        launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), THREADS}, tensor_pairs_kernel,
-               block, pass, frame, others, int(share), int(across));
+        launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), THREADS}, kernel, block, pass,
+               frame, others, int(share), int(across));
     }
 }
 
@@ -305,13 +319,13 @@ void take_frame(kl_device *device, kl_block block, const kl_pairs_pass &pass, in
 
 } // namespace
 
-/* Each frame costs a reading of the others. But clusters that share one may cancel among their own rows,
- * which should be a small part of all the pairs. */
+/* Frames follow the last set, which has the most clusters. Each costs a reading of the others. But clusters
+ * that share one may cancel among their own rows, which should be a small part of all the pairs. */
 void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {
     const int64_t queries = block.rows * PACKED, large = KL_MAX(QUERIES, pass->other_count / 64);
     auto label = [&](int64_t query) {
-        return query < queries ? kl_label(pass->host_labels, 0, query) : KL_NO_LABEL;
+        return query < queries ? kl_label(pass->host_labels, pass->sets.count - 1, query) : KL_NO_LABEL;
     };
     for (int64_t first = 0, end = 0; label(first) != KL_NO_LABEL; first = end) {
         while (label(end) != KL_NO_LABEL && end - first < large) {

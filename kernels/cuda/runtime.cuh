@@ -206,6 +206,11 @@ __device__ inline double sum_across_warp(double value)
     return across_warp(value, [](double a, double b) { return a + b; });
 }
 
+__device__ inline kl_fixed_sum sum_across_warp(kl_fixed_sum value)
+{
+    return across_warp(value, [](kl_fixed_sum a, kl_fixed_sum b) { return kl_fixed_join(a, b); });
+}
+
 /* From global memory that does not change, 16 bytes a load. */
 template <typename Words>
 __device__ Words load_words(const Words *from)

@@ -184,10 +184,8 @@ __global__ void __launch_bounds__(THREADS, 3)
                 kl_score_row(&pass, set, row, static_cast<const T *>(block.data) + row * block.columns,
                              sizeof(T) == 4 ? KL_FLOAT32 : KL_FLOAT64, block.columns, standing,
                              estimates.norms[lane()], &sum);
-            sum = across_warp(sum, [](kl_fixed_sum a, kl_fixed_sum b) {
-                return kl_fixed_sum{a.high + b.high, a.low + b.low};
-            });
-            if (lane() == s) total = {total.high + sum.high, total.low + sum.low};
+            sum = sum_across_warp(sum);
+            if (lane() == s) total = kl_fixed_join(total, sum);
         }
     }
     if (lane() >= pass.sets.count) return;
