@@ -44,9 +44,7 @@ KL_INLINE kl_screen kl_screen_for(int64_t columns, int product_error, int64_t pa
     return screen;
 }
 
-/* False for a row with a NaN. It has no branches, so that loops over it vectorise. */
-KL_INLINE bool kl_screen_settles(kl_screen screen, float best, float second, float row_norm)
-{
-    return (int)(row_norm <= KL_SCREEN_REACH) & (int)(best < 7 * KL_SCREEN_REACH) &
-           (int)(second - best > screen.margin * (row_norm + screen.floor + second));
-}
+/* False for a row with a NaN. It takes floats, or vectors of them. */
+#define KL_SCREEN_SETTLES(screen, best, second, row_norm)                                                    \
+    (((row_norm) <= KL_SCREEN_REACH) & ((best) < 7 * KL_SCREEN_REACH) &                                      \
+     ((second) - (best) > (screen).margin * ((row_norm) + (screen).floor + (second))))

@@ -15,7 +15,7 @@ typedef struct {
     const pivots *known;
     tile rows;
     int32_t *order, *starts; /* the run's rows by pivot, those with none first; and [pivot + 2] */
-    int32_t *places, *ends;  /* the tile's candidates */
+    candidates list;         /* the tile's */
     bool lists_all;
 } worker;
 
@@ -80,6 +80,20 @@ KL_INLINE void rank_narrow(int columns, standings *now, const worker *at, int32_
     }
 }
 
+/* Gives the best's labels, and a bit for each row that the screen leaves open. */
+KL_INLINE uint64_t conclude(const worker *at, const standings *now, int32_t origin, int32_t labels[TILE])
+{
+    uint64_t open = 0;
+    UNROLLED for (int v = 0; v < VECTORS; v++)
+    {
+        ((ints *)labels)[v] = now->place[v] - origin;
+        open |= (uint64_t)lanes_set(
+                    ~KL_SCREEN_SETTLES(at->all->screen, now->best[v], now->second[v], at->rows.norms[v]))
+                << v * FLOAT_LANES;
+    }
+    return open;
+}
+
 KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows, int count,
                             const int32_t *labels)
 {
@@ -94,19 +108,37 @@ KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows,
         for (int r = 0; r < count; r++) narrow[rows[r]] = (uint8_t)labels[r];
 }
 
+/* The processor cannot foresee the order of the pivots. It follows a long row by itself, once it has begun.
+ */
+static void prefetch_tile(const worker *at, int32_t first)
+{
+    enum { LINE = 64, MOST_LINES = 4 };
+    const int64_t bytes = at->block.columns * kl_dtype_size(at->block.dtype);
+    for (int32_t i = first; i < KL_MIN(first + TILE, at->block.rows); i++)
+        for (int64_t offset = 0; offset < KL_MIN(bytes + LINE - 1, MOST_LINES * LINE); offset += LINE)
+            __builtin_prefetch((const char *)at->block.data + at->order[i] * bytes +
+                               KL_MIN(offset, bytes - 1));
+}
+
 /* The rows rise. */
 static void assign_tile(worker *at, const int32_t *rows, int count, int32_t pivot)
 {
     const kl_sets sets = at->pass->sets;
     VARIANT(stage)(&at->rows, at->block, rows, count, at->pass);
     if (pivot != KL_NO_LABEL || !at->lists_all)
-        VARIANT(list_candidates)(at->places, at->ends, &at->rows, pivot, at->known, at->all, sets);
+        VARIANT(list_candidates)(at->list, &at->rows, pivot, at->known, at->all, sets);
     at->lists_all = pivot == KL_NO_LABEL;
 
     floats scores[PANEL][VECTORS];
-    const int32_t *places = at->places;
+    const int32_t *places = at->list.places;
     for (int32_t s = 0, origin = 0, next = 0, in_panel = PANEL; s < sets.count; origin += sets.list[s++].k) {
-        const int32_t begin = next, end = at->ends[s];
+        const int32_t begin = next, end = at->list.ends[s];
+        int32_t labels[TILE] __attribute__((aligned(VECTOR_BYTES)));
+        if (begin == end) {
+            for (int r = 0; r < TILE; r++) labels[r] = at->list.sole[s];
+            store_labels(at, sets.list[s].slot, rows, count, labels);
+            continue;
+        }
         standings now = {0};
         UNROLLED for (int v = 0; v < VECTORS; v++) now.best[v] = now.second[v] = all_floats(KL_SCREEN_NOBODY);
         if (at->block.columns == 2) rank_narrow(2, &now, at, begin, next = end);
@@ -118,21 +150,11 @@ static void assign_tile(worker *at, const int32_t *rows, int count, int32_t pivo
                 rank(&now, scores[in_panel++], places[next]);
         }
 
-        float best[TILE], second[TILE], norm[TILE];
-        int32_t labels[TILE];
-        uint32_t settled[TILE], all_settled = 1;
-        memcpy(best, now.best, sizeof best);
-        memcpy(second, now.second, sizeof second);
-        memcpy(labels, now.place, sizeof labels);
-        memcpy(norm, at->rows.norms, sizeof norm);
-#pragma omp simd reduction(& : all_settled)
-        for (int r = 0; r < TILE; r++) {
-            labels[r] -= origin;
-            all_settled &= settled[r] = kl_screen_settles(at->all->screen, best[r], second[r], norm[r]);
+        for (uint64_t open = conclude(at, &now, origin, labels) & UINT64_MAX >> (64 - count); open;
+             open &= open - 1) {
+            int r = __builtin_ctzll(open);
+            labels[r] = confirm(at, rows[r], sets.list[s], origin, places + begin, end - begin);
         }
-        for (int r = 0; !all_settled && r < count; r++)
-            if (!settled[r])
-                labels[r] = confirm(at, rows[r], sets.list[s], origin, places + begin, end - begin);
         store_labels(at, sets.list[s].slot, rows, count, labels);
     }
 }
@@ -161,8 +183,10 @@ static void assign_run(worker *at)
     for (int32_t row = 0; row < at->block.rows; row++) at->order[starts[pivot_of(at, row)]++] = row;
 
     for (int32_t pivot = KL_NO_LABEL, next = 0; pivot < count; next = starts[pivot++])
-        for (; next < starts[pivot]; next += TILE)
+        for (; next < starts[pivot]; next += TILE) {
+            if (count > 0) prefetch_tile(at, next + TILE);
             assign_tile(at, at->order + next, KL_MIN(TILE, starts[pivot] - next), pivot);
+        }
 }
 
 static void assign_runs(kl_device *device, int threads, kl_block block, float *turned, const screened *all,
@@ -171,7 +195,8 @@ static void assign_runs(kl_device *device, int threads, kl_block block, float *t
     const int64_t length = kl_round_up(
         kl_divide_up(block.rows, kl_round_up(kl_divide_up(block.rows, LONGEST_RUN), threads)), 64);
     pivots known = VARIANT(find_pivots)(device, threads, length, turned, all, pass);
-    const int64_t each = kl_round_up(length + known.set.k + 2 + all->count + PANEL + pass->sets.count, 16);
+    const int64_t each =
+        kl_round_up(length + known.set.k + 2 + all->count + PANEL + 2 * (int64_t)pass->sets.count, 16);
     int32_t *lists = kl_cpu_scratch(device, threads * each * 4);
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
     for (int64_t first = 0; first < (lists ? block.rows : 0); first += length) {
@@ -185,8 +210,9 @@ static void assign_runs(kl_device *device, int threads, kl_block block, float *t
         at.block.data = (const char *)block.data + first * block.columns * kl_dtype_size(block.dtype);
         at.block.rows = KL_MIN(length, block.rows - first);
         at.starts = at.order + length;
-        at.ends = at.starts + known.set.k + 2;
-        at.places = at.ends + pass->sets.count;
+        at.list.ends = at.starts + known.set.k + 2;
+        at.list.sole = at.list.ends + pass->sets.count;
+        at.list.places = at.list.sole + pass->sets.count;
         assign_run(&at);
     }
     free(lists);

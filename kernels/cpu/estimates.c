@@ -34,19 +34,50 @@ screened VARIANT(screen_centroids)(kl_device *device, int threads, int64_t colum
     return all;
 }
 
-void VARIANT(stage)(tile *staged, kl_block block, const int32_t *rows, int count, const kl_assign_pass *pass)
+/* The screen's coordinates of four columns of a row, from column `j` on. */
+KL_INLINE quad centred(kl_dtype dtype, const void *row, int64_t j, const double *centre, double scale,
+                       double zoom)
 {
-    enum { SPAN = 64 };
-    const double scale = pass->scale, zoom = pass->zoom, *centre = pass->centre;
-    for (int64_t from = 0; from < block.columns; from += SPAN) {
-        int width = (int)KL_MIN(SPAN, block.columns - from);
-        for (int r = 0; r < TILE; r++) {
-            int64_t at = rows[r < count ? r : 0] * block.columns + from;
-            float *to = staged->turned + from * TILE + r;
-            for (int j = 0; j < width; j++, to += TILE)
-                *to = (float)((kl_cpu_element(block, at + j) * scale - centre[from + j]) * zoom);
+    double_quad origin, doubled;
+    quad single;
+    memcpy(&origin, centre + j, sizeof origin);
+    if (dtype == KL_FLOAT32) {
+        memcpy(&single, (const float *)row + j, sizeof single);
+        return (single * (float)scale - __builtin_convertvector(origin, quad)) * (float)zoom;
+    }
+    memcpy(&doubled, (const double *)row + j, sizeof doubled);
+    return __builtin_convertvector((doubled * scale - origin) * zoom, quad);
+}
+
+KL_INLINE void turn_rows(kl_dtype dtype, float *restrict turned, const char *const rows[TILE],
+                         int64_t columns, const kl_assign_pass *pass)
+{
+    const double scale = pass->scale, zoom = pass->zoom, *restrict centre = pass->centre;
+    int64_t j = 0;
+    for (; j + 4 <= columns; j += 4) {
+        UNROLLED for (int r = 0; r < TILE; r += 4)
+        {
+            quad square[4];
+            UNROLLED for (int i = 0; i < 4; i++) square[i] =
+                centred(dtype, rows[r + i], j, centre, scale, zoom);
+            transpose(square);
+            UNROLLED for (int i = 0; i < 4; i++)
+                memcpy(turned + (j + i) * TILE + r, &square[i], sizeof(quad));
         }
     }
+    for (; j < columns; j++)
+        for (int r = 0; r < TILE; r++)
+            turned[j * TILE + r] = (float)((kl_read_real(rows[r], dtype, j) * scale - centre[j]) * zoom);
+}
+
+void VARIANT(stage)(tile *staged, kl_block block, const int32_t *rows, int count, const kl_assign_pass *pass)
+{
+    const int64_t bytes = block.columns * kl_dtype_size(block.dtype);
+    const char *starts[TILE];
+    for (int r = 0; r < TILE; r++) starts[r] = (const char *)block.data + rows[r < count ? r : 0] * bytes;
+    if (block.dtype == KL_FLOAT32) turn_rows(KL_FLOAT32, staged->turned, starts, block.columns, pass);
+    else turn_rows(KL_FLOAT64, staged->turned, starts, block.columns, pass);
+
     floats norms[VECTORS] = {0};
     const floats *x = (const floats *)staged->turned;
     for (int64_t j = 0; j < block.columns; j++, x += VECTORS)

@@ -83,20 +83,22 @@ static float radius_of(const tile *rows, int32_t place, const screened *all)
     return radius;
 }
 
-void VARIANT(list_candidates)(int32_t *places, int32_t *ends, const tile *rows, int32_t pivot,
-                              const pivots *known, const screened *all, kl_sets sets)
+void VARIANT(list_candidates)(candidates list, const tile *rows, int32_t pivot, const pivots *known,
+                              const screened *all, kl_sets sets)
 {
     const float radius = pivot == KL_NO_LABEL ? INFINITY : radius_of(rows, known->place + pivot, all);
     int32_t count = 0;
-    for (int32_t s = 0, place = 0; s < sets.count; ends[s++] = count) {
+    for (int32_t s = 0, place = 0; s < sets.count; list.ends[s++] = count) {
+        const int32_t begin = count, origin = place;
         const float bar =
                         isinf(radius) ? INFINITY : known->near[(int64_t)pivot * sets.count + s] + 2 * radius,
                     *least =
                         isinf(bar) ? all->norms : known->least + pivot * all->count; /* any finite will do */
         for (int32_t end = place + sets.list[s].k; place < end; place++) {
-            places[count] = place;
+            list.places[count] = place;
             count += !(least[place] > bar);
         }
+        if (count == begin + 1 && !isinf(bar)) list.sole[s] = list.places[--count] - origin;
     }
-    for (int c = 0; c < PANEL; c++) places[count + c] = 0;
+    for (int c = 0; c < PANEL; c++) list.places[count + c] = 0;
 }

@@ -20,7 +20,13 @@ typedef struct {
 pivots VARIANT(find_pivots)(kl_device *device, int threads, int64_t rows, float *turned, const screened *all,
                             const kl_assign_pass *pass);
 
-/* Lists the places that a tile's rows could choose, set by set, and where each set's `ends`. `pivot` may be
- * KL_NO_LABEL. The list needs room for all, and a panel more. */
-void VARIANT(list_candidates)(int32_t *places, int32_t *ends, const tile *rows, int32_t pivot,
-                              const pivots *known, const screened *all, kl_sets sets);
+/* The places that a tile's rows could choose. */
+typedef struct {
+    int32_t *places; /* set by set; it needs room for all, and a panel more */
+    int32_t *ends;   /* [set] */
+    int32_t *sole;   /* [set]: the label that all the rows must have, if the set lists none */
+} candidates;
+
+/* `pivot` may be KL_NO_LABEL. */
+void VARIANT(list_candidates)(candidates list, const tile *rows, int32_t pivot, const pivots *known,
+                              const screened *all, kl_sets sets);

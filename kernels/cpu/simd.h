@@ -39,6 +39,9 @@ typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES), may_alias));
 
+typedef float quad __attribute__((vector_size(16)));
+typedef double double_quad __attribute__((vector_size(32)));
+
 enum { FLOAT_LANES = VECTOR_BYTES / 4, DOUBLE_LANES = VECTOR_BYTES / 8 };
 
 KL_INLINE floats all_floats(float value)
@@ -124,6 +127,16 @@ KL_INLINE doubles double_roots(doubles squares)
 #else
     for (int lane = 0; lane < DOUBLE_LANES; lane++) squares[lane] = sqrt(squares[lane]);
     return squares;
+#endif
+}
+
+KL_INLINE void transpose(quad square[4])
+{
+#ifdef X86
+    _MM_TRANSPOSE4_PS(square[0], square[1], square[2], square[3]);
+#else
+    const quad a = square[0], b = square[1], c = square[2], d = square[3];
+    UNROLLED for (int i = 0; i < 4; i++) square[i] = (quad){a[i], b[i], c[i], d[i]};
 #endif
 }
 

@@ -157,8 +157,8 @@ class Judge {
     __device__ void pronounce(const Course &own, int r)
     {
         const Verdict &verdict = verdicts[r];
-        auto rules_out = [&](float estimate) {
-            return kl_screen_settles(court.screen, verdict.best + norms[r], estimate + norms[r], norms[r]);
+        auto rules_out = [&](float estimate) -> bool {
+            return KL_SCREEN_SETTLES(court.screen, verdict.best + norms[r], estimate + norms[r], norms[r]);
         };
         if (writes(own, r)) own.labels.replace(row + 8 * r, court.wide, old_labels[r], verdict.labels[0]);
         bool open = writes(own, r) & !rules_out(verdict.second);

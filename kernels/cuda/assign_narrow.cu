@@ -134,7 +134,7 @@ __global__ void __launch_bounds__(THREADS, 6)
         for (int r = 0; r < ROWS_EACH; r++) {
             bool present = r * WARP + lane() < count,
                  open = present &&
-                        !kl_screen_settles(prepared.screen, overall[r].best, overall[r].second, rows[r].norm);
+                        !KL_SCREEN_SETTLES(prepared.screen, overall[r].best, overall[r].second, rows[r].norm);
             const unsigned word = __ballot_sync(WHOLE_WARP, open);
             if (!present) continue;
             if (lane() == 0) leftovers.open[s * leftovers.words + first / WARP + r] = word;
