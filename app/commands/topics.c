@@ -81,10 +81,10 @@ const help_topic help_topics[] = {
     {"phases", "What a timing's phases mean",
      "  init       waiting for CUDA to start\n"
      "  read       reading and parsing a file\n"
-     "  upload     copying to the GPU, through pinned buffers\n"
+     "  upload     the GPU's copying from the host\n"
      "  kernel     the compute loops, on either device\n"
-     "  download   copying back from the GPU\n"
-     "  host       all the rest\n"
+     "  download   its copying back\n"
+     "  host       all the rest, with filling and emptying the pinned buffers that copies go through\n"
      "  overlap    time counted twice, since kernels ran beside reading or uploading\n"
      "\n"
      "An array is uploaded once, and stays on the GPU until its memory is needed; later commands upload only "

@@ -1,10 +1,8 @@
 #include "engine/cluster/points.h"
 
 #include <float.h>
-#include <stdlib.h>
 
 #include "engine/cluster/unit_rows.h"
-#include "engine/core/compare.h"
 #include "engine/core/operand.h"
 #include "engine/core/words.h"
 #include "engine/data/columns.h"
@@ -39,11 +37,16 @@ bool kl_is_complete(const kl_points *points, int64_t row)
     return true;
 }
 
+KL_INLINE void scale_row(kl_dtype dtype, const void *row, int64_t columns, double scale,
+                         double *restrict values)
+{
+    for (int64_t j = 0; j < columns; j++) values[j] = kl_read_real(row, dtype, j) * scale;
+}
+
 void kl_read_row(const kl_points *points, int64_t row, double *values)
 {
     const void *own = kl_row_at(points, row);
-    for (int64_t j = 0; j < points->columns; j++)
-        values[j] = kl_read_real(own, points->array->dtype, j) * points->scale;
+    KL_SPECIALISE(points->array->dtype, scale_row, own, points->columns, points->scale, values)
 }
 
 static kl_status check_values(kl_points *points, kl_extent extent, bool skip_missing)
@@ -103,29 +106,42 @@ static kl_value *screen_sample(const kl_points *points)
     return kl_fetch_rows(points->job, points->array, points->columns, rows, SAMPLE);
 }
 
+/* By insertion, which for so few is several times quicker than qsort. */
+static void sort_sample(double values[SAMPLE])
+{
+    for (int i = 1, at; i < SAMPLE; i++) {
+        double value = values[i];
+        for (at = i; at > 0 && values[at - 1] > value; at--) values[at] = values[at - 1];
+        values[at] = value;
+    }
+}
+
 /* Centres the screen on each column's trimmed mean, and gives the sample's distances from there, rising. */
 static void centre_screen(kl_points *points, const kl_value *sample, double norms[SAMPLE])
 {
     enum { TRIMMED = SAMPLE / 8, KEPT = SAMPLE - 2 * TRIMMED };
     double *centre = points->centre.host;
+    long double squares[SAMPLE] = {0}; /* which do not underflow */
     for (int64_t j = 0; j < points->columns; j++) {
         double values[SAMPLE], sorted[SAMPLE], sum = 0;
         for (int i = 0; i < SAMPLE; i++) {
-            double value = kl_real_at(sample, i * points->columns + j) * points->scale;
+            double value = kl_read_real(sample->data, sample->dtype, i * points->columns + j) * points->scale;
             sorted[i] = values[i] = isnan(value) ? 0 : value;
         }
-        qsort(sorted, SAMPLE, sizeof *sorted, kl_rising_reals);
+        sort_sample(sorted);
         for (int i = TRIMMED; i < TRIMMED + KEPT; i++) sum += sorted[i] - sorted[SAMPLE / 2];
         centre[j] = sorted[SAMPLE / 2] + sum / KEPT;
         if (points->source.dtype == KL_FLOAT32) centre[j] = (double)(float)centre[j];
-        for (int i = 0; i < SAMPLE; i++) norms[i] = hypot(norms[i], values[i] - centre[j]);
+        for (int i = 0; i < SAMPLE; i++)
+            squares[i] += (long double)(values[i] - centre[j]) * (values[i] - centre[j]);
     }
-    qsort(norms, SAMPLE, sizeof *norms, kl_rising_reals);
+    for (int i = 0; i < SAMPLE; i++) norms[i] = (double)sqrtl(squares[i]);
+    sort_sample(norms);
 }
 
 static kl_status place_screen(kl_points *points, kl_extent extent)
 {
-    double norms[SAMPLE] = {0};
+    double norms[SAMPLE];
     double low = kl_extent_low(extent, points->array->dtype),
            high = kl_extent_high(extent, points->array->dtype);
     double largest = fmax(-low, high), range = high * points->scale - low * points->scale;

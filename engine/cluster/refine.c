@@ -33,6 +33,17 @@ static void copy_scaled(double *to, const double *from, int64_t count, double fa
     for (int64_t i = 0; i < count; i++) to[i] = from[i] * factor;
 }
 
+/* In four strands, so that the additions overlap. */
+static double dot(const double *a, const double *b, int64_t length)
+{
+    double sums[4] = {0};
+    int64_t j = 0;
+    for (; j + 4 <= length; j += 4)
+        for (int i = 0; i < 4; i++) sums[i] += a[j + i] * b[j + i];
+    for (; j < length; j++) sums[0] += a[j] * b[j];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 /* One step of the power method on a cluster's rows. Gives their mean distance from the centroid along `axis`.
  */
 static double turn_axis(const kl_fits *fits, const kl_fit *fit, kl_labels labels, int32_t label, double *axis,
@@ -45,8 +56,8 @@ static double turn_axis(const kl_fits *fits, const kl_fit *fit, kl_labels labels
     for (int64_t i = 0; i < points->rows; i++) {
         if (kl_label(labels, fit->set.slot, i) != label) continue;
         kl_read_row(points, i, row);
-        double along = 0;
-        for (int64_t j = 0; j < points->columns; j++) along += (row[j] -= centroid[j]) * axis[j];
+        for (int64_t j = 0; j < points->columns; j++) row[j] -= centroid[j];
+        double along = dot(row, axis, points->columns);
         for (int64_t j = 0; j < points->columns; j++) next[j] += along * row[j];
         reach += fabs(along);
     }

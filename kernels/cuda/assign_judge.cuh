@@ -77,7 +77,7 @@ class Judge {
 
     __device__ void take(const Products &estimates)
     {
-        for (int from = 0, end; from < PANEL_TILES; from = end) {
+        for (int from = 0, end; from < PANEL_TILES && stop > 0; from = end) {
             end = min(from + (stop - at) / 2, PANEL_TILES);
             const unsigned first_number = unsigned(at - 2 * from), wanted = (1U << end) - (1U << from);
 #pragma unroll

@@ -35,8 +35,8 @@ struct Bundle {
     {
         const bool is_quarter = sets == 1;
         return {member < sets ? LabelRows::of(pass, pass.sets.list[first_set + member]) : LabelRows{},
-                member < sets ? first_set + member : -1, is_quarter ? member * 2 * tiles : 0,
-                2 * (sets > 0 ? tiles : PANEL_TILES), is_quarter};
+                member < sets ? first_set + member : -1, is_quarter ? member * 2 * tiles : 0, 2 * tiles,
+                is_quarter};
     }
 };
 

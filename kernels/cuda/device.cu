@@ -87,7 +87,8 @@ using namespace kl;
 bool kl_gpu_possible(void)
 {
     /* Left open: the runtime is about to want it. */
-    return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+    static const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+    return has_driver;
 }
 
 int kl_gpu_count(void)

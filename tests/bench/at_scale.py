@@ -16,12 +16,12 @@ GIB = 2**30
 
 
 def capped_count(kloupe: Kloupe) -> None:
-    """The plain rate is that of uploading the same array to a card that has room for it."""
+    """The plain rate is that of uploading and counting the same array on a card that has room for it."""
     count = "count m range=0..1023"
     kloupe.run(f"m = generate integers shape=65536x{GIB // 2**14}")
     wanted = kloupe.run(count)["count"]
     check(sum(wanted) == 4 * GIB, "the count's total")
-    plain = 16 * GIB / kloupe.bench_ms(count, "upload_ms") / 1e6
+    plain = 16 * GIB / kloupe.bench_ms(count, "total_ms") / 1e6
     kloupe.run("set gpu_memory=1G")
     check(kloupe.run(count)["count"] == wanted, "the count under a cap")
     rate = 16 * GIB / kloupe.bench_ms(count, "total_ms") / 1e6
@@ -45,7 +45,7 @@ def capped_sweep(kloupe: Kloupe) -> None:
         parts = ", ".join(
             f"{part} {took[part + '_ms'] / 1e3:.3g} s" for part in ("upload", "kernel", "overlap")
         )
-        row(f"sweep 100M x 32, gpu_memory={cap}", f"{took['total_ms'] / 1e3:.3g} s", parts, "", "")
+        row(f"sweep 100M x 32, gpu_memory={cap}", f"{took['total_ms'] / 1e3:.3g} s", parts)
     kloupe.run("set gpu_memory=auto")
     check(results[0]["inertia"] == results[1]["inertia"], "the inertia under a cap")
     check(np.allclose(results[0]["silhouette"], results[1]["silhouette"], rtol=0, atol=1e-6), "its scores")

@@ -8,7 +8,7 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-from harness import Kloupe, row
+from harness import COLUMNS, Kloupe, row
 
 PEERS = {
     "cpu": ("numpy", "scipy", "scikit-learn", "faiss-cpu", "gensim", "pandas", "h5py"),
@@ -32,8 +32,8 @@ def measure(program: Path, device: str, only: list[str]) -> None:
     installed = {package.name.replace("_", "-"): package.version for package in metadata.distributions()}
     peers = ", ".join(f"{name} {installed[name]}" for name in PEERS[device] if name in installed)
     print(f"\n{device.upper()}: {hardware}. Peers: {peers}.\n")
-    row("Work", "kloupe", "Peer or ceiling", "Ratio", "Target")
-    row(*["---"] * 5)
+    row(*COLUMNS)
+    row(*["---"] * len(COLUMNS))
     for benchmark in importlib.import_module(f"on_{device}").BENCHMARKS:
         if not only or benchmark.__name__ in only:
             benchmark(kloupe)

@@ -7,8 +7,9 @@ from functools import partial
 
 import faiss
 import numpy as np
+from cpu_ceilings import multiplying, reading
 from harness import Array, Kloupe, faster, median_ms
-from shapes import ITERATIONS, SWEEPS, Shape
+from shapes import ITERATIONS, SHAPELESS, SWEEPS, Shape
 from sklearn.cluster import KMeans
 
 
@@ -27,7 +28,7 @@ def faiss_fits(points: Array, shape: Shape) -> None:
 
 
 def sweeps(kloupe: Kloupe) -> None:
-    for whole in SWEEPS:
+    for whole in *SWEEPS, SHAPELESS:
         shape = replace(whole, rows=whole.rows // 5)
         points = shape.load(kloupe)
         ours = kloupe.median_ms(shape.command, runs=3)
@@ -36,4 +37,6 @@ def sweeps(kloupe: Kloupe) -> None:
             "faiss": median_ms(partial(faiss_fits, points.astype(np.float32), shape), 1),
         }
         fastest = min(peers, key=peers.__getitem__)
-        faster(str(shape), ours, fastest, peers[fastest], 3)
+        reads, distances = shape.passes(kloupe)
+        ceiling = max(reading(reads * points.nbytes), multiplying(distances * shape.columns))
+        faster(str(shape), ours, fastest, peers[fastest], None if shape.shapeless else 3, ceiling)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from gpu_ceilings import comparing, multiplying, reading, square_roots
 from harness import Kloupe, faster, under
 from on_card import on_card, torch_ms
-from shapes import ITERATIONS, PAIRWISE, SINGLE_FITS, SWEEPS, Shape
+from shapes import ITERATIONS, PAIRWISE, SHAPELESS, SINGLE_FITS, SWEEPS, Shape
 from workloads import blobs, check_sweep, labelled
 
 
@@ -37,18 +38,21 @@ def peer_ms(fit: Callable[[torch.Tensor, int, bool], None], x: torch.Tensor, sha
     return torch_ms(every_k, 1 if len(shape.ks) > 1 else 5)
 
 
-def against_fastest(kloupe: Kloupe, shape: Shape, times: float) -> float:
+def against_fastest(kloupe: Kloupe, shape: Shape, times: float | None) -> float:
     x = on_card(shape.load(kloupe))
     ours = kloupe.median_ms(shape.command)
     peers = {"flash-kmeans": peer_ms(flash_fit, x.float(), shape), "torch": peer_ms(torch_fit, x, shape)}
     fastest = min(peers, key=peers.__getitem__)
-    faster(str(shape), ours, fastest, peers[fastest], times)
+    reads, distances = shape.passes(kloupe)
+    ceiling = max(reading(x, reads), multiplying(3 * distances * shape.columns), comparing(distances))
+    faster(str(shape), ours, fastest, peers[fastest], times, ceiling)
     return ours
 
 
 def sweeps(kloupe: Kloupe) -> None:
     times = [against_fastest(kloupe, shape, 6) for shape in SWEEPS]
     under(str(SWEEPS[0]), times[0], 15)
+    against_fastest(kloupe, SHAPELESS, None)
 
 
 def single_fits(kloupe: Kloupe) -> None:
@@ -74,11 +78,12 @@ def silhouettes(kloupe: Kloupe) -> None:
         theirs = torch_ms(partial(summed_distances, on_card(points), members), 3)
         work = f"Euclidean silhouette {rows // 1000}k x {columns}"
         ours = kloupe.median_ms("silhouette x l metric=euclidean")
-        faster(work, ours, "torch.cdist", theirs, 3 if columns == 784 else 5)
+        ceiling = max(square_roots(rows**2), multiplying(3 * rows**2 * columns))
+        faster(work, ours, "torch.cdist", theirs, 3 if columns == 784 else 5, ceiling)
         if columns == 32:
             under(work, ours, 50)
             every = kloupe.median_ms("sweep x k=2..32 metric=euclidean", runs=3)
-            under("sweep 200k x 32, 31 Euclidean silhouettes", every, 250)
+            under("sweep 200k x 32, 31 Euclidean silhouettes", every, 250, ceiling=ceiling)
 
 
 BENCHMARKS = [sweeps, single_fits, default_sweep, silhouettes]

@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+from cpu_ceilings import reading
 from harness import Array, Kloupe, check, faster, median_ms, row, under
 from workloads import blobs
 
@@ -36,8 +37,9 @@ def csv(kloupe: Kloupe) -> None:
         wanted = write_csv(path, form, 5e8)
         ours = load_ms(kloupe, str(path))
         check(np.all(kloupe.get("x").reshape(-1, *wanted.shape) == wanted), "the rounding")
-        faster(f"500 MB CSV, {digits}", ours, "pandas.read_csv", median_ms(partial(pd.read_csv, path)), 3)
-        row("a tenth of it", f"{tenth:.4g} ms", "", f"1/{ours / tenth:.1f} of the time", "")
+        theirs = median_ms(partial(pd.read_csv, path))
+        faster(f"500 MB CSV, {digits}", ours, "pandas.read_csv", theirs, 3, reading(path.stat().st_size))
+        row("a tenth of it", f"{tenth:.4g} ms", "", f"1/{ours / tenth:.1f} of the time")
 
 
 def read_hdf5(path: Path, name: str) -> Array:
@@ -83,7 +85,7 @@ def binary(kloupe: Kloupe) -> None:
     for work, arguments, peer, read, times in cases:
         ours = load_ms(kloupe, arguments)
         check(np.array_equal(kloupe.get("x"), points), work)
-        faster(f"488 MiB {work}", ours, peer, median_ms(read), times)
+        faster(f"488 MiB {work}", ours, peer, median_ms(read), times, reading(2 * points.nbytes))
         under("its peak memory", kloupe.peak_mib(f"load {arguments}"), points.nbytes / 2**20 + 50, "MiB")
 
 
@@ -119,7 +121,6 @@ def growth(kloupe: Kloupe) -> None:
             f"{times[1]:.4g} ms, {peaks[1]:.0f} MiB",
             f"a tenth: {times[0]:.4g} ms, {peaks[0]:.0f} MiB",
             f"{times[1] / times[0]:.1f}x its time",
-            "",
         )
 
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Result = dict[str, Any]
+
+COLUMNS = ("Work", "kloupe", "Peer", "Ratio", "Target", "Share of ceiling")
 
 
 class Kloupe:
@@ -95,24 +98,44 @@ def check(condition: object, what: str) -> None:
         raise RuntimeError(f"wrong result: {what}")
 
 
+@dataclass(frozen=True, order=True)
+class Ceiling:
+    """The time that one part of some work would take by itself, at the machine's measured rate."""
+
+    ms: float
+    of: str
+
+
+def share(ours: float, ceiling: Ceiling | None) -> str:
+    return f"{100 * ceiling.ms / ours:.3g}% ({ceiling.of})" if ceiling else ""
+
+
 def row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+    print("| " + " | ".join(cells + ("",) * (len(COLUMNS) - len(cells))) + " |", flush=True)
 
 
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def faster(work: str, ours: float, peer: str, theirs: float, times: float | None = None) -> None:
+def faster(
+    work: str,
+    ours: float,
+    peer: str,
+    theirs: float,
+    times: float | None = None,
+    ceiling: Ceiling | None = None,
+) -> None:
     target = "" if times is None else f"{times:g}x: {verdict(theirs >= times * ours)}"
     ratio = f"{theirs / ours:.2f}x faster" if theirs >= ours else f"{ours / theirs:.2f}x slower"
-    row(work, f"{ours:.4g} ms", f"{peer} {theirs:.4g} ms", ratio, target)
+    row(work, f"{ours:.4g} ms", f"{peer} {theirs:.4g} ms", ratio, target, share(ours, ceiling))
 
 
-def within(work: str, ours: float, ceiling: str, theirs: float, times: float) -> None:
-    target = f"within {times:.3g}x: {verdict(ours <= times * theirs)}"
-    row(work, f"{ours:.4g} ms", f"{ceiling} {theirs:.4g} ms", f"{ours / theirs:.2f}x its time", target)
+def within(work: str, ours: float, ceiling: Ceiling, times: float) -> None:
+    target = f"within {times:.3g}x of the ceiling: {verdict(ours <= times * ceiling.ms)}"
+    row(work, f"{ours:.4g} ms", "", "", target, share(ours, ceiling))
 
 
-def under(work: str, ours: float, limit: float, unit: str = "ms") -> None:
-    row(work, f"{ours:.4g} {unit}", "", "", f"{limit:.4g} {unit}: {verdict(ours <= limit)}")
+def under(work: str, ours: float, limit: float, unit: str = "ms", ceiling: Ceiling | None = None) -> None:
+    target = f"{limit:.4g} {unit}: {verdict(ours <= limit)}"
+    row(work, f"{ours:.4g} {unit}", "", "", target, share(ours, ceiling))

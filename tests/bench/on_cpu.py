@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from at_scale import ON_CPU as AT_SCALE
 from clustering_on_cpu import sweeps
+from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
 from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
 from on_screen import workbench
@@ -62,6 +63,7 @@ def silhouettes(kloupe: Kloupe) -> None:
         "scikit-learn",
         median_ms(lambda: silhouette_score(points, labels)),
         12,
+        multiplying(len(points) * points.size),
     )
     times = []
     for rows in 1_000_000, 10_000_000:
@@ -82,7 +84,7 @@ def compare_count(kloupe: Kloupe, work: str, values: Array, bins: int, times: fl
     command = f"count m range=0..{bins - 1}"
     peer = partial(np.bincount, values, minlength=bins)
     check_counts(kloupe, command, peer())
-    faster(work, kloupe.median_ms(command), "numpy.bincount", median_ms(peer), times)
+    faster(work, kloupe.median_ms(command), "numpy.bincount", median_ms(peer), times, reading(values.nbytes))
 
 
 def count(kloupe: Kloupe) -> None:
@@ -108,7 +110,8 @@ def pairs_and_bins(kloupe: Kloupe) -> None:
         return np.bincount(moves[:-1] * 3 + moves[1:], minlength=9)
 
     check_counts(kloupe, "transitions m range=0..2", pairs())
-    faster("3x3 transitions", kloupe.median_ms("transitions m range=0..2"), "NumPy", median_ms(pairs), 4)
+    ours = kloupe.median_ms("transitions m range=0..2")
+    faster("3x3 transitions", ours, "NumPy", median_ms(pairs), 4, reading(moves.nbytes))
 
     kloupe.run(f"m = generate floats n={ELEMENTS}")
     floats = kloupe.get("m")
@@ -120,6 +123,7 @@ def pairs_and_bins(kloupe: Kloupe) -> None:
         "numpy.histogram",
         median_ms(lambda: np.histogram(floats, 256, (0, 1))),
         4,
+        reading(floats.nbytes),
     )
 
 
@@ -137,6 +141,7 @@ def scattered(kloupe: Kloupe) -> None:
             "numpy.unique",
             median_ms(peer),
             2,
+            reading(values.nbytes),
         )
 
 
@@ -146,7 +151,9 @@ def add(kloupe: Kloupe) -> None:
     kloupe.run("c = add a b")
     a, b = kloupe.get("a"), kloupe.get("b")
     check(np.array_equal(kloupe.get("c"), a + b), "add")
-    faster("add", kloupe.median_ms("c = add a b"), "NumPy", median_ms(lambda: a + b, 5), 1)
+    faster(
+        "add", kloupe.median_ms("c = add a b"), "NumPy", median_ms(lambda: a + b, 5), 1, reading(3 * a.nbytes)
+    )
 
 
 def memory(kloupe: Kloupe) -> None:

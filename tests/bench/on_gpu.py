@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
-import os
-import statistics
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import torch
 from at_scale import ON_GPU as AT_SCALE
 from breakdown import against_cupti
 from clustering_on_gpu import BENCHMARKS as CLUSTERING
-from harness import Kloupe, check, faster, row, under, within
+from gpu_ceilings import peer_ms, reading
+from harness import Ceiling, Kloupe, check, faster, row, under, within
 from on_card import on_card, torch_ms
 from on_screen import workbench
 from similarity_on_gpu import BENCHMARKS as SIMILARITY
@@ -20,30 +18,6 @@ from whole_process import BENCHMARKS as WHOLE_PROCESS
 from workloads import ELEMENTS, check_counts, ids, integers
 
 RUNS = 15
-
-
-@cache
-def peers() -> ctypes.CDLL:
-    """The library built from peers.cu."""
-    return ctypes.CDLL(os.environ["KLOUPE_BENCH_PEERS"])
-
-
-def peer_ms(name: str, *arguments: torch.Tensor | int, runs: int = RUNS) -> float:
-    function = getattr(peers(), name)
-    function.restype = ctypes.c_float
-    words = [ctypes.c_int64(a if isinstance(a, int) else a.data_ptr()) for a in arguments]
-    times = [float(function(*words)) for _ in range(runs + 1)][1:]
-    check(min(times) > 0, name)
-    return statistics.median(times)
-
-
-def read_ms(data: torch.Tensor) -> float:
-    """The best of several shapes of a kernel that only reads."""
-    sink = torch.zeros(1, dtype=torch.int32, device="cuda")
-    return min(
-        peer_ms("read_ms", data, data.nbytes, sink, *shape)
-        for shape in ((2, 1024), (4, 512), (8, 256), (32, 256))
-    )
 
 
 def count(kloupe: Kloupe) -> None:
@@ -55,21 +29,20 @@ def count(kloupe: Kloupe) -> None:
             check_counts(kloupe, command, wanted.cpu().numpy())
             ours = kloupe.median_ms(f"{command} top=1", "kernel_ms", RUNS)
             if bins <= 16384:
-                within(work, ours, "reading", read_ms(values), 1.15 if bins == 1024 else 1.25)
+                within(work, ours, reading(values), 1.15 if bins == 1024 else 1.25)
             if bins > 16384 or (bins, distribution) == (1024, "uniform"):
                 table = torch.zeros(bins, dtype=torch.int32, device="cuda")
                 theirs = peer_ms("cub_histogram_ms", values, ELEMENTS, table, bins, runs=5)
                 check(torch.equal(table.long(), wanted), "CUB")
-                faster(
-                    work, ours, "CUB", theirs, 8 if bins == 1024 else 4 if distribution == "uniform" else None
-                )
+                times = 8 if bins == 1024 else 4 if distribution == "uniform" else None
+                faster(work, ours, "CUB", theirs, times, reading(values))
 
 
 def against_reading(
     kloupe: Kloupe, work: str, command: str, data: torch.Tensor, wanted: torch.Tensor, times: float
 ) -> None:
     check_counts(kloupe, command, wanted.cpu().numpy())
-    within(work, kloupe.median_ms(command, "kernel_ms", RUNS), "reading", read_ms(data), times)
+    within(work, kloupe.median_ms(command, "kernel_ms", RUNS), reading(data), times)
 
 
 def pairs_and_bins(kloupe: Kloupe) -> None:
@@ -108,6 +81,7 @@ def scattered(kloupe: Kloupe) -> None:
             "torch.unique",
             torch_ms(peer),
             1,
+            reading(on_card(values)),
         )
 
 
@@ -118,25 +92,27 @@ def add(kloupe: Kloupe) -> None:
     a, b = on_card(kloupe.get("a")), on_card(kloupe.get("b"))
     check(torch.equal(on_card(kloupe.get("c")), a + b), "add")
     copying = 1.5 * peer_ms("copy_ms", b, a, a.nbytes)  # an addition moves three arrays, and a copy two
-    within("add", kloupe.median_ms("c = add a b", "kernel_ms"), "copying as many bytes", copying, 1 / 0.85)
+    within("add", kloupe.median_ms("c = add a b", "kernel_ms"), Ceiling(copying, "copying"), 1 / 0.85)
 
 
 def upload(kloupe: Kloupe) -> None:
     values = torch.from_numpy(integers(kloupe, 1024))
-    ours = kloupe.bench_ms("count m range=0..1023", "upload_ms", 9)
+    ours = kloupe.bench_ms("count m range=0..1023", "total_ms", 9)  # with the host's part, and the count
     check(kloupe.run("count m range=0..1023")["timing"]["upload_bytes"] == 0, "a second count uploaded")
+    link = Ceiling(torch_ms(values.pin_memory().cuda), "the link")
     under("upload 256 MiB", ours, 20)
-    faster("upload 256 MiB", ours, "torch, from pageable memory", torch_ms(values.cuda))
+    faster("upload 256 MiB", ours, "torch, from pageable memory", torch_ms(values.cuda), None, link)
 
 
 def strategies(kloupe: Kloupe) -> None:
     kloupe.run("m = generate integers")
     kloupe.run("count m range=0..1023")
+    ceiling = reading(on_card(kloupe.get("m")))
     for name in "per-value", "per-tile":
         result = kloupe.run(f"bench runs=1 strategy={name}-naive,{name},auto count m range=0..1023")
         check(result["agrees"], name)
         ours = kloupe.median_ms(f"count m range=0..1023 strategy={name}", "kernel_ms")
-        faster(f"strategy={name}", ours, f"{name}-naive", result["kernel_ms"][0], 10)
+        faster(f"strategy={name}", ours, f"{name}-naive", result["kernel_ms"][0], 10, ceiling)
 
 
 def past_32_bits(kloupe: Kloupe) -> None:

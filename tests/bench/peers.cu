@@ -37,6 +37,19 @@ __global__ void read_kernel(const uint4 *__restrict__ data, int64_t count, unsig
     if (mixed == 0x9e3779b9) *sink = mixed;
 }
 
+/* Approximate square roots or minima, in four chains a thread. */
+template <bool ROOTS>
+__global__ void operate_kernel(float *sink, int times)
+{
+    float values[4] = {sink[0], sink[1], sink[2], sink[3]};
+#pragma unroll 16
+    for (int done = 0; done < times; done += 4)
+        for (int i = 0; i < 4; i++)
+            if (ROOTS) asm volatile("sqrt.approx.ftz.f32 %0, %0;" : "+f"(values[i]));
+            else asm volatile("min.f32 %0, %0, %1;" : "+f"(values[i]) : "f"(values[(i + 2) % 4]));
+    if (values[0] + values[1] + values[2] + values[3] < 0) *sink = 0;
+}
+
 } // namespace
 
 extern "C" float read_ms(const void *data, int64_t bytes, unsigned *sink, int blocks_each, int threads)
@@ -66,4 +79,13 @@ extern "C" float cub_histogram_ms(const int *data, int count, unsigned *table, i
     float ms = timed(histogram);
     cudaFree(working);
     return ms;
+}
+
+/* Gives the time for 2^30 of them. */
+extern "C" float operations_ms(float *sink, int64_t are_roots)
+{
+    constexpr int BLOCKS = 1 << 14, THREADS = 256, TIMES = int((int64_t{1} << 30) / BLOCKS / THREADS),
+                  OVER = 32;
+    auto kernel = are_roots ? operate_kernel<true> : operate_kernel<false>;
+    return timed([&] { kernel<<<BLOCKS, THREADS>>>(sink, OVER * TIMES); }) / OVER;
 }

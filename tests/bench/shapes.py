@@ -18,11 +18,13 @@ class Shape:
     ks: range
     cosine: bool = False
     dtype: str = "float32"
+    shapeless: bool = False
 
     def __str__(self) -> str:
         rows = f"{self.rows / 1e6:g}M" if self.rows >= 1e6 else f"{self.rows / 1e3:g}k"
         ks = f"{self.ks[0]}..{self.ks[-1]}" if len(self.ks) > 1 else f"{self.ks[0]:,}"
         extras = (" cosine" if self.cosine else "") + (" float64" if self.dtype == "float64" else "")
+        extras += " shapeless" * self.shapeless
         return f"{'sweep' if len(self.ks) > 1 else 'kmeans'} {rows} x {self.columns}{extras}, k={ks}"
 
     @property
@@ -30,9 +32,15 @@ class Shape:
         head = f"sweep x k={self.ks[0]}..{self.ks[-1]}" if len(self.ks) > 1 else f"kmeans x k={self.ks[0]}"
         return f"{head} init=first iterations={ITERATIONS} tolerance=0" + " metric=cosine" * self.cosine
 
+    def passes(self, kloupe: Kloupe) -> tuple[int, int]:
+        """How often the fits read the rows, and how many distances from a row to a centroid they need."""
+        result = kloupe.run(self.command)
+        assignments = np.minimum(np.atleast_1d(result["iterations"]) + 1, ITERATIONS + 1)
+        return int(assignments.max()), int(assignments @ np.array(self.ks)) * self.rows
+
     def load(self, kloupe: Kloupe) -> Array:
         """Makes x in kloupe, and checks one of its fits. Gives the rows that a peer is to cluster."""
-        points = blobs(self.rows, self.columns, self.dtype)
+        points = blobs(self.rows, self.columns, self.dtype, 0 if self.shapeless else 2)
         kloupe.put("x", points)
         seen = points / np.linalg.norm(points.astype(np.float64), axis=1)[:, None] if self.cosine else points
         k = min(self.ks[-1], 8)
@@ -50,5 +58,6 @@ SWEEPS = [
     Shape(100_000, 784, range(2, 21)),
     Shape(200_000, 384, range(2, 51), cosine=True),
 ]
+SHAPELESS = Shape(1_000_000, 32, range(2, 33), shapeless=True)
 SINGLE_FITS = [Shape(1_000_000, 128, range(1024, 1025)), Shape(1_000_000, 32, range(8, 9))]
 PAIRWISE = [(200_000, 2), (200_000, 32), (100_000, 128), (50_000, 784)]

@@ -17,6 +17,7 @@ from corpora import (
     word,
     word_vectors,
 )
+from cpu_ceilings import multiplying
 from gensim.corpora import Dictionary
 from gensim.models import KeyedVectors
 from gensim.similarities import SparseTermSimilarityMatrix, WordEmbeddingSimilarityIndex
@@ -24,6 +25,7 @@ from harness import Array, Kloupe, check, faster, median_ms, row
 from scipy import sparse
 
 WORDS = 20_000
+PRODUCTS = WORDS**2 // 2 * 300 // 2  # half the matrix, in 16 bits, which go twice as fast as float32
 
 
 def blocked(vectors: Array, half: bool = False) -> sparse.csr_array:
@@ -41,7 +43,9 @@ def term_matrix(kloupe: Kloupe) -> None:
     vectors = word_vectors(kloupe, WORDS)
     ours = afresh(kloupe, check_term_matrix(kloupe, blocked(vectors.astype(np.float64))), total_ms)
     work = "term matrix 20k x 300"
-    faster(work, ours, "blocked NumPy, float32", median_ms(lambda: blocked(vectors)), 2.5)
+    faster(
+        work, ours, "blocked NumPy, float32", median_ms(lambda: blocked(vectors)), 2.5, multiplying(PRODUCTS)
+    )
     faster(work, ours, "the same on half the matrix", median_ms(lambda: blocked(vectors, half=True)))
 
 
@@ -66,14 +70,9 @@ def search(kloupe: Kloupe) -> None:
     check_matches(kloupe, command, soft_cosines(queries, collection, blocked(vectors.astype(np.float64))))
     narrow = queries.astype(np.float32), collection.astype(np.float32)
     theirs = median_ms(lambda: np.argpartition(-soft_cosines(*narrow, blocked(vectors)), 10)[:, :10])
-    faster("1,000 queries x 20,000 documents", afresh(kloupe, command, total_ms), "SciPy", theirs, 3)
-    row(
-        "one more query",
-        f"{kloupe.median_ms('similarity d query=w000007 vectors=v top=10'):.3g} ms",
-        "",
-        "",
-        "",
-    )
+    ours = afresh(kloupe, command, total_ms)
+    faster("1,000 queries x 20,000 documents", ours, "SciPy", theirs, 3, multiplying(PRODUCTS))
+    row("one more query", f"{kloupe.median_ms('similarity d query=w000007 vectors=v top=10'):.3g} ms")
 
 
 def load_vectors(kloupe: Kloupe) -> None:
@@ -104,13 +103,7 @@ def lee(kloupe: Kloupe) -> None:
         for weight in "tf", "tfidf":
             density = kloupe.run(f"r = similarity d {options} weight={weight}")["density"]
             found.append(f"{weight} {np.corrcoef(kloupe.get('r.score')[pairs], ratings)[0, 1]:.3f}")
-        row(
-            f"Lee corpus, {options or 'plain cosine'}",
-            ", ".join(found),
-            f"{density:.2%} of pairs kept",
-            "",
-            "",
-        )
+        row(f"Lee corpus, {options or 'plain cosine'}", ", ".join(found), f"{density:.2%} of pairs kept")
 
 
 BENCHMARKS = [term_matrix, gensim_term_matrix, search, load_vectors, lee]

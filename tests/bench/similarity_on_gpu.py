@@ -15,11 +15,13 @@ from corpora import (
     total_ms,
     word_vectors,
 )
+from gpu_ceilings import multiplying
 from harness import Kloupe, check, faster, row, under
 from on_card import on_card, torch_ms
 from scipy import sparse
 
 WORDS = 100_000
+PRODUCTS = WORDS**2 // 2 * 300
 
 
 def blocked(vectors: torch.Tensor, half: bool = False) -> torch.Tensor:
@@ -49,15 +51,9 @@ def term_matrix(kloupe: Kloupe) -> None:
     command = check_term_matrix(kloupe, exact_matrix(vectors))
     work, ours = "term matrix 100k x 300", afresh(kloupe, command, linking_ms)
     under(work, ours, 20)
-    faster(work, ours, "torch, float32", torch_ms(lambda: blocked(vectors)), 8)
+    faster(work, ours, "torch, float32", torch_ms(lambda: blocked(vectors)), 8, multiplying(PRODUCTS))
     faster(work, ours, "torch, float16 on half the matrix", torch_ms(lambda: blocked(vectors.half(), True)))
-    row(
-        "the whole command, with its copy to the host",
-        f"{afresh(kloupe, command, total_ms):.4g} ms",
-        "",
-        "",
-        "",
-    )
+    row("the whole command, with its copy to the host", f"{afresh(kloupe, command, total_ms):.4g} ms")
 
 
 def torch_search(vectors: torch.Tensor, queries: torch.Tensor, collection: torch.Tensor) -> torch.Tensor:
@@ -90,14 +86,15 @@ def search(kloupe: Kloupe) -> None:
     check(np.allclose(torch_search(vectors, *terms).cpu(), kloupe.get("r.score"), atol=1e-2), "the peer")
     work, ours = "1,000 queries x 100,000 documents", afresh(kloupe, command, total_ms)
     under(work, ours, 150)
-    faster(work, ours, "torch, float32", torch_ms(lambda: torch_search(vectors, *terms)), 3)
-    row(
-        "one more query",
-        f"{kloupe.median_ms('similarity d query=w000007 vectors=v top=10'):.3g} ms",
-        "",
-        "",
-        "",
+    faster(
+        work,
+        ours,
+        "torch, float32",
+        torch_ms(lambda: torch_search(vectors, *terms)),
+        3,
+        multiplying(PRODUCTS),
     )
+    row("one more query", f"{kloupe.median_ms('similarity d query=w000007 vectors=v top=10'):.3g} ms")
     torch.cuda.empty_cache()
 
 

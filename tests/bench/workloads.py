@@ -9,10 +9,10 @@ ELEMENTS = 8192 * 8192
 SWEEP = "s = sweep x k=2..32 init=first iterations=20 tolerance=0"
 
 
-def blobs(rows: int, columns: int, dtype: str = "float32") -> Array:
-    """Twelve centres drawn from N(0, 4), with unit noise."""
+def blobs(rows: int, columns: int, dtype: str = "float32", apart: float = 2) -> Array:
+    """Twelve centres drawn from N(0, apart^2), with unit noise."""
     random = np.random.default_rng(0)
-    centres = random.normal(0, 2, (12, columns))
+    centres = random.normal(0, apart, (12, columns))
     points: Array = centres[random.integers(0, 12, rows)] + random.normal(size=(rows, columns))
     return points.astype(dtype)
 
