@@ -7,7 +7,7 @@
 
 namespace kl {
 
-constexpr int NARROW_COLUMNS = 4, GROUP = 32;
+constexpr int NARROW_COLUMNS = 4;
 
 /* What a screen leaves for confirming. */
 struct Leftovers {
@@ -61,21 +61,6 @@ __device__ float prepare_centroid(int64_t c, const kl_assign_pass &pass, int64_t
         put(quarter, values);
     }
     return c < 0 ? KL_SCREEN_NOBODY : far ? KL_SCREEN_FAR : float(norm);
-}
-
-/* An estimate carries its centroid's number within a group in its low five bits. */
-__device__ inline float numbered(float estimate, unsigned number)
-{
-    unsigned bits;
-    asm("lop3.b32 %0, %1, %2, %3, 0xd8;"
-        : "=r"(bits)
-        : "r"(__float_as_uint(estimate)), "r"(number), "n"(GROUP - 1));
-    return __uint_as_float(bits);
-}
-
-__device__ inline int32_t number_of(float estimate)
-{
-    return __float_as_int(estimate) & (GROUP - 1);
 }
 
 /* Where one set's labels are, with all that an inner loop would otherwise have to work out. */

@@ -7,7 +7,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128, ROWS_EACH = 4;
+constexpr int THREADS = 128, ROWS_EACH = 4, GROUP = 32;
 
 /* Of a few float32 products, as kl_screen_for counts it. Most of it is for the estimates' numbers. */
 constexpr int PRODUCT_ERROR = 47;
@@ -46,7 +46,12 @@ __global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Prepared pr
     if (label == 0) prepared.sets[set - pass.sets.list] = {LabelRows::of(pass, *set), set->k, place};
 }
 
-/* The two least estimates. */
+__device__ float numbered(float estimate, unsigned number)
+{
+    return __uint_as_float((__float_as_uint(estimate) & ~(GROUP - 1U)) | number);
+}
+
+/* The two least estimates. Each carries its centroid's number within a group in its low five bits. */
 struct Standing {
     float best, second;
 
@@ -126,7 +131,8 @@ __global__ void __launch_bounds__(THREADS, 6)
         for (int32_t group = 0; group < set.k; group += GROUP) {
             screen_group(standings, rows, prepared, set.place + group, unsigned(min(set.k - group, GROUP)));
             for (int r = 0; r < ROWS_EACH; r++) {
-                if (standings[r].best < overall[r].best) labels[r] = group + number_of(standings[r].best);
+                if (standings[r].best < overall[r].best)
+                    labels[r] = group + (__float_as_int(standings[r].best) & (GROUP - 1));
                 overall[r] = overall[r].with(standings[r]);
             }
         }

@@ -10,7 +10,7 @@ namespace kl {
 namespace {
 
 /* What its number adds to the error of an estimate that lacks the row's norm, as kl_screen_for counts it. */
-constexpr int NUMBER_ERROR = 22;
+constexpr int NUMBER_ERROR = 11;
 
 struct Bundle {
     int first_set, sets, tiles;
@@ -35,7 +35,7 @@ struct Bundle {
     {
         const bool is_quarter = sets == 1;
         return {member < sets ? LabelRows::of(pass, pass.sets.list[first_set + member]) : LabelRows{},
-                member < sets ? first_set + member : -1, is_quarter ? member * 2 * tiles : 0, 2 * tiles,
+                member < sets ? first_set + member : -1, is_quarter ? member * 2 * tiles : 0, tiles,
                 is_quarter};
     }
 };
@@ -43,8 +43,8 @@ struct Bundle {
 /* The centroids, bundle after bundle, and padded to whole panels. */
 struct Panels {
     PanelChunk *chunks; /* [panel][chunk] */
-    float *norms;       /* [place] */
-    void *centre;       /* in the rows' type, padded to whole chunks */
+
+    void *centre; /* in the rows' type, padded to whole chunks */
     Course *courses;
     int count, depth; /* in chunks */
 };
@@ -76,7 +76,7 @@ __global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Panels pane
                              chunks[quarter / CHUNK_QUARTERS].put(tile % PANEL_TILES * TILE_CENTROIDS + place,
                                                                   quarter % CHUNK_QUARTERS, split(values));
                          });
-    if (lane() == 0) panels.norms[tile * TILE_CENTROIDS + place] = norm;
+    if (lane() == 0) chunks->norms[tile % PANEL_TILES * TILE_CENTROIDS + place] = norm;
 }
 
 /* A quad of lanes shares two rows, each lane a quarter of their columns. */
@@ -152,7 +152,7 @@ __global__ void __launch_bounds__(SLIM ? WARPGROUP : 4 * WARPGROUP, SLIM ? 5 : 1
     Judge<!SLIM> judge(court);
 
     RowChunk rows;
-    Products totals;
+    Products totals = {};
     auto read_rows = [&](int from, bool is_first_time, auto use) {
         const Rows<T> source(block);
         float parts[2] = {};
@@ -161,22 +161,23 @@ __global__ void __launch_bounds__(SLIM ? WARPGROUP : 4 * WARPGROUP, SLIM ? 5 : 1
             if (is_first_time) source.prefetch(block, chunk, depth, at_once);
             rows = source.load(chunk, pass, panels.centre, parts);
             if (!SLIM && chunk < kept) stored[chunk].put(rows);
-            use();
+            use(chunk);
         }
         for (int r = 0; is_first_time && r < 2; r++) judge.norms[r] = sum_over_quad(parts[r]);
     };
 
-    if (SLIM) read_rows(0, true, [] {});
+    if (SLIM) read_rows(0, true, [](int) {});
     for (int panel = 0; panel < panels.count; panel++) {
-        start_from(totals, panels.norms + panel * PANEL);
         const int ready = SLIM ? 1 : panel > 0 ? kept : 0;
         if (!SLIM && ready > 0) rows = stored->get();
 #pragma unroll 1
         for (int next = 1; next <= ready; next++)
-            add_chunk(totals, rows, feed, [&] {
+            add_chunk(totals, rows, feed, next == 1, [&] {
                 if (next < ready) rows = stored[next].get();
             });
-        if (ready < depth) read_rows(ready, panel == 0, [&] { add_chunk(totals, rows, feed, [] {}); });
+        if (ready < depth)
+            read_rows(ready, panel == 0,
+                      [&](int chunk) { add_chunk(totals, rows, feed, chunk == 0, [] {}); });
         judge.take(totals);
     }
     judge.finish();
@@ -191,11 +192,9 @@ Panels prepare(kl_device *device, Scratch &scratch, kl_block block, const kl_ass
     const int64_t count = kl_divide_up(last.first_tile, PANEL_TILES),
                   depth = kl_divide_up(block.columns, CHUNK);
     const Panels panels = {scratch.take<PanelChunk>(count * depth),
-                           scratch.take<float>(count * PANEL),
-                           scratch.take<double>(depth * CHUNK),
-                           scratch.take<Course>(bundles * QUAD),
-                           int(count),
-                           int(depth)};
+
+                           scratch.take<double>(depth * CHUNK), scratch.take<Course>(bundles * QUAD),
+                           int(count), int(depth)};
     launch(device, {"prepare", 0, count * PANEL_TILES + 1, TILE_CENTROIDS * WARP},
            block.dtype == KL_FLOAT32 ? prepare_kernel<float> : prepare_kernel<double>, pass, block.columns,
            panels, leftovers);

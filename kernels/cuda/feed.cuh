@@ -125,12 +125,16 @@ class PanelFeed {
 #endif
 };
 
-/* Adds the rows' products with the feed's next chunk. load_next() may replace the rows. */
+/* Adds the rows' products with the feed's next chunk: in a panel's first, to its norms. load_next() may
+ * replace the rows. */
 template <typename Load>
-__device__ void add_chunk(Products &totals, const RowChunk &rows, PanelFeed &feed, Load load_next)
+__device__ void add_chunk(Products &totals, const RowChunk &rows, PanelFeed &feed, bool is_first,
+                          Load load_next)
 {
     Products sums;
-    start_products(sums, rows, feed.await());
+    const PanelChunk &others = feed.await();
+    start_products(sums, rows, others);
+    if (is_first) start_from(totals, others);
     feed.advance();
     await_products(sums);
     load_next();

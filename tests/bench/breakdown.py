@@ -11,7 +11,8 @@ from harness import Kloupe, check, row, verdict
 
 COMMANDS = {
     "add": "a = generate floats n=1e8; add a a",
-    "silhouette": "x = generate blobs n=2e5 d=128 k=12; r = kmeans x k=12 device=cpu; silhouette x r.labels metric=euclidean",
+    "silhouette": "x = generate blobs n=2e5 d=128 k=12; r = kmeans x k=12 device=cpu; "
+    "silhouette x r.labels metric=euclidean",
     "sweep": "x = generate blobs n=4e6 d=32 k=12; sweep x k=2..32 init=first iterations=20 tolerance=0",
 }
 

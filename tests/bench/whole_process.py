@@ -68,7 +68,7 @@ def start_up(kloupe: Kloupe) -> None:
     times = []
     for _ in range(7):
         start = time.perf_counter()
-        screen = Workbench(kloupe)
+        screen = Workbench(kloupe, "")
         screen.read(b"kloupe>")
         times.append((time.perf_counter() - start) * 1e3)
         screen.close()
