@@ -21,48 +21,36 @@ struct alignas(16) Course {
     bool is_quarter;
 };
 
-/* An estimate carries in its low bits which of a lane's products in a panel it is. */
-constexpr unsigned NUMBER_BITS = 2 * PANEL_TILES - 1;
+/* KL_SCREEN_SETTLES turned round, for one row: the least estimate rules out those above a bar. */
+class Bar {
+  public:
+    Bar() = default;
 
-/* The three least estimates. */
-struct Podium {
-    float best = KL_SCREEN_NOBODY, second = KL_SCREEN_NOBODY, third = KL_SCREEN_NOBODY;
-    int32_t origins[2] = {}; /* of the first two: the label that is numbered 0 in their panel */
-
-    __device__ void enter(float estimate)
+    __device__ Bar(kl_screen screen, float norm)
+        : gain(1 / (1 - screen.margin)), slack(screen.margin * (2 * norm + screen.floor) * gain),
+          highest(norm <= KL_SCREEN_REACH ? 7 * KL_SCREEN_REACH - norm : -INFINITY)
     {
-        const float loser = fmaxf(best, estimate);
-        best = fminf(best, estimate);
-        third = fminf(third, fmaxf(second, loser));
-        second = fminf(second, loser);
     }
 
-    /* Says where those came from that have entered since it was as `before`. */
-    __device__ void trace(const Podium &before, int32_t origin)
-    {
-        if (second != before.second)
-            origins[1] = best != before.best && second == before.best ? origins[0] : origin;
-        if (best != before.best) origins[0] = origin;
-    }
+    __device__ float over(float least) const { return fmaf(least, gain, slack); }
+    __device__ bool holds(float least) const { return over(least) < highest; }
 
-    __device__ int32_t label(int place) const
-    {
-        return origins[place] + int(__float_as_uint(place ? second : best) & NUMBER_BITS);
-    }
+  private:
+    float gain, slack, highest;
+};
 
-    __device__ Podium with(Podium other) const
-    {
-        const Podium winner = other.best < best ? other : *this, loser = other.best < best ? *this : other;
-        return {winner.best,
-                fminf(winner.second, loser.best),
-                fminf(fminf(winner.third, loser.second), fmaxf(winner.second, loser.best)),
-                {winner.origins[0], loser.best < winner.second ? loser.origins[0] : winner.origins[1]}};
-    }
+/* The centroids that are not ruled out, and perhaps a few that are. */
+struct Shortlist {
+    float least = KL_SCREEN_NOBODY;
+    int32_t count = 0, labels[2] = {}; /* two of them */
 
-    __device__ Podium with_lane(int distance) const
+    /* `bar` is over the least of both. */
+    __device__ Shortlist with(Shortlist later, float bar) const
     {
-        auto theirs = [&](auto own) { return __shfl_xor_sync(WHOLE_WARP, own, distance); };
-        return with({theirs(best), theirs(second), theirs(third), {theirs(origins[0]), theirs(origins[1])}});
+        if (later.least > bar) return *this;
+        return {fminf(least, later.least),
+                later.count + (least > bar ? 0 : count),
+                {later.labels[0], later.count > 1 ? later.labels[1] : labels[0]}};
     }
 };
 
@@ -76,12 +64,11 @@ struct Court {
     Duels duels; /* a list for each warp */
 };
 
-/* Goes through the tiles in order, for a lane's two rows. Estimates lack the rows' norms. Without DUELS it
- * has no use for the third best, which saves a third of its work. */
+/* Goes through the tiles in order, for a lane's two rows. Estimates lack the rows' norms. */
 template <bool DUELS>
 class Judge {
   public:
-    float norms[2];
+    Bar bars[2];
 
     __device__ explicit Judge(const Court &court)
         : court(court), row(int(grid_thread() / WARP) * WARP_ROWS + lane() / QUAD)
@@ -93,15 +80,8 @@ class Judge {
     {
         for (int from = 0, end; from < PANEL_TILES && left > 0; from = end) {
             end = min(from + left, PANEL_TILES);
-            const unsigned wanted = (1U << end) - (1U << from);
-            const Podium before[] = {podiums[0], podiums[1]};
-#pragma unroll
-            for (int tile = 0; tile < PANEL_TILES; tile++)
-                for (int i = 0; i < 4 && wanted >> tile & 1; i++)
-                    podiums[i / 2].enter(__uint_as_float((__float_as_uint(estimates[tile][i]) & value_bits) |
-                                                         unsigned(2 * tile + i % 2)));
-            for (int r = 0; r < 2; r++) podiums[r].trace(before[r], next - 2 * from);
             next += 2 * (end - from);
+            take_tiles(estimates, (1U << end) - (1U << from));
             left -= end - from;
             if (left == 0) end_bundle();
         }
@@ -114,26 +94,49 @@ class Judge {
 
   private:
     const Court &court;
-    const int row; /* the upper */
-    /* Hidden from the compiler, which would else load each number into a register, and keep this as the
-     * constant. */
-    const unsigned value_bits = __shfl_xor_sync(WHOLE_WARP, ~NUMBER_BITS ^ threadIdx.x, 1) ^ threadIdx.x ^ 1;
+    const int row;                   /* the upper */
     int bundle = 0, duels = 0, left; /* tiles, in the bundle */
     int32_t next, old_labels[2] = {};
-    Podium podiums[2];
+    Shortlist lists[2];
 
     /* The compiler can see that all lanes agree on what is read from this one. */
-    __device__ const Course &first_course() const
-    {
-        return court.courses[bundle * QUAD];
-    }
-    __device__ Course own_course() const
-    {
-        return load_words(&first_course() + lane() % QUAD);
-    }
+    __device__ const Course &first_course() const { return court.courses[bundle * QUAD]; }
+    __device__ Course own_course() const { return load_words(&first_course() + lane() % QUAD); }
     __device__ bool writes(const Course &own, int r) const
     {
         return own.set >= 0 && row + 8 * r < court.rows;
+    }
+
+    /* Comparisons are the dear part, so each estimate meets one to find the least, and then gives the sign of
+     * its difference from the bar. */
+    __device__ void take_tiles(const Products &estimates, unsigned wanted)
+    {
+        auto for_each = [&](auto visit) {
+#pragma unroll
+            for (int tile = 0; tile < PANEL_TILES; tile++)
+                for (int i = 0; i < 4 && wanted >> tile & 1; i++) visit(i / 2, estimates[tile][i]);
+        };
+        float least[] = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY}, bar[2];
+        unsigned out[] = {~0U, ~0U}; /* a bit each, the last lowest */
+        for_each([&](int r, float estimate) { least[r] = fminf(least[r], estimate); });
+        for (int r = 0; r < 2; r++) bar[r] = bars[r].over(fminf(least[r], lists[r].least));
+        for_each([&](int r, float estimate) {
+            out[r] = __funnelshift_l(__float_as_uint(bar[r] - estimate), out[r], 1);
+        });
+        for (int r = 0; r < 2; r++) {
+            const int in = int(~out[r]);
+            lists[r] = lists[r].with(
+                {least[r], __popc(in), {next - WARP + __clz(in), DUELS ? next - __ffs(in) : 0}}, bar[r]);
+        }
+    }
+
+    __device__ void join_quarters(int r, int distance)
+    {
+        auto theirs = [&](auto own) { return __shfl_xor_sync(WHOLE_WARP, own, distance); };
+        const Shortlist own = lists[r], other = {theirs(own.least),
+                                                 theirs(own.count),
+                                                 {theirs(own.labels[0]), DUELS ? theirs(own.labels[1]) : 0}};
+        lists[r] = own.with(other, bars[r].over(fminf(own.least, other.least)));
     }
 
     __device__ void begin_bundle()
@@ -142,7 +145,7 @@ class Judge {
         left = __ldg(&first_course().tiles);
         next = own.first;
         for (int r = 0; r < 2; r++) {
-            podiums[r] = {};
+            lists[r] = {};
             if (writes(own, r)) old_labels[r] = own.labels.old_label(row + 8 * r, court.wide);
         }
     }
@@ -150,10 +153,9 @@ class Judge {
     __device__ void end_bundle()
     {
         const Course own = own_course();
-        for (int r = 0; !DUELS && r < 2; r++) podiums[r].third = 0, podiums[r].origins[1] = 0;
 #pragma unroll 1
         for (int distance = 1; first_course().is_quarter && distance < QUAD; distance *= 2)
-            for (Podium &podium : podiums) podium = podium.with_lane(distance);
+            for (int r = 0; r < 2; r++) join_quarters(r, distance);
         for (int r = 0; r < 2; r++) pronounce(own, r);
         bundle++;
         begin_bundle();
@@ -161,20 +163,18 @@ class Judge {
 
     __device__ void pronounce(const Course &own, int r)
     {
-        const Podium &podium = podiums[r];
-        auto rules_out = [&](float estimate) -> bool {
-            return KL_SCREEN_SETTLES(court.screen, podium.best + norms[r], estimate + norms[r], norms[r]);
-        };
-        if (writes(own, r)) own.labels.replace(row + 8 * r, court.wide, old_labels[r], podium.label(0));
-        bool open = writes(own, r) & !rules_out(podium.second);
+        const Shortlist &list = lists[r];
+        const bool holds = bars[r].holds(list.least);
+        if (writes(own, r)) own.labels.replace(row + 8 * r, court.wide, old_labels[r], list.labels[0]);
+        bool open = writes(own, r) & !(holds & (list.count == 1));
         if constexpr (DUELS) {
-            const bool has_two = open & rules_out(podium.third);
+            const bool has_two = open & holds & (list.count == 2);
             const unsigned lanes = __ballot_sync(WHOLE_WARP, has_two);
             const int place = duels + __popc(lanes & ((1U << lane()) - 1));
             duels += __popc(lanes);
             if (has_two && place < court.duels.room) {
                 court.duels.lists[int64_t{row / WARP_ROWS} * court.duels.room + place] = {
-                    row + 8 * r, own.set, {podium.label(0), podium.label(1)}};
+                    row + 8 * r, own.set, {list.labels[0], list.labels[1]}};
                 open = false;
             }
         }

@@ -9,9 +9,6 @@
 namespace kl {
 namespace {
 
-/* What its number adds to the error of an estimate that lacks the row's norm, as kl_screen_for counts it. */
-constexpr int NUMBER_ERROR = 11;
-
 struct Bundle {
     int first_set, sets, tiles;
     int32_t first_tile;
@@ -163,7 +160,8 @@ __global__ void __launch_bounds__(SLIM ? WARPGROUP : 4 * WARPGROUP, SLIM ? 5 : 1
             if (!SLIM && chunk < kept) stored[chunk].put(rows);
             use(chunk);
         }
-        for (int r = 0; is_first_time && r < 2; r++) judge.norms[r] = sum_over_quad(parts[r]);
+        for (int r = 0; is_first_time && r < 2; r++)
+            judge.bars[r] = Bar(court.screen, sum_over_quad(parts[r]));
     };
 
     if (SLIM) read_rows(0, true, [](int) {});
@@ -224,7 +222,7 @@ void screen_wide(kl_device *device, kl_block block, const kl_assign_pass &pass, 
         duels.lists = scratch.take<Duel>(duels.list_count * duels.room);
         duels.counts = scratch.take<int>(duels.list_count);
     }
-    const Court court = {kl_screen_for(block.columns, CHUNK_ERROR + NUMBER_ERROR, panels.depth),
+    const Court court = {kl_screen_for(block.columns, CHUNK_ERROR, panels.depth),
                          panels.courses,
                          pass.labels.wide,
                          int(block.rows),

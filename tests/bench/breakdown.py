@@ -8,12 +8,12 @@ import subprocess
 from pathlib import Path
 
 from harness import Kloupe, check, row, verdict
+from workloads import SWEEP
 
 COMMANDS = {
-    "add": "a = generate floats n=1e8; add a a",
-    "silhouette": "x = generate blobs n=2e5 d=128 k=12; r = kmeans x k=12 device=cpu; "
-    "silhouette x r.labels metric=euclidean",
-    "sweep": "x = generate blobs n=4e6 d=32 k=12; sweep x k=2..32 init=first iterations=20 tolerance=0",
+    "add, 500M floats": "a = generate floats n=5e8; add a a",
+    "sweep 10M x 32": f"x = generate blobs n=1e7 d=32 k=12; {SWEEP}",
+    "sweep 100k x 32": f"x = generate blobs n=1e5 d=32 k=12; {SWEEP}",
 }
 
 
