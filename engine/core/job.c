@@ -108,6 +108,21 @@ kl_status kl_advance(kl_job *job, double share)
     return kl_check(job);
 }
 
+kl_outer_step kl_begin_inner_step(kl_job *job)
+{
+    kl_outer_step outer = {job->observer, job->progress, job->stage_from, job->stage_to};
+    job->observer = (kl_observer){0};
+    return outer;
+}
+
+void kl_end_inner_step(kl_job *job, kl_outer_step outer)
+{
+    job->observer = outer.observer;
+    job->progress = outer.progress;
+    job->stage_from = outer.stage_from;
+    job->stage_to = outer.stage_to;
+}
+
 bool kl_wants_partial(kl_job *job)
 {
     return job->status == KL_OK && job->observer.wants_partial &&

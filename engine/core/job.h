@@ -74,6 +74,15 @@ void kl_stage(kl_job *job, double until);
 /* Reports that `share` of the step in hand is done, and checks. */
 kl_status kl_advance(kl_job *job, double share);
 
+typedef struct {
+    kl_observer observer;
+    double progress, stage_from, stage_to;
+} kl_outer_step;
+
+/* What runs between these two is hidden from the observer, and leaves the progress where it stood. */
+kl_outer_step kl_begin_inner_step(kl_job *job);
+void kl_end_inner_step(kl_job *job, kl_outer_step outer);
+
 bool kl_wants_partial(kl_job *job);
 
 /* Shows a partial result to the observer, and releases it. */

@@ -36,15 +36,10 @@ static kl_part in_whole_units(const kl_supply *supply, int64_t first, int64_t co
 /* A read is a step within a step, and must not move the progress. */
 static kl_status read_within(kl_job *job, kl_supply *supply, kl_part part, void *to)
 {
-    double from = job->stage_from, until = job->stage_to, progress = job->progress;
-    kl_observer observer = job->observer;
-    job->observer = (kl_observer){0};
+    kl_outer_step outer = kl_begin_inner_step(job);
     if (job->status == KL_OK && part.end > part.first)
         supply->read(job, supply, part.first, part.end - part.first, to);
-    job->observer = observer;
-    job->stage_from = from;
-    job->stage_to = until;
-    job->progress = progress;
+    kl_end_inner_step(job, outer);
     return job->status;
 }
 

@@ -39,8 +39,7 @@ static void encode(kl_job *job, const kl_value *base, const kl_value *distinct, 
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes)
 {
     /* This count is a step of another job, whose observer should not take it for the answer. */
-    kl_observer observer = job->observer;
-    job->observer = (kl_observer){0};
+    kl_outer_step outer = kl_begin_inner_step(job);
     kl_value *counted = NULL, *coded = NULL;
     if (kl_count(job, array, (kl_count_options){0}, &counted) == KL_OK) {
         kl_value *values = kl_get(counted, "value");
@@ -49,8 +48,7 @@ kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value 
         coded = kl_mapped(job, array, KL_INT32, 1, encode, values);
         if (job->status == KL_OK) *distinct = kl_retain(values);
     }
-    job->observer = observer;
-    job->progress = 0;
+    kl_end_inner_step(job, outer);
     kl_release(counted);
     return kl_deliver(job, coded, codes);
 }

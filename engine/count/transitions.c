@@ -124,6 +124,7 @@ static bool shows_every_state(const kl_value *result)
 static kl_value *count_encoded(kl_job *job, kl_value *array, kl_transitions_options options)
 {
     kl_value *states = NULL, *codes = NULL, *result = NULL;
+    job->progress = 0; /* a count over the whole range may have gone before */
     if (kl_encode(job, array, &states, &codes) == KL_OK) {
         options.range = (kl_range){false, 0, kl_elements(states) - 1};
         result = count_windows(job, array, codes, states, options);

@@ -161,6 +161,18 @@ TEST(a_cuda_error_is_told_and_loses_no_value)
     assert_json("count m device=cpu", "total", "100000");
 }
 
+TEST(an_inner_step_is_unseen_and_leaves_the_progress)
+{
+    kl_job job = {.observer.owner = &job, .progress = 0.25, .stage_from = 0.125, .stage_to = 0.5};
+    kl_outer_step outer = kl_begin_inner_step(&job);
+    assert_null(job.observer.owner);
+    kl_stage(&job, 1);
+    job.progress = 1;
+    kl_end_inner_step(&job, outer);
+    assert_true(job.observer.owner == &job && job.progress == 0.25);
+    assert_true(job.stage_from == 0.125 && job.stage_to == 0.5);
+}
+
 int test_jobs(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +183,7 @@ int test_jobs(void)
         LISTED(an_array_is_uploaded_once),
         LISTED(idle_arrays_make_way_and_the_rest_is_streamed),
         LISTED(a_cuda_error_is_told_and_loses_no_value),
+        LISTED(an_inner_step_is_unseen_and_leaves_the_progress),
     };
     return cmocka_run_group_tests_name("jobs", tests, NULL, NULL);
 }
