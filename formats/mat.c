@@ -54,8 +54,7 @@ static kl_status check_size(kl_job *job, const kl_input *input)
     if (end > (double)input->size)
         kl_fail(job, KL_FILE_ERROR,
                 "%s is cut short: it should have %s bytes or more, and it has %s. Fetch or save it again",
-                input->path, kl_count_words((int64_t)fmin(end, 0x1p62)).text,
-                kl_count_words(input->size).text);
+                input->path, kl_large_count_words(end).text, kl_count_words(input->size).text);
     return job->status;
 }
 

@@ -134,8 +134,7 @@ kl_status kl_read_npy(kl_job *job, const kl_input *input, const kl_load_options 
                        "%s is cut short: with its %s array it should have %s bytes, and it has %s. Fetch or "
                        "save it again",
                        input->path, kl_shape_words(layout->rank, layout->shape).text,
-                       (needed < 0x1p62 ? kl_count_words((int64_t)needed) : kl_real_words(needed)).text,
-                       kl_count_words(input->size).text);
+                       kl_large_count_words(needed).text, kl_count_words(input->size).text);
     if (needed < (double)input->size)
         kl_note(job, "%s bytes follow the array, and are not read",
                 kl_count_words(input->size - (int64_t)needed).text);

@@ -24,8 +24,7 @@ static kl_status fit_shape(kl_job *job, const kl_input *input, kl_raw_options *l
         else known *= (double)layout->shape[i];
     }
     const char *type = kl_dtype_names[layout->dtype], *after = layout->offset ? " after the offset" : "";
-    kl_words shape = kl_shape_words(layout->rank, layout->shape),
-             needed = known < 0x1p62 ? kl_count_words((int64_t)known) : kl_real_words(known);
+    kl_words shape = kl_shape_words(layout->rank, layout->shape), needed = kl_large_count_words(known);
     if (!open_side && known != (double)bytes)
         return kl_fail(job, KL_INVALID,
                        "shape=%s of %s takes %s bytes, but %s has %s%s. Check dtype= and shape=, one side of "

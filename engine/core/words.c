@@ -21,6 +21,11 @@ kl_words kl_count_words(int64_t count)
     return words;
 }
 
+kl_words kl_large_count_words(double count)
+{
+    return count < 0x1p62 ? kl_count_words((int64_t)count) : kl_real_words(count);
+}
+
 kl_words kl_size_words(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

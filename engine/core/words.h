@@ -8,6 +8,7 @@ typedef struct {
 } kl_words;
 
 kl_words kl_count_words(int64_t count);                  /* 1,234,567 */
+kl_words kl_large_count_words(double count);             /* the same, or 1e+30 where no integer holds it */
 kl_words kl_size_words(double bytes);                    /* 1.5 GiB */
 kl_words kl_time_words(double ms);                       /* 12.3 ms */
 kl_words kl_shape_words(int rank, const int64_t *shape); /* 3x4 */

@@ -66,8 +66,7 @@ kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char 
     if (kl_fits_in_memory(job, bins * bytes_each, "its table") && bins > (double)KL_MOST_BINS)
         kl_fail(job, KL_NO_MEMORY, "its table needs %s of memory, and has more than the 2^30 entries allowed",
                 kl_size_words(bins * bytes_each).text);
-    kl_explain(job, "%s asks for %s counts: ", option,
-               bins < 0x1p62 ? kl_count_words((int64_t)bins).text : kl_real_words(bins).text);
+    kl_explain(job, "%s asks for %s counts: ", option, kl_large_count_words(bins).text);
     return job->status;
 }
 

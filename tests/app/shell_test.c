@@ -180,6 +180,12 @@ TEST(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out)
     refused("save copy.csv sales", "save sales copy.csv");
 }
 
+TEST(a_count_past_any_integer_is_still_spelled)
+{
+    assert_string_equal(kl_large_count_words(1234567).text, "1,234,567");
+    assert_string_equal(kl_large_count_words(1e30).text, "1e+30");
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +201,7 @@ int test_shell(void)
         LISTED(history_replays_commands_that_made_files),
         LISTED(habits_from_other_programs_get_the_way_to_say_it),
         LISTED(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out),
+        LISTED(a_count_past_any_integer_is_still_spelled),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }
