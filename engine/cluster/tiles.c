@@ -193,27 +193,22 @@ kl_tiles kl_pass_tiles_on(kl_job *job, kl_tiles tiles)
     return tiles;
 }
 
-/* `bytes` of an array from `offset` on. */
-static const void *place_part(kl_arena *arena, kl_value *array, int64_t offset, int64_t bytes, bool stays)
-{
-    const char *whole = stays ? kl_whole_on_device(arena->job, array) : array->data;
-    return !whole ? NULL : stays ? whole + offset : kl_pushed(arena, whole + offset, bytes);
-}
-
 kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool stays)
 {
     kl_dtype dtype = tiles.packed->dtype;
     int64_t padded = kl_round_up(count, KL_PAIR_TILE), width = kl_columns(tiles.packed),
-            size = kl_dtype_size(tiles.labels->dtype),
-            row_bytes = width / KL_PAIR_TILE * kl_dtype_size(dtype), all = kl_columns(tiles.labels);
+            size = kl_dtype_size(tiles.labels->dtype), row_length = width / KL_PAIR_TILE,
+            all = kl_columns(tiles.labels);
     stays |= !arena->job->device->is_gpu;
-    kl_placed_tiles placed = {{place_part(arena, tiles.packed, first * row_bytes, padded * row_bytes, stays),
-                               dtype, padded / KL_PAIR_TILE, width, 0},
-                              {NULL, stays ? all : padded, size > 1},
-                              {(char *)tiles.labels->data + first * size, all, size > 1},
-                              place_part(arena, tiles.ends, first * 4, padded * 4, stays)};
+    kl_staying staying = stays ? KL_ALWAYS_STAYS : KL_NEVER_STAYS;
+    kl_part rows = {first, first + padded}, elements = {rows.first * row_length, rows.end * row_length};
+    kl_placed_tiles placed = {
+        {kl_part_on_device(arena, tiles.packed, elements, staying), dtype, padded / KL_PAIR_TILE, width, 0},
+        {NULL, stays ? all : padded, size > 1},
+        {(char *)tiles.labels->data + first * size, all, size > 1},
+        kl_part_on_device(arena, tiles.ends, rows, staying)};
     if (stays) {
-        placed.labels.data = (void *)place_part(arena, tiles.labels, first * size, 0, true);
+        placed.labels.data = (void *)kl_part_on_device(arena, tiles.labels, rows, staying);
         return placed;
     }
     kl_mirror labels = kl_take_mirror(arena, kl_rows(tiles.labels) * padded, size);

@@ -62,6 +62,15 @@ const void *kl_whole_on_device(kl_job *job, kl_value *array)
     return copy->memory;
 }
 
+const void *kl_part_on_device(kl_arena *arena, kl_value *array, kl_part part, kl_staying staying)
+{
+    int64_t size = kl_dtype_size(array->dtype), count = part.end - part.first;
+    if (staying == KL_NEVER_STAYS || (staying == KL_STAYS_IF_WHOLE && count < kl_elements(array)))
+        return kl_pushed(arena, (char *)array->data + part.first * size, count * size);
+    const char *whole = kl_whole_on_device(arena->job, array);
+    return whole ? whole + part.first * size : NULL;
+}
+
 kl_mirror kl_resident_output(kl_job *job, kl_value *array)
 {
     if (job->status != KL_OK || (job->device->is_gpu && !place(job, array, 0, kl_bytes(array))))

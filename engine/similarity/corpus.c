@@ -17,24 +17,18 @@ static kl_bag_arrays arrays_of(const kl_value *bags)
     return (kl_bag_arrays){kl_get(bags, "starts"), kl_get(bags, "terms"), kl_get(bags, "weights")};
 }
 
-const void *kl_part_on_device(kl_arena *arena, kl_value *vector, kl_part part)
-{
-    int64_t size = kl_dtype_size(vector->dtype);
-    if (part.end - part.first == kl_elements(vector)) return kl_whole_on_device(arena->job, vector);
-    return kl_pushed(arena, (char *)vector->data + part.first * size, (part.end - part.first) * size);
-}
-
 kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part)
 {
     if (arena->job->status != KL_OK) return (kl_bags){0};
     const int64_t *starts = arrays.starts->data, count = part.end - part.first;
     kl_part entries = {starts[part.first], starts[part.end]};
-    kl_bags bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries),
-                    kl_part_on_device(arena, arrays.weights, entries)};
+    kl_bags bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries, KL_STAYS_IF_WHOLE),
+                    kl_part_on_device(arena, arrays.weights, entries, KL_STAYS_IF_WHOLE)};
     int64_t *shifted = part.first ? kl_take(arena, count + 1, sizeof *shifted) : NULL;
     for (int64_t i = 0; shifted && i <= count; i++) shifted[i] = starts[part.first + i] - entries.first;
-    bags.starts = shifted ? kl_pushed(arena, shifted, (count + 1) * 8)
-                          : kl_part_on_device(arena, arrays.starts, (kl_part){0, count + 1});
+    bags.starts = shifted
+                      ? kl_pushed(arena, shifted, (count + 1) * 8)
+                      : kl_part_on_device(arena, arrays.starts, (kl_part){0, count + 1}, KL_STAYS_IF_WHOLE);
     return bags;
 }
 

@@ -28,8 +28,7 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
 
 void kl_corpus_free(kl_corpus *corpus);
 
-/* The whole of a vector stays on a GPU, and a part lasts as long as the arena. */
-const void *kl_part_on_device(kl_arena *arena, kl_value *vector, kl_part part);
+/* All the bags stay on a GPU, and a part lasts as long as the arena. */
 kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part);
 
 kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays);

@@ -1,4 +1,5 @@
 /* Soft cosines of documents, and what the user should know of their terms. */
+#include "engine/core/residence.h"
 #include "engine/core/words.h"
 #include "engine/similarity/corpus.h"
 #include "engine/similarity/scores.h"
@@ -26,8 +27,10 @@ static void score_tile(void *state, kl_tile *tile)
     pass->queries = kl_bags_on_device(&tile->arena, corpus->queries, tile->rows);
     pass->documents = kl_bags_on_device(&tile->arena, corpus->documents, tile->columns);
     if (corpus->query_units) {
-        pass->query_units = kl_part_on_device(&tile->arena, corpus->query_units, tile->rows);
-        pass->document_units = kl_part_on_device(&tile->arena, corpus->document_units, tile->columns);
+        pass->query_units =
+            kl_part_on_device(&tile->arena, corpus->query_units, tile->rows, KL_STAYS_IF_WHOLE);
+        pass->document_units =
+            kl_part_on_device(&tile->arena, corpus->document_units, tile->columns, KL_STAYS_IF_WHOLE);
     }
     const int64_t *starts = corpus->documents.starts->data;
     kl_band_cost cost = {(double)(starts[tile->columns.end] - starts[tile->columns.first]),
