@@ -55,8 +55,8 @@ static kl_status check_values(kl_points *points, kl_extent extent, bool skip_mis
         int64_t at = kl_first_flagged(job, points->array, KL_HAS_MISSING).index;
         return kl_fail(
             job, KL_INVALID,
-            "row %ld has a missing value (NaN), in column %ld. To leave such rows out, add missing=skip",
-            at / points->columns, at % points->columns);
+            "row %ld has a missing value (NaN), in column %s. To leave such rows out, add missing=skip",
+            at / points->columns, kl_column_words(points->array, points->columns, at % points->columns).text);
     }
     return KL_OK;
 }

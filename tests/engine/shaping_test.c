@@ -92,6 +92,16 @@ TEST(principal_components_diagonalise_the_covariance)
     refused("pca u dims=3", "2 columns");
 }
 
+TEST(a_bad_cell_is_told_by_its_column_name)
+{
+    write_text("t.csv", "kind,a,b,c\nx,1,2,3\ny,4,NA,Inf\nz,7,8,9\n");
+    refused("load t.csv; scale t", "row 1 ", "column 2 (c).");
+    refused("kmeans t k=2", "row 1 ", "column 2 (c).");
+    refused("u = select t without=c; kmeans u k=2", "row 1 ", "column 1 (b).");
+    VECTOR("v", 1, INFINITY);
+    refused("scale v", "column 0.");
+}
+
 int test_shaping(void)
 {
     const struct CMUnitTest tests[] = {
@@ -100,6 +110,7 @@ int test_shaping(void)
         LISTED(scaling_keeps_text_missing_cells_and_constants),
         LISTED(tables_join_only_what_lines_up),
         LISTED(principal_components_diagonalise_the_covariance),
+        LISTED(a_bad_cell_is_told_by_its_column_name),
     };
     return cmocka_run_group_tests_name("shaping", tests, NULL, NULL);
 }
