@@ -72,9 +72,9 @@ static exit_status refuse(const char *message)
 static exit_status refuse_unknown(const char *typed)
 {
     kl_words name = formatted("%.*s", (int)strcspn(typed, "="), typed);
-    suggestion nearest = {.misspelt = name.text};
+    kl_suggestion nearest = {.misspelt = name.text};
     for (const struct option *known = long_options; known->name; known++)
-        consider(&nearest, formatted("--%s", known->name).text);
+        kl_consider(&nearest, formatted("--%s", known->name).text);
     return refuse(formatted("there is no option %.60s.%s", typed, typed[1] == '-' ? nearest.text : "").text);
 }
 

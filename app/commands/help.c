@@ -43,7 +43,7 @@ static void explain_topic(FILE *out, const help_topic *topic, int width)
 
 static void explain(call *in, FILE *out, const char *asked, int width)
 {
-    suggestion nearest = {.misspelt = asked};
+    kl_suggestion nearest = {.misspelt = asked};
     const command *entry;
     int found = 0;
     for (int i = 0; (entry = command_at(i)); i++) {
@@ -55,7 +55,7 @@ static void explain(call *in, FILE *out, const char *asked, int width)
         explain_command(out, entry, width);
     }
     for (const help_topic *topic = help_topics; topic->name; topic++) {
-        consider(&nearest, topic->name);
+        kl_consider(&nearest, topic->name);
         if (strcmp(topic->name, asked) == 0 && ++found) explain_topic(out, topic, width);
     }
     if (!found)

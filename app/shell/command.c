@@ -52,12 +52,12 @@ const option *find_option(const command *of, const char *name, int length)
     return entry;
 }
 
-void consider_command(suggestion *best, const command *candidate, const char *name)
+void consider_command(kl_suggestion *best, const command *candidate, const char *name)
 {
-    consider(best, name);
+    kl_consider(best, name);
     if (candidate->synonyms &&
         strstr(formatted(" %s ", candidate->synonyms).text, formatted(" %s ", best->misspelt).text))
-        suggest(best, name);
+        kl_suggest(best, name);
 }
 
 kl_words synopsis_of(const command *of)

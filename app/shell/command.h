@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "app/shell/suggestion.h"
+#include "engine/core/suggestion.h"
 #include "engine/core/words.h"
 
 typedef enum {
@@ -86,7 +86,7 @@ const command *find_command(const char *first, const char *second, int *words);
 const option *find_option(const command *of, const char *name, int length);
 
 /* Considers it as `name`, and suggests that outright if the word is one of its synonyms. */
-void consider_command(suggestion *best, const command *candidate, const char *name);
+void consider_command(kl_suggestion *best, const command *candidate, const char *name);
 
 /* Like "silhouette X LABELS". */
 kl_words synopsis_of(const command *of);

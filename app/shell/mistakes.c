@@ -13,7 +13,7 @@ static bool starts_with_value(const call *in, const char *text)
 
 kl_status refuse_command(call *to, const char *first, const char *second)
 {
-    suggestion nearest = {.misspelt = first}, nearest_kind = {.misspelt = second ? second : ""};
+    kl_suggestion nearest = {.misspelt = first}, nearest_kind = {.misspelt = second ? second : ""};
     char kinds[200] = "";
     const command *entry;
     for (int i = 0; (entry = command_at(i)); i++) {
@@ -21,7 +21,7 @@ kl_status refuse_command(call *to, const char *first, const char *second)
         consider_command(&nearest, entry, head.text);
         if (strcmp(head.text, first) != 0) continue;
         kl_list_words(kinds, sizeof kinds, entry->name + strlen(first) + 1);
-        consider(&nearest_kind, entry->name + strlen(first) + 1);
+        kl_consider(&nearest_kind, entry->name + strlen(first) + 1);
     }
     if (kinds[0])
         return kl_fail(&to->job, KL_INVALID, "%s must be followed by one of: %s.%s", first, kinds,
@@ -41,11 +41,11 @@ kl_status refuse_command(call *to, const char *first, const char *second)
 kl_status refuse_option(call *to, const char *text, int length)
 {
     kl_words name = kl_excerpt(text, length);
-    suggestion nearest = {.misspelt = name.text};
+    kl_suggestion nearest = {.misspelt = name.text};
     char known[400] = "";
     const option *form;
     for (int i = 0; (form = option_at(to->command, i)); i++) {
-        consider(&nearest, form->name);
+        kl_consider(&nearest, form->name);
         kl_list_words(known, sizeof known, form->name);
     }
     if (nearest.text[0])
@@ -97,11 +97,11 @@ void check_spelling_of_path(call *to, const char *path)
     if (strcmp(path, "-") == 0 || access(path, F_OK) == 0 || errno != ENOENT) return;
     const char *slash = strrchr(path, '/'),
                *folder = slash ? copied(to, path, (size_t)(slash + 1 - path)) : ".";
-    suggestion nearest = {.misspelt = slash ? slash + 1 : path};
+    kl_suggestion nearest = {.misspelt = slash ? slash + 1 : path};
     DIR *listing = folder ? opendir(folder) : NULL;
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (entry->d_name[0] != '.' && strcmp(entry->d_name, nearest.misspelt) != 0)
-            consider(&nearest, entry->d_name);
+            kl_consider(&nearest, entry->d_name);
     if (listing) closedir(listing);
     if (nearest.text[0])
         kl_fail(&to->job, KL_FILE_ERROR, "cannot open %s: %s.%s", path, strerror(ENOENT), nearest.text);
@@ -119,14 +119,14 @@ void refuse_value(call *to, const char *text, const char *name)
                 "rows=0..9 columns=0,1",
                 text, length, text, length, text);
 
-    suggestion nearest = {.misspelt = name};
+    kl_suggestion nearest = {.misspelt = name};
     char names[300] = "";
     for (int i = 0; i < workspace->count; i++) {
         const kl_binding *binding = &workspace->bindings[i];
         if (!binding->value) continue;
-        consider(&nearest, binding->name);
+        kl_consider(&nearest, binding->name);
         if (!kl_has_elements(binding->value) && is_nameable(kl_find_field(binding->value, text)))
-            suggest(&nearest, formatted("%s.%s", binding->name, text).text);
+            kl_suggest(&nearest, formatted("%s.%s", binding->name, text).text);
         kl_list_words(names, sizeof names, binding->name);
     }
     kl_fail(&to->job, KL_INVALID, "there is no value called %s.%s %s%s", name, nearest.text,

@@ -19,11 +19,11 @@ static kl_value *field_of(call *in, kl_value *container, const char *owner, cons
     bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT;
     const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
     if (is_nameable(field)) return hold(in, kl_read_field(&in->job, field));
-    suggestion nearest = {.misspelt = name};
+    kl_suggestion nearest = {.misspelt = name};
     char names[500] = "";
     for (int i = 0; has_fields && i < container->field_count; i++) {
         if (!is_nameable(&container->fields[i])) continue;
-        consider(&nearest, container->fields[i].name);
+        kl_consider(&nearest, container->fields[i].name);
         kl_list_words(names, sizeof names, container->fields[i].name);
     }
     kl_fail(&in->job, KL_INVALID, "%s has no %s called %s.%s It %s %s", owner,

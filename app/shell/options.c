@@ -202,8 +202,8 @@ kl_status parse_option(kl_arena *arena, const option *form, word text, option_va
 {
     *value = (option_value){.text = text.text};
     if (parse(arena, form, text, value)) return arena->job->status;
-    suggestion nearest = {.misspelt = text.text};
-    for (int i = 0; form->choices && form->choices[i]; i++) consider(&nearest, form->choices[i]);
+    kl_suggestion nearest = {.misspelt = text.text};
+    for (int i = 0; form->choices && form->choices[i]; i++) kl_consider(&nearest, form->choices[i]);
     return kl_fail(arena->job, KL_INVALID, "%s=%s will not do: it takes %s.%s", form->name,
                    kl_excerpt(text.text, (int64_t)strlen(text.text)).text, what_it_takes(form).text,
                    nearest.text);

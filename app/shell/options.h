@@ -2,9 +2,9 @@
 #pragma once
 
 #include "app/shell/command.h"
-#include "app/shell/suggestion.h"
 #include "app/shell/words.h"
 #include "engine/core/memory.h"
+#include "engine/core/suggestion.h"
 #include "engine/core/words.h"
 #include "engine/count/count.h"
 

@@ -4,6 +4,7 @@
 
 #include "engine/core/grid.h"
 #include "engine/core/operand.h"
+#include "engine/core/suggestion.h"
 #include "engine/core/supply.h"
 #include "engine/data/sample.h"
 #include "engine/similarity/documents.h"
@@ -23,11 +24,14 @@ static int64_t find_columns(const selection *at, const char *word, int64_t *firs
     if (end && strncmp(end, "..", 2) == 0 && end[2]) last = strtoll(end + 2, &end, 10);
     if (!end || *end || last >= at->grid.column_count) last = *first = kl_texts_find(at->grid.names, word);
     if (*first >= 0 && last >= *first) return last - *first + 1;
+    kl_suggestion nearest = {.misspelt = word};
     char names[500] = "";
-    for (int64_t j = 0; j < at->grid.column_count; j++)
+    for (int64_t j = 0; j < at->grid.column_count; j++) {
+        if (!end || *end) kl_consider(&nearest, kl_text(at->grid.names, j)); /* a position is not misspelt */
         kl_list_words(names, sizeof names, kl_text(at->grid.names, j));
-    kl_fail(at->job, KL_INVALID, "there is no column %s among these %ld, which count from 0: %s", word,
-            at->grid.column_count, names);
+    }
+    kl_fail(at->job, KL_INVALID, "there is no column %s.%s There are %ld, which count from 0: %s", word,
+            nearest.text, at->grid.column_count, names);
     return 0;
 }
 

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "engine/core/suggestion.h"
+
 /* A column with no name, or with one that is taken, is told apart by its position. */
 static void add_name(kl_job *job, kl_texts *names, kl_text_cell cell)
 {
@@ -93,9 +95,13 @@ static int64_t find_column(const kl_survey *survey, const kl_texts *names, const
     if (j < 0 && wanted[0] && !wanted[strspn(wanted, "0123456789")]) j = strtoll(wanted, NULL, 10);
     if (j >= 0 && j < names->count) return j;
     char listed[400] = "";
-    for (j = 0; j < names->count; j++) kl_list_words(listed, sizeof listed, kl_text(names, j));
-    kl_fail(survey->job, KL_INVALID, "%s= names %s, which is none of the %ld columns of %s: %s", option,
-            wanted, names->count, survey->path, listed);
+    kl_suggestion nearest = {.misspelt = wanted};
+    for (j = 0; j < names->count; j++) {
+        kl_consider(&nearest, kl_text(names, j));
+        kl_list_words(listed, sizeof listed, kl_text(names, j));
+    }
+    kl_fail(survey->job, KL_INVALID, "%s= names %s, which is none of the %ld columns of %s: %s%s%s", option,
+            wanted, names->count, survey->path, listed, nearest.text[0] ? "." : "", nearest.text);
     return -1;
 }
 

@@ -102,6 +102,14 @@ TEST(a_bad_cell_is_told_by_its_column_name)
     refused("scale v", "column 0.");
 }
 
+TEST(a_misspelt_column_gets_the_nearest)
+{
+    load_table();
+    refused("select t columns=falt", "Did you mean flat?", "kind, mass (g), id, flat");
+    refused("select t without=knid", "Did you mean kind?");
+    refused("load t.csv text=knid", "Did you mean kind?");
+}
+
 int test_shaping(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +119,7 @@ int test_shaping(void)
         LISTED(tables_join_only_what_lines_up),
         LISTED(principal_components_diagonalise_the_covariance),
         LISTED(a_bad_cell_is_told_by_its_column_name),
+        LISTED(a_misspelt_column_gets_the_nearest),
     };
     return cmocka_run_group_tests_name("shaping", tests, NULL, NULL);
 }

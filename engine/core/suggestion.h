@@ -5,9 +5,9 @@ typedef struct {
     const char *misspelt;
     int distance;
     char text[120];
-} suggestion;
+} kl_suggestion;
 
-void consider(suggestion *best, const char *candidate);
+void kl_consider(kl_suggestion *best, const char *candidate);
 
 /* Takes this over any candidate, however it is spelt. */
-void suggest(suggestion *best, const char *meant);
+void kl_suggest(kl_suggestion *best, const char *meant);

@@ -1,4 +1,4 @@
-#include "app/shell/suggestion.h"
+#include "engine/core/suggestion.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -25,19 +25,19 @@ static int edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
-void suggest(suggestion *best, const char *meant)
+void kl_suggest(kl_suggestion *best, const char *meant)
 {
     best->distance = 0;
     snprintf(best->text, sizeof best->text, " Did you mean %.100s?", meant);
 }
 
-void consider(suggestion *best, const char *candidate)
+void kl_consider(kl_suggestion *best, const char *candidate)
 {
     int length = (int)strlen(best->misspelt), distance = edit_distance(best->misspelt, candidate);
     if (length >= 3 && strncmp(best->misspelt, candidate, (size_t)length) == 0) distance = 1;
     if (distance > KL_MAX(1, (length + 1) / 3) || distance >= length + (length == 1) ||
         (best->text[0] && distance >= best->distance))
         return;
-    suggest(best, candidate);
+    kl_suggest(best, candidate);
     best->distance = distance;
 }
