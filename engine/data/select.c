@@ -113,9 +113,17 @@ static void choose_rows(selection *at, const kl_select_options *options)
             kl_fail(at->job, KL_INVALID, "there is no row %ld: there are %ld, which count from 0",
                     at->rows[i], at->grid.rows);
     }
+    int64_t offered = at->row_count;
     for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
         keep_meeting(at, options->conditions[i]);
+    int64_t meeting = at->row_count;
     if (at->job->status == KL_OK && options->drop_missing) keep_complete(at);
+    if (at->job->status == KL_OK && offered > 0 && at->row_count == 0)
+        kl_note(at->job, "no row is kept: %s",
+                meeting > 0 ? "missing=drop finds a missing cell in each. Choose fewer columns"
+                : options->condition_count > 1
+                    ? "none meets every where= at once"
+                    : "none meets where=. To see what a column holds, use describe or count");
     if (options->sample > at->row_count)
         kl_note(at->job, "sample=%ld is more than the %ld rows, so all are kept", options->sample,
                 at->row_count);

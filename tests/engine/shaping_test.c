@@ -110,6 +110,16 @@ TEST(a_misspelt_column_gets_the_nearest)
     refused("load t.csv text=knid", "Did you mean kind?");
 }
 
+TEST(a_selection_that_keeps_no_row_says_why)
+{
+    load_table();
+    run("select t where=kind==X");
+    assert_holds(complained(), "no row is kept: none meets where=");
+    run("select t where=kind==y missing=drop");
+    assert_holds(complained(), "no row is kept: missing=drop");
+    assert_json("select t where=kind==y", "notes", "[]");
+}
+
 int test_shaping(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +130,7 @@ int test_shaping(void)
         LISTED(principal_components_diagonalise_the_covariance),
         LISTED(a_bad_cell_is_told_by_its_column_name),
         LISTED(a_misspelt_column_gets_the_nearest),
+        LISTED(a_selection_that_keeps_no_row_says_why),
     };
     return cmocka_run_group_tests_name("shaping", tests, NULL, NULL);
 }
