@@ -1,4 +1,5 @@
 #include "app/commands/commands.h"
+#include "engine/core/operand.h"
 
 static const option count_options[] = {
     {"range", OPTION_RANGE, .help = "List every value in it, zeros too. The others are counted as outside."},
@@ -9,12 +10,26 @@ static const option count_options[] = {
          (const char *const[]){"auto", "per-value-naive", "per-value", "per-tile-naive", "per-tile", NULL}},
     {0}};
 
+/* A table's columns seldom measure the same thing. */
+static void note_pooling(call *in, const kl_value *value)
+{
+    if (in->job.status != KL_OK || value->kind != KL_TABLE || kl_numeric_columns(value) < 2) return;
+    const kl_field *first = value->fields;
+    while (first->value->symbols) first++;
+    const char *quote = (size_t)name_length(first->name) == strlen(first->name) ? "" : "\"";
+    kl_note(&in->job, "the %s numeric columns are counted together. For one alone, name it: %s %s.%s%s%s",
+            kl_count_words(kl_numeric_columns(value)).text, in->command->name, in->arguments[0]->text, quote,
+            first->name, quote);
+}
+
 static void run_count(call *in)
 {
     in->job.needs_gpu |= option_of(in, "strategy")->given;
     kl_count_options options = {option_of(in, "range")->range, whole_option(in, "top"),
                                 (kl_strategy)whole_option(in, "strategy"), block_threads(in)};
-    kl_count(&in->job, value_argument(in, 0), options, &in->made.value);
+    kl_value *value = value_argument(in, 0);
+    kl_count(&in->job, value, options, &in->made.value);
+    note_pooling(in, value);
     in->made.most_rows = options.top;
 }
 
@@ -28,7 +43,9 @@ static void run_histogram(call *in)
 {
     const option_value *range = option_of(in, "range");
     kl_histogram_options options = {whole_option(in, "bins"), range->given, range->number, range->last};
-    kl_histogram(&in->job, value_argument(in, 0), options, &in->made.value);
+    kl_value *value = value_argument(in, 0);
+    kl_histogram(&in->job, value, options, &in->made.value);
+    note_pooling(in, value);
 }
 
 static const option transitions_options[] = {

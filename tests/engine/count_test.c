@@ -245,6 +245,16 @@ TEST(transitions_are_over_the_states_that_occur)
     assert_json("transitions x", "count", "[[0,1],[1,0]]");
 }
 
+TEST(pooled_columns_are_noted)
+{
+    write_text("t.csv", "kind,a b,c\nx,1,2\ny,3,4\n");
+    run("load t.csv; count t");
+    assert_holds(complained(), "count t.\"a b\"");
+    run("u = select t columns=c,1; histogram u");
+    assert_holds(complained(), "histogram u.c");
+    assert_json("count t.c", "notes", "[]");
+}
+
 int test_counting(void)
 {
     const struct CMUnitTest tests[] = {
@@ -260,6 +270,7 @@ int test_counting(void)
         LISTED(a_histogram_finds_its_own_range),
         LISTED(transitions_skip_gaps_and_never_span_rows),
         LISTED(transitions_are_over_the_states_that_occur),
+        LISTED(pooled_columns_are_noted),
     };
     return cmocka_run_group_tests_name("counting", tests, NULL, NULL);
 }
