@@ -65,11 +65,25 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
     return job->status;
 }
 
+/* A name that looks like a number, or like a missing one, would load back as a row, and so is left out. */
+static void head_column(kl_job *job, kl_grid *grid, const char *name)
+{
+    kl_text_cell cell = {.start = name, .end = name + strlen(name)};
+    if (kl_parse_cell(cell, '.', false).kind != KL_WORD || kl_parse_cell(cell, ',', false).kind != KL_WORD ||
+        kl_is_placeholder(cell) || (name[0] == '0' && cell.end[-1] <= '9'))
+        return;
+    kl_texts_release(grid->names);
+    grid->names = kl_texts_new(job);
+    grid->has_names = kl_texts_add(job, grid->names, name, cell.end - name) >= 0;
+}
+
 kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     kl_grid grid;
     if (kl_grid_of(job, value, &grid) == KL_OK && grid.column_count == 0)
         kl_fail(job, KL_INVALID, "this value has no table to save");
+    if (job->status == KL_OK && options.is_column && grid.column_count == 1)
+        head_column(job, &grid, options.name);
     if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
     if (value->rank > 2) kl_note(job, "CSV has two dimensions, so each row holds all the rest");
     kl_grid_free(&grid);

@@ -69,6 +69,7 @@ typedef struct {
     bool guard;             /* text that a spreadsheet would run as a formula */
     const char *name;       /* the value's own, which is a MAT variable's */
     const kl_value *origin; /* what made it, or NULL */
+    bool is_column;         /* of a table, so that its name heads it in CSV */
 } kl_save_options;
 
 /* The format goes by the extension. The file appears whole or not at all. */

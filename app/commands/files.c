@@ -155,7 +155,7 @@ static void save_value(call *in, const char *text, const char *path)
     const kl_value *whole =
         field ? named_value(in, formatted("%.*s", (int)(field - 1 - text), text).text) : value;
     kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), field ? field : text,
-                               whole ? whole->origin : NULL};
+                               whole ? whole->origin : NULL, field && whole && whole->kind == KL_TABLE};
     kl_save(&in->job, value, path, options);
 }
 

@@ -113,6 +113,20 @@ TEST(a_version_1_workspace_opens)
     assert_string_equal(printed(), file_text(KLOUPE_SOURCE "/tests/formats/workspace/version1.txt"));
 }
 
+TEST(a_column_is_saved_under_its_name)
+{
+    write_text("t.csv", "kind,\"mass, in g\",2020\nx,1.5,7\ny,NA,8\n");
+    run("load t.csv; save t.kind a.csv; save t.'mass, in g' b.csv; save t.2020 c.csv");
+    assert_string_equal(file_text("a.csv"), "kind\nx\ny\n");
+    run("load a.csv; load b.csv");
+    assert_true(kl_values_agree(value_of("a.kind"), value_of("t.kind")));
+    assert_true(kl_values_agree(value_of("b.mass, in g"), value_of("t.mass, in g")));
+    assert_json("load c.csv; show c", "values", "[[7],[8]]");
+    write_text("n.csv", ",u,v\np,1,2\nq,3,4\n");
+    run("load n.csv; save n.v d.csv");
+    assert_string_equal(file_text("d.csv"), ",v\np,2\nq,4\n");
+}
+
 int test_saving(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +136,7 @@ int test_saving(void)
         LISTED(a_workspace_comes_back_exactly),
         LISTED(a_version_1_workspace_opens),
         LISTED(a_failed_save_leaves_the_old_file_whole),
+        LISTED(a_column_is_saved_under_its_name),
     };
     return cmocka_run_group_tests_name("saving", tests, NULL, NULL);
 }
