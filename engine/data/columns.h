@@ -25,5 +25,6 @@ typedef struct {
  */
 kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *codes, int64_t groups);
 
-/* With n - 1. */
+/* With n - 1. The long one holds a deviation past the range of float64. */
 double kl_deviation(kl_moments moments);
+long double kl_long_deviation(kl_moments moments);

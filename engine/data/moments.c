@@ -83,8 +83,12 @@ kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *co
     return moments;
 }
 
+long double kl_long_deviation(kl_moments moments)
+{
+    return moments.count > 1 ? sqrtl(moments.squares / (long double)(moments.count - 1)) : (long double)NAN;
+}
+
 double kl_deviation(kl_moments moments)
 {
-    return moments.count > 1 ? (double)sqrtl(moments.squares / (long double)(moments.count - 1))
-                             : (double)NAN;
+    return (double)kl_long_deviation(moments);
 }

@@ -61,7 +61,7 @@ static kl_value *scales_of(kl_job *job, const kl_value *array, kl_scaling scalin
     for (int64_t j = 0; scales && j < kl_columns(array); j++)
         ((column_scale *)scales->data)[j] =
             scaling == KL_ZSCORE
-                ? (column_scale){moments[j].mean, kl_deviation(moments[j])}
+                ? (column_scale){moments[j].mean, kl_long_deviation(moments[j])}
                 : (column_scale){moments[j].low, (long double)moments[j].high - moments[j].low};
     kl_free(moments);
     kl_stage(job, 1);

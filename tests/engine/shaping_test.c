@@ -120,6 +120,14 @@ TEST(a_selection_that_keeps_no_row_says_why)
     assert_json("select t where=kind==y", "notes", "[]");
 }
 
+TEST(scaling_spans_the_range_of_float64)
+{
+    VECTOR("v", 1.7e308, -1.7e308);
+    run("z = scale v");
+    assert_near(number_of("z"), sqrt(0.5), 1e-15);
+    assert_json("scale v method=minmax; show ans", "values", "[1,0]");
+}
+
 int test_shaping(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +139,7 @@ int test_shaping(void)
         LISTED(a_bad_cell_is_told_by_its_column_name),
         LISTED(a_misspelt_column_gets_the_nearest),
         LISTED(a_selection_that_keeps_no_row_says_why),
+        LISTED(scaling_spans_the_range_of_float64),
     };
     return cmocka_run_group_tests_name("shaping", tests, NULL, NULL);
 }
