@@ -73,6 +73,37 @@ static void note_total(const kl_survey *survey)
             kl_line_excerpt(part->last).text, survey->rows - 1);
 }
 
+/* Whether the text starts with several words to each line or separator. */
+static bool looks_like_prose(const kl_text_file *text)
+{
+    enum { MOST_BYTES = 1 << 16, LEAST_WORDS = 3 };
+    int64_t words = 0, breaks = 0;
+    for (int64_t i = 1; text->bytes && i < KL_MIN(text->length, MOST_BYTES); i++) {
+        unsigned char before = (unsigned char)text->bytes[i - 1], byte = (unsigned char)text->bytes[i];
+        words += before == ' ' && ((byte >= 'a' && byte <= 'z') || byte >= 0x80);
+        breaks += before != '\n' && strchr("\n\t,;|", byte);
+    }
+    return words >= LEAST_WORDS * KL_MAX(breaks, 1);
+}
+
+/* Prose loads as one column of text, or is cut at its commas, or fails for having lines of all lengths. */
+static void point_to_documents(const reading *at, const kl_input *input, const kl_load_options *options)
+{
+    kl_job *job = at->survey->job;
+    if (options->format != KL_ANY_FORMAT || options->option_for[KL_CSV] || options->delimited.prose_column ||
+        !looks_like_prose(&at->survey->text))
+        return;
+    bool named_as_table = kl_has_extension(input->path, ".csv .tsv .tab .csv.gz .tsv.gz");
+    if (job->status == KL_FILE_ERROR && !named_as_table)
+        kl_advise(job, ". If it is prose, with a document on each line, add format=documents");
+    if (job->status != KL_OK || (named_as_table && at->names->count > 1)) return;
+    for (int64_t j = 0; j < at->names->count; j++)
+        if (at->types[j].dtype != KL_DTYPES) return;
+    kl_note(
+        job,
+        "this looks like prose, and is read as a table. For a document on each line, add format=documents");
+}
+
 /* Takes the next cell, and says whether it was its record's last. */
 KL_INLINE bool store_number(const kl_dialect *dialect, const char **next, const column *into, int64_t row)
 {
@@ -174,6 +205,7 @@ kl_status kl_read_delimited(kl_job *job, const kl_input *input, const kl_load_op
     }
     if (job->status == KL_OK && !options->limit) note_total(&survey);
     if (job->status == KL_OK) store(&at);
+    point_to_documents(&at, input, options);
     kl_texts_release(at.names);
     kl_texts_release(at.row_names);
     kl_free(at.unquoted);

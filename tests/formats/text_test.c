@@ -164,6 +164,20 @@ TEST(fasta_records_are_separate_and_case_blind)
     refused("load p.fa", "line 1", ">");
 }
 
+TEST(prose_is_pointed_to_documents)
+{
+    write_text("notes.txt", "The cat sat on the mat.\nA dog barked at the moon all night.\n");
+    run("load notes.txt");
+    assert_holds(complained(), "format=documents");
+    write_text("ragged.txt",
+               "The cat sat on the mat, and then it slept.\nA dog barked at us, and then it left.\n"
+               "We saw it go by, and we ran after it, but it was too fast for us.\n");
+    refused("load ragged.txt", "format=documents");
+    write_text("names.txt", "name\nAda King Lovelace\nLudwig van Beethoven\n");
+    run("load names.txt");
+    assert_null(strstr(complained(), "format=documents"));
+}
+
 int test_text_files(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +190,7 @@ int test_text_files(void)
         LISTED(symbols_come_one_a_line),
         LISTED(what_is_guessed_is_noted_and_what_is_unsafe_is_refused),
         LISTED(fasta_records_are_separate_and_case_blind),
+        LISTED(prose_is_pointed_to_documents),
     };
     return cmocka_run_group_tests_name("text files", tests, NULL, NULL);
 }
