@@ -144,16 +144,18 @@ const command clustering_commands[] = {
      "lists k, silhouette, inertia, "
      "calinski_harabasz, davies_bouldin and iterations; best_k, criterion, metric; and that k's labels and "
      "centroids, which are kept but not printed.",
-     "s = sweep x k=2..12", CLUSTERS, run_sweep, .options = {sweep_options, fit_options, scoring_options}},
+     "s = sweep x k=2..12", CLUSTERS, run_sweep, .options = {sweep_options, fit_options, scoring_options},
+     .synonyms = "evalclusters elbow gap clusgap nbclust choose_k best_k"},
     {"kmeans", "X", "Fit k-means for one k",
      "An iteration assigns each row to its nearest centroid, ties to the lowest label, and moves the "
      "centroids; one last assignment follows. A "
      "cluster that empties starts again from the farthest row. Fields: k, inertia, iterations, converged, "
      "size, centroids, and labels, which is kept but not printed.",
-     "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options}},
+     "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options},
+     .synonyms = "cluster clusters clustering fit fit_predict lloyd"},
     {"pick", "SWEEP", "Take one k's fit from a sweep",
      "Nothing is computed again. The fields are those of kmeans.", "r = pick s k=4", MAKES_VALUE | SCALES_OUT,
-     run_pick, .options = {k_options}},
+     run_pick, .options = {k_options}, .synonyms = "choose"},
     {"silhouette", "X LABELS", "Score how well each row fits its cluster",
      "A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the other rows of its "
      "cluster, and b the least mean distance to "
@@ -161,9 +163,11 @@ const command clustering_commands[] = {
      "cluster, size and mean; and each row's "
      "values and neighbor, which are kept but not printed.",
      "silhouette x r.labels", CLUSTERS, run_silhouette,
-     .options = {silhouette_options, scoring_options, seed_options}},
+     .options = {silhouette_options, scoring_options, seed_options},
+     .synonyms = "score silhouette_score silhouette_samples"},
     {"agreement", "LABELS LABELS", "Measure how alike two labellings are",
      "Fields: adjusted_rand, normalized_mutual_information (over the mean of the entropies), accuracy (the "
      "share of equal labels) and count. Rows with a missing label are left out.",
-     "agreement r.labels s.labels", MAKES_VALUE | IS_TIMED | COMPUTES, .run = run_agreement},
+     "agreement r.labels s.labels", MAKES_VALUE | IS_TIMED | COMPUTES, .run = run_agreement,
+     .synonyms = "ari nmi adjusted_rand adjusted_rand_score accuracy"},
     {0}};

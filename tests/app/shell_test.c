@@ -186,6 +186,15 @@ TEST(a_count_past_any_integer_is_still_spelled)
     assert_string_equal(kl_large_count_words(1e30).text, "1e+30");
 }
 
+TEST(other_words_for_clustering_get_the_command)
+{
+    refused("cluster x", "Did you mean kmeans?");
+    refused("evalclusters x", "Did you mean sweep?");
+    refused("elbow x", "Did you mean sweep?");
+    refused("silhouette_score x y", "Did you mean silhouette?");
+    refused("ari x y", "Did you mean agreement?");
+}
+
 int test_shell(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +211,7 @@ int test_shell(void)
         LISTED(habits_from_other_programs_get_the_way_to_say_it),
         LISTED(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out),
         LISTED(a_count_past_any_integer_is_still_spelled),
+        LISTED(other_words_for_clustering_get_the_command),
     };
     return cmocka_run_group_tests_name("shell", tests, NULL, NULL);
 }
