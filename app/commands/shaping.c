@@ -36,8 +36,16 @@ static const option select_options[] = {
 /* A table's column needs no more than its name, unless a value has that name too. */
 static kl_value *vector_named(call *in, const kl_value *selected, const char *name)
 {
-    kl_value *column = selected && selected->kind == KL_TABLE ? kl_get(selected, name) : NULL;
-    return column && !kl_look_up(&in->session->workspace, name) ? column : named_value(in, name);
+    if (!selected || selected->kind != KL_TABLE || kl_look_up(&in->session->workspace, name))
+        return named_value(in, name);
+    kl_value *column = kl_get(selected, name);
+    if (column) return column;
+    kl_suggestion nearest = {.misspelt = name};
+    for (int i = 0; !field_name(name) && i < selected->field_count; i++)
+        kl_consider(&nearest, selected->fields[i].name);
+    if (nearest.text[0])
+        kl_fail(&in->job, KL_INVALID, "there is no column or value called %s.%s", name, nearest.text);
+    return nearest.text[0] ? NULL : named_value(in, name);
 }
 
 /* A quoted sign is part of a column's name, unless the whole condition is quoted. */

@@ -106,6 +106,7 @@ TEST(a_misspelt_column_gets_the_nearest)
 {
     load_table();
     refused("select t columns=falt", "Did you mean flat?", "kind, mass (g), id, flat");
+    refused("select t where=falt>1", "Did you mean flat?");
     refused("select t without=knid", "Did you mean kind?");
     refused("load t.csv text=knid", "Did you mean kind?");
 }
