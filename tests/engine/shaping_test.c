@@ -92,6 +92,43 @@ TEST(principal_components_diagonalise_the_covariance)
     refused("pca u dims=3", "2 columns");
 }
 
+TEST(a_bad_cell_is_told_by_its_column_name)
+{
+    write_text("t.csv", "kind,a,b,c\nx,1,2,3\ny,4,NA,Inf\nz,7,8,9\n");
+    refused("load t.csv; scale t", "row 1 ", "column 2 (c).");
+    refused("kmeans t k=2", "row 1 ", "column 2 (c).");
+    refused("u = select t without=c; kmeans u k=2", "row 1 ", "column 1 (b).");
+    VECTOR("v", 1, INFINITY);
+    refused("scale v", "column 0.");
+}
+
+TEST(a_misspelt_column_gets_the_nearest)
+{
+    load_table();
+    refused("select t columns=falt", "Did you mean flat?", "kind, mass (g), id, flat");
+    refused("select t where=falt>1", "Did you mean flat?");
+    refused("select t without=knid", "Did you mean kind?");
+    refused("load t.csv text=knid", "Did you mean kind?");
+}
+
+TEST(a_selection_that_keeps_no_row_says_why)
+{
+    load_table();
+    run("select t where=kind==X");
+    assert_holds(complained(), "no row is kept: none meets where=");
+    run("select t where=kind==y missing=drop");
+    assert_holds(complained(), "no row is kept: missing=drop");
+    assert_json("select t where=kind==y", "notes", "[]");
+}
+
+TEST(scaling_spans_the_range_of_float64)
+{
+    VECTOR("v", 1.7e308, -1.7e308);
+    run("z = scale v");
+    assert_near(number_of("z"), sqrt(0.5), 1e-15);
+    assert_json("scale v method=minmax; show ans", "values", "[1,0]");
+}
+
 int test_shaping(void)
 {
     const struct CMUnitTest tests[] = {
@@ -100,6 +137,10 @@ int test_shaping(void)
         LISTED(scaling_keeps_text_missing_cells_and_constants),
         LISTED(tables_join_only_what_lines_up),
         LISTED(principal_components_diagonalise_the_covariance),
+        LISTED(a_bad_cell_is_told_by_its_column_name),
+        LISTED(a_misspelt_column_gets_the_nearest),
+        LISTED(a_selection_that_keeps_no_row_says_why),
+        LISTED(scaling_spans_the_range_of_float64),
     };
     return cmocka_run_group_tests_name("shaping", tests, NULL, NULL);
 }
