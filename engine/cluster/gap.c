@@ -54,10 +54,9 @@ kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit
     if (options.seeding == KL_INIT_GIVEN) options.seeding = KL_INIT_KMEANS_PLUS_PLUS;
 
     /* Each reference is a whole job's progress of its own, so only this loop reports. */
-    kl_observer observer = job->observer;
-    double began = job->progress;
+    kl_stage(job, 1);
     for (int reference = 1; reference <= options.references && job->status == KL_OK; reference++) {
-        job->observer = (kl_observer){0};
+        kl_outer_step outer = kl_begin_inner_step(job);
         kl_value *drawn = kl_matrix(job, KL_FLOAT64, rows, points->columns), *inertia = NULL;
         reference_task task = {box, kl_stream(kl_stream(options.seed, FOR_REFERENCES), (uint64_t)reference),
                                drawn, points->spherical};
@@ -70,9 +69,7 @@ kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit
         }
         kl_release(inertia);
         kl_release(drawn);
-        job->observer = observer;
-        job->progress = began;
-        kl_stage(job, 1);
+        kl_end_inner_step(job, outer);
         kl_advance(job, (double)reference / options.references);
     }
     for (int i = 0; job->status == KL_OK && i < count; i++) {

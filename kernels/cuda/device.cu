@@ -55,19 +55,6 @@ void create_pool(kl_device *device, Gpu &gpu)
         check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &kept));
 }
 
-/* The first copy takes milliseconds to set up, which belong to starting CUDA and not to some upload. */
-void make_first_copies(kl_device *device, Gpu &gpu)
-{
-    Scratch scratch(device);
-    char *byte = scratch.take<char>(1);
-    *gpu.stages = 0;
-    for (cudaStream_t stream : {gpu.stream, gpu.copy_stream}) {
-        check(device, cudaMemcpyAsync(byte, gpu.stages, 1, cudaMemcpyHostToDevice, stream));
-        check(device, cudaMemcpyAsync(gpu.stages, byte, 1, cudaMemcpyDeviceToHost, stream));
-        check(device, cudaStreamSynchronize(stream));
-    }
-}
-
 } // namespace
 
 Gpu &gpu_of(kl_device *device)
@@ -163,7 +150,6 @@ bool kl_gpu_open(kl_device *device, int ordinal)
         check(device, cudaEventCreate(&pending.stop));
     }
     create_pool(device, gpu);
-    if (device->fault == KL_NO_FAULT) make_first_copies(device, gpu);
     if (device->fault != KL_NO_FAULT) kl::close(device);
     return device->fault == KL_NO_FAULT;
 }

@@ -74,7 +74,7 @@ void *allocate(kl_device *device, int64_t bytes)
             device->memory_used += padded(bytes);
             return memory;
         }
-        if (device->hooks.make_room && device->hooks.make_room(device->hooks.owner)) continue;
+        if (device->hooks.make_room(device->hooks.owner)) continue;
         kl_device_fail(device, KL_FAULT_MEMORY,
                        "not enough GPU memory: %.1f MiB more is needed, with %.1f of %.1f MiB in use",
                        double(bytes) / 0x1p20, double(device->memory_used) / 0x1p20,

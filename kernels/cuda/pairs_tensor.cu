@@ -10,7 +10,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 4 * WARPGROUP, WARPS = THREADS / WARP, QUERIES = WARPS * WARP_ROWS,
+constexpr int MOST_THREADS = 4 * WARPGROUP, MOST_QUERIES = MOST_THREADS / WARP * WARP_ROWS,
               PACKED = KL_PAIR_TILE;
 
 struct Frame {
@@ -242,16 +242,16 @@ class Runs {
     }
 };
 
-/* A block takes QUERIES of the frame, and one share of the others. */
+/* A block takes some of the frame, and one share of the others. */
 template <int EACH>
-__global__ void __launch_bounds__(THREADS, 1)
+__global__ void __launch_bounds__(MOST_THREADS, 1)
     tensor_pairs_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairs_pass pass,
                         const __grid_constant__ Frame frame, Others others, int share, int across)
 {
     constexpr int CACHED = 5; /* so many chunks of the queries stay in the L1 cache, if the rest go past it */
     __shared__ PanelFeed::Ring ring;
     const int begin = int(blockIdx.x) / across * share, count = min(share, others.count - begin);
-    const int warp = int(blockIdx.x % across * WARPS + threadIdx.x / WARP);
+    const int warp = int((blockIdx.x % across * blockDim.x + threadIdx.x) / WARP);
     PanelFeed feed(ring, others.chunks + int64_t{begin / PANEL} * frame.chunks,
                    unsigned((count + PANEL - 1) / PANEL * frame.chunks));
     Runs<EACH> runs(block, pass, frame, warp * WARP_ROWS + lane() / 4);
@@ -277,11 +277,14 @@ __global__ void __launch_bounds__(THREADS, 1)
 void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, const Frame &frame)
 {
     const auto kernel = pass.sets.count <= 4 ? tensor_pairs_kernel<1> : tensor_pairs_kernel<KL_PAIR_SETS / 4>;
+    /* Wide rows need the others fetched less often. With narrow ones, one block's roots hide another's
+     * products. */
+    const int threads = frame.chunks > 4 ? MOST_THREADS : frame.chunks > 1 ? 2 * WARPGROUP : WARPGROUP;
     const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
                   piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (frame.chunks * CHUNK * 4)),
                                       KL_PAIR_STRETCH),
-                  across = kl_divide_up(frame.count, QUERIES),
-                  shares = KL_MAX(1, 4 * resident_blocks(device, kernel, THREADS, 0) / across);
+                  across = kl_divide_up(frame.count, threads / WARP * WARP_ROWS),
+                  shares = KL_MAX(1, 4 * resident_blocks(device, kernel, threads, 0) / across);
     Scratch scratch(device);
     Others others = {scratch.take<PanelChunk>(piece / PANEL * frame.chunks), 0, 0};
     for (; others.first < pass.other_count; others.first += piece) {
@@ -290,14 +293,14 @@ void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, c
         launch(device,
                {"prepare", others.count * pass.columns * 8, kl_divide_up(others.count, PANEL), 4 * PANEL},
                split_others_kernel, pass, frame, others);
-        launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), THREADS}, kernel, block, pass,
+        launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), threads}, kernel, block, pass,
                frame, others, int(share), int(across));
     }
 }
 
 void take_frame(kl_device *device, kl_block block, const kl_pairs_pass &pass, int64_t first, int64_t count)
 {
-    const int64_t padded = kl_round_up(count, QUERIES), chunks = kl_divide_up(pass.columns, CHUNK);
+    const int64_t padded = kl_round_up(count, MOST_QUERIES), chunks = kl_divide_up(pass.columns, CHUNK);
     Scratch scratch(device);
     const Frame frame = {first,
                          count,
@@ -320,7 +323,7 @@ void take_frame(kl_device *device, kl_block block, const kl_pairs_pass &pass, in
  * that share one may cancel among their own rows, which should be a small part of all the pairs. */
 void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pass *pass)
 {
-    const int64_t queries = block.rows * PACKED, large = KL_MAX(QUERIES, pass->other_count / 64);
+    const int64_t queries = block.rows * PACKED, large = KL_MAX(MOST_QUERIES, pass->other_count / 64);
     auto label = [&](int64_t query) {
         return query < queries ? kl_label(pass->host_labels, pass->sets.count - 1, query) : KL_NO_LABEL;
     };

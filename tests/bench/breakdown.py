@@ -10,6 +10,8 @@ from pathlib import Path
 from harness import Kloupe, check, row, verdict
 from workloads import SWEEP
 
+# CUPTI takes some milliseconds to set itself up, within the first span that kloupe times.
+WARM_UP = "w = generate floats n=1000; add w w"
 COMMANDS = {
     "add, 500M floats": "a = generate floats n=5e8; add a a",
     "sweep 10M x 32": f"x = generate blobs n=1e7 d=32 k=12; {SWEEP}",
@@ -22,7 +24,7 @@ def against_cupti(kloupe: Kloupe) -> None:
     subprocess.run(["nvcc", "-shared", "-Xcompiler=-fPIC", "-o", tracer, source, "-lcupti"], check=True)
     for name, commands in COMMANDS.items():
         done = subprocess.run(
-            [kloupe.program, "--device", "gpu", "--format", "json", "-c", commands],
+            [kloupe.program, "--device", "gpu", "--format", "json", "-c", f"{WARM_UP}; {commands}"],
             env=os.environ | {"CUDA_INJECTION64_PATH": str(tracer)},
             check=True,
             capture_output=True,
