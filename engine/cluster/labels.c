@@ -26,7 +26,7 @@ kl_status kl_labels_open(kl_fits *fits)
     fits->keeps_labels = fits->points->keeps_labels && kl_has_room(job, (double)bytes) &&
                          (!job->device->is_gpu ||
                           bytes <= KL_MAX(kl_gpu_room(job), job->context->settings.gpu_memory ? 0 : 1 << 30));
-    kl_source_allow(&fits->source, bytes_a_row);
+    kl_source_allow(&fits->source, bytes_a_row + (job->device->is_gpu ? 8 : 0)); /* for its screen's doubts */
     fits->labels_before = kl_take_on_device(arena, fits->source.most_rows, bytes_a_row);
     if (fits->keeps_labels) take_host_labels(fits);
     if (fits->labels) fits->label_memory = kl_mirror_of(arena, fits->labels->data, bytes);

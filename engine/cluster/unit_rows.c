@@ -46,7 +46,8 @@ static void make_on_gpu(kl_job *job, kl_value *array, int64_t columns, kl_value 
 
 kl_value *kl_unit_rows(kl_job *job, kl_value *array, int64_t columns)
 {
-    if (!job->device->is_gpu || array->supply || 24 * kl_elements(array) > kl_gpu_room(job))
+    if (!job->device->is_gpu || array->supply || kl_ranks(job) > 1 ||
+        24 * kl_elements(array) > kl_gpu_room(job))
         return kl_mapped(job, array, KL_FLOAT64, columns, make_on_host, NULL);
     kl_value *unit = kl_mapped_lazily(job, array, KL_FLOAT64, columns, make_on_host, NULL);
     kl_stage(job, job->progress);
