@@ -27,6 +27,14 @@ static inline int64_t kl_clusters_in(kl_sets sets)
     return clusters;
 }
 
+/* The centroid of one of those, counted from 0. For the device. */
+KL_INLINE int32_t kl_nth_cluster(kl_sets sets, int32_t n)
+{
+    const kl_set *set = sets.list;
+    while (n >= set->k) n -= set++->k;
+    return set->first + n;
+}
+
 /* Labels of one block, [slot][stride]. They take a byte when every k is below 256, else four. */
 typedef struct {
     void *data;

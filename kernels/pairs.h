@@ -55,7 +55,7 @@ KL_INLINE void kl_score_sums(const kl_pairs_pass *pass, int s, const double *sum
     kl_set set = pass->sets.list[s];
     int32_t label = kl_label(pass->labels, s, query);
     if (label == KL_NO_LABEL) return;
-    kl_standing standing = {0, (double)INFINITY, KL_NO_LABEL};
+    kl_standing standing = kl_no_standing();
     for (int32_t c = 0; c < set.k; c++) /* an empty cluster gives NaN */
         kl_stand_against(&standing, label, c, sums[(set.first + c) * stride] / pass->sizes[set.first + c]);
     double value = kl_silhouette_of(standing, pass->sizes[set.first + label], pass->singleton);

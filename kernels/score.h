@@ -26,19 +26,28 @@ typedef struct {
     kl_labels neighbors; /* written along with `values` */
 } kl_score_pass;
 
-/* A row's mean distances to its own cluster, and to the nearest other. */
+/* A row's mean distances to its own cluster, to the nearest other, and to the one after that. */
 typedef struct {
-    double own, other;
+    double own, other, next;
     int32_t neighbor;
 } kl_standing;
+
+KL_INLINE kl_standing kl_no_standing(void)
+{
+    kl_standing standing = {0, (double)INFINITY, (double)INFINITY, KL_NO_LABEL};
+    return standing;
+}
 
 KL_INLINE void kl_stand_against(kl_standing *standing, int32_t label, int32_t cluster, double distance)
 {
     if (cluster == label) {
         standing->own = distance;
     } else if (distance < standing->other) {
+        standing->next = standing->other;
         standing->other = distance;
         standing->neighbor = cluster;
+    } else if (distance < standing->next) {
+        standing->next = distance;
     }
 }
 
@@ -59,7 +68,7 @@ KL_INLINE double kl_centred_mean(kl_mean mean, double centre)
 KL_INLINE kl_standing kl_stand_by_differences(const kl_score_pass *pass, kl_set set, int32_t label,
                                               const void *x, kl_dtype dtype, int64_t columns)
 {
-    kl_standing standing = {0, (double)INFINITY, KL_NO_LABEL};
+    kl_standing standing = kl_no_standing();
     for (int32_t c = 0; c < set.k; c++) {
         const kl_mean *mean = pass->means + (set.first + c) * columns;
         double sum = 0;
@@ -71,15 +80,16 @@ KL_INLINE kl_standing kl_stand_by_differences(const kl_score_pass *pass, kl_set 
 }
 
 /* The estimates lack `norm`, the squared distance of the row `x` from the centre. They err by at most
- * 8 (columns + 4) 2^-53 of that, which must be under 1e-8 of them. */
+ * 8 (columns + 4) 2^-53 of that, which must be under 1e-8 of them. Nor may that choose the neighbor. */
 KL_INLINE void kl_score_row(const kl_score_pass *pass, kl_set set, int64_t row, const void *x, kl_dtype dtype,
                             int64_t columns, kl_standing standing, double norm, kl_fixed_sum *sum)
 {
     const int32_t label = kl_label(pass->labels, set.slot, row);
     if (label == KL_NO_LABEL) return;
+    bool is_tied = pass->values && standing.next - standing.other <= 2e-8 * (standing.other + norm);
     standing.own += norm;
     standing.other += norm;
-    if (!(KL_MIN(standing.own, standing.other) > 1e-7 * (double)(columns + 4) * norm))
+    if (is_tied || !(KL_MIN(standing.own, standing.other) > 1e-7 * (double)(columns + 4) * norm))
         standing = kl_stand_by_differences(pass, set, label, x, dtype, columns);
     double value = kl_silhouette_of(standing, pass->clusters[set.first + label].size, pass->singleton);
     kl_fixed_add(sum, value);

@@ -46,13 +46,14 @@ typedef struct {
                      */
     kl_mirror sets; /* those that the pass in hand serves */
 
-    /* The clusters' sums, and then the three arrays below, end to end. The host's sums are current only after
+    /* The clusters' sums, with the sizes and moves after them. The host has the first only after
      * kl_pull_sums. */
-    kl_mirror sums;     /* over all the ranks */
-    kl_mirror own_sums; /* the same for this rank's rows; with one rank, those very ones */
-    int64_t *sizes;     /* [centroid] */
-    int64_t *moved;     /* [fit]: rows, in the last assignment */
-    double *shifts;     /* [centroid]: see kl_centre_pass. They are among `own_sums`. */
+    kl_mirror sums; /* over all the ranks */
+    kl_mirror
+        own_sums;   /* the same for this rank's rows, and then the shifts; with one rank, those very ones */
+    int64_t *sizes; /* [centroid] */
+    int64_t *moved; /* [fit]: rows, in the last assignment */
+    double *shifts; /* [centroid]: see kl_centre_pass */
 
     kl_given_labels given;
     bool wide, keeps_labels;
@@ -100,7 +101,7 @@ void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh);
 kl_status kl_end_moves(kl_fits *fits, kl_sets sets);
 
 /* To move single rows between a fit's clusters on the host: pull, move each, and push. */
-kl_status kl_pull_sums(kl_fits *fits, const kl_fit *fit);
+void kl_pull_sums(kl_fits *fits, const kl_fit *fit);
 void kl_move_row(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t from, int32_t to);
 void kl_push_sums(kl_fits *fits, const kl_fit *fit);
 
@@ -108,7 +109,7 @@ void kl_push_sums(kl_fits *fits, const kl_fit *fit);
 void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids);
 
 /* Brings home the means, the shifts and the centroids. */
-kl_status kl_pull_means(kl_fits *fits, kl_sets sets);
+void kl_pull_means(kl_fits *fits, kl_sets sets);
 
 /* labels.c */
 kl_status kl_labels_open(kl_fits *fits);

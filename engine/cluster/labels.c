@@ -65,32 +65,43 @@ void kl_assign_block(kl_fits *fits, kl_sets sets, kl_block block)
     fits->job->device->backend->assign(fits->job->device, block, &pass);
 }
 
+/* Takes the label from each of a block's rows that has a NaN. Gives how many of those had a code. */
+static int64_t unlabel_incomplete(const kl_fits *fits, kl_block block, const int32_t *codes, kl_labels labels)
+{
+    const kl_value *array = fits->points->array;
+    const int64_t first = block.first_row * block.columns;
+    int64_t count = 0;
+    for (kl_walk at = kl_walk_over(fits->job, array, (kl_part){first, first + block.rows * block.columns});
+         kl_walk_on(&at);) {
+        for (int64_t i = 0; i < at.count; i++) {
+            if (!isnan(kl_read_real(at.data, array->dtype, i))) continue;
+            int64_t row = (at.first + i - first) / block.columns;
+            count += codes[row] != KL_NO_LABEL;
+            kl_set_label(labels, 0, row, KL_NO_LABEL);
+            i = first + (row + 1) * block.columns - 1 - at.first;
+        }
+    }
+    return count;
+}
+
 int64_t kl_take_given_labels(kl_fits *fits, kl_block block)
 {
     kl_job *job = fits->job;
-    const kl_points *points = fits->points;
     kl_mirror place = kl_mirror_of_labels(fits, 0, block);
-    kl_stretch code_buffer = {0}, row_buffer = {0};
-    const int32_t *codes = kl_elements_at(job, fits->given.codes, block.first_row, block.rows, &code_buffer);
-    const void *rows = points->has_missing
-                           ? kl_elements_at(job, points->array, block.first_row * block.columns,
-                                            block.rows * block.columns, &row_buffer)
-                           : NULL;
+    kl_labels labels = {place.host, 0, fits->wide};
+    kl_stretch buffer = {0};
+    const int32_t *codes = kl_elements_at(job, fits->given.codes, block.first_row, block.rows, &buffer);
     int64_t skipped = 0;
     for (int64_t i = 0; job->status == KL_OK && i < block.rows; i++) {
         if (codes[i] == KL_NO_LABEL && !fits->given.may_be_missing)
             kl_fail(job, KL_INVALID,
                     "the label of row %ld is missing. To leave such rows out, add missing=skip",
                     block.first_row + i);
-        bool skip = codes[i] == KL_NO_LABEL;
-        for (int64_t j = 0; rows && j < block.columns; j++)
-            skip |= isnan(kl_read_real(rows, points->array->dtype, i * block.columns + j));
-        skipped += skip;
-        kl_set_label((kl_labels){place.host, 0, fits->wide}, 0, i,
-                     skip || codes[i] == fits->given.ignored ? KL_NO_LABEL : codes[i]);
+        skipped += codes[i] == KL_NO_LABEL;
+        kl_set_label(labels, 0, i, codes[i] == fits->given.ignored ? KL_NO_LABEL : codes[i]);
     }
-    kl_free(code_buffer.data);
-    kl_free(row_buffer.data);
+    if (fits->points->has_missing) skipped += unlabel_incomplete(fits, block, codes, labels);
+    kl_free(buffer.data);
     kl_push(job, place);
     return skipped;
 }

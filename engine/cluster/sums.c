@@ -123,9 +123,9 @@ kl_status kl_end_moves(kl_fits *fits, kl_sets sets)
     return job->status;
 }
 
-kl_status kl_pull_sums(kl_fits *fits, const kl_fit *fit)
+void kl_pull_sums(kl_fits *fits, const kl_fit *fit)
 {
-    return kl_pull(fits->job, sums_of(fits, fits->sums, fit->set));
+    kl_pull(fits->job, sums_of(fits, fits->sums, fit->set));
 }
 
 static void transfer(const kl_fits *fits, int64_t *sums, const void *row, int64_t loses, int64_t gains)
@@ -179,12 +179,12 @@ void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids)
         fits->job->device->backend->centre(fits->job->device, &pass);
 }
 
-kl_status kl_pull_means(kl_fits *fits, kl_sets sets)
+void kl_pull_means(kl_fits *fits, kl_sets sets)
 {
     kl_set last = sets.host_list[sets.count - 1];
     int64_t first = sets.host_list->first * fits->points->columns,
             count = (last.first + last.k) * fits->points->columns - first;
     kl_pull(fits->job, words(fits->centroids, first, count));
     kl_pull(fits->job, words(fits->means, 2 * first, 2 * count));
-    return kl_pull(fits->job, all_shifts(fits));
+    kl_pull(fits->job, all_shifts(fits));
 }

@@ -41,6 +41,7 @@ static void make_on_gpu(kl_job *job, kl_value *array, int64_t columns, kl_value 
     }
     if (kl_pull(job, found) == KL_OK) refuse_zero(job, first_zero);
     unit->supply->is_made_on_gpu = true;
+    array->copy.job = 0; /* so it may make way */
     kl_arena_free(&arena);
 }
 

@@ -16,7 +16,7 @@ struct kl_supply {
     int64_t unit;
     int64_t granule; /* so many elements cost about as much to read as one */
 
-    bool is_made_on_gpu; /* whole, so that only single rows are read here */
+    bool is_made_on_gpu; /* whole, so that no pass reads it from here */
     kl_value *held;
     int64_t held_first;
     kl_stretch page; /* for reading an element at a time */

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     longs label[VECTORS], neighbor[VECTORS];
-    doubles own[VECTORS], other[VECTORS];
+    doubles own[VECTORS], other[VECTORS], next[VECTORS];
 } standings;
 
 static void pack_mean(packed_means packed, const kl_score_pass *pass, int32_t c)
@@ -28,7 +28,8 @@ static void pack_mean(packed_means packed, const kl_score_pass *pass, int32_t c)
 }
 
 /* Ranks the set's clusters from `first` on, PANEL of them or as many as are left. */
-KL_INLINE void rank_panel(standings *now, const doubles *x, packed_means packed, kl_set set, int32_t first)
+KL_INLINE void rank_panel(bool finds_next, standings *now, const doubles *x, packed_means packed, kl_set set,
+                          int32_t first)
 {
     int32_t at[PANEL];
     doubles sums[PANEL][VECTORS];
@@ -46,11 +47,16 @@ KL_INLINE void rank_panel(standings *now, const doubles *x, packed_means packed,
     }
     UNROLLED for (int c = 0; c < PANEL; c++)
     {
+        if (first + c >= set.k) break;
         longs label = (int64_t)(at[c] - set.first) + (longs){0};
         UNROLLED for (int v = 0; v < VECTORS; v++)
         {
             longs is_own = now->label[v] == label, nearer = ~is_own & (sums[c][v] < now->other[v]);
             now->own[v] = pick_doubles(is_own, sums[c][v], now->own[v]);
+            if (finds_next) {
+                doubles loser = pick_doubles(nearer, now->other[v], sums[c][v]);
+                now->next[v] = pick_doubles(~is_own & (loser < now->next[v]), loser, now->next[v]);
+            }
             now->other[v] = pick_doubles(nearer, sums[c][v], now->other[v]);
             now->neighbor[v] = pick_longs(nearer, label, now->neighbor[v]);
         }
@@ -62,17 +68,19 @@ static void score_set(kl_block block, int64_t first, int rows, const double *til
                       const kl_score_pass *pass, kl_set set, kl_fixed_sum *sum)
 {
     standings now = {0};
-    for (int v = 0; v < VECTORS; v++) now.other[v] = all_doubles((double)INFINITY);
+    for (int v = 0; v < VECTORS; v++) now.other[v] = now.next[v] = all_doubles((double)INFINITY);
     for (int r = 0; r < rows; r++)
         now.label[r / DOUBLE_LANES][r % DOUBLE_LANES] = kl_label(pass->labels, set.slot, first + r);
-    for (int32_t c = 0; c < set.k; c += PANEL) rank_panel(&now, (const doubles *)tile, packed, set, c);
+    for (int32_t c = 0; c < set.k; c += PANEL)
+        rank_panel(pass->values, &now, (const doubles *)tile, packed, set, c);
 
     for (int r = 0; r < rows; r++) {
         int v = r / DOUBLE_LANES, lane = r % DOUBLE_LANES;
         kl_score_row(pass, set, first + r,
                      (const char *)block.data + (first + r) * block.columns * kl_dtype_size(block.dtype),
                      block.dtype, block.columns,
-                     (kl_standing){now.own[v][lane], now.other[v][lane], (int32_t)now.neighbor[v][lane]},
+                     (kl_standing){now.own[v][lane], now.other[v][lane], now.next[v][lane],
+                                   (int32_t)now.neighbor[v][lane]},
                      tile[block.columns * TILE + r], sum);
     }
 }

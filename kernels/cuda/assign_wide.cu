@@ -59,7 +59,7 @@ __global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Panels pane
     if (tile == bundle.first_tile && threadIdx.x % (2 * WARP) == 0)
         panels.courses[number * QUAD + member] = course;
     if (tile == panels.count * PANEL_TILES) return; /* which is there for the last bundle's sake */
-    for (int64_t j = grid_thread(); j < panels.depth * CHUNK; j += panels.count * PANEL * WARP)
+    for (int64_t j = grid_thread(); j < panels.depth * CHUNK; j += grid_threads() - blockDim.x)
         static_cast<T *>(panels.centre)[j] = j < columns ? T(pass.centre[j]) : 0;
 
     const int32_t label = course.first + 2 * (tile - bundle.first_tile) + place % 2;

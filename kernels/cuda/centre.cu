@@ -6,11 +6,7 @@ namespace {
 
 __global__ void centre_kernel(kl_centre_pass pass)
 {
-    int32_t label = int32_t(blockIdx.x);
-    const kl_set *set = pass.sets.list;
-    while (label >= set->k) label -= set++->k;
-    const int32_t c = set->first + label;
-
+    const int32_t c = kl_nth_cluster(pass.sets, int32_t(blockIdx.x));
     for (int64_t j = threadIdx.x; j < pass.columns; j += blockDim.x) kl_find_mean(&pass, c, j);
     __syncthreads();
     if (threadIdx.x >= KL_STRANDS) return;

@@ -104,7 +104,8 @@ template <bool CITYBLOCK, int EACH, typename T>
 __device__ void measure_tile(T (&distances)[TILE][EACH], Stage<T> &stage, const T *queries, const T *others,
                              int columns)
 {
-    if (CITYBLOCK || columns < LEAST_FOR_PRODUCTS ||
+    constexpr bool IS_FLOAT32 = sizeof(T) == 4; /* whose products are for the tensor cores */
+    if (CITYBLOCK || IS_FLOAT32 || columns < LEAST_FOR_PRODUCTS ||
         !squares_by_products(distances, stage, queries, others, columns))
         sum_columns<CITYBLOCK ? BLOCKS : SQUARES>(distances, stage, queries, others, columns);
 #pragma unroll

@@ -1,7 +1,7 @@
 /* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_score_pass).
  *
- * A warp multiplies 32 rows by 32 means at a time, on float64 tensor cores. Then a lane a row goes through
- * the products, and scores each set that ends. */
+ * A warp multiplies 32 rows by 32 means at a time, on float64 tensor cores from sm_90 on. Then a lane a row
+ * goes through the products, and scores each set that ends. */
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -56,10 +56,7 @@ template <int WIDTH>
 __global__ void pack_kernel(kl_score_pass pass, int columns, Packed packed)
 {
     const int place = int(grid_thread() / WARP);
-    const kl_set *set = pass.sets.list;
-    int label = min(place, packed.places - 1);
-    while (label >= set->k) label -= set++->k;
-    const int64_t c = set->first + label;
+    const int64_t c = kl_nth_cluster(pass.sets, min(place, packed.places - 1));
     double square = 0;
     for (int j = lane(); j < packed.steps * 4 * WIDTH; j += WARP) {
         const double offset = j < columns ? kl_centred_mean(pass.means[c * columns + j], pass.centre[j]) : 0;
@@ -145,6 +142,7 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
 }
 
 /* Ranks `count` of a set's clusters from `first` on, whose estimates start at `at`. */
+template <bool FINDS_NEXT>
 __device__ void rank(kl_standing &standing, Estimates &estimates, int at, int count, int32_t first,
                      int32_t label)
 {
@@ -156,7 +154,8 @@ __device__ void rank(kl_standing &standing, Estimates &estimates, int at, int co
 #pragma unroll 4
     for (int i = 0; i < count; i++) {
         const double other = estimates.at[at + i][lane()];
-        if (other < standing.other) standing = {standing.own, other, first + i};
+        if (FINDS_NEXT) standing.next = fmin(standing.next, fmax(standing.other, other));
+        if (other < standing.other) standing = {standing.own, other, standing.next, first + i};
     }
 }
 
@@ -172,12 +171,13 @@ __global__ void __launch_bounds__(THREADS, 3)
         for (int s = 0, place = 0; s < pass.sets.count; s++) {
             const kl_set set = pass.sets.list[s];
             const int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
-            kl_standing standing = {0, double(INFINITY), KL_NO_LABEL};
+            kl_standing standing = kl_no_standing();
             for (int first = 0, count; first < set.k; first += count, place += count) {
                 if (place % PANEL == 0)
                     estimate<T, WIDTH>(estimates, block, row - lane(), pass.scale, packed, place);
                 count = min(set.k - first, PANEL - place % PANEL);
-                rank(standing, estimates, place % PANEL, count, first, label);
+                if (pass.values) rank<true>(standing, estimates, place % PANEL, count, first, label);
+                else rank<false>(standing, estimates, place % PANEL, count, first, label);
             }
             kl_fixed_sum sum = {};
             if (row < block.rows)

@@ -104,6 +104,30 @@ TEST(wide_float32_rows_keep_the_promise_at_any_spread)
     assert_scored(line, 2, "euclidean");
 }
 
+/* Two pairs of clusters lie about as far apart as a GPU still takes by dot products, whose error is
+ * one-sided. */
+TEST(products_that_nearly_cancel_keep_the_promise)
+{
+    static const double reaches[] = {2, 2.5, 2.8, 4};
+    static const int64_t widths[] = {12, 32, 1024};
+    enum { ROWS = 120 };
+    for (int i = 0; i < KL_LENGTH(reaches) * (testing_gpu() ? KL_LENGTH(widths) : 1); i++) {
+        int64_t columns = widths[i / KL_LENGTH(reaches)];
+        kl_value *points = new_array("x", KL_FLOAT32, ROWS, columns);
+        int32_t *labels = new_array("l", KL_INT32, ROWS, 0)->data;
+        for (int64_t at = 0; at < kl_elements(points); at++) {
+            int32_t label = labels[at / columns] = (int32_t)(at / columns % 4);
+            double centre =
+                (label < 2 ? -1 : 1) * reaches[i % KL_LENGTH(reaches)] + (label % 2 == at % 2 ? -0.7 : 0.7);
+            set_element(points, at, centre + random_normal());
+        }
+        run("r = silhouette x l metric=euclidean");
+        assert_near(number_of("r.silhouette"),
+                    reference_silhouette(points, labels, 4, (reference_scoring){"euclidean", 1, NULL, NULL}),
+                    5e-7);
+    }
+}
+
 TEST(one_pass_scores_every_k_of_a_sweep)
 {
     for (int i = 0; i < KL_LENGTH(metrics); i++) {
@@ -204,6 +228,7 @@ int test_choosing_k(void)
         LISTED(every_metric_scores_each_row_at_awkward_sizes),
         LISTED(near_rows_far_away_duplicates_and_outliers_keep_the_promise),
         LISTED(wide_float32_rows_keep_the_promise_at_any_spread),
+        LISTED(products_that_nearly_cancel_keep_the_promise),
         LISTED(one_pass_scores_every_k_of_a_sweep),
         LISTED(a_sample_is_exact_for_its_rows_and_knows_its_error),
         LISTED(the_gap_tells_one_cluster_from_several),

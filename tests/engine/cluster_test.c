@@ -193,6 +193,19 @@ TEST(each_row_has_its_silhouette_and_neighbor)
     }
 }
 
+TEST(of_two_clusters_as_near_the_first_is_the_neighbor)
+{
+    kl_value *points = new_array("x", KL_FLOAT32, 27, 2);
+    int32_t *labels = new_labels(27, 9);
+    for (int64_t row = 0; row < 27; row++) {
+        labels[row] = (int32_t)(row / 3);
+        for (int j = 0; j < 2; j++)
+            set_element(points, 2 * row + j, (1 + 2 * j) * (double)(10 * labels[row] + row % 3));
+    }
+    run("r = silhouette x l");
+    for (int c = 1; c < 8; c++) assert_int_equal(labels_of("r.neighbor")[3 * c + 1], c - 1);
+}
+
 /* Dot products about any one centre would cancel. */
 TEST(tight_groups_far_apart_keep_their_silhouettes)
 {
@@ -376,6 +389,7 @@ int test_clustering(void)
         LISTED(tight_clusters_far_apart_keep_their_inertia),
         LISTED(each_row_has_its_silhouette_and_neighbor),
         LISTED(row_order_translation_scale_and_relabelling_change_no_score),
+        LISTED(of_two_clusters_as_near_the_first_is_the_neighbor),
         LISTED(tight_groups_far_apart_keep_their_silhouettes),
         LISTED(extreme_scales_give_the_same_fit),
         LISTED(labels_are_the_same_on_any_device_threads_and_blocks),
