@@ -60,4 +60,5 @@ endif()
 
 if(WITH_CUDA)
     add_library(bench_peers SHARED EXCLUDE_FROM_ALL bench/peers.cu)
+    set_target_properties(bench_peers PROPERTIES CUDA_VISIBILITY_PRESET default)
 endif()

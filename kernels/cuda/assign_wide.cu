@@ -40,6 +40,7 @@ struct Bundle {
 /* The centroids, bundle after bundle, and padded to whole panels. */
 struct Panels {
     PanelChunk *chunks; /* [panel][chunk] */
+    float *norms;       /* [place] */
 
     void *centre; /* in the rows' type, padded to whole chunks */
     Course *courses;
@@ -73,7 +74,7 @@ __global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Panels pane
                              chunks[quarter / CHUNK_QUARTERS].put(tile % PANEL_TILES * TILE_CENTROIDS + place,
                                                                   quarter % CHUNK_QUARTERS, split(values));
                          });
-    if (lane() == 0) chunks->norms[tile % PANEL_TILES * TILE_CENTROIDS + place] = norm;
+    if (lane() == 0) panels.norms[tile * TILE_CENTROIDS + place] = norm;
 }
 
 /* A quad of lanes shares two rows, each lane a quarter of their columns. */
@@ -166,16 +167,17 @@ __global__ void __launch_bounds__(SLIM ? WARPGROUP : 4 * WARPGROUP, SLIM ? 5 : 1
 
     if (SLIM) read_rows(0, true, [](int) {});
     for (int panel = 0; panel < panels.count; panel++) {
+        const float *norms = panels.norms + panel * PANEL;
         const int ready = SLIM ? 1 : panel > 0 ? kept : 0;
         if (!SLIM && ready > 0) rows = stored->get();
 #pragma unroll 1
         for (int next = 1; next <= ready; next++)
-            add_chunk(totals, rows, feed, next == 1, [&] {
+            add_chunk(totals, rows, feed, next == 1, norms, [&] {
                 if (next < ready) rows = stored[next].get();
             });
         if (ready < depth)
             read_rows(ready, panel == 0,
-                      [&](int chunk) { add_chunk(totals, rows, feed, chunk == 0, [] {}); });
+                      [&](int chunk) { add_chunk(totals, rows, feed, chunk == 0, norms, [] {}); });
         judge.take(totals);
     }
     judge.finish();
@@ -190,9 +192,12 @@ Panels prepare(kl_device *device, Scratch &scratch, kl_block block, const kl_ass
     const int64_t count = kl_divide_up(last.first_tile, PANEL_TILES),
                   depth = kl_divide_up(block.columns, CHUNK);
     const Panels panels = {scratch.take<PanelChunk>(count * depth),
+                           scratch.take<float>(count * PANEL),
 
-                           scratch.take<double>(depth * CHUNK), scratch.take<Course>(bundles * QUAD),
-                           int(count), int(depth)};
+                           scratch.take<double>(depth * CHUNK),
+                           scratch.take<Course>(bundles * QUAD),
+                           int(count),
+                           int(depth)};
     launch(device, {"prepare", 0, count * PANEL_TILES + 1, TILE_CENTROIDS * WARP},
            block.dtype == KL_FLOAT32 ? prepare_kernel<float> : prepare_kernel<double>, pass, block.columns,
            panels, leftovers);

@@ -32,16 +32,19 @@ class PanelFeed {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
-        : source(source), count(count), first(address(found_once(ring))), now(first)
+        : source(source), count(count), first(unsigned(__cvta_generic_to_shared(found_once(ring)))),
+          now(first)
     {
+        const unsigned own = first + threadIdx.x * unsigned{sizeof(Stage)};
         if (threadIdx.x < STAGES) {
-            ring[threadIdx.x].done = 0;
+            stage_at(own).done = 0;
             asm volatile("mbarrier.init.shared.b64 [%0], 1;\n"
-                         "fence.proxy.async.shared::cta;" ::"r"(address(&ring[threadIdx.x].filled))
+                         "fence.proxy.async.shared::cta;" ::"r"(own + FILLED)
                          : "memory");
-            copy(threadIdx.x, address(ring + threadIdx.x));
         }
         __syncthreads();
+        if (threadIdx.x < STAGES) copy(threadIdx.x, own);
+        __syncwarp();
     }
 
     __device__ const PanelChunk &await()
@@ -54,7 +57,7 @@ class PanelFeed {
         return stage_at(now).chunk;
     }
 
-    /* The chunk in hand may still be in use, but the one before must not. */
+    /* The chunk in hand may still be in use, but the products of the one before must have been awaited. */
     __device__ void advance()
     {
         const unsigned others = blockDim.x / WARP - 1;
@@ -71,10 +74,6 @@ class PanelFeed {
     unsigned count, at = 0;
     unsigned first, now, before = 0; /* stages' addresses */
 
-    static __device__ unsigned address(const void *shared)
-    {
-        return unsigned(__cvta_generic_to_shared(shared));
-    }
     static __device__ Stage &stage_at(unsigned address)
     {
         return *static_cast<Stage *>(__cvta_shared_to_generic(address));
@@ -125,17 +124,16 @@ class PanelFeed {
 #endif
 };
 
-/* Adds the rows' products with the feed's next chunk: in a panel's first, to its norms. load_next() may
- * replace the rows. */
+/* Adds the rows' products with the feed's next chunk. With a panel's first, the totals start from its
+ * `norms`. load_next() may replace the rows. */
 template <typename Load>
 __device__ void add_chunk(Products &totals, const RowChunk &rows, PanelFeed &feed, bool is_first,
-                          Load load_next)
+                          const float *norms, Load load_next)
 {
     Products sums;
-    const PanelChunk &others = feed.await();
-    start_products(sums, rows, others);
-    if (is_first) start_from(totals, others);
+    start_products(sums, rows, feed.await());
     feed.advance();
+    if (is_first) start_from(totals, norms);
     await_products(sums);
     load_next();
 #pragma unroll

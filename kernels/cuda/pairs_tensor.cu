@@ -31,6 +31,7 @@ struct Frame {
 /* Some of the others, about one frame's centre. */
 struct Others {
     PanelChunk *chunks; /* [panel][chunk] */
+    float *norms;
     int64_t first;
     int count;
 };
@@ -99,7 +100,7 @@ __global__ void split_others_kernel(kl_pairs_pass pass, Frame frame, Others othe
         chunks[quarter / CHUNK_QUARTERS].put(place % PANEL, quarter % CHUNK_QUARTERS, split(values));
     }
     norm = sum_over_quad(norm);
-    if (lane() % 4 == 0) chunks->norms[place % PANEL] = norm;
+    if (lane() % 4 == 0) others.norms[place] = norm;
 }
 
 __device__ float distance_by_differences(const float *x, const float *y, int columns)
@@ -265,7 +266,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
         Products totals;
 #pragma unroll 1
         for (int next = 1; next <= frame.chunks; next++)
-            add_chunk(totals, rows, feed, next == 1, [&] {
+            add_chunk(totals, rows, feed, next == 1, others.norms + first, [&] {
                 if (next >= CACHED && next < frame.chunks) rows = halves[next].get_past_cache();
                 else if (frame.chunks > 1) rows = halves[next < frame.chunks ? next : 0].get();
             });
@@ -286,7 +287,8 @@ void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, c
                   across = kl_divide_up(frame.count, threads / WARP * WARP_ROWS),
                   shares = KL_MAX(1, 4 * resident_blocks(device, kernel, threads, 0) / across);
     Scratch scratch(device);
-    Others others = {scratch.take<PanelChunk>(piece / PANEL * frame.chunks), 0, 0};
+    Others others = {scratch.take<PanelChunk>(piece / PANEL * frame.chunks), scratch.take<float>(piece), 0,
+                     0};
     for (; others.first < pass.other_count; others.first += piece) {
         others.count = int(KL_MIN(piece, pass.other_count - others.first));
         const int64_t share = kl_round_up(kl_divide_up(others.count, shares), KL_PAIR_STRETCH);

@@ -43,7 +43,6 @@ using PanelHalf = uint32_t[PANEL_TILES][2][WARP];
 struct alignas(128) PanelChunk {
     static constexpr int HIGH = 0, LOW = CHUNK_STEPS; /* and then the step */
     PanelHalf halves[2 * CHUNK_STEPS];
-    float norms[PANEL]; /* in a panel's first chunk */
 
     /* Four columns, from 4 * `quarter` on, of one of the others. */
     __device__ void put(int other, int quarter, const Split &columns)
@@ -136,11 +135,12 @@ __device__ inline void start_products(Products &sums, const RowChunk &rows, cons
 }
 
 /* Starts each row's totals from a panel's norms. */
-__device__ inline void start_from(Products &totals, const PanelChunk &others)
+__device__ inline void start_from(Products &totals, const float *norms)
 {
 #pragma unroll
     for (int tile = 0; tile < PANEL_TILES; tile++) {
-        const float2 own = reinterpret_cast<const float2 *>(others.norms + tile * TILE_CENTROIDS)[lane() % 4];
+        const float2 own =
+            __ldg(reinterpret_cast<const float2 *>(norms) + lane() % 4 + tile * TILE_CENTROIDS / 2);
         for (int i = 0; i < 4; i++) totals[tile][i] = i % 2 ? own.y : own.x;
     }
 }
