@@ -7,10 +7,11 @@
 
 #include "kernels/arithmetic.h"
 #include "kernels/bags.h"
-#include "kernels/cluster.h"
 #include "kernels/count.h"
+#include "kernels/draw.h"
 #include "kernels/pairs.h"
 #include "kernels/ranking.h"
+#include "kernels/sums.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,6 +1,7 @@
 #include "engine/cluster/fits.h"
 
 #include "engine/cluster/replay.h"
+#include "engine/cluster/sums.h"
 #include "engine/core/words.h"
 
 static kl_status lay_out(kl_fits *fits, const int32_t *ks, int32_t *largest)

@@ -42,15 +42,15 @@ typedef struct {
 
     kl_mirror centroids; /* double [centroid][column] */
     bool is_midway;      /* through Lloyd's iterations, when the host's centroids lag behind the device's */
-    int seed_step;  /* until the first assignment: each fit has the seeds of the one so many before, and more
-                     */
-    kl_mirror sets; /* those that the pass in hand serves */
+    kl_mirror sets;      /* those that the pass in hand serves */
 
-    /* The clusters' sums, with the sizes and moves after them. The host has the first only after
-     * kl_pull_sums. */
-    kl_mirror sums; /* over all the ranks */
-    kl_mirror
-        own_sums;   /* the same for this rank's rows, and then the shifts; with one rank, those very ones */
+    /* Until the first assignment, if it is not 0: each fit has the seeds of the one so many before, and more.
+     */
+    int seed_step;
+
+    /* The clusters' sums, with the sizes and moves after them: over all the ranks, and for this rank's rows.
+     * With one rank those are the same. The shifts come after the second. See sums.h. */
+    kl_mirror sums, own_sums;
     int64_t *sizes; /* [centroid] */
     int64_t *moved; /* [fit]: rows, in the last assignment */
     double *shifts; /* [centroid]: see kl_centre_pass */
@@ -92,24 +92,6 @@ kl_cost kl_assign_cost(const kl_fits *fits, kl_sets sets);
 
 /* A pass's own cost, with that of making its labels if they are not kept. */
 kl_cost kl_cost_with_labels(const kl_fits *fits, kl_sets sets, double work);
-
-/* sums.c: brings the sums and sizes of some sets up to date with their labels. Begin, move each block once
- * its labels are in their place, and end. With `afresh`, the rows had none before. */
-void kl_sums_open(kl_fits *fits);
-void kl_begin_moves(kl_fits *fits, kl_sets sets, bool afresh);
-void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh);
-kl_status kl_end_moves(kl_fits *fits, kl_sets sets);
-
-/* To move single rows between a fit's clusters on the host: pull, move each, and push. */
-void kl_pull_sums(kl_fits *fits, const kl_fit *fit);
-void kl_move_row(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t from, int32_t to);
-void kl_push_sums(kl_fits *fits, const kl_fit *fit);
-
-/* Queues a kl_centre_pass. Its shifts come home with the next kl_end_moves, or with kl_pull_means. */
-void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids);
-
-/* Brings home the means, the shifts and the centroids. */
-void kl_pull_means(kl_fits *fits, kl_sets sets);
 
 /* labels.c */
 kl_status kl_labels_open(kl_fits *fits);
@@ -181,34 +163,3 @@ kl_status kl_refine(kl_fits *fits, kl_fit *const *best, int count, kl_stop_rule 
 
 /* gap.c: gives those fits their gaps, from references that are fitted as they were. */
 kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit_options options);
-
-/* scores.c: measures the finished fits. */
-kl_status kl_measure(kl_fits *fits);
-
-/* Some rows' silhouettes, labels and nearest other clusters, on the host. */
-typedef struct {
-    int64_t first, count;
-    const double *values;
-    kl_labels labels, neighbors;
-} kl_scored_rows;
-
-/* Is given all this rank's rows in turn, for a lone fit. */
-typedef struct {
-    void (*take)(void *state, const kl_scored_rows *scored);
-    void *state;
-} kl_row_scores;
-
-/* Gives the chosen fits their silhouettes. `rows` may be NULL. */
-kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows);
-
-/* The linear-time pass alone, without the other ranks. `rows` and `sums`, [fit], may be NULL. */
-kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores *rows, kl_fixed_sum *sums);
-
-/* What a pairwise metric adds to the work for each element, as kl_points_open takes it. */
-double kl_pair_work(const kl_value *value, kl_scoring scoring);
-
-/* pairs.c: the same for a pairwise metric. */
-kl_status kl_score_by_pairs(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows);
-
-/* Gives a measured fit the scores that need only its clusters' means and spreads. */
-void kl_score_by_means(const kl_fits *fits, kl_fit *fit);

@@ -1,6 +1,7 @@
 /* Lloyd's algorithm. The device assigns rows, keeps the clusters' exact sums and moves the centroids. The
  * host waits for it once an iteration, to decide which fits go on. */
-#include "engine/cluster/fits.h"
+#include "engine/cluster/scores.h"
+#include "engine/cluster/sums.h"
 
 kl_status kl_stop_rule_for(kl_points *points, int64_t iterations, double tolerance, kl_stop_rule *rule)
 {

@@ -4,6 +4,7 @@
  */
 #include <stdio.h>
 
+#include "engine/cluster/scores.h"
 #include "engine/cluster/tiles.h"
 #include "engine/core/words.h"
 #include "engine/data/sample.h"

@@ -1,5 +1,7 @@
 #include "engine/cluster/replay.h"
 
+#include "engine/cluster/scores.h"
+
 typedef struct {
     kl_supply supply;
     kl_replayed what;

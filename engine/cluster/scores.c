@@ -1,6 +1,6 @@
-/* Inertia and the criteria. All come from the clusters' means and their rows' distances to them, since the
- * mean squared distance from x to a cluster is |x - mean|^2 + the cluster's scatter. */
-#include "engine/cluster/fits.h"
+#include "engine/cluster/scores.h"
+
+#include "engine/cluster/sums.h"
 
 const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski_harabasz", "davies_bouldin",
                                                          "gap"};

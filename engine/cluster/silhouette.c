@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/cluster/replay.h"
+#include "engine/cluster/scores.h"
 #include "engine/core/operand.h"
 #include "engine/core/words.h"
 #include "engine/count/count.h"

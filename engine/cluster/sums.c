@@ -1,5 +1,4 @@
-/* The clusters' exact sums, which stay on the device, and the means that follow from them. */
-#include "engine/cluster/fits.h"
+#include "engine/cluster/sums.h"
 
 static int64_t words_a_centroid(const kl_fits *fits)
 {

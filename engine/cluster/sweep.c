@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/cluster/scores.h"
+
 static int rising(const void *a, const void *b)
 {
     return (*(const int32_t *)a > *(const int32_t *)b) - (*(const int32_t *)a < *(const int32_t *)b);

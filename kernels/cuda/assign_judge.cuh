@@ -1,25 +1,9 @@
-/* Turns the tensor cores' estimates into labels.
- *
- * Each lane of a quad receives its own two columns of a tile's products. So four sets go side by side, one to
- * a lane, and no standing has to cross lanes. A set that has no others of its size is cut in quarters
- * instead. */
+/* Turns the tensor cores' estimates into labels. */
 #pragma once
 
-#include "kernels/cuda/assign.cuh"
-#include "kernels/cuda/panel.cuh"
+#include "kernels/cuda/assign_panels.cuh"
 
 namespace kl {
-
-constexpr int QUAD = 4;
-
-/* One lane's part in a bundle of sets that go side by side. */
-struct alignas(16) Course {
-    LabelRows labels;
-    int32_t set;   /* -1 if the lane is not to write labels */
-    int32_t first; /* label */
-    int32_t tiles;
-    bool is_quarter;
-};
 
 /* KL_SCREEN_SETTLES turned round, for one row: the least estimate rules out those above a bar. */
 class Bar {
@@ -57,14 +41,15 @@ struct Shortlist {
 /* What a judge works with. */
 struct Court {
     kl_screen screen;
-    const Course *courses; /* [bundle][QUAD], and then one of no sets */
+    const Course *courses;
     bool wide;
     int rows;
     Leftovers leftovers;
     Duels duels; /* a list for each warp */
 };
 
-/* Goes through the tiles in order, for a lane's two rows. Estimates lack the rows' norms. */
+/* Goes through the tiles in order, for a lane's two rows. Estimates lack the rows' norms. Without DUELS, any
+ * row in doubt is left open. */
 template <bool DUELS>
 class Judge {
   public:
@@ -94,9 +79,11 @@ class Judge {
 
   private:
     const Court &court;
-    const int row;                   /* the upper */
-    int bundle = 0, duels = 0, left; /* tiles, in the bundle */
-    int32_t next, old_labels[2] = {};
+    const int row; /* the upper */
+    int bundle = 0, duels = 0;
+    int left;     /* tiles, in the bundle */
+    int32_t next; /* label, along the course */
+    int32_t old_labels[2] = {};
     Shortlist lists[2];
 
     /* The compiler can see that all lanes agree on what is read from this one. */

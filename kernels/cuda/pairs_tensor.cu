@@ -1,107 +1,14 @@
-/* Sums float32 queries' Euclidean distances to each cluster, on the tensor cores (see
- * kernels/pairs.h).
- *
- * Queries go a frame at a time: one large cluster, or several small ones. About the frame's own mean, dot
- * products seldom cancel, so the others are centred and split anew for each. A pair that did cancel, or left
- * float16's range, is taken again by direct differences. */
+/* Sums float32 queries' Euclidean distances to each cluster, on the tensor cores (see kernels/pairs.h and
+ * pairs_frames.cuh). A pair whose dot product cancelled, or left float16's range, is taken again by direct
+ * differences. */
 #include "kernels/cuda/feed.cuh"
 #include "kernels/cuda/pairs.cuh"
+#include "kernels/cuda/pairs_frames.cuh"
 
 namespace kl {
 namespace {
 
-constexpr int MOST_THREADS = 4 * WARPGROUP, MOST_QUERIES = MOST_THREADS / WARP * WARP_ROWS,
-              PACKED = KL_PAIR_TILE;
-
-struct Frame {
-    int64_t first, count; /* of the block's queries */
-    float *centre;        /* [column] */
-    int *reach;           /* the bits of a float: the largest difference from there, in a sample */
-    float *norms;         /* [query]: squared and zoomed */
-    StoredRows *halves;   /* [warp][chunk]: -2 times the zoomed coordinates */
-    int chunks;
-
-    /* A power of two, so that others may be 500 times as far out, and a low half seldom underflows. */
-    __device__ float zoom() const
-    {
-        return ldexpf(1, *reach ? max(-100, min(6 - ilogbf(__int_as_float(*reach)), 100)) : -40);
-    }
-};
-
-/* Some of the others, about one frame's centre. */
-struct Others {
-    PanelChunk *chunks; /* [panel][chunk] */
-    float *norms;
-    int64_t first;
-    int count;
-};
-
-__device__ const float *packed_row(const void *tiles, int64_t columns, int64_t row)
-{
-    return static_cast<const float *>(tiles) + row / PACKED * PACKED * columns + row % PACKED;
-}
-
-/* A place past the frame's last query holds that one again. */
-__device__ const float *query_row(kl_block block, int64_t columns, const Frame &frame, int64_t place)
-{
-    return packed_row(block.data, columns, frame.first + min(place, frame.count - 1));
-}
-
-/* A warp takes a column. */
-__global__ void centre_frame_kernel(kl_block block, int64_t columns, Frame frame)
-{
-    constexpr int EACH = 4, SAMPLE = EACH * WARP;
-    const int64_t j = grid_thread() / WARP;
-    if (j >= columns) return;
-    float values[EACH], reach = 0;
-    double sum = 0;
-    for (int i = 0; i < EACH; i++)
-        sum += double(values[i] = query_row(block, columns, frame,
-                                            (i * WARP + lane()) * frame.count / SAMPLE)[j * PACKED]);
-    const float mean = float(sum_across_warp(sum) / SAMPLE);
-    for (float value : values) reach = fmaxf(reach, fabsf(value - mean));
-    atomicMax(frame.reach, __float_as_int(reach));
-    if (lane() == 0) frame.centre[j] = mean;
-}
-
-__global__ void split_queries_kernel(kl_block block, int64_t columns, Frame frame)
-{
-    const int64_t warp = grid_thread() / WARP, upper = warp * WARP_ROWS + lane() / 4;
-    const float *rows[] = {query_row(block, columns, frame, upper),
-                           query_row(block, columns, frame, upper + 8)},
-                zoom = frame.zoom();
-    float norms[2] = {};
-    for (int chunk = 0; chunk < frame.chunks; chunk++)
-        frame.halves[warp * frame.chunks + chunk].put(split_chunk(norms, [&](int r, int step, int i) {
-            const int j = chunk * CHUNK + step * STEP_COLUMNS + lane() % 4 * 4 + i;
-            return j < columns ? (__ldg(rows[r] + j * PACKED) - __ldg(frame.centre + j)) * (-2 * zoom) : 0;
-        }));
-    for (int r = 0; r < 2; r++) {
-        const float norm = sum_over_quad(norms[r]) / 4;
-        if (lane() % 4 == 0) frame.norms[upper + 8 * r] = norm;
-    }
-}
-
-/* A quad of lanes takes one other. A place past the last holds that one again. */
-__global__ void split_others_kernel(kl_pairs_pass pass, Frame frame, Others others)
-{
-    const int place = int(grid_thread() / 4), columns = int(pass.columns);
-    const float *y = packed_row(pass.others, columns, others.first + min(place, others.count - 1)),
-                zoom = frame.zoom();
-    PanelChunk *chunks = others.chunks + int64_t{place / PANEL} * frame.chunks;
-    float norm = 0;
-#pragma unroll 4
-    for (int quarter = lane() % 4; quarter < frame.chunks * CHUNK_QUARTERS; quarter += 4) {
-        float values[4];
-        for (int i = 0, j = 4 * quarter; i < 4; i++, j++) {
-            values[i] = j < columns ? (__ldg(y + j * PACKED) - __ldg(frame.centre + j)) * zoom : 0;
-            norm = fmaf(values[i], values[i], norm);
-        }
-        chunks[quarter / CHUNK_QUARTERS].put(place % PANEL, quarter % CHUNK_QUARTERS, split(values));
-    }
-    norm = sum_over_quad(norm);
-    if (lane() % 4 == 0) others.norms[place] = norm;
-}
+constexpr int MOST_THREADS = MOST_QUERIES / WARP_ROWS * WARP;
 
 __device__ float distance_by_differences(const float *x, const float *y, int columns)
 {
@@ -292,31 +199,10 @@ void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, c
     for (; others.first < pass.other_count; others.first += piece) {
         others.count = int(KL_MIN(piece, pass.other_count - others.first));
         const int64_t share = kl_round_up(kl_divide_up(others.count, shares), KL_PAIR_STRETCH);
-        launch(device,
-               {"prepare", others.count * pass.columns * 8, kl_divide_up(others.count, PANEL), 4 * PANEL},
-               split_others_kernel, pass, frame, others);
+        split_others(device, pass, frame, others);
         launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), threads}, kernel, block, pass,
                frame, others, int(share), int(across));
     }
-}
-
-void take_frame(kl_device *device, kl_block block, const kl_pairs_pass &pass, int64_t first, int64_t count)
-{
-    const int64_t padded = kl_round_up(count, MOST_QUERIES), chunks = kl_divide_up(pass.columns, CHUNK);
-    Scratch scratch(device);
-    const Frame frame = {first,
-                         count,
-                         scratch.take<float>(pass.columns),
-                         scratch.take<int>(1),
-                         scratch.take<float>(padded),
-                         scratch.take<StoredRows>(padded / WARP_ROWS * chunks),
-                         int(chunks)};
-    fill(device, frame.reach, 0, sizeof *frame.reach);
-    launch(device, {"prepare", 0, kl_divide_up(pass.columns * WARP, WARPGROUP), WARPGROUP},
-           centre_frame_kernel, block, pass.columns, frame);
-    launch(device, {"prepare", 0, padded / WARP_ROWS, WARP}, split_queries_kernel, block, pass.columns,
-           frame);
-    meet_others(device, block, pass, frame);
 }
 
 } // namespace
@@ -336,7 +222,8 @@ void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pas
             if (end > first && next - end >= large) break;
             end = next;
         }
-        take_frame(device, block, *pass, first, end - first);
+        Scratch scratch(device);
+        meet_others(device, block, *pass, make_frame(device, scratch, block, *pass, first, end - first));
     }
 }
 

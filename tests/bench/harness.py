@@ -128,7 +128,7 @@ def faster(
 ) -> None:
     target = "" if times is None else f"{times:g}x: {verdict(theirs >= times * ours)}"
     ratio = f"{theirs / ours:.2f}x faster" if theirs >= ours else f"{ours / theirs:.2f}x slower"
-    row(work, f"{ours:.4g} ms", f"{peer} {theirs:.4g} ms", ratio, target, share(ours, ceiling))
+    row(work, f"{ours:.4g} ms", f"{peer} {theirs:.5g} ms", ratio, target, share(ours, ceiling))
 
 
 def within(work: str, ours: float, ceiling: Ceiling, times: float) -> None:
