@@ -24,13 +24,22 @@ add_executable(kloupe main.c)
 target_link_libraries(kloupe PRIVATE app)
 add_custom_target(product) # all that is installed
 add_dependencies(product kloupe)
-find_package(MPI QUIET COMPONENTS C)
+
+# Debian's mpicc can be installed without its headers, as Octave leaves it, and FindMPI then fails outright.
+find_program(mpicc NAMES ${MPI_C_COMPILER} mpicc HINTS ${MPI_HOME} ENV MPI_HOME PATH_SUFFIXES bin NO_CACHE)
+if(mpicc)
+    execute_process(COMMAND ${mpicc} -E -include mpi.h -x c /dev/null
+                    RESULT_VARIABLE lacks_headers OUTPUT_QUIET ERROR_QUIET)
+endif()
+if(NOT lacks_headers)
+    find_package(MPI QUIET COMPONENTS C)
+endif()
 if(MPI_C_FOUND)
     add_executable(kloupe-mpi mpi/main.c)
     target_link_libraries(kloupe-mpi PRIVATE app MPI::MPI_C)
     add_dependencies(product kloupe-mpi)
 else()
-    message(STATUS "kloupe: not building kloupe-mpi, since no MPI was found")
+    message(STATUS "kloupe: not building kloupe-mpi, since no MPI with headers was found")
 endif()
 
 if(TARGET kloupe_static)
