@@ -1,7 +1,7 @@
 target_sources(core PRIVATE device.c cpu/runtime.c)
 
 # The CPU's passes are compiled once for each instruction set. cpu/runtime.c chooses among them.
-file(GLOB cpu_passes CONFIGURE_DEPENDS cpu/*.c)
+file(GLOB_RECURSE cpu_passes CONFIGURE_DEPENDS cpu/*.c)
 list(FILTER cpu_passes EXCLUDE REGEX "/runtime\\.c$")
 
 function(add_cpu_variant name)
@@ -20,7 +20,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND KLOUPE_AVX)
 endif()
 
 if(WITH_CUDA)
-    file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
+    file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
     target_sources(core PRIVATE ${cuda_sources})
     find_library(CUDA_RUNTIME cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
     target_link_libraries(core PUBLIC ${CUDA_RUNTIME} stdc++ rt)

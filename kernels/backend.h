@@ -5,13 +5,13 @@
  * caller need check only after `wait` or `download`. */
 #pragma once
 
-#include "kernels/arithmetic.h"
-#include "kernels/bags.h"
-#include "kernels/count.h"
-#include "kernels/draw.h"
-#include "kernels/pairs.h"
-#include "kernels/ranking.h"
-#include "kernels/sums.h"
+#include "kernels/cluster/pairwise.h"
+#include "kernels/cluster/sample_row.h"
+#include "kernels/cluster/sums.h"
+#include "kernels/count/count.h"
+#include "kernels/data/arithmetic.h"
+#include "kernels/similarity/soft_cosine.h"
+#include "kernels/similarity/top_k.h"
 
 #ifdef __cplusplus
 extern "C" {

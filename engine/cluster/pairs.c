@@ -1,4 +1,4 @@
-/* Euclidean and cityblock silhouettes, which need every pair of rows. See kernels/pairs.h.
+/* Euclidean and cityblock silhouettes, which need every pair of rows. See kernels/cluster/pairwise.h.
  *
  * Each rank packs its own rows. A band of queries then meets every rank's in turn, as they pass round a ring.
  */

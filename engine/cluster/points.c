@@ -7,7 +7,7 @@
 #include "engine/core/words.h"
 #include "engine/data/columns.h"
 #include "engine/data/sample.h"
-#include "kernels/screen.h"
+#include "kernels/cluster/error_bound.h"
 
 enum { SAMPLE = 32, PAGE_BYTES = 1 << 20, LEAST_EXPONENT = -1074 };
 

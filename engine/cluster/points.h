@@ -19,7 +19,7 @@ typedef struct {
      * would otherwise overflow or vanish. */
     double scale;
     kl_digits digits, squares, roots; /* for summing coordinates, and squared and plain distances */
-    kl_mirror centre;                 /* see kernels/screen.h and kernels/score.h */
+    kl_mirror centre;                 /* see kernels/cluster/error_bound.h and kernels/cluster/silhouette.h */
     double zoom;
 } kl_points;
 

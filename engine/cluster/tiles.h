@@ -1,4 +1,5 @@
-/* A rank's rows, sorted and packed as kernels/pairs.h takes them. Rows here count from the rank's first. */
+/* A rank's rows, sorted and packed as kernels/cluster/pairwise.h takes them. Rows here count from the rank's
+ * first. */
 #pragma once
 
 #include "engine/cluster/fits.h"

@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-#include "kernels/cosine.h"
+#include "kernels/similarity/cosine.h"
 
 typedef struct {
     kl_job *job;

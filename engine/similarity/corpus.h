@@ -1,5 +1,6 @@
-/* Queries and a collection, made ready for the passes of kernels/bags.h: numbered in one vocabulary,
- * weighted, and with their term matrix. What rests on the collection alone is kept with its bags. */
+/* Queries and a collection, made ready for the passes of kernels/similarity/soft_cosine.h: numbered in one
+ * vocabulary, weighted, and with their term matrix. What rests on the collection alone is kept with its bags.
+ */
 #pragma once
 
 #include "engine/similarity/scores.h"

@@ -1,4 +1,5 @@
-/* The pairs of rows whose cosines pass a bar, found a band of rows at a time (see kernels/cosine.h). */
+/* The pairs of rows whose cosines pass a bar, found a band of rows at a time (see
+ * kernels/similarity/cosine.h). */
 #pragma once
 
 #include "engine/core/source.h"

@@ -1,4 +1,4 @@
-/* The pairs of terms whose vectors pass the threshold (see kernels/bags.h). */
+/* The pairs of terms whose vectors pass the threshold (see kernels/similarity/soft_cosine.h). */
 #pragma once
 
 #include "engine/core/memory.h"

@@ -1,4 +1,4 @@
-/* The canonical dot product of kernels/cosine.h. */
+/* The canonical dot product of kernels/similarity/cosine.h. */
 #pragma once
 
 #include "kernels/cpu/passes.h"

@@ -1,4 +1,5 @@
-/* The canonical dot product of kernels/cosine.h: half a warp to a pair of rows, and a lane to a strand. */
+/* The canonical dot product of kernels/similarity/cosine.h: half a warp to a pair of rows, and a lane to a
+ * strand. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"

@@ -1,0 +1,91 @@
+/* What all the clustering passes share: sets of centroids, labels and the one distance. And the assignment.
+ */
+#pragma once
+
+#include "kernels/double_double.h"
+
+/* One set of centroids among many that a pass serves at once. */
+typedef struct {
+    int32_t k;
+    int32_t first; /* its first centroid, in every array that has an entry a centroid */
+    int32_t slot;  /* its row of labels, and its entry in every array that has one a set */
+} kl_set;
+
+typedef struct {
+    const kl_set *list;      /* in device memory */
+    const kl_set *host_list; /* the same, for planning a launch */
+    int count;
+    int32_t centroids; /* the length of the arrays that `first` indexes */
+} kl_sets;
+
+/* The clusters in those sets, all told. For the host. */
+static inline int64_t kl_clusters_in(kl_sets sets)
+{
+    int64_t clusters = 0;
+    for (int s = 0; s < sets.count; s++) clusters += sets.host_list[s].k;
+    return clusters;
+}
+
+/* The centroid of one of those, counted from 0. For the device. */
+KL_INLINE int32_t kl_nth_cluster(kl_sets sets, int32_t n)
+{
+    const kl_set *set = sets.list;
+    while (n >= set->k) n -= set++->k;
+    return set->first + n;
+}
+
+/* Labels of one block, [slot][stride]. They take a byte when every k is below 256, else four. */
+typedef struct {
+    void *data;
+    int64_t stride;
+    bool wide;
+} kl_labels;
+
+enum { KL_NO_LABEL = -1, KL_MOST_NARROW_K = 255 }; /* all bits set in either width */
+
+KL_INLINE int32_t kl_label(kl_labels labels, int32_t slot, int64_t row)
+{
+    int64_t at = slot * labels.stride + row;
+    if (labels.wide) return ((const int32_t *)labels.data)[at];
+    uint8_t label = ((const uint8_t *)labels.data)[at];
+    return label == UINT8_MAX ? (int32_t)KL_NO_LABEL : label;
+}
+
+KL_INLINE void kl_set_label(kl_labels labels, int32_t slot, int64_t row, int32_t label)
+{
+    int64_t at = slot * labels.stride + row;
+    if (labels.wide) ((int32_t *)labels.data)[at] = label;
+    else ((uint8_t *)labels.data)[at] = (uint8_t)label;
+}
+
+/* A bit for each of eight narrow labels that differs between two words of them. */
+KL_INLINE unsigned kl_differing_bytes(uint64_t a, uint64_t b)
+{
+    const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f, gather = 0x0002040810204081, apart = a ^ b;
+    return (unsigned)(((((apart & low_bits) + low_bits) | apart) & ~low_bits) * gather >> 56);
+}
+
+/* One column's step of the canonical distance, on which every decision rests: float64, columns in order.
+ * `scale` is a power of two that keeps squares finite. Centroids and means already carry it. */
+KL_INLINE double kl_distance_step(double sum, double x, double scale, double centroid)
+{
+    double difference = fma(x, scale, -centroid);
+    return fma(difference, difference, sum);
+}
+
+KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_mean mean)
+{
+    double difference = fma(x, scale, -mean.high) - mean.low;
+    return fma(difference, difference, sum);
+}
+
+/* Gives each row its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if it has a NaN. */
+typedef struct {
+    kl_sets sets;
+    double scale;
+    const double *centroids; /* [centroid][column] */
+    const double *centre;    /* [column]: the screen's origin, exact in the rows' type (see screen.h) */
+    double zoom;             /* the screen's magnification, a power of two */
+    kl_labels labels;        /* replaced */
+    kl_labels before;        /* receives what `labels` held */
+} kl_assign_pass;

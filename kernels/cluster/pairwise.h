@@ -1,0 +1,67 @@
+/* The pass over all pairs of rows, for silhouettes that the clusters' means cannot give.
+ *
+ * Distances are found in the rows' own type, by direct differences wherever dot products would cancel, and
+ * none is stored. The rows are sorted by their labels in all the sets. Most neighbours then agree in every
+ * set, so a distance is added to one running sum, which is handed on only where some label changes. That is
+ * how one pass serves every set. */
+#pragma once
+
+#include "kernels/cluster/silhouette.h"
+
+enum {
+    KL_PAIR_TILE = 16,    /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
+    KL_PAIR_SETS = 32,    /* a pass takes this many at most */
+    KL_PAIR_STRETCH = 256 /* every sum is handed on after so many rows, before float32 would round it much */
+};
+
+/* Puts the block's rows that are listed in tiles, whose padding is zeros. */
+typedef struct {
+    const int64_t *rows;
+    int64_t count;
+    double scale;
+    kl_dtype dtype; /* of the tiles */
+    void *tiles;
+} kl_pack_pass;
+
+typedef struct {
+    kl_fixed_sum values, squares;
+} kl_pair_totals;
+
+/* `pairs` adds to the sums the distances from the block's rows, the queries, to some others. When all have
+ * been met, `pair_scores` scores the queries. Sets' slots count from 0, and `first` too. */
+typedef struct {
+    kl_sets sets;
+    bool cityblock; /* or else Euclidean */
+    double singleton;
+    int64_t columns, other_count;
+    const void *others;
+    kl_labels other_labels;
+    const uint32_t
+        *ends; /* [other], padded to a whole tile: bit s is set if set s's sum is handed on after it */
+    const double *sizes; /* [centroid] */
+    double *sums;        /* for each query and centroid, in the back end's own order; zeroed */
+
+    kl_labels labels;       /* the queries'; KL_NO_LABEL in a tile's padding */
+    kl_labels host_labels;  /* the same, for planning a launch */
+    kl_pair_totals *totals; /* [set]: of the queries' silhouettes; added to */
+    double *values;         /* [query], in the first set; or NULL */
+    int32_t *neighbors;     /* along with those */
+} kl_pairs_pass;
+
+/* Scores one query from its summed distances to each cluster, which lie `stride` apart. */
+KL_INLINE void kl_score_sums(const kl_pairs_pass *pass, int s, const double *sums, int64_t stride,
+                             int64_t query, kl_pair_totals *totals)
+{
+    kl_set set = pass->sets.list[s];
+    int32_t label = kl_label(pass->labels, s, query);
+    if (label == KL_NO_LABEL) return;
+    kl_standing standing = kl_no_standing();
+    for (int32_t c = 0; c < set.k; c++) /* an empty cluster gives NaN */
+        kl_stand_against(&standing, label, c, sums[(set.first + c) * stride] / pass->sizes[set.first + c]);
+    double value = kl_silhouette_of(standing, pass->sizes[set.first + label], pass->singleton);
+    kl_fixed_add(&totals->values, value);
+    kl_fixed_add(&totals->squares, value * value);
+    if (s > 0 || !pass->values) return;
+    pass->values[query] = value;
+    pass->neighbors[query] = standing.neighbor;
+}

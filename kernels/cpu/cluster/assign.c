@@ -1,0 +1,234 @@
+/* Nearest centroids for every set in one read of the rows.
+ *
+ * A thread takes a run of rows and tiles it by pivot. Each tile is screened against the centroids that its
+ * pivot does not rule out, and a row that the screen leaves open is confirmed among them. */
+#include "kernels/cpu/cluster/pivots.h"
+
+enum { LONGEST_RUN = 8192 };
+
+/* What one thread works with. */
+typedef struct {
+    kl_block block; /* the run in hand */
+    int64_t first;  /* its first row, in the pass's block */
+    const kl_assign_pass *pass;
+    const screened *all;
+    const pivots *known;
+    tile rows;
+    int32_t *order, *starts; /* the run's rows by pivot, those with none first; and [pivot + 2] */
+    candidates list;         /* the tile's */
+    bool lists_all;
+} worker;
+
+typedef struct {
+    floats best[VECTORS], second[VECTORS];
+    ints place[VECTORS];
+} standings;
+
+/* The canonical distance's choice for one row. One distance is a chain of dependent additions, so several go
+ * at once. `origin` is the place of the set's first centroid. */
+static int32_t confirm(const worker *at, int64_t row, kl_set set, int32_t origin, const int32_t *places,
+                       int32_t count)
+{
+    enum { CHAINS = 6 };
+    const int64_t columns = at->block.columns;
+    double best = (double)INFINITY;
+    int32_t label = KL_NO_LABEL;
+    for (int32_t first = 0; first < count; first += CHAINS) {
+        const double *centroids[CHAINS];
+        double sums[CHAINS] = {0};
+        for (int c = 0; c < CHAINS; c++)
+            centroids[c] =
+                at->pass->centroids + (set.first + places[KL_MIN(first + c, count - 1)] - origin) * columns;
+        for (int64_t j = 0; j < columns; j++) {
+            double x = kl_cpu_element(at->block, row * columns + j);
+            UNROLLED for (int c = 0; c < CHAINS; c++) sums[c] =
+                kl_distance_step(sums[c], x, at->pass->scale, centroids[c][j]);
+        }
+        for (int c = 0; c < CHAINS && first + c < count; c++) {
+            if (sums[c] < best || (label == KL_NO_LABEL && sums[c] == best)) {
+                best = sums[c];
+                label = places[first + c] - origin;
+            }
+        }
+    }
+    return label;
+}
+
+KL_INLINE void rank(standings *now, const floats scores[VECTORS], int32_t place)
+{
+    UNROLLED for (int v = 0; v < VECTORS; v++)
+    {
+        now->place[v] = pick_ints(scores[v] < now->best[v], place + (ints){0}, now->place[v]);
+        now->second[v] = lesser(now->second[v], greater(now->best[v], scores[v]));
+        now->best[v] = lesser(now->best[v], scores[v]);
+    }
+}
+
+/* Rows so narrow are ranked as they are estimated, with no panel between. They have no pivots. */
+KL_INLINE void rank_narrow(int columns, standings *now, const worker *at, int32_t begin, int32_t end)
+{
+    const floats *x = (const floats *)at->rows.turned;
+    for (int32_t place = begin; place < end; place++) {
+        floats scores[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; v++)
+        {
+            scores[v] = at->rows.norms[v] + at->all->norms[place];
+            UNROLLED for (int j = 0; j < columns; j++) scores[v] = multiply_add(
+                x[j * VECTORS + v], all_floats(at->all->doubled[place * columns + j]), scores[v]);
+        }
+        rank(now, scores, place);
+    }
+}
+
+/* Gives the best's labels, and a bit for each row that the screen leaves open. */
+KL_INLINE uint64_t conclude(const worker *at, const standings *now, int32_t origin, int32_t labels[TILE])
+{
+    uint64_t open = 0;
+    UNROLLED for (int v = 0; v < VECTORS; v++)
+    {
+        ((ints *)labels)[v] = now->place[v] - origin;
+        open |= (uint64_t)lanes_set(
+                    ~KL_SCREEN_SETTLES(at->all->screen, now->best[v], now->second[v], at->rows.norms[v]))
+                << v * FLOAT_LANES;
+    }
+    return open;
+}
+
+KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows, int count,
+                            const int32_t *labels)
+{
+    const kl_labels all = at->pass->labels;
+    const int64_t first = slot * all.stride + at->first;
+    uint8_t *restrict narrow = (uint8_t *)all.data + first;
+    if (all.wide)
+        for (int r = 0; r < count; r++) ((int32_t *)all.data)[first + rows[r]] = labels[r];
+    else if (count == TILE && rows[TILE - 1] - rows[0] == TILE - 1)
+        for (int r = 0, row = rows[0]; r < TILE; r++) narrow[row + r] = (uint8_t)labels[r];
+    else
+        for (int r = 0; r < count; r++) narrow[rows[r]] = (uint8_t)labels[r];
+}
+
+/* The processor cannot foresee the order of the pivots. It follows a long row by itself, once it has begun.
+ */
+static void prefetch_tile(const worker *at, int32_t first)
+{
+    enum { LINE = 64, MOST_LINES = 4 };
+    const int64_t bytes = at->block.columns * kl_dtype_size(at->block.dtype);
+    for (int32_t i = first; i < KL_MIN(first + TILE, at->block.rows); i++)
+        for (int64_t offset = 0; offset < KL_MIN(bytes + LINE - 1, MOST_LINES * LINE); offset += LINE)
+            __builtin_prefetch((const char *)at->block.data + at->order[i] * bytes +
+                               KL_MIN(offset, bytes - 1));
+}
+
+/* The rows rise. */
+static void assign_tile(worker *at, const int32_t *rows, int count, int32_t pivot)
+{
+    const kl_sets sets = at->pass->sets;
+    VARIANT(stage)(&at->rows, at->block, rows, count, at->pass);
+    if (pivot != KL_NO_LABEL || !at->lists_all)
+        VARIANT(list_candidates)(at->list, &at->rows, pivot, at->known, at->all, sets);
+    at->lists_all = pivot == KL_NO_LABEL;
+
+    floats scores[PANEL][VECTORS];
+    const int32_t *places = at->list.places;
+    for (int32_t s = 0, origin = 0, next = 0, in_panel = PANEL; s < sets.count; origin += sets.list[s++].k) {
+        const int32_t begin = next, end = at->list.ends[s];
+        int32_t labels[TILE] __attribute__((aligned(VECTOR_BYTES)));
+        if (begin == end) {
+            for (int r = 0; r < TILE; r++) labels[r] = at->list.sole[s];
+            store_labels(at, sets.list[s].slot, rows, count, labels);
+            continue;
+        }
+        standings now = {0};
+        UNROLLED for (int v = 0; v < VECTORS; v++) now.best[v] = now.second[v] = all_floats(KL_SCREEN_NOBODY);
+        if (at->block.columns == 2) rank_narrow(2, &now, at, begin, next = end);
+        if (at->block.columns == 3) rank_narrow(3, &now, at, begin, next = end);
+        while (next < end) {
+            if (in_panel == PANEL) VARIANT(estimate)(scores, &at->rows, at->all, places + next);
+            in_panel %= PANEL;
+            for (int32_t stop = KL_MIN(end, next + PANEL - in_panel); next < stop; next++)
+                rank(&now, scores[in_panel++], places[next]);
+        }
+
+        for (uint64_t open = conclude(at, &now, origin, labels) & UINT64_MAX >> (64 - count); open;
+             open &= open - 1) {
+            int r = __builtin_ctzll(open);
+            labels[r] = confirm(at, rows[r], sets.list[s], origin, places + begin, end - begin);
+        }
+        store_labels(at, sets.list[s].slot, rows, count, labels);
+    }
+}
+
+static int32_t pivot_of(const worker *at, int32_t row)
+{
+    int32_t label =
+        at->known->set.k ? kl_label(at->pass->labels, at->known->set.slot, at->first + row) : KL_NO_LABEL;
+    return label >= 0 && label < at->known->set.k ? label : KL_NO_LABEL;
+}
+
+static void assign_run(worker *at)
+{
+    const kl_assign_pass *pass = at->pass;
+    const int64_t size = pass->labels.wide ? 4 : 1;
+    for (const kl_set *set = pass->sets.list; set < pass->sets.list + pass->sets.count; set++)
+        memcpy((char *)pass->before.data + (set->slot * pass->before.stride + at->first) * size,
+               (const char *)pass->labels.data + (set->slot * pass->labels.stride + at->first) * size,
+               (size_t)(at->block.rows * size));
+
+    /* A counting sort, after which each start has become its end. */
+    int32_t *starts = at->starts + 1, count = at->known->set.k;
+    memset(at->starts, 0, ((size_t)count + 2) * sizeof *starts);
+    for (int32_t row = 0; row < at->block.rows; row++) starts[pivot_of(at, row) + 1]++;
+    for (int32_t pivot = 0; pivot < count; pivot++) starts[pivot + 1] += starts[pivot];
+    for (int32_t row = 0; row < at->block.rows; row++) at->order[starts[pivot_of(at, row)]++] = row;
+
+    for (int32_t pivot = KL_NO_LABEL, next = 0; pivot < count; next = starts[pivot++])
+        for (; next < starts[pivot]; next += TILE) {
+            if (count > 0) prefetch_tile(at, next + TILE);
+            assign_tile(at, at->order + next, KL_MIN(TILE, starts[pivot] - next), pivot);
+        }
+}
+
+static void assign_runs(kl_device *device, int threads, kl_block block, float *turned, const screened *all,
+                        const kl_assign_pass *pass)
+{
+    const int64_t length = kl_round_up(
+        kl_divide_up(block.rows, kl_round_up(kl_divide_up(block.rows, LONGEST_RUN), threads)), 64);
+    pivots known = VARIANT(find_pivots)(device, threads, length, turned, all, pass);
+    const int64_t each =
+        kl_round_up(length + known.set.k + 2 + all->count + PANEL + 2 * (int64_t)pass->sets.count, 16);
+    int32_t *lists = kl_cpu_scratch(device, threads * each * 4);
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+    for (int64_t first = 0; first < (lists ? block.rows : 0); first += length) {
+        worker at = {block,
+                     first,
+                     pass,
+                     all,
+                     &known,
+                     .rows.turned = turned + omp_get_thread_num() * block.columns * TILE,
+                     .order = lists + omp_get_thread_num() * each};
+        at.block.data = (const char *)block.data + first * block.columns * kl_dtype_size(block.dtype);
+        at.block.rows = KL_MIN(length, block.rows - first);
+        at.starts = at.order + length;
+        at.list.ends = at.starts + known.set.k + 2;
+        at.list.sole = at.list.ends + pass->sets.count;
+        at.list.places = at.list.sole + pass->sets.count;
+        assign_run(&at);
+    }
+    free(lists);
+    free(known.least);
+    free(known.near);
+}
+
+void VARIANT(assign)(kl_device *device, kl_block block, const kl_assign_pass *pass)
+{
+    double start = kl_now_ms();
+    int threads = kl_cpu_threads(device, block.rows * pass->sets.centroids * block.columns / 8);
+    screened all = VARIANT(screen_centroids)(device, threads, block.columns, pass);
+    float *turned = kl_cpu_scratch(device, threads * block.columns * TILE * 4);
+    if (turned && block.rows > 0) assign_runs(device, threads, block, turned, &all, pass);
+    free(turned);
+    free(all.doubled);
+    free(all.norms);
+    kl_cpu_record(device, "assign", start, block, 1);
+}

@@ -1,0 +1,277 @@
+/* Updates clusters' sums for the rows that changed label.
+ *
+ * A block serves one set, a strip of columns and one stretch of the rows. It sorts each span's arrivals and
+ * departures by cluster. Every lane then has work however few they are, and adds a cluster's run in registers
+ * however many. */
+#include "kernels/cuda/cluster/limb_table.cuh"
+#include "kernels/cuda/elements.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int THREADS = 256, ROWS_EACH = 8, SPAN = THREADS * ROWS_EACH, MOST_SHARED_SIZES = 1024;
+constexpr int SPANS =
+    8; /* are looked at together, and sorted together if one's worth of rows or fewer changed */
+
+/* A row's arrival in a cluster, or its departure. */
+struct Entry {
+    static constexpr int ROW_BITS = 14, LABEL_BITS = 31 - ROW_BITS;
+    static_assert(SPANS * SPAN == 1 << ROW_BITS);
+    uint32_t bits;
+
+    static __device__ Entry of(unsigned row, unsigned departs, unsigned label)
+    {
+        return {row | departs << ROW_BITS | label << (ROW_BITS + 1)};
+    }
+    __device__ int row() const { return int(bits % (1 << ROW_BITS)); } /* from the spans' first */
+    __device__ bool departs() const { return bits >> ROW_BITS & 1; }
+    __device__ int32_t label() const { return int32_t(bits >> (ROW_BITS + 1)); } /* its low bits */
+};
+
+struct Changes {
+    Entry entries[2 * SPAN];
+    int starts[THREADS]; /* by label, modulo THREADS */
+    int of_warp[THREADS / WARP];
+    int moved; /* by the block so far */
+    int32_t sizes[MOST_SHARED_SIZES];
+};
+
+/* Eight narrow labels from any row on, which has eight more after them. */
+__device__ uint64_t label_bytes(kl_labels labels, int32_t slot, int64_t first)
+{
+    if (!labels.data) return UINT64_MAX;
+    auto address = reinterpret_cast<uintptr_t>(labels.data) + uint64_t(slot * labels.stride + first);
+    const uint64_t *word = reinterpret_cast<const uint64_t *>(address & ~uintptr_t{7});
+    unsigned shift = unsigned(address & 7) * 8;
+    return shift ? word[0] >> shift | word[1] << (64 - shift) : word[0];
+}
+
+__device__ int32_t label_of(const kl_move_pass &pass, kl_set set, int64_t row, bool before)
+{
+    return !before            ? kl_label(pass.labels, set.slot, row)
+           : pass.before.data ? kl_label(pass.before, set.slot - pass.slots_back, row)
+                              : KL_NO_LABEL;
+}
+
+/* A bit for each of the ROWS_EACH rows from `first` on that changed label. */
+__device__ unsigned changed_rows(const kl_move_pass &pass, kl_set set, int64_t first, int64_t end,
+                                 int64_t block_end)
+{
+    unsigned changed = 0;
+    if (!pass.labels.wide && first + ROWS_EACH <= end && first + 2 * ROWS_EACH <= block_end)
+        return kl_differing_bytes(label_bytes(pass.labels, set.slot, first),
+                                  label_bytes(pass.before, set.slot - pass.slots_back, first));
+    for (int i = 0; i < ROWS_EACH && first + i < end; i++)
+        changed |= unsigned{label_of(pass, set, first + i, false) != label_of(pass, set, first + i, true)}
+                   << i;
+    return changed;
+}
+
+template <typename Visit>
+__device__ void for_each_entry(uint64_t changed, const kl_move_pass &pass, kl_set set, int64_t first,
+                               Visit visit)
+{
+    for (; changed; changed &= changed - 1) {
+        unsigned bit = unsigned(__ffsll(int64_t(changed)) - 1),
+                 row = bit / ROWS_EACH * SPAN + threadIdx.x * ROWS_EACH + bit % ROWS_EACH;
+        int32_t to = label_of(pass, set, first + row, false), from = label_of(pass, set, first + row, true);
+        if (to != KL_NO_LABEL) visit(row, 0U, unsigned(to));
+        if (from != KL_NO_LABEL) visit(row, 1U, unsigned(from));
+    }
+}
+
+/* A counting sort by the whole block, which gives the number of entries. */
+__device__ int sort_changes(Changes &changes, uint64_t changed, const kl_move_pass &pass, kl_set set,
+                            int64_t first)
+{
+    changes.starts[threadIdx.x] = 0;
+    __syncthreads();
+    for_each_entry(changed, pass, set, first, [&](unsigned, unsigned, unsigned label) {
+        atomicAdd(&changes.starts[label % THREADS], 1);
+    });
+    __syncthreads();
+    int own = changes.starts[threadIdx.x], end = own, count = 0;
+    for (int distance = 1; distance < WARP; distance *= 2) {
+        int earlier = __shfl_up_sync(WHOLE_WARP, end, distance);
+        if (lane() >= distance) end += earlier;
+    }
+    if (lane() == WARP - 1) changes.of_warp[threadIdx.x / WARP] = end;
+    __syncthreads();
+    for (unsigned warp = 0; warp < THREADS / WARP; warp++) {
+        if (warp == threadIdx.x / WARP) changes.starts[threadIdx.x] = count + end - own;
+        count += changes.of_warp[warp];
+    }
+    __syncthreads();
+    for_each_entry(changed, pass, set, first, [&](unsigned row, unsigned departs, unsigned label) {
+        changes.entries[atomicAdd(&changes.starts[label % THREADS], 1)] = Entry::of(row, departs, label);
+    });
+    __syncthreads();
+    return count;
+}
+
+/* A lane's net change to one cluster in EACH columns, WARP apart, in the two digits that nearly all values
+ * fit. */
+template <int EACH>
+struct Run {
+    int32_t label = KL_NO_LABEL, size = 0;
+    int64_t parts[EACH][2] = {};
+
+    template <typename T>
+    __device__ void add(const T (&values)[EACH], bool departs, kl_digits cut, const DigitTable &table,
+                        int column)
+    {
+        const double unit = departs ? -cut.unit : cut.unit; /* digits round to even, so they negate exactly */
+        double rests[EACH];
+        bool has_more = false;
+        size += departs ? -1 : 1;
+        for (int i = 0; i < EACH; i++) {
+            rests[i] = double(values[i]) * unit;
+            for (int64_t &part : parts[i]) part += kl_next_digit(&rests[i], cut.radix);
+            has_more |= rests[i] != 0;
+        }
+        if (!has_more) return;
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            for (int digit = 2; rests[i] != 0 && digit < cut.count; digit++)
+                table.add(label, digit, column + i * WARP, kl_next_digit(&rests[i], cut.radix));
+    }
+
+    __device__ void hand_to(const DigitTable &table, int column) const
+    {
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            for (int digit = 0; digit < 2; digit++)
+                if (parts[i][digit] != 0 && digit < table.digits)
+                    table.add(label, digit, column + i * WARP, parts[i][digit]);
+    }
+};
+
+/* Each row of lanes takes a slice of the entries. `x` starts at the spans' first row and the table's first
+ * column. */
+template <int EACH, typename T>
+__device__ void apply_changes(Changes &changes, int count, const DigitTable &table, const T *x,
+                              const kl_move_pass &pass, kl_set set, int64_t first, bool resizing)
+{
+    constexpr int IN_FLIGHT = 4;
+    const int lane_bits = 32 - __clz(min(table.width, WARP) - 1),
+              column = int(threadIdx.x) & ((1 << lane_bits) - 1),
+              slice = ((count << lane_bits) + THREADS - 1) / THREADS,
+              begin = (int(threadIdx.x) >> lane_bits) * slice, end = min(begin + slice, count);
+    if (column >= table.width) return;
+    Run<EACH> run;
+    auto hand_on = [&](int32_t next) {
+        run.hand_to(table, column);
+        if (resizing && column == 0 && run.size != 0) {
+            if (run.label < MOST_SHARED_SIZES) atomicAdd(&changes.sizes[run.label], run.size);
+            else add_to(pass.sizes + set.first + run.label, run.size);
+        }
+        run = {next};
+    };
+    for (int at = begin; at < end; at += IN_FLIGHT) {
+        Entry entries[IN_FLIGHT];
+        T values[IN_FLIGHT][EACH];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            entries[i] = changes.entries[min(at + i, end - 1)];
+            const T *row = x + entries[i].row() * table.columns + column;
+            for (int j = 0; j < EACH; j++)
+                values[i][j] = j == 0 || column + j * WARP < table.width ? __ldg(row + j * WARP) : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            if (at + i >= end) break;
+            int32_t label = set.k <= 1 << Entry::LABEL_BITS
+                                ? entries[i].label()
+                                : label_of(pass, set, first + entries[i].row(), entries[i].departs());
+            if (label != run.label) hand_on(label);
+            run.add(values[i], entries[i].departs(), pass.digits, table, column);
+        }
+    }
+    hand_on(KL_NO_LABEL);
+}
+
+template <typename T, int EACH>
+__global__ void __launch_bounds__(THREADS)
+    move_kernel(kl_block block, kl_move_pass pass, int capacity, int64_t stretch)
+{
+    extern __shared__ uint32_t table_memory[];
+    __shared__ Changes changes;
+    constexpr int64_t STRIP = EACH * WARP;
+    int64_t strips = kl_divide_up(block.columns, STRIP), task = blockIdx.x / pass.sets.count;
+    kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
+    int64_t first_column = task % strips * STRIP, begin = task / strips * stretch,
+            end = min(begin + stretch, block.rows);
+    bool resizing = first_column == 0;
+
+    DigitTable table(table_memory, capacity, set.k, int(min(STRIP, block.columns - first_column)),
+                     pass.sums + int64_t{set.first} * pass.digits.count * block.columns + first_column,
+                     block.columns, pass.digits.count);
+    for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
+        changes.sizes[label] = 0;
+
+    if (threadIdx.x == 0) changes.moved = 0;
+    int moved = 0;
+    for (int64_t first = begin; first < end; first += SPANS * SPAN) {
+        uint64_t changed = 0;
+#pragma unroll
+        for (int span = 0; span < SPANS; span++)
+            changed |= uint64_t{changed_rows(pass, set, first + span * SPAN + threadIdx.x * ROWS_EACH, end,
+                                             block.rows)}
+                       << span * ROWS_EACH;
+        __syncthreads();
+        if (changed) atomicAdd(&changes.moved, __popcll(changed));
+        __syncthreads();
+        const int count = changes.moved - moved;
+        moved += count;
+        for (uint64_t part = count <= SPAN ? UINT64_MAX : UINT8_MAX; count > 0 && part;
+             part = count <= SPAN ? 0 : part << ROWS_EACH)
+            apply_changes<EACH>(changes, sort_changes(changes, changed & part, pass, set, first), table,
+                                static_cast<const T *>(block.data) + first * block.columns + first_column,
+                                pass, set, first, resizing);
+    }
+    if (moved == 0) return;
+    __syncthreads();
+    table.flush();
+    if (!resizing) return;
+    for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
+        add_to(pass.sizes + set.first + label, changes.sizes[label]);
+    if (threadIdx.x == 0) add_to(pass.moved + set.slot, moved);
+}
+
+__global__ void carry_kernel(kl_carry_pass pass, int64_t longest)
+{
+    if (grid_thread() < pass.step * longest)
+        kl_carry_word(&pass, int(grid_thread() / longest), grid_thread() % longest);
+}
+
+} // namespace
+
+void carry(kl_device *device, const kl_carry_pass *pass)
+{
+    const int64_t longest = pass->sets.host_list[pass->sets.count - 1].k * pass->words;
+    launch(device, {"move", 0, kl_divide_up(pass->step * longest, THREADS), THREADS}, carry_kernel, *pass,
+           longest);
+}
+
+void move(kl_device *device, kl_block block, const kl_move_pass *pass)
+{
+    int64_t room = KL_MIN(shared_memory(device), 56 << 10) - int64_t{sizeof(Changes)} - 64;
+    /* Wide rows have few slices, whose runs are then long enough to go straight to global memory. */
+    const int each = block.columns > 2 * WARP ? 4
+                     : block.columns > WARP   ? 2
+                                              : 1,
+              capacity = each > 1 ? 0
+                                  : DigitTable::capacity(pass->sets, block.columns,
+                                                         KL_MIN(pass->digits.count, 2), room);
+    with_float(block.dtype, [&](auto element) {
+        using T = decltype(element);
+        auto kernel = each == 4 ? move_kernel<T, 4> : each == 2 ? move_kernel<T, 2> : move_kernel<T, 1>;
+        int64_t tasks = pass->sets.count * kl_divide_up(block.columns, each * WARP);
+        int64_t stretches = kl_divide_up(8 * resident_blocks(device, kernel, THREADS, capacity * 8), tasks);
+        int64_t stretch = kl_round_up(kl_divide_up(block.rows, stretches), SPAN);
+        launch(device, {"move", 0, tasks * kl_divide_up(block.rows, stretch), THREADS, capacity * 8}, kernel,
+               block, *pass, capacity, stretch);
+    });
+}
+
+} // namespace kl

@@ -1,0 +1,162 @@
+/* Nearest centroids for every set: a screen, and then the canonical distance for what that leaves open. */
+#include <cfloat>
+
+#include "kernels/cuda/cluster/assign.cuh"
+#include "kernels/cuda/elements.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int THREADS = 128, BATCH = 4, MOST_WARPS = 16;
+
+/* A warp takes one list. It sums the canonical distance's terms in another
+ * order, so it can be sure unless the sums are within rounding of each other. */
+template <typename T>
+__global__ void __launch_bounds__(THREADS)
+    duel_kernel(kl_block block, kl_assign_pass pass, Duels duels, Leftovers leftovers)
+{
+    const int64_t warp = grid_thread() / WARP;
+    const int count = warp < duels.list_count ? duels.counts[warp] : 0, columns = int(block.columns);
+    for (int i = 0; i < count; i++) {
+        const Duel duel = duels.lists[warp * duels.room + i];
+        const kl_set set = pass.sets.list[duel.set];
+        const T *x = static_cast<const T *>(block.data) + duel.row * block.columns;
+        const double *a = pass.centroids + (set.first + duel.labels[0]) * block.columns,
+                     *b = pass.centroids + (set.first + duel.labels[1]) * block.columns;
+        double2 sums = {};
+#pragma unroll 4
+        for (int j = lane(); j < columns; j += WARP)
+            sums = {kl_distance_step(sums.x, double(__ldg(x + j)), pass.scale, __ldg(a + j)),
+                    kl_distance_step(sums.y, double(__ldg(x + j)), pass.scale, __ldg(b + j))};
+        sums = across_warp(sums, [](double2 p, double2 q) { return double2{p.x + q.x, p.y + q.y}; });
+        if (lane() > 0) continue;
+        if (fabs(sums.x - sums.y) > (columns + 8) * 2 * DBL_EPSILON * (sums.x + sums.y) + DBL_MIN)
+            kl_set_label(pass.labels, set.slot, duel.row, sums.x < sums.y ? duel.labels[0] : duel.labels[1]);
+        else leftovers.leave_open(duel.set, duel.row);
+    }
+}
+
+struct Choice {
+    double distance = double(INFINITY);
+    int64_t label = INT64_MAX;
+};
+
+__device__ Choice nearer(Choice a, Choice b)
+{
+    return b.distance < a.distance || (b.distance == a.distance && b.label < a.label) ? b : a;
+}
+
+/* One warp's: 32 columns of a batch, and in the end its choices. */
+struct alignas(16) Stage {
+    double at[WARP][BATCH];
+    Choice chosen[BATCH];
+};
+
+/* The block's warps take turns at 32 centroids, one a lane. The rows share each load of a centroid's column,
+ * and their chains of dependent additions overlap. */
+template <typename T>
+__device__ void confirm_batch(const int64_t (&rows)[BATCH], kl_block block, const kl_assign_pass &pass,
+                              kl_set set, const double *turned)
+{
+    extern __shared__ Stage stages[];
+    Stage &stage = stages[threadIdx.x / WARP];
+    const T *x = static_cast<const T *>(block.data);
+    Choice best[BATCH];
+    for (int32_t wanted = int(threadIdx.x); wanted - lane() < set.k; wanted += int(blockDim.x)) {
+        const int32_t label = min(wanted, set.k - 1);
+        const double *centroid = turned + set.first + label;
+        double sums[BATCH] = {};
+        for (int64_t column = 0; column < block.columns; column += WARP) {
+            int width = int(min(int64_t{WARP}, block.columns - column));
+            __syncwarp();
+            for (int r = 0; r < BATCH && lane() < width; r++)
+                stage.at[lane()][r] = double(__ldg(x + rows[r] * block.columns + column + lane()));
+            __syncwarp();
+#pragma unroll 16
+            for (int j = 0; j < width; j++, centroid += pass.sets.centroids) {
+                double coordinate = __ldg(centroid);
+                for (int r = 0; r < BATCH; r++)
+                    sums[r] = kl_distance_step(sums[r], stage.at[j][r], pass.scale, coordinate);
+            }
+        }
+        for (int r = 0; r < BATCH; r++) best[r] = nearer(best[r], {sums[r], label});
+    }
+    for (int r = 0; r < BATCH; r++) {
+        if (r == 0 || rows[r] != rows[r - 1]) best[r] = across_warp(best[r], nearer);
+        else best[r] = best[r - 1];
+        if (lane() == 0) stage.chosen[r] = best[r];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int r = 0; r < BATCH; r++) {
+        if (threadIdx.x != r) continue;
+        Choice choice;
+        for (unsigned warp = 0; warp < blockDim.x / WARP; warp++)
+            choice = nearer(choice, stages[warp].chosen[r]);
+        kl_set_label(pass.labels, set.slot, rows[r],
+                     choice.label == INT64_MAX ? KL_NO_LABEL : int32_t(choice.label));
+    }
+    __syncthreads();
+}
+
+/* A block has `reach` words of a set's bits, one a lane in each warp. It takes the open rows a few at a time.
+ */
+template <typename T>
+__global__ void __launch_bounds__(MOST_WARPS *WARP)
+    confirm_kernel(kl_block block, kl_assign_pass pass, Leftovers leftovers, int reach)
+{
+    const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * reach,
+                  s = pass.sets.count - 1 - blockIdx.x / across; /* the largest tend to be last */
+    uint32_t word = lane() < reach && first + lane() < leftovers.words
+                        ? leftovers.open[s * leftovers.words + first + lane()]
+                        : 0;
+    while (__any_sync(WHOLE_WARP, word)) {
+        int64_t rows[BATCH], row = 0; /* a short batch repeats its last */
+#pragma unroll
+        for (int r = 0; r < BATCH; r++) {
+            int owner = __ffs(int(__ballot_sync(WHOLE_WARP, word))) - 1;
+            if (owner >= 0)
+                row = (first + owner) * WARP + __ffs(int(__shfl_sync(WHOLE_WARP, word, owner))) - 1;
+            if (lane() == owner) word &= word - 1;
+            rows[r] = row;
+        }
+        confirm_batch<T>(rows, block, pass, pass.sets.list[s], leftovers.turned);
+    }
+}
+
+void confirm_labels(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers)
+{
+    const int64_t warps =
+                      KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MOST_WARPS),
+                  blocks_wanted = gpu_of(device).multiprocessors * 64 / warps,
+                  reach = KL_MIN(WARP, kl_divide_up(leftovers.words * pass.sets.count, blocks_wanted));
+    with_float(block.dtype, [&](auto element) {
+        launch(device,
+               {"confirm", 0, kl_divide_up(leftovers.words, reach) * pass.sets.count, int(warps) * WARP,
+                warps * int64_t{sizeof(Stage)}},
+               confirm_kernel<decltype(element)>, block, pass, leftovers, int(reach));
+    });
+}
+
+} // namespace
+
+void settle_duels(kl_device *device, kl_block block, const kl_assign_pass &pass, Duels duels,
+                  Leftovers leftovers)
+{
+    with_float(block.dtype, [&](auto element) {
+        launch(device, {"duels", 0, kl_divide_up(duels.list_count * WARP, THREADS), THREADS},
+               duel_kernel<decltype(element)>, block, pass, duels, leftovers);
+    });
+}
+
+void assign(kl_device *device, kl_block block, const kl_assign_pass *pass)
+{
+    Scratch scratch(device);
+    const int64_t words = kl_divide_up(block.rows, WARP);
+    const Leftovers leftovers = {scratch.take<double>(pass->sets.centroids * block.columns),
+                                 scratch.take<uint32_t>(pass->sets.count * words), words};
+    (block.columns <= NARROW_COLUMNS ? screen_narrow : screen_wide)(device, block, *pass, leftovers);
+    confirm_labels(device, block, *pass, leftovers);
+}
+
+} // namespace kl

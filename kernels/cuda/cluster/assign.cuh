@@ -1,0 +1,90 @@
+/* What the kernels of an assignment share. A screen labels the rows (assign_narrow.cu, assign_wide.cu), and
+ * the few that it leaves open are then settled as the canonical distance would (assign.cu). */
+#pragma once
+
+#include "kernels/cluster/error_bound.h"
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+
+constexpr int NARROW_COLUMNS = 4;
+
+/* What a screen leaves for confirming. */
+struct Leftovers {
+    double *turned; /* [column][centroid]: the centroids as given */
+    uint32_t *open; /* [set][words]: a bit for each row that is to meet all the set's centroids */
+    int64_t words;
+
+    __device__ void leave_open(int s, int64_t row) const
+    {
+        atomicOr(open + s * words + row / WARP, 1U << row % WARP);
+    }
+};
+
+/* A row that only two centroids are left to compete for. */
+struct alignas(16) Duel {
+    int32_t row, set, labels[2];
+};
+
+struct Duels {
+    Duel *lists; /* [list][room] */
+    int *counts; /* [list] */
+    int64_t list_count;
+    int room;
+};
+
+void screen_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers);
+void screen_wide(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers);
+void settle_duels(kl_device *device, kl_block block, const kl_assign_pass &pass, Duels duels,
+                  Leftovers leftovers);
+
+/* A whole warp calls this for one centroid, or for -1 where a place has none. It gives the norm for the
+ * screen, and calls put(quarter, values) with each four of -2 times the screen's coordinates. */
+template <typename Put>
+__device__ float prepare_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int quarters,
+                                  Leftovers leftovers, Put put)
+{
+    const double *centroid = pass.centroids + c * columns;
+    auto coordinate = [&](int64_t j) {
+        return c >= 0 && j < columns ? (centroid[j] - pass.centre[j]) * pass.zoom : 0;
+    };
+    double norm = 0;
+    for (int64_t j = lane(); c >= 0 && j < columns; j += WARP) {
+        norm += coordinate(j) * coordinate(j);
+        leftovers.turned[j * pass.sets.centroids + c] = centroid[j];
+    }
+    norm = sum_across_warp(norm);
+    const bool far = kl_screen_is_far(norm);
+    for (int quarter = lane(); quarter < quarters; quarter += WARP) {
+        float values[4];
+        for (int i = 0; i < 4; i++) values[i] = far ? 0 : float(-2 * coordinate(4 * quarter + i));
+        put(quarter, values);
+    }
+    return c < 0 ? KL_SCREEN_NOBODY : far ? KL_SCREEN_FAR : float(norm);
+}
+
+/* Where one set's labels are, with all that an inner loop would otherwise have to work out. */
+struct LabelRows {
+    char *now, *before;
+
+    static __device__ LabelRows of(const kl_assign_pass &pass, kl_set set)
+    {
+        const int64_t size = pass.labels.wide ? 4 : 1;
+        return {static_cast<char *>(pass.labels.data) + set.slot * pass.labels.stride * size,
+                static_cast<char *>(pass.before.data) + set.slot * pass.before.stride * size};
+    }
+
+    /* It comes from far away. Nothing may look at it before it is stored again. */
+    __device__ int32_t old_label(int64_t row, bool wide) const
+    {
+        return wide ? reinterpret_cast<int32_t *>(now)[row] : reinterpret_cast<uint8_t *>(now)[row];
+    }
+
+    __device__ void replace(int64_t row, bool wide, int32_t old, int32_t label) const
+    {
+        kl_set_label({before, 0, wide}, 0, row, old);
+        kl_set_label({now, 0, wide}, 0, row, label);
+    }
+};
+
+} // namespace kl

@@ -1,0 +1,176 @@
+/* Nearest centroids for rows of up to four columns, which would leave a tensor core mostly multiplying zeros.
+ * A lane keeps a few rows in registers, so that each centroid's broadcast serves them all, and no standing
+ * has to cross lanes. */
+#include "kernels/cuda/cluster/assign.cuh"
+#include "kernels/cuda/elements.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int THREADS = 128, ROWS_EACH = 4, GROUP = 32;
+
+/* Of a few float32 products, as kl_screen_for counts it. Most of it is for the estimates' numbers. */
+constexpr int PRODUCT_ERROR = 47;
+
+struct alignas(16) PlacedSet {
+    LabelRows labels;
+    int32_t k, place;
+};
+
+/* The centroids, each set padded to an even number. */
+struct Prepared {
+    kl_screen screen;
+    PlacedSet *sets;
+    float4 *coordinates; /* [place] */
+    float *norms;        /* [place] */
+};
+
+__host__ __device__ int32_t places_of(kl_set set)
+{
+    return set.k + set.k % 2;
+}
+
+/* A warp prepares one place. */
+__global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Prepared prepared, Leftovers leftovers)
+{
+    const int32_t place = int32_t(grid_thread() / WARP);
+    int32_t label = place;
+    const kl_set *set = pass.sets.list;
+    while (label >= places_of(*set)) label -= places_of(*set++);
+    const float norm = prepare_centroid(label < set->k ? set->first + label : -1, pass, columns, 1, leftovers,
+                                        [&](int, const float(&at)[4]) {
+                                            prepared.coordinates[place] = {at[0], at[1], at[2], at[3]};
+                                        });
+    if (lane() > 0) return;
+    prepared.norms[place] = norm;
+    if (label == 0) prepared.sets[set - pass.sets.list] = {LabelRows::of(pass, *set), set->k, place};
+}
+
+__device__ float numbered(float estimate, unsigned number)
+{
+    return __uint_as_float((__float_as_uint(estimate) & ~(GROUP - 1U)) | number);
+}
+
+/* The two least estimates. Each carries its centroid's number within a group in its low five bits. */
+struct Standing {
+    float best, second;
+
+    __device__ Standing with(Standing other) const
+    {
+        return {fminf(best, other.best), fminf(fminf(second, other.second), fmaxf(best, other.best))};
+    }
+};
+
+template <int COLUMNS>
+struct Row {
+    float at[COLUMNS], norm;
+
+    __device__ float estimate(float4 centroid, float centroid_norm) const
+    {
+        const float coordinates[] = {centroid.x, centroid.y, centroid.z, centroid.w};
+        float sum = norm + centroid_norm;
+        for (int j = 0; j < COLUMNS; j++) sum = fmaf(at[j], coordinates[j], sum);
+        return sum;
+    }
+};
+
+template <typename T, int COLUMNS>
+__device__ Row<COLUMNS> load_row(kl_block block, int64_t row, const kl_assign_pass &pass)
+{
+    const T *x = static_cast<const T *>(block.data) + row * block.columns;
+    Row<COLUMNS> loaded = {};
+    for (int j = 0; j < COLUMNS; j++) {
+        if (j < block.columns)
+            loaded.at[j] = float(fma(__ldg(x + j), T(pass.scale), -T(pass.centre[j])) * T(pass.zoom));
+        loaded.norm = fmaf(loaded.at[j], loaded.at[j], loaded.norm);
+    }
+    return loaded;
+}
+
+template <int COLUMNS>
+__device__ void screen_group(Standing (&standings)[ROWS_EACH], const Row<COLUMNS> (&rows)[ROWS_EACH],
+                             const Prepared &prepared, int32_t place, unsigned count)
+{
+    const float4 *centroids = prepared.coordinates + place;
+    const float2 *norms = reinterpret_cast<const float2 *>(prepared.norms + place);
+    for (Standing &standing : standings) standing = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY};
+#pragma unroll 2
+    for (unsigned number = 0; number < count; number += 2) {
+        const float4 first = __ldg(centroids++), second = __ldg(centroids++);
+        const float2 norm = __ldg(norms++);
+        for (int r = 0; r < ROWS_EACH; r++) {
+            float a = numbered(rows[r].estimate(first, norm.x), number),
+                  b = numbered(rows[r].estimate(second, norm.y), number + 1);
+            standings[r] = standings[r].with({fminf(a, b), fmaxf(a, b)});
+        }
+    }
+}
+
+/* `shares` warps take the same rows, and divide the sets among them. */
+template <typename T, int COLUMNS>
+__global__ void __launch_bounds__(THREADS, 6)
+    narrow_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, Leftovers leftovers, int shares)
+{
+    const int64_t warp = grid_thread() / WARP, first = warp / shares * (ROWS_EACH * WARP);
+    if (first >= block.rows) return;
+    const int count = int(min(block.rows - first, int64_t{ROWS_EACH * WARP}));
+    const bool wide = pass.labels.wide;
+    Row<COLUMNS> rows[ROWS_EACH];
+    for (int r = 0; r < ROWS_EACH; r++)
+        rows[r] = load_row<T, COLUMNS>(block, first + min(r * WARP + lane(), count - 1), pass);
+
+    for (int s = int(warp % shares); s < pass.sets.count; s += shares) {
+        const PlacedSet set = prepared.sets[s];
+        int32_t before[ROWS_EACH] = {}, labels[ROWS_EACH] = {};
+        Standing overall[ROWS_EACH], standings[ROWS_EACH];
+#pragma unroll
+        for (int r = 0; r < ROWS_EACH; r++) {
+            if (r * WARP + lane() < count) before[r] = set.labels.old_label(first + lane() + r * WARP, wide);
+            overall[r] = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY};
+        }
+        for (int32_t group = 0; group < set.k; group += GROUP) {
+            screen_group(standings, rows, prepared, set.place + group, unsigned(min(set.k - group, GROUP)));
+            for (int r = 0; r < ROWS_EACH; r++) {
+                if (standings[r].best < overall[r].best)
+                    labels[r] = group + (__float_as_int(standings[r].best) & (GROUP - 1));
+                overall[r] = overall[r].with(standings[r]);
+            }
+        }
+#pragma unroll
+        for (int r = 0; r < ROWS_EACH; r++) {
+            bool present = r * WARP + lane() < count,
+                 open = present &&
+                        !KL_SCREEN_SETTLES(prepared.screen, overall[r].best, overall[r].second, rows[r].norm);
+            const unsigned word = __ballot_sync(WHOLE_WARP, open);
+            if (!present) continue;
+            if (lane() == 0) leftovers.open[s * leftovers.words + first / WARP + r] = word;
+            set.labels.replace(first + lane() + r * WARP, wide, before[r], labels[r]);
+        }
+    }
+}
+
+} // namespace
+
+void screen_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers)
+{
+    Scratch scratch(device);
+    int64_t places = 0;
+    for (int s = 0; s < pass.sets.count; s++) places += places_of(pass.sets.host_list[s]);
+    const Prepared prepared = {kl_screen_for(block.columns, PRODUCT_ERROR, 1),
+                               scratch.take<PlacedSet>(pass.sets.count), scratch.take<float4>(places),
+                               scratch.take<float>(places)};
+    launch(device, {"prepare", 0, places / 2, 2 * WARP}, prepare_kernel, pass, block.columns, prepared,
+           leftovers);
+
+    int64_t tiles = kl_divide_up(block.rows, ROWS_EACH * WARP);
+    int shares =
+        int(KL_MIN(pass.sets.count, kl_divide_up(gpu_of(device).multiprocessors * int64_t{96}, tiles)));
+    with_float(block.dtype, [&](auto element) {
+        using T = decltype(element);
+        launch(device, {"assign", bytes_of(block), kl_divide_up(tiles * shares * WARP, THREADS), THREADS},
+               block.columns <= 2 ? narrow_kernel<T, 2> : narrow_kernel<T, NARROW_COLUMNS>, block, pass,
+               prepared, leftovers, shares);
+    });
+}
+
+} // namespace kl

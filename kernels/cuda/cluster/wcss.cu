@@ -1,0 +1,80 @@
+/* Sums each cluster's distances to its mean. A lane takes a row, and a block one set. Blocks are large, so
+ * that a multiprocessor's cache need hold only one set's means. */
+#include "kernels/cuda/cluster/limb_table.cuh"
+#include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/row_tile.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int MOST_THREADS = 1024;
+constexpr int64_t TABLE_ROOM = 12 << 10, MOST_SHARED = 156 << 10;
+
+/* highs: [column][centroid], so that a warp's rows find their means in a few lines of the cache. */
+__global__ void turn_kernel(kl_spread_pass pass, int64_t columns, double *highs)
+{
+    const int64_t j = grid_thread() / pass.sets.centroids, c = grid_thread() % pass.sets.centroids;
+    if (j < columns) highs[grid_thread()] = pass.means[c * columns + j].high;
+}
+
+template <typename T, bool LOW_PARTS>
+__global__ void __launch_bounds__(MOST_THREADS)
+    spread_kernel(kl_block block, kl_spread_pass pass, const double *highs, int capacity)
+{
+    extern __shared__ __align__(8) uint32_t table_memory[]; /* and then the tiles */
+    RowTile<T> &tile = reinterpret_cast<RowTile<T> *>(table_memory + 2 * capacity)[threadIdx.x / WARP];
+    kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
+    DigitTable table(table_memory, capacity, set.k, 2,
+                     pass.sums + int64_t{set.first} * pass.squares.count * 2, 2, pass.squares.count);
+    __syncthreads();
+
+    int64_t stride = int64_t{gridDim.x} / pass.sets.count * blockDim.x;
+    for (int64_t row = int64_t{blockIdx.x} / pass.sets.count * blockDim.x + threadIdx.x;
+         row - lane() < block.rows; row += stride) {
+        int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
+        const int64_t c = set.first + max(label, 0);
+        const double *high = highs + c;
+        double distance = 0;
+        for (int64_t column = 0; column < block.columns; column += WARP) {
+            int width = tile.stage(block, row - lane(), column);
+#pragma unroll 8
+            for (int j = 0; j < width; j++, high += pass.sets.centroids) {
+                const double x = double(tile.at[lane()][j]);
+                distance = LOW_PARTS ? kl_mean_distance_step(distance, x, pass.scale,
+                                                             pass.means[c * block.columns + column + j])
+                                     : kl_distance_step(distance, x, pass.scale, __ldg(high));
+            }
+        }
+        if (label == KL_NO_LABEL) continue;
+        table.add_value(distance, pass.squares, 0, label);
+        table.add_value(sqrt(distance), pass.roots, 1, label);
+    }
+    __syncthreads();
+    table.flush();
+}
+
+} // namespace
+
+void spread(kl_device *device, kl_block block, const kl_spread_pass *pass)
+{
+    int capacity = DigitTable::capacity(pass->sets, 2, KL_MIN(pass->squares.count, 12), TABLE_ROOM);
+    Scratch scratch(device);
+    const int64_t count = pass->sets.centroids * block.columns;
+    double *highs = scratch.take<double>(count);
+    launch(device, {"prepare", 0, kl_divide_up(count, MOST_THREADS), MOST_THREADS}, turn_kernel, *pass,
+           block.columns, highs);
+    with_float(block.dtype, [&](auto element) {
+        using T = decltype(element);
+        auto kernel = pass->needs_low_parts ? spread_kernel<T, true> : spread_kernel<T, false>;
+        const int64_t room = KL_MIN(shared_memory(device), MOST_SHARED) - capacity * 8,
+                      warps = KL_MIN(room / int64_t{sizeof(RowTile<T>)}, MOST_THREADS / WARP),
+                      stretches = KL_MIN(kl_divide_up(16 * gpu_of(device).multiprocessors, pass->sets.count),
+                                         kl_divide_up(block.rows, warps * WARP));
+        launch(device,
+               {"spread", bytes_of(block), pass->sets.count * stretches, int(warps) * WARP,
+                capacity * 8 + warps * int64_t{sizeof(RowTile<T>)}},
+               kernel, block, *pass, highs, capacity);
+    });
+}
+
+} // namespace kl

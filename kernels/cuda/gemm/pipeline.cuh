@@ -1,0 +1,144 @@
+/* Brings a run of panels' chunks from global memory through a ring in shared memory, for all of a block's
+ * warps. Each warp takes every chunk, in order. On Hopper the warps need not keep in step: the last to be
+ * done with a chunk has the copy engine replace it. */
+#pragma once
+
+#include <cuda_pipeline.h>
+
+#include "kernels/cuda/gemm/tile.cuh"
+
+namespace kl {
+
+/* Keeps a warp's pointer to shared memory in a register. The compiler would work it out anew in inner loops,
+ * from special registers that are slow to read. */
+template <typename T>
+__device__ T *found_once(T *shared)
+{
+    return static_cast<T *>(
+        __cvta_shared_to_generic(__shfl_sync(WHOLE_WARP, unsigned(__cvta_generic_to_shared(shared)), 0)));
+}
+
+class PanelFeed {
+  public:
+    static constexpr unsigned STAGES = 4;
+
+    struct Stage {
+        PanelChunk chunk;
+        uint64_t filled; /* a barrier */
+        unsigned done;   /* warps */
+    };
+
+    using Ring = Stage[STAGES];
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
+        : source(source), count(count), first(unsigned(__cvta_generic_to_shared(found_once(ring)))),
+          now(first)
+    {
+        const unsigned own = first + threadIdx.x * unsigned{sizeof(Stage)};
+        if (threadIdx.x < STAGES) {
+            stage_at(own).done = 0;
+            asm volatile("mbarrier.init.shared.b64 [%0], 1;\n"
+                         "fence.proxy.async.shared::cta;" ::"r"(own + FILLED)
+                         : "memory");
+        }
+        __syncthreads();
+        if (threadIdx.x < STAGES) copy(threadIdx.x, own);
+        __syncwarp();
+    }
+
+    __device__ const PanelChunk &await()
+    {
+        asm volatile("{ .reg .pred filled;\n"
+                     "again: mbarrier.try_wait.parity.shared.b64 filled, [%0], %1;\n"
+                     "@!filled bra again; }" ::"r"(now + FILLED),
+                     "r"(at / STAGES % 2)
+                     : "memory");
+        return stage_at(now).chunk;
+    }
+
+    /* The chunk in hand may still be in use, but the products of the one before must have been awaited. */
+    __device__ void advance()
+    {
+        const unsigned others = blockDim.x / WARP - 1;
+        if (lane() == 0 && at > 0 && atomicInc(&stage_at(before).done, others) == others)
+            copy(at - 1 + STAGES, before);
+        __syncwarp();
+        before = now;
+        now = ++at % STAGES ? now + unsigned{sizeof(Stage)} : first;
+    }
+
+  private:
+    static constexpr unsigned FILLED = offsetof(Stage, filled);
+    const PanelChunk *source;
+    unsigned count, at = 0;
+    unsigned first, now, before = 0; /* stages' addresses */
+
+    static __device__ Stage &stage_at(unsigned address)
+    {
+        return *static_cast<Stage *>(__cvta_shared_to_generic(address));
+    }
+
+    __device__ void copy(unsigned number, unsigned stage) const
+    {
+        if (number >= count) return;
+        asm volatile(
+            "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;\n"
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                stage),
+            "l"(__cvta_generic_to_global(source + number)), "n"(sizeof(PanelChunk)), "r"(stage + FILLED)
+            : "memory");
+    }
+#else
+    __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
+        : ring(ring), source(source), count(count)
+    {
+        for (unsigned number = 0; number < STAGES - 1; number++) copy(number);
+    }
+
+    __device__ const PanelChunk &await()
+    {
+        __pipeline_wait_prior(STAGES - 2);
+        __syncthreads();
+        copy(at + STAGES - 1);
+        return ring[at % STAGES].chunk;
+    }
+
+    __device__ void advance()
+    {
+        at++;
+    }
+
+  private:
+    Ring &ring;
+    const PanelChunk *source;
+    unsigned count, at = 0;
+
+    __device__ void copy(unsigned number)
+    {
+        for (unsigned i = threadIdx.x; number < count && i < sizeof(PanelChunk) / 16; i += blockDim.x)
+            __pipeline_memcpy_async(reinterpret_cast<uint4 *>(&ring[number % STAGES].chunk) + i,
+                                    reinterpret_cast<const uint4 *>(source + number) + i, 16);
+        __pipeline_commit();
+    }
+#endif
+};
+
+/* Adds the rows' products with the feed's next chunk. With a panel's first, the totals start from its
+ * `norms`. load_next() may replace the rows. */
+template <typename Load>
+__device__ void add_chunk(Products &totals, const RowChunk &rows, PanelFeed &feed, bool is_first,
+                          const float *norms, Load load_next)
+{
+    Products sums;
+    start_products(sums, rows, feed.await());
+    feed.advance();
+    if (is_first) start_from(totals, norms);
+    await_products(sums);
+    load_next();
+#pragma unroll
+    for (int tile = 0; tile < PANEL_TILES; tile++)
+        for (int i = 0; i < 4; i++) totals[tile][i] += sums[tile][i];
+}
+
+} // namespace kl

@@ -1,0 +1,127 @@
+/* The passes of kernels/similarity/soft_cosine.h. */
+#include <cub/device/device_scan.cuh>
+
+#include "kernels/cuda/cub.cuh"
+
+namespace kl {
+namespace {
+
+constexpr int THREADS = 256, WARPS = THREADS / WARP;
+static_assert(KL_QUERY_GROUP == WARP);
+
+__global__ void count_links(kl_links pairs)
+{
+    if (grid_thread() >= pairs.count) return;
+    kl_link link = pairs.links[grid_thread()];
+    atomicAdd(&pairs.row_starts[link.row + 1], 1);
+    atomicAdd(&pairs.column_starts[link.column], 1);
+}
+
+/* Each column's end counts down to its start. */
+__global__ void place_links(kl_links pairs)
+{
+    int64_t i = grid_thread();
+    if (i < pairs.count)
+        pairs.by_column[atomicSub(&pairs.column_starts[pairs.links[i].column], 1) - 1] = int32_t(i);
+}
+
+/* A warp to a bag, and a lane to a term. */
+__global__ void find_units(kl_units_pass pass)
+{
+    int64_t bag = pass.first + grid_thread() / WARP;
+    if (bag >= pass.first + pass.count) return;
+    const int32_t *terms = pass.bags.terms + pass.bags.starts[bag];
+    const double *weights = pass.bags.weights + pass.bags.starts[bag];
+    int32_t length = int32_t(pass.bags.starts[bag + 1] - pass.bags.starts[bag]);
+    double product = 0;
+    for (int32_t first = 0; first < length; first += WARP) {
+        int32_t i = first + lane(), count;
+        double share = 0;
+        if (i < length) {
+            const kl_link *below = kl_links_below(&pass.matrix, terms[i], &count);
+            share = kl_own_share(weights[i], kl_shared_sum(below, count, terms, weights, i));
+        }
+        for (int from = 0; from < WARP; from++) product += __shfl_sync(WHOLE_WARP, share, from);
+    }
+    if (lane() == 0) pass.units[bag] = kl_unit_for(product);
+}
+
+/* A block to a query. spread: [group][term][query of the group]. */
+__global__ void spread_queries(kl_products_pass pass, double *spread)
+{
+    const int64_t *starts = pass.queries.starts + pass.first_row + blockIdx.x;
+    spread += int64_t{blockIdx.x} / WARP * WARP * pass.matrix.own.terms + blockIdx.x % WARP;
+    for (int64_t at = starts[0]; at < starts[1]; at++) {
+        kl_spread_term(&pass.matrix, pass.queries.terms[at], pass.queries.weights[at], spread, WARP,
+                       int(threadIdx.x), THREADS);
+        __syncthreads();
+    }
+}
+
+/* A block scores 32 documents against a group of queries, a lane to a query, and turns the square in shared
+ * memory to write it by rows. The blocks of one group run together, which keeps its spread in the cache. */
+__global__ void __launch_bounds__(THREADS) score_documents(kl_products_pass pass, const double *spread)
+{
+    __shared__ double raw[WARP][WARP + 1];
+    const kl_bags &bags = pass.documents;
+    int64_t across = kl_divide_up(bags.count, WARP), first = blockIdx.x % across * WARP,
+            row = blockIdx.x / across * WARP;
+    int warp = int(threadIdx.x) / WARP;
+    spread += row * pass.matrix.own.terms + lane();
+    for (int i = warp; i < KL_MIN(WARP, bags.count - first); i += WARPS) {
+        const int32_t *terms = bags.terms + bags.starts[first + i];
+        const double *weights = bags.weights + bags.starts[first + i];
+        int length = int(bags.starts[first + i + 1] - bags.starts[first + i]);
+        double sum = 0;
+#pragma unroll 8
+        for (int at = 0; at < length; at++)
+            sum = fma(__ldg(spread + int64_t{terms[at]} * WARP), weights[at], sum);
+        raw[lane()][i] = sum;
+    }
+    __syncthreads();
+    int64_t document = first + lane();
+    uint32_t clipped = 0;
+    for (int i = warp; document < bags.count && i < KL_MIN(WARP, pass.rows - row); i += WARPS)
+        pass.scores[(row + i) * bags.count + document] =
+            kl_score_of(&pass, raw[i][lane()], pass.first_row + row + i, document, &clipped);
+    uint64_t all = across_warp(uint64_t{clipped}, [](uint64_t x, uint64_t y) { return x + y; });
+    if (lane() == 0) add_to(pass.clipped, all);
+}
+
+} // namespace
+
+void index_links(kl_device *device, const kl_links *pairs)
+{
+    cudaStream_t stream = gpu_of(device).stream;
+    int64_t bytes = (int64_t{pairs->terms} + 1) * 4;
+    Launch shape = {"index", pairs->count * int64_t{sizeof(kl_link)}, kl_divide_up(pairs->count, THREADS),
+                    THREADS};
+    fill(device, pairs->row_starts, 0, bytes);
+    fill(device, pairs->column_starts, 0, bytes);
+    launch(device, shape, count_links, *pairs);
+    for (int32_t *starts : {pairs->row_starts, pairs->column_starts})
+        run_cub(device, "index", bytes, [&](void *working, size_t &size) {
+            return cub::DeviceScan::InclusiveSum(working, size, starts, starts, pairs->terms + 1, stream);
+        });
+    launch(device, shape, place_links, *pairs);
+}
+
+void units(kl_device *device, const kl_units_pass *pass)
+{
+    launch(device, {"units", 0, kl_divide_up(pass->count, WARPS), THREADS}, find_units, *pass);
+}
+
+void products(kl_device *device, const kl_products_pass *pass)
+{
+    int64_t groups = kl_divide_up(pass->rows, WARP), size = groups * WARP * pass->matrix.own.terms;
+    Scratch scratch(device);
+    double *spread = scratch.take<double>(size);
+    fill(device, spread, 0, size * 8);
+    launch(device, {"spread", size * 8, pass->rows, THREADS}, spread_queries, *pass, spread);
+    launch(device,
+           {"products", pass->rows * pass->documents.count * 8,
+            groups * kl_divide_up(pass->documents.count, WARP), THREADS},
+           score_documents, *pass, spread);
+}
+
+} // namespace kl

@@ -1,0 +1,121 @@
+/* Soft cosines between bags of weighted terms.
+ *
+ * A query is spread over its terms' neighbours, into a dense vector. Its product with a document is then one
+ * multiply-add for each of the document's terms, and a group of queries shares each of those reads. Every sum
+ * runs in the order of the terms, so the back ends agree to the bit. */
+#pragma once
+
+#include "kernels/similarity/cosine.h"
+
+enum { KL_QUERY_GROUP = 32 };
+
+typedef struct {
+    int64_t count;
+    const int64_t *starts; /* [count + 1] */
+    const int32_t *terms;  /* rising, within a bag */
+    const double *weights;
+} kl_bags;
+
+/* Pairs of terms, each once, with the greater as its row. The `index_links` pass fills the last three. */
+typedef struct {
+    int32_t terms, count;
+    const kl_link *links;                /* [count], by row and then column */
+    int32_t *row_starts, *column_starts; /* [terms + 1] */
+    int32_t *by_column;                  /* [count] the links' numbers, in no order within a column */
+} kl_links;
+
+/* The collection's terms come first. Terms that only the queries have follow, and are the rows of `added`. */
+typedef struct {
+    kl_links own, added;
+} kl_term_matrix;
+
+/* Gives each bag 1 over the root of its product with itself, or 0 if that product is not positive. */
+typedef struct {
+    kl_term_matrix matrix;
+    kl_bags bags;
+    int64_t first, count;
+    double *units; /* [all bags] */
+} kl_units_pass;
+
+typedef struct {
+    kl_term_matrix matrix;
+    kl_bags queries, documents;
+    int64_t first_row, rows;                    /* of the queries */
+    const double *query_units, *document_units; /* NULL leaves the products raw */
+    double *scores;                             /* [rows][documents] */
+    uint64_t *clipped;                          /* is added to */
+} kl_products_pass;
+
+/* A term's links to lesser terms. */
+KL_INLINE const kl_link *kl_links_below(const kl_term_matrix *matrix, int32_t term, int32_t *count)
+{
+    bool is_own = term < matrix->own.terms;
+    const int32_t *starts = is_own ? matrix->own.row_starts : matrix->added.row_starts;
+    *count = starts[term + 1] - starts[term];
+    return (is_own ? matrix->own.links : matrix->added.links) + starts[term];
+}
+
+/* The sum of link x weight over the terms that are both in a row of links and in a bag. Whichever list is
+ * behind catches up by bisection. */
+KL_INLINE double kl_shared_sum(const kl_link *links, int32_t link_count, const int32_t *terms,
+                               const double *weights, int32_t term_count)
+{
+    double sum = 0;
+    for (int32_t link = 0, term = 0; link < link_count && term < term_count;) {
+        int32_t column = links[link].column, wanted = terms[term];
+        if (column == wanted) sum = fma(links[link++].value, weights[term++], sum);
+        if (column == wanted) continue;
+        bool links_lag = column < wanted;
+        int32_t low = (links_lag ? link : term) + 1, high = links_lag ? link_count : term_count;
+        while (low < high) {
+            int32_t middle = low + (high - low) / 2;
+            if (links_lag ? links[middle].column < wanted : terms[middle] < column) low = middle + 1;
+            else high = middle;
+        }
+        if (links_lag) link = low;
+        else term = low;
+    }
+    return sum;
+}
+
+/* What one term adds to a bag's product with itself, given its shared sum with the lesser terms. */
+KL_INLINE double kl_own_share(double weight, double shared)
+{
+    return weight * fma(2.0, shared, weight);
+}
+
+KL_INLINE double kl_unit_for(double product)
+{
+    return product > 0 ? 1 / sqrt(product) : 0;
+}
+
+/* Spreads one of a query's terms into spread[term * stride]. `workers` share the work, and touch no place
+ * twice. */
+KL_INLINE void kl_spread_term(const kl_term_matrix *matrix, int32_t term, double weight, double *spread,
+                              int64_t stride, int worker, int workers)
+{
+    int32_t count;
+    const kl_link *below = kl_links_below(matrix, term, &count);
+    for (int32_t i = worker; i < count && below[i].column < matrix->own.terms; i += workers)
+        spread[below[i].column * stride] = fma(below[i].value, weight, spread[below[i].column * stride]);
+    if (term >= matrix->own.terms) return;
+    if (worker == 0) spread[term * stride] += weight;
+    for (int64_t i = (int64_t)matrix->own.column_starts[term] + worker;
+         i < matrix->own.column_starts[term + 1]; i += workers) {
+        kl_link above = matrix->own.links[matrix->own.by_column[i]];
+        spread[above.row * stride] = fma(above.value, weight, spread[above.row * stride]);
+    }
+}
+
+/* Never NaN, so that scores can be ranked. */
+KL_INLINE double kl_score_of(const kl_products_pass *pass, double raw, int64_t query, int64_t document,
+                             uint32_t *clipped)
+{
+    double score = raw;
+    if (pass->query_units)
+        score = kl_rounded_score(raw * pass->query_units[query] * pass->document_units[document]);
+    if (!(fabs(score) > 0)) return 0;
+    if (!pass->query_units) return score;
+    *clipped += fabs(score) > 1;
+    return kl_clipped(score);
+}

@@ -1,0 +1,48 @@
+/* Each row's best N columns, kept as more scores come. */
+#pragma once
+
+#include "kernels/similarity/cosine.h"
+
+/* With every bit set it is an empty place, which any match beats. */
+typedef struct {
+    double score;
+    int64_t index;
+} kl_match;
+
+typedef struct {
+    int64_t first_row, rows, top;
+    const double *scores; /* [rows][count]; or NULL, and then */
+    const kl_link *links; /* [count], by row */
+    int64_t count;
+    int64_t row_offset, column_offset; /* what the rows and columns offered are counted from */
+    bool skips_own;                    /* row r is column r + own */
+    int64_t own;
+    kl_match *best; /* [row][top], best first */
+} kl_rank_pass;
+
+KL_INLINE bool kl_beats(kl_match a, kl_match b)
+{
+    return !(a.score <= b.score) || (a.score == b.score && a.index < b.index);
+}
+
+/* Where a row's scores or links start. The next row's start is their end. */
+KL_INLINE int64_t kl_first_offer(const kl_rank_pass *pass, int64_t row)
+{
+    if (pass->scores) return (row - pass->first_row) * pass->count;
+    int64_t low = 0;
+    for (int64_t high = pass->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (pass->links[middle].row < row) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+/* Whether offer `at`, of a row whose first is `first`, should take a place from `last`. */
+KL_INLINE bool kl_is_offered(const kl_rank_pass *pass, int64_t row, int64_t first, int64_t at, kl_match last,
+                             kl_match *offer)
+{
+    offer->score = pass->scores ? pass->scores[at] : pass->links[at].value;
+    offer->index = pass->column_offset + (pass->scores ? at - first : pass->links[at].column);
+    return kl_beats(*offer, last) && !(pass->skips_own && offer->index == pass->row_offset + row + pass->own);
+}
