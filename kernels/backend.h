@@ -5,27 +5,13 @@
  * caller need check only after `wait` or `download`. */
 #pragma once
 
-#include "kernels/cluster/pairwise.h"
-#include "kernels/cluster/sample_row.h"
-#include "kernels/cluster/sums.h"
-#include "kernels/count/count.h"
-#include "kernels/data/arithmetic.h"
-#include "kernels/similarity/soft_cosine.h"
-#include "kernels/similarity/top_k.h"
+#include "kernels/passes.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 typedef struct kl_device kl_device;
-
-/* Consecutive rows of an array. Clustering passes take float32 or float64; the others any type. */
-typedef struct {
-    const void *data; /* [rows][columns] */
-    kl_dtype dtype;
-    int64_t rows, columns;
-    int64_t first_row; /* in the whole array */
-} kl_block;
 
 typedef enum { KL_INIT, KL_READ, KL_UPLOAD, KL_KERNEL, KL_DOWNLOAD, KL_PHASES } kl_phase;
 
@@ -49,37 +35,14 @@ typedef struct {
     int64_t (*capacity)(kl_device *); /* the bytes in use and those that could still be had */
     void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
 
-    /* NULL too: these save sending a GPU what it can make from rows that it has. */
-    void (*normalise)(kl_device *, const kl_normalise_pass *);
-    void (*pack)(kl_device *, kl_block, const kl_pack_pass *);
-
     void (*fill)(kl_device *, void *memory, int byte, int64_t bytes);
     void (*wait)(kl_device *);
     void (*close)(kl_device *);
 
-    void (*convert)(kl_device *, kl_block, void *to, kl_dtype dtype);
-    void (*arithmetic)(kl_device *, kl_block, const kl_arithmetic_pass *);
-    void (*extent)(kl_device *, kl_block, kl_extent *widened);
-    void (*count)(kl_device *, kl_block, const kl_count_pass *);
-    void (*distinct)(kl_device *, kl_block, const kl_distinct_pass *);
-    void (*assign)(kl_device *, kl_block, const kl_assign_pass *);
-    void (*move)(kl_device *, kl_block, const kl_move_pass *);
-    void (*carry)(kl_device *, const kl_carry_pass *);
-    void (*centre)(kl_device *, const kl_centre_pass *);
-    void (*spread)(kl_device *, kl_block, const kl_spread_pass *);
-    void (*score)(kl_device *, kl_block, const kl_score_pass *);
-    void (*draw)(kl_device *, kl_block, const kl_draw_pass *);
-    void (*pairs)(kl_device *, kl_block, const kl_pairs_pass *);
-    void (*pair_scores)(kl_device *, int64_t queries, const kl_pairs_pass *);
-
-    void (*directions)(kl_device *, const kl_directions *);
-    void (*screen)(kl_device *, const kl_screen_pass *);
-    void (*confirm)(kl_device *, const kl_confirm_pass *);
-    void (*cosines)(kl_device *, const kl_window *, double *scores);
-    void (*rank)(kl_device *, const kl_rank_pass *);
-    void (*index_links)(kl_device *, const kl_links *);
-    void (*units)(kl_device *, const kl_units_pass *);
-    void (*products)(kl_device *, const kl_products_pass *);
+#define KL_PASS_MEMBER(name, ...) void (*name)(kl_device *, __VA_ARGS__);
+    KL_EACH_PASS(KL_PASS_MEMBER)
+    KL_EACH_GPU_PASS(KL_PASS_MEMBER) /* NULL on the CPU */
+#undef KL_PASS_MEMBER
 } kl_backend;
 
 /* What a device needs from whoever is using it. */

@@ -11,29 +11,11 @@
 #define EXPANDED(name, isa) JOINED(name, isa)
 #define VARIANT(name) EXPANDED(name, KL_ISA)
 
-void VARIANT(convert)(kl_device *device, kl_block block, void *to, kl_dtype dtype);
-void VARIANT(arithmetic)(kl_device *device, kl_block block, const kl_arithmetic_pass *pass);
-void VARIANT(extent)(kl_device *device, kl_block block, kl_extent *widened);
-void VARIANT(count)(kl_device *device, kl_block block, const kl_count_pass *pass);
+#define PROTOTYPE(name, ...) void VARIANT(name)(kl_device * device, __VA_ARGS__);
+KL_EACH_PASS(PROTOTYPE)
+#undef PROTOTYPE
+
 void VARIANT(count_by_strategy)(kl_device *device, kl_block block, const kl_count_pass *pass);
-void VARIANT(distinct)(kl_device *device, kl_block block, const kl_distinct_pass *pass);
-void VARIANT(assign)(kl_device *device, kl_block block, const kl_assign_pass *pass);
-void VARIANT(move)(kl_device *device, kl_block block, const kl_move_pass *pass);
-void VARIANT(carry)(kl_device *device, const kl_carry_pass *pass);
-void VARIANT(centre)(kl_device *device, const kl_centre_pass *pass);
-void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pass);
-void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass);
-void VARIANT(draw)(kl_device *device, kl_block block, const kl_draw_pass *pass);
-void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass);
-void VARIANT(pair_scores)(kl_device *device, int64_t queries, const kl_pairs_pass *pass);
-void VARIANT(directions)(kl_device *device, const kl_directions *rows);
-void VARIANT(screen)(kl_device *device, const kl_screen_pass *pass);
-void VARIANT(confirm)(kl_device *device, const kl_confirm_pass *pass);
-void VARIANT(cosines)(kl_device *device, const kl_window *window, double *scores);
-void VARIANT(rank)(kl_device *device, const kl_rank_pass *pass);
-void VARIANT(index_links)(kl_device *device, const kl_links *pairs);
-void VARIANT(units)(kl_device *device, const kl_units_pass *pass);
-void VARIANT(products)(kl_device *device, const kl_products_pass *pass);
 
 /* The slots of `count` elements from `first` on, by the pass's rule. */
 void VARIANT(find_slots)(kl_block block, const kl_count_pass *pass, int64_t first, int count,

@@ -30,11 +30,10 @@ void close(kl_device *device)
     device->state = nullptr;
 }
 
-const kl_backend backend = {allocate, release,  upload,      upload_beside, capacity,   download,   normalise,
-                            pack,     fill,     wait,        close,         convert,    arithmetic, extent,
-                            count,    distinct, assign,      move,          carry,      centre,     spread,
-                            score,    draw,     pairs,       pair_scores,   directions, screen,     confirm,
-                            cosines,  rank,     index_links, units,         products};
+#define ENTRY(name, ...) name,
+const kl_backend backend = {
+    allocate, release, upload, upload_beside, capacity,
+    download, fill,    wait,   close,         KL_EACH_PASS(ENTRY) KL_EACH_GPU_PASS(ENTRY)};
 
 int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
 {

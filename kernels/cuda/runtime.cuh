@@ -48,31 +48,12 @@ void download(kl_device *device, void *to, const void *from, int64_t bytes);
 void fill(kl_device *device, void *memory, int byte, int64_t bytes);
 void wait(kl_device *device);
 
-void convert(kl_device *device, kl_block block, void *to, kl_dtype dtype);
-void normalise(kl_device *device, const kl_normalise_pass *pass);
-void arithmetic(kl_device *device, kl_block block, const kl_arithmetic_pass *pass);
-void extent(kl_device *device, kl_block block, kl_extent *widened);
-void count(kl_device *device, kl_block block, const kl_count_pass *pass);
+#define KL_PROTOTYPE(name, ...) void name(kl_device *device, __VA_ARGS__);
+KL_EACH_PASS(KL_PROTOTYPE)
+KL_EACH_GPU_PASS(KL_PROTOTYPE)
+#undef KL_PROTOTYPE
+
 void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *pass);
-void distinct(kl_device *device, kl_block block, const kl_distinct_pass *pass);
-void assign(kl_device *device, kl_block block, const kl_assign_pass *pass);
-void move(kl_device *device, kl_block block, const kl_move_pass *pass);
-void carry(kl_device *device, const kl_carry_pass *pass);
-void centre(kl_device *device, const kl_centre_pass *pass);
-void spread(kl_device *device, kl_block block, const kl_spread_pass *pass);
-void score(kl_device *device, kl_block block, const kl_score_pass *pass);
-void draw(kl_device *device, kl_block block, const kl_draw_pass *pass);
-void pack(kl_device *device, kl_block block, const kl_pack_pass *pass);
-void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass);
-void pair_scores(kl_device *device, int64_t queries, const kl_pairs_pass *pass);
-void directions(kl_device *device, const kl_directions *rows);
-void screen(kl_device *device, const kl_screen_pass *pass);
-void confirm(kl_device *device, const kl_confirm_pass *pass);
-void cosines(kl_device *device, const kl_window *window, double *scores);
-void rank(kl_device *device, const kl_rank_pass *pass);
-void index_links(kl_device *device, const kl_links *pairs);
-void units(kl_device *device, const kl_units_pass *pass);
-void products(kl_device *device, const kl_products_pass *pass);
 
 /* Times, between two events, whatever is queued while it lives. */
 class Span {
@@ -102,16 +83,22 @@ class Scratch {
     T *take(int64_t length)
     {
         const int64_t bytes = length * int64_t{sizeof(T)};
+        if (count == MAX_PIECES) {
+            kl_device_fail(device, KL_FAULT_DEVICE, "a pass took over %d pieces of scratch memory",
+                           MAX_PIECES);
+            return nullptr;
+        }
         pieces[count] = {allocate(device, bytes), bytes};
         return static_cast<T *>(pieces[count++].memory);
     }
 
   private:
+    static constexpr int MAX_PIECES = 8;
     kl_device *device;
     struct {
         void *memory;
         int64_t bytes;
-    } pieces[8];
+    } pieces[MAX_PIECES];
     int count = 0;
 };
 
