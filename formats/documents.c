@@ -158,7 +158,7 @@ kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_op
         kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
     kl_stage(job, 1);
     if (job->status == KL_OK && !table->bags)
-        table->bags = kl_bags_of_texts(
+        table->bags = kl_vectorise_texts(
             job, column_of(job, table, asked.column ? asked.column : "text", input->path), terms);
     if (job->status == KL_OK) note_empty(job, table->bags);
     kl_free(stopwords.bytes);

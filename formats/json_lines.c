@@ -124,7 +124,7 @@ kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_te
 }
 
 /* Bags one line's map, and writes its terms and a NUL to `spelled`. */
-static void bag_map(const line_reader *at, kl_bagger *bagger, FILE *spelled)
+static void bag_map(const line_reader *at, kl_csr_builder *builder, FILE *spelled)
 {
     const double widest = 1e100; /* so that sums of products fit */
     const char *term, *separator = "";
@@ -138,7 +138,7 @@ static void bag_map(const line_reader *at, kl_bagger *bagger, FILE *spelled)
                     "To read a key's text, add column=%s",
                     at->line, at->input->path, term, term);
         largest = fmax(largest, fabs(json_number_value(weight)));
-        kl_bag_term(bagger, term, json_number_value(weight));
+        kl_csr_add_term(builder, term, json_number_value(weight));
         fprintf(spelled, "%s%s", separator, term);
         separator = " ";
     }
@@ -147,7 +147,7 @@ static void bag_map(const line_reader *at, kl_bagger *bagger, FILE *spelled)
                 "the largest weight on line %ld of %s is %g, and must be from 1e-100 to 1e100. Scale them",
                 at->line, at->input->path, largest);
     fputc('\0', spelled);
-    kl_end_bag(bagger);
+    kl_csr_end_row(builder);
 }
 
 /* A query is folded unless some term shows that case was kept. */
@@ -168,18 +168,18 @@ kl_value *kl_documents_of_maps(kl_job *job, const kl_input *input, const kl_text
     size_t length;
     FILE *memory = open_memstream(&spelled, &length);
     if (!memory) kl_fail(job, KL_NO_MEMORY, "not enough memory");
-    kl_bagger bagger = kl_bagger_open(job, options);
+    kl_csr_builder builder = kl_csr_builder_open(job, options);
     for (line_reader at = {job, input, text, .next = text->bytes};
-         next_line(&at, !limit || bagger.count < limit);)
-        bag_map(&at, &bagger, memory);
+         next_line(&at, !limit || builder.count < limit);)
+        bag_map(&at, &builder, memory);
     if (memory && fclose(memory) != 0) kl_fail(job, KL_NO_MEMORY, "not enough memory");
-    bagger.options.keeps_case |= has_capitals(job, bagger.vocabulary);
+    builder.options.keeps_case |= has_capitals(job, builder.vocabulary);
 
-    const char **lines = kl_allocate(job, bagger.count, sizeof *lines);
-    for (int64_t i = 0; lines && i < bagger.count; i++)
+    const char **lines = kl_allocate(job, builder.count, sizeof *lines);
+    for (int64_t i = 0; lines && i < builder.count; i++)
         lines[i] = i ? strchr(lines[i - 1], '\0') + 1 : spelled;
-    kl_value *table = kl_container(job, KL_TABLE), *terms = kl_text_vector(job, lines, bagger.count),
-             *bags = kl_bagger_close(&bagger, terms);
+    kl_value *table = kl_container(job, KL_TABLE), *terms = kl_text_vector(job, lines, builder.count),
+             *bags = kl_csr_builder_close(&builder, terms);
     kl_add_field(job, table, "terms", terms, 0);
     if (table) table->bags = bags;
     kl_free(lines);

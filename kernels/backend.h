@@ -21,7 +21,7 @@ typedef struct {
     const char *name; /* static */
     double start_ms, ms;
     int64_t bytes;
-    bool is_beside; /* on the GPU's copy stream */
+    bool is_overlapped; /* on the GPU's copy stream */
 } kl_span;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     void (*upload)(kl_device *, void *to, const void *from, int64_t bytes);
     /* Runs beside the passes queued since the last such upload, which must not use its memory. Later ones
      * wait for it. */
-    void (*upload_beside)(kl_device *, void *to, const void *from, int64_t bytes);
+    void (*upload_overlapped)(kl_device *, void *to, const void *from, int64_t bytes);
     int64_t (*capacity)(kl_device *); /* the bytes in use and those that could still be had */
     void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
 

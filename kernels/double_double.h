@@ -8,42 +8,41 @@
 /* So that scores survive any offset. */
 typedef struct __attribute__((aligned(16))) {
     double high, low;
-} kl_mean;
+} kl_double_double;
 
-KL_INLINE kl_mean kl_exact_add(kl_mean sum, double term)
+KL_INLINE kl_double_double kl_dd_add(kl_double_double sum, double term)
 {
     double high = sum.high + term, part = high - sum.high;
-    kl_mean total = {high, sum.low + ((sum.high - (high - part)) + (term - part))};
+    kl_double_double total = {high, sum.low + ((sum.high - (high - part)) + (term - part))};
     return total;
 }
 
-KL_INLINE kl_mean kl_exact_sum(double a, double b)
+KL_INLINE kl_double_double kl_two_sum(double a, double b)
 {
-    kl_mean first = {a, 0};
-    return kl_exact_add(first, b);
+    kl_double_double first = {a, 0};
+    return kl_dd_add(first, b);
 }
 
 /* The sum whose digits lie `stride` apart, over `divisor`, times the power of two `scale`. Its high part is
  * the nearest float64, so the mean of equal values is that value. */
-KL_INLINE kl_mean kl_exact_quotient(const int64_t *sums, int64_t stride, kl_digits digits, double divisor,
-                                    double scale)
+KL_INLINE kl_double_double kl_limb_quotient(const int64_t *sums, int64_t stride, kl_limbs limbs,
+                                            double divisor, double scale)
 {
-    kl_mean sum = {0, 0};
-    double weight = 1, per_radix = 1 / digits.radix;
-    for (int digit = 0; digit < digits.count; digit++, weight *= per_radix) {
-        int64_t whole = sums[digit * stride], low = whole % 2048; /* so that both parts convert exactly */
-        if (whole != 0)
-            sum = kl_exact_add(kl_exact_add(sum, (double)(whole - low) * weight), (double)low * weight);
+    kl_double_double sum = {0, 0};
+    double weight = 1, per_radix = 1 / limbs.radix;
+    for (int limb = 0; limb < limbs.count; limb++, weight *= per_radix) {
+        int64_t whole = sums[limb * stride], low = whole % 2048; /* so that both parts convert exactly */
+        if (whole != 0) sum = kl_dd_add(kl_dd_add(sum, (double)(whole - low) * weight), (double)low * weight);
     }
-    sum = kl_exact_sum(sum.high, sum.low);
-    double quotient = sum.high / divisor, factor = scale / digits.unit;
-    kl_mean mean = kl_exact_sum(quotient, (fma(-quotient, divisor, sum.high) + sum.low) / divisor);
+    sum = kl_two_sum(sum.high, sum.low);
+    double quotient = sum.high / divisor, factor = scale / limbs.unit;
+    kl_double_double mean = kl_two_sum(quotient, (fma(-quotient, divisor, sum.high) + sum.low) / divisor);
     mean.high *= factor;
     mean.low *= factor;
     return mean;
 }
 
-KL_INLINE double kl_mean_difference(kl_mean a, kl_mean b)
+KL_INLINE double kl_dd_difference(kl_double_double a, kl_double_double b)
 {
     return (a.high - b.high) + (a.low - b.low);
 }

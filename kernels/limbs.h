@@ -8,10 +8,10 @@ typedef struct {
     double unit;  /* a power of two that brings every value below `radix` in magnitude */
     double radix; /* a power of two, at most 2^50, low enough that no digit's sum overflows */
     int count;    /* digits kept, most significant first */
-} kl_digits;
+} kl_limbs;
 
 /* Takes the next digit from `*rest`, which starts as value * unit and ends as 0. */
-KL_INLINE int64_t kl_next_digit(double *rest, double radix)
+KL_INLINE int64_t kl_next_limb(double *rest, double radix)
 {
     const double shifter = 0x1.8p52; /* adding it rounds to an integer, left in the low bits */
     double shifted = *rest + shifter;
@@ -27,8 +27,8 @@ typedef struct {
 KL_INLINE void kl_fixed_add(kl_fixed_sum *sum, double value)
 {
     double rest = value * 0x1p30;
-    sum->high += kl_next_digit(&rest, 0x1p30);
-    sum->low += kl_next_digit(&rest, 0x1p30);
+    sum->high += kl_next_limb(&rest, 0x1p30);
+    sum->low += kl_next_limb(&rest, 0x1p30);
 }
 
 KL_INLINE kl_fixed_sum kl_fixed_join(kl_fixed_sum a, kl_fixed_sum b)

@@ -27,24 +27,24 @@ typedef struct {
     X(count, kl_block block, const kl_count_pass *pass)                                                      \
     X(distinct, kl_block block, const kl_distinct_pass *pass)                                                \
     X(assign, kl_block block, const kl_assign_pass *pass)                                                    \
-    X(move, kl_block block, const kl_move_pass *pass)                                                        \
-    X(carry, const kl_carry_pass *pass)                                                                      \
-    X(centre, const kl_centre_pass *pass)                                                                    \
-    X(spread, kl_block block, const kl_spread_pass *pass)                                                    \
-    X(score, kl_block block, const kl_score_pass *pass)                                                      \
-    X(draw, kl_block block, const kl_draw_pass *pass)                                                        \
-    X(pairs, kl_block block, const kl_pairs_pass *pass)                                                      \
-    X(pair_scores, int64_t queries, const kl_pairs_pass *pass)                                               \
-    X(directions, const kl_directions *rows)                                                                 \
-    X(screen, const kl_screen_pass *pass)                                                                    \
-    X(confirm, const kl_confirm_pass *pass)                                                                  \
-    X(cosines, const kl_window *window, double *scores)                                                      \
-    X(rank, const kl_rank_pass *pass)                                                                        \
-    X(index_links, const kl_links *pairs)                                                                    \
-    X(units, const kl_units_pass *pass)                                                                      \
-    X(products, const kl_products_pass *pass)
+    X(accumulate, kl_block block, const kl_accumulate_pass *pass)                                            \
+    X(prefix_sum_sets, const kl_prefix_sum_pass *pass)                                                       \
+    X(update_centroids, const kl_update_pass *pass)                                                          \
+    X(wcss, kl_block block, const kl_wcss_pass *pass)                                                        \
+    X(silhouette, kl_block block, const kl_silhouette_pass *pass)                                            \
+    X(sample_row, kl_block block, const kl_sample_pass *pass)                                                \
+    X(pairwise_sums, kl_block block, const kl_pairwise_pass *pass)                                           \
+    X(pairwise_silhouette, int64_t queries, const kl_pairwise_pass *pass)                                    \
+    X(pack_unit_rows, const kl_cosine_operand *rows)                                                         \
+    X(cosine_filter, const kl_cosine_filter_pass *pass)                                                      \
+    X(cosine_recheck, const kl_recheck_pass *pass)                                                           \
+    X(cosines, const kl_pair_range *range, double *scores)                                                   \
+    X(top_k, const kl_top_k_pass *pass)                                                                      \
+    X(index_coo, const kl_coo_matrix *pairs)                                                                 \
+    X(inverse_norms, const kl_inverse_norms_pass *pass)                                                      \
+    X(soft_cosines, const kl_soft_cosine_pass *pass)
 
 /* Passes that only a GPU has. They make, from rows that it holds, what the host would otherwise upload. */
 #define KL_EACH_GPU_PASS(X)                                                                                  \
     X(normalise, const kl_normalise_pass *pass)                                                              \
-    X(pack, kl_block block, const kl_pack_pass *pass)
+    X(pack_tiles, kl_block block, const kl_pack_pass *pass)

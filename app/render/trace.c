@@ -42,7 +42,7 @@ void write_json_trace(FILE *out, const timed_command *commands, int count, const
                     origin, timeline->device);
         for (int i = 0; i < timeline->span_count; i++)
             write_event(out, kl_phase_name(timeline->spans[i].phase),
-                        timeline->spans[i].is_beside ? COPY_STREAM : (int)timeline->spans[i].phase + 1,
+                        timeline->spans[i].is_overlapped ? COPY_STREAM : (int)timeline->spans[i].phase + 1,
                         timeline->spans[i], origin, timeline->device);
     }
     fputs("\n]}\n", out);

@@ -36,7 +36,7 @@ kl_status kl_fits_open(kl_fits *fits, kl_points *points, const int32_t *ks, int 
     if (kl_labels_open(fits) != KL_OK) return job->status;
     fits->centroids = kl_take_mirror(arena, centroids * points->columns, sizeof(double));
     fits->sets = kl_take_mirror(arena, count, sizeof(kl_set));
-    fits->means = kl_take_mirror(arena, centroids * points->columns, sizeof(kl_mean));
+    fits->means = kl_take_mirror(arena, centroids * points->columns, sizeof(kl_double_double));
     fits->clusters = kl_take_mirror(arena, centroids, sizeof(kl_cluster));
     fits->radii = kl_take(arena, centroids, sizeof *fits->radii);
     fits->worst_ratios = kl_take(arena, centroids, sizeof *fits->worst_ratios);
@@ -112,17 +112,17 @@ int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given)
     return skipped;
 }
 
-kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_pass pass)
+kl_candidate kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_sample_pass pass)
 {
     kl_job *job = fits->job;
     kl_arena arena = {.job = job};
-    kl_mirror winners = kl_take_mirror(&arena, KL_WINNERS, sizeof(kl_winner));
+    kl_mirror candidates = kl_take_mirror(&arena, KL_CANDIDATES, sizeof(kl_candidate));
     kl_set set = {seeds, fit->set.first, fit->set.slot};
     kl_sets sets = {fits->keeps_labels ? NULL : kl_pushed(&arena, &set, sizeof set), &set, 1,
                     fits->centroid_count};
     pass.scale = fits->points->scale;
     pass.centroids = (const double *)fits->centroids.device + fit->set.first * fits->points->columns;
-    pass.winners = winners.device;
+    pass.candidates = candidates.device;
     double *distances = pass.distances;
     for (kl_cursor at = kl_blocks(&fits->source,
                                   kl_cost_with_labels(fits, sets, 32 * (double)(fits->points->columns + 4)));
@@ -130,16 +130,17 @@ kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_p
         pass.labels = kl_labels_of_block(fits, sets, at.block);
         pass.labels.data = kl_mirror_of_labels(fits, set.slot, at.block).device;
         if (distances) pass.distances = distances + (at.block.first_row - fits->source.own.first);
-        job->device->backend->draw(job->device, at.block, &pass);
+        job->device->backend->sample_row(job->device, at.block, &pass);
     }
-    kl_winner best = {0, -1, KL_NO_LABEL};
-    if (kl_pull(job, winners) == KL_OK)
-        for (int i = 0; i < KL_WINNERS; i++) best = kl_better(best, ((const kl_winner *)winners.host)[i]);
-    kl_winner *each = kl_from_each_rank(job, &best, sizeof best);
-    for (int rank = 0; each && rank < kl_ranks(job); rank++) best = kl_better(best, each[rank]);
+    kl_candidate best = {0, -1, KL_NO_LABEL};
+    if (kl_pull(job, candidates) == KL_OK)
+        for (int i = 0; i < KL_CANDIDATES; i++)
+            best = kl_better_candidate(best, ((const kl_candidate *)candidates.host)[i]);
+    kl_candidate *each = kl_from_each_rank(job, &best, sizeof best);
+    for (int rank = 0; each && rank < kl_ranks(job); rank++) best = kl_better_candidate(best, each[rank]);
     kl_free(each);
     kl_arena_free(&arena);
-    return job->status == KL_OK ? best : (kl_winner){0, -1, KL_NO_LABEL};
+    return job->status == KL_OK ? best : (kl_candidate){0, -1, KL_NO_LABEL};
 }
 
 bool kl_results_hold_rows(const kl_fits *fits, int64_t bytes_a_row)

@@ -53,7 +53,7 @@ typedef struct {
     kl_mirror sums, own_sums;
     int64_t *sizes; /* [centroid] */
     int64_t *moved; /* [fit]: rows, in the last assignment */
-    double *shifts; /* [centroid]: see kl_centre_pass */
+    double *shifts; /* [centroid]: see kl_update_pass */
 
     kl_given_labels given;
     bool wide, keeps_labels;
@@ -63,7 +63,7 @@ typedef struct {
     void *labels_before; /* on the device: [fit][a block's rows] */
 
     /* Of fits that have been measured. */
-    kl_mirror means;      /* kl_mean [centroid][column] */
+    kl_mirror means;      /* kl_double_double [centroid][column] */
     kl_mirror clusters;   /* kl_cluster [centroid] */
     double *radii;        /* [centroid]: the mean distance to the mean */
     double *worst_ratios; /* [centroid]: working space for the Davies-Bouldin index */
@@ -130,9 +130,9 @@ void kl_put_centroid_on_row(kl_fits *fits, const kl_fit *fit, int32_t label, int
 /* Finishes a lone fit with the labels that were given. Gives how many rows are left out as missing. */
 int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given);
 
-/* Runs kl_draw_pass on the first `seeds` of one fit's centroids, as they are on the device. Any `distances`
+/* Runs kl_sample_pass on the first `seeds` of one fit's centroids, as they are on the device. Any `distances`
  * are for all this rank's rows. The winner's row is -1 if none can win. */
-kl_winner kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_draw_pass pass);
+kl_candidate kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_sample_pass pass);
 
 /* One fit as `kmeans` reports it. It must be measured, and its labels gathered if `holds_labels`. */
 kl_value *kl_fit_result(kl_fits *fits, const kl_fit *fit, bool holds_labels, bool copies_labels);

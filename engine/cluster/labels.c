@@ -58,8 +58,8 @@ void kl_assign_block(kl_fits *fits, kl_sets sets, kl_block block)
     kl_assign_pass pass = {sets,
                            points->scale,
                            fits->centroids.device,
-                           points->centre.device,
-                           points->zoom,
+                           points->origin.device,
+                           points->gain,
                            kl_place_for_labels(fits, block),
                            {fits->labels_before, fits->source.most_rows, fits->wide}};
     fits->job->device->backend->assign(fits->job->device, block, &pass);

@@ -68,12 +68,12 @@ static bool refill(kl_fits *fits, const kl_fit *fit)
     if (first_empty(fits, fit) == KL_NO_LABEL) return false;
     kl_pull_sums(fits, fit);
     kl_arena arena = {.job = fits->job};
-    kl_draw_pass pass = {.newest = KL_NO_LABEL, .distances = take_distances(&arena, fits)};
+    kl_sample_pass pass = {.newest = KL_NO_LABEL, .distances = take_distances(&arena, fits)};
     int64_t *drawn = NULL, count = 0;
     for (int32_t label; (label = first_empty(fits, fit)) != KL_NO_LABEL &&
                         kl_grow(fits->job, &drawn, 2 * count + 2, sizeof *drawn);
          count++) {
-        kl_winner last = pass.ceiling = kl_draw_row(fits, fit, fit->set.k, pass);
+        kl_candidate last = pass.ceiling = kl_draw_row(fits, fit, fit->set.k, pass);
         if (last.row < 0) break;
         kl_move_row(fits, fit, last.row, (int32_t)last.label, label);
         drawn[2 * count] = last.row;

@@ -13,7 +13,7 @@ typedef struct {
     kl_job *job;
     kl_arena arena;
     kl_tiling tiling;
-    kl_pairs_pass pass;
+    kl_pairwise_pass pass;
     kl_tiles own, queries;
     int64_t *query_rows, labelled, scored; /* the counts are of all ranks' */
     kl_mirror totals;                      /* kl_pair_totals [set] */
@@ -70,17 +70,17 @@ static void meet(pairs_run *run, kl_block queries, kl_tiles others)
     kl_job *job = run->job;
     int64_t rows = kl_tiled_rows(others), piece = rows;
     if (job->device->is_gpu && !kl_is_on_gpu(others.packed) && kl_tiles_bytes(others) > kl_gpu_room(job))
-        piece = KL_PAIR_STRETCH *
-                kl_band_length(job, (kl_band_cost){0, KL_PAIR_STRETCH * kl_tiles_bytes(others) / rows, 1});
+        piece = KL_PAIR_FLUSH_ROWS *
+                kl_band_length(job, (kl_band_cost){0, KL_PAIR_FLUSH_ROWS * kl_tiles_bytes(others) / rows, 1});
     for (int64_t first = 0; first < rows && queries.rows > 0; first += piece) {
         kl_arena arena = {.job = job};
-        kl_pairs_pass pass = run->pass;
+        kl_pairwise_pass pass = run->pass;
         pass.other_count = KL_MIN(piece, rows - first);
         kl_placed_tiles placed = kl_place_tiles(&arena, others, first, pass.other_count, piece == rows);
         pass.others = placed.block.data;
         pass.other_labels = placed.labels;
         pass.ends = placed.ends;
-        if (kl_check(job) == KL_OK) job->device->backend->pairs(job->device, queries, &pass);
+        if (kl_check(job) == KL_OK) job->device->backend->pairwise_sums(job->device, queries, &pass);
         kl_arena_free(&arena);
     }
 }
@@ -89,7 +89,7 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
 {
     kl_job *job = run->job;
     kl_arena arena = {.job = job};
-    kl_pairs_pass *pass = &run->pass;
+    kl_pairwise_pass *pass = &run->pass;
     int64_t padded = kl_round_up(count, KL_PAIR_TILE);
     kl_placed_tiles queries =
         kl_place_tiles(&arena, run->queries, first, count, kl_is_on_gpu(run->queries.packed));
@@ -108,7 +108,8 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
         if (job->status == KL_OK) meet(run, queries.block, visiting);
     }
     kl_release_tiles(visiting);
-    if (job->status == KL_OK && count > 0) job->device->backend->pair_scores(job->device, padded, pass);
+    if (job->status == KL_OK && count > 0)
+        job->device->backend->pairwise_silhouette(job->device, padded, pass);
     kl_pull(job, values);
     kl_pull(job, neighbors);
     for (int64_t i = 0; run->values && job->status == KL_OK && i < count; i++) {
@@ -136,7 +137,7 @@ static bool warn_if_long(const kl_observer *observer, double elapsed_ms, double 
 static void score_bands(pairs_run *run)
 {
     kl_job *job = run->job;
-    const kl_pairs_pass *pass = &run->pass;
+    const kl_pairwise_pass *pass = &run->pass;
     bool on_gpu = job->device->is_gpu, judged = false;
     double work = KL_PAIR_TILE * (double)run->labelled * (double)(pass->columns + 4 + pass->sets.count) /
                   (!on_gpu                                              ? 1
@@ -162,9 +163,9 @@ static void score_bands(pairs_run *run)
 static void score_together(pairs_run *run, kl_scoring scoring, double until)
 {
     kl_job *job = run->job;
-    run->pass = (kl_pairs_pass){.cityblock = scoring.metric == KL_CITYBLOCK,
-                                .singleton = scoring.singleton,
-                                .columns = run->tiling.fits->points->columns};
+    run->pass = (kl_pairwise_pass){.cityblock = scoring.metric == KL_CITYBLOCK,
+                                   .singleton = scoring.singleton,
+                                   .columns = run->tiling.fits->points->columns};
     run->totals = kl_take_mirror(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
     run->pass.totals = run->totals.device;
     describe_sets(run);

@@ -83,8 +83,8 @@ static void choose_digits(kl_points *points, kl_extent extent)
 
     int bits = KL_MIN(50, 62 - exponent_above((double)points->rows));
     int span = KL_MIN(top - bottom, -LEAST_EXPONENT);
-    points->digits =
-        (kl_digits){ldexp(1, bits - top), ldexp(1, bits), (int)KL_MAX(1, kl_divide_up(span, bits))};
+    points->limbs =
+        (kl_limbs){ldexp(1, bits - top), ldexp(1, bits), (int)KL_MAX(1, kl_divide_up(span, bits))};
 
     /* The least inertia above 0 is half the square of the lowest bit. Keep all of that, however many rows add
      * to it. */
@@ -92,8 +92,8 @@ static void choose_digits(kl_points *points, kl_extent extent)
         exponent_above((high * points->scale - low * points->scale) * sqrt((double)points->columns)) + 1;
     int square_span = KL_MIN(2 * (root_top - bottom - shift) + DBL_MANT_DIG + 33, -LEAST_EXPONENT);
     int count = (int)KL_MAX(1, kl_divide_up(square_span, bits));
-    points->squares = (kl_digits){ldexp(1, bits - 2 * root_top), points->digits.radix, count};
-    points->roots = (kl_digits){ldexp(1, bits - root_top), points->digits.radix, count};
+    points->squares = (kl_limbs){ldexp(1, bits - 2 * root_top), points->limbs.radix, count};
+    points->roots = (kl_limbs){ldexp(1, bits - root_top), points->limbs.radix, count};
 }
 
 /* The screen's place changes its speed and never a result, so any rows will do. */
@@ -120,7 +120,7 @@ static void sort_sample(double values[SAMPLE])
 static void centre_screen(kl_points *points, const kl_value *sample, double norms[SAMPLE])
 {
     enum { TRIMMED = SAMPLE / 8, KEPT = SAMPLE - 2 * TRIMMED };
-    double *centre = points->centre.host;
+    double *origin = points->origin.host;
     long double squares[SAMPLE] = {0}; /* which do not underflow */
     for (int64_t j = 0; j < points->columns; j++) {
         double values[SAMPLE], sorted[SAMPLE], sum = 0;
@@ -130,10 +130,10 @@ static void centre_screen(kl_points *points, const kl_value *sample, double norm
         }
         sort_sample(sorted);
         for (int i = TRIMMED; i < TRIMMED + KEPT; i++) sum += sorted[i] - sorted[SAMPLE / 2];
-        centre[j] = sorted[SAMPLE / 2] + sum / KEPT;
-        if (points->source.dtype == KL_FLOAT32) centre[j] = (double)(float)centre[j];
+        origin[j] = sorted[SAMPLE / 2] + sum / KEPT;
+        if (points->source.dtype == KL_FLOAT32) origin[j] = (double)(float)origin[j];
         for (int i = 0; i < SAMPLE; i++)
-            squares[i] += (long double)(values[i] - centre[j]) * (values[i] - centre[j]);
+            squares[i] += (long double)(values[i] - origin[j]) * (values[i] - origin[j]);
     }
     for (int i = 0; i < SAMPLE; i++) norms[i] = (double)sqrtl(squares[i]);
     sort_sample(norms);
@@ -149,12 +149,12 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
     if (!sample) return points->job->status;
     centre_screen(points, sample, norms);
     kl_release(sample);
-    kl_push(points->job, points->centre);
+    kl_push(points->job, points->origin);
 
     double typical = norms[SAMPLE - 4] > 0 ? norms[SAMPLE - 4] : range;
     int limit = points->source.dtype == KL_FLOAT32 ? 100 : 300;
-    int exponent = exponent_above(KL_SCREEN_TYPICAL) - exponent_above(typical);
-    points->zoom = ldexp(1, KL_MAX(-limit, KL_MIN(exponent, limit)));
+    int exponent = exponent_above(KL_FILTER_TYPICAL_NORM) - exponent_above(typical);
+    points->gain = ldexp(1, KL_MAX(-limit, KL_MIN(exponent, limit)));
     if (norms[SAMPLE / 2] > 0 && norms[SAMPLE / 2] < largest * points->scale * 0x1p-480)
         return kl_fail(points->job, KL_INVALID,
                        "the value %g is so far from the rest that float64 cannot hold both their squared "
@@ -213,7 +213,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
     choose_digits(points, extent);
     points->source =
         kl_source_open(&points->arena, array, points->columns, kl_promote(array->dtype, KL_FLOAT32));
-    points->centre = kl_take_mirror(&points->arena, points->columns, sizeof(double));
+    points->origin = kl_take_mirror(&points->arena, points->columns, sizeof(double));
     return job->status == KL_OK ? place_screen(points, extent) : job->status;
 }
 
@@ -226,7 +226,7 @@ kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl
     return all->job->status;
 }
 
-kl_status kl_points_again(kl_job *job, const kl_points *form, const double *centre, kl_part rows, double work,
+kl_status kl_points_again(kl_job *job, const kl_points *form, const double *origin, kl_part rows, double work,
                           kl_points *points)
 {
     *points = *form;
@@ -239,8 +239,8 @@ kl_status kl_points_again(kl_job *job, const kl_points *form, const double *cent
         return job->status;
     points->source =
         kl_source_of_part(&points->arena, points->array, points->columns, form->source.dtype, rows);
-    points->centre = kl_mirror_of(&points->arena, (void *)centre, points->columns * 8);
-    kl_push(job, points->centre);
+    points->origin = kl_mirror_of(&points->arena, (void *)origin, points->columns * 8);
+    kl_push(job, points->origin);
     return job->status;
 }
 

@@ -18,9 +18,9 @@ typedef struct {
     /* Centroids, means and distances are all kept multiplied by this power of two. It is 1 unless squares
      * would otherwise overflow or vanish. */
     double scale;
-    kl_digits digits, squares, roots; /* for summing coordinates, and squared and plain distances */
-    kl_mirror centre;                 /* see kernels/cluster/error_bound.h and kernels/cluster/silhouette.h */
-    double zoom;
+    kl_limbs limbs, squares, roots; /* for summing coordinates, and squared and plain distances */
+    kl_mirror origin;               /* see kernels/cluster/error_bound.h and kernels/cluster/silhouette.h */
+    double gain;
 } kl_points;
 
 /* Also picks the device, for about `work` multiply-adds an element. Close the points whatever it returns. */
@@ -30,7 +30,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
 kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample);
 
 /* Some rows of points that were open before, with the same scales. Close them whatever it returns. */
-kl_status kl_points_again(kl_job *job, const kl_points *form, const double *centre, kl_part rows, double work,
+kl_status kl_points_again(kl_job *job, const kl_points *form, const double *origin, kl_part rows, double work,
                           kl_points *points);
 
 void kl_points_close(kl_points *points);

@@ -9,7 +9,7 @@ typedef struct {
     int32_t k;
     kl_points form; /* only its array and its scales */
     kl_given_labels given;
-    kl_value *centre, *centroids, *means, *clusters,
+    kl_value *origin, *centroids, *means, *clusters,
         *sizes; /* the last three for scores; the means as bytes */
 } replay;
 
@@ -44,7 +44,7 @@ static kl_status read_replay(kl_job *job, kl_supply *supply, int64_t first, int6
     const replay *own = (const replay *)supply;
     kl_points points;
     kl_fits fits = {0};
-    if (kl_points_again(job, &own->form, own->centre->data, (kl_part){first, first + count}, 8 + own->k,
+    if (kl_points_again(job, &own->form, own->origin->data, (kl_part){first, first + count}, 8 + own->k,
                         &points) == KL_OK &&
         kl_fits_open(&fits, &points, &own->k, 1) == KL_OK) {
         fits.given = own->given;
@@ -70,7 +70,7 @@ static void close_replay(kl_supply *supply)
     replay *own = (replay *)supply;
     kl_release(own->form.array);
     kl_release(own->given.codes);
-    kl_release(own->centre);
+    kl_release(own->origin);
     kl_release(own->centroids);
     kl_release(own->means);
     kl_release(own->clusters);
@@ -93,7 +93,7 @@ kl_value *kl_replay(const kl_fits *fits, const kl_fit *fit, kl_replayed what, do
         .given = fits->given};
     kl_retain(own->form.array);
     kl_retain(own->given.codes);
-    own->centre = kl_vector_from(job, KL_FLOAT64, points->columns, points->centre.host);
+    own->origin = kl_vector_from(job, KL_FLOAT64, points->columns, points->origin.host);
     own->centroids = kl_vector_from(job, KL_FLOAT64, fit->set.k * points->columns, kl_centroid(fits, fit, 0));
     if (what != KL_REPLAY_LABELS) { /* of a lone fit */
         own->means = kl_vector_from(job, KL_UINT8, fits->means.bytes, fits->means.host);

@@ -7,9 +7,9 @@ const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski
 
 const char *const kl_metric_names[KL_METRICS + 1] = {"sqeuclidean", "euclidean", "cosine", "cityblock"};
 
-static const kl_mean *mean_of(const kl_fits *fits, int32_t centroid)
+static const kl_double_double *mean_of(const kl_fits *fits, int32_t centroid)
 {
-    return (const kl_mean *)fits->means.host + centroid * fits->points->columns;
+    return (const kl_double_double *)fits->means.host + centroid * fits->points->columns;
 }
 
 static kl_cluster *cluster_of(const kl_fits *fits, int32_t centroid)
@@ -20,22 +20,22 @@ static kl_cluster *cluster_of(const kl_fits *fits, int32_t centroid)
 /* Leaving out a mean's low part changes a mean distance by at most |low|. */
 static bool needs_low_parts(const kl_fits *fits, int32_t centroid)
 {
-    const kl_mean *mean = mean_of(fits, centroid);
+    const kl_double_double *mean = mean_of(fits, centroid);
     double square = 0;
     for (int64_t j = 0; j < fits->points->columns; j++) square += mean[j].low * mean[j].low;
     return square > 1e-22 * cluster_of(fits, centroid)->scatter;
 }
 
-/* `sums` is the cluster's, from a kl_spread_pass. Gives its inertia about its centroid. */
+/* `sums` is the cluster's, from a kl_wcss_pass. Gives its inertia about its centroid. */
 static double measure_cluster(kl_fits *fits, int32_t centroid, const int64_t *sums)
 {
     const kl_points *points = fits->points;
     kl_cluster *cluster = cluster_of(fits, centroid);
     *cluster = (kl_cluster){(double)fits->sizes[centroid], (double)INFINITY};
     if (cluster->size == 0) return 0;
-    double inertia = kl_exact_quotient(sums, 2, points->squares, 1, 1).high;
+    double inertia = kl_limb_quotient(sums, 2, points->squares, 1, 1).high;
     cluster->scatter = inertia / cluster->size;
-    fits->radii[centroid] = kl_exact_quotient(sums + 1, 2, points->roots, cluster->size, 1).high;
+    fits->radii[centroid] = kl_limb_quotient(sums + 1, 2, points->roots, cluster->size, 1).high;
     return inertia + cluster->size * fits->shifts[centroid];
 }
 
@@ -47,15 +47,15 @@ static void measure_spreads(kl_fits *fits, kl_sets sets, bool with_low_parts)
     kl_arena arena = {.job = job};
     int64_t stride = 2 * (int64_t)points->squares.count;
     kl_mirror sums = kl_take_mirror(&arena, fits->centroid_count * stride, sizeof(int64_t));
-    kl_spread_pass pass = {sets,           points->scale,   {0},           fits->means.device,
-                           with_low_parts, points->squares, points->roots, sums.device};
+    kl_wcss_pass pass = {sets,           points->scale,   {0},           fits->means.device,
+                         with_low_parts, points->squares, points->roots, sums.device};
     for (kl_cursor at =
              kl_blocks(&fits->source, kl_cost_with_labels(fits, sets,
                                                           (job->device->is_gpu ? 8 : 24) *
                                                               (double)(points->columns + 8) * sets.count));
          kl_next_block(&at);) {
         pass.labels = kl_labels_of_block(fits, sets, at.block);
-        if (job->status == KL_OK) job->device->backend->spread(job->device, at.block, &pass);
+        if (job->status == KL_OK) job->device->backend->wcss(job->device, at.block, &pass);
     }
     if (!with_low_parts) kl_pull_means(fits, sets);
     kl_pull(job, sums);
@@ -119,16 +119,16 @@ kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores
               values = kl_take_mirror(&arena, length, 8),
               neighbors = kl_take_mirror(&arena, length, label_size);
     kl_push(job, fits->clusters);
-    kl_score_pass pass = {sets,
-                          fits->points->scale,
-                          {0},
-                          fits->points->centre.device,
-                          fits->means.device,
-                          fits->clusters.device,
-                          singleton,
-                          totals.device,
-                          rows ? values.device : NULL,
-                          {neighbors.device, 0, fits->wide}};
+    kl_silhouette_pass pass = {sets,
+                               fits->points->scale,
+                               {0},
+                               fits->points->origin.device,
+                               fits->means.device,
+                               fits->clusters.device,
+                               singleton,
+                               totals.device,
+                               rows ? values.device : NULL,
+                               {neighbors.device, 0, fits->wide}};
     double work = (job->device->is_gpu ? 0.25 : 3) * (double)(fits->points->columns + 4) *
                   (double)(kl_clusters_in(sets) + 4 * sets.count);
     for (kl_cursor at = kl_blocks(&source, kl_cost_with_labels(fits, sets, work)); kl_next_block(&at);) {
@@ -137,7 +137,8 @@ kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores
                              kl_mirror_of_labels(fits, 0, at.block)};
         for (int i = 0; rows && i < 2; i++) kl_fill(job, found[i], 0xff); /* NaN, and no label */
         pass.labels = kl_labels_of_block(fits, sets, at.block);
-        if (sets.count > 0 && job->status == KL_OK) job->device->backend->score(job->device, at.block, &pass);
+        if (sets.count > 0 && job->status == KL_OK)
+            job->device->backend->silhouette(job->device, at.block, &pass);
         for (int i = 0; rows && i < KL_LENGTH(found); i++) kl_pull(job, found[i]);
         if (rows && job->status == KL_OK)
             rows->take(rows->state, &(kl_scored_rows){at.block.first_row,
@@ -173,12 +174,11 @@ kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
     return job->status;
 }
 
-static double squared_distance(const kl_mean *a, const kl_mean *b, int64_t columns)
+static double squared_distance(const kl_double_double *a, const kl_double_double *b, int64_t columns)
 {
     double sum = 0;
 #pragma omp simd simdlen(8) reduction(+ : sum)
-    for (int64_t j = 0; j < columns; j++)
-        sum += kl_mean_difference(a[j], b[j]) * kl_mean_difference(a[j], b[j]);
+    for (int64_t j = 0; j < columns; j++) sum += kl_dd_difference(a[j], b[j]) * kl_dd_difference(a[j], b[j]);
     return sum;
 }
 

@@ -52,9 +52,9 @@ static void seed_by_distance(kl_fits *fits, const kl_fit *fit, uint64_t stream, 
         if (label + 1 == fit->set.k) break;
         kl_stage(job, job->progress + progress / fit->set.k);
         int64_t drawn = kl_draw_row(fits, fit, label + 1,
-                                    (kl_draw_pass){.newest = label,
-                                                   .random = true,
-                                                   .stream = kl_stream(stream, (uint64_t)label + 1)})
+                                    (kl_sample_pass){.newest = label,
+                                                     .random = true,
+                                                     .stream = kl_stream(stream, (uint64_t)label + 1)})
                             .row;
         if (drawn >= 0) row = drawn;
     }

@@ -2,7 +2,7 @@
 
 static int64_t words_a_centroid(const kl_fits *fits)
 {
-    return fits->points->digits.count * fits->points->columns;
+    return fits->points->limbs.count * fits->points->columns;
 }
 
 /* Where the sizes start among the sums, and so on. */
@@ -69,15 +69,15 @@ void kl_begin_moves(kl_fits *fits, kl_sets sets, bool afresh)
 static void move(kl_fits *fits, kl_sets sets, kl_block block, kl_labels before, int slots_back)
 {
     int64_t *sums = fits->own_sums.device;
-    kl_move_pass pass = {sets,
-                         kl_place_for_labels(fits, block),
-                         before,
-                         slots_back,
-                         fits->points->digits,
-                         sums,
-                         sums + sizes_at(fits),
-                         sums + moved_at(fits)};
-    if (fits->job->status == KL_OK) fits->job->device->backend->move(fits->job->device, block, &pass);
+    kl_accumulate_pass pass = {sets,
+                               kl_place_for_labels(fits, block),
+                               before,
+                               slots_back,
+                               fits->points->limbs,
+                               sums,
+                               sums + sizes_at(fits),
+                               sums + moved_at(fits)};
+    if (fits->job->status == KL_OK) fits->job->device->backend->accumulate(fits->job->device, block, &pass);
 }
 
 /* Fits that share most of their seeds begin with most of their labels alike. So each sums only the rows in
@@ -94,10 +94,10 @@ static void move_from_fit_before(kl_fits *fits, kl_sets sets, kl_block block)
 static void carry_to_fits_after(kl_fits *fits, kl_sets sets)
 {
     int64_t *sums = fits->own_sums.device;
-    const kl_carry_pass passes[] = {{sets, fits->seed_step, words_a_centroid(fits), sums},
-                                    {sets, fits->seed_step, 1, sums + sizes_at(fits)}};
+    const kl_prefix_sum_pass passes[] = {{sets, fits->seed_step, words_a_centroid(fits), sums},
+                                         {sets, fits->seed_step, 1, sums + sizes_at(fits)}};
     for (int i = 0; i < KL_LENGTH(passes) && fits->job->status == KL_OK; i++)
-        fits->job->device->backend->carry(fits->job->device, &passes[i]);
+        fits->job->device->backend->prefix_sum_sets(fits->job->device, &passes[i]);
     fits->seed_step = 0;
 }
 
@@ -133,11 +133,11 @@ static void transfer(const kl_fits *fits, int64_t *sums, const void *row, int64_
     sums[sizes_at(fits) + gains]++;
     sums[sizes_at(fits) + loses]--;
     for (int64_t j = 0; j < points->columns; j++) {
-        double rest = kl_read_real(row, points->array->dtype, j) * points->digits.unit;
-        for (int digit = 0; digit < points->digits.count; digit++) {
-            int64_t part = kl_next_digit(&rest, points->digits.radix);
-            sums[gains * words_a_centroid(fits) + digit * points->columns + j] += part;
-            sums[loses * words_a_centroid(fits) + digit * points->columns + j] -= part;
+        double rest = kl_read_real(row, points->array->dtype, j) * points->limbs.unit;
+        for (int limb = 0; limb < points->limbs.count; limb++) {
+            int64_t part = kl_next_limb(&rest, points->limbs.radix);
+            sums[gains * words_a_centroid(fits) + limb * points->columns + j] += part;
+            sums[loses * words_a_centroid(fits) + limb * points->columns + j] -= part;
         }
     }
 }
@@ -163,10 +163,10 @@ void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids)
 {
     const kl_points *points = fits->points;
     const int64_t *sums = fits->sums.device;
-    kl_centre_pass pass = {sets,
+    kl_update_pass pass = {sets,
                            points->columns,
                            points->scale,
-                           points->digits,
+                           points->limbs,
                            sums,
                            sums + sizes_at(fits),
                            moves_centroids,
@@ -175,7 +175,7 @@ void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids)
                            fits->means.device,
                            all_shifts(fits).device};
     if (sets.count > 0 && fits->job->status == KL_OK)
-        fits->job->device->backend->centre(fits->job->device, &pass);
+        fits->job->device->backend->update_centroids(fits->job->device, &pass);
 }
 
 void kl_pull_means(kl_fits *fits, kl_sets sets)

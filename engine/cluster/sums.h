@@ -16,7 +16,7 @@ void kl_pull_sums(kl_fits *fits, const kl_fit *fit);
 void kl_move_row(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t from, int32_t to);
 void kl_push_sums(kl_fits *fits, const kl_fit *fit);
 
-/* Queues a kl_centre_pass. Its shifts come home with the next kl_end_moves, or with kl_pull_means. */
+/* Queues a kl_update_pass. Its shifts come home with the next kl_end_moves, or with kl_pull_means. */
 void kl_find_means(kl_fits *fits, kl_sets sets, bool moves_centroids);
 
 /* Brings home the means, the shifts and the centroids. */

@@ -127,7 +127,7 @@ static bool pack_on_gpu(const pack_task *task, int64_t count)
     kl_pack_pass pass = {kl_pushed(&arena, task->rows, count * 8), count, task->tiling->scale,
                          task->tiling->dtype, kl_resident_output(job, task->tiles.packed).device};
     if (job->status == KL_OK)
-        job->device->backend->pack(
+        job->device->backend->pack_tiles(
             job->device, (kl_block){array->copy.memory, array->dtype, points->rows, points->columns, 0},
             &pass);
     kl_arena_free(&arena);
@@ -145,7 +145,7 @@ static void pack_labels(void *state, int64_t first, int64_t end)
         for (int64_t i = first; i < end; i++) {
             int32_t label = label_in(tiling, s, task->rows[i]);
             kl_set_label(labels, s, i, label);
-            if (i + 1 == count || (i + 1) % KL_PAIR_STRETCH == 0 ||
+            if (i + 1 == count || (i + 1) % KL_PAIR_FLUSH_ROWS == 0 ||
                 label != label_in(tiling, s, task->rows[i + 1]))
                 ends[i] |= 1U << s;
         }

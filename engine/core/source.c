@@ -133,7 +133,7 @@ static const char *through_slot(const kl_source *source, int64_t first, int64_t 
     }
     char *slot = passage->slots[passage->turn ^= 1];
     const char *from = on_host(source, first, rows);
-    if (from) gpu->backend->upload_beside(gpu, slot, from, bytes);
+    if (from) gpu->backend->upload_overlapped(gpu, slot, from, bytes);
     return slot;
 }
 
@@ -144,8 +144,8 @@ static const char *in_copy(const kl_source *source, int64_t first, int64_t rows)
     int64_t start = first * row_bytes(source) - copy->first, end = start + rows * row_bytes(source);
     const char *from = copy->uploaded < end ? on_host(source, first, rows) : NULL;
     if (from) {
-        gpu->backend->upload_beside(gpu, (char *)copy->memory + copy->uploaded,
-                                    from + (copy->uploaded - start), end - copy->uploaded);
+        gpu->backend->upload_overlapped(gpu, (char *)copy->memory + copy->uploaded,
+                                        from + (copy->uploaded - start), end - copy->uploaded);
         if (gpu->fault == KL_NO_FAULT) copy->uploaded = end;
     }
     return (const char *)copy->memory + start;

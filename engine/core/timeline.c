@@ -42,7 +42,7 @@ static void find_overlap(kl_timeline *timeline, kl_span span)
         timeline->overlap_ms += shared_ms(start, end, timeline->last_read[0], timeline->last_read[1]);
         timeline->kernels_ran[0] = timeline->last_phase == KL_KERNEL ? timeline->kernels_ran[0] : start;
         timeline->kernels_ran[1] = end;
-    } else if (span.is_beside) {
+    } else if (span.is_overlapped) {
         timeline->overlap_ms += shared_ms(start, end, timeline->kernels_ran[0], timeline->kernels_ran[1]);
     }
     if (span.phase != KL_READ) timeline->last_phase = span.phase;

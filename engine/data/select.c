@@ -173,7 +173,7 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
                          : gather(at, at->columns, at->column_count,
                                   keeps_columns ? KL_MAX(value->rank, 1) : 2, shape, row_names);
     if (made && value->kind == KL_TABLE) made->row_names = kl_texts_retain(row_names);
-    if (made && value->bags) made->bags = kl_chosen_bags(job, value->bags, at->rows, at->row_count);
+    if (made && value->bags) made->bags = kl_csr_rows(job, value->bags, at->rows, at->row_count);
     if (made) made->is_vectors = value->is_vectors;
     if (made) made->column_names = chosen_names(job, value->column_names, at->columns, at->column_count);
     for (int64_t j = 0; value->kind == KL_TABLE && j < at->column_count; j++)

@@ -12,18 +12,18 @@ static kl_value *kept_in(kl_job *job, kl_value *container, const char *name, kl_
     return job->status == KL_OK ? value : NULL;
 }
 
-static kl_bag_arrays arrays_of(const kl_value *bags)
+static kl_csr_arrays arrays_of(const kl_value *bags)
 {
-    return (kl_bag_arrays){kl_get(bags, "starts"), kl_get(bags, "terms"), kl_get(bags, "weights")};
+    return (kl_csr_arrays){kl_get(bags, "starts"), kl_get(bags, "terms"), kl_get(bags, "weights")};
 }
 
-kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part)
+kl_csr kl_csr_on_device(kl_arena *arena, kl_csr_arrays arrays, kl_part part)
 {
-    if (arena->job->status != KL_OK) return (kl_bags){0};
+    if (arena->job->status != KL_OK) return (kl_csr){0};
     const int64_t *starts = arrays.starts->data, count = part.end - part.first;
     kl_part entries = {starts[part.first], starts[part.end]};
-    kl_bags bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries, KL_STAYS_IF_WHOLE),
-                    kl_part_on_device(arena, arrays.weights, entries, KL_STAYS_IF_WHOLE)};
+    kl_csr bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries, KL_STAYS_IF_WHOLE),
+                   kl_part_on_device(arena, arrays.weights, entries, KL_STAYS_IF_WHOLE)};
     int64_t *shifted = part.first ? kl_take(arena, count + 1, sizeof *shifted) : NULL;
     for (int64_t i = 0; shifted && i <= count; i++) shifted[i] = starts[part.first + i] - entries.first;
     bags.starts = shifted
@@ -32,7 +32,7 @@ kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part)
     return bags;
 }
 
-kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays)
+kl_side_cost kl_csr_cost(kl_csr_arrays arrays)
 {
     return (kl_side_cost){2 * sizeof(double), arrays.starts->data, sizeof(int32_t) + sizeof(double)};
 }
@@ -40,15 +40,16 @@ kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays)
 kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus)
 {
     kl_job *job = corpus->arena.job;
-    return (kl_term_matrix){kl_links_on_device(job, corpus->own_links),
-                            corpus->added_links ? kl_links_on_device(job, corpus->added_links)
-                                                : (kl_links){0}};
+    return (kl_term_matrix){kl_coo_on_device(job, corpus->own_entries),
+                            corpus->added_entries ? kl_coo_on_device(job, corpus->added_entries)
+                                                  : (kl_coo_matrix){0}};
 }
 
 kl_term_matrix kl_term_matrix_on_host(const kl_corpus *corpus)
 {
-    return (kl_term_matrix){kl_links_on_host(corpus->own_links),
-                            corpus->added_links ? kl_links_on_host(corpus->added_links) : (kl_links){0}};
+    return (kl_term_matrix){kl_coo_on_host(corpus->own_entries), corpus->added_entries
+                                                                     ? kl_coo_on_host(corpus->added_entries)
+                                                                     : (kl_coo_matrix){0}};
 }
 
 const char *kl_term_text(const kl_corpus *corpus, int32_t term)
@@ -89,7 +90,7 @@ static int32_t *number_query_terms(kl_corpus *corpus, const kl_texts *theirs)
 static void renumber_queries(kl_corpus *corpus, const kl_value *bags)
 {
     kl_job *job = corpus->arena.job;
-    kl_bag_arrays given = arrays_of(bags), *made = &corpus->queries;
+    kl_csr_arrays given = arrays_of(bags), *made = &corpus->queries;
     const int32_t *numbers = number_query_terms(corpus, given.terms->symbols), *terms = given.terms->data;
     const int64_t *starts = given.starts->data;
     made->starts = given.starts;
@@ -129,7 +130,7 @@ static const int32_t *match_terms(kl_corpus *corpus, kl_value *vectors, kl_value
     return rows;
 }
 
-static kl_value *inverse_frequencies(kl_job *job, kl_bag_arrays documents, int64_t terms)
+static kl_value *inverse_frequencies(kl_job *job, kl_csr_arrays documents, int64_t terms)
 {
     kl_value *made = kl_vector(job, KL_FLOAT64, terms);
     if (!made) return NULL;
@@ -142,7 +143,7 @@ static kl_value *inverse_frequencies(kl_job *job, kl_bag_arrays documents, int64
     return made;
 }
 
-static kl_value *weighted(kl_job *job, kl_bag_arrays bags, const kl_value *factors)
+static kl_value *weighted(kl_job *job, kl_csr_arrays bags, const kl_value *factors)
 {
     kl_value *made = kl_vector(job, KL_FLOAT64, kl_elements(bags.weights));
     const int32_t *terms = made ? bags.terms->data : NULL;
@@ -168,28 +169,29 @@ static void weigh_by_rarity(kl_corpus *corpus, kl_value *kept, bool are_same)
                                   : kept_in(job, corpus->held, "", weighted(job, corpus->queries, factors));
 }
 
-static void find_units(const kl_corpus *corpus, kl_bag_arrays bags, kl_part part, double *home)
+static void find_units(const kl_corpus *corpus, kl_csr_arrays bags, kl_part part, double *home)
 {
     kl_job *job = corpus->arena.job;
     kl_arena arena = {.job = job};
-    kl_units_pass pass = {kl_term_matrix_on_device(corpus), .bags = kl_bags_on_device(&arena, bags, part)};
-    kl_mirror units = kl_mirror_of(&arena, home + part.first, pass.bags.count * 8);
-    pass.units = units.device;
+    kl_inverse_norms_pass pass = {kl_term_matrix_on_device(corpus),
+                                  .csr = kl_csr_on_device(&arena, bags, part)};
+    kl_mirror inverse_norms = kl_mirror_of(&arena, home + part.first, pass.csr.count * 8);
+    pass.inverse_norms = inverse_norms.device;
     double all = (double)kl_elements(bags.starts) - 1, length = (double)kl_elements(bags.terms) / all,
            neighbours = (double)pass.matrix.own.count / (pass.matrix.own.terms + 1.0);
     int64_t band =
         kl_band_length(job, (kl_band_cost){8 * length * (1 + KL_MIN(neighbours, 8 * length)), 8, 64});
-    for (; pass.first < pass.bags.count && kl_advance(job, (double)(part.first + pass.first) / all) == KL_OK;
+    for (; pass.first < pass.csr.count && kl_advance(job, (double)(part.first + pass.first) / all) == KL_OK;
          pass.first += band) {
-        pass.count = KL_MIN(band, pass.bags.count - pass.first);
-        job->device->backend->units(job->device, &pass);
+        pass.count = KL_MIN(band, pass.csr.count - pass.first);
+        job->device->backend->inverse_norms(job->device, &pass);
         job->device->backend->wait(job->device);
     }
-    kl_pull(job, units);
+    kl_pull(job, inverse_norms);
     kl_arena_free(&arena);
 }
 
-static kl_value *units_of(const kl_corpus *corpus, kl_bag_arrays bags)
+static kl_value *units_of(const kl_corpus *corpus, kl_csr_arrays bags)
 {
     kl_job *job = corpus->arena.job;
     kl_value *made = kl_vector(job, KL_FLOAT64, kl_elements(bags.starts) - 1);
@@ -197,7 +199,7 @@ static kl_value *units_of(const kl_corpus *corpus, kl_bag_arrays bags)
     kl_term_matrix_on_device(corpus); /* so that it has its room first */
     kl_part own = kl_own_part(job, kl_elements(made));
     for (kl_part part = {own.first, own.first}; part.end < own.end && job->status == KL_OK;) {
-        part = kl_part_that_fits(job, kl_cost_of_bags(bags), part.end, own.end);
+        part = kl_part_that_fits(job, kl_csr_cost(bags), part.end, own.end);
         find_units(corpus, bags, part, made->data);
     }
     kl_pool_ranks(job, made->data, kl_bytes(made));
@@ -212,14 +214,14 @@ static void link_terms(kl_corpus *corpus, const kl_similarity_options *options, 
     corpus->reused = kl_get(kept, "links") != NULL;
     kl_stage(job, corpus->reused ? 0 : 0.6);
     if (!corpus->reused)
-        kl_add_field(job, kept, "links", kl_link_terms(job, options->vectors, rows, 0, own, options->rule),
-                     0);
-    corpus->own_links = kl_get(kept, "links");
+        kl_add_field(job, kept, "links",
+                     kl_build_term_matrix(job, options->vectors, rows, 0, own, options->rule), 0);
+    corpus->own_entries = kl_get(kept, "links");
     kl_stage(job, job->progress + 0.05);
     if (corpus->terms > own)
-        corpus->added_links =
+        corpus->added_entries =
             kept_in(job, corpus->held, "",
-                    kl_link_terms(job, options->vectors, rows, own, corpus->terms, options->rule));
+                    kl_build_term_matrix(job, options->vectors, rows, own, corpus->terms, options->rule));
 }
 
 kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
@@ -255,9 +257,9 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
     const char *name = options->tfidf ? "tfidf_units" : "units";
     kl_stage(job, job->progress + 0.05);
     if (!kl_get(for_rule, name)) kl_add_field(job, for_rule, name, units_of(corpus, corpus->documents), 0);
-    corpus->query_units = corpus->document_units = kl_get(for_rule, name);
+    corpus->query_inverse_norms = corpus->document_inverse_norms = kl_get(for_rule, name);
     if (queries != collection)
-        corpus->query_units = kept_in(job, corpus->held, "", units_of(corpus, corpus->queries));
+        corpus->query_inverse_norms = kept_in(job, corpus->held, "", units_of(corpus, corpus->queries));
     return job->status;
 }
 

@@ -5,17 +5,17 @@
 
 #include "engine/similarity/scores.h"
 
-/* Three arrays, as in kl_bags. */
+/* Three arrays, as in kl_csr. */
 typedef struct {
     kl_value *starts, *terms, *weights;
-} kl_bag_arrays;
+} kl_csr_arrays;
 
 typedef struct {
     kl_arena arena;
     kl_value *held; /* a list of the arrays that last only as long as this does */
-    kl_bag_arrays queries, documents;
-    kl_value *query_units, *document_units; /* NULL for raw products */
-    const kl_value *own_links, *added_links;
+    kl_csr_arrays queries, documents;
+    kl_value *query_inverse_norms, *document_inverse_norms; /* NULL for raw products */
+    const kl_value *own_entries, *added_entries;
     bool reused; /* the collection's links */
 
     const kl_texts *own_terms;
@@ -30,9 +30,9 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
 void kl_corpus_free(kl_corpus *corpus);
 
 /* All the bags stay on a GPU, and a part lasts as long as the arena. */
-kl_bags kl_bags_on_device(kl_arena *arena, kl_bag_arrays arrays, kl_part part);
+kl_csr kl_csr_on_device(kl_arena *arena, kl_csr_arrays arrays, kl_part part);
 
-kl_side_cost kl_cost_of_bags(kl_bag_arrays arrays);
+kl_side_cost kl_csr_cost(kl_csr_arrays arrays);
 
 kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus);
 kl_term_matrix kl_term_matrix_on_host(const kl_corpus *corpus);

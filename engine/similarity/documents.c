@@ -5,63 +5,63 @@
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
 
-struct kl_bag_entry {
+struct kl_csr_entry {
     int32_t term;
     double weight;
 };
 
-kl_bagger kl_bagger_open(kl_job *job, kl_term_options options)
+kl_csr_builder kl_csr_builder_open(kl_job *job, kl_term_options options)
 {
-    kl_bagger bagger = {job, options, .vocabulary = kl_texts_new(job), .stopwords = kl_texts_new(job)};
-    kl_grow(job, &bagger.starts, 1, sizeof *bagger.starts);
-    for (const char *at = options.stopwords; kl_next_term(job, &at, false, &bagger.term);)
-        kl_texts_intern(job, bagger.stopwords, bagger.term.text, bagger.term.length);
-    return bagger;
+    kl_csr_builder builder = {job, options, .vocabulary = kl_texts_new(job), .stopwords = kl_texts_new(job)};
+    kl_grow(job, &builder.starts, 1, sizeof *builder.starts);
+    for (const char *at = options.stopwords; kl_next_term(job, &at, false, &builder.term);)
+        kl_texts_intern(job, builder.stopwords, builder.term.text, builder.term.length);
+    return builder;
 }
 
-static bool is_stopword(kl_bagger *bagger, const char *term)
+static bool is_stopword(kl_csr_builder *builder, const char *term)
 {
-    return bagger->stopwords->count > 0 && kl_fold(bagger->job, term, &bagger->folded) &&
-           kl_texts_find(bagger->stopwords, bagger->folded.text) >= 0;
+    return builder->stopwords->count > 0 && kl_fold(builder->job, term, &builder->folded) &&
+           kl_texts_find(builder->stopwords, builder->folded.text) >= 0;
 }
 
-void kl_bag_term(kl_bagger *bagger, const char *term, double weight)
+void kl_csr_add_term(kl_csr_builder *builder, const char *term, double weight)
 {
-    kl_job *job = bagger->job;
+    kl_job *job = builder->job;
     if (job->status != KL_OK) return;
-    int64_t number = kl_texts_find(bagger->vocabulary, term);
-    if (number >= 0 && bagger->latest[number] >= bagger->starts[bagger->count]) {
-        bagger->entries[bagger->latest[number]].weight += weight;
+    int64_t number = kl_texts_find(builder->vocabulary, term);
+    if (number >= 0 && builder->latest[number] >= builder->starts[builder->count]) {
+        builder->entries[builder->latest[number]].weight += weight;
         return;
     }
-    if (number < 0 && !is_stopword(bagger, term))
-        number = kl_texts_intern(job, bagger->vocabulary, term, (int64_t)strlen(term));
-    if (number < 0 || !kl_grow(job, &bagger->latest, number + 1, sizeof *bagger->latest) ||
-        !kl_grow(job, &bagger->entries, bagger->entry_count + 1, sizeof *bagger->entries))
+    if (number < 0 && !is_stopword(builder, term))
+        number = kl_texts_intern(job, builder->vocabulary, term, (int64_t)strlen(term));
+    if (number < 0 || !kl_grow(job, &builder->latest, number + 1, sizeof *builder->latest) ||
+        !kl_grow(job, &builder->entries, builder->entry_count + 1, sizeof *builder->entries))
         return;
-    bagger->latest[number] = bagger->entry_count;
-    bagger->entries[bagger->entry_count++] = (struct kl_bag_entry){(int32_t)number, weight};
+    builder->latest[number] = builder->entry_count;
+    builder->entries[builder->entry_count++] = (struct kl_csr_entry){(int32_t)number, weight};
 }
 
-static void bag_text(kl_bagger *bagger, const char *text)
+static void bag_text(kl_csr_builder *builder, const char *text)
 {
-    while (kl_next_term(bagger->job, &text, bagger->options.keeps_case, &bagger->term))
-        kl_bag_term(bagger, bagger->term.text, 1);
+    while (kl_next_term(builder->job, &text, builder->options.keeps_case, &builder->term))
+        kl_csr_add_term(builder, builder->term.text, 1);
 }
 
-void kl_end_bag(kl_bagger *bagger)
+void kl_csr_end_row(kl_csr_builder *builder)
 {
-    if (kl_grow(bagger->job, &bagger->starts, bagger->count + 2, sizeof *bagger->starts))
-        bagger->starts[++bagger->count] = bagger->entry_count;
+    if (kl_grow(builder->job, &builder->starts, builder->count + 2, sizeof *builder->starts))
+        builder->starts[++builder->count] = builder->entry_count;
 }
 
 static int by_term(const void *a, const void *b)
 {
-    return ((const struct kl_bag_entry *)a)->term - ((const struct kl_bag_entry *)b)->term;
+    return ((const struct kl_csr_entry *)a)->term - ((const struct kl_csr_entry *)b)->term;
 }
 
 typedef struct {
-    const kl_bagger *bagger;
+    const kl_csr_builder *builder;
     int32_t *ranks, *terms;
     double *weights;
 } sort_task;
@@ -69,8 +69,8 @@ typedef struct {
 static void sort_bags(void *state, int64_t first, int64_t end)
 {
     const sort_task *task = state;
-    const int64_t *starts = task->bagger->starts;
-    struct kl_bag_entry *entries = task->bagger->entries;
+    const int64_t *starts = task->builder->starts;
+    struct kl_csr_entry *entries = task->builder->entries;
     for (int64_t at = starts[first]; at < starts[end]; at++) entries[at].term = task->ranks[entries[at].term];
     for (int64_t bag = first; entries && bag < end; bag++)
         qsort(entries + starts[bag], (size_t)(starts[bag + 1] - starts[bag]), sizeof *entries, by_term);
@@ -80,67 +80,67 @@ static void sort_bags(void *state, int64_t first, int64_t end)
     }
 }
 
-static void add_entries(kl_bagger *bagger, kl_value *bags)
+static void add_entries(kl_csr_builder *builder, kl_value *bags)
 {
-    kl_job *job = bagger->job;
-    kl_value *terms = kl_vector(job, KL_INT32, bagger->entry_count),
-             *weights = kl_vector(job, KL_FLOAT64, bagger->entry_count);
-    int32_t *ranks = weights ? kl_allocate(job, bagger->vocabulary->count, sizeof *ranks) : NULL;
+    kl_job *job = builder->job;
+    kl_value *terms = kl_vector(job, KL_INT32, builder->entry_count),
+             *weights = kl_vector(job, KL_FLOAT64, builder->entry_count);
+    int32_t *ranks = weights ? kl_allocate(job, builder->vocabulary->count, sizeof *ranks) : NULL;
     if (ranks) {
-        for (int32_t term = 0; term < bagger->vocabulary->count; term++) ranks[term] = term;
-        kl_texts_sort(job, bagger->vocabulary, ranks, bagger->vocabulary->count);
-        kl_in_parallel(job, bagger->count, 32 * (1 + bagger->entry_count / (bagger->count + 1)), sort_bags,
-                       &(sort_task){bagger, ranks, terms->data, weights->data});
-        terms->symbols = kl_texts_retain(bagger->vocabulary);
+        for (int32_t term = 0; term < builder->vocabulary->count; term++) ranks[term] = term;
+        kl_texts_sort(job, builder->vocabulary, ranks, builder->vocabulary->count);
+        kl_in_parallel(job, builder->count, 32 * (1 + builder->entry_count / (builder->count + 1)), sort_bags,
+                       &(sort_task){builder, ranks, terms->data, weights->data});
+        terms->symbols = kl_texts_retain(builder->vocabulary);
     }
     kl_add_field(job, bags, "terms", terms, 0);
     kl_add_field(job, bags, "weights", weights, 0);
     kl_free(ranks);
 }
 
-kl_value *kl_bagger_close(kl_bagger *bagger, kl_value *texts)
+kl_value *kl_csr_builder_close(kl_csr_builder *builder, kl_value *texts)
 {
-    kl_job *job = bagger->job;
+    kl_job *job = builder->job;
     kl_value *bags = kl_result(job, KL_PLAIN_RESULT);
-    kl_add_field(job, bags, "starts", kl_vector_from(job, KL_INT64, bagger->count + 1, bagger->starts), 0);
-    add_entries(bagger, bags);
+    kl_add_field(job, bags, "starts", kl_vector_from(job, KL_INT64, builder->count + 1, builder->starts), 0);
+    add_entries(builder, bags);
     kl_add_field(job, bags, "texts", kl_retain(texts), 0);
-    kl_add_field(job, bags, "keeps_case", kl_flag(job, bagger->options.keeps_case), 0);
-    kl_add_field(job, bags, "stopwords", kl_string(job, bagger->options.stopwords), 0);
-    kl_texts_release(bagger->vocabulary);
-    kl_texts_release(bagger->stopwords);
-    kl_free(bagger->term.text);
-    kl_free(bagger->folded.text);
-    kl_free(bagger->entries);
-    kl_free(bagger->starts);
-    kl_free(bagger->latest);
+    kl_add_field(job, bags, "keeps_case", kl_flag(job, builder->options.keeps_case), 0);
+    kl_add_field(job, bags, "stopwords", kl_string(job, builder->options.stopwords), 0);
+    kl_texts_release(builder->vocabulary);
+    kl_texts_release(builder->stopwords);
+    kl_free(builder->term.text);
+    kl_free(builder->folded.text);
+    kl_free(builder->entries);
+    kl_free(builder->starts);
+    kl_free(builder->latest);
     return kl_delivered(job, bags);
 }
 
-kl_value *kl_bags_of_texts(kl_job *job, kl_value *texts, kl_term_options options)
+kl_value *kl_vectorise_texts(kl_job *job, kl_value *texts, kl_term_options options)
 {
     if (job->status != KL_OK) return NULL;
-    kl_bagger bagger = kl_bagger_open(job, options);
+    kl_csr_builder builder = kl_csr_builder_open(job, options);
     for (int64_t row = 0, rows = kl_elements(texts); row < rows; row++) {
         if (row % 256 == 0 && kl_advance(job, (double)row / (double)rows) != KL_OK) break;
-        if (kl_text_at(texts, row)) bag_text(&bagger, kl_text_at(texts, row));
-        kl_end_bag(&bagger);
+        if (kl_text_at(texts, row)) bag_text(&builder, kl_text_at(texts, row));
+        kl_csr_end_row(&builder);
     }
-    return kl_bagger_close(&bagger, texts);
+    return kl_csr_builder_close(&builder, texts);
 }
 
-kl_value *kl_chosen_bags(kl_job *job, const kl_value *bags, const int64_t *rows, int64_t count)
+kl_value *kl_csr_rows(kl_job *job, const kl_value *bags, const int64_t *rows, int64_t count)
 {
     const kl_value *terms = kl_get(bags, "terms"), *weights = kl_get(bags, "weights");
     const int64_t *starts = kl_get(bags, "starts")->data;
-    kl_bagger bagger = kl_bagger_open(job, kl_term_options_of(bags));
+    kl_csr_builder builder = kl_csr_builder_open(job, kl_term_options_of(bags));
     for (int64_t i = 0; i < count && kl_check(job) == KL_OK; i++) {
         for (int64_t at = starts[rows[i]]; at < starts[rows[i] + 1]; at++)
-            kl_bag_term(&bagger, kl_text_at(terms, at), kl_real_at(weights, at));
-        kl_end_bag(&bagger);
+            kl_csr_add_term(&builder, kl_text_at(terms, at), kl_real_at(weights, at));
+        kl_csr_end_row(&builder);
     }
     kl_value *texts = kl_chosen_elements(job, kl_get(bags, "texts"), rows, count),
-             *chosen = kl_bagger_close(&bagger, texts);
+             *chosen = kl_csr_builder_close(&builder, texts);
     kl_release(texts);
     return chosen;
 }

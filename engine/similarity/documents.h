@@ -21,25 +21,25 @@ typedef struct {
     kl_term_options options;
     kl_texts *vocabulary, *stopwords;
     kl_term term, folded;
-    struct kl_bag_entry *entries;
+    struct kl_csr_entry *entries;
     int64_t *starts, *latest; /* each term's latest entry */
     int64_t count, entry_count;
-} kl_bagger;
+} kl_csr_builder;
 
-kl_bagger kl_bagger_open(kl_job *job, kl_term_options options);
+kl_csr_builder kl_csr_builder_open(kl_job *job, kl_term_options options);
 
 /* Adds to the bag in hand. */
-void kl_bag_term(kl_bagger *bagger, const char *term, double weight);
+void kl_csr_add_term(kl_csr_builder *builder, const char *term, double weight);
 
-void kl_end_bag(kl_bagger *bagger);
+void kl_csr_end_row(kl_csr_builder *builder);
 
 /* Gives the bags, or NULL if the job has failed. `texts` is borrowed. */
-kl_value *kl_bagger_close(kl_bagger *bagger, kl_value *texts);
+kl_value *kl_csr_builder_close(kl_csr_builder *builder, kl_value *texts);
 
 /* The bags of a vector of texts. Missing text is an empty document. */
-kl_value *kl_bags_of_texts(kl_job *job, kl_value *texts, kl_term_options options);
+kl_value *kl_vectorise_texts(kl_job *job, kl_value *texts, kl_term_options options);
 
-kl_value *kl_chosen_bags(kl_job *job, const kl_value *bags, const int64_t *rows, int64_t count);
+kl_value *kl_csr_rows(kl_job *job, const kl_value *bags, const int64_t *rows, int64_t count);
 
 kl_term_options kl_term_options_of(const kl_value *bags);
 

@@ -12,16 +12,16 @@ typedef struct {
 
 static int by_column(const void *a, const void *b)
 {
-    return ((const kl_link *)a)->column - ((const kl_link *)b)->column;
+    return ((const kl_coo_entry *)a)->column - ((const kl_coo_entry *)b)->column;
 }
 
 static double weight_between(const kl_term_matrix *matrix, int32_t a, int32_t b)
 {
     int32_t count;
-    const kl_link *below = kl_links_below(matrix, KL_MAX(a, b), &count),
-                  *link = bsearch(&(kl_link){.column = KL_MIN(a, b)}, below, (size_t)count, sizeof *below,
-                                  by_column);
-    return a == b ? 1 : link ? link->value : 0;
+    const kl_coo_entry *below = kl_lower_entries(matrix, KL_MAX(a, b), &count),
+                       *entry = bsearch(&(kl_coo_entry){.column = KL_MIN(a, b)}, below, (size_t)count,
+                                        sizeof *below, by_column);
+    return a == b ? 1 : entry ? entry->value : 0;
 }
 
 static void add_lists(kl_job *job, const term_pair *pairs, int count, kl_value *result)
@@ -45,10 +45,10 @@ void kl_explain_score(const kl_corpus *corpus, int64_t query, int64_t document, 
 {
     kl_job *job = corpus->arena.job;
     kl_term_matrix matrix = kl_term_matrix_on_host(corpus);
-    kl_bag_arrays x = corpus->queries, y = corpus->documents;
-    double unit = corpus->query_units
-                      ? kl_real_at(corpus->query_units, query) * kl_real_at(corpus->document_units, document)
-                      : 1;
+    kl_csr_arrays x = corpus->queries, y = corpus->documents;
+    double unit = corpus->query_inverse_norms ? kl_real_at(corpus->query_inverse_norms, query) *
+                                                    kl_real_at(corpus->document_inverse_norms, document)
+                                              : 1;
     term_pair best[LISTED + 1];
     int count = 0;
     double total = 0;

@@ -12,7 +12,7 @@ static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, dou
 
 /* Gives the rows their data on the device. A few rows of a large array, or of one that has no room,
  * go there by themselves. */
-static void place_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_directions *rows)
+static void place_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_cosine_operand *rows)
 {
     kl_job *job = arena->job;
     kl_block held = {NULL, array->dtype, kl_rows(array), rows->columns, 0};
@@ -41,12 +41,12 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
 {
     kl_job *job = arena->job;
     if (job->status != KL_OK) return (kl_measured_rows){0};
-    kl_directions rows = {.dtype = dtype, .count = count, .columns = kl_columns(array)};
+    kl_cosine_operand rows = {.dtype = dtype, .count = count, .columns = kl_columns(array)};
     place_rows(arena, array, picks, &rows);
     kl_mirror lengths = kl_take_mirror(arena, count, sizeof(kl_length));
     rows.lengths = lengths.device;
     if (packs) rows.packed = kl_take_on_device(arena, kl_packed_bytes(count, rows.columns), 1);
-    if (job->status == KL_OK) job->device->backend->directions(job->device, &rows);
+    if (job->status == KL_OK) job->device->backend->pack_unit_rows(job->device, &rows);
 
     const kl_length *found = lengths.host;
     kl_pull(job, lengths);
@@ -56,11 +56,11 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
 }
 
 /* Confirms the band's rows from `first` on, as many as there is room for, and says how many that was. */
-static int64_t confirm_rows(kl_job *job, const kl_link_search *search, const int32_t *counts, int64_t first)
+static int64_t confirm_rows(kl_job *job, const kl_pair_search *search, const int32_t *counts, int64_t first)
 {
-    const kl_window *band = &search->screen.window;
+    const kl_pair_range *band = &search->screen.range;
     int64_t most =
-        kl_band_length(job, (kl_band_cost){4 * (double)band->a.columns + 100, 2 * sizeof(kl_link), 64});
+        kl_band_length(job, (kl_band_cost){4 * (double)band->a.columns + 100, 2 * sizeof(kl_coo_entry), 64});
     int64_t rows = 1, count = counts[first];
     while (first + rows < band->rows && count + counts[first + rows] <= most) count += counts[first + rows++];
     if (count == 0) return rows;
@@ -69,30 +69,30 @@ static int64_t confirm_rows(kl_job *job, const kl_link_search *search, const int
     int32_t *offsets = kl_take(&arena, rows, sizeof *offsets);
     for (int64_t i = 1; offsets && i < rows; i++) offsets[i] = offsets[i - 1] + counts[first + i - 1];
     kl_mirror kept = kl_take_mirror(&arena, 1, sizeof(int32_t));
-    kl_confirm_pass pass = {.window = *band,
-                            .marks = search->screen.marks + first * kl_mark_words(band->columns),
+    kl_recheck_pass pass = {.range = *band,
+                            .bitmap = search->screen.bitmap + first * kl_bitmap_words(band->columns),
                             .offsets = kl_pushed(&arena, offsets, rows * (int64_t)sizeof *offsets),
                             .count = (int32_t)count,
                             .terms = search->terms,
                             .rule = search->rule,
                             .kept = kept.device};
-    pass.links = kl_take_on_device(&arena, count, sizeof(kl_link));
-    pass.window.first_row += first;
-    pass.window.rows = rows;
-    if (job->status == KL_OK) job->device->backend->confirm(job->device, &pass);
+    pass.entries = kl_take_on_device(&arena, count, sizeof(kl_coo_entry));
+    pass.range.first_row += first;
+    pass.range.rows = rows;
+    if (job->status == KL_OK) job->device->backend->cosine_recheck(job->device, &pass);
     if (kl_pull(job, kept) == KL_OK)
-        search->take(search->state, &pass.window, pass.links, *(int32_t *)kept.host);
+        search->take(search->state, &pass.range, pass.entries, *(int32_t *)kept.host);
     kl_arena_free(&arena);
     return rows;
 }
 
-kl_status kl_find_links(kl_job *job, kl_link_search search)
+kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
 {
     /* A multiply-add in 16 bits costs so much less than those by which blocks are measured. */
     const double discount = job->status == KL_OK && job->device->is_gpu ? 100 : 8;
-    kl_window *band = &search.screen.window, all = *band;
+    kl_pair_range *band = &search.screen.range, all = *band;
     if (job->status != KL_OK || all.rows == 0) return job->status;
-    int64_t row_bytes = 4 * kl_mark_words(all.columns);
+    int64_t row_bytes = 4 * kl_bitmap_words(all.columns);
     int64_t length =
         kl_band_length(job, (kl_band_cost){(double)all.columns * (double)all.a.columns / discount,
                                            row_bytes + 4, KL_PACKED_ROWS});
@@ -101,15 +101,15 @@ kl_status kl_find_links(kl_job *job, kl_link_search search)
     kl_arena arena = {.job = job};
     kl_mirror counts = kl_take_mirror(&arena, length, sizeof(int32_t));
     search.screen.counts = counts.device;
-    search.screen.marks = kl_take_on_device(&arena, length, row_bytes);
+    search.screen.bitmap = kl_take_on_device(&arena, length, row_bytes);
     for (int64_t done = 0; done < all.rows && job->status == KL_OK; done += length) {
         band->first_row = all.first_row + done;
         band->rows = KL_MIN(length, all.rows - done);
         if (all.below_diagonal) band->columns = KL_MIN(all.columns, band->first_row + band->rows);
         kl_fill(job, counts, 0);
-        kl_fill(job, (kl_mirror){NULL, search.screen.marks, band->rows * 4 * kl_mark_words(band->columns)},
+        kl_fill(job, (kl_mirror){NULL, search.screen.bitmap, band->rows * 4 * kl_bitmap_words(band->columns)},
                 0);
-        job->device->backend->screen(job->device, &search.screen);
+        job->device->backend->cosine_filter(job->device, &search.screen);
         kl_pull(job, counts);
         for (int64_t row = 0; row < band->rows && kl_check(job) == KL_OK;)
             row += confirm_rows(job, &search, counts.host, row);

@@ -5,7 +5,7 @@
 #include "engine/core/source.h"
 
 typedef struct {
-    kl_directions on_device;
+    kl_cosine_operand on_device;
     const kl_length *lengths; /* on the host */
 } kl_measured_rows;
 
@@ -15,13 +15,13 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
                                  int64_t count, bool packs);
 
 typedef struct {
-    kl_screen_pass screen; /* its window and bars */
-    const int32_t *terms;  /* these two as in kl_confirm_pass */
+    kl_cosine_filter_pass screen; /* its window and bars */
+    const int32_t *terms;         /* these two as in kl_recheck_pass */
     kl_word_rule rule;
 
     /* Is given some rows' links, in order. They are on the device, and last until it returns. */
-    void (*take)(void *state, const kl_window *rows, const kl_link *links, int32_t count);
+    void (*take)(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count);
     void *state;
-} kl_link_search;
+} kl_pair_search;
 
-kl_status kl_find_links(kl_job *job, kl_link_search search);
+kl_status kl_find_pairs(kl_job *job, kl_pair_search search);

@@ -8,47 +8,48 @@ typedef struct {
     int32_t *picks;
     kl_dtype dtype;
     kl_device *device;
-    kl_window window;
+    kl_pair_range range;
 } comparison;
 
 static void score_band(void *state, int64_t first_row, int64_t rows, double *band)
 {
     comparison *at = state;
-    at->window.first_row = first_row;
-    at->window.rows = rows;
-    at->device->backend->cosines(at->device, &at->window, band);
+    at->range.first_row = first_row;
+    at->range.rows = rows;
+    at->device->backend->cosines(at->device, &at->range, band);
 }
 
-static void rank_links(void *state, const kl_window *rows, const kl_link *links, int32_t count)
+static void rank_links(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
 {
     const kl_tile *tile = state;
     kl_device *device = tile->arena.job->device;
-    kl_rank_pass pass = tile->ranking;
+    kl_top_k_pass pass = tile->ranking;
     pass.first_row = rows->first_row;
     pass.rows = rows->rows;
-    pass.links = links;
+    pass.entries = entries;
     pass.count = count;
-    device->backend->rank(device, &pass);
+    device->backend->top_k(device, &pass);
 }
 
 /* A row's bar is its last place so far. Each slice of columns is three times all before it, so about 3N of
  * its pairs pass, and only those leave the chip. */
-static void rank_by_slices(kl_tile *tile, kl_window window)
+static void rank_by_slices(kl_tile *tile, kl_pair_range range)
 {
     kl_job *job = tile->arena.job;
-    int64_t top = tile->ranking.top, columns = window.columns;
+    int64_t top = tile->ranking.top, columns = range.columns;
     for (int64_t end = kl_round_up(2 * top, KL_PACKED_ROWS);
-         job->status == KL_OK && window.first_column < columns; window.first_column = end, end *= 4) {
-        window.columns = KL_MIN(end, columns) - window.first_column;
+         job->status == KL_OK && range.first_column < columns; range.first_column = end, end *= 4) {
+        range.columns = KL_MIN(end, columns) - range.first_column;
         kl_stage(job,
                  tile->from + (tile->until - tile->from) * (double)KL_MIN(end, columns) / (double)columns);
-        kl_screen_pass screen = {window, &tile->ranking.best[top - 1].score, .bar_stride = 2 * top};
-        kl_find_links(job, (kl_link_search){screen, .take = rank_links, .state = tile});
+        kl_cosine_filter_pass screen = {range, &tile->ranking.best[top - 1].score,
+                                        .threshold_stride = 2 * top};
+        kl_find_pairs(job, (kl_pair_search){screen, .take = rank_links, .state = tile});
     }
 }
 
-static kl_directions measure_part(kl_tile *tile, kl_value *array, kl_dtype dtype, int32_t *picks,
-                                  kl_part part)
+static kl_cosine_operand measure_part(kl_tile *tile, kl_value *array, kl_dtype dtype, int32_t *picks,
+                                      kl_part part)
 {
     int64_t count = part.end - part.first;
     int32_t *chosen = picks                    ? picks + part.first
@@ -61,16 +62,15 @@ static kl_directions measure_part(kl_tile *tile, kl_value *array, kl_dtype dtype
 static void score_tile(void *state, kl_tile *tile)
 {
     comparison *at = state;
-    kl_window window = {.rows = tile->rows.end - tile->rows.first,
-                        .columns = tile->columns.end - tile->columns.first};
-    window.a = window.b = measure_part(tile, at->b, at->dtype, NULL, tile->columns);
-    if (at->a != at->b || at->picks || tile->rows.first != tile->columns.first ||
-        window.rows != window.columns)
-        window.a = measure_part(tile, at->a, at->dtype, at->picks, tile->rows);
-    at->window = window;
-    if (tile->ranking.top) rank_by_slices(tile, window);
+    kl_pair_range range = {.rows = tile->rows.end - tile->rows.first,
+                           .columns = tile->columns.end - tile->columns.first};
+    range.a = range.b = measure_part(tile, at->b, at->dtype, NULL, tile->columns);
+    if (at->a != at->b || at->picks || tile->rows.first != tile->columns.first || range.rows != range.columns)
+        range.a = measure_part(tile, at->a, at->dtype, at->picks, tile->rows);
+    at->range = range;
+    if (tile->ranking.top) rank_by_slices(tile, range);
     else
-        kl_score_bands(tile, (kl_band_cost){(double)(window.columns * window.b.columns), 0, 64}, score_band,
+        kl_score_bands(tile, (kl_band_cost){(double)(range.columns * range.b.columns), 0, 64}, score_band,
                        at);
 }
 

@@ -17,7 +17,7 @@ kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top
     top = KL_MIN(top, others);
 
     kl_scores scores = {.arena.job = job, .rows = rows, .columns = columns};
-    scores.ranking = (kl_rank_pass){.top = top, .skips_own = own >= 0, .own = own};
+    scores.ranking = (kl_top_k_pass){.top = top, .skips_self = own >= 0, .own = own};
     if (job->status != KL_OK) return scores;
     int64_t kept = top ? top : columns;
     char what[300];
@@ -104,7 +104,7 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
 {
     kl_job *job = tile->arena.job;
     if (job->status != KL_OK) return;
-    kl_rank_pass ranking = tile->ranking;
+    kl_top_k_pass ranking = tile->ranking;
     int64_t height = tile->rows.end - tile->rows.first, width = tile->columns.end - tile->columns.first;
     cost.bytes += 8 * width;
     int64_t length = KL_MIN(kl_band_length(job, cost), height);
@@ -120,7 +120,7 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
         ranking.scores = band;
         ranking.count = width;
         pass(state, first, ranking.rows, band);
-        if (ranking.top) job->device->backend->rank(job->device, &ranking);
+        if (ranking.top) job->device->backend->top_k(job->device, &ranking);
         else bring_home(tile, first, ranking.rows, band, staged);
         job->device->backend->wait(job->device);
     }

@@ -8,8 +8,8 @@
 typedef struct {
     kl_arena arena;
     int64_t rows, columns;
-    kl_rank_pass ranking; /* its `top` is 0 if every score is kept */
-    kl_value *best;       /* [rows][top] kl_match, as pairs of int64 */
+    kl_top_k_pass ranking; /* its `top` is 0 if every score is kept */
+    kl_value *best;        /* [rows][top] kl_match, as pairs of int64 */
     kl_value *score, *index;
 } kl_scores;
 
@@ -20,7 +20,7 @@ kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top
 /* What the rows of one side take on a device. */
 typedef struct {
     int64_t row_bytes;
-    const int64_t *starts; /* if set, each has so many entries too: see kl_bags */
+    const int64_t *starts; /* if set, each has so many entries too: see kl_csr */
     int64_t entry_bytes;
 } kl_side_cost;
 
@@ -32,7 +32,7 @@ typedef struct {
     kl_arena arena;
     kl_scores *scores;
     kl_part rows, columns;
-    kl_rank_pass ranking;
+    kl_top_k_pass ranking;
     double from, until; /* the job's progress */
 } kl_tile;
 

@@ -24,7 +24,7 @@ static side side_of(kl_job *job, kl_value *value)
 static side side_of_query(kl_job *job, const char *query, const kl_value *collection)
 {
     kl_value *text = kl_text_vector(job, &query, 1),
-             *bags = kl_bags_of_texts(job, text, kl_term_options_of(collection));
+             *bags = kl_vectorise_texts(job, text, kl_term_options_of(collection));
     kl_release(text);
     if (bags && kl_vocabulary(bags)->count == 0) kl_note(job, "the query has no terms, so every score is 0");
     return (side){bags, 1, NULL};

@@ -7,7 +7,7 @@
 typedef struct {
     const kl_corpus *corpus;
     kl_device *device;
-    kl_products_pass pass;
+    kl_soft_cosine_pass pass;
 } products_task;
 
 static void score_band(void *state, int64_t first_row, int64_t rows, double *band)
@@ -16,21 +16,21 @@ static void score_band(void *state, int64_t first_row, int64_t rows, double *ban
     task->pass.first_row = first_row;
     task->pass.rows = rows;
     task->pass.scores = band;
-    task->device->backend->products(task->device, &task->pass);
+    task->device->backend->soft_cosines(task->device, &task->pass);
 }
 
 static void score_tile(void *state, kl_tile *tile)
 {
     products_task *task = state;
     const kl_corpus *corpus = task->corpus;
-    kl_products_pass *pass = &task->pass;
-    pass->queries = kl_bags_on_device(&tile->arena, corpus->queries, tile->rows);
-    pass->documents = kl_bags_on_device(&tile->arena, corpus->documents, tile->columns);
-    if (corpus->query_units) {
-        pass->query_units =
-            kl_part_on_device(&tile->arena, corpus->query_units, tile->rows, KL_STAYS_IF_WHOLE);
-        pass->document_units =
-            kl_part_on_device(&tile->arena, corpus->document_units, tile->columns, KL_STAYS_IF_WHOLE);
+    kl_soft_cosine_pass *pass = &task->pass;
+    pass->queries = kl_csr_on_device(&tile->arena, corpus->queries, tile->rows);
+    pass->documents = kl_csr_on_device(&tile->arena, corpus->documents, tile->columns);
+    if (corpus->query_inverse_norms) {
+        pass->query_inverse_norms =
+            kl_part_on_device(&tile->arena, corpus->query_inverse_norms, tile->rows, KL_STAYS_IF_WHOLE);
+        pass->document_inverse_norms =
+            kl_part_on_device(&tile->arena, corpus->document_inverse_norms, tile->columns, KL_STAYS_IF_WHOLE);
     }
     const int64_t *starts = corpus->documents.starts->data;
     kl_band_cost cost = {(double)(starts[tile->columns.end] - starts[tile->columns.first]),
@@ -44,8 +44,7 @@ static int64_t multiply(kl_scores *scores, const kl_corpus *corpus)
     kl_job *job = scores->arena.job;
     kl_mirror clipped = kl_take_mirror(&scores->arena, 1, sizeof(uint64_t));
     products_task task = {corpus, job->device, {kl_term_matrix_on_device(corpus), .clipped = clipped.device}};
-    kl_score_tiles(scores, kl_cost_of_bags(corpus->queries), kl_cost_of_bags(corpus->documents), score_tile,
-                   &task);
+    kl_score_tiles(scores, kl_csr_cost(corpus->queries), kl_csr_cost(corpus->documents), score_tile, &task);
     kl_pull(job, clipped);
     return kl_sum_ranks(job, clipped.host, 1) == KL_OK ? *(int64_t *)clipped.host : 0;
 }

@@ -5,7 +5,7 @@
 #include "engine/similarity/links.h"
 
 /* Links are copied and stored as pairs of int64. */
-enum { LINK_WORDS = sizeof(kl_link) / sizeof(int64_t) };
+enum { LINK_WORDS = sizeof(kl_coo_entry) / sizeof(int64_t) };
 
 typedef struct {
     kl_arena arena;
@@ -15,29 +15,29 @@ typedef struct {
 } gathering;
 
 /* The pairs so far foretell the rest, so a threshold that keeps too many is refused early. */
-static void check_room(const gathering *at, const kl_window *rows)
+static void check_room(const gathering *at, const kl_pair_range *rows)
 {
     enum { SURE_ROWS = 4096 };
     kl_job *job = at->arena.job;
     double done = (double)(rows->first_row + rows->rows), all = (double)rows->a.count;
     double foretold = (double)at->count * KL_MAX(1, done < SURE_ROWS ? 1 : all * all / (done * done) / 2);
     if (foretold >= INT32_MAX) kl_fail(job, KL_NO_MEMORY, "the term matrix can hold 2^31 pairs at most");
-    kl_fits_in_memory(job, foretold * (sizeof(kl_link) + sizeof(int32_t)), "the term matrix");
+    kl_fits_in_memory(job, foretold * (sizeof(kl_coo_entry) + sizeof(int32_t)), "the term matrix");
     kl_explain(job,
                "threshold=%g keeps %s pairs among the first %s of %s terms. Raise it: ", at->rule.threshold,
                kl_count_words(at->count).text, kl_count_words((int64_t)done).text,
                kl_count_words(rows->a.count).text);
 }
 
-static void keep_piece(void *state, const kl_window *rows, const kl_link *links, int32_t count)
+static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
 {
     gathering *at = state;
     kl_job *job = at->arena.job;
     if (count == 0) return;
     at->count += count;
     check_room(at, rows);
-    kl_block piece = {links, KL_INT64, count, LINK_WORDS, at->count - count};
-    void *kept = kl_take_on_device(&at->arena, count, sizeof *links);
+    kl_block piece = {entries, KL_INT64, count, LINK_WORDS, at->count - count};
+    void *kept = kl_take_on_device(&at->arena, count, sizeof *entries);
     if (!kept || !kl_grow(job, &at->pieces, at->piece_count + 1, sizeof piece)) return;
     job->device->backend->convert(job->device, piece, kept, KL_INT64);
     piece.data = kept;
@@ -47,15 +47,17 @@ static void keep_piece(void *state, const kl_window *rows, const kl_link *links,
 /* Dividing by the lengths again makes a pair's bar depend on both rows, so each row takes its lowest. */
 static double *bars_for(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
 {
-    double *bars = kl_take(arena, rows.on_device.count, sizeof *bars), least = (double)INFINITY, most = 0;
-    for (int64_t i = 0; bars && i < rows.on_device.count; i++) {
-        bars[i] = rows.lengths[i].length / rows.lengths[i].scale;
-        if (bars[i] > 0) least = KL_MIN(least, bars[i]);
-        most = KL_MAX(most, bars[i]);
+    double *thresholds = kl_take(arena, rows.on_device.count, sizeof *thresholds), least = (double)INFINITY,
+           most = 0;
+    for (int64_t i = 0; thresholds && i < rows.on_device.count; i++) {
+        thresholds[i] = rows.lengths[i].length / rows.lengths[i].scale;
+        if (thresholds[i] > 0) least = KL_MIN(least, thresholds[i]);
+        most = KL_MAX(most, thresholds[i]);
     }
-    for (int64_t i = 0; bars && i < rows.on_device.count; i++)
-        bars[i] = rule.threshold * (rule.squared ? bars[i] * (rule.threshold > 0 ? least : most) : 1);
-    return bars;
+    for (int64_t i = 0; thresholds && i < rows.on_device.count; i++)
+        thresholds[i] =
+            rule.threshold * (rule.squared ? thresholds[i] * (rule.threshold > 0 ? least : most) : 1);
+    return thresholds;
 }
 
 static void gather_links(gathering *into, kl_value *vectors, const int32_t *vector_rows, int32_t first,
@@ -74,40 +76,40 @@ static void gather_links(gathering *into, kl_value *vectors, const int32_t *vect
     if (count > known) {
         kl_measured_rows rows =
             kl_measure_rows(&arena, vectors, kl_promote(vectors->dtype, KL_FLOAT32), picks, count, true);
-        kl_window window = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
-        kl_link_search search = {.screen = {window,
+        kl_pair_range range = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
+        kl_pair_search search = {.screen = {range,
                                             kl_pushed(&arena, bars_for(&arena, rows, into->rule), count * 8),
-                                            .bar_stride = 1},
+                                            .threshold_stride = 1},
                                  .terms = kl_pushed(&arena, names, count * 4),
                                  .rule = into->rule,
                                  .take = keep_piece,
                                  .state = into};
-        kl_find_links(job, search);
+        kl_find_pairs(job, search);
     }
     kl_arena_free(&arena);
 }
 
-static kl_links links_from(const kl_value *linked, void *const arrays[4])
+static kl_coo_matrix links_from(const kl_value *linked, void *const arrays[4])
 {
-    return (kl_links){(int32_t)kl_elements(kl_get(linked, "row_starts")) - 1,
-                      (int32_t)kl_rows(kl_get(linked, "links")),
-                      arrays[0],
-                      arrays[1],
-                      arrays[2],
-                      arrays[3]};
+    return (kl_coo_matrix){(int32_t)kl_elements(kl_get(linked, "row_starts")) - 1,
+                           (int32_t)kl_rows(kl_get(linked, "links")),
+                           arrays[0],
+                           arrays[1],
+                           arrays[2],
+                           arrays[3]};
 }
 
-kl_links kl_links_on_host(const kl_value *linked)
+kl_coo_matrix kl_coo_on_host(const kl_value *linked)
 {
     void *arrays[4];
     for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = linked->fields[i].value->data;
     return links_from(linked, arrays);
 }
 
-kl_links kl_links_on_device(kl_job *job, const kl_value *linked)
+kl_coo_matrix kl_coo_on_device(kl_job *job, const kl_value *linked)
 {
     void *arrays[4];
-    if (job->status != KL_OK) return (kl_links){0};
+    if (job->status != KL_OK) return (kl_coo_matrix){0};
     for (int i = 0; i < KL_LENGTH(arrays); i++)
         arrays[i] = (void *)kl_whole_on_device(job, linked->fields[i].value);
     return links_from(linked, arrays);
@@ -117,17 +119,17 @@ static void join_and_index(kl_job *job, const gathering *from, kl_value *linked)
 {
     kl_mirror arrays[4];
     for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = kl_resident_output(job, linked->fields[i].value);
-    kl_links links = kl_links_on_device(job, linked);
+    kl_coo_matrix entries = kl_coo_on_device(job, linked);
     if (job->status != KL_OK) return;
     for (int64_t i = 0; i < from->piece_count; i++)
         job->device->backend->convert(job->device, from->pieces[i],
-                                      (kl_link *)arrays[0].device + from->pieces[i].first_row, KL_INT64);
-    job->device->backend->index_links(job->device, &links);
+                                      (kl_coo_entry *)arrays[0].device + from->pieces[i].first_row, KL_INT64);
+    job->device->backend->index_coo(job->device, &entries);
     for (int i = 0; i < KL_LENGTH(arrays); i++) kl_pull(job, arrays[i]);
 }
 
-kl_value *kl_link_terms(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
-                        int32_t terms, kl_word_rule rule)
+kl_value *kl_build_term_matrix(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
+                               int32_t terms, kl_word_rule rule)
 {
     gathering found = {.arena.job = job, .rule = rule};
     if (vectors) gather_links(&found, vectors, vector_rows, first, terms);

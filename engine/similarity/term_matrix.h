@@ -5,10 +5,10 @@
 #include "engine/core/value.h"
 
 /* Links the terms from `first` on with all lesser ones. `vector_rows` gives each of the `terms` its row of
- * `vectors`, or -1. The result's fields are the arrays of a kl_links. NULL if the job fails. */
-kl_value *kl_link_terms(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
-                        int32_t terms, kl_word_rule rule);
+ * `vectors`, or -1. The result's fields are the arrays of a kl_coo_matrix. NULL if the job fails. */
+kl_value *kl_build_term_matrix(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
+                               int32_t terms, kl_word_rule rule);
 
 /* Such a result as a pass reads it, on the job's device or on the host. */
-kl_links kl_links_on_device(kl_job *job, const kl_value *linked);
-kl_links kl_links_on_host(const kl_value *linked);
+kl_coo_matrix kl_coo_on_device(kl_job *job, const kl_value *linked);
+kl_coo_matrix kl_coo_on_host(const kl_value *linked);

@@ -73,7 +73,7 @@ KL_INLINE double kl_distance_step(double sum, double x, double scale, double cen
     return fma(difference, difference, sum);
 }
 
-KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_mean mean)
+KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_double_double mean)
 {
     double difference = fma(x, scale, -mean.high) - mean.low;
     return fma(difference, difference, sum);
@@ -84,8 +84,8 @@ typedef struct {
     kl_sets sets;
     double scale;
     const double *centroids; /* [centroid][column] */
-    const double *centre;    /* [column]: the screen's origin, exact in the rows' type (see screen.h) */
-    double zoom;             /* the screen's magnification, a power of two */
+    const double *origin;    /* [column]: the screen's origin, exact in the rows' type (see screen.h) */
+    double gain;             /* the screen's magnification, a power of two */
     kl_labels labels;        /* replaced */
     kl_labels before;        /* receives what `labels` held */
 } kl_assign_pass;

@@ -9,9 +9,10 @@
 #include "kernels/cluster/silhouette.h"
 
 enum {
-    KL_PAIR_TILE = 16,    /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
-    KL_PAIR_SETS = 32,    /* a pass takes this many at most */
-    KL_PAIR_STRETCH = 256 /* every sum is handed on after so many rows, before float32 would round it much */
+    KL_PAIR_TILE = 16, /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
+    KL_PAIR_SETS = 32, /* a pass takes this many at most */
+    KL_PAIR_FLUSH_ROWS =
+        256 /* every sum is handed on after so many rows, before float32 would round it much */
 };
 
 /* Puts the block's rows that are listed in tiles, whose padding is zeros. */
@@ -46,22 +47,23 @@ typedef struct {
     kl_pair_totals *totals; /* [set]: of the queries' silhouettes; added to */
     double *values;         /* [query], in the first set; or NULL */
     int32_t *neighbors;     /* along with those */
-} kl_pairs_pass;
+} kl_pairwise_pass;
 
 /* Scores one query from its summed distances to each cluster, which lie `stride` apart. */
-KL_INLINE void kl_score_sums(const kl_pairs_pass *pass, int s, const double *sums, int64_t stride,
-                             int64_t query, kl_pair_totals *totals)
+KL_INLINE void kl_silhouette_from_sums(const kl_pairwise_pass *pass, int s, const double *sums,
+                                       int64_t stride, int64_t query, kl_pair_totals *totals)
 {
     kl_set set = pass->sets.list[s];
     int32_t label = kl_label(pass->labels, s, query);
     if (label == KL_NO_LABEL) return;
-    kl_standing standing = kl_no_standing();
+    kl_mean_distances nearest = kl_no_distances();
     for (int32_t c = 0; c < set.k; c++) /* an empty cluster gives NaN */
-        kl_stand_against(&standing, label, c, sums[(set.first + c) * stride] / pass->sizes[set.first + c]);
-    double value = kl_silhouette_of(standing, pass->sizes[set.first + label], pass->singleton);
+        kl_add_cluster_distance(&nearest, label, c,
+                                sums[(set.first + c) * stride] / pass->sizes[set.first + c]);
+    double value = kl_silhouette_of(nearest, pass->sizes[set.first + label], pass->singleton);
     kl_fixed_add(&totals->values, value);
     kl_fixed_add(&totals->squares, value * value);
     if (s > 0 || !pass->values) return;
     pass->values[query] = value;
-    pass->neighbors[query] = standing.neighbor;
+    pass->neighbors[query] = nearest.neighbor;
 }

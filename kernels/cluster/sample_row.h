@@ -7,9 +7,9 @@
 typedef struct {
     double key; /* 0 if no row has entered */
     int64_t row, label;
-} kl_winner;
+} kl_candidate;
 
-enum { KL_WINNERS = 1024 };
+enum { KL_CANDIDATES = 1024 };
 
 /* Draws a row with a chance proportional to its squared distance from its centroid, or takes the farthest.
  * Each row's key is that distance over an exponential variate, and the largest key wins: unlike a running
@@ -20,26 +20,26 @@ typedef struct {
     kl_labels labels;        /* slot 0 */
     int32_t newest;          /* rows nearer to this centroid join it first; or KL_NO_LABEL */
     bool random;
-    kl_winner ceiling; /* unless its key is 0, only rows that it beats may enter */
+    kl_candidate ceiling; /* unless its key is 0, only rows that it beats may enter */
     double
         *distances; /* [row], or NULL: written if there is no ceiling, and else read in place of the rows */
     uint64_t stream;
-    kl_winner *winners; /* [KL_WINNERS], raised; the best of them wins */
-} kl_draw_pass;
+    kl_candidate *candidates; /* [KL_CANDIDATES], raised; the best of them wins */
+} kl_sample_pass;
 
-KL_INLINE kl_winner kl_better(kl_winner a, kl_winner b)
+KL_INLINE kl_candidate kl_better_candidate(kl_candidate a, kl_candidate b)
 {
     return b.key > a.key || (b.key == a.key && b.row < a.row) ? b : a;
 }
 
-KL_INLINE bool kl_knows_distances(const kl_draw_pass *pass)
+KL_INLINE bool kl_knows_distances(const kl_sample_pass *pass)
 {
     return pass->distances && pass->ceiling.key > 0;
 }
 
 /* Enters one row, given its distances to its own centroid and to the newest. */
-KL_INLINE kl_winner kl_enter(const kl_draw_pass *pass, kl_winner best, int64_t row, int64_t first_row,
-                             double own, double to_newest)
+KL_INLINE kl_candidate kl_offer_row(const kl_sample_pass *pass, kl_candidate best, int64_t row,
+                                    int64_t first_row, double own, double to_newest)
 {
     if (kl_knows_distances(pass)) own = pass->distances[row];
     else if (pass->distances) pass->distances[row] = own;
@@ -48,14 +48,14 @@ KL_INLINE kl_winner kl_enter(const kl_draw_pass *pass, kl_winner best, int64_t r
         own = to_newest;
     }
     if (!(own > 0 && own < (double)INFINITY)) return best;
-    kl_winner entry = {own, first_row + row, kl_label(pass->labels, 0, row)};
+    kl_candidate entry = {own, first_row + row, kl_label(pass->labels, 0, row)};
     if (pass->ceiling.key > 0 &&
-        (entry.row == pass->ceiling.row || kl_better(pass->ceiling, entry).row == entry.row))
+        (entry.row == pass->ceiling.row || kl_better_candidate(pass->ceiling, entry).row == entry.row))
         return best;
     if (pass->random) {
         double u = kl_uniform(kl_random(pass->stream, (uint64_t)entry.row));
         if (own < 0.5 * best.key * (1 - u)) return best; /* -log(u) >= 1 - u, so it cannot win */
         entry.key = own / -kl_log(u);
     }
-    return kl_better(best, entry);
+    return kl_better_candidate(best, entry);
 }

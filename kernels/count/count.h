@@ -65,7 +65,7 @@ typedef struct {
 } kl_window_rule;
 
 /* `worst` is the highest slot that any of the window's elements has among the states. */
-KL_INLINE uint32_t kl_window_verdict(kl_window_rule rule, uint32_t code, uint32_t worst)
+KL_INLINE uint32_t kl_window_code_slot(kl_window_rule rule, uint32_t code, uint32_t worst)
 {
     return worst < rule.states.bins ? code : rule.bins + (worst - rule.states.bins);
 }
@@ -79,7 +79,7 @@ KL_INLINE uint32_t kl_window_slot(kl_window_rule rule, const void *data, kl_dtyp
         code = code * rule.states.bins + state;
         worst = KL_MAX(worst, state);
     }
-    return kl_window_verdict(rule, code, worst);
+    return kl_window_code_slot(rule, code, worst);
 }
 
 typedef enum { KL_BY_VALUE, KL_BY_INTERVAL, KL_BY_WINDOW } kl_rule_kind;

@@ -3,26 +3,26 @@
 
 #include "kernels/cpu/passes.h"
 
-KL_INLINE double sum_strands(double strands[KL_STRANDS])
+KL_INLINE double sum_partials(double partials[KL_PARTIALS])
 {
-    for (int half = KL_STRANDS / 2; half > 0; half /= 2)
-        for (int i = 0; i < half; i++) strands[i] += strands[i + half];
-    return strands[0];
+    for (int half = KL_PARTIALS / 2; half > 0; half /= 2)
+        for (int i = 0; i < half; i++) partials[i] += partials[i + half];
+    return partials[0];
 }
 
 /* Give `dtype` as a constant. */
-KL_INLINE double strands_dot(kl_dtype dtype, const void *a, double a_scale, const void *b, double b_scale,
-                             int64_t columns)
+KL_INLINE double canonical_dot(kl_dtype dtype, const void *a, double a_scale, const void *b, double b_scale,
+                               int64_t columns)
 {
-    double strands[KL_STRANDS] = {0};
+    double partials[KL_PARTIALS] = {0};
     int64_t first = 0;
-    for (; first + KL_STRANDS <= columns; first += KL_STRANDS)
+    for (; first + KL_PARTIALS <= columns; first += KL_PARTIALS)
 #pragma omp simd
-        for (int i = 0; i < KL_STRANDS; i++)
-            strands[i] = fma(kl_scaled(dtype, a, first + i, a_scale), kl_scaled(dtype, b, first + i, b_scale),
-                             strands[i]);
-    for (int i = 0; i < columns % KL_STRANDS; i++)
-        strands[i] =
-            fma(kl_scaled(dtype, a, first + i, a_scale), kl_scaled(dtype, b, first + i, b_scale), strands[i]);
-    return sum_strands(strands);
+        for (int i = 0; i < KL_PARTIALS; i++)
+            partials[i] = fma(kl_scaled(dtype, a, first + i, a_scale),
+                              kl_scaled(dtype, b, first + i, b_scale), partials[i]);
+    for (int i = 0; i < columns % KL_PARTIALS; i++)
+        partials[i] = fma(kl_scaled(dtype, a, first + i, a_scale), kl_scaled(dtype, b, first + i, b_scale),
+                          partials[i]);
+    return sum_partials(partials);
 }

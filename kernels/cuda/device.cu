@@ -31,9 +31,11 @@ void close(kl_device *device)
 }
 
 #define ENTRY(name, ...) name,
-const kl_backend backend = {
-    allocate, release, upload, upload_beside, capacity,
-    download, fill,    wait,   close,         KL_EACH_PASS(ENTRY) KL_EACH_GPU_PASS(ENTRY)};
+const kl_backend backend = {allocate, release,
+                            upload,   upload_overlapped,
+                            capacity, download,
+                            fill,     wait,
+                            close,    KL_EACH_PASS(ENTRY) KL_EACH_GPU_PASS(ENTRY)};
 
 int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
 {

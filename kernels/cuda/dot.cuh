@@ -8,39 +8,39 @@ namespace kl {
 
 constexpr int DOT_THREADS = 256;
 
-__device__ inline int strand()
+__device__ inline int partial()
 {
-    return int(threadIdx.x) % KL_STRANDS;
+    return int(threadIdx.x) % KL_PARTIALS;
 }
 
 /* Gives every strand the combination of all the strands' values. */
 template <typename Join>
-__device__ double across_strands(double value, Join join)
+__device__ double across_partials(double value, Join join)
 {
-    unsigned own_half = 0xffffU << (lane() - strand());
-    for (int half = KL_STRANDS / 2; half > 0; half /= 2)
+    unsigned own_half = 0xffffU << (lane() - partial());
+    for (int half = KL_PARTIALS / 2; half > 0; half /= 2)
         value = join(value, __shfl_xor_sync(own_half, value, half));
     return value;
 }
 
-__device__ inline double sum_strands(double own)
+__device__ inline double sum_partials(double own)
 {
-    return across_strands(own, [](double x, double y) { return x + y; });
+    return across_partials(own, [](double x, double y) { return x + y; });
 }
 
 template <kl_dtype DTYPE>
-__device__ double strands_dot(const void *a, double a_scale, const void *b, double b_scale, int64_t columns)
+__device__ double canonical_dot(const void *a, double a_scale, const void *b, double b_scale, int64_t columns)
 {
     double sum = 0;
 #pragma unroll 4
-    for (int j = strand(); j < int(columns); j += KL_STRANDS)
+    for (int j = partial(); j < int(columns); j += KL_PARTIALS)
         sum = fma(kl_scaled(DTYPE, a, j, a_scale), kl_scaled(DTYPE, b, j, b_scale), sum);
-    return sum_strands(sum);
+    return sum_partials(sum);
 }
 
 inline int64_t dot_blocks(int64_t pairs)
 {
-    return kl_divide_up(pairs, DOT_THREADS / KL_STRANDS);
+    return kl_divide_up(pairs, DOT_THREADS / KL_PARTIALS);
 }
 
 } // namespace kl

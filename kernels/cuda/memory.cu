@@ -36,13 +36,13 @@ cudaEvent_t stage_event(Gpu &gpu, int64_t stage)
 }
 
 /* Only the copy engine's part is timed as a transfer. Filling and emptying the stages is the host's. */
-void queue_copy(kl_device *device, kl_phase phase, bool is_beside, void *to, const void *from, int64_t bytes,
-                int64_t stage)
+void queue_copy(kl_device *device, kl_phase phase, bool is_overlapped, void *to, const void *from,
+                int64_t bytes, int64_t stage)
 {
     Gpu &gpu = gpu_of(device);
-    cudaStream_t stream = is_beside ? gpu.copy_stream : gpu.stream;
+    cudaStream_t stream = is_overlapped ? gpu.copy_stream : gpu.stream;
     {
-        Span span(device, phase, phase == KL_UPLOAD ? "upload" : "download", bytes, is_beside);
+        Span span(device, phase, phase == KL_UPLOAD ? "upload" : "download", bytes, is_overlapped);
         check(device,
               cudaMemcpyAsync(to, from, size_t(bytes),
                               phase == KL_UPLOAD ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, stream));
@@ -50,7 +50,7 @@ void queue_copy(kl_device *device, kl_phase phase, bool is_beside, void *to, con
     check(device, cudaEventRecord(stage_event(gpu, stage), stream));
 }
 
-void upload_on(kl_device *device, bool is_beside, void *to, const void *from, int64_t bytes)
+void upload_on(kl_device *device, bool is_overlapped, void *to, const void *from, int64_t bytes)
 {
     Gpu &gpu = gpu_of(device);
     for (int64_t at = 0; at < bytes; at += Gpu::STAGE_BYTES) {
@@ -60,7 +60,7 @@ void upload_on(kl_device *device, bool is_beside, void *to, const void *from, in
         if (!check(device, cudaEventSynchronize(stage_event(gpu, stage)))) return;
         kl_copy_in_parallel(stage_memory(gpu, stage), static_cast<const char *>(from) + at, length,
                             device->threads);
-        queue_copy(device, KL_UPLOAD, is_beside, static_cast<char *>(to) + at, stage_memory(gpu, stage),
+        queue_copy(device, KL_UPLOAD, is_overlapped, static_cast<char *>(to) + at, stage_memory(gpu, stage),
                    length, stage);
     }
 }
@@ -102,7 +102,7 @@ void upload(kl_device *device, void *to, const void *from, int64_t bytes)
     upload_on(device, false, to, from, bytes);
 }
 
-void upload_beside(kl_device *device, void *to, const void *from, int64_t bytes)
+void upload_overlapped(kl_device *device, void *to, const void *from, int64_t bytes)
 {
     Gpu &gpu = gpu_of(device);
     check(device, cudaStreamWaitEvent(gpu.copy_stream, gpu.passes_done));

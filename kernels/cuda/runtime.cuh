@@ -17,8 +17,9 @@ struct Gpu {
 
     int ordinal, multiprocessors, shared_memory;
     cudaStream_t stream, copy_stream;
-    cudaEvent_t passes_done, copy_done; /* what each stream has been given, as of the last upload_beside */
-    cudaMemPool_t pool;                 /* null where the driver has no pools */
+    cudaEvent_t passes_done,
+        copy_done;      /* what each stream has been given, as of the last upload_overlapped */
+    cudaMemPool_t pool; /* null where the driver has no pools */
 
     /* Transfers go through this ring of pinned memory. */
     char *stages;
@@ -42,7 +43,7 @@ bool check(kl_device *device, cudaError_t error);
 void *allocate(kl_device *device, int64_t bytes);
 void release(kl_device *device, void *memory, int64_t bytes);
 void upload(kl_device *device, void *to, const void *from, int64_t bytes);
-void upload_beside(kl_device *device, void *to, const void *from, int64_t bytes);
+void upload_overlapped(kl_device *device, void *to, const void *from, int64_t bytes);
 int64_t capacity(kl_device *device);
 void download(kl_device *device, void *to, const void *from, int64_t bytes);
 void fill(kl_device *device, void *memory, int byte, int64_t bytes);
@@ -58,7 +59,7 @@ void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *p
 /* Times, between two events, whatever is queued while it lives. */
 class Span {
   public:
-    Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_beside = false);
+    Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_overlapped = false);
     ~Span();
     Span(const Span &) = delete;
 

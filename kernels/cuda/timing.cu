@@ -3,7 +3,7 @@
 
 namespace kl {
 
-Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_beside)
+Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_overlapped)
     : device(device)
 {
     Gpu &gpu = gpu_of(device);
@@ -13,8 +13,8 @@ Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, b
     }
     kl_range_push(name);
     auto &pending = gpu.pending[gpu.pending_count];
-    pending.span = {phase, name, kl_now_ms(), 0, bytes, is_beside};
-    stream = is_beside ? gpu.copy_stream : gpu.stream;
+    pending.span = {phase, name, kl_now_ms(), 0, bytes, is_overlapped};
+    stream = is_overlapped ? gpu.copy_stream : gpu.stream;
     check(device, cudaEventRecord(pending.start, stream));
 }
 

@@ -9,8 +9,8 @@
 #include "kernels/dtype.h"
 
 enum {
-    KL_STRANDS = 16,     /* column j adds to strand j % 16, and the strands are then summed by halves */
-    KL_PACKED_ROWS = 256 /* packed rows come in multiples of this, and their columns of KL_STRANDS */
+    KL_PARTIALS = 16,    /* column j adds to strand j % 16, and the strands are then summed by halves */
+    KL_PACKED_ROWS = 256 /* packed rows come in multiples of this, and their columns of KL_PARTIALS */
 };
 
 typedef struct {
@@ -26,28 +26,28 @@ typedef struct {
     const int32_t *picks; /* [count] which rows; NULL takes the first so many */
     kl_length *lengths;   /* [count] */
     void *packed;         /* from kl_take_on_device: unit rows in the back end's own layout; or NULL */
-} kl_directions;
+} kl_cosine_operand;
 
 /* Some rows of `a` against some of `b`, which has the same type. */
 typedef struct {
-    kl_directions a, b;
+    kl_cosine_operand a, b;
     int64_t first_row, rows;
     int64_t first_column, columns; /* the first is a multiple of KL_PACKED_ROWS */
     bool below_diagonal;           /* only pairs whose column is less than their row */
-} kl_window;
+} kl_pair_range;
 
 typedef struct {
-    kl_window window;
-    const double *bars; /* row r's is bars[r * bar_stride]; NaN lets every pair pass */
-    int64_t bar_stride;
-    uint32_t *marks; /* [rows][kl_mark_words], a bit a pair; zeroed */
-    int32_t *counts; /* [rows] of marks; zeroed */
-} kl_screen_pass;
+    kl_pair_range range;
+    const double *thresholds; /* row r's is bars[r * threshold_stride]; NaN lets every pair pass */
+    int64_t threshold_stride;
+    uint32_t *bitmap; /* [rows][kl_bitmap_words], a bit a pair; zeroed */
+    int32_t *counts;  /* [rows] of marks; zeroed */
+} kl_cosine_filter_pass;
 
 typedef struct {
     int32_t row, column;
     double value;
-} kl_link;
+} kl_coo_entry;
 
 /* How a pair of words is weighed. */
 typedef struct {
@@ -56,8 +56,8 @@ typedef struct {
 } kl_word_rule;
 
 typedef struct {
-    kl_window window;
-    const uint32_t *marks;
+    kl_pair_range range;
+    const uint32_t *bitmap;
     const int32_t *offsets; /* [rows] each row's place among the marks */
     int32_t count;          /* of the marks */
 
@@ -66,9 +66,9 @@ typedef struct {
     const int32_t *terms;
     kl_word_rule rule;
 
-    kl_link *links; /* [count], by row and then column */
+    kl_coo_entry *entries; /* [count], by row and then column */
     int32_t *kept;
-} kl_confirm_pass;
+} kl_recheck_pass;
 
 /* Scales a vector to length 1, so that its multiples come out alike. False, leaving it, if it is zero or not
  * finite. */
@@ -100,29 +100,29 @@ KL_INLINE bool kl_normalise_row(const kl_normalise_pass *pass, int64_t row)
 
 KL_INLINE int64_t kl_packed_bytes(int64_t rows, int64_t columns)
 {
-    return kl_round_up(rows, KL_PACKED_ROWS) * kl_round_up(columns, KL_STRANDS) * 2;
+    return kl_round_up(rows, KL_PACKED_ROWS) * kl_round_up(columns, KL_PARTIALS) * 2;
 }
 
-KL_INLINE int64_t kl_mark_words(int64_t columns)
+KL_INLINE int64_t kl_bitmap_words(int64_t columns)
 {
     return kl_divide_up(columns, 32);
 }
 
 /* Which of the 32 columns from `column` on lie in the window, for this row. */
-KL_INLINE uint32_t kl_window_mask(const kl_window *window, int64_t row, int64_t column)
+KL_INLINE uint32_t kl_range_mask(const kl_pair_range *range, int64_t row, int64_t column)
 {
-    int64_t end = window->first_column + window->columns;
-    int64_t left = (window->below_diagonal ? KL_MIN(end, row) : end) - column;
+    int64_t end = range->first_column + range->columns;
+    int64_t left = (range->below_diagonal ? KL_MIN(end, row) : end) - column;
     return left >= 32 ? UINT32_MAX : left <= 0 ? 0 : (UINT32_C(1) << left) - 1;
 }
 
-KL_INLINE double kl_bar_of(const kl_screen_pass *pass, int64_t row)
+KL_INLINE double kl_threshold_of(const kl_cosine_filter_pass *pass, int64_t row)
 {
-    if (row < pass->window.first_row || row >= pass->window.first_row + pass->window.rows) return 2;
-    return fmin(fmax(pass->bars[row * pass->bar_stride], -2.0), 2.0);
+    if (row < pass->range.first_row || row >= pass->range.first_row + pass->range.rows) return 2;
+    return fmin(fmax(pass->thresholds[row * pass->threshold_stride], -2.0), 2.0);
 }
 
-KL_INLINE const void *kl_direction(const kl_directions *of, int64_t row)
+KL_INLINE const void *kl_operand_row(const kl_cosine_operand *of, int64_t row)
 {
     return (const char *)of->data +
            (of->picks ? of->picks[row] : row) * of->columns * kl_dtype_size(of->dtype);
@@ -173,9 +173,9 @@ KL_INLINE double kl_power(double base, double exponent)
 }
 
 /* Finishes a marked pair, given its dot product. One to be dropped gets the row -1. */
-KL_INLINE kl_link kl_confirmed(const kl_confirm_pass *pass, kl_link pair, double dot)
+KL_INLINE kl_coo_entry kl_rechecked(const kl_recheck_pass *pass, kl_coo_entry pair, double dot)
 {
-    kl_length a = pass->window.a.lengths[pair.row], b = pass->window.b.lengths[pair.column];
+    kl_length a = pass->range.a.lengths[pair.row], b = pass->range.b.lengths[pair.column];
     double cosine = kl_cosine(dot, a, b);
     if (!pass->terms) {
         pair.value = kl_rounded_score(cosine);
@@ -183,7 +183,7 @@ KL_INLINE kl_link kl_confirmed(const kl_confirm_pass *pass, kl_link pair, double
     }
     if (pass->rule.squared) cosine /= a.length / a.scale * (b.length / b.scale);
     bool passes = a.length > 0 && b.length > 0 && cosine > pass->rule.threshold;
-    kl_link link = {passes ? pass->terms[pair.row] : -1, pass->terms[pair.column],
-                    passes ? kl_power(cosine, pass->rule.exponent) : 0};
-    return link;
+    kl_coo_entry entry = {passes ? pass->terms[pair.row] : -1, pass->terms[pair.column],
+                          passes ? kl_power(cosine, pass->rule.exponent) : 0};
+    return entry;
 }

@@ -14,108 +14,109 @@ typedef struct {
     const int64_t *starts; /* [count + 1] */
     const int32_t *terms;  /* rising, within a bag */
     const double *weights;
-} kl_bags;
+} kl_csr;
 
 /* Pairs of terms, each once, with the greater as its row. The `index_links` pass fills the last three. */
 typedef struct {
     int32_t terms, count;
-    const kl_link *links;                /* [count], by row and then column */
+    const kl_coo_entry *entries;         /* [count], by row and then column */
     int32_t *row_starts, *column_starts; /* [terms + 1] */
     int32_t *by_column;                  /* [count] the links' numbers, in no order within a column */
-} kl_links;
+} kl_coo_matrix;
 
 /* The collection's terms come first. Terms that only the queries have follow, and are the rows of `added`. */
 typedef struct {
-    kl_links own, added;
+    kl_coo_matrix own, added;
 } kl_term_matrix;
 
 /* Gives each bag 1 over the root of its product with itself, or 0 if that product is not positive. */
 typedef struct {
     kl_term_matrix matrix;
-    kl_bags bags;
+    kl_csr csr;
     int64_t first, count;
-    double *units; /* [all bags] */
-} kl_units_pass;
+    double *inverse_norms; /* [all bags] */
+} kl_inverse_norms_pass;
 
 typedef struct {
     kl_term_matrix matrix;
-    kl_bags queries, documents;
-    int64_t first_row, rows;                    /* of the queries */
-    const double *query_units, *document_units; /* NULL leaves the products raw */
-    double *scores;                             /* [rows][documents] */
-    uint64_t *clipped;                          /* is added to */
-} kl_products_pass;
+    kl_csr queries, documents;
+    int64_t first_row, rows;                                    /* of the queries */
+    const double *query_inverse_norms, *document_inverse_norms; /* NULL leaves the products raw */
+    double *scores;                                             /* [rows][documents] */
+    uint64_t *clipped;                                          /* is added to */
+} kl_soft_cosine_pass;
 
 /* A term's links to lesser terms. */
-KL_INLINE const kl_link *kl_links_below(const kl_term_matrix *matrix, int32_t term, int32_t *count)
+KL_INLINE const kl_coo_entry *kl_lower_entries(const kl_term_matrix *matrix, int32_t term, int32_t *count)
 {
     bool is_own = term < matrix->own.terms;
     const int32_t *starts = is_own ? matrix->own.row_starts : matrix->added.row_starts;
     *count = starts[term + 1] - starts[term];
-    return (is_own ? matrix->own.links : matrix->added.links) + starts[term];
+    return (is_own ? matrix->own.entries : matrix->added.entries) + starts[term];
 }
 
 /* The sum of link x weight over the terms that are both in a row of links and in a bag. Whichever list is
  * behind catches up by bisection. */
-KL_INLINE double kl_shared_sum(const kl_link *links, int32_t link_count, const int32_t *terms,
+KL_INLINE double kl_sparse_dot(const kl_coo_entry *entries, int32_t entry_count, const int32_t *terms,
                                const double *weights, int32_t term_count)
 {
     double sum = 0;
-    for (int32_t link = 0, term = 0; link < link_count && term < term_count;) {
-        int32_t column = links[link].column, wanted = terms[term];
-        if (column == wanted) sum = fma(links[link++].value, weights[term++], sum);
+    for (int32_t entry = 0, term = 0; entry < entry_count && term < term_count;) {
+        int32_t column = entries[entry].column, wanted = terms[term];
+        if (column == wanted) sum = fma(entries[entry++].value, weights[term++], sum);
         if (column == wanted) continue;
-        bool links_lag = column < wanted;
-        int32_t low = (links_lag ? link : term) + 1, high = links_lag ? link_count : term_count;
+        bool entries_lag = column < wanted;
+        int32_t low = (entries_lag ? entry : term) + 1, high = entries_lag ? entry_count : term_count;
         while (low < high) {
             int32_t middle = low + (high - low) / 2;
-            if (links_lag ? links[middle].column < wanted : terms[middle] < column) low = middle + 1;
+            if (entries_lag ? entries[middle].column < wanted : terms[middle] < column) low = middle + 1;
             else high = middle;
         }
-        if (links_lag) link = low;
+        if (entries_lag) entry = low;
         else term = low;
     }
     return sum;
 }
 
 /* What one term adds to a bag's product with itself, given its shared sum with the lesser terms. */
-KL_INLINE double kl_own_share(double weight, double shared)
+KL_INLINE double kl_self_product_term(double weight, double shared)
 {
     return weight * fma(2.0, shared, weight);
 }
 
-KL_INLINE double kl_unit_for(double product)
+KL_INLINE double kl_inverse_root(double product)
 {
     return product > 0 ? 1 / sqrt(product) : 0;
 }
 
 /* Spreads one of a query's terms into spread[term * stride]. `workers` share the work, and touch no place
  * twice. */
-KL_INLINE void kl_spread_term(const kl_term_matrix *matrix, int32_t term, double weight, double *spread,
+KL_INLINE void kl_expand_term(const kl_term_matrix *matrix, int32_t term, double weight, double *expanded,
                               int64_t stride, int worker, int workers)
 {
     int32_t count;
-    const kl_link *below = kl_links_below(matrix, term, &count);
+    const kl_coo_entry *below = kl_lower_entries(matrix, term, &count);
     for (int32_t i = worker; i < count && below[i].column < matrix->own.terms; i += workers)
-        spread[below[i].column * stride] = fma(below[i].value, weight, spread[below[i].column * stride]);
+        expanded[below[i].column * stride] = fma(below[i].value, weight, expanded[below[i].column * stride]);
     if (term >= matrix->own.terms) return;
-    if (worker == 0) spread[term * stride] += weight;
+    if (worker == 0) expanded[term * stride] += weight;
     for (int64_t i = (int64_t)matrix->own.column_starts[term] + worker;
          i < matrix->own.column_starts[term + 1]; i += workers) {
-        kl_link above = matrix->own.links[matrix->own.by_column[i]];
-        spread[above.row * stride] = fma(above.value, weight, spread[above.row * stride]);
+        kl_coo_entry above = matrix->own.entries[matrix->own.by_column[i]];
+        expanded[above.row * stride] = fma(above.value, weight, expanded[above.row * stride]);
     }
 }
 
 /* Never NaN, so that scores can be ranked. */
-KL_INLINE double kl_score_of(const kl_products_pass *pass, double raw, int64_t query, int64_t document,
+KL_INLINE double kl_score_of(const kl_soft_cosine_pass *pass, double raw, int64_t query, int64_t document,
                              uint32_t *clipped)
 {
     double score = raw;
-    if (pass->query_units)
-        score = kl_rounded_score(raw * pass->query_units[query] * pass->document_units[document]);
+    if (pass->query_inverse_norms)
+        score =
+            kl_rounded_score(raw * pass->query_inverse_norms[query] * pass->document_inverse_norms[document]);
     if (!(fabs(score) > 0)) return 0;
-    if (!pass->query_units) return score;
+    if (!pass->query_inverse_norms) return score;
     *clipped += fabs(score) > 1;
     return kl_clipped(score);
 }

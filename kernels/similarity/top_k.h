@@ -11,14 +11,14 @@ typedef struct {
 
 typedef struct {
     int64_t first_row, rows, top;
-    const double *scores; /* [rows][count]; or NULL, and then */
-    const kl_link *links; /* [count], by row */
+    const double *scores;        /* [rows][count]; or NULL, and then */
+    const kl_coo_entry *entries; /* [count], by row */
     int64_t count;
     int64_t row_offset, column_offset; /* what the rows and columns offered are counted from */
-    bool skips_own;                    /* row r is column r + own */
+    bool skips_self;                   /* row r is column r + own */
     int64_t own;
     kl_match *best; /* [row][top], best first */
-} kl_rank_pass;
+} kl_top_k_pass;
 
 KL_INLINE bool kl_beats(kl_match a, kl_match b)
 {
@@ -26,23 +26,24 @@ KL_INLINE bool kl_beats(kl_match a, kl_match b)
 }
 
 /* Where a row's scores or links start. The next row's start is their end. */
-KL_INLINE int64_t kl_first_offer(const kl_rank_pass *pass, int64_t row)
+KL_INLINE int64_t kl_first_score(const kl_top_k_pass *pass, int64_t row)
 {
     if (pass->scores) return (row - pass->first_row) * pass->count;
     int64_t low = 0;
     for (int64_t high = pass->count; low < high;) {
         int64_t middle = (low + high) / 2;
-        if (pass->links[middle].row < row) low = middle + 1;
+        if (pass->entries[middle].row < row) low = middle + 1;
         else high = middle;
     }
     return low;
 }
 
 /* Whether offer `at`, of a row whose first is `first`, should take a place from `last`. */
-KL_INLINE bool kl_is_offered(const kl_rank_pass *pass, int64_t row, int64_t first, int64_t at, kl_match last,
-                             kl_match *offer)
+KL_INLINE bool kl_enters_top_k(const kl_top_k_pass *pass, int64_t row, int64_t first, int64_t at,
+                               kl_match last, kl_match *match)
 {
-    offer->score = pass->scores ? pass->scores[at] : pass->links[at].value;
-    offer->index = pass->column_offset + (pass->scores ? at - first : pass->links[at].column);
-    return kl_beats(*offer, last) && !(pass->skips_own && offer->index == pass->row_offset + row + pass->own);
+    match->score = pass->scores ? pass->scores[at] : pass->entries[at].value;
+    match->index = pass->column_offset + (pass->scores ? at - first : pass->entries[at].column);
+    return kl_beats(*match, last) &&
+           !(pass->skips_self && match->index == pass->row_offset + row + pass->own);
 }

@@ -102,13 +102,13 @@ static void assert_scores(const double *wanted, int64_t count)
 }
 
 /* The ranking must be that of the whole matrix, which must be in `full`: best first, and ties by index. */
-static void assert_ranked(const char *command, int64_t top, bool skips_own)
+static void assert_ranked(const char *command, int64_t top, bool skips_self)
 {
     run("ranked = %s top=%ld", command, top);
     const kl_value *full = value_of("full.score"), *score = value_of("ranked.score"),
                    *index = value_of("ranked.index");
     int64_t columns = kl_columns(full);
-    assert_int_equal(kl_columns(index), top = KL_MIN(top, columns - skips_own));
+    assert_int_equal(kl_columns(index), top = KL_MIN(top, columns - skips_self));
     for (int64_t row = 0; row < kl_rows(full); row++) {
         const double *all = (const double *)full->data + row * columns;
         kl_match last = {(double)INFINITY, -1};
@@ -116,12 +116,12 @@ static void assert_ranked(const char *command, int64_t top, bool skips_own)
             kl_match next = {kl_real_at(score, at), kl_integer_at(index, at)};
             assert_in_range(next.index, 0, columns - 1);
             assert_true(kl_beats(last, next) && next.score == all[next.index] &&
-                        !(skips_own && next.index == row));
+                        !(skips_self && next.index == row));
             last = next;
         }
         int64_t better = 0;
         for (int64_t j = 0; j < columns; j++)
-            better += !(skips_own && j == row) && kl_beats((kl_match){all[j], j}, last);
+            better += !(skips_self && j == row) && kl_beats((kl_match){all[j], j}, last);
         assert_int_equal(better, top - 1);
     }
 }

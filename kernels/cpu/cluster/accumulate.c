@@ -6,20 +6,20 @@
 enum { SPAN = 64 };
 
 /* Adds a row to `gains` and takes it from `loses`; either may be NULL. Both are [digit][column]. */
-static void transfer(kl_block block, int64_t row, kl_digits digits, int64_t *restrict gains,
+static void transfer(kl_block block, int64_t row, kl_limbs limbs, int64_t *restrict gains,
                      int64_t *restrict loses)
 {
     for (int64_t first = 0; first < block.columns; first += SPAN) {
         int count = (int)KL_MIN(SPAN, block.columns - first);
         double rest[SPAN];
         for (int j = 0; j < count; j++)
-            rest[j] = kl_cpu_element(block, row * block.columns + first + j) * digits.unit;
+            rest[j] = kl_cpu_element(block, row * block.columns + first + j) * limbs.unit;
         uint64_t left = 1;
-        for (int digit = 0; left && digit < digits.count; digit++) {
-            int64_t at = digit * block.columns + first;
+        for (int limb = 0; left && limb < limbs.count; limb++) {
+            int64_t at = limb * block.columns + first;
             left = 0;
             for (int j = 0; j < count; j++) {
-                int64_t part = kl_next_digit(&rest[j], digits.radix);
+                int64_t part = kl_next_limb(&rest[j], limbs.radix);
                 if (gains) gains[at + j] += part;
                 if (loses) loses[at + j] -= part;
                 left |= kl_bits_of(rest[j]) << 1;
@@ -29,12 +29,12 @@ static void transfer(kl_block block, int64_t row, kl_digits digits, int64_t *res
 }
 
 /* The same for a row too narrow to repay vectors. */
-KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_digits digits, int64_t *gains, int64_t *loses)
+KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_limbs limbs, int64_t *gains, int64_t *loses)
 {
     for (int64_t j = 0; j < block.columns; j++) {
-        double rest = kl_cpu_element(block, row * block.columns + j) * digits.unit;
-        for (int64_t at = j; rest != 0 && at < digits.count * block.columns; at += block.columns) {
-            int64_t part = kl_next_digit(&rest, digits.radix);
+        double rest = kl_cpu_element(block, row * block.columns + j) * limbs.unit;
+        for (int64_t at = j; rest != 0 && at < limbs.count * block.columns; at += block.columns) {
+            int64_t part = kl_next_limb(&rest, limbs.radix);
             if (gains) gains[at] += part;
             if (loses) loses[at] -= part;
         }
@@ -42,7 +42,7 @@ KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_digits digits, in
 }
 
 /* A bit for each of up to 64 rows from `first` on that changed label. */
-static uint64_t changed_rows(const kl_move_pass *pass, int32_t slot, int64_t first, int count)
+static uint64_t changed_rows(const kl_accumulate_pass *pass, int32_t slot, int64_t first, int count)
 {
     uint64_t changed = 0;
     if (count < 64 || pass->labels.wide || !pass->before.data)
@@ -60,9 +60,10 @@ static uint64_t changed_rows(const kl_move_pass *pass, int32_t slot, int64_t fir
 }
 
 /* Serves the set's clusters low..high-1. */
-static void move_rows(kl_block block, const kl_move_pass *pass, kl_set set, int32_t low, int32_t high)
+static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_set set, int32_t low,
+                            int32_t high)
 {
-    int64_t stride = pass->digits.count * block.columns, moved = 0;
+    int64_t stride = pass->limbs.count * block.columns, moved = 0;
     int64_t *sums = pass->sums + set.first * stride, *sizes = pass->sizes + set.first;
     for (int64_t first = 0; first < block.rows; first += 64) {
         for (uint64_t left = changed_rows(pass, set.slot, first, (int)KL_MIN(64, block.rows - first)); left;
@@ -74,8 +75,8 @@ static void move_rows(kl_block block, const kl_move_pass *pass, kl_set set, int3
             bool gains = to >= low && to < high, loses = from >= low && from < high;
             if (to == from || !(gains || loses)) continue;
             int64_t *gained = gains ? sums + to * stride : NULL, *lost = loses ? sums + from * stride : NULL;
-            if (block.columns < 8) transfer_narrow(block, row, pass->digits, gained, lost);
-            else transfer(block, row, pass->digits, gained, lost);
+            if (block.columns < 8) transfer_narrow(block, row, pass->limbs, gained, lost);
+            else transfer(block, row, pass->limbs, gained, lost);
             if (gains) sizes[to]++;
             if (loses) sizes[from]--;
             moved += gains;
@@ -85,7 +86,7 @@ static void move_rows(kl_block block, const kl_move_pass *pass, kl_set set, int3
     pass->moved[set.slot] += moved;
 }
 
-void VARIANT(move)(kl_device *device, kl_block block, const kl_move_pass *pass)
+void VARIANT(accumulate)(kl_device *device, kl_block block, const kl_accumulate_pass *pass)
 {
     if (device->fault != KL_NO_FAULT) return;
     double start = kl_now_ms();
@@ -97,14 +98,14 @@ void VARIANT(move)(kl_device *device, kl_block block, const kl_move_pass *pass)
         kl_set set = pass->sets.list[sets - 1 - task / parts];
         int32_t low = (int32_t)(set.k * (task % parts) / parts),
                 high = (int32_t)(set.k * (task % parts + 1) / parts);
-        if (low < high) move_rows(block, pass, set, low, high);
+        if (low < high) accumulate_rows(block, pass, set, low, high);
     }
     kl_cpu_record(device, "move", start, block, 0);
 }
 
-void VARIANT(carry)(kl_device *device, const kl_carry_pass *pass)
+void VARIANT(prefix_sum_sets)(kl_device *device, const kl_prefix_sum_pass *pass)
 {
     const int64_t longest = pass->sets.list[pass->sets.count - 1].k * pass->words;
     for (int series = 0; series < pass->step && device->fault == KL_NO_FAULT; series++)
-        for (int64_t at = 0; at < longest; at++) kl_carry_word(pass, series, at);
+        for (int64_t at = 0; at < longest; at++) kl_prefix_sum_word(pass, series, at);
 }

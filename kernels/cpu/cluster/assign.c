@@ -11,7 +11,7 @@ typedef struct {
     kl_block block; /* the run in hand */
     int64_t first;  /* its first row, in the pass's block */
     const kl_assign_pass *pass;
-    const screened *all;
+    const packed_centroids *all;
     const pivots *known;
     tile rows;
     int32_t *order, *starts; /* the run's rows by pivot, those with none first; and [pivot + 2] */
@@ -22,11 +22,11 @@ typedef struct {
 typedef struct {
     floats best[VECTORS], second[VECTORS];
     ints place[VECTORS];
-} standings;
+} top_two;
 
 /* The canonical distance's choice for one row. One distance is a chain of dependent additions, so several go
  * at once. `origin` is the place of the set's first centroid. */
-static int32_t confirm(const worker *at, int64_t row, kl_set set, int32_t origin, const int32_t *places,
+static int32_t recheck(const worker *at, int64_t row, kl_set set, int32_t origin, const int32_t *places,
                        int32_t count)
 {
     enum { CHAINS = 6 };
@@ -54,7 +54,7 @@ static int32_t confirm(const worker *at, int64_t row, kl_set set, int32_t origin
     return label;
 }
 
-KL_INLINE void rank(standings *now, const floats scores[VECTORS], int32_t place)
+KL_INLINE void update_top_two(top_two *now, const floats scores[VECTORS], int32_t place)
 {
     UNROLLED for (int v = 0; v < VECTORS; v++)
     {
@@ -65,33 +65,34 @@ KL_INLINE void rank(standings *now, const floats scores[VECTORS], int32_t place)
 }
 
 /* Rows so narrow are ranked as they are estimated, with no panel between. They have no pivots. */
-KL_INLINE void rank_narrow(int columns, standings *now, const worker *at, int32_t begin, int32_t end)
+KL_INLINE void top_two_of_narrow_rows(int columns, top_two *now, const worker *at, int32_t begin, int32_t end)
 {
-    const floats *x = (const floats *)at->rows.turned;
+    const floats *x = (const floats *)at->rows.transposed;
     for (int32_t place = begin; place < end; place++) {
         floats scores[VECTORS];
         UNROLLED for (int v = 0; v < VECTORS; v++)
         {
             scores[v] = at->rows.norms[v] + at->all->norms[place];
             UNROLLED for (int j = 0; j < columns; j++) scores[v] = multiply_add(
-                x[j * VECTORS + v], all_floats(at->all->doubled[place * columns + j]), scores[v]);
+                x[j * VECTORS + v], all_floats(at->all->coordinates[place * columns + j]), scores[v]);
         }
-        rank(now, scores, place);
+        update_top_two(now, scores, place);
     }
 }
 
 /* Gives the best's labels, and a bit for each row that the screen leaves open. */
-KL_INLINE uint64_t conclude(const worker *at, const standings *now, int32_t origin, int32_t labels[TILE])
+KL_INLINE uint64_t extract_labels(const worker *at, const top_two *now, int32_t origin,
+                                  int32_t labels[TILE_M])
 {
-    uint64_t open = 0;
+    uint64_t ambiguous = 0;
     UNROLLED for (int v = 0; v < VECTORS; v++)
     {
         ((ints *)labels)[v] = now->place[v] - origin;
-        open |= (uint64_t)lanes_set(
-                    ~KL_SCREEN_SETTLES(at->all->screen, now->best[v], now->second[v], at->rows.norms[v]))
-                << v * FLOAT_LANES;
+        ambiguous |= (uint64_t)lanes_set(~KL_FILTER_IS_DECISIVE(at->all->bound, now->best[v], now->second[v],
+                                                                at->rows.norms[v]))
+                     << v * FLOAT_LANES;
     }
-    return open;
+    return ambiguous;
 }
 
 KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows, int count,
@@ -102,8 +103,8 @@ KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows,
     uint8_t *restrict narrow = (uint8_t *)all.data + first;
     if (all.wide)
         for (int r = 0; r < count; r++) ((int32_t *)all.data)[first + rows[r]] = labels[r];
-    else if (count == TILE && rows[TILE - 1] - rows[0] == TILE - 1)
-        for (int r = 0, row = rows[0]; r < TILE; r++) narrow[row + r] = (uint8_t)labels[r];
+    else if (count == TILE_M && rows[TILE_M - 1] - rows[0] == TILE_M - 1)
+        for (int r = 0, row = rows[0]; r < TILE_M; r++) narrow[row + r] = (uint8_t)labels[r];
     else
         for (int r = 0; r < count; r++) narrow[rows[r]] = (uint8_t)labels[r];
 }
@@ -114,7 +115,7 @@ static void prefetch_tile(const worker *at, int32_t first)
 {
     enum { LINE = 64, MOST_LINES = 4 };
     const int64_t bytes = at->block.columns * kl_dtype_size(at->block.dtype);
-    for (int32_t i = first; i < KL_MIN(first + TILE, at->block.rows); i++)
+    for (int32_t i = first; i < KL_MIN(first + TILE_M, at->block.rows); i++)
         for (int64_t offset = 0; offset < KL_MIN(bytes + LINE - 1, MOST_LINES * LINE); offset += LINE)
             __builtin_prefetch((const char *)at->block.data + at->order[i] * bytes +
                                KL_MIN(offset, bytes - 1));
@@ -124,36 +125,37 @@ static void prefetch_tile(const worker *at, int32_t first)
 static void assign_tile(worker *at, const int32_t *rows, int count, int32_t pivot)
 {
     const kl_sets sets = at->pass->sets;
-    VARIANT(stage)(&at->rows, at->block, rows, count, at->pass);
+    VARIANT(pack_rows)(&at->rows, at->block, rows, count, at->pass);
     if (pivot != KL_NO_LABEL || !at->lists_all)
         VARIANT(list_candidates)(at->list, &at->rows, pivot, at->known, at->all, sets);
     at->lists_all = pivot == KL_NO_LABEL;
 
-    floats scores[PANEL][VECTORS];
+    floats scores[TILE_N][VECTORS];
     const int32_t *places = at->list.places;
-    for (int32_t s = 0, origin = 0, next = 0, in_panel = PANEL; s < sets.count; origin += sets.list[s++].k) {
+    for (int32_t s = 0, origin = 0, next = 0, in_tile = TILE_N; s < sets.count; origin += sets.list[s++].k) {
         const int32_t begin = next, end = at->list.ends[s];
-        int32_t labels[TILE] __attribute__((aligned(VECTOR_BYTES)));
+        int32_t labels[TILE_M] __attribute__((aligned(VECTOR_BYTES)));
         if (begin == end) {
-            for (int r = 0; r < TILE; r++) labels[r] = at->list.sole[s];
+            for (int r = 0; r < TILE_M; r++) labels[r] = at->list.sole[s];
             store_labels(at, sets.list[s].slot, rows, count, labels);
             continue;
         }
-        standings now = {0};
-        UNROLLED for (int v = 0; v < VECTORS; v++) now.best[v] = now.second[v] = all_floats(KL_SCREEN_NOBODY);
-        if (at->block.columns == 2) rank_narrow(2, &now, at, begin, next = end);
-        if (at->block.columns == 3) rank_narrow(3, &now, at, begin, next = end);
+        top_two now = {0};
+        UNROLLED for (int v = 0; v < VECTORS; v++) now.best[v] = now.second[v] =
+            all_floats(KL_FILTER_PADDING);
+        if (at->block.columns == 2) top_two_of_narrow_rows(2, &now, at, begin, next = end);
+        if (at->block.columns == 3) top_two_of_narrow_rows(3, &now, at, begin, next = end);
         while (next < end) {
-            if (in_panel == PANEL) VARIANT(estimate)(scores, &at->rows, at->all, places + next);
-            in_panel %= PANEL;
-            for (int32_t stop = KL_MIN(end, next + PANEL - in_panel); next < stop; next++)
-                rank(&now, scores[in_panel++], places[next]);
+            if (in_tile == TILE_N) VARIANT(estimate)(scores, &at->rows, at->all, places + next);
+            in_tile %= TILE_N;
+            for (int32_t stop = KL_MIN(end, next + TILE_N - in_tile); next < stop; next++)
+                update_top_two(&now, scores[in_tile++], places[next]);
         }
 
-        for (uint64_t open = conclude(at, &now, origin, labels) & UINT64_MAX >> (64 - count); open;
-             open &= open - 1) {
-            int r = __builtin_ctzll(open);
-            labels[r] = confirm(at, rows[r], sets.list[s], origin, places + begin, end - begin);
+        for (uint64_t ambiguous = extract_labels(at, &now, origin, labels) & UINT64_MAX >> (64 - count);
+             ambiguous; ambiguous &= ambiguous - 1) {
+            int r = __builtin_ctzll(ambiguous);
+            labels[r] = recheck(at, rows[r], sets.list[s], origin, places + begin, end - begin);
         }
         store_labels(at, sets.list[s].slot, rows, count, labels);
     }
@@ -183,20 +185,20 @@ static void assign_run(worker *at)
     for (int32_t row = 0; row < at->block.rows; row++) at->order[starts[pivot_of(at, row)]++] = row;
 
     for (int32_t pivot = KL_NO_LABEL, next = 0; pivot < count; next = starts[pivot++])
-        for (; next < starts[pivot]; next += TILE) {
-            if (count > 0) prefetch_tile(at, next + TILE);
-            assign_tile(at, at->order + next, KL_MIN(TILE, starts[pivot] - next), pivot);
+        for (; next < starts[pivot]; next += TILE_M) {
+            if (count > 0) prefetch_tile(at, next + TILE_M);
+            assign_tile(at, at->order + next, KL_MIN(TILE_M, starts[pivot] - next), pivot);
         }
 }
 
-static void assign_runs(kl_device *device, int threads, kl_block block, float *turned, const screened *all,
-                        const kl_assign_pass *pass)
+static void assign_runs(kl_device *device, int threads, kl_block block, float *transposed,
+                        const packed_centroids *all, const kl_assign_pass *pass)
 {
     const int64_t length = kl_round_up(
         kl_divide_up(block.rows, kl_round_up(kl_divide_up(block.rows, LONGEST_RUN), threads)), 64);
-    pivots known = VARIANT(find_pivots)(device, threads, length, turned, all, pass);
+    pivots known = VARIANT(find_pivots)(device, threads, length, transposed, all, pass);
     const int64_t each =
-        kl_round_up(length + known.set.k + 2 + all->count + PANEL + 2 * (int64_t)pass->sets.count, 16);
+        kl_round_up(length + known.set.k + 2 + all->count + TILE_N + 2 * (int64_t)pass->sets.count, 16);
     int32_t *lists = kl_cpu_scratch(device, threads * each * 4);
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
     for (int64_t first = 0; first < (lists ? block.rows : 0); first += length) {
@@ -205,7 +207,7 @@ static void assign_runs(kl_device *device, int threads, kl_block block, float *t
                      pass,
                      all,
                      &known,
-                     .rows.turned = turned + omp_get_thread_num() * block.columns * TILE,
+                     .rows.transposed = transposed + omp_get_thread_num() * block.columns * TILE_M,
                      .order = lists + omp_get_thread_num() * each};
         at.block.data = (const char *)block.data + first * block.columns * kl_dtype_size(block.dtype);
         at.block.rows = KL_MIN(length, block.rows - first);
@@ -216,19 +218,19 @@ static void assign_runs(kl_device *device, int threads, kl_block block, float *t
         assign_run(&at);
     }
     free(lists);
-    free(known.least);
-    free(known.near);
+    free(known.lower_bounds);
+    free(known.upper_bounds);
 }
 
 void VARIANT(assign)(kl_device *device, kl_block block, const kl_assign_pass *pass)
 {
     double start = kl_now_ms();
     int threads = kl_cpu_threads(device, block.rows * pass->sets.centroids * block.columns / 8);
-    screened all = VARIANT(screen_centroids)(device, threads, block.columns, pass);
-    float *turned = kl_cpu_scratch(device, threads * block.columns * TILE * 4);
-    if (turned && block.rows > 0) assign_runs(device, threads, block, turned, &all, pass);
-    free(turned);
-    free(all.doubled);
+    packed_centroids all = VARIANT(pack_centroids)(device, threads, block.columns, pass);
+    float *transposed = kl_cpu_scratch(device, threads * block.columns * TILE_M * 4);
+    if (transposed && block.rows > 0) assign_runs(device, threads, block, transposed, &all, pass);
+    free(transposed);
+    free(all.coordinates);
     free(all.norms);
     kl_cpu_record(device, "assign", start, block, 1);
 }

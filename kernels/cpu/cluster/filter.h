@@ -9,36 +9,37 @@
 #include "kernels/cpu/simd.h"
 
 enum {
-    VECTORS = VECTOR_REGISTERS / 8, /* with PANEL, fills three quarters of the registers with sums */
-    PANEL = 6,
-    TILE = VECTORS * FLOAT_LANES
+    VECTORS = VECTOR_REGISTERS / 8, /* with TILE_N, fills three quarters of the registers with sums */
+    TILE_N = 6,
+    TILE_M = VECTORS * FLOAT_LANES
 };
 
 /* The sets' centroids end to end, each at its place. */
 typedef struct {
     int64_t count, columns;
-    float *doubled; /* [place][column]: -2 times the screen's coordinates */
-    float *norms;   /* [place] */
-    kl_screen screen;
-} screened;
+    float *coordinates; /* [place][column]: -2 times the screen's coordinates */
+    float *norms;       /* [place] */
+    kl_error_bound bound;
+} packed_centroids;
 
-/* Free `doubled` and `norms`, either of which is NULL after a fault. */
-screened VARIANT(screen_centroids)(kl_device *device, int threads, int64_t columns,
-                                   const kl_assign_pass *pass);
+/* Free `coordinates` and `norms`, either of which is NULL after a fault. */
+packed_centroids VARIANT(pack_centroids)(kl_device *device, int threads, int64_t columns,
+                                         const kl_assign_pass *pass);
 
 typedef struct {
-    float *turned; /* [column][TILE] */
+    float *transposed; /* [column][TILE_M] */
     floats norms[VECTORS];
 } tile;
 
 /* Fills a tile with `count` rows of a block, as `rows` lists them. Its other lanes get the first again. */
-void VARIANT(stage)(tile *staged, kl_block block, const int32_t *rows, int count, const kl_assign_pass *pass);
+void VARIANT(pack_rows)(tile *packed, kl_block block, const int32_t *rows, int count,
+                        const kl_assign_pass *pass);
 
-void VARIANT(estimate)(floats scores[PANEL][VECTORS], const tile *rows, const screened *all,
-                       const int32_t places[PANEL]);
+void VARIANT(estimate)(floats scores[TILE_N][VECTORS], const tile *rows, const packed_centroids *all,
+                       const int32_t places[TILE_N]);
 
 /* The most by which an estimate can be wrong, for a row within the screen's reach. */
-KL_INLINE float doubt_of(kl_screen screen, float estimate, float row_norm)
+KL_INLINE float error_of(kl_error_bound bound, float estimate, float row_norm)
 {
-    return screen.margin * (row_norm + screen.floor + fabsf(estimate));
+    return bound.margin * (row_norm + bound.floor + fabsf(estimate));
 }

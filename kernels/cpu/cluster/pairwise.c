@@ -19,7 +19,7 @@
 #define NAMED(name) name##_of_doubles
 #include "kernels/cpu/cluster/pairwise_tile.h" /* NOLINT(readability-duplicate-include) */
 
-void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass)
+void VARIANT(pairwise_sums)(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
     double start = kl_now_ms();
     int64_t length = (int64_t)pass->sets.centroids * KL_PAIR_TILE;
@@ -33,7 +33,7 @@ void VARIANT(pairs)(kl_device *device, kl_block block, const kl_pairs_pass *pass
     kl_cpu_record(device, "pairs", start, block, 1);
 }
 
-void VARIANT(pair_scores)(kl_device *device, int64_t queries, const kl_pairs_pass *pass)
+void VARIANT(pairwise_silhouette)(kl_device *device, int64_t queries, const kl_pairwise_pass *pass)
 {
     double start = kl_now_ms();
 #pragma omp parallel num_threads(kl_cpu_threads(device, queries * pass->sets.centroids))
@@ -42,10 +42,11 @@ void VARIANT(pair_scores)(kl_device *device, int64_t queries, const kl_pairs_pas
 #pragma omp for nowait
         for (int64_t query = 0; query < queries; query++)
             for (int s = 0; s < pass->sets.count; s++)
-                kl_score_sums(pass, s,
-                              pass->sums + query / KL_PAIR_TILE * KL_PAIR_TILE * pass->sets.centroids +
-                                  query % KL_PAIR_TILE,
-                              KL_PAIR_TILE, query, &own[s]);
+                kl_silhouette_from_sums(pass, s,
+                                        pass->sums +
+                                            query / KL_PAIR_TILE * KL_PAIR_TILE * pass->sets.centroids +
+                                            query % KL_PAIR_TILE,
+                                        KL_PAIR_TILE, query, &own[s]);
 #pragma omp critical(kl_pair_scores)
         for (int s = 0; s < pass->sets.count; s++)
             pass->totals[s] = (kl_pair_totals){kl_fixed_join(pass->totals[s].values, own[s].values),

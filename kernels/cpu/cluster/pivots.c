@@ -10,95 +10,98 @@ enum {
 static const float SLACK = 1.0001F;
 
 /* Infinite unless the row and the centroid are both within the screen's reach. */
-static float most_distance(kl_screen screen, float estimate, float row_norm)
+static float distance_upper_bound(kl_error_bound bound, float estimate, float row_norm)
 {
-    bool is_known = row_norm <= KL_SCREEN_REACH && estimate < 7 * KL_SCREEN_REACH && isfinite(screen.margin);
-    return is_known ? SLACK * sqrtf(estimate + doubt_of(screen, estimate, row_norm)) : INFINITY;
+    bool is_known =
+        row_norm <= KL_FILTER_MAX_NORM && estimate < 7 * KL_FILTER_MAX_NORM && isfinite(bound.margin);
+    return is_known ? SLACK * sqrtf(estimate + error_of(bound, estimate, row_norm)) : INFINITY;
 }
 
 /* For up to a tile of pivots, from `first` on. */
-static void measure_pivots(const pivots *known, int32_t first, float *turned, const screened *all,
+static void measure_pivots(const pivots *known, int32_t first, float *transposed, const packed_centroids *all,
                            const kl_assign_pass *pass)
 {
-    int32_t count = KL_MIN(TILE, known->set.k - first), numbers[TILE], places[PANEL];
+    int32_t count = KL_MIN(TILE_M, known->set.k - first), numbers[TILE_M], places[TILE_N];
     for (int r = 0; r < count; r++) numbers[r] = known->set.first + first + r;
-    tile rows = {.turned = turned};
+    tile rows = {.transposed = transposed};
     kl_assign_pass as_rows = *pass;
     as_rows.scale = 1; /* which centroids already carry */
-    VARIANT(stage)
+    VARIANT(pack_rows)
     (&rows, (kl_block){pass->centroids, KL_FLOAT64, .columns = all->columns}, numbers, count, &as_rows);
 
-    floats scores[PANEL][VECTORS];
+    floats scores[TILE_N][VECTORS];
     for (int32_t s = 0, place = 0; s < pass->sets.count; s++) {
-        float nearest[TILE], norms[TILE], estimates[TILE];
+        float nearest[TILE_M], norms[TILE_M], estimates[TILE_M];
         memcpy(norms, rows.norms, sizeof norms);
-        for (int r = 0; r < TILE; r++) nearest[r] = INFINITY;
+        for (int r = 0; r < TILE_M; r++) nearest[r] = INFINITY;
         for (int32_t end = place + pass->sets.list[s].k; place < end; place++) {
-            for (int c = 0; place % PANEL == 0 && c < PANEL; c++)
+            for (int c = 0; place % TILE_N == 0 && c < TILE_N; c++)
                 places[c] = (int32_t)KL_MIN(place + c, all->count - 1);
-            if (place % PANEL == 0) VARIANT(estimate)(scores, &rows, all, places);
-            memcpy(estimates, scores[place % PANEL], sizeof estimates);
+            if (place % TILE_N == 0) VARIANT(estimate)(scores, &rows, all, places);
+            memcpy(estimates, scores[place % TILE_N], sizeof estimates);
             for (int r = 0; r < count; r++) {
-                float square = estimates[r] - doubt_of(all->screen, estimates[r], norms[r]);
-                known->least[(first + r) * all->count + place] = square > 0 ? sqrtf(square) : 0;
+                float square = estimates[r] - error_of(all->bound, estimates[r], norms[r]);
+                known->lower_bounds[(first + r) * all->count + place] = square > 0 ? sqrtf(square) : 0;
                 nearest[r] = KL_MIN(estimates[r], nearest[r]);
             }
         }
         for (int r = 0; r < count; r++)
-            known->near[(int64_t)(first + r) * pass->sets.count + s] =
-                most_distance(all->screen, nearest[r], norms[r]);
+            known->upper_bounds[(int64_t)(first + r) * pass->sets.count + s] =
+                distance_upper_bound(all->bound, nearest[r], norms[r]);
     }
 }
 
-pivots VARIANT(find_pivots)(kl_device *device, int threads, int64_t rows, float *turned, const screened *all,
-                            const kl_assign_pass *pass)
+pivots VARIANT(find_pivots)(kl_device *device, int threads, int64_t rows, float *transposed,
+                            const packed_centroids *all, const kl_assign_pass *pass)
 {
     pivots known = {0};
     if (all->columns < LEAST_COLUMNS || all->count < LEAST_CENTROIDS) return known;
     for (int32_t s = 0, place = 0; s < pass->sets.count; place += pass->sets.list[s++].k)
-        if (pass->sets.list[s].k > known.set.k && pass->sets.list[s].k <= rows / TILES_A_PIVOT / TILE)
+        if (pass->sets.list[s].k > known.set.k && pass->sets.list[s].k <= rows / TILES_A_PIVOT / TILE_M)
             known = (pivots){pass->sets.list[s], place, NULL, NULL};
-    known.least = kl_cpu_scratch(device, known.set.k * all->count * 4);
-    known.near = kl_cpu_scratch(device, (int64_t)known.set.k * pass->sets.count * 4);
-    if (!known.near) return known;
-#pragma omp parallel for num_threads(threads) if (known.set.k > TILE)
-    for (int32_t first = 0; first < known.set.k; first += TILE)
-        measure_pivots(&known, first, turned + omp_get_thread_num() * all->columns * TILE, all, pass);
+    known.lower_bounds = kl_cpu_scratch(device, known.set.k * all->count * 4);
+    known.upper_bounds = kl_cpu_scratch(device, (int64_t)known.set.k * pass->sets.count * 4);
+    if (!known.upper_bounds) return known;
+#pragma omp parallel for num_threads(threads) if (known.set.k > TILE_M)
+    for (int32_t first = 0; first < known.set.k; first += TILE_M)
+        measure_pivots(&known, first, transposed + omp_get_thread_num() * all->columns * TILE_M, all, pass);
     return known;
 }
 
-static float radius_of(const tile *rows, int32_t place, const screened *all)
+static float radius_of(const tile *rows, int32_t place, const packed_centroids *all)
 {
-    floats scores[PANEL][VECTORS];
-    int32_t places[PANEL];
-    float estimates[TILE], norms[TILE], radius = 0;
-    for (int c = 0; c < PANEL; c++) places[c] = place;
+    floats scores[TILE_N][VECTORS];
+    int32_t places[TILE_N];
+    float estimates[TILE_M], norms[TILE_M], radius = 0;
+    for (int c = 0; c < TILE_N; c++) places[c] = place;
     VARIANT(estimate)(scores, rows, all, places);
     memcpy(estimates, scores, sizeof estimates);
     memcpy(norms, rows->norms, sizeof norms);
-    for (int r = 0; r < TILE; r++) {
-        float distance = most_distance(all->screen, estimates[r], norms[r]);
+    for (int r = 0; r < TILE_M; r++) {
+        float distance = distance_upper_bound(all->bound, estimates[r], norms[r]);
         radius = KL_MAX(radius, distance);
     }
     return radius;
 }
 
 void VARIANT(list_candidates)(candidates list, const tile *rows, int32_t pivot, const pivots *known,
-                              const screened *all, kl_sets sets)
+                              const packed_centroids *all, kl_sets sets)
 {
     const float radius = pivot == KL_NO_LABEL ? INFINITY : radius_of(rows, known->place + pivot, all);
     int32_t count = 0;
     for (int32_t s = 0, place = 0; s < sets.count; list.ends[s++] = count) {
         const int32_t begin = count, origin = place;
-        const float bar =
-                        isinf(radius) ? INFINITY : known->near[(int64_t)pivot * sets.count + s] + 2 * radius,
-                    *least =
-                        isinf(bar) ? all->norms : known->least + pivot * all->count; /* any finite will do */
+        const float threshold = isinf(radius)
+                                    ? INFINITY
+                                    : known->upper_bounds[(int64_t)pivot * sets.count + s] + 2 * radius,
+                    *lower_bounds = isinf(threshold)
+                                        ? all->norms
+                                        : known->lower_bounds + pivot * all->count; /* any finite will do */
         for (int32_t end = place + sets.list[s].k; place < end; place++) {
             list.places[count] = place;
-            count += !(least[place] > bar);
+            count += !(lower_bounds[place] > threshold);
         }
-        if (count == begin + 1 && !isinf(bar)) list.sole[s] = list.places[--count] - origin;
+        if (count == begin + 1 && !isinf(threshold)) list.sole[s] = list.places[--count] - origin;
     }
-    for (int c = 0; c < PANEL; c++) list.places[count + c] = 0;
+    for (int c = 0; c < TILE_N; c++) list.places[count + c] = 0;
 }

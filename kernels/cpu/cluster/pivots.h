@@ -9,16 +9,16 @@
 #include "kernels/cpu/cluster/filter.h"
 
 typedef struct {
-    kl_set set;    /* its k is 0 if there are no pivots */
-    int32_t place; /* of the first */
-    float *least;  /* [pivot][place]: no distance is less */
-    float *near;   /* [pivot][set]: each has a centroid this near */
+    kl_set set;          /* its k is 0 if there are no pivots */
+    int32_t place;       /* of the first */
+    float *lower_bounds; /* [pivot][place]: no distance is less */
+    float *upper_bounds; /* [pivot][set]: each has a centroid this near */
 } pivots;
 
-/* Takes the largest set whose clusters would fill tiles from so many rows, if any would repay it. `turned`
- * has a tile's room for each thread. Free `least` and `near`. */
-pivots VARIANT(find_pivots)(kl_device *device, int threads, int64_t rows, float *turned, const screened *all,
-                            const kl_assign_pass *pass);
+/* Takes the largest set whose clusters would fill tiles from so many rows, if any would repay it.
+ * `transposed` has a tile's room for each thread. Free `lower_bounds` and `upper_bounds`. */
+pivots VARIANT(find_pivots)(kl_device *device, int threads, int64_t rows, float *transposed,
+                            const packed_centroids *all, const kl_assign_pass *pass);
 
 /* The places that a tile's rows could choose. */
 typedef struct {
@@ -29,4 +29,4 @@ typedef struct {
 
 /* `pivot` may be KL_NO_LABEL. */
 void VARIANT(list_candidates)(candidates list, const tile *rows, int32_t pivot, const pivots *known,
-                              const screened *all, kl_sets sets);
+                              const packed_centroids *all, kl_sets sets);

@@ -5,7 +5,7 @@
 /* One distance is a chain of dependent additions, so several rows go at once. */
 enum { CHAINS = 4 };
 
-static kl_winner enter_rows(kl_block block, int64_t first, const kl_draw_pass *pass, kl_winner best)
+static kl_candidate offer_rows(kl_block block, int64_t first, const kl_sample_pass *pass, kl_candidate best)
 {
     int32_t labels[CHAINS];
     int64_t rows[CHAINS];
@@ -25,23 +25,23 @@ static kl_winner enter_rows(kl_block block, int64_t first, const kl_draw_pass *p
         }
     }
     for (int r = 0; r < CHAINS && first + r < block.rows; r++)
-        best = kl_enter(pass, best, rows[r], block.first_row,
-                        labels[r] == KL_NO_LABEL ? (double)INFINITY : own[r], to_newest[r]);
+        best = kl_offer_row(pass, best, rows[r], block.first_row,
+                            labels[r] == KL_NO_LABEL ? (double)INFINITY : own[r], to_newest[r]);
     return best;
 }
 
-void VARIANT(draw)(kl_device *device, kl_block block, const kl_draw_pass *pass)
+void VARIANT(sample_row)(kl_device *device, kl_block block, const kl_sample_pass *pass)
 {
     if (device->fault != KL_NO_FAULT) return;
     double start = kl_now_ms();
 #pragma omp parallel num_threads(kl_cpu_threads(device, block.rows *(block.columns + 8)))
     {
-        kl_winner best = {0};
+        kl_candidate best = {0};
 #pragma omp for schedule(static) nowait
         for (int64_t first = 0; first < block.rows; first += CHAINS)
-            best = enter_rows(block, first, pass, best);
+            best = offer_rows(block, first, pass, best);
 #pragma omp critical(kl_draw)
-        pass->winners[0] = kl_better(pass->winners[0], best);
+        pass->candidates[0] = kl_better_candidate(pass->candidates[0], best);
     }
     kl_cpu_record(device, "draw", start, block, 1);
 }

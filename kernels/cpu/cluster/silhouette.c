@@ -1,9 +1,9 @@
-/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_score_pass), one row
- * a lane. */
+/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_silhouette_pass),
+ * one row a lane. */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 
-enum { VECTORS = VECTOR_REGISTERS > 16 ? 4 : 3, PANEL = 4, TILE = VECTORS * DOUBLE_LANES };
+enum { VECTORS = VECTOR_REGISTERS > 16 ? 4 : 3, TILE_N = 4, TILE_M = VECTORS * DOUBLE_LANES };
 
 typedef struct {
     double *factors; /* [centroid][column]: -2 times the centred mean */
@@ -14,38 +14,38 @@ typedef struct {
 typedef struct {
     longs label[VECTORS], neighbor[VECTORS];
     doubles own[VECTORS], other[VECTORS], next[VECTORS];
-} standings;
+} lane_distances;
 
-static void pack_mean(packed_means packed, const kl_score_pass *pass, int32_t c)
+static void pack_mean(packed_means packed, const kl_silhouette_pass *pass, int32_t c)
 {
     double square = 0;
     for (int64_t j = 0; j < packed.columns; j++) {
-        double offset = kl_centred_mean(pass->means[c * packed.columns + j], pass->centre[j]);
+        double offset = kl_centred_mean(pass->means[c * packed.columns + j], pass->origin[j]);
         packed.factors[c * packed.columns + j] = -2 * offset;
         square += offset * offset;
     }
     packed.biases[c] = square + pass->clusters[c].scatter;
 }
 
-/* Ranks the set's clusters from `first` on, PANEL of them or as many as are left. */
-KL_INLINE void rank_panel(bool finds_next, standings *now, const doubles *x, packed_means packed, kl_set set,
-                          int32_t first)
+/* Ranks the set's clusters from `first` on, TILE_N of them or as many as are left. */
+KL_INLINE void scan_tile(bool finds_next, lane_distances *now, const doubles *x, packed_means packed,
+                         kl_set set, int32_t first)
 {
-    int32_t at[PANEL];
-    doubles sums[PANEL][VECTORS];
-    UNROLLED for (int c = 0; c < PANEL; c++)
+    int32_t at[TILE_N];
+    doubles sums[TILE_N][VECTORS];
+    UNROLLED for (int c = 0; c < TILE_N; c++)
     {
         at[c] = set.first + KL_MIN(first + c, set.k - 1);
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] = all_doubles(packed.biases[at[c]]);
     }
     for (int64_t j = 0; j < packed.columns; j++, x += VECTORS) {
-        UNROLLED for (int c = 0; c < PANEL; c++)
+        UNROLLED for (int c = 0; c < TILE_N; c++)
         {
             doubles factor = all_doubles(packed.factors[at[c] * packed.columns + j]);
             UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] = fused(x[v], factor, sums[c][v]);
         }
     }
-    UNROLLED for (int c = 0; c < PANEL; c++)
+    UNROLLED for (int c = 0; c < TILE_N; c++)
     {
         if (first + c >= set.k) break;
         longs label = (int64_t)(at[c] - set.first) + (longs){0};
@@ -63,48 +63,48 @@ KL_INLINE void rank_panel(bool finds_next, standings *now, const doubles *x, pac
     }
 }
 
-/* tile: [column][TILE], and then the rows' norms. */
+/* tile: [column][TILE_M], and then the rows' norms. */
 static void score_set(kl_block block, int64_t first, int rows, const double *tile, packed_means packed,
-                      const kl_score_pass *pass, kl_set set, kl_fixed_sum *sum)
+                      const kl_silhouette_pass *pass, kl_set set, kl_fixed_sum *sum)
 {
-    standings now = {0};
+    lane_distances now = {0};
     for (int v = 0; v < VECTORS; v++) now.other[v] = now.next[v] = all_doubles((double)INFINITY);
     for (int r = 0; r < rows; r++)
         now.label[r / DOUBLE_LANES][r % DOUBLE_LANES] = kl_label(pass->labels, set.slot, first + r);
-    for (int32_t c = 0; c < set.k; c += PANEL)
-        rank_panel(pass->values, &now, (const doubles *)tile, packed, set, c);
+    for (int32_t c = 0; c < set.k; c += TILE_N)
+        scan_tile(pass->values, &now, (const doubles *)tile, packed, set, c);
 
     for (int r = 0; r < rows; r++) {
         int v = r / DOUBLE_LANES, lane = r % DOUBLE_LANES;
-        kl_score_row(pass, set, first + r,
-                     (const char *)block.data + (first + r) * block.columns * kl_dtype_size(block.dtype),
-                     block.dtype, block.columns,
-                     (kl_standing){now.own[v][lane], now.other[v][lane], now.next[v][lane],
-                                   (int32_t)now.neighbor[v][lane]},
-                     tile[block.columns * TILE + r], sum);
+        kl_silhouette_row(pass, set, first + r,
+                          (const char *)block.data + (first + r) * block.columns * kl_dtype_size(block.dtype),
+                          block.dtype, block.columns,
+                          (kl_mean_distances){now.own[v][lane], now.other[v][lane], now.next[v][lane],
+                                              (int32_t)now.neighbor[v][lane]},
+                          tile[block.columns * TILE_M + r], sum);
     }
 }
 
-static void stage(double *tile, kl_block block, int64_t first, int rows, const kl_score_pass *pass)
+static void pack_rows(double *tile, kl_block block, int64_t first, int rows, const kl_silhouette_pass *pass)
 {
     for (int r = 0; r < rows; r++) {
         double norm = 0;
         for (int64_t j = 0; j < block.columns; j++) {
             double x =
-                fma(kl_cpu_element(block, (first + r) * block.columns + j), pass->scale, -pass->centre[j]);
-            tile[j * TILE + r] = x;
+                fma(kl_cpu_element(block, (first + r) * block.columns + j), pass->scale, -pass->origin[j]);
+            tile[j * TILE_M + r] = x;
             norm += x * x;
         }
-        tile[block.columns * TILE + r] = norm;
+        tile[block.columns * TILE_M + r] = norm;
     }
 }
 
-void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass)
+void VARIANT(silhouette)(kl_device *device, kl_block block, const kl_silhouette_pass *pass)
 {
     double start = kl_now_ms();
     const kl_sets sets = pass->sets;
     int threads = kl_cpu_threads(device, block.rows * block.columns * sets.centroids / 2);
-    int64_t stride = kl_round_up(sets.count, 8), tile_size = (block.columns + 1) * TILE;
+    int64_t stride = kl_round_up(sets.count, 8), tile_size = (block.columns + 1) * TILE_M;
     kl_fixed_sum *sums = kl_cpu_scratch(device, threads * stride * (int64_t)sizeof *sums);
     packed_means packed = {kl_cpu_scratch(device, sets.centroids * block.columns * 8),
                            kl_cpu_scratch(device, sets.centroids * INT64_C(8)), block.columns};
@@ -117,9 +117,9 @@ void VARIANT(score)(kl_device *device, kl_block block, const kl_score_pass *pass
                 for (int32_t c = 0; c < sets.list[s].k; c++) pack_mean(packed, pass, sets.list[s].first + c);
             double *tile = tiles + omp_get_thread_num() * tile_size;
 #pragma omp for schedule(guided, 8)
-            for (int64_t first = 0; first < block.rows; first += TILE) {
-                int rows = (int)KL_MIN(TILE, block.rows - first);
-                stage(tile, block, first, rows, pass);
+            for (int64_t first = 0; first < block.rows; first += TILE_M) {
+                int rows = (int)KL_MIN(TILE_M, block.rows - first);
+                pack_rows(tile, block, first, rows, pass);
                 for (int s = 0; s < sets.count; s++)
                     score_set(block, first, rows, tile, packed, pass, sets.list[s],
                               &sums[omp_get_thread_num() * stride + s]);

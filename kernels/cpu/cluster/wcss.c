@@ -5,19 +5,19 @@
 /* One distance is a chain of dependent additions, so several rows go at once. */
 enum { CHAINS = 8, TILE = 32 * CHAINS };
 
-static void add_digits(int64_t *sums, kl_digits digits, double value)
+static void add_limbs(int64_t *sums, kl_limbs limbs, double value)
 {
-    double rest = value * digits.unit;
-    for (int64_t digit = 0; rest != 0 && digit < digits.count; digit++)
-        sums[2 * digit] += kl_next_digit(&rest, digits.radix);
+    double rest = value * limbs.unit;
+    for (int64_t limb = 0; rest != 0 && limb < limbs.count; limb++)
+        sums[2 * limb] += kl_next_limb(&rest, limbs.radix);
 }
 
-KL_INLINE void spread_rows(bool low_parts, kl_block block, int64_t first, const kl_spread_pass *pass,
-                           kl_set set, int64_t *sums)
+KL_INLINE void sum_rows(bool low_parts, kl_block block, int64_t first, const kl_wcss_pass *pass, kl_set set,
+                        int64_t *sums)
 {
     int32_t labels[CHAINS];
     int64_t rows[CHAINS];
-    const kl_mean *means[CHAINS];
+    const kl_double_double *means[CHAINS];
     double distances[CHAINS] = {0};
     for (int r = 0; r < CHAINS; r++) {
         rows[r] = KL_MIN(first + r, block.rows - 1);
@@ -25,19 +25,19 @@ KL_INLINE void spread_rows(bool low_parts, kl_block block, int64_t first, const 
         means[r] = pass->means + (set.first + KL_MAX(labels[r], 0)) * block.columns;
     }
     for (int64_t j = 0; j < block.columns; j++) {
-        UNROLLED for (int r = 0; r < CHAINS; r++) distances[r] =
-            kl_mean_distance_step(distances[r], kl_cpu_element(block, rows[r] * block.columns + j),
-                                  pass->scale, (kl_mean){means[r][j].high, low_parts ? means[r][j].low : 0});
+        UNROLLED for (int r = 0; r < CHAINS; r++) distances[r] = kl_mean_distance_step(
+            distances[r], kl_cpu_element(block, rows[r] * block.columns + j), pass->scale,
+            (kl_double_double){means[r][j].high, low_parts ? means[r][j].low : 0});
     }
     for (int r = 0; r < CHAINS; r++) {
         if (labels[r] == KL_NO_LABEL) continue;
         int64_t *own = sums + (int64_t)(set.first + labels[r]) * pass->squares.count * 2;
-        add_digits(own, pass->squares, distances[r]);
-        add_digits(own + 1, pass->roots, sqrt(distances[r]));
+        add_limbs(own, pass->squares, distances[r]);
+        add_limbs(own + 1, pass->roots, sqrt(distances[r]));
     }
 }
 
-void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pass)
+void VARIANT(wcss)(kl_device *device, kl_block block, const kl_wcss_pass *pass)
 {
     double start = kl_now_ms();
     int threads = kl_cpu_threads(device, block.rows * block.columns * pass->sets.count);
@@ -50,8 +50,8 @@ void VARIANT(spread)(kl_device *device, kl_block block, const kl_spread_pass *pa
         int64_t *own = sums + omp_get_thread_num() * stride;
         for (int s = 0; s < pass->sets.count; s++)
             for (int64_t first = tile; first < KL_MIN(tile + TILE, block.rows); first += CHAINS)
-                if (pass->needs_low_parts) spread_rows(true, block, first, pass, pass->sets.list[s], own);
-                else spread_rows(false, block, first, pass, pass->sets.list[s], own);
+                if (pass->needs_low_parts) sum_rows(true, block, first, pass, pass->sets.list[s], own);
+                else sum_rows(false, block, first, pass, pass->sets.list[s], own);
     }
     for (int thread = 0; thread < threads; thread++)
         for (int64_t i = 0; i < length; i++) pass->sums[i] += sums[thread * stride + i];

@@ -58,7 +58,7 @@ static void find_window_slots(kl_block block, kl_window_rule rule, int64_t first
             worst[i] = KL_MAX(worst[i], states[i]);
         }
     }
-    for (int i = 0; i < count; i++) slots[i] = kl_window_verdict(rule, slots[i], worst[i]);
+    for (int i = 0; i < count; i++) slots[i] = kl_window_code_slot(rule, slots[i], worst[i]);
 }
 
 void VARIANT(find_slots)(kl_block block, const kl_count_pass *pass, int64_t first, int count, uint32_t *slots)

@@ -3,7 +3,7 @@
  * there. */
 #include "kernels/cpu/passes.h"
 
-enum { DEAL_BITS = 11, BUCKETS = 1 << DEAL_BITS, SORT_BITS = 16, FEW = 24, PIECE = 1 << 16 };
+enum { PARTITION_BITS = 11, BUCKETS = 1 << PARTITION_BITS, SORT_BITS = 16, FEW = 24, PIECE = 1 << 16 };
 
 static int bit_length(uint64_t value)
 {
@@ -63,23 +63,23 @@ static int64_t find_runs(uint64_t *restrict keys, uint64_t *restrict counts, int
     return last + 1;
 }
 
-/* With `dealt` NULL it only counts each bucket's keys into `places`. */
-KL_INLINE void deal(kl_dtype dtype, const void *data, const kl_distinct_pass *pass, int64_t first,
-                    int64_t end, uint32_t *restrict places, uint64_t *restrict dealt)
+/* With `partitioned` NULL it only counts each bucket's keys into `places`. */
+KL_INLINE void partition(kl_dtype dtype, const void *data, const kl_distinct_pass *pass, int64_t first,
+                         int64_t end, uint32_t *restrict places, uint64_t *restrict partitioned)
 {
     const uint64_t low = pass->low, missing = pass->missing;
-    const int shift = KL_MAX(0, bit_length(pass->high - low) - DEAL_BITS);
+    const int shift = KL_MAX(0, bit_length(pass->high - low) - PARTITION_BITS);
     for (int64_t i = first; i < end; i++) {
         uint64_t key = kl_distinct_key(data, dtype, i, missing);
         uint32_t place = places[(key - low) >> shift]++;
-        if (!dealt) continue;
-        dealt[place] = key;
-        __builtin_prefetch(dealt + place + 8, 1);
+        if (!partitioned) continue;
+        partitioned[place] = key;
+        __builtin_prefetch(partitioned + place + 8, 1);
     }
 }
 
-static bool deal_all(kl_device *device, kl_block block, const kl_distinct_pass *pass, int threads,
-                     uint32_t (*places)[BUCKETS], uint64_t *dealt)
+static bool partition_all(kl_device *device, kl_block block, const kl_distinct_pass *pass, int threads,
+                          uint32_t (*places)[BUCKETS], uint64_t *partitioned)
 {
     int64_t count = block.rows * block.columns;
 #pragma omp parallel for num_threads(threads) schedule(static)
@@ -87,8 +87,8 @@ static bool deal_all(kl_device *device, kl_block block, const kl_distinct_pass *
         int64_t end = count * (share + 1) / threads;
         for (int64_t first = count * share / threads; first < end; first += PIECE) {
             if (device->hooks.cancelled(device->hooks.owner)) break;
-            KL_SPECIALISE(block.dtype, deal, block.data, pass, first, KL_MIN(first + PIECE, end),
-                          places[share], dealt)
+            KL_SPECIALISE(block.dtype, partition, block.data, pass, first, KL_MIN(first + PIECE, end),
+                          places[share], partitioned)
         }
     }
     return !device->hooks.cancelled(device->hooks.owner);
@@ -199,10 +199,10 @@ void VARIANT(distinct)(kl_device *device, kl_block block, const kl_distinct_pass
     uint32_t(*places)[BUCKETS] = kl_cpu_scratch(device, threads * (int64_t)sizeof *places);
     *pass->found = 0;
     if (places && !count_by_hashing(device, block, pass, threads) &&
-        deal_all(device, block, pass, threads, places, NULL)) {
+        partition_all(device, block, pass, threads, places, NULL)) {
         int64_t starts[BUCKETS + 1];
         lay_out(places, threads, starts);
-        if (deal_all(device, block, pass, threads, places, pass->counts))
+        if (partition_all(device, block, pass, threads, places, pass->counts))
             *pass->found = reduce_buckets(device, pass, threads, starts);
     }
     free(places);

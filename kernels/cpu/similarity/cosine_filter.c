@@ -9,25 +9,25 @@ enum { GROUP = 2 * FLOAT_LANES, STRIP = VECTOR_REGISTERS / 4, TASK_ROWS = 128, T
 
 static const double UNIT = 32000;
 
-static int64_t pairs_in(const kl_directions *rows)
+static int64_t pairs_in(const kl_cosine_operand *rows)
 {
     return kl_divide_up(rows->columns, 2);
 }
 
-static int32_t *packed_row(const kl_directions *rows, int64_t row)
+static int32_t *packed_row(const kl_cosine_operand *rows, int64_t row)
 {
     return (int32_t *)rows->packed + row / GROUP * GROUP * pairs_in(rows) + row % GROUP;
 }
 
-KL_INLINE void prepare_row(kl_dtype dtype, const kl_directions *rows, int64_t row)
+KL_INLINE void prepare_row(kl_dtype dtype, const kl_cosine_operand *rows, int64_t row)
 {
     enum { PIECE = 64 };
-    const void *data = kl_direction(rows, row);
+    const void *data = kl_operand_row(rows, row);
     double largest = 0;
     for (int64_t j = 0; dtype == KL_FLOAT64 && j < rows->columns; j++)
         largest = KL_MAX(largest, fabs(((const double *)data)[j]));
     double scale = dtype == KL_FLOAT64 ? kl_scale_for(largest) : 1;
-    double length = sqrt(strands_dot(dtype, data, scale, data, scale, rows->columns));
+    double length = sqrt(canonical_dot(dtype, data, scale, data, scale, rows->columns));
     rows->lengths[row] = (kl_length){scale, length};
     if (!rows->packed || !(length > 0) || isinf(length)) return;
 
@@ -41,7 +41,7 @@ KL_INLINE void prepare_row(kl_dtype dtype, const kl_directions *rows, int64_t ro
     }
 }
 
-void VARIANT(directions)(kl_device *device, const kl_directions *rows)
+void VARIANT(pack_unit_rows)(kl_device *device, const kl_cosine_operand *rows)
 {
     double start = kl_now_ms();
 #pragma omp parallel for num_threads(kl_cpu_threads(device, rows->count * rows->columns))                    \
@@ -55,21 +55,22 @@ void VARIANT(directions)(kl_device *device, const kl_directions *rows)
 }
 
 /* Rounding moves a unit row by at most half a step in each column. */
-static int32_t integer_bar(const kl_screen_pass *pass, int64_t row)
+static int32_t integer_threshold(const kl_cosine_filter_pass *pass, int64_t row)
 {
-    double moved = sqrt((double)pass->window.a.columns) / 2 / UNIT, margin = moved * (2 + moved) + 1e-8;
-    return (int32_t)fmax((kl_bar_of(pass, row) - margin) * UNIT * UNIT, INT32_MIN);
+    double moved = sqrt((double)pass->range.a.columns) / 2 / UNIT, margin = moved * (2 + moved) + 1e-8;
+    return (int32_t)fmax((kl_threshold_of(pass, row) - margin) * UNIT * UNIT, INT32_MIN);
 }
 
 /* Marks STRIP rows against a group of columns. */
-static void screen_strip(const kl_screen_pass *pass, const int32_t *bars, int64_t row, int64_t column)
+static void filter_strip(const kl_cosine_filter_pass *pass, const int32_t *thresholds, int64_t row,
+                         int64_t column)
 {
-    const kl_window *window = &pass->window;
-    const int32_t *rows = packed_row(&window->a, row);
-    const ints *columns = (const ints *)packed_row(&window->b, column);
+    const kl_pair_range *range = &pass->range;
+    const int32_t *rows = packed_row(&range->a, row);
+    const ints *columns = (const ints *)packed_row(&range->b, column);
     ints sums[STRIP][2];
     UNROLLED for (int i = 0; i < STRIP; i++) sums[i][0] = sums[i][1] = (ints){0};
-    for (int64_t pair = 0, pairs = pairs_in(&window->a); pair < pairs; pair++) {
+    for (int64_t pair = 0, pairs = pairs_in(&range->a); pair < pairs; pair++) {
         UNROLLED for (int i = 0; i < STRIP; i++)
         {
             ints both = rows[pair * GROUP + i] + (ints){0};
@@ -79,41 +80,42 @@ static void screen_strip(const kl_screen_pass *pass, const int32_t *bars, int64_
     }
     UNROLLED for (int i = 0; i < STRIP; i++)
     {
-        uint32_t marks = lanes_set(sums[i][0] >= bars[i]) | lanes_set(sums[i][1] >= bars[i]) << FLOAT_LANES;
-        int64_t place = row + i - window->first_row, from = column - window->first_column;
-        if (!marks || place < 0 || place >= window->rows) continue;
-        marks &= kl_window_mask(window, row + i, column);
-        pass->marks[place * kl_mark_words(window->columns) + from / 32] |= marks << from % 32;
-        __atomic_fetch_add(&pass->counts[place], __builtin_popcount(marks), __ATOMIC_RELAXED);
+        uint32_t bitmap = lanes_set(sums[i][0] >= thresholds[i]) | lanes_set(sums[i][1] >= thresholds[i])
+                                                                       << FLOAT_LANES;
+        int64_t place = row + i - range->first_row, from = column - range->first_column;
+        if (!bitmap || place < 0 || place >= range->rows) continue;
+        bitmap &= kl_range_mask(range, row + i, column);
+        pass->bitmap[place * kl_bitmap_words(range->columns) + from / 32] |= bitmap << from % 32;
+        __atomic_fetch_add(&pass->counts[place], __builtin_popcount(bitmap), __ATOMIC_RELAXED);
     }
 }
 
 /* A group of columns stays in the first cache while the task's rows, which stay in the second, pass by. */
-static void screen_task(const kl_screen_pass *pass, int64_t first_row, int64_t first_column)
+static void filter_task(const kl_cosine_filter_pass *pass, int64_t first_row, int64_t first_column)
 {
-    const kl_window *window = &pass->window;
-    int32_t bars[TASK_ROWS];
-    for (int i = 0; i < TASK_ROWS; i++) bars[i] = integer_bar(pass, first_row + i);
-    int64_t row_end = KL_MIN(first_row + TASK_ROWS, window->first_row + window->rows),
-            column_end = KL_MIN(first_column + TASK_COLUMNS, window->first_column + window->columns);
-    if (window->below_diagonal) column_end = KL_MIN(column_end, row_end);
+    const kl_pair_range *range = &pass->range;
+    int32_t thresholds[TASK_ROWS];
+    for (int i = 0; i < TASK_ROWS; i++) thresholds[i] = integer_threshold(pass, first_row + i);
+    int64_t row_end = KL_MIN(first_row + TASK_ROWS, range->first_row + range->rows),
+            column_end = KL_MIN(first_column + TASK_COLUMNS, range->first_column + range->columns);
+    if (range->below_diagonal) column_end = KL_MIN(column_end, row_end);
     for (int64_t column = first_column; column < column_end; column += GROUP)
         for (int64_t row = first_row; row < row_end; row += STRIP)
-            screen_strip(pass, bars + (row - first_row), row, column);
+            filter_strip(pass, thresholds + (row - first_row), row, column);
 }
 
-void VARIANT(screen)(kl_device *device, const kl_screen_pass *pass)
+void VARIANT(cosine_filter)(kl_device *device, const kl_cosine_filter_pass *pass)
 {
     double start = kl_now_ms();
-    const kl_window *window = &pass->window;
-    int64_t first_row = window->first_row / STRIP * STRIP,
-            down = kl_divide_up(window->first_row + window->rows - first_row, TASK_ROWS),
-            across = kl_divide_up(window->columns, TASK_COLUMNS);
+    const kl_pair_range *range = &pass->range;
+    int64_t first_row = range->first_row / STRIP * STRIP,
+            down = kl_divide_up(range->first_row + range->rows - first_row, TASK_ROWS),
+            across = kl_divide_up(range->columns, TASK_COLUMNS);
 #pragma omp parallel for num_threads(                                                                        \
-    kl_cpu_threads(device, window->rows * window->columns * window->a.columns / 16)) schedule(dynamic)
+    kl_cpu_threads(device, range->rows * range->columns * range->a.columns / 16)) schedule(dynamic)
     for (int64_t task = 0; task < down * across; task++)
-        screen_task(pass, first_row + task % down * TASK_ROWS,
-                    window->first_column + task / down * TASK_COLUMNS);
+        filter_task(pass, first_row + task % down * TASK_ROWS,
+                    range->first_column + task / down * TASK_COLUMNS);
     kl_cpu_record(device, "screen", start,
-                  (kl_block){NULL, KL_INT16, window->rows + window->columns, window->a.columns, 0}, 1);
+                  (kl_block){NULL, KL_INT16, range->rows + range->columns, range->a.columns, 0}, 1);
 }

@@ -46,7 +46,7 @@ __device__ uint64_t label_bytes(kl_labels labels, int32_t slot, int64_t first)
     return shift ? word[0] >> shift | word[1] << (64 - shift) : word[0];
 }
 
-__device__ int32_t label_of(const kl_move_pass &pass, kl_set set, int64_t row, bool before)
+__device__ int32_t label_of(const kl_accumulate_pass &pass, kl_set set, int64_t row, bool before)
 {
     return !before            ? kl_label(pass.labels, set.slot, row)
            : pass.before.data ? kl_label(pass.before, set.slot - pass.slots_back, row)
@@ -54,7 +54,7 @@ __device__ int32_t label_of(const kl_move_pass &pass, kl_set set, int64_t row, b
 }
 
 /* A bit for each of the ROWS_EACH rows from `first` on that changed label. */
-__device__ unsigned changed_rows(const kl_move_pass &pass, kl_set set, int64_t first, int64_t end,
+__device__ unsigned changed_rows(const kl_accumulate_pass &pass, kl_set set, int64_t first, int64_t end,
                                  int64_t block_end)
 {
     unsigned changed = 0;
@@ -68,7 +68,7 @@ __device__ unsigned changed_rows(const kl_move_pass &pass, kl_set set, int64_t f
 }
 
 template <typename Visit>
-__device__ void for_each_entry(uint64_t changed, const kl_move_pass &pass, kl_set set, int64_t first,
+__device__ void for_each_entry(uint64_t changed, const kl_accumulate_pass &pass, kl_set set, int64_t first,
                                Visit visit)
 {
     for (; changed; changed &= changed - 1) {
@@ -81,7 +81,7 @@ __device__ void for_each_entry(uint64_t changed, const kl_move_pass &pass, kl_se
 }
 
 /* A counting sort by the whole block, which gives the number of entries. */
-__device__ int sort_changes(Changes &changes, uint64_t changed, const kl_move_pass &pass, kl_set set,
+__device__ int sort_changes(Changes &changes, uint64_t changed, const kl_accumulate_pass &pass, kl_set set,
                             int64_t first)
 {
     changes.starts[threadIdx.x] = 0;
@@ -117,40 +117,41 @@ struct Run {
     int64_t parts[EACH][2] = {};
 
     template <typename T>
-    __device__ void add(const T (&values)[EACH], bool departs, kl_digits cut, const DigitTable &table,
+    __device__ void add(const T (&values)[EACH], bool departs, kl_limbs format, const LimbTable &table,
                         int column)
     {
-        const double unit = departs ? -cut.unit : cut.unit; /* digits round to even, so they negate exactly */
+        const double unit =
+            departs ? -format.unit : format.unit; /* digits round to even, so they negate exactly */
         double rests[EACH];
         bool has_more = false;
         size += departs ? -1 : 1;
         for (int i = 0; i < EACH; i++) {
             rests[i] = double(values[i]) * unit;
-            for (int64_t &part : parts[i]) part += kl_next_digit(&rests[i], cut.radix);
+            for (int64_t &part : parts[i]) part += kl_next_limb(&rests[i], format.radix);
             has_more |= rests[i] != 0;
         }
         if (!has_more) return;
 #pragma unroll
         for (int i = 0; i < EACH; i++)
-            for (int digit = 2; rests[i] != 0 && digit < cut.count; digit++)
-                table.add(label, digit, column + i * WARP, kl_next_digit(&rests[i], cut.radix));
+            for (int limb = 2; rests[i] != 0 && limb < format.count; limb++)
+                table.add(label, limb, column + i * WARP, kl_next_limb(&rests[i], format.radix));
     }
 
-    __device__ void hand_to(const DigitTable &table, int column) const
+    __device__ void flush_to(const LimbTable &table, int column) const
     {
 #pragma unroll
         for (int i = 0; i < EACH; i++)
-            for (int digit = 0; digit < 2; digit++)
-                if (parts[i][digit] != 0 && digit < table.digits)
-                    table.add(label, digit, column + i * WARP, parts[i][digit]);
+            for (int limb = 0; limb < 2; limb++)
+                if (parts[i][limb] != 0 && limb < table.limbs)
+                    table.add(label, limb, column + i * WARP, parts[i][limb]);
     }
 };
 
 /* Each row of lanes takes a slice of the entries. `x` starts at the spans' first row and the table's first
  * column. */
 template <int EACH, typename T>
-__device__ void apply_changes(Changes &changes, int count, const DigitTable &table, const T *x,
-                              const kl_move_pass &pass, kl_set set, int64_t first, bool resizing)
+__device__ void apply_changes(Changes &changes, int count, const LimbTable &table, const T *x,
+                              const kl_accumulate_pass &pass, kl_set set, int64_t first, bool counts_sizes)
 {
     constexpr int IN_FLIGHT = 4;
     const int lane_bits = 32 - __clz(min(table.width, WARP) - 1),
@@ -159,9 +160,9 @@ __device__ void apply_changes(Changes &changes, int count, const DigitTable &tab
               begin = (int(threadIdx.x) >> lane_bits) * slice, end = min(begin + slice, count);
     if (column >= table.width) return;
     Run<EACH> run;
-    auto hand_on = [&](int32_t next) {
-        run.hand_to(table, column);
-        if (resizing && column == 0 && run.size != 0) {
+    auto flush = [&](int32_t next) {
+        run.flush_to(table, column);
+        if (counts_sizes && column == 0 && run.size != 0) {
             if (run.label < MOST_SHARED_SIZES) atomicAdd(&changes.sizes[run.label], run.size);
             else add_to(pass.sizes + set.first + run.label, run.size);
         }
@@ -183,29 +184,29 @@ __device__ void apply_changes(Changes &changes, int count, const DigitTable &tab
             int32_t label = set.k <= 1 << Entry::LABEL_BITS
                                 ? entries[i].label()
                                 : label_of(pass, set, first + entries[i].row(), entries[i].departs());
-            if (label != run.label) hand_on(label);
-            run.add(values[i], entries[i].departs(), pass.digits, table, column);
+            if (label != run.label) flush(label);
+            run.add(values[i], entries[i].departs(), pass.limbs, table, column);
         }
     }
-    hand_on(KL_NO_LABEL);
+    flush(KL_NO_LABEL);
 }
 
 template <typename T, int EACH>
 __global__ void __launch_bounds__(THREADS)
-    move_kernel(kl_block block, kl_move_pass pass, int capacity, int64_t stretch)
+    accumulate_kernel(kl_block block, kl_accumulate_pass pass, int capacity, int64_t chunk_rows)
 {
     extern __shared__ uint32_t table_memory[];
     __shared__ Changes changes;
     constexpr int64_t STRIP = EACH * WARP;
     int64_t strips = kl_divide_up(block.columns, STRIP), task = blockIdx.x / pass.sets.count;
     kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
-    int64_t first_column = task % strips * STRIP, begin = task / strips * stretch,
-            end = min(begin + stretch, block.rows);
-    bool resizing = first_column == 0;
+    int64_t first_column = task % strips * STRIP, begin = task / strips * chunk_rows,
+            end = min(begin + chunk_rows, block.rows);
+    bool counts_sizes = first_column == 0;
 
-    DigitTable table(table_memory, capacity, set.k, int(min(STRIP, block.columns - first_column)),
-                     pass.sums + int64_t{set.first} * pass.digits.count * block.columns + first_column,
-                     block.columns, pass.digits.count);
+    LimbTable table(table_memory, capacity, set.k, int(min(STRIP, block.columns - first_column)),
+                    pass.sums + int64_t{set.first} * pass.limbs.count * block.columns + first_column,
+                    block.columns, pass.limbs.count);
     for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
         changes.sizes[label] = 0;
 
@@ -227,33 +228,33 @@ __global__ void __launch_bounds__(THREADS)
              part = count <= SPAN ? 0 : part << ROWS_EACH)
             apply_changes<EACH>(changes, sort_changes(changes, changed & part, pass, set, first), table,
                                 static_cast<const T *>(block.data) + first * block.columns + first_column,
-                                pass, set, first, resizing);
+                                pass, set, first, counts_sizes);
     }
     if (moved == 0) return;
     __syncthreads();
     table.flush();
-    if (!resizing) return;
+    if (!counts_sizes) return;
     for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
         add_to(pass.sizes + set.first + label, changes.sizes[label]);
     if (threadIdx.x == 0) add_to(pass.moved + set.slot, moved);
 }
 
-__global__ void carry_kernel(kl_carry_pass pass, int64_t longest)
+__global__ void prefix_sum_kernel(kl_prefix_sum_pass pass, int64_t longest)
 {
     if (grid_thread() < pass.step * longest)
-        kl_carry_word(&pass, int(grid_thread() / longest), grid_thread() % longest);
+        kl_prefix_sum_word(&pass, int(grid_thread() / longest), grid_thread() % longest);
 }
 
 } // namespace
 
-void carry(kl_device *device, const kl_carry_pass *pass)
+void prefix_sum_sets(kl_device *device, const kl_prefix_sum_pass *pass)
 {
     const int64_t longest = pass->sets.host_list[pass->sets.count - 1].k * pass->words;
-    launch(device, {"move", 0, kl_divide_up(pass->step * longest, THREADS), THREADS}, carry_kernel, *pass,
-           longest);
+    launch(device, {"move", 0, kl_divide_up(pass->step * longest, THREADS), THREADS}, prefix_sum_kernel,
+           *pass, longest);
 }
 
-void move(kl_device *device, kl_block block, const kl_move_pass *pass)
+void accumulate(kl_device *device, kl_block block, const kl_accumulate_pass *pass)
 {
     int64_t room = KL_MIN(shared_memory(device), 56 << 10) - int64_t{sizeof(Changes)} - 64;
     /* Wide rows have few slices, whose runs are then long enough to go straight to global memory. */
@@ -261,16 +262,18 @@ void move(kl_device *device, kl_block block, const kl_move_pass *pass)
                      : block.columns > WARP   ? 2
                                               : 1,
               capacity = each > 1 ? 0
-                                  : DigitTable::capacity(pass->sets, block.columns,
-                                                         KL_MIN(pass->digits.count, 2), room);
+                                  : LimbTable::capacity(pass->sets, block.columns,
+                                                        KL_MIN(pass->limbs.count, 2), room);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
-        auto kernel = each == 4 ? move_kernel<T, 4> : each == 2 ? move_kernel<T, 2> : move_kernel<T, 1>;
+        auto kernel = each == 4   ? accumulate_kernel<T, 4>
+                      : each == 2 ? accumulate_kernel<T, 2>
+                                  : accumulate_kernel<T, 1>;
         int64_t tasks = pass->sets.count * kl_divide_up(block.columns, each * WARP);
-        int64_t stretches = kl_divide_up(8 * resident_blocks(device, kernel, THREADS, capacity * 8), tasks);
-        int64_t stretch = kl_round_up(kl_divide_up(block.rows, stretches), SPAN);
-        launch(device, {"move", 0, tasks * kl_divide_up(block.rows, stretch), THREADS, capacity * 8}, kernel,
-               block, *pass, capacity, stretch);
+        int64_t chunks = kl_divide_up(8 * resident_blocks(device, kernel, THREADS, capacity * 8), tasks);
+        int64_t chunk_rows = kl_round_up(kl_divide_up(block.rows, chunks), SPAN);
+        launch(device, {"move", 0, tasks * kl_divide_up(block.rows, chunk_rows), THREADS, capacity * 8},
+               kernel, block, *pass, capacity, chunk_rows);
     });
 }
 

@@ -13,16 +13,16 @@ constexpr int THREADS = 128, BATCH = 4, MOST_WARPS = 16;
  * order, so it can be sure unless the sums are within rounding of each other. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
-    duel_kernel(kl_block block, kl_assign_pass pass, Duels duels, Leftovers leftovers)
+    top_two_kernel(kl_block block, kl_assign_pass pass, TopTwoLists top_two, AmbiguousRows ambiguous)
 {
     const int64_t warp = grid_thread() / WARP;
-    const int count = warp < duels.list_count ? duels.counts[warp] : 0, columns = int(block.columns);
+    const int count = warp < top_two.list_count ? top_two.counts[warp] : 0, columns = int(block.columns);
     for (int i = 0; i < count; i++) {
-        const Duel duel = duels.lists[warp * duels.room + i];
-        const kl_set set = pass.sets.list[duel.set];
-        const T *x = static_cast<const T *>(block.data) + duel.row * block.columns;
-        const double *a = pass.centroids + (set.first + duel.labels[0]) * block.columns,
-                     *b = pass.centroids + (set.first + duel.labels[1]) * block.columns;
+        const TopTwo entry = top_two.lists[warp * top_two.capacity + i];
+        const kl_set set = pass.sets.list[entry.set];
+        const T *x = static_cast<const T *>(block.data) + entry.row * block.columns;
+        const double *a = pass.centroids + (set.first + entry.labels[0]) * block.columns,
+                     *b = pass.centroids + (set.first + entry.labels[1]) * block.columns;
         double2 sums = {};
 #pragma unroll 4
         for (int j = lane(); j < columns; j += WARP)
@@ -31,17 +31,18 @@ __global__ void __launch_bounds__(THREADS)
         sums = across_warp(sums, [](double2 p, double2 q) { return double2{p.x + q.x, p.y + q.y}; });
         if (lane() > 0) continue;
         if (fabs(sums.x - sums.y) > (columns + 8) * 2 * DBL_EPSILON * (sums.x + sums.y) + DBL_MIN)
-            kl_set_label(pass.labels, set.slot, duel.row, sums.x < sums.y ? duel.labels[0] : duel.labels[1]);
-        else leftovers.leave_open(duel.set, duel.row);
+            kl_set_label(pass.labels, set.slot, entry.row,
+                         sums.x < sums.y ? entry.labels[0] : entry.labels[1]);
+        else ambiguous.mark(entry.set, entry.row);
     }
 }
 
-struct Choice {
+struct Nearest {
     double distance = double(INFINITY);
     int64_t label = INT64_MAX;
 };
 
-__device__ Choice nearer(Choice a, Choice b)
+__device__ Nearest nearer(Nearest a, Nearest b)
 {
     return b.distance < a.distance || (b.distance == a.distance && b.label < a.label) ? b : a;
 }
@@ -49,22 +50,22 @@ __device__ Choice nearer(Choice a, Choice b)
 /* One warp's: 32 columns of a batch, and in the end its choices. */
 struct alignas(16) Stage {
     double at[WARP][BATCH];
-    Choice chosen[BATCH];
+    Nearest chosen[BATCH];
 };
 
 /* The block's warps take turns at 32 centroids, one a lane. The rows share each load of a centroid's column,
  * and their chains of dependent additions overlap. */
 template <typename T>
-__device__ void confirm_batch(const int64_t (&rows)[BATCH], kl_block block, const kl_assign_pass &pass,
-                              kl_set set, const double *turned)
+__device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, const kl_assign_pass &pass,
+                              kl_set set, const double *transposed)
 {
     extern __shared__ Stage stages[];
     Stage &stage = stages[threadIdx.x / WARP];
     const T *x = static_cast<const T *>(block.data);
-    Choice best[BATCH];
+    Nearest best[BATCH];
     for (int32_t wanted = int(threadIdx.x); wanted - lane() < set.k; wanted += int(blockDim.x)) {
         const int32_t label = min(wanted, set.k - 1);
-        const double *centroid = turned + set.first + label;
+        const double *centroid = transposed + set.first + label;
         double sums[BATCH] = {};
         for (int64_t column = 0; column < block.columns; column += WARP) {
             int width = int(min(int64_t{WARP}, block.columns - column));
@@ -90,7 +91,7 @@ __device__ void confirm_batch(const int64_t (&rows)[BATCH], kl_block block, cons
 #pragma unroll
     for (int r = 0; r < BATCH; r++) {
         if (threadIdx.x != r) continue;
-        Choice choice;
+        Nearest choice;
         for (unsigned warp = 0; warp < blockDim.x / WARP; warp++)
             choice = nearer(choice, stages[warp].chosen[r]);
         kl_set_label(pass.labels, set.slot, rows[r],
@@ -99,16 +100,17 @@ __device__ void confirm_batch(const int64_t (&rows)[BATCH], kl_block block, cons
     __syncthreads();
 }
 
-/* A block has `reach` words of a set's bits, one a lane in each warp. It takes the open rows a few at a time.
+/* A block has `words_a_block` words of a set's bits, one a lane in each warp. It takes the open rows a few at
+ * a time.
  */
 template <typename T>
 __global__ void __launch_bounds__(MOST_WARPS *WARP)
-    confirm_kernel(kl_block block, kl_assign_pass pass, Leftovers leftovers, int reach)
+    recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
 {
-    const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * reach,
+    const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * words_a_block,
                   s = pass.sets.count - 1 - blockIdx.x / across; /* the largest tend to be last */
-    uint32_t word = lane() < reach && first + lane() < leftovers.words
-                        ? leftovers.open[s * leftovers.words + first + lane()]
+    uint32_t word = lane() < words_a_block && first + lane() < ambiguous.words
+                        ? ambiguous.bitmap[s * ambiguous.words + first + lane()]
                         : 0;
     while (__any_sync(WHOLE_WARP, word)) {
         int64_t rows[BATCH], row = 0; /* a short batch repeats its last */
@@ -120,32 +122,33 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
             if (lane() == owner) word &= word - 1;
             rows[r] = row;
         }
-        confirm_batch<T>(rows, block, pass, pass.sets.list[s], leftovers.turned);
+        recheck_batch<T>(rows, block, pass, pass.sets.list[s], ambiguous.transposed);
     }
 }
 
-void confirm_labels(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers)
+void recheck_ambiguous(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous)
 {
     const int64_t warps =
                       KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MOST_WARPS),
                   blocks_wanted = gpu_of(device).multiprocessors * 64 / warps,
-                  reach = KL_MIN(WARP, kl_divide_up(leftovers.words * pass.sets.count, blocks_wanted));
+                  words_a_block =
+                      KL_MIN(WARP, kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted));
     with_float(block.dtype, [&](auto element) {
         launch(device,
-               {"confirm", 0, kl_divide_up(leftovers.words, reach) * pass.sets.count, int(warps) * WARP,
-                warps * int64_t{sizeof(Stage)}},
-               confirm_kernel<decltype(element)>, block, pass, leftovers, int(reach));
+               {"confirm", 0, kl_divide_up(ambiguous.words, words_a_block) * pass.sets.count,
+                int(warps) * WARP, warps * int64_t{sizeof(Stage)}},
+               recheck_kernel<decltype(element)>, block, pass, ambiguous, int(words_a_block));
     });
 }
 
 } // namespace
 
-void settle_duels(kl_device *device, kl_block block, const kl_assign_pass &pass, Duels duels,
-                  Leftovers leftovers)
+void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, TopTwoLists top_two,
+                     AmbiguousRows ambiguous)
 {
     with_float(block.dtype, [&](auto element) {
-        launch(device, {"duels", 0, kl_divide_up(duels.list_count * WARP, THREADS), THREADS},
-               duel_kernel<decltype(element)>, block, pass, duels, leftovers);
+        launch(device, {"duels", 0, kl_divide_up(top_two.list_count * WARP, THREADS), THREADS},
+               top_two_kernel<decltype(element)>, block, pass, top_two, ambiguous);
     });
 }
 
@@ -153,10 +156,10 @@ void assign(kl_device *device, kl_block block, const kl_assign_pass *pass)
 {
     Scratch scratch(device);
     const int64_t words = kl_divide_up(block.rows, WARP);
-    const Leftovers leftovers = {scratch.take<double>(pass->sets.centroids * block.columns),
-                                 scratch.take<uint32_t>(pass->sets.count * words), words};
-    (block.columns <= NARROW_COLUMNS ? screen_narrow : screen_wide)(device, block, *pass, leftovers);
-    confirm_labels(device, block, *pass, leftovers);
+    const AmbiguousRows ambiguous = {scratch.take<double>(pass->sets.centroids * block.columns),
+                                     scratch.take<uint32_t>(pass->sets.count * words), words};
+    (block.columns <= NARROW_COLUMNS ? filter_narrow : filter_gemm)(device, block, *pass, ambiguous);
+    recheck_ambiguous(device, block, *pass, ambiguous);
 }
 
 } // namespace kl

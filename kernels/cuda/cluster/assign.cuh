@@ -10,57 +10,57 @@ namespace kl {
 constexpr int NARROW_COLUMNS = 4;
 
 /* What a screen leaves for confirming. */
-struct Leftovers {
-    double *turned; /* [column][centroid]: the centroids as given */
-    uint32_t *open; /* [set][words]: a bit for each row that is to meet all the set's centroids */
+struct AmbiguousRows {
+    double *transposed; /* [column][centroid]: the centroids as given */
+    uint32_t *bitmap;   /* [set][words]: a bit for each row that is to meet all the set's centroids */
     int64_t words;
 
-    __device__ void leave_open(int s, int64_t row) const
+    __device__ void mark(int s, int64_t row) const
     {
-        atomicOr(open + s * words + row / WARP, 1U << row % WARP);
+        atomicOr(bitmap + s * words + row / WARP, 1U << row % WARP);
     }
 };
 
 /* A row that only two centroids are left to compete for. */
-struct alignas(16) Duel {
+struct alignas(16) TopTwo {
     int32_t row, set, labels[2];
 };
 
-struct Duels {
-    Duel *lists; /* [list][room] */
-    int *counts; /* [list] */
+struct TopTwoLists {
+    TopTwo *lists; /* [list][room] */
+    int *counts;   /* [list] */
     int64_t list_count;
-    int room;
+    int capacity;
 };
 
-void screen_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers);
-void screen_wide(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers);
-void settle_duels(kl_device *device, kl_block block, const kl_assign_pass &pass, Duels duels,
-                  Leftovers leftovers);
+void filter_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous);
+void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous);
+void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, TopTwoLists top_two,
+                     AmbiguousRows ambiguous);
 
 /* A whole warp calls this for one centroid, or for -1 where a place has none. It gives the norm for the
  * screen, and calls put(quarter, values) with each four of -2 times the screen's coordinates. */
 template <typename Put>
-__device__ float prepare_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int quarters,
-                                  Leftovers leftovers, Put put)
+__device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int quads,
+                               AmbiguousRows ambiguous, Put put)
 {
     const double *centroid = pass.centroids + c * columns;
     auto coordinate = [&](int64_t j) {
-        return c >= 0 && j < columns ? (centroid[j] - pass.centre[j]) * pass.zoom : 0;
+        return c >= 0 && j < columns ? (centroid[j] - pass.origin[j]) * pass.gain : 0;
     };
     double norm = 0;
     for (int64_t j = lane(); c >= 0 && j < columns; j += WARP) {
         norm += coordinate(j) * coordinate(j);
-        leftovers.turned[j * pass.sets.centroids + c] = centroid[j];
+        ambiguous.transposed[j * pass.sets.centroids + c] = centroid[j];
     }
     norm = sum_across_warp(norm);
-    const bool far = kl_screen_is_far(norm);
-    for (int quarter = lane(); quarter < quarters; quarter += WARP) {
+    const bool far = kl_is_outlier(norm);
+    for (int quad = lane(); quad < quads; quad += WARP) {
         float values[4];
-        for (int i = 0; i < 4; i++) values[i] = far ? 0 : float(-2 * coordinate(4 * quarter + i));
-        put(quarter, values);
+        for (int i = 0; i < 4; i++) values[i] = far ? 0 : float(-2 * coordinate(4 * quad + i));
+        put(quad, values);
     }
-    return c < 0 ? KL_SCREEN_NOBODY : far ? KL_SCREEN_FAR : float(norm);
+    return c < 0 ? KL_FILTER_PADDING : far ? KL_FILTER_OUTLIER_NORM : float(norm);
 }
 
 /* Where one set's labels are, with all that an inner loop would otherwise have to work out. */

@@ -5,167 +5,170 @@
 
 namespace kl {
 
-/* KL_SCREEN_SETTLES turned round, for one row: the least estimate rules out those above a bar. */
-class Bar {
+/* KL_FILTER_IS_DECISIVE turned round, for one row: the least estimate rules out those above a bar. */
+class Threshold {
   public:
-    Bar() = default;
+    Threshold() = default;
 
-    __device__ Bar(kl_screen screen, float norm)
-        : gain(1 / (1 - screen.margin)), slack(screen.margin * (2 * norm + screen.floor) * gain),
-          highest(norm <= KL_SCREEN_REACH ? 7 * KL_SCREEN_REACH - norm : -INFINITY)
+    __device__ Threshold(kl_error_bound bound, float norm)
+        : slope(1 / (1 - bound.margin)), offset(bound.margin * (2 * norm + bound.floor) * slope),
+          highest(norm <= KL_FILTER_MAX_NORM ? 7 * KL_FILTER_MAX_NORM - norm : -INFINITY)
     {
     }
 
-    __device__ float over(float least) const { return fmaf(least, gain, slack); }
-    __device__ bool holds(float least) const { return over(least) < highest; }
+    __device__ float over(float least) const { return fmaf(least, slope, offset); }
+    __device__ bool is_in_range(float least) const { return over(least) < highest; }
 
   private:
-    float gain, slack, highest;
+    float slope, offset, highest;
 };
 
 /* The centroids that are not ruled out, and perhaps a few that are. */
-struct Shortlist {
-    float least = KL_SCREEN_NOBODY;
+struct Candidates {
+    float least = KL_FILTER_PADDING;
     int32_t count = 0, labels[2] = {}; /* two of them */
 
-    /* `bar` is over the least of both. */
-    __device__ Shortlist with(Shortlist later, float bar) const
+    /* `threshold` is over the least of both. */
+    __device__ Candidates with(Candidates later, float threshold) const
     {
-        if (later.least > bar) return *this;
+        if (later.least > threshold) return *this;
         return {fminf(least, later.least),
-                later.count + (least > bar ? 0 : count),
+                later.count + (least > threshold ? 0 : count),
                 {later.labels[0], later.count > 1 ? later.labels[1] : labels[0]}};
     }
 };
 
 /* What a judge works with. */
-struct Court {
-    kl_screen screen;
-    const Course *courses;
+struct EpilogueParams {
+    kl_error_bound bound;
+    const LaneSegment *segments;
     bool wide;
     int rows;
-    Leftovers leftovers;
-    Duels duels; /* a list for each warp */
+    AmbiguousRows ambiguous;
+    TopTwoLists top_two; /* a list for each warp */
 };
 
 /* Goes through the tiles in order, for a lane's two rows. Estimates lack the rows' norms. Without DUELS, any
  * row in doubt is left open. */
-template <bool DUELS>
-class Judge {
+template <bool TOP_TWO>
+class ArgminEpilogue {
   public:
-    Bar bars[2];
+    Threshold thresholds[2];
 
-    __device__ explicit Judge(const Court &court)
-        : court(court), row(int(grid_thread() / WARP) * WARP_ROWS + lane() / QUAD)
+    __device__ explicit ArgminEpilogue(const EpilogueParams &params)
+        : params(params), row(int(grid_thread() / WARP) * MMA_M + lane() / QUAD)
     {
-        begin_bundle();
+        begin_group();
     }
 
-    __device__ void take(const Products &estimates)
+    __device__ void take(const Accumulators &estimates)
     {
-        for (int from = 0, end; from < PANEL_TILES && left > 0; from = end) {
-            end = min(from + left, PANEL_TILES);
+        for (int from = 0, end; from < N_FRAGMENTS && left > 0; from = end) {
+            end = min(from + left, N_FRAGMENTS);
             next += 2 * (end - from);
-            take_tiles(estimates, (1U << end) - (1U << from));
+            scan_fragments(estimates, (1U << end) - (1U << from));
             left -= end - from;
-            if (left == 0) end_bundle();
+            if (left == 0) end_group();
         }
     }
 
     __device__ void finish() const
     {
-        if (DUELS && lane() == 0) court.duels.counts[grid_thread() / WARP] = min(duels, court.duels.room);
+        if (TOP_TWO && lane() == 0)
+            params.top_two.counts[grid_thread() / WARP] = min(top_two, params.top_two.capacity);
     }
 
   private:
-    const Court &court;
+    const EpilogueParams &params;
     const int row; /* the upper */
-    int bundle = 0, duels = 0;
+    int group = 0, top_two = 0;
     int left;     /* tiles, in the bundle */
     int32_t next; /* label, along the course */
     int32_t old_labels[2] = {};
-    Shortlist lists[2];
+    Candidates lists[2];
 
     /* The compiler can see that all lanes agree on what is read from this one. */
-    __device__ const Course &first_course() const { return court.courses[bundle * QUAD]; }
-    __device__ Course own_course() const { return load_words(&first_course() + lane() % QUAD); }
-    __device__ bool writes(const Course &own, int r) const
+    __device__ const LaneSegment &first_segment() const { return params.segments[group * QUAD]; }
+    __device__ LaneSegment own_segment() const { return load_words(&first_segment() + lane() % QUAD); }
+    __device__ bool writes(const LaneSegment &own, int r) const
     {
-        return own.set >= 0 && row + 8 * r < court.rows;
+        return own.set >= 0 && row + 8 * r < params.rows;
     }
 
     /* Comparisons are the dear part, so each estimate meets one to find the least, and then gives the sign of
      * its difference from the bar. */
-    __device__ void take_tiles(const Products &estimates, unsigned wanted)
+    __device__ void scan_fragments(const Accumulators &estimates, unsigned wanted)
     {
         auto for_each = [&](auto visit) {
 #pragma unroll
-            for (int tile = 0; tile < PANEL_TILES; tile++)
-                for (int i = 0; i < 4 && wanted >> tile & 1; i++) visit(i / 2, estimates[tile][i]);
+            for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
+                for (int i = 0; i < 4 && wanted >> fragment & 1; i++) visit(i / 2, estimates[fragment][i]);
         };
-        float least[] = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY}, bar[2];
+        float least[] = {KL_FILTER_PADDING, KL_FILTER_PADDING}, threshold[2];
         unsigned out[] = {~0U, ~0U}; /* a bit each, the last lowest */
         for_each([&](int r, float estimate) { least[r] = fminf(least[r], estimate); });
-        for (int r = 0; r < 2; r++) bar[r] = bars[r].over(fminf(least[r], lists[r].least));
+        for (int r = 0; r < 2; r++) threshold[r] = thresholds[r].over(fminf(least[r], lists[r].least));
         for_each([&](int r, float estimate) {
-            out[r] = __funnelshift_l(__float_as_uint(bar[r] - estimate), out[r], 1);
+            out[r] = __funnelshift_l(__float_as_uint(threshold[r] - estimate), out[r], 1);
         });
         for (int r = 0; r < 2; r++) {
             const int in = int(~out[r]);
             lists[r] = lists[r].with(
-                {least[r], __popc(in), {next - WARP + __clz(in), DUELS ? next - __ffs(in) : 0}}, bar[r]);
+                {least[r], __popc(in), {next - WARP + __clz(in), TOP_TWO ? next - __ffs(in) : 0}},
+                threshold[r]);
         }
     }
 
-    __device__ void join_quarters(int r, int distance)
+    __device__ void merge_lanes(int r, int distance)
     {
         auto theirs = [&](auto own) { return __shfl_xor_sync(WHOLE_WARP, own, distance); };
-        const Shortlist own = lists[r], other = {theirs(own.least),
-                                                 theirs(own.count),
-                                                 {theirs(own.labels[0]), DUELS ? theirs(own.labels[1]) : 0}};
-        lists[r] = own.with(other, bars[r].over(fminf(own.least, other.least)));
+        const Candidates own = lists[r],
+                         other = {theirs(own.least),
+                                  theirs(own.count),
+                                  {theirs(own.labels[0]), TOP_TWO ? theirs(own.labels[1]) : 0}};
+        lists[r] = own.with(other, thresholds[r].over(fminf(own.least, other.least)));
     }
 
-    __device__ void begin_bundle()
+    __device__ void begin_group()
     {
-        const Course own = own_course();
-        left = __ldg(&first_course().tiles);
+        const LaneSegment own = own_segment();
+        left = __ldg(&first_segment().fragments);
         next = own.first;
         for (int r = 0; r < 2; r++) {
             lists[r] = {};
-            if (writes(own, r)) old_labels[r] = own.labels.old_label(row + 8 * r, court.wide);
+            if (writes(own, r)) old_labels[r] = own.labels.old_label(row + 8 * r, params.wide);
         }
     }
 
-    __device__ void end_bundle()
+    __device__ void end_group()
     {
-        const Course own = own_course();
+        const LaneSegment own = own_segment();
 #pragma unroll 1
-        for (int distance = 1; first_course().is_quarter && distance < QUAD; distance *= 2)
-            for (int r = 0; r < 2; r++) join_quarters(r, distance);
-        for (int r = 0; r < 2; r++) pronounce(own, r);
-        bundle++;
-        begin_bundle();
+        for (int distance = 1; first_segment().is_split && distance < QUAD; distance *= 2)
+            for (int r = 0; r < 2; r++) merge_lanes(r, distance);
+        for (int r = 0; r < 2; r++) write_label(own, r);
+        group++;
+        begin_group();
     }
 
-    __device__ void pronounce(const Course &own, int r)
+    __device__ void write_label(const LaneSegment &own, int r)
     {
-        const Shortlist &list = lists[r];
-        const bool holds = bars[r].holds(list.least);
-        if (writes(own, r)) own.labels.replace(row + 8 * r, court.wide, old_labels[r], list.labels[0]);
-        bool open = writes(own, r) & !(holds & (list.count == 1));
-        if constexpr (DUELS) {
-            const bool has_two = open & holds & (list.count == 2);
+        const Candidates &list = lists[r];
+        const bool is_in_range = thresholds[r].is_in_range(list.least);
+        if (writes(own, r)) own.labels.replace(row + 8 * r, params.wide, old_labels[r], list.labels[0]);
+        bool is_ambiguous = writes(own, r) & !(is_in_range & (list.count == 1));
+        if constexpr (TOP_TWO) {
+            const bool has_two = is_ambiguous & is_in_range & (list.count == 2);
             const unsigned lanes = __ballot_sync(WHOLE_WARP, has_two);
-            const int place = duels + __popc(lanes & ((1U << lane()) - 1));
-            duels += __popc(lanes);
-            if (has_two && place < court.duels.room) {
-                court.duels.lists[int64_t{row / WARP_ROWS} * court.duels.room + place] = {
+            const int place = top_two + __popc(lanes & ((1U << lane()) - 1));
+            top_two += __popc(lanes);
+            if (has_two && place < params.top_two.capacity) {
+                params.top_two.lists[int64_t{row / MMA_M} * params.top_two.capacity + place] = {
                     row + 8 * r, own.set, {list.labels[0], list.labels[1]}};
-                open = false;
+                is_ambiguous = false;
             }
         }
-        if (open) court.leftovers.leave_open(own.set, row + 8 * r);
+        if (is_ambiguous) params.ambiguous.mark(own.set, row + 8 * r);
     }
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int THREADS = 128, ROWS_EACH = 4, GROUP = 32;
 
-/* Of a few float32 products, as kl_screen_for counts it. Most of it is for the estimates' numbers. */
+/* Of a few float32 products, as kl_error_bound_for counts it. Most of it is for the estimates' numbers. */
 constexpr int PRODUCT_ERROR = 47;
 
 struct alignas(16) PlacedSet {
@@ -18,8 +18,8 @@ struct alignas(16) PlacedSet {
 };
 
 /* The centroids, each set padded to an even number. */
-struct Prepared {
-    kl_screen screen;
+struct PackedNarrow {
+    kl_error_bound bound;
     PlacedSet *sets;
     float4 *coordinates; /* [place] */
     float *norms;        /* [place] */
@@ -31,31 +31,32 @@ __host__ __device__ int32_t places_of(kl_set set)
 }
 
 /* A warp prepares one place. */
-__global__ void prepare_kernel(kl_assign_pass pass, int64_t columns, Prepared prepared, Leftovers leftovers)
+__global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedNarrow packed,
+                            AmbiguousRows ambiguous)
 {
     const int32_t place = int32_t(grid_thread() / WARP);
     int32_t label = place;
     const kl_set *set = pass.sets.list;
     while (label >= places_of(*set)) label -= places_of(*set++);
-    const float norm = prepare_centroid(label < set->k ? set->first + label : -1, pass, columns, 1, leftovers,
-                                        [&](int, const float(&at)[4]) {
-                                            prepared.coordinates[place] = {at[0], at[1], at[2], at[3]};
-                                        });
+    const float norm = pack_centroid(label < set->k ? set->first + label : -1, pass, columns, 1, ambiguous,
+                                     [&](int, const float(&at)[4]) {
+                                         packed.coordinates[place] = {at[0], at[1], at[2], at[3]};
+                                     });
     if (lane() > 0) return;
-    prepared.norms[place] = norm;
-    if (label == 0) prepared.sets[set - pass.sets.list] = {LabelRows::of(pass, *set), set->k, place};
+    packed.norms[place] = norm;
+    if (label == 0) packed.sets[set - pass.sets.list] = {LabelRows::of(pass, *set), set->k, place};
 }
 
-__device__ float numbered(float estimate, unsigned number)
+__device__ float with_index(float estimate, unsigned number)
 {
     return __uint_as_float((__float_as_uint(estimate) & ~(GROUP - 1U)) | number);
 }
 
 /* The two least estimates. Each carries its centroid's number within a group in its low five bits. */
-struct Standing {
+struct MinTwo {
     float best, second;
 
-    __device__ Standing with(Standing other) const
+    __device__ MinTwo with(MinTwo other) const
     {
         return {fminf(best, other.best), fminf(fminf(second, other.second), fmaxf(best, other.best))};
     }
@@ -81,27 +82,27 @@ __device__ Row<COLUMNS> load_row(kl_block block, int64_t row, const kl_assign_pa
     Row<COLUMNS> loaded = {};
     for (int j = 0; j < COLUMNS; j++) {
         if (j < block.columns)
-            loaded.at[j] = float(fma(__ldg(x + j), T(pass.scale), -T(pass.centre[j])) * T(pass.zoom));
+            loaded.at[j] = float(fma(__ldg(x + j), T(pass.scale), -T(pass.origin[j])) * T(pass.gain));
         loaded.norm = fmaf(loaded.at[j], loaded.at[j], loaded.norm);
     }
     return loaded;
 }
 
 template <int COLUMNS>
-__device__ void screen_group(Standing (&standings)[ROWS_EACH], const Row<COLUMNS> (&rows)[ROWS_EACH],
-                             const Prepared &prepared, int32_t place, unsigned count)
+__device__ void filter_group(MinTwo (&top_two)[ROWS_EACH], const Row<COLUMNS> (&rows)[ROWS_EACH],
+                             const PackedNarrow &packed, int32_t place, unsigned count)
 {
-    const float4 *centroids = prepared.coordinates + place;
-    const float2 *norms = reinterpret_cast<const float2 *>(prepared.norms + place);
-    for (Standing &standing : standings) standing = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY};
+    const float4 *centroids = packed.coordinates + place;
+    const float2 *norms = reinterpret_cast<const float2 *>(packed.norms + place);
+    for (MinTwo &nearest : top_two) nearest = {KL_FILTER_PADDING, KL_FILTER_PADDING};
 #pragma unroll 2
     for (unsigned number = 0; number < count; number += 2) {
         const float4 first = __ldg(centroids++), second = __ldg(centroids++);
         const float2 norm = __ldg(norms++);
         for (int r = 0; r < ROWS_EACH; r++) {
-            float a = numbered(rows[r].estimate(first, norm.x), number),
-                  b = numbered(rows[r].estimate(second, norm.y), number + 1);
-            standings[r] = standings[r].with({fminf(a, b), fmaxf(a, b)});
+            float a = with_index(rows[r].estimate(first, norm.x), number),
+                  b = with_index(rows[r].estimate(second, norm.y), number + 1);
+            top_two[r] = top_two[r].with({fminf(a, b), fmaxf(a, b)});
         }
     }
 }
@@ -109,7 +110,8 @@ __device__ void screen_group(Standing (&standings)[ROWS_EACH], const Row<COLUMNS
 /* `shares` warps take the same rows, and divide the sets among them. */
 template <typename T, int COLUMNS>
 __global__ void __launch_bounds__(THREADS, 6)
-    narrow_kernel(kl_block block, kl_assign_pass pass, Prepared prepared, Leftovers leftovers, int shares)
+    narrow_kernel(kl_block block, kl_assign_pass pass, PackedNarrow packed, AmbiguousRows ambiguous,
+                  int shares)
 {
     const int64_t warp = grid_thread() / WARP, first = warp / shares * (ROWS_EACH * WARP);
     if (first >= block.rows) return;
@@ -120,30 +122,30 @@ __global__ void __launch_bounds__(THREADS, 6)
         rows[r] = load_row<T, COLUMNS>(block, first + min(r * WARP + lane(), count - 1), pass);
 
     for (int s = int(warp % shares); s < pass.sets.count; s += shares) {
-        const PlacedSet set = prepared.sets[s];
+        const PlacedSet set = packed.sets[s];
         int32_t before[ROWS_EACH] = {}, labels[ROWS_EACH] = {};
-        Standing overall[ROWS_EACH], standings[ROWS_EACH];
+        MinTwo overall[ROWS_EACH], top_two[ROWS_EACH];
 #pragma unroll
         for (int r = 0; r < ROWS_EACH; r++) {
             if (r * WARP + lane() < count) before[r] = set.labels.old_label(first + lane() + r * WARP, wide);
-            overall[r] = {KL_SCREEN_NOBODY, KL_SCREEN_NOBODY};
+            overall[r] = {KL_FILTER_PADDING, KL_FILTER_PADDING};
         }
         for (int32_t group = 0; group < set.k; group += GROUP) {
-            screen_group(standings, rows, prepared, set.place + group, unsigned(min(set.k - group, GROUP)));
+            filter_group(top_two, rows, packed, set.place + group, unsigned(min(set.k - group, GROUP)));
             for (int r = 0; r < ROWS_EACH; r++) {
-                if (standings[r].best < overall[r].best)
-                    labels[r] = group + (__float_as_int(standings[r].best) & (GROUP - 1));
-                overall[r] = overall[r].with(standings[r]);
+                if (top_two[r].best < overall[r].best)
+                    labels[r] = group + (__float_as_int(top_two[r].best) & (GROUP - 1));
+                overall[r] = overall[r].with(top_two[r]);
             }
         }
 #pragma unroll
         for (int r = 0; r < ROWS_EACH; r++) {
             bool present = r * WARP + lane() < count,
-                 open = present &&
-                        !KL_SCREEN_SETTLES(prepared.screen, overall[r].best, overall[r].second, rows[r].norm);
-            const unsigned word = __ballot_sync(WHOLE_WARP, open);
+                 is_ambiguous = present && !KL_FILTER_IS_DECISIVE(packed.bound, overall[r].best,
+                                                                  overall[r].second, rows[r].norm);
+            const unsigned word = __ballot_sync(WHOLE_WARP, is_ambiguous);
             if (!present) continue;
-            if (lane() == 0) leftovers.open[s * leftovers.words + first / WARP + r] = word;
+            if (lane() == 0) ambiguous.bitmap[s * ambiguous.words + first / WARP + r] = word;
             set.labels.replace(first + lane() + r * WARP, wide, before[r], labels[r]);
         }
     }
@@ -151,16 +153,15 @@ __global__ void __launch_bounds__(THREADS, 6)
 
 } // namespace
 
-void screen_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, Leftovers leftovers)
+void filter_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous)
 {
     Scratch scratch(device);
     int64_t places = 0;
     for (int s = 0; s < pass.sets.count; s++) places += places_of(pass.sets.host_list[s]);
-    const Prepared prepared = {kl_screen_for(block.columns, PRODUCT_ERROR, 1),
-                               scratch.take<PlacedSet>(pass.sets.count), scratch.take<float4>(places),
-                               scratch.take<float>(places)};
-    launch(device, {"prepare", 0, places / 2, 2 * WARP}, prepare_kernel, pass, block.columns, prepared,
-           leftovers);
+    const PackedNarrow packed = {kl_error_bound_for(block.columns, PRODUCT_ERROR, 1),
+                                 scratch.take<PlacedSet>(pass.sets.count), scratch.take<float4>(places),
+                                 scratch.take<float>(places)};
+    launch(device, {"prepare", 0, places / 2, 2 * WARP}, pack_kernel, pass, block.columns, packed, ambiguous);
 
     int64_t tiles = kl_divide_up(block.rows, ROWS_EACH * WARP);
     int shares =
@@ -169,7 +170,7 @@ void screen_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass
         using T = decltype(element);
         launch(device, {"assign", bytes_of(block), kl_divide_up(tiles * shares * WARP, THREADS), THREADS},
                block.columns <= 2 ? narrow_kernel<T, 2> : narrow_kernel<T, NARROW_COLUMNS>, block, pass,
-               prepared, leftovers, shares);
+               packed, ambiguous, shares);
     });
 }
 

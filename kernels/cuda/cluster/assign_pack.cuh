@@ -13,24 +13,24 @@ namespace kl {
 constexpr int QUAD = 4;
 
 /* One lane's part in a bundle. */
-struct alignas(16) Course {
+struct alignas(16) LaneSegment {
     LabelRows labels;
     int32_t set;   /* -1 if the lane is not to write labels */
     int32_t first; /* label */
-    int32_t tiles;
-    bool is_quarter;
+    int32_t fragments;
+    bool is_split;
 };
 
 /* The centroids, bundle after bundle, and padded to whole panels. */
-struct Panels {
-    PanelChunk *chunks; /* [panel][chunk] */
-    float *norms;       /* [place] */
-    void *centre;       /* in the rows' type, padded to whole chunks */
-    Course *courses;    /* [bundle][QUAD], and then a bundle of no sets */
-    int count, depth;   /* the second in chunks */
+struct PackedCentroids {
+    BTile *tiles;          /* [panel][chunk] */
+    float *norms;          /* [place] */
+    void *origin;          /* in the rows' type, padded to whole chunks */
+    LaneSegment *segments; /* [bundle][QUAD], and then a bundle of no sets */
+    int count, k_tiles;    /* the second in chunks */
 };
 
-Panels lay_out_panels(kl_device *device, Scratch &scratch, kl_block block, const kl_assign_pass &pass,
-                      Leftovers leftovers);
+PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block block,
+                               const kl_assign_pass &pass, AmbiguousRows ambiguous);
 
 } // namespace kl

@@ -6,12 +6,12 @@
 
 namespace kl {
 
-struct DigitTable {
+struct LimbTable {
     uint32_t *low, *high; /* [digit][cluster][column]: shared memory has no native 64-bit add */
     int cached, clusters, width;
     int64_t *sums; /* [cluster][digit][columns], from this table's first column */
     int64_t columns;
-    int digits;
+    int limbs;
 
     /* The shared memory, in 64-bit sums, for caching up to `wanted` digits of the largest set. */
     static int capacity(const kl_sets &sets, int64_t width, int wanted, int64_t room)
@@ -22,37 +22,37 @@ struct DigitTable {
     }
 
     /* The whole block calls this, and must meet a barrier before adding. */
-    __device__ DigitTable(uint32_t *memory, int capacity, int clusters, int width, int64_t *sums,
-                          int64_t columns, int digits)
-        : low(memory), high(memory + capacity), cached(min(digits, capacity / width / clusters)),
-          clusters(clusters), width(width), sums(sums), columns(columns), digits(digits)
+    __device__ LimbTable(uint32_t *memory, int capacity, int clusters, int width, int64_t *sums,
+                         int64_t columns, int limbs)
+        : low(memory), high(memory + capacity), cached(min(limbs, capacity / width / clusters)),
+          clusters(clusters), width(width), sums(sums), columns(columns), limbs(limbs)
     {
         for (int i = int(threadIdx.x); i < cached * clusters * width; i += int(blockDim.x))
             low[i] = high[i] = 0;
     }
 
-    __device__ int64_t *total(int cluster, int digit, int column) const
+    __device__ int64_t *total(int cluster, int limb, int column) const
     {
-        return sums + (int64_t{cluster} * digits + digit) * columns + column;
+        return sums + (int64_t{cluster} * limbs + limb) * columns + column;
     }
 
-    __device__ void add(int cluster, int digit, int column, int64_t part) const
+    __device__ void add(int cluster, int limb, int column, int64_t part) const
     {
-        if (digit >= cached) {
-            add_to(total(cluster, digit, column), part);
+        if (limb >= cached) {
+            add_to(total(cluster, limb, column), part);
             return;
         }
-        int at = (digit * clusters + cluster) * width + column;
+        int at = (limb * clusters + cluster) * width + column;
         uint32_t amount = uint32_t(part), carry = atomicAdd(low + at, amount) + amount < amount;
         atomicAdd(high + at, uint32_t(part >> 32) + carry);
     }
 
-    __device__ void add_value(double value, kl_digits cut, int column, int32_t cluster) const
+    __device__ void add_value(double value, kl_limbs format, int column, int32_t cluster) const
     {
-        double rest = value * cut.unit;
-        for (int digit = 0; rest != 0 && digit < digits; digit++) {
-            int64_t part = kl_next_digit(&rest, cut.radix);
-            if (part != 0) add(cluster, digit, column, part);
+        double rest = value * format.unit;
+        for (int limb = 0; rest != 0 && limb < limbs; limb++) {
+            int64_t part = kl_next_limb(&rest, format.radix);
+            if (part != 0) add(cluster, limb, column, part);
         }
     }
 

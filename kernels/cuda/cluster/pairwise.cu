@@ -12,7 +12,7 @@ constexpr int THREADS = 128, TILE = KL_PAIR_TILE;
 /* With fewer columns, near pairs are common and differences cheap. */
 constexpr int LEAST_FOR_PRODUCTS = 12;
 
-enum Form { BLOCKS, SQUARES, PRODUCTS };
+enum Form { ABSOLUTES, SQUARES, PRODUCTS };
 
 template <typename T, int COUNT>
 struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) Values {
@@ -64,7 +64,7 @@ __device__ void sum_columns(T (&sums)[TILE][EACH], Stage<T> &stage, const T *que
             for (int q = 0; q < EACH; q++) {
                 for (int i = 0; i < TILE; i++) {
                     T difference = own.at[q] - other.at[FORM == PRODUCTS ? 0 : i];
-                    sums[i][q] = FORM == BLOCKS
+                    sums[i][q] = FORM == ABSOLUTES
                                      ? sums[i][q] + fabs(difference)
                                      : fma(difference, FORM == PRODUCTS && i > 0 ? other.at[i] : difference,
                                            sums[i][q]);
@@ -107,7 +107,7 @@ __device__ void measure_tile(T (&distances)[TILE][EACH], Stage<T> &stage, const 
     constexpr bool IS_FLOAT32 = sizeof(T) == 4; /* whose products are for the tensor cores */
     if (CITYBLOCK || IS_FLOAT32 || columns < LEAST_FOR_PRODUCTS ||
         !squares_by_products(distances, stage, queries, others, columns))
-        sum_columns<CITYBLOCK ? BLOCKS : SQUARES>(distances, stage, queries, others, columns);
+        sum_columns<CITYBLOCK ? ABSOLUTES : SQUARES>(distances, stage, queries, others, columns);
 #pragma unroll
     for (int i = 0; !CITYBLOCK && i < TILE; i++)
         for (int q = 0; q < EACH; q++) distances[i][q] = root(distances[i][q]);
@@ -117,7 +117,7 @@ __device__ void measure_tile(T (&distances)[TILE][EACH], Stage<T> &stage, const 
  * [centroid][query]. */
 template <typename T, bool CITYBLOCK, int SETS, int EACH>
 __global__ void __launch_bounds__(THREADS, 3)
-    pairs_kernel(kl_block block, kl_pairs_pass pass, int64_t share, double *sums)
+    pairs_kernel(kl_block block, kl_pairwise_pass pass, int64_t share, double *sums)
 {
     const int64_t query_count = block.rows * TILE, across = kl_divide_up(query_count, THREADS * EACH);
     const int64_t wanted = (blockIdx.x % across * THREADS + threadIdx.x) * EACH,
@@ -127,7 +127,7 @@ __global__ void __launch_bounds__(THREADS, 3)
     if (wanted - lane() * EACH >= query_count) return;
     const T *queries = static_cast<const T *>(block.data) + query / TILE * block.columns + query % TILE;
 
-    T run[EACH] = {}, open[SETS][EACH] = {};
+    T run[EACH] = {}, pending[SETS][EACH] = {};
     for (int64_t first = begin; first < min(begin + share, pass.other_count); first += TILE) {
         T distances[TILE][EACH];
         measure_tile<CITYBLOCK>(distances, stages[threadIdx.x / WARP], queries,
@@ -156,7 +156,7 @@ __global__ void __launch_bounds__(THREADS, 3)
             if (!ends) continue;
 #pragma unroll
             for (int s = 0; s < SETS; s++)
-                for (int q = 0; q < EACH; q++) open[s][q] += run[q];
+                for (int q = 0; q < EACH; q++) pending[s][q] += run[q];
             for (T &sum : run) sum = 0;
 #pragma unroll
             for (int s = 0; s < SETS; s++) {
@@ -166,8 +166,8 @@ __global__ void __launch_bounds__(THREADS, 3)
                     (pass.sets.list[s].first + kl_label(pass.other_labels, s, first + i)) * query_count +
                     query;
                 for (int q = 0; q < EACH; q++) {
-                    if (wanted == query) atomicAdd(total + q, double(open[s][q]));
-                    open[s][q] = 0;
+                    if (wanted == query) atomicAdd(total + q, double(pending[s][q]));
+                    pending[s][q] = 0;
                 }
             }
         }
@@ -193,39 +193,39 @@ __global__ void pack_kernel(kl_block block, kl_pack_pass pass)
 }
 
 /* A block serves one set. */
-__global__ void rank_kernel(kl_pairs_pass pass, int64_t queries)
+__global__ void silhouette_kernel(kl_pairwise_pass pass, int64_t queries)
 {
     const int s = int(blockIdx.x % pass.sets.count);
     const int64_t query = int64_t{blockIdx.x} / pass.sets.count * THREADS + threadIdx.x;
     kl_pair_totals own = {};
-    if (query < queries) kl_score_sums(&pass, s, pass.sums + query, queries, query, &own);
+    if (query < queries) kl_silhouette_from_sums(&pass, s, pass.sums + query, queries, query, &own);
     add_across_warp(&pass.totals[s].values, own.values);
     add_across_warp(&pass.totals[s].squares, own.squares);
 }
 
 template <typename T, int SETS, int EACH>
-void sum_pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass, double *sums)
+void sum_pairs(kl_device *device, kl_block block, const kl_pairwise_pass *pass, double *sums)
 {
     auto kernel = pass->cityblock ? pairs_kernel<T, true, SETS, EACH> : pairs_kernel<T, false, SETS, EACH>;
     int64_t across = kl_divide_up(block.rows * TILE, THREADS * EACH);
     int64_t shares = kl_divide_up(16 * resident_blocks(device, kernel, THREADS, 0), across),
-            share = kl_round_up(kl_divide_up(pass->other_count, shares), KL_PAIR_STRETCH);
+            share = kl_round_up(kl_divide_up(pass->other_count, shares), KL_PAIR_FLUSH_ROWS);
     launch(device, {"pairs", bytes_of(block), across * kl_divide_up(pass->other_count, share), THREADS},
            kernel, block, *pass, share, sums);
 }
 
 } // namespace
 
-void pack(kl_device *device, kl_block block, const kl_pack_pass *pass)
+void pack_tiles(kl_device *device, kl_block block, const kl_pack_pass *pass)
 {
     launch(device, {"pack", bytes_of(block), kl_divide_up(pass->count, TILE), THREADS},
            pass->dtype == KL_FLOAT32 ? pack_kernel<float> : pack_kernel<double>, block, *pass);
 }
 
-void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass)
+void pairwise_sums(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
     if (block.dtype == KL_FLOAT32 && !pass->cityblock && pass->columns >= LEAST_FOR_PRODUCTS)
-        return pairs_on_tensor_cores(device, block, pass);
+        return pairwise_gemm(device, block, pass);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
         if (pass->sets.count == 1) sum_pairs<T, 1, 16 / sizeof(T)>(device, block, pass, pass->sums);
@@ -233,10 +233,10 @@ void pairs(kl_device *device, kl_block block, const kl_pairs_pass *pass)
     });
 }
 
-void pair_scores(kl_device *device, int64_t queries, const kl_pairs_pass *pass)
+void pairwise_silhouette(kl_device *device, int64_t queries, const kl_pairwise_pass *pass)
 {
-    launch(device, {"score", 0, kl_divide_up(queries, THREADS) * pass->sets.count, THREADS}, rank_kernel,
-           *pass, queries);
+    launch(device, {"score", 0, kl_divide_up(queries, THREADS) * pass->sets.count, THREADS},
+           silhouette_kernel, *pass, queries);
 }
 
 } // namespace kl

@@ -6,7 +6,7 @@
 namespace kl {
 
 /* For Euclidean distances of float32 rows. */
-void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pass *pass);
+void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass);
 
 __device__ inline float root(float square)
 {

@@ -8,7 +8,7 @@
 namespace kl {
 namespace {
 
-constexpr int MOST_THREADS = MOST_QUERIES / WARP_ROWS * WARP;
+constexpr int MOST_THREADS = MOST_QUERIES / MMA_M * WARP;
 
 __device__ float distance_by_differences(const float *x, const float *y, int columns)
 {
@@ -22,26 +22,27 @@ __device__ float distance_by_differences(const float *x, const float *y, int col
 }
 
 /* Within its panel, the one that a lane's product is with. */
-__device__ int other_of(int tile, int i)
+__device__ int other_of(int fragment, int i)
 {
-    return tile * TILE_CENTROIDS + lane() % 4 * 2 + i % 2;
+    return fragment * MMA_N + lane() % 4 * 2 + i % 2;
 }
 
-__device__ void square_all_by_differences(Products &squares, const float *const (&queries)[2],
+__device__ void square_all_by_differences(Accumulators &squares, const float *const (&queries)[2],
                                           const float *others, int count, int columns)
 {
-    int places[PANEL_TILES];
-    for (int tile = 0; tile < PANEL_TILES; tile++)
-        places[tile] = int(packed_row(others, columns, min(other_of(tile, 0), (count - 1) / 2 * 2)) - others);
+    int places[N_FRAGMENTS];
+    for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
+        places[fragment] =
+            int(packed_row(others, columns, min(other_of(fragment, 0), (count - 1) / 2 * 2)) - others);
     memset(squares, 0, sizeof squares);
 #pragma unroll 2
     for (int j = 0; j < columns * PACKED; j += PACKED) {
         const float x[] = {__ldg(queries[0] + j), __ldg(queries[1] + j)};
-        for (int tile = 0; tile < PANEL_TILES; tile++) {
-            const float2 y = __ldg(reinterpret_cast<const float2 *>(others + j + places[tile]));
+        for (int fragment = 0; fragment < N_FRAGMENTS; fragment++) {
+            const float2 y = __ldg(reinterpret_cast<const float2 *>(others + j + places[fragment]));
             for (int i = 0; i < 4; i++) {
                 const float difference = x[i / 2] - (i % 2 ? y.y : y.x);
-                squares[tile][i] = fmaf(difference, difference, squares[tile][i]);
+                squares[fragment][i] = fmaf(difference, difference, squares[fragment][i]);
             }
         }
     }
@@ -49,50 +50,52 @@ __device__ void square_all_by_differences(Products &squares, const float *const 
 
 /* A lane's part of two queries' running sums, and their open sums in EACH of the sets. */
 template <int EACH>
-class Runs {
+class SumEpilogue {
   public:
-    __device__ Runs(const kl_block &block, const kl_pairs_pass &pass, const Frame &frame, int upper)
-        : block(block), pass(pass), frame(frame), upper(upper),
-          per_zoom(1 / frame.zoom()), norms{frame.norms[upper], frame.norms[upper + 8]}
+    __device__ SumEpilogue(const kl_block &block, const kl_pairwise_pass &pass, const QueryGroup &group,
+                           int upper)
+        : block(block), pass(pass), group(group), upper(upper),
+          inverse_gain(1 / group.gain()), norms{group.norms[upper], group.norms[upper + 8]}
     {
     }
 
     /* `squares` lack the queries' norms. Bit i of `ends` is for other `first` + i. */
-    __device__ void add(Products &squares, int64_t first, uint64_t ends)
+    __device__ void add(Accumulators &squares, int64_t first, uint64_t ends)
     {
         float least[] = {INFINITY, INFINITY}, parts[4] = {};
 #pragma unroll
-        for (auto &of_tile : squares) {
+        for (auto &of_fragment : squares) {
             for (int i = 0; i < 4; i++) {
-                of_tile[i] += norms[i / 2];
-                least[i / 2] = fminf(least[i / 2], of_tile[i]);
-                parts[i] += root(of_tile[i]);
+                of_fragment[i] += norms[i / 2];
+                least[i / 2] = fminf(least[i / 2], of_fragment[i]);
+                parts[i] += root(of_fragment[i]);
             }
         }
         const float sums[] = {parts[0] + parts[1], parts[2] + parts[3]};
-        const bool all_hold = holds(least[0], 0) & holds(least[1], 1) & (sums[0] + sums[1] < INFINITY);
-        if (!__all_sync(WHOLE_WARP, all_hold) || ends << 1) return add_with_care(squares, first, ends);
-        for (int r = 0; r < 2; r++) runs[r] = fmaf(sums[r], per_zoom, runs[r]);
-        if (ends) hand_on(first + PANEL - 1);
+        const bool all_accurate =
+            is_accurate(least[0], 0) & is_accurate(least[1], 1) & (sums[0] + sums[1] < INFINITY);
+        if (!__all_sync(WHOLE_WARP, all_accurate) || ends << 1) return add_checked(squares, first, ends);
+        for (int r = 0; r < 2; r++) runs[r] = fmaf(sums[r], inverse_gain, runs[r]);
+        if (ends) flush(first + TILE_N - 1);
     }
 
   private:
     static constexpr int MOST_ONE_BY_ONE = 3;
     const kl_block &block;
-    const kl_pairs_pass &pass;
-    const Frame &frame;
+    const kl_pairwise_pass &pass;
+    const QueryGroup &group;
     const int upper;
-    const float per_zoom, norms[2];
-    float runs[2] = {}, open[EACH][2] = {};
+    const float inverse_gain, norms[2];
+    float runs[2] = {}, pending[EACH][2] = {};
 
     /* The other is no further out than the query and their distance, so such a square has lost under four
      * bits to cancellation, and none to underflow. */
-    __device__ bool holds(float square, int r) const
+    __device__ bool is_accurate(float square, int r) const
     {
         return (square >= norms[r] / 4 + float(pass.columns) / 8) & (square < INFINITY);
     }
 
-    __device__ void hand_on(int64_t other)
+    __device__ void flush(int64_t other)
     {
         const float sums[] = {sum_over_quad(runs[0]), sum_over_quad(runs[1])};
         const uint32_t ends = __ldg(pass.ends + other) >> lane() % 4;
@@ -104,48 +107,48 @@ class Runs {
                 clusters[i] = pass.sets.list[s].first + kl_label(pass.other_labels, s, other);
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
-            for (int r = 0; r < 2; r++) open[i][r] += sums[r];
+            for (int r = 0; r < 2; r++) pending[i][r] += sums[r];
             if (!(ends >> 4 * i & 1)) continue;
-            double *total = pass.sums + clusters[i] * block.rows * PACKED + frame.first + upper;
+            double *total = pass.sums + clusters[i] * block.rows * PACKED + group.first + upper;
             for (int r = 0; r < 2; r++) {
-                if (upper + 8 * r < frame.count) atomicAdd(total + 8 * r, double(open[i][r]));
-                open[i][r] = 0;
+                if (upper + 8 * r < group.count) atomicAdd(total + 8 * r, double(pending[i][r]));
+                pending[i][r] = 0;
             }
         }
     }
 
-    __device__ void add_with_care(Products &squares, int64_t first, uint64_t ends)
+    __device__ void add_checked(Accumulators &squares, int64_t first, uint64_t ends)
     {
-        float distances[4 * PANEL_TILES]; /* in local memory */
-        unsigned doubtful = 0;
+        float distances[4 * N_FRAGMENTS]; /* in local memory */
+        unsigned cancelled = 0;
 #pragma unroll
-        for (int at = 0; at < 4 * PANEL_TILES; at++) {
-            distances[at] = root(squares[at / 4][at % 4]) * per_zoom;
-            doubtful |= unsigned{!holds(squares[at / 4][at % 4], at % 4 / 2)} << at;
+        for (int at = 0; at < 4 * N_FRAGMENTS; at++) {
+            distances[at] = root(squares[at / 4][at % 4]) * inverse_gain;
+            cancelled |= unsigned{!is_accurate(squares[at / 4][at % 4], at % 4 / 2)} << at;
         }
-        const float *queries[] = {query_row(block, pass.columns, frame, upper),
-                                  query_row(block, pass.columns, frame, upper + 8)},
+        const float *queries[] = {query_row(block, pass.columns, group, upper),
+                                  query_row(block, pass.columns, group, upper + 8)},
                     *others = packed_row(pass.others, pass.columns, first);
-        const int count = int(min(pass.other_count - first, int64_t{PANEL}));
-        if (__any_sync(WHOLE_WARP, __popc(doubtful) > MOST_ONE_BY_ONE)) {
+        const int count = int(min(pass.other_count - first, int64_t{TILE_N}));
+        if (__any_sync(WHOLE_WARP, __popc(cancelled) > MOST_ONE_BY_ONE)) {
             square_all_by_differences(squares, queries, others, count, int(pass.columns));
 #pragma unroll
-            for (int at = 0; at < 4 * PANEL_TILES; at++) distances[at] = root(squares[at / 4][at % 4]);
-            doubtful = 0;
+            for (int at = 0; at < 4 * N_FRAGMENTS; at++) distances[at] = root(squares[at / 4][at % 4]);
+            cancelled = 0;
         }
-        for (; doubtful; doubtful &= doubtful - 1) {
-            const int at = __ffs(int(doubtful)) - 1;
+        for (; cancelled; cancelled &= cancelled - 1) {
+            const int at = __ffs(int(cancelled)) - 1;
             distances[at] = distance_by_differences(
                 at % 4 / 2 ? queries[1] : queries[0],
                 packed_row(others, pass.columns, min(other_of(at / 4, at), count - 1)), int(pass.columns));
         }
-        for (int from = 0, last; from < PANEL; from = last + 1, ends &= ends - 1) {
-            last = ends ? __ffsll(int64_t(ends)) - 1 : PANEL - 1;
-            for (int tile = from / TILE_CENTROIDS; tile <= last / TILE_CENTROIDS; tile++)
+        for (int from = 0, last; from < TILE_N; from = last + 1, ends &= ends - 1) {
+            last = ends ? __ffsll(int64_t(ends)) - 1 : TILE_N - 1;
+            for (int fragment = from / MMA_N; fragment <= last / MMA_N; fragment++)
                 for (int i = 0; i < 4; i++)
-                    if (other_of(tile, i) >= from && other_of(tile, i) <= last)
-                        runs[i / 2] += distances[4 * tile + i];
-            if (ends) hand_on(first + last);
+                    if (other_of(fragment, i) >= from && other_of(fragment, i) <= last)
+                        runs[i / 2] += distances[4 * fragment + i];
+            if (ends) flush(first + last);
         }
     }
 };
@@ -153,55 +156,57 @@ class Runs {
 /* A block takes some of the frame, and one share of the others. */
 template <int EACH>
 __global__ void __launch_bounds__(MOST_THREADS, 1)
-    tensor_pairs_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairs_pass pass,
-                        const __grid_constant__ Frame frame, Others others, int share, int across)
+    gemm_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairwise_pass pass,
+                const __grid_constant__ QueryGroup group, PackedOthers others, int share, int across)
 {
-    constexpr int CACHED = 5; /* so many chunks of the queries stay in the L1 cache, if the rest go past it */
-    __shared__ PanelFeed::Ring ring;
+    constexpr int CACHED =
+        5; /* so many k_tiles of the queries stay in the L1 cache, if the rest go past it */
+    __shared__ BPipeline::Ring ring;
     const int begin = int(blockIdx.x) / across * share, count = min(share, others.count - begin);
     const int warp = int((blockIdx.x % across * blockDim.x + threadIdx.x) / WARP);
-    PanelFeed feed(ring, others.chunks + int64_t{begin / PANEL} * frame.chunks,
-                   unsigned((count + PANEL - 1) / PANEL * frame.chunks));
-    Runs<EACH> runs(block, pass, frame, warp * WARP_ROWS + lane() / 4);
-    const StoredRows *halves = frame.halves + int64_t{warp} * frame.chunks;
+    BPipeline pipeline(ring, others.tiles + int64_t{begin / TILE_N} * group.k_tiles,
+                       unsigned((count + TILE_N - 1) / TILE_N * group.k_tiles));
+    SumEpilogue<EACH> runs(block, pass, group, warp * MMA_M + lane() / 4);
+    const StoredATile *halves = group.halves + int64_t{warp} * group.k_tiles;
     const uint32_t *is_end = pass.ends + others.first + lane();
 
-    RowChunk rows = halves->get();
-    for (int first = begin; first < begin + count; first += PANEL) {
+    ATile rows = halves->get();
+    for (int first = begin; first < begin + count; first += TILE_N) {
         const uint32_t ends[] = {first + lane() < others.count ? __ldg(is_end + first) : 0,
                                  first + WARP + lane() < others.count ? __ldg(is_end + first + WARP) : 0};
-        Products totals;
+        Accumulators totals;
 #pragma unroll 1
-        for (int next = 1; next <= frame.chunks; next++)
-            add_chunk(totals, rows, feed, next == 1, others.norms + first, [&] {
-                if (next >= CACHED && next < frame.chunks) rows = halves[next].get_past_cache();
-                else if (frame.chunks > 1) rows = halves[next < frame.chunks ? next : 0].get();
+        for (int next = 1; next <= group.k_tiles; next++)
+            accumulate_tile(totals, rows, pipeline, next == 1, others.norms + first, [&] {
+                if (next >= CACHED && next < group.k_tiles) rows = halves[next].get_uncached();
+                else if (group.k_tiles > 1) rows = halves[next < group.k_tiles ? next : 0].get();
             });
         runs.add(totals, others.first + first,
                  uint64_t{__ballot_sync(WHOLE_WARP, ends[1])} << WARP | __ballot_sync(WHOLE_WARP, ends[0]));
     }
 }
 
-void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, const Frame &frame)
+void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pass &pass,
+                        const QueryGroup &group)
 {
-    const auto kernel = pass.sets.count <= 4 ? tensor_pairs_kernel<1> : tensor_pairs_kernel<KL_PAIR_SETS / 4>;
+    const auto kernel = pass.sets.count <= 4 ? gemm_kernel<1> : gemm_kernel<KL_PAIR_SETS / 4>;
     /* Wide rows need the others fetched less often. With narrow ones, one block's roots hide another's
      * products. */
-    const int threads = frame.chunks > 4 ? MOST_THREADS : frame.chunks > 1 ? 2 * WARPGROUP : WARPGROUP;
+    const int threads = group.k_tiles > 4 ? MOST_THREADS : group.k_tiles > 1 ? 2 * WARPGROUP : WARPGROUP;
     const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
-                  piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (frame.chunks * CHUNK * 4)),
-                                      KL_PAIR_STRETCH),
-                  across = kl_divide_up(frame.count, threads / WARP * WARP_ROWS),
+                  piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (group.k_tiles * TILE_K * 4)),
+                                      KL_PAIR_FLUSH_ROWS),
+                  across = kl_divide_up(group.count, threads / WARP * MMA_M),
                   shares = KL_MAX(1, 4 * resident_blocks(device, kernel, threads, 0) / across);
     Scratch scratch(device);
-    Others others = {scratch.take<PanelChunk>(piece / PANEL * frame.chunks), scratch.take<float>(piece), 0,
-                     0};
+    PackedOthers others = {scratch.take<BTile>(piece / TILE_N * group.k_tiles), scratch.take<float>(piece), 0,
+                           0};
     for (; others.first < pass.other_count; others.first += piece) {
         others.count = int(KL_MIN(piece, pass.other_count - others.first));
-        const int64_t share = kl_round_up(kl_divide_up(others.count, shares), KL_PAIR_STRETCH);
-        split_others(device, pass, frame, others);
+        const int64_t share = kl_round_up(kl_divide_up(others.count, shares), KL_PAIR_FLUSH_ROWS);
+        split_others(device, pass, group, others);
         launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), threads}, kernel, block, pass,
-               frame, others, int(share), int(across));
+               group, others, int(share), int(across));
     }
 }
 
@@ -209,7 +214,7 @@ void meet_others(kl_device *device, kl_block block, const kl_pairs_pass &pass, c
 
 /* Frames follow the last set, which has the most clusters. Each costs a reading of the others. But clusters
  * that share one may cancel among their own rows, which should be a small part of all the pairs. */
-void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pass *pass)
+void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
     const int64_t queries = block.rows * PACKED, large = KL_MAX(MOST_QUERIES, pass->other_count / 64);
     auto label = [&](int64_t query) {
@@ -223,7 +228,8 @@ void pairs_on_tensor_cores(kl_device *device, kl_block block, const kl_pairs_pas
             end = next;
         }
         Scratch scratch(device);
-        meet_others(device, block, *pass, make_frame(device, scratch, block, *pass, first, end - first));
+        sum_against_others(device, block, *pass,
+                           pack_query_group(device, scratch, block, *pass, first, end - first));
     }
 }
 

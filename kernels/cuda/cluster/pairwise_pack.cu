@@ -4,56 +4,56 @@ namespace kl {
 namespace {
 
 /* A warp takes a column. */
-__global__ void centre_frame_kernel(kl_block block, int64_t columns, Frame frame)
+__global__ void group_origin_kernel(kl_block block, int64_t columns, QueryGroup group)
 {
     constexpr int EACH = 4, SAMPLE = EACH * WARP;
     const int64_t j = grid_thread() / WARP;
     if (j >= columns) return;
-    float values[EACH], reach = 0;
+    float values[EACH], radius = 0;
     double sum = 0;
     for (int i = 0; i < EACH; i++)
-        sum += double(values[i] = query_row(block, columns, frame,
-                                            (i * WARP + lane()) * frame.count / SAMPLE)[j * PACKED]);
+        sum += double(values[i] = query_row(block, columns, group,
+                                            (i * WARP + lane()) * group.count / SAMPLE)[j * PACKED]);
     const float mean = float(sum_across_warp(sum) / SAMPLE);
-    for (float value : values) reach = fmaxf(reach, fabsf(value - mean));
-    atomicMax(frame.reach, __float_as_int(reach));
-    if (lane() == 0) frame.centre[j] = mean;
+    for (float value : values) radius = fmaxf(radius, fabsf(value - mean));
+    atomicMax(group.radius, __float_as_int(radius));
+    if (lane() == 0) group.origin[j] = mean;
 }
 
-__global__ void split_queries_kernel(kl_block block, int64_t columns, Frame frame)
+__global__ void split_queries_kernel(kl_block block, int64_t columns, QueryGroup group)
 {
-    const int64_t warp = grid_thread() / WARP, upper = warp * WARP_ROWS + lane() / 4;
-    const float *rows[] = {query_row(block, columns, frame, upper),
-                           query_row(block, columns, frame, upper + 8)},
-                zoom = frame.zoom();
+    const int64_t warp = grid_thread() / WARP, upper = warp * MMA_M + lane() / 4;
+    const float *rows[] = {query_row(block, columns, group, upper),
+                           query_row(block, columns, group, upper + 8)},
+                gain = group.gain();
     float norms[2] = {};
-    for (int chunk = 0; chunk < frame.chunks; chunk++)
-        frame.halves[warp * frame.chunks + chunk].put(split_chunk(norms, [&](int r, int step, int i) {
-            const int j = chunk * CHUNK + step * STEP_COLUMNS + lane() % 4 * 4 + i;
-            return j < columns ? (__ldg(rows[r] + j * PACKED) - __ldg(frame.centre + j)) * (-2 * zoom) : 0;
+    for (int k_tile = 0; k_tile < group.k_tiles; k_tile++)
+        group.halves[warp * group.k_tiles + k_tile].put(split_a_tile(norms, [&](int r, int step, int i) {
+            const int j = k_tile * TILE_K + step * MMA_K + lane() % 4 * 4 + i;
+            return j < columns ? (__ldg(rows[r] + j * PACKED) - __ldg(group.origin + j)) * (-2 * gain) : 0;
         }));
     for (int r = 0; r < 2; r++) {
         const float norm = sum_over_quad(norms[r]) / 4;
-        if (lane() % 4 == 0) frame.norms[upper + 8 * r] = norm;
+        if (lane() % 4 == 0) group.norms[upper + 8 * r] = norm;
     }
 }
 
 /* A quad of lanes takes one other. A place past the last holds that one again. */
-__global__ void split_others_kernel(kl_pairs_pass pass, Frame frame, Others others)
+__global__ void split_others_kernel(kl_pairwise_pass pass, QueryGroup group, PackedOthers others)
 {
     const int place = int(grid_thread() / 4), columns = int(pass.columns);
     const float *y = packed_row(pass.others, columns, others.first + min(place, others.count - 1)),
-                zoom = frame.zoom();
-    PanelChunk *chunks = others.chunks + int64_t{place / PANEL} * frame.chunks;
+                gain = group.gain();
+    BTile *tiles = others.tiles + int64_t{place / TILE_N} * group.k_tiles;
     float norm = 0;
 #pragma unroll 4
-    for (int quarter = lane() % 4; quarter < frame.chunks * CHUNK_QUARTERS; quarter += 4) {
+    for (int quad = lane() % 4; quad < group.k_tiles * K_QUADS; quad += 4) {
         float values[4];
-        for (int i = 0, j = 4 * quarter; i < 4; i++, j++) {
-            values[i] = j < columns ? (__ldg(y + j * PACKED) - __ldg(frame.centre + j)) * zoom : 0;
+        for (int i = 0, j = 4 * quad; i < 4; i++, j++) {
+            values[i] = j < columns ? (__ldg(y + j * PACKED) - __ldg(group.origin + j)) * gain : 0;
             norm = fmaf(values[i], values[i], norm);
         }
-        chunks[quarter / CHUNK_QUARTERS].put(place % PANEL, quarter % CHUNK_QUARTERS, split(values));
+        tiles[quad / K_QUADS].put(place % TILE_N, quad % K_QUADS, split(values));
     }
     norm = sum_over_quad(norm);
     if (lane() % 4 == 0) others.norms[place] = norm;
@@ -61,29 +61,30 @@ __global__ void split_others_kernel(kl_pairs_pass pass, Frame frame, Others othe
 
 } // namespace
 
-Frame make_frame(kl_device *device, Scratch &scratch, kl_block block, const kl_pairs_pass &pass,
-                 int64_t first, int64_t count)
+QueryGroup pack_query_group(kl_device *device, Scratch &scratch, kl_block block, const kl_pairwise_pass &pass,
+                            int64_t first, int64_t count)
 {
-    const int64_t padded = kl_round_up(count, MOST_QUERIES), chunks = kl_divide_up(pass.columns, CHUNK);
-    const Frame frame = {first,
-                         count,
-                         scratch.take<float>(pass.columns),
-                         scratch.take<int>(1),
-                         scratch.take<float>(padded),
-                         scratch.take<StoredRows>(padded / WARP_ROWS * chunks),
-                         int(chunks)};
-    fill(device, frame.reach, 0, sizeof *frame.reach);
+    const int64_t padded = kl_round_up(count, MOST_QUERIES), k_tiles = kl_divide_up(pass.columns, TILE_K);
+    const QueryGroup group = {first,
+                              count,
+                              scratch.take<float>(pass.columns),
+                              scratch.take<int>(1),
+                              scratch.take<float>(padded),
+                              scratch.take<StoredATile>(padded / MMA_M * k_tiles),
+                              int(k_tiles)};
+    fill(device, group.radius, 0, sizeof *group.radius);
     launch(device, {"prepare", 0, kl_divide_up(pass.columns * WARP, WARPGROUP), WARPGROUP},
-           centre_frame_kernel, block, pass.columns, frame);
-    launch(device, {"prepare", 0, padded / WARP_ROWS, WARP}, split_queries_kernel, block, pass.columns,
-           frame);
-    return frame;
+           group_origin_kernel, block, pass.columns, group);
+    launch(device, {"prepare", 0, padded / MMA_M, WARP}, split_queries_kernel, block, pass.columns, group);
+    return group;
 }
 
-void split_others(kl_device *device, const kl_pairs_pass &pass, const Frame &frame, Others others)
+void split_others(kl_device *device, const kl_pairwise_pass &pass, const QueryGroup &group,
+                  PackedOthers others)
 {
-    launch(device, {"prepare", others.count * pass.columns * 8, kl_divide_up(others.count, PANEL), 4 * PANEL},
-           split_others_kernel, pass, frame, others);
+    launch(device,
+           {"prepare", others.count * pass.columns * 8, kl_divide_up(others.count, TILE_N), 4 * TILE_N},
+           split_others_kernel, pass, group, others);
 }
 
 } // namespace kl

@@ -10,24 +10,24 @@ namespace kl {
 
 constexpr int PACKED = KL_PAIR_TILE, MOST_QUERIES = 256; /* of a thread block, to which a frame is padded */
 
-struct Frame {
+struct QueryGroup {
     int64_t first, count; /* of the block's queries */
-    float *centre;        /* [column] */
-    int *reach;           /* the bits of a float: the largest difference from there, in a sample */
+    float *origin;        /* [column] */
+    int *radius;          /* the bits of a float: the largest difference from there, in a sample */
     float *norms;         /* [query]: squared and zoomed */
-    StoredRows *halves;   /* [warp][chunk]: -2 times the zoomed coordinates */
-    int chunks;
+    StoredATile *halves;  /* [warp][chunk]: -2 times the zoomed coordinates */
+    int k_tiles;
 
     /* A power of two, so that others may be 500 times as far out, and a low half seldom underflows. */
-    __device__ float zoom() const
+    __device__ float gain() const
     {
-        return ldexpf(1, *reach ? max(-100, min(6 - ilogbf(__int_as_float(*reach)), 100)) : -40);
+        return ldexpf(1, *radius ? max(-100, min(6 - ilogbf(__int_as_float(*radius)), 100)) : -40);
     }
 };
 
 /* Some of the others, about one frame's centre. */
-struct Others {
-    PanelChunk *chunks; /* [panel][chunk] */
+struct PackedOthers {
+    BTile *tiles; /* [panel][chunk] */
     float *norms;
     int64_t first;
     int count;
@@ -39,15 +39,17 @@ __device__ inline const float *packed_row(const void *tiles, int64_t columns, in
 }
 
 /* A place past the frame's last query holds that one again. */
-__device__ inline const float *query_row(kl_block block, int64_t columns, const Frame &frame, int64_t place)
+__device__ inline const float *query_row(kl_block block, int64_t columns, const QueryGroup &group,
+                                         int64_t place)
 {
-    return packed_row(block.data, columns, frame.first + min(place, frame.count - 1));
+    return packed_row(block.data, columns, group.first + min(place, group.count - 1));
 }
 
-Frame make_frame(kl_device *device, Scratch &scratch, kl_block block, const kl_pairs_pass &pass,
-                 int64_t first, int64_t count);
+QueryGroup pack_query_group(kl_device *device, Scratch &scratch, kl_block block, const kl_pairwise_pass &pass,
+                            int64_t first, int64_t count);
 
-/* Fills in the chunks and the norms. */
-void split_others(kl_device *device, const kl_pairs_pass &pass, const Frame &frame, Others others);
+/* Fills in the k_tiles and the norms. */
+void split_others(kl_device *device, const kl_pairwise_pass &pass, const QueryGroup &group,
+                  PackedOthers others);
 
 } // namespace kl

@@ -9,14 +9,14 @@ namespace {
 constexpr int THREADS = 128;
 
 template <typename T>
-__global__ void __launch_bounds__(THREADS) draw_kernel(kl_block block, kl_draw_pass pass)
+__global__ void __launch_bounds__(THREADS) sample_kernel(kl_block block, kl_sample_pass pass)
 {
     __shared__ RowTile<T> tiles[THREADS / WARP];
-    __shared__ kl_winner of_warp[THREADS / WARP];
+    __shared__ kl_candidate of_warp[THREADS / WARP];
     RowTile<T> &tile = tiles[threadIdx.x / WARP];
     const double *newest = pass.centroids + max(pass.newest, 0) * block.columns;
 
-    kl_winner best = {};
+    kl_candidate best = {};
     for (int64_t row = grid_thread(); row - lane() < block.rows; row += grid_threads()) {
         int32_t label = row < block.rows ? kl_label(pass.labels, 0, row) : KL_NO_LABEL;
         const double *centroid = pass.centroids + max(label, 0) * block.columns;
@@ -31,25 +31,25 @@ __global__ void __launch_bounds__(THREADS) draw_kernel(kl_block block, kl_draw_p
             }
         }
         if (row < block.rows)
-            best = kl_enter(&pass, best, row, block.first_row, label == KL_NO_LABEL ? double(INFINITY) : own,
-                            to_newest);
+            best = kl_offer_row(&pass, best, row, block.first_row,
+                                label == KL_NO_LABEL ? double(INFINITY) : own, to_newest);
     }
 
-    best = across_warp(best, [](kl_winner a, kl_winner b) { return kl_better(a, b); });
+    best = across_warp(best, [](kl_candidate a, kl_candidate b) { return kl_better_candidate(a, b); });
     if (lane() == 0) of_warp[threadIdx.x / WARP] = best;
     __syncthreads();
     if (threadIdx.x != 0) return;
-    for (kl_winner other : of_warp) best = kl_better(best, other);
-    pass.winners[blockIdx.x] = kl_better(pass.winners[blockIdx.x], best);
+    for (kl_candidate other : of_warp) best = kl_better_candidate(best, other);
+    pass.candidates[blockIdx.x] = kl_better_candidate(pass.candidates[blockIdx.x], best);
 }
 
 } // namespace
 
-void draw(kl_device *device, kl_block block, const kl_draw_pass *pass)
+void sample_row(kl_device *device, kl_block block, const kl_sample_pass *pass)
 {
-    int64_t blocks = KL_MIN(int64_t{KL_WINNERS}, kl_divide_up(block.rows, THREADS));
+    int64_t blocks = KL_MIN(int64_t{KL_CANDIDATES}, kl_divide_up(block.rows, THREADS));
     with_float(block.dtype, [&](auto element) {
-        launch(device, {"draw", bytes_of(block), blocks, THREADS}, draw_kernel<decltype(element)>, block,
+        launch(device, {"draw", bytes_of(block), blocks, THREADS}, sample_kernel<decltype(element)>, block,
                *pass);
     });
 }

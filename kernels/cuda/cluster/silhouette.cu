@@ -1,4 +1,4 @@
-/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_score_pass).
+/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_silhouette_pass).
  *
  * A warp multiplies 32 rows by 32 means at a time, on float64 tensor cores from sm_90 on. Then a lane a row
  * goes through the products, and scores each set that ends. */
@@ -7,7 +7,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128, PANEL = 32, TILE = 8, TILES = PANEL / TILE, ROWS_EACH = WARP / TILE;
+constexpr int THREADS = 128, TILE_N = 32, MMA_N = 8, N_FRAGMENTS = TILE_N / MMA_N, ROWS_EACH = WARP / MMA_N;
 
 #if __CUDA_ARCH__ >= 900
 constexpr bool HAS_TENSOR_CORES = true;
@@ -17,8 +17,7 @@ constexpr bool HAS_TENSOR_CORES = false;
 
 /* Lane l has column l%4 of two rows and of mean l/4, and receives the rows' products with means 2(l%4) and
  * 2(l%4)+1. */
-__device__ void multiply_add(double (&upper)[2], double (&lower)[2], double upper_x, double lower_x,
-                             double mean)
+__device__ void mma(double (&upper)[2], double (&lower)[2], double upper_x, double lower_x, double mean)
 {
 #if __CUDA_ARCH__ >= 900
     asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
@@ -47,24 +46,24 @@ struct alignas(WIDTH * sizeof(T)) Columns {
 struct Packed {
     double *means;  /* [panel][step][tile][lane][WIDTH]: -2 times the centred means */
     double *biases; /* [place] */
-    double *centre; /* padded to whole steps */
+    double *origin; /* padded to whole steps */
     int places, steps;
 };
 
 /* A warp packs one place. */
 template <int WIDTH>
-__global__ void pack_kernel(kl_score_pass pass, int columns, Packed packed)
+__global__ void pack_kernel(kl_silhouette_pass pass, int columns, Packed packed)
 {
     const int place = int(grid_thread() / WARP);
     const int64_t c = kl_nth_cluster(pass.sets, min(place, packed.places - 1));
     double square = 0;
     for (int j = lane(); j < packed.steps * 4 * WIDTH; j += WARP) {
-        const double offset = j < columns ? kl_centred_mean(pass.means[c * columns + j], pass.centre[j]) : 0;
-        const int64_t tile =
-            (int64_t{place / PANEL} * packed.steps + j / (4 * WIDTH)) * TILES + place % PANEL / TILE;
-        packed.means[(tile * WARP + place % TILE * 4) * WIDTH + j % (4 * WIDTH)] = -2 * offset;
+        const double offset = j < columns ? kl_centred_mean(pass.means[c * columns + j], pass.origin[j]) : 0;
+        const int64_t fragment =
+            (int64_t{place / TILE_N} * packed.steps + j / (4 * WIDTH)) * N_FRAGMENTS + place % TILE_N / MMA_N;
+        packed.means[(fragment * WARP + place % MMA_N * 4) * WIDTH + j % (4 * WIDTH)] = -2 * offset;
         square += offset * offset;
-        if (place == 0) packed.centre[j] = j < columns ? pass.centre[j] : 0;
+        if (place == 0) packed.origin[j] = j < columns ? pass.origin[j] : 0;
     }
     square = sum_across_warp(square);
     if (lane() == 0) packed.biases[place] = square + pass.clusters[c].scatter;
@@ -72,7 +71,7 @@ __global__ void pack_kernel(kl_score_pass pass, int columns, Packed packed)
 
 /* One warp's. */
 struct Estimates {
-    double at[PANEL][WARP + 2]; /* without the rows' norms; padded, so that stores meet different banks */
+    double at[TILE_N][WARP + 2]; /* without the rows' norms; padded, so that stores meet different banks */
     double norms[WARP];
 };
 
@@ -100,69 +99,70 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
     const Doubles *means =
         reinterpret_cast<const Doubles *>(packed.means) + int64_t{place} * packed.steps * 4 + lane();
     const T *rows[ROWS_EACH];
-    double sums[TILES][ROWS_EACH][2], norms[ROWS_EACH] = {};
+    double sums[N_FRAGMENTS][ROWS_EACH][2], norms[ROWS_EACH] = {};
     for (int r = 0; r < ROWS_EACH; r++) {
         rows[r] = static_cast<const T *>(block.data) +
-                  min(first_row + r * TILE + lane() / 4, block.rows - 1) * columns;
-        for (int tile = 0; tile < TILES; tile++)
+                  min(first_row + r * MMA_N + lane() / 4, block.rows - 1) * columns;
+        for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
             for (int i = 0; i < 2; i++)
-                sums[tile][r][i] = __ldg(packed.biases + place + tile * TILE + lane() % 4 * 2 + i);
+                sums[fragment][r][i] = __ldg(packed.biases + place + fragment * MMA_N + lane() % 4 * 2 + i);
     }
-    for (int quarter = lane() % 4; quarter < 4 * packed.steps; quarter += 4, means += TILES * WARP) {
-        const Doubles centre = reinterpret_cast<const Doubles *>(packed.centre)[quarter];
+    for (int quarter = lane() % 4; quarter < 4 * packed.steps; quarter += 4, means += N_FRAGMENTS * WARP) {
+        const Doubles origin = reinterpret_cast<const Doubles *>(packed.origin)[quarter];
         Doubles x[ROWS_EACH];
         Columns<T, WIDTH> given[ROWS_EACH] = {};
         load_columns(given, rows, quarter * WIDTH, columns, aligned);
         for (int r = 0; r < ROWS_EACH; r++) {
             for (int i = 0; i < WIDTH; i++) {
-                x[r].at[i] = fma(double(given[r].at[i]), scale, -centre.at[i]);
+                x[r].at[i] = fma(double(given[r].at[i]), scale, -origin.at[i]);
                 if (place == 0) norms[r] = fma(x[r].at[i], x[r].at[i], norms[r]);
             }
         }
 #pragma unroll
-        for (int tile = 0; tile < TILES; tile++) {
-            if (!HAS_TENSOR_CORES && place + tile * TILE >= packed.places) break;
-            const Doubles mean = means[tile * WARP];
+        for (int fragment = 0; fragment < N_FRAGMENTS; fragment++) {
+            if (!HAS_TENSOR_CORES && place + fragment * MMA_N >= packed.places) break;
+            const Doubles mean = means[fragment * WARP];
             for (int i = 0; i < WIDTH; i++)
                 for (int r = 0; r < ROWS_EACH; r += 2)
-                    multiply_add(sums[tile][r], sums[tile][r + 1], x[r].at[i], x[r + 1].at[i], mean.at[i]);
+                    mma(sums[fragment][r], sums[fragment][r + 1], x[r].at[i], x[r + 1].at[i], mean.at[i]);
         }
     }
     __syncwarp();
     for (int r = 0; r < ROWS_EACH; r++) {
-        for (int tile = 0; tile < TILES; tile++)
+        for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
             for (int i = 0; i < 2; i++)
-                estimates.at[tile * TILE + lane() % 4 * 2 + i][r * TILE + lane() / 4] = sums[tile][r][i];
+                estimates.at[fragment * MMA_N + lane() % 4 * 2 + i][r * MMA_N + lane() / 4] =
+                    sums[fragment][r][i];
         if (place > 0) continue;
         for (int distance = 1; distance < 4; distance *= 2)
             norms[r] += __shfl_xor_sync(WHOLE_WARP, norms[r], distance);
-        if (lane() % 4 == 0) estimates.norms[r * TILE + lane() / 4] = norms[r];
+        if (lane() % 4 == 0) estimates.norms[r * MMA_N + lane() / 4] = norms[r];
     }
     __syncwarp();
 }
 
 /* Ranks `count` of a set's clusters from `first` on, whose estimates start at `at`. */
 template <bool FINDS_NEXT>
-__device__ void rank(kl_standing &standing, Estimates &estimates, int at, int count, int32_t first,
-                     int32_t label)
+__device__ void scan_clusters(kl_mean_distances &nearest, Estimates &estimates, int at, int count,
+                              int32_t first, int32_t label)
 {
     if (label >= first && label < first + count) {
         double &own = estimates.at[at + label - first][lane()];
-        standing.own = own;
+        nearest.own = own;
         own = double(INFINITY);
     }
 #pragma unroll 4
     for (int i = 0; i < count; i++) {
         const double other = estimates.at[at + i][lane()];
-        if (FINDS_NEXT) standing.next = fmin(standing.next, fmax(standing.other, other));
-        if (other < standing.other) standing = {standing.own, other, standing.next, first + i};
+        if (FINDS_NEXT) nearest.next = fmin(nearest.next, fmax(nearest.other, other));
+        if (other < nearest.other) nearest = {nearest.own, other, nearest.next, first + i};
     }
 }
 
 /* Lane s keeps the warp's sum for set s. */
 template <typename T, int WIDTH>
 __global__ void __launch_bounds__(THREADS, 3)
-    score_kernel(kl_block block, const __grid_constant__ kl_score_pass pass, Packed packed)
+    silhouette_kernel(kl_block block, const __grid_constant__ kl_silhouette_pass pass, Packed packed)
 {
     __shared__ Estimates of_warp[THREADS / WARP];
     Estimates &estimates = of_warp[threadIdx.x / WARP];
@@ -171,19 +171,19 @@ __global__ void __launch_bounds__(THREADS, 3)
         for (int s = 0, place = 0; s < pass.sets.count; s++) {
             const kl_set set = pass.sets.list[s];
             const int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
-            kl_standing standing = kl_no_standing();
+            kl_mean_distances nearest = kl_no_distances();
             for (int first = 0, count; first < set.k; first += count, place += count) {
-                if (place % PANEL == 0)
+                if (place % TILE_N == 0)
                     estimate<T, WIDTH>(estimates, block, row - lane(), pass.scale, packed, place);
-                count = min(set.k - first, PANEL - place % PANEL);
-                if (pass.values) rank<true>(standing, estimates, place % PANEL, count, first, label);
-                else rank<false>(standing, estimates, place % PANEL, count, first, label);
+                count = min(set.k - first, TILE_N - place % TILE_N);
+                if (pass.values) scan_clusters<true>(nearest, estimates, place % TILE_N, count, first, label);
+                else scan_clusters<false>(nearest, estimates, place % TILE_N, count, first, label);
             }
             kl_fixed_sum sum = {};
             if (row < block.rows)
-                kl_score_row(&pass, set, row, static_cast<const T *>(block.data) + row * block.columns,
-                             sizeof(T) == 4 ? KL_FLOAT32 : KL_FLOAT64, block.columns, standing,
-                             estimates.norms[lane()], &sum);
+                kl_silhouette_row(&pass, set, row, static_cast<const T *>(block.data) + row * block.columns,
+                                  sizeof(T) == 4 ? KL_FLOAT32 : KL_FLOAT64, block.columns, nearest,
+                                  estimates.norms[lane()], &sum);
             sum = sum_across_warp(sum);
             if (lane() == s) total = kl_fixed_join(total, sum);
         }
@@ -194,26 +194,27 @@ __global__ void __launch_bounds__(THREADS, 3)
 }
 
 template <typename T, int WIDTH>
-void score_sets(kl_device *device, kl_block block, const kl_score_pass &pass)
+void score_sets(kl_device *device, kl_block block, const kl_silhouette_pass &pass)
 {
     Scratch scratch(device);
-    const int64_t places = kl_clusters_in(pass.sets), padded = kl_round_up(places, PANEL),
+    const int64_t places = kl_clusters_in(pass.sets), padded = kl_round_up(places, TILE_N),
                   width = kl_round_up(block.columns, 4 * WIDTH);
     const Packed packed = {scratch.take<double>(padded * width), scratch.take<double>(padded),
                            scratch.take<double>(width), int(places), int(width / (4 * WIDTH))};
     launch(device, {"prepare", 0, padded * WARP / THREADS, THREADS}, pack_kernel<WIDTH>, pass,
            int(block.columns), packed);
     const int64_t blocks = KL_MIN(kl_divide_up(block.rows, THREADS),
-                                  8 * resident_blocks(device, score_kernel<T, WIDTH>, THREADS, 0));
-    launch(device, {"score", bytes_of(block), blocks, THREADS}, score_kernel<T, WIDTH>, block, pass, packed);
+                                  8 * resident_blocks(device, silhouette_kernel<T, WIDTH>, THREADS, 0));
+    launch(device, {"score", bytes_of(block), blocks, THREADS}, silhouette_kernel<T, WIDTH>, block, pass,
+           packed);
 }
 
 } // namespace
 
-void score(kl_device *device, kl_block block, const kl_score_pass *pass)
+void silhouette(kl_device *device, kl_block block, const kl_silhouette_pass *pass)
 {
     for (int first = 0; first < pass->sets.count; first += WARP) {
-        kl_score_pass part = *pass;
+        kl_silhouette_pass part = *pass;
         part.sets = {pass->sets.list + first, pass->sets.host_list + first,
                      KL_MIN(WARP, pass->sets.count - first), pass->sets.centroids};
         with_float(block.dtype, [&](auto element) {

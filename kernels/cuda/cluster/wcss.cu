@@ -11,7 +11,7 @@ constexpr int MOST_THREADS = 1024;
 constexpr int64_t TABLE_ROOM = 12 << 10, MOST_SHARED = 156 << 10;
 
 /* highs: [column][centroid], so that a warp's rows find their means in a few lines of the cache. */
-__global__ void turn_kernel(kl_spread_pass pass, int64_t columns, double *highs)
+__global__ void transpose_kernel(kl_wcss_pass pass, int64_t columns, double *highs)
 {
     const int64_t j = grid_thread() / pass.sets.centroids, c = grid_thread() % pass.sets.centroids;
     if (j < columns) highs[grid_thread()] = pass.means[c * columns + j].high;
@@ -19,13 +19,13 @@ __global__ void turn_kernel(kl_spread_pass pass, int64_t columns, double *highs)
 
 template <typename T, bool LOW_PARTS>
 __global__ void __launch_bounds__(MOST_THREADS)
-    spread_kernel(kl_block block, kl_spread_pass pass, const double *highs, int capacity)
+    wcss_kernel(kl_block block, kl_wcss_pass pass, const double *highs, int capacity)
 {
     extern __shared__ __align__(8) uint32_t table_memory[]; /* and then the tiles */
     RowTile<T> &tile = reinterpret_cast<RowTile<T> *>(table_memory + 2 * capacity)[threadIdx.x / WARP];
     kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
-    DigitTable table(table_memory, capacity, set.k, 2,
-                     pass.sums + int64_t{set.first} * pass.squares.count * 2, 2, pass.squares.count);
+    LimbTable table(table_memory, capacity, set.k, 2, pass.sums + int64_t{set.first} * pass.squares.count * 2,
+                    2, pass.squares.count);
     __syncthreads();
 
     int64_t stride = int64_t{gridDim.x} / pass.sets.count * blockDim.x;
@@ -55,23 +55,23 @@ __global__ void __launch_bounds__(MOST_THREADS)
 
 } // namespace
 
-void spread(kl_device *device, kl_block block, const kl_spread_pass *pass)
+void wcss(kl_device *device, kl_block block, const kl_wcss_pass *pass)
 {
-    int capacity = DigitTable::capacity(pass->sets, 2, KL_MIN(pass->squares.count, 12), TABLE_ROOM);
+    int capacity = LimbTable::capacity(pass->sets, 2, KL_MIN(pass->squares.count, 12), TABLE_ROOM);
     Scratch scratch(device);
     const int64_t count = pass->sets.centroids * block.columns;
     double *highs = scratch.take<double>(count);
-    launch(device, {"prepare", 0, kl_divide_up(count, MOST_THREADS), MOST_THREADS}, turn_kernel, *pass,
+    launch(device, {"prepare", 0, kl_divide_up(count, MOST_THREADS), MOST_THREADS}, transpose_kernel, *pass,
            block.columns, highs);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
-        auto kernel = pass->needs_low_parts ? spread_kernel<T, true> : spread_kernel<T, false>;
+        auto kernel = pass->needs_low_parts ? wcss_kernel<T, true> : wcss_kernel<T, false>;
         const int64_t room = KL_MIN(shared_memory(device), MOST_SHARED) - capacity * 8,
                       warps = KL_MIN(room / int64_t{sizeof(RowTile<T>)}, MOST_THREADS / WARP),
-                      stretches = KL_MIN(kl_divide_up(16 * gpu_of(device).multiprocessors, pass->sets.count),
-                                         kl_divide_up(block.rows, warps * WARP));
+                      chunks = KL_MIN(kl_divide_up(16 * gpu_of(device).multiprocessors, pass->sets.count),
+                                      kl_divide_up(block.rows, warps * WARP));
         launch(device,
-               {"spread", bytes_of(block), pass->sets.count * stretches, int(warps) * WARP,
+               {"spread", bytes_of(block), pass->sets.count * chunks, int(warps) * WARP,
                 capacity * 8 + warps * int64_t{sizeof(RowTile<T>)}},
                kernel, block, *pass, highs, capacity);
     });

@@ -37,11 +37,11 @@ struct ByInterval {
         float place = fmaf(float(values[i]), per_step, offset), shifted = place + SHIFTER;
         uint32_t bin = __float_as_uint(shifted) - __float_as_uint(SHIFTER);
         if (bin < rule.bins && fabsf(place - (shifted - SHIFTER)) < sure) return bin;
-        return seldom(rule, float(values[i]));
+        return exact_slot(rule, float(values[i]));
     }
 
     /* Inlined, it would be computed for every element, and then thrown away. */
-    static __device__ __noinline__ uint32_t seldom(kl_interval_rule rule, float value)
+    static __device__ __noinline__ uint32_t exact_slot(kl_interval_rule rule, float value)
     {
         return kl_interval_slot(rule, double(value));
     }

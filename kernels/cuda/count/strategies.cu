@@ -33,13 +33,12 @@ __global__ void __launch_bounds__(1024) per_value(Matrix matrix, unsigned groups
 {
     __shared__ __align__(16) uint32_t stage[STAGE];
     __shared__ uint32_t extras[KL_EXTRA_SLOTS];
-    unsigned group = blockIdx.x % groups, stretch = blockIdx.x / groups, stretches = gridDim.x / groups;
+    unsigned group = blockIdx.x % groups, chunk = blockIdx.x / groups, chunks = gridDim.x / groups;
     uint32_t own = group * blockDim.x + threadIdx.x, found = 0;
     for (unsigned extra = threadIdx.x; extra < KL_EXTRA_SLOTS; extra += blockDim.x) extras[extra] = 0;
 
     int64_t stages = kl_divide_up(matrix.count, STAGE);
-    for (int64_t number = stages * stretch / stretches; number < stages * (stretch + 1) / stretches;
-         number++) {
+    for (int64_t number = stages * chunk / chunks; number < stages * (chunk + 1) / chunks; number++) {
         __syncthreads();
         for (unsigned i = threadIdx.x; i < STAGE; i += blockDim.x) {
             int64_t index = number * STAGE + i;
@@ -127,8 +126,8 @@ void by_value(kl_device *device, Launch shape, Matrix matrix, const kl_count_pas
     }
     shape.threads = shape.threads ? shape.threads : int(KL_MIN(1024, kl_round_up(matrix.rule.bins, WARP)));
     int64_t groups = kl_divide_up(matrix.rule.bins, shape.threads);
-    int64_t stretches = kl_divide_up(resident_blocks(device, per_value<D>, shape.threads, 0), groups);
-    shape.blocks = groups * KL_MIN(stretches, kl_divide_up(matrix.count, STAGE));
+    int64_t chunks = kl_divide_up(resident_blocks(device, per_value<D>, shape.threads, 0), groups);
+    shape.blocks = groups * KL_MIN(chunks, kl_divide_up(matrix.count, STAGE));
     launch(device, shape, per_value<D>, matrix, unsigned(groups), pass->table);
 }
 

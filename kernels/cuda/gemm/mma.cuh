@@ -12,14 +12,14 @@
 
 namespace kl {
 
-constexpr int STEP_COLUMNS = 16, TILE_CENTROIDS = 8;
+constexpr int MMA_K = 16, MMA_N = 8;
 
 /* Relative to |x| |c|, in units of 2^-24: 5 for rounding and splitting each operand, 4 for the product left
  * out, and 33 for the tensor core's own sums, which truncate 17 terms to at least 24 bits of the largest. */
-constexpr int STEP_ERROR = 47;
+constexpr int MMA_ERROR = 47;
 
 /* One lane's four columns of one row or centroid. */
-struct alignas(16) Split {
+struct alignas(16) SplitValues {
     uint32_t high[2], low[2];
 };
 
@@ -30,9 +30,9 @@ __device__ inline uint32_t bits_of(__half2 pair)
     return bits;
 }
 
-__device__ inline Split split(const float (&values)[4])
+__device__ inline SplitValues split(const float (&values)[4])
 {
-    Split halves;
+    SplitValues halves;
 #pragma unroll
     for (int pair = 0; pair < 2; pair++) {
         __half2 high = __floats2half2_rn(values[2 * pair], values[2 * pair + 1]);
@@ -44,25 +44,25 @@ __device__ inline Split split(const float (&values)[4])
 }
 
 /* One half of two rows, in the order of the registers that the instruction takes. */
-struct alignas(16) Operand {
+struct alignas(16) AFragment {
     uint32_t at[4];
 };
 
-struct RowPair {
-    Operand high, low;
+struct SplitAFragment {
+    AFragment high, low;
 };
 
-__device__ inline Operand operand_of(const uint32_t (&upper)[2], const uint32_t (&lower)[2])
+__device__ inline AFragment a_fragment(const uint32_t (&upper)[2], const uint32_t (&lower)[2])
 {
     return {{upper[0], lower[0], upper[1], lower[1]}};
 }
 
-__device__ inline RowPair pair_of(const Split &upper, const Split &lower)
+__device__ inline SplitAFragment split_a_fragment(const SplitValues &upper, const SplitValues &lower)
 {
-    return {operand_of(upper.high, lower.high), operand_of(upper.low, lower.low)};
+    return {a_fragment(upper.high, lower.high), a_fragment(upper.low, lower.low)};
 }
 
-__device__ inline void multiply_add(float (&sums)[4], const Operand &rows, const uint32_t (&centroid)[2])
+__device__ inline void mma(float (&sums)[4], const AFragment &rows, const uint32_t (&centroid)[2])
 {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "

@@ -12,18 +12,18 @@ namespace kl {
 /* Keeps a warp's pointer to shared memory in a register. The compiler would work it out anew in inner loops,
  * from special registers that are slow to read. */
 template <typename T>
-__device__ T *found_once(T *shared)
+__device__ T *pin_in_register(T *shared)
 {
     return static_cast<T *>(
         __cvta_shared_to_generic(__shfl_sync(WHOLE_WARP, unsigned(__cvta_generic_to_shared(shared)), 0)));
 }
 
-class PanelFeed {
+class BPipeline {
   public:
     static constexpr unsigned STAGES = 4;
 
     struct Stage {
-        PanelChunk chunk;
+        BTile k_tile;
         uint64_t filled; /* a barrier */
         unsigned done;   /* warps */
     };
@@ -31,8 +31,8 @@ class PanelFeed {
     using Ring = Stage[STAGES];
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-    __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
-        : source(source), count(count), first(unsigned(__cvta_generic_to_shared(found_once(ring)))),
+    __device__ BPipeline(Ring &ring, const BTile *source, unsigned count)
+        : source(source), count(count), first(unsigned(__cvta_generic_to_shared(pin_in_register(ring)))),
           now(first)
     {
         const unsigned own = first + threadIdx.x * unsigned{sizeof(Stage)};
@@ -47,14 +47,14 @@ class PanelFeed {
         __syncwarp();
     }
 
-    __device__ const PanelChunk &await()
+    __device__ const BTile &await()
     {
         asm volatile("{ .reg .pred filled;\n"
                      "again: mbarrier.try_wait.parity.shared.b64 filled, [%0], %1;\n"
                      "@!filled bra again; }" ::"r"(now + FILLED),
                      "r"(at / STAGES % 2)
                      : "memory");
-        return stage_at(now).chunk;
+        return stage_at(now).k_tile;
     }
 
     /* The chunk in hand may still be in use, but the products of the one before must have been awaited. */
@@ -70,7 +70,7 @@ class PanelFeed {
 
   private:
     static constexpr unsigned FILLED = offsetof(Stage, filled);
-    const PanelChunk *source;
+    const BTile *source;
     unsigned count, at = 0;
     unsigned first, now, before = 0; /* stages' addresses */
 
@@ -86,22 +86,22 @@ class PanelFeed {
             "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;\n"
             "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
                 stage),
-            "l"(__cvta_generic_to_global(source + number)), "n"(sizeof(PanelChunk)), "r"(stage + FILLED)
+            "l"(__cvta_generic_to_global(source + number)), "n"(sizeof(BTile)), "r"(stage + FILLED)
             : "memory");
     }
 #else
-    __device__ PanelFeed(Ring &ring, const PanelChunk *source, unsigned count)
+    __device__ BPipeline(Ring &ring, const BTile *source, unsigned count)
         : ring(ring), source(source), count(count)
     {
         for (unsigned number = 0; number < STAGES - 1; number++) copy(number);
     }
 
-    __device__ const PanelChunk &await()
+    __device__ const BTile &await()
     {
         __pipeline_wait_prior(STAGES - 2);
         __syncthreads();
         copy(at + STAGES - 1);
-        return ring[at % STAGES].chunk;
+        return ring[at % STAGES].k_tile;
     }
 
     __device__ void advance()
@@ -111,13 +111,13 @@ class PanelFeed {
 
   private:
     Ring &ring;
-    const PanelChunk *source;
+    const BTile *source;
     unsigned count, at = 0;
 
     __device__ void copy(unsigned number)
     {
-        for (unsigned i = threadIdx.x; number < count && i < sizeof(PanelChunk) / 16; i += blockDim.x)
-            __pipeline_memcpy_async(reinterpret_cast<uint4 *>(&ring[number % STAGES].chunk) + i,
+        for (unsigned i = threadIdx.x; number < count && i < sizeof(BTile) / 16; i += blockDim.x)
+            __pipeline_memcpy_async(reinterpret_cast<uint4 *>(&ring[number % STAGES].k_tile) + i,
                                     reinterpret_cast<const uint4 *>(source + number) + i, 16);
         __pipeline_commit();
     }
@@ -127,18 +127,18 @@ class PanelFeed {
 /* Adds the rows' products with the feed's next chunk. With a panel's first, the totals start from its
  * `norms`. load_next() may replace the rows. */
 template <typename Load>
-__device__ void add_chunk(Products &totals, const RowChunk &rows, PanelFeed &feed, bool is_first,
-                          const float *norms, Load load_next)
+__device__ void accumulate_tile(Accumulators &totals, const ATile &rows, BPipeline &pipeline, bool is_first,
+                                const float *norms, Load load_next)
 {
-    Products sums;
-    start_products(sums, rows, feed.await());
-    feed.advance();
+    Accumulators sums;
+    start_mma(sums, rows, pipeline.await());
+    pipeline.advance();
     if (is_first) start_from(totals, norms);
-    await_products(sums);
+    await_mma(sums);
     load_next();
 #pragma unroll
-    for (int tile = 0; tile < PANEL_TILES; tile++)
-        for (int i = 0; i < 4; i++) totals[tile][i] += sums[tile][i];
+    for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
+        for (int i = 0; i < 4; i++) totals[fragment][i] += sums[fragment][i];
 }
 
 } // namespace kl

@@ -6,24 +6,24 @@
 
 namespace kl {
 
-constexpr int WARP_ROWS = 16, WARPGROUP = 4 * WARP, CHUNK_STEPS = 2, CHUNK = CHUNK_STEPS * STEP_COLUMNS;
-constexpr int CHUNK_QUARTERS = CHUNK / 4, PANEL_TILES = 8, PANEL = PANEL_TILES * TILE_CENTROIDS;
+constexpr int MMA_M = 16, WARPGROUP = 4 * WARP, K_STEPS = 2, TILE_K = K_STEPS * MMA_K;
+constexpr int K_QUADS = TILE_K / 4, N_FRAGMENTS = 8, TILE_N = N_FRAGMENTS * MMA_N;
 
-/* As STEP_ERROR, with the tensor core's own for a second step. */
-constexpr int CHUNK_ERROR = STEP_ERROR + 33;
+/* As MMA_ERROR, with the tensor core's own for a second step. */
+constexpr int TILE_ERROR = MMA_ERROR + 33;
 
-struct RowChunk {
-    RowPair steps[CHUNK_STEPS];
+struct ATile {
+    SplitAFragment steps[K_STEPS];
 };
 
 /* value(r, step, i) gives one of a lane's four columns, of its upper or lower row. Their squares are added to
  * `norms`. */
 template <typename Value>
-__device__ RowChunk split_chunk(float (&norms)[2], Value value)
+__device__ ATile split_a_tile(float (&norms)[2], Value value)
 {
-    RowChunk rows;
-    for (int step = 0; step < CHUNK_STEPS; step++) {
-        Split halves[2];
+    ATile rows;
+    for (int step = 0; step < K_STEPS; step++) {
+        SplitValues halves[2];
         for (int r = 0; r < 2; r++) {
             float values[4];
             for (int i = 0; i < 4; i++) {
@@ -32,31 +32,31 @@ __device__ RowChunk split_chunk(float (&norms)[2], Value value)
             }
             halves[r] = split(values);
         }
-        rows.steps[step] = pair_of(halves[0], halves[1]);
+        rows.steps[step] = split_a_fragment(halves[0], halves[1]);
     }
     return rows;
 }
 
 /* One half of one step: 8 by 8 matrices of float16, which is how wgmma reads them. */
-using PanelHalf = uint32_t[PANEL_TILES][2][WARP];
+using BHalf = uint32_t[N_FRAGMENTS][2][WARP];
 
-struct alignas(128) PanelChunk {
-    static constexpr int HIGH = 0, LOW = CHUNK_STEPS; /* and then the step */
-    PanelHalf halves[2 * CHUNK_STEPS];
+struct alignas(128) BTile {
+    static constexpr int HIGH = 0, LOW = K_STEPS; /* and then the step */
+    BHalf halves[2 * K_STEPS];
 
-    /* Four columns, from 4 * `quarter` on, of one of the others. */
-    __device__ void put(int other, int quarter, const Split &columns)
+    /* Four columns, from 4 * `quad` on, of one of the others. */
+    __device__ void put(int other, int quad, const SplitValues &columns)
     {
-        const int tile = other / TILE_CENTROIDS, at = other % TILE_CENTROIDS * 4 + quarter % 4;
+        const int fragment = other / MMA_N, at = other % MMA_N * 4 + quad % 4;
         for (int i = 0; i < 2; i++) {
-            halves[HIGH + quarter / 4][tile][i][at] = columns.high[i];
-            halves[LOW + quarter / 4][tile][i][at] = columns.low[i];
+            halves[HIGH + quad / 4][fragment][i][at] = columns.high[i];
+            halves[LOW + quad / 4][fragment][i][at] = columns.low[i];
         }
     }
 };
 
 /* A lane's: [tile][its upper row, then its lower, each with two others]. */
-using Products = float[PANEL_TILES][4];
+using Accumulators = float[N_FRAGMENTS][4];
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
@@ -74,26 +74,26 @@ using Products = float[PANEL_TILES][4];
         : "memory")
 
 template <bool ADDS>
-__device__ void multiply_half(Products &sums, const Operand &rows, const PanelChunk &others, int half)
+__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &others, int half)
 {
     /* In units of 16 bytes: the start, the way to the next 8 columns, and to the next 8 others. */
     const uint32_t start = uint32_t(__cvta_generic_to_shared(&others)) / 16 % 0x4000 + (8 << 16);
-    const uint64_t layout = (start + half * uint32_t{sizeof(PanelHalf) / 16}) | uint64_t{16} << 32;
+    const uint64_t layout = (start + half * uint32_t{sizeof(BHalf) / 16}) | uint64_t{16} << 32;
     if constexpr (ADDS) KL_MULTIPLY("+f");
     else KL_MULTIPLY("=f");
 }
 
-__device__ inline void begin_halves()
+__device__ inline void fence_mma()
 {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void commit_halves()
+__device__ inline void commit_mma()
 {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void await_products(Products &sums)
+__device__ inline void await_mma(Accumulators &sums)
 {
     asm volatile("wgmma.wait_group.sync.aligned 0;" : KL_SUMS("+f") : : "memory");
 }
@@ -105,73 +105,72 @@ __device__ inline void await_products(Products &sums)
 #else
 
 template <bool ADDS>
-__device__ void multiply_half(Products &sums, const Operand &rows, const PanelChunk &others, int half)
+__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &others, int half)
 {
     if (!ADDS) memset(sums, 0, sizeof sums);
 #pragma unroll
-    for (int tile = 0; tile < PANEL_TILES; tile++)
-        multiply_add(sums[tile], rows,
-                     {others.halves[half][tile][0][lane()], others.halves[half][tile][1][lane()]});
+    for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
+        mma(sums[fragment], rows,
+            {others.halves[half][fragment][0][lane()], others.halves[half][fragment][1][lane()]});
 }
 
-__device__ inline void begin_halves() {}
-__device__ inline void commit_halves() {}
-__device__ inline void await_products(Products &) {}
+__device__ inline void fence_mma() {}
+__device__ inline void commit_mma() {}
+__device__ inline void await_mma(Accumulators &) {}
 
 #endif
 
-/* Replaces `sums`, once await_products has returned. The tensor core truncates, so it starts from zero in
+/* Replaces `sums`, once await_mma has returned. The tensor core truncates, so it starts from zero in
  * each chunk, and takes the small products first. */
-__device__ inline void start_products(Products &sums, const RowChunk &rows, const PanelChunk &others)
+__device__ inline void start_mma(Accumulators &sums, const ATile &rows, const BTile &others)
 {
-    begin_halves();
-    multiply_half<false>(sums, rows.steps[0].low, others, PanelChunk::HIGH);
-    multiply_half<true>(sums, rows.steps[1].low, others, PanelChunk::HIGH + 1);
-    for (int step = 0; step < CHUNK_STEPS; step++)
-        multiply_half<true>(sums, rows.steps[step].high, others, PanelChunk::LOW + step);
-    for (int step = 0; step < CHUNK_STEPS; step++)
-        multiply_half<true>(sums, rows.steps[step].high, others, PanelChunk::HIGH + step);
-    commit_halves();
+    fence_mma();
+    mma_half<false>(sums, rows.steps[0].low, others, BTile::HIGH);
+    mma_half<true>(sums, rows.steps[1].low, others, BTile::HIGH + 1);
+    for (int step = 0; step < K_STEPS; step++)
+        mma_half<true>(sums, rows.steps[step].high, others, BTile::LOW + step);
+    for (int step = 0; step < K_STEPS; step++)
+        mma_half<true>(sums, rows.steps[step].high, others, BTile::HIGH + step);
+    commit_mma();
 }
 
 /* Starts each row's totals from a panel's norms. */
-__device__ inline void start_from(Products &totals, const float *norms)
+__device__ inline void start_from(Accumulators &totals, const float *norms)
 {
 #pragma unroll
-    for (int tile = 0; tile < PANEL_TILES; tile++) {
-        const float2 own =
-            __ldg(reinterpret_cast<const float2 *>(norms) + lane() % 4 + tile * TILE_CENTROIDS / 2);
-        for (int i = 0; i < 4; i++) totals[tile][i] = i % 2 ? own.y : own.x;
+    for (int fragment = 0; fragment < N_FRAGMENTS; fragment++) {
+        const float2 own = __ldg(reinterpret_cast<const float2 *>(norms) + lane() % 4 + fragment * MMA_N / 2);
+        for (int i = 0; i < 4; i++) totals[fragment][i] = i % 2 ? own.y : own.x;
     }
 }
 
 /* A chunk of one warp's rows in memory, each lane's part in 16-byte pieces. */
-struct StoredRows {
-    Operand halves[CHUNK_STEPS][2][WARP];
+struct StoredATile {
+    AFragment halves[K_STEPS][2][WARP];
 
-    __device__ void put(const RowChunk &rows)
+    __device__ void put(const ATile &rows)
     {
-        for (int step = 0; step < CHUNK_STEPS; step++) {
+        for (int step = 0; step < K_STEPS; step++) {
             halves[step][0][lane()] = rows.steps[step].high;
             halves[step][1][lane()] = rows.steps[step].low;
         }
     }
 
-    __device__ RowChunk get() const
+    __device__ ATile get() const
     {
-        RowChunk rows;
-        for (int step = 0; step < CHUNK_STEPS; step++)
+        ATile rows;
+        for (int step = 0; step < K_STEPS; step++)
             rows.steps[step] = {halves[step][0][lane()], halves[step][1][lane()]};
         return rows;
     }
 
     /* From global memory, and not into the L1 cache. */
-    __device__ RowChunk get_past_cache() const
+    __device__ ATile get_uncached() const
     {
-        uint4 words[2 * CHUNK_STEPS];
-        for (int i = 0; i < 2 * CHUNK_STEPS; i++)
+        uint4 words[2 * K_STEPS];
+        for (int i = 0; i < 2 * K_STEPS; i++)
             words[i] = __ldcg(reinterpret_cast<const uint4 *>(halves[i / 2][i % 2] + lane()));
-        RowChunk rows;
+        ATile rows;
         memcpy(&rows, words, sizeof rows);
         return rows;
     }

@@ -11,11 +11,11 @@
 namespace kl {
 namespace {
 
-constexpr int PANEL = 128, PANEL_WORDS = PANEL / 16 * WARP; /* of 16 bytes, in a step */
-constexpr int TILE_ROWS = PANEL, TILE_COLUMNS = 2 * PANEL, WARP_SIDE = 64, FRAGMENTS = WARP_SIDE / 16;
+constexpr int SLAB_ROWS = 128, SLAB_WORDS = SLAB_ROWS / 16 * WARP; /* of 16 bytes, in a step */
+constexpr int BLOCK_M = SLAB_ROWS, BLOCK_N = 2 * SLAB_ROWS, WARP_SIDE = 64, FRAGMENTS = WARP_SIDE / 16;
 constexpr int THREADS = 256, STAGES = 4, TILES_A_BLOCK = 8;
-constexpr int STAGE_WORDS = 3 * PANEL_WORDS;
-static_assert(THREADS == PANEL_WORDS && TILE_COLUMNS == KL_PACKED_ROWS && STEP_COLUMNS == KL_STRANDS);
+constexpr int STAGE_WORDS = 3 * SLAB_WORDS;
+static_assert(THREADS == SLAB_WORDS && BLOCK_N == KL_PACKED_ROWS && MMA_K == KL_PARTIALS);
 
 /* A unit row's length when packed, which keeps its small elements clear of float16's subnormals. */
 constexpr double UNIT = 1024;
@@ -24,32 +24,32 @@ struct alignas(16) Fragment {
     uint32_t upper[2], lower[2];
 };
 
-__host__ __device__ inline int steps_in(const kl_directions &rows)
+__host__ __device__ inline int steps_in(const kl_cosine_operand &rows)
 {
-    return int(kl_divide_up(rows.columns, STEP_COLUMNS));
+    return int(kl_divide_up(rows.columns, MMA_K));
 }
 
 template <kl_dtype DTYPE>
-__global__ void prepare_rows(kl_directions rows)
+__global__ void prepare_rows(kl_cosine_operand rows)
 {
-    int64_t row = grid_thread() / KL_STRANDS;
+    int64_t row = grid_thread() / KL_PARTIALS;
     if (row >= rows.count) return;
-    const void *data = kl_direction(&rows, row);
+    const void *data = kl_operand_row(&rows, row);
     double scale = 1;
     if (DTYPE == KL_FLOAT64) {
         double largest = 0;
-        for (int64_t j = strand(); j < rows.columns; j += KL_STRANDS)
+        for (int64_t j = partial(); j < rows.columns; j += KL_PARTIALS)
             largest = fmax(largest, fabs(kl_scaled(DTYPE, data, j, 1)));
-        scale = kl_scale_for(across_strands(largest, [](double x, double y) { return fmax(x, y); }));
+        scale = kl_scale_for(across_partials(largest, [](double x, double y) { return fmax(x, y); }));
     }
-    double length = sqrt(strands_dot<DTYPE>(data, scale, data, scale, rows.columns));
-    if (strand() == 0) rows.lengths[row] = {scale, length};
+    double length = sqrt(canonical_dot<DTYPE>(data, scale, data, scale, rows.columns));
+    if (partial() == 0) rows.lengths[row] = {scale, length};
     if (!rows.packed || !(length > 0) || isinf(length)) return;
 
-    int64_t word =
-        row / PANEL * steps_in(rows) * PANEL_WORDS + row % PANEL / 16 * WARP + row % 8 * 4 + strand() / 4;
-    __half *packed = static_cast<__half *>(rows.packed) + word * 8 + row % 16 / 8 * 4 + strand() % 4;
-    for (int64_t j = strand(); j < rows.columns; j += KL_STRANDS, packed += PANEL_WORDS * 8)
+    int64_t word = row / SLAB_ROWS * steps_in(rows) * SLAB_WORDS + row % SLAB_ROWS / 16 * WARP + row % 8 * 4 +
+                   partial() / 4;
+    __half *packed = static_cast<__half *>(rows.packed) + word * 8 + row % 16 / 8 * 4 + partial() % 4;
+    for (int64_t j = partial(); j < rows.columns; j += KL_PARTIALS, packed += SLAB_WORDS * 8)
         *packed = __double2half(kl_scaled(DTYPE, data, j, scale) * (UNIT / length));
 }
 
@@ -66,37 +66,39 @@ __device__ inline void multiply_step(Sums &sums, const Fragment *rows, const Fra
         Fragment down = rows[i * WARP];
 #pragma unroll
         for (int j = 0; j < FRAGMENTS; j++) {
-            multiply_add(sums[i][2 * j], operand_of(down.upper, down.lower), across[j].upper);
-            multiply_add(sums[i][2 * j + 1], operand_of(down.upper, down.lower), across[j].lower);
+            mma(sums[i][2 * j], a_fragment(down.upper, down.lower), across[j].upper);
+            mma(sums[i][2 * j + 1], a_fragment(down.upper, down.lower), across[j].lower);
         }
     }
 }
 
-__device__ __noinline__ void put_marks(const kl_screen_pass &pass, int64_t row, int64_t column,
-                                       uint32_t marks)
+__device__ __noinline__ void set_bits(const kl_cosine_filter_pass &pass, int64_t row, int64_t column,
+                                      uint32_t bitmap)
 {
-    const kl_window &window = pass.window;
-    marks &= kl_window_mask(&window, row, column);
-    if (!marks) return;
-    int64_t place = row - window.first_row;
-    atomicOr(&pass.marks[place * kl_mark_words(window.columns) + (column - window.first_column) / 32], marks);
-    atomicAdd(&pass.counts[place], __popc(marks));
+    const kl_pair_range &range = pass.range;
+    bitmap &= kl_range_mask(&range, row, column);
+    if (!bitmap) return;
+    int64_t place = row - range.first_row;
+    atomicOr(&pass.bitmap[place * kl_bitmap_words(range.columns) + (column - range.first_column) / 32],
+             bitmap);
+    atomicAdd(&pass.counts[place], __popc(bitmap));
 }
 
 /* Nearly every word of marks is empty, so only the others are written. */
-__device__ inline void mark(const kl_screen_pass &pass, const Sums &sums, const float (&bars)[2 * FRAGMENTS],
-                            int64_t row, int64_t column)
+__device__ inline void threshold_epilogue(const kl_cosine_filter_pass &pass, const Sums &sums,
+                                          const float (&thresholds)[2 * FRAGMENTS], int64_t row,
+                                          int64_t column)
 {
 #pragma unroll
     for (int i = 0; i < 2 * FRAGMENTS; i++) {
 #pragma unroll
         for (int word = 0; word < WARP_SIDE / 32; word++) {
-            uint32_t marks = 0;
+            uint32_t bitmap = 0;
 #pragma unroll
             for (int j = 0; j < 8; j++)
-                if (sums[i / 2][4 * word + j / 2][i % 2 * 2 + j % 2] >= bars[i])
-                    marks |= 1U << (j / 2 * 8 + j % 2);
-            if (marks) put_marks(pass, row + 8 * i, column + 32 * word, marks << lane() % 4 * 2);
+                if (sums[i / 2][4 * word + j / 2][i % 2 * 2 + j % 2] >= thresholds[i])
+                    bitmap |= 1U << (j / 2 * 8 + j % 2);
+            if (bitmap) set_bits(pass, row + 8 * i, column + 32 * word, bitmap << lane() % 4 * 2);
         }
     }
 }
@@ -105,44 +107,44 @@ __device__ inline void mark(const kl_screen_pass &pass, const Sums &sums, const 
  * ahead from one tile into the next. Neighbouring blocks take the same columns, and find them in the cache.
  */
 __global__ void __launch_bounds__(THREADS)
-    screen_tiles(const __grid_constant__ kl_screen_pass pass, int panels, double margin)
+    filter_kernel(const __grid_constant__ kl_cosine_filter_pass pass, int slabs, double margin)
 {
     extern __shared__ Fragment stages[];
-    const kl_window &window = pass.window;
-    int64_t panel = window.first_row / PANEL + blockIdx.x % panels;
-    int64_t first_column = window.first_column + int64_t{blockIdx.x} / panels * TILES_A_BLOCK * TILE_COLUMNS;
-    int64_t end = window.first_column + window.columns;
-    if (window.below_diagonal) end = KL_MIN(end, (panel + 1) * PANEL);
+    const kl_pair_range &range = pass.range;
+    int64_t slab = range.first_row / SLAB_ROWS + blockIdx.x % slabs;
+    int64_t first_column = range.first_column + int64_t{blockIdx.x} / slabs * TILES_A_BLOCK * BLOCK_N;
+    int64_t end = range.first_column + range.columns;
+    if (range.below_diagonal) end = KL_MIN(end, (slab + 1) * SLAB_ROWS);
     if (first_column >= end) return;
-    int tiles = int(KL_MIN(kl_divide_up(end - first_column, TILE_COLUMNS), TILES_A_BLOCK));
-    int steps = steps_in(window.a), warp = int(threadIdx.x) / WARP, down = warp % 2, across = warp / 2;
+    int tiles = int(KL_MIN(kl_divide_up(end - first_column, BLOCK_N), TILES_A_BLOCK));
+    int steps = steps_in(range.a), warp = int(threadIdx.x) / WARP, down = warp % 2, across = warp / 2;
 
     const Fragment *rows =
-        static_cast<const Fragment *>(window.a.packed) + panel * steps * PANEL_WORDS + threadIdx.x;
-    const Fragment *columns = static_cast<const Fragment *>(window.b.packed) +
-                              first_column / PANEL * steps * PANEL_WORDS + threadIdx.x;
+        static_cast<const Fragment *>(range.a.packed) + slab * steps * SLAB_WORDS + threadIdx.x;
+    const Fragment *columns = static_cast<const Fragment *>(range.b.packed) +
+                              first_column / SLAB_ROWS * steps * SLAB_WORDS + threadIdx.x;
     int copied = 0, copy_step = 0;
     auto copy_next = [&] {
         if (copied < tiles * steps) {
             Fragment *to = stages + copied++ % STAGES * STAGE_WORDS + threadIdx.x;
-            __pipeline_memcpy_async(to, rows + copy_step * PANEL_WORDS, sizeof *to);
-            __pipeline_memcpy_async(to + PANEL_WORDS, columns + copy_step * PANEL_WORDS, sizeof *to);
-            __pipeline_memcpy_async(to + 2 * PANEL_WORDS, columns + (steps + copy_step) * PANEL_WORDS,
+            __pipeline_memcpy_async(to, rows + copy_step * SLAB_WORDS, sizeof *to);
+            __pipeline_memcpy_async(to + SLAB_WORDS, columns + copy_step * SLAB_WORDS, sizeof *to);
+            __pipeline_memcpy_async(to + 2 * SLAB_WORDS, columns + (steps + copy_step) * SLAB_WORDS,
                                     sizeof *to);
             if (++copy_step == steps) {
                 copy_step = 0;
-                columns += 2 * steps * PANEL_WORDS;
+                columns += 2 * steps * SLAB_WORDS;
             }
         }
         __pipeline_commit();
     };
     for (int stage = 0; stage < STAGES - 1; stage++) copy_next();
 
-    int64_t row = panel * TILE_ROWS + down * WARP_SIDE + lane() / 4;
-    float bars[2 * FRAGMENTS];
+    int64_t row = slab * BLOCK_M + down * WARP_SIDE + lane() / 4;
+    float thresholds[2 * FRAGMENTS];
 #pragma unroll
     for (int i = 0; i < 2 * FRAGMENTS; i++)
-        bars[i] = __double2float_rd((kl_bar_of(&pass, row + 8 * i) - margin) * UNIT * UNIT);
+        thresholds[i] = __double2float_rd((kl_threshold_of(&pass, row + 8 * i) - margin) * UNIT * UNIT);
 
     for (int tile = 0, done = 0; tile < tiles; tile++) {
         Sums sums = {};
@@ -151,16 +153,16 @@ __global__ void __launch_bounds__(THREADS)
             __syncthreads();
             const Fragment *stage = stages + done % STAGES * STAGE_WORDS + lane();
             multiply_step(sums, stage + down * FRAGMENTS * WARP,
-                          stage + PANEL_WORDS + across * FRAGMENTS * WARP);
+                          stage + SLAB_WORDS + across * FRAGMENTS * WARP);
             copy_next();
         }
-        mark(pass, sums, bars, row, first_column + tile * TILE_COLUMNS + across * WARP_SIDE);
+        threshold_epilogue(pass, sums, thresholds, row, first_column + tile * BLOCK_N + across * WARP_SIDE);
     }
 }
 
 } // namespace
 
-void directions(kl_device *device, const kl_directions *rows)
+void pack_unit_rows(kl_device *device, const kl_cosine_operand *rows)
 {
     if (rows->packed) fill(device, rows->packed, 0, kl_packed_bytes(rows->count, rows->columns));
     launch(device,
@@ -169,18 +171,18 @@ void directions(kl_device *device, const kl_directions *rows)
            rows->dtype == KL_FLOAT32 ? prepare_rows<KL_FLOAT32> : prepare_rows<KL_FLOAT64>, *rows);
 }
 
-void screen(kl_device *device, const kl_screen_pass *pass)
+void cosine_filter(kl_device *device, const kl_cosine_filter_pass *pass)
 {
-    const kl_window &window = pass->window;
-    int64_t panels = kl_divide_up(window.first_row + window.rows, PANEL) - window.first_row / PANEL;
+    const kl_pair_range &range = pass->range;
+    int64_t slabs = kl_divide_up(range.first_row + range.rows, SLAB_ROWS) - range.first_row / SLAB_ROWS;
 
     /* Each operand is rounded to 11 bits, and each step's sum is cut short as tensor.cuh says. */
-    double margin = 1e-3 + steps_in(window.a) * STEP_ERROR * 0x1p-24;
+    double margin = 1e-3 + steps_in(range.a) * MMA_ERROR * 0x1p-24;
     launch(device,
-           {"screen", (window.rows + window.columns) * window.a.columns * 2,
-            panels * kl_divide_up(window.columns, TILES_A_BLOCK * TILE_COLUMNS), THREADS,
+           {"screen", (range.rows + range.columns) * range.a.columns * 2,
+            slabs * kl_divide_up(range.columns, TILES_A_BLOCK * BLOCK_N), THREADS,
             STAGES * STAGE_WORDS * sizeof(Fragment)},
-           screen_tiles, *pass, int(panels), margin);
+           filter_kernel, *pass, int(slabs), margin);
 }
 
 } // namespace kl

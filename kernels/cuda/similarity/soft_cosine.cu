@@ -9,50 +9,50 @@ namespace {
 constexpr int THREADS = 256, WARPS = THREADS / WARP;
 static_assert(KL_QUERY_GROUP == WARP);
 
-__global__ void count_links(kl_links pairs)
+__global__ void count_entries(kl_coo_matrix pairs)
 {
     if (grid_thread() >= pairs.count) return;
-    kl_link link = pairs.links[grid_thread()];
-    atomicAdd(&pairs.row_starts[link.row + 1], 1);
-    atomicAdd(&pairs.column_starts[link.column], 1);
+    kl_coo_entry entry = pairs.entries[grid_thread()];
+    atomicAdd(&pairs.row_starts[entry.row + 1], 1);
+    atomicAdd(&pairs.column_starts[entry.column], 1);
 }
 
 /* Each column's end counts down to its start. */
-__global__ void place_links(kl_links pairs)
+__global__ void place_entries(kl_coo_matrix pairs)
 {
     int64_t i = grid_thread();
     if (i < pairs.count)
-        pairs.by_column[atomicSub(&pairs.column_starts[pairs.links[i].column], 1) - 1] = int32_t(i);
+        pairs.by_column[atomicSub(&pairs.column_starts[pairs.entries[i].column], 1) - 1] = int32_t(i);
 }
 
 /* A warp to a bag, and a lane to a term. */
-__global__ void find_units(kl_units_pass pass)
+__global__ void inverse_norms_kernel(kl_inverse_norms_pass pass)
 {
-    int64_t bag = pass.first + grid_thread() / WARP;
-    if (bag >= pass.first + pass.count) return;
-    const int32_t *terms = pass.bags.terms + pass.bags.starts[bag];
-    const double *weights = pass.bags.weights + pass.bags.starts[bag];
-    int32_t length = int32_t(pass.bags.starts[bag + 1] - pass.bags.starts[bag]);
+    int64_t row = pass.first + grid_thread() / WARP;
+    if (row >= pass.first + pass.count) return;
+    const int32_t *terms = pass.csr.terms + pass.csr.starts[row];
+    const double *weights = pass.csr.weights + pass.csr.starts[row];
+    int32_t length = int32_t(pass.csr.starts[row + 1] - pass.csr.starts[row]);
     double product = 0;
     for (int32_t first = 0; first < length; first += WARP) {
         int32_t i = first + lane(), count;
         double share = 0;
         if (i < length) {
-            const kl_link *below = kl_links_below(&pass.matrix, terms[i], &count);
-            share = kl_own_share(weights[i], kl_shared_sum(below, count, terms, weights, i));
+            const kl_coo_entry *below = kl_lower_entries(&pass.matrix, terms[i], &count);
+            share = kl_self_product_term(weights[i], kl_sparse_dot(below, count, terms, weights, i));
         }
         for (int from = 0; from < WARP; from++) product += __shfl_sync(WHOLE_WARP, share, from);
     }
-    if (lane() == 0) pass.units[bag] = kl_unit_for(product);
+    if (lane() == 0) pass.inverse_norms[row] = kl_inverse_root(product);
 }
 
 /* A block to a query. spread: [group][term][query of the group]. */
-__global__ void spread_queries(kl_products_pass pass, double *spread)
+__global__ void expand_queries(kl_soft_cosine_pass pass, double *expanded)
 {
     const int64_t *starts = pass.queries.starts + pass.first_row + blockIdx.x;
-    spread += int64_t{blockIdx.x} / WARP * WARP * pass.matrix.own.terms + blockIdx.x % WARP;
+    expanded += int64_t{blockIdx.x} / WARP * WARP * pass.matrix.own.terms + blockIdx.x % WARP;
     for (int64_t at = starts[0]; at < starts[1]; at++) {
-        kl_spread_term(&pass.matrix, pass.queries.terms[at], pass.queries.weights[at], spread, WARP,
+        kl_expand_term(&pass.matrix, pass.queries.terms[at], pass.queries.weights[at], expanded, WARP,
                        int(threadIdx.x), THREADS);
         __syncthreads();
     }
@@ -60,29 +60,29 @@ __global__ void spread_queries(kl_products_pass pass, double *spread)
 
 /* A block scores 32 documents against a group of queries, a lane to a query, and turns the square in shared
  * memory to write it by rows. The blocks of one group run together, which keeps its spread in the cache. */
-__global__ void __launch_bounds__(THREADS) score_documents(kl_products_pass pass, const double *spread)
+__global__ void __launch_bounds__(THREADS) score_documents(kl_soft_cosine_pass pass, const double *expanded)
 {
     __shared__ double raw[WARP][WARP + 1];
-    const kl_bags &bags = pass.documents;
-    int64_t across = kl_divide_up(bags.count, WARP), first = blockIdx.x % across * WARP,
+    const kl_csr &csr = pass.documents;
+    int64_t across = kl_divide_up(csr.count, WARP), first = blockIdx.x % across * WARP,
             row = blockIdx.x / across * WARP;
     int warp = int(threadIdx.x) / WARP;
-    spread += row * pass.matrix.own.terms + lane();
-    for (int i = warp; i < KL_MIN(WARP, bags.count - first); i += WARPS) {
-        const int32_t *terms = bags.terms + bags.starts[first + i];
-        const double *weights = bags.weights + bags.starts[first + i];
-        int length = int(bags.starts[first + i + 1] - bags.starts[first + i]);
+    expanded += row * pass.matrix.own.terms + lane();
+    for (int i = warp; i < KL_MIN(WARP, csr.count - first); i += WARPS) {
+        const int32_t *terms = csr.terms + csr.starts[first + i];
+        const double *weights = csr.weights + csr.starts[first + i];
+        int length = int(csr.starts[first + i + 1] - csr.starts[first + i]);
         double sum = 0;
 #pragma unroll 8
         for (int at = 0; at < length; at++)
-            sum = fma(__ldg(spread + int64_t{terms[at]} * WARP), weights[at], sum);
+            sum = fma(__ldg(expanded + int64_t{terms[at]} * WARP), weights[at], sum);
         raw[lane()][i] = sum;
     }
     __syncthreads();
     int64_t document = first + lane();
     uint32_t clipped = 0;
-    for (int i = warp; document < bags.count && i < KL_MIN(WARP, pass.rows - row); i += WARPS)
-        pass.scores[(row + i) * bags.count + document] =
+    for (int i = warp; document < csr.count && i < KL_MIN(WARP, pass.rows - row); i += WARPS)
+        pass.scores[(row + i) * csr.count + document] =
             kl_score_of(&pass, raw[i][lane()], pass.first_row + row + i, document, &clipped);
     uint64_t all = across_warp(uint64_t{clipped}, [](uint64_t x, uint64_t y) { return x + y; });
     if (lane() == 0) add_to(pass.clipped, all);
@@ -90,38 +90,38 @@ __global__ void __launch_bounds__(THREADS) score_documents(kl_products_pass pass
 
 } // namespace
 
-void index_links(kl_device *device, const kl_links *pairs)
+void index_coo(kl_device *device, const kl_coo_matrix *pairs)
 {
     cudaStream_t stream = gpu_of(device).stream;
     int64_t bytes = (int64_t{pairs->terms} + 1) * 4;
-    Launch shape = {"index", pairs->count * int64_t{sizeof(kl_link)}, kl_divide_up(pairs->count, THREADS),
-                    THREADS};
+    Launch shape = {"index", pairs->count * int64_t{sizeof(kl_coo_entry)},
+                    kl_divide_up(pairs->count, THREADS), THREADS};
     fill(device, pairs->row_starts, 0, bytes);
     fill(device, pairs->column_starts, 0, bytes);
-    launch(device, shape, count_links, *pairs);
+    launch(device, shape, count_entries, *pairs);
     for (int32_t *starts : {pairs->row_starts, pairs->column_starts})
         run_cub(device, "index", bytes, [&](void *working, size_t &size) {
             return cub::DeviceScan::InclusiveSum(working, size, starts, starts, pairs->terms + 1, stream);
         });
-    launch(device, shape, place_links, *pairs);
+    launch(device, shape, place_entries, *pairs);
 }
 
-void units(kl_device *device, const kl_units_pass *pass)
+void inverse_norms(kl_device *device, const kl_inverse_norms_pass *pass)
 {
-    launch(device, {"units", 0, kl_divide_up(pass->count, WARPS), THREADS}, find_units, *pass);
+    launch(device, {"units", 0, kl_divide_up(pass->count, WARPS), THREADS}, inverse_norms_kernel, *pass);
 }
 
-void products(kl_device *device, const kl_products_pass *pass)
+void soft_cosines(kl_device *device, const kl_soft_cosine_pass *pass)
 {
     int64_t groups = kl_divide_up(pass->rows, WARP), size = groups * WARP * pass->matrix.own.terms;
     Scratch scratch(device);
-    double *spread = scratch.take<double>(size);
-    fill(device, spread, 0, size * 8);
-    launch(device, {"spread", size * 8, pass->rows, THREADS}, spread_queries, *pass, spread);
+    double *expanded = scratch.take<double>(size);
+    fill(device, expanded, 0, size * 8);
+    launch(device, {"spread", size * 8, pass->rows, THREADS}, expand_queries, *pass, expanded);
     launch(device,
            {"products", pass->rows * pass->documents.count * 8,
             groups * kl_divide_up(pass->documents.count, WARP), THREADS},
-           score_documents, *pass, spread);
+           score_documents, *pass, expanded);
 }
 
 } // namespace kl

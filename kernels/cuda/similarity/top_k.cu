@@ -20,19 +20,19 @@ __device__ int64_t leading(const kl_match *list, int64_t length, Test test)
     return low;
 }
 
-__device__ void merge(kl_match *best, int64_t top, kl_match offer, bool offered, int count)
+__device__ void merge(kl_match *best, int64_t top, kl_match match, bool entering, int count)
 {
-    __shared__ kl_match offers[THREADS], sorted[THREADS];
+    __shared__ kl_match matches[THREADS], sorted[THREADS];
     __shared__ int gathered;
     if (threadIdx.x == 0) gathered = 0;
     __syncthreads();
-    if (offered) offers[atomicAdd(&gathered, 1)] = offer;
+    if (entering) matches[atomicAdd(&gathered, 1)] = match;
     __syncthreads();
     int64_t place = 0;
-    if (offered) {
-        for (int i = 0; i < count; i++) place += kl_beats(offers[i], offer);
-        sorted[place] = offer;
-        place += leading(best, top, [&](kl_match held) { return !kl_beats(offer, held); });
+    if (entering) {
+        for (int i = 0; i < count; i++) place += kl_beats(matches[i], match);
+        sorted[place] = match;
+        place += leading(best, top, [&](kl_match held) { return !kl_beats(match, held); });
     }
     __syncthreads();
 
@@ -44,32 +44,32 @@ __device__ void merge(kl_match *best, int64_t top, kl_match offer, bool offered,
         __syncthreads();
         if (moved > i && moved < top) best[moved] = held;
     }
-    if (offered && place < top) best[place] = offer;
+    if (entering && place < top) best[place] = match;
     __syncthreads();
 }
 
-__global__ void __launch_bounds__(THREADS) rank_rows(kl_rank_pass pass)
+__global__ void __launch_bounds__(THREADS) top_k_kernel(kl_top_k_pass pass)
 {
-    int64_t row = pass.first_row + blockIdx.x, first = kl_first_offer(&pass, row),
-            end = kl_first_offer(&pass, row + 1);
+    int64_t row = pass.first_row + blockIdx.x, first = kl_first_score(&pass, row),
+            end = kl_first_score(&pass, row + 1);
     kl_match *best = pass.best + row * pass.top, last = best[pass.top - 1];
     for (int64_t round = first; round < end; round += THREADS) {
-        kl_match offer = {};
-        bool offered =
-            round + threadIdx.x < end && kl_is_offered(&pass, row, first, round + threadIdx.x, last, &offer);
-        int count = __syncthreads_count(offered);
+        kl_match match = {};
+        bool entering = round + threadIdx.x < end &&
+                        kl_enters_top_k(&pass, row, first, round + threadIdx.x, last, &match);
+        int count = __syncthreads_count(entering);
         if (count == 0) continue;
-        merge(best, pass.top, offer, offered, count);
+        merge(best, pass.top, match, entering, count);
         last = best[pass.top - 1];
     }
 }
 
 } // namespace
 
-void rank(kl_device *device, const kl_rank_pass *pass)
+void top_k(kl_device *device, const kl_top_k_pass *pass)
 {
     launch(device, {"rank", pass->count * (pass->scores ? pass->rows * 8 : 16), pass->rows, THREADS},
-           rank_rows, *pass);
+           top_k_kernel, *pass);
 }
 
 } // namespace kl
