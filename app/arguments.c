@@ -71,7 +71,7 @@ static exit_status refuse(const char *message)
 
 static exit_status refuse_unknown(const char *typed)
 {
-    kl_words name = formatted("%.*s", (int)strcspn(typed, "="), typed);
+    kl_small_string name = formatted("%.*s", (int)strcspn(typed, "="), typed);
     kl_suggestion nearest = {.misspelt = name.text};
     for (const struct option *known = long_options; known->name; known++)
         kl_consider(&nearest, formatted("--%s", known->name).text);
@@ -89,8 +89,8 @@ static exit_status take_setting(session *into, const char *name, char *text)
     if (parse_option(&(kl_arena){.job = &job}, form, (word){text, NULL}, &value) != KL_OK)
         return refuse(formatted("--%s", job.message).text);
     if (form->type == OPTION_DEVICE) into->context.settings.device = value.device;
-    else if (form->type == OPTION_WHOLE) into->context.settings.threads = (int)value.whole;
-    else into->format = (output_format)value.whole;
+    else if (form->type == OPTION_INTEGER) into->context.settings.threads = (int)value.integer;
+    else into->format = (output_format)value.integer;
     return EXIT_DONE;
 }
 

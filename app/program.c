@@ -53,12 +53,12 @@ static exit_status check_unused_gpu(const session *in)
 
 static exit_status run(session *in, const arguments *asked)
 {
-    bool has_terminal = isatty(STDIN_FILENO) && in->context.group.size == 1,
+    bool has_terminal = isatty(STDIN_FILENO) && in->context.ranks.size == 1,
          has_script = asked->script_count > 0 || asked->demo;
     bool prompts = asked->interactive ||
                    (has_terminal && asked->script_count == 0 && (!asked->demo || isatty(STDOUT_FILENO)));
     progress_line progress;
-    fit_console(&in->console, in->context.group.least != NULL);
+    fit_console(&in->console, in->context.ranks.allreduce_min != NULL);
     in->expects_compute = prompts;
     if (getenv("KLOUPE_BLOCK_ROWS"))
         in->context.settings.block_rows = labs(strtol(getenv("KLOUPE_BLOCK_ROWS"), NULL, 10));
@@ -79,20 +79,20 @@ static exit_status run(session *in, const arguments *asked)
 }
 
 /* The ranks on a machine share its cores, unless mpirun has given each its own. */
-static void join(kl_context *context, const kl_group *group)
+static void join(kl_context *context, const kl_communicator *ranks)
 {
-    int share = KL_MAX(1, (int)sysconf(_SC_NPROCESSORS_ONLN) / group->local_size);
-    context->group = *group;
+    int share = KL_MAX(1, (int)sysconf(_SC_NPROCESSORS_ONLN) / ranks->local_size);
+    context->ranks = *ranks;
     if (!getenv("OMP_NUM_THREADS")) context->settings.threads = KL_MIN(context->settings.threads, share);
 }
 
-exit_status run_program(int count, char **words, const kl_group *group)
+exit_status run_program(int count, char **words, const kl_communicator *ranks)
 {
     setlocale(LC_CTYPE, ""); /* and no more, so that numbers read and print the same everywhere */
     session own;
     arguments asked;
     session_open(&own, &interrupted);
-    if (group) join(&own.context, group);
+    if (ranks) join(&own.context, ranks);
     exit_status status = parse_arguments(count, words, &own, &asked);
     if (status == EXIT_DONE && !asked.answered) status = run(&own, &asked);
     arguments_free(&asked, &own);

@@ -3,5 +3,5 @@
 
 #include "app/shell/session.h"
 
-/* `group` NULL runs alone, and may open a prompt. */
-exit_status run_program(int count, char **words, const kl_group *group);
+/* `ranks` NULL runs alone, and may open a prompt. */
+exit_status run_program(int count, char **words, const kl_communicator *ranks);

@@ -13,7 +13,7 @@ static exit_status load_file(session *in, const char *path)
     bool made = add_word(&load, "load", TYPED) && add_word(&load, path, EXPANDED);
     int used;
     bool is_command = find_command(path, NULL, &used) && access(path, F_OK) != 0;
-    kl_words advice =
+    kl_small_string advice =
         formatted("%s is a command, not a file. Give commands after -c: kloupe -c '%s ...'", path, path);
     const char *fault = !made ? "not enough memory" : is_command ? advice.text : NULL;
     exit_status status = run_statement(in, &load, (script_place){.file = "kloupe"}, fault);

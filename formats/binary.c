@@ -19,14 +19,14 @@ typedef struct {
 int64_t kl_layout_columns(const kl_layout *layout)
 {
     int64_t columns = 1;
-    for (int i = 1; i < layout->rank; i++) columns *= layout->shape[i];
+    for (int i = 1; i < layout->ndim; i++) columns *= layout->shape[i];
     return columns;
 }
 
 double kl_stored_bytes(const kl_layout *layout)
 {
     double bytes = layout->encoding.size;
-    for (int i = 0; i < layout->rank; i++) bytes *= (double)layout->shape[i];
+    for (int i = 0; i < layout->ndim; i++) bytes *= (double)layout->shape[i];
     return bytes;
 }
 
@@ -49,7 +49,7 @@ static void decode_tiles(void *state, int64_t first, int64_t end)
 static int64_t column_in_file(const kl_layout *layout, int64_t column)
 {
     int64_t place = 0;
-    for (int i = layout->rank - 1; i >= 1; column /= layout->shape[i--])
+    for (int i = layout->ndim - 1; i >= 1; column /= layout->shape[i--])
         place = place * layout->shape[i] + column % layout->shape[i];
     return place;
 }
@@ -109,7 +109,7 @@ kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *la
         return kl_streamed(job, stream, input, limit, layout->column_major ? band_of(layout) : 1);
     }
     kl_value *array =
-        kl_first_rows(job, kl_decoded_dtype(&layout->encoding), layout->rank, layout->shape, limit);
+        kl_first_rows(job, kl_decoded_dtype(&layout->encoding), layout->ndim, layout->shape, limit);
     if (array) kl_read_binary_rows(job, input, layout, 0, kl_rows(array), array->data);
     return kl_delivered(job, array);
 }

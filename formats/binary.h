@@ -39,8 +39,8 @@ void kl_decode(void *to, const void *from, int64_t stride, int64_t count, const 
 
 typedef struct {
     kl_encoding encoding;
-    int rank;
-    int64_t shape[KL_MOST_DIMENSIONS], offset;
+    int ndim;
+    int64_t shape[KL_MAX_DIMENSIONS], offset;
     bool column_major;
 } kl_layout;
 

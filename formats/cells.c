@@ -17,12 +17,12 @@ static bool is_padding(char c, char separator)
     return c == ' ' || (c == '\t' && separator != '\t');
 }
 
-kl_words kl_cell_excerpt(kl_text_cell cell)
+kl_small_string kl_cell_excerpt(kl_text_cell cell)
 {
     return kl_excerpt(cell.start, cell.end - cell.start);
 }
 
-kl_words kl_line_excerpt(const char *start)
+kl_small_string kl_line_excerpt(const char *start)
 {
     return kl_excerpt(start, (int64_t)strcspn(start, "\n"));
 }
@@ -177,13 +177,13 @@ static double value_of(const decimal_number *number, const char *start)
 
     /* Written without a decimal mark, it reads the same in any locale. No float64 needs more than 767 digits.
      */
-    enum { MOST_DIGITS = 800 };
-    char plain[MOST_DIGITS + 32];
+    enum { MAX_DIGITS = 800 };
+    char plain[MAX_DIGITS + 32];
     int length = 0;
     int64_t exponent = number->exponent;
     for (const char *at = start; at < number->digits_end; at++) {
         if (!is_digit(*at) || (length == 0 && *at == '0')) continue;
-        if (length < MOST_DIGITS) plain[length++] = *at;
+        if (length < MAX_DIGITS) plain[length++] = *at;
         else exponent++;
     }
     if (length == 0) return 0;

@@ -1,7 +1,7 @@
 /* Records and cells of delimited text, and the numbers in them. The text is as kl_read_text leaves it. */
 #pragma once
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 typedef struct {
     const char *start, *end; /* without spaces or quotes around it; a quote within is still doubled */
@@ -40,8 +40,8 @@ typedef struct {
 kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted);
 
 /* For messages: the start of a cell, and of the line from `start` on. */
-kl_words kl_cell_excerpt(kl_text_cell cell);
-kl_words kl_line_excerpt(const char *start);
+kl_small_string kl_cell_excerpt(kl_text_cell cell);
+kl_small_string kl_line_excerpt(const char *start);
 
 /* Whether the cell is one of the words, in any case. */
 bool kl_is_among(kl_text_cell cell, const char *const *words, int count);

@@ -61,7 +61,7 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
         kl_note(job,
                 "an apostrophe was put before text that a spreadsheet would run as a formula, in %s cells. "
                 "save's guard=no leaves it out",
-                kl_count_words(guarded).text);
+                kl_format_count(guarded).text);
     return job->status;
 }
 
@@ -85,7 +85,7 @@ kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl
     if (job->status == KL_OK && options.is_column && grid.column_count == 1)
         head_column(job, &grid, options.name);
     if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
-    if (value->rank > 2) kl_note(job, "CSV has two dimensions, so each row holds all the rest");
+    if (value->ndim > 2) kl_note(job, "CSV has two dimensions, so each row holds all the rest");
     kl_grid_free(&grid);
     return job->status;
 }

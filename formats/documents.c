@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
-#include "engine/core/words.h"
 #include "formats/json_lines.h"
 
 /* Frees the column, having added it to the table if it has any text. */
@@ -88,7 +88,8 @@ static kl_value *column_of(kl_job *job, const kl_value *table, const char *name,
     kl_value *column = kl_get(table, name);
     if (!column && !*end && position >= 0 && position < table->field_count)
         column = table->fields[position].value;
-    for (int i = 0; i < table->field_count; i++) kl_list_words(names, sizeof names, table->fields[i].name);
+    for (int i = 0; i < table->field_count; i++)
+        kl_append_to_list(names, sizeof names, table->fields[i].name);
     if (!column || !column->symbols)
         kl_fail(job, KL_INVALID, "%s has no column of text called %s. Its columns are: %s", path, name,
                 names);
@@ -113,7 +114,7 @@ static kl_value *table_of_file(kl_job *job, const kl_input *input, const kl_load
     const char *column = options->documents.column;
     kl_text_file text;
     kl_value *table = NULL;
-    kl_text_options wanted = {.least_lines = column ? 0 : options->limit};
+    kl_text_options wanted = {.min_lines = column ? 0 : options->limit};
     if (kl_read_text(job, input, wanted, &text) == KL_OK) {
         bool is_json = kl_is_json_lines(input, &text);
         if (is_json && column) table = kl_table_of_json_lines(job, input, &text, options->limit, column);
@@ -137,7 +138,7 @@ static void note_empty(kl_job *job, const kl_value *bags)
     }
     if (empty)
         kl_note(job, "%s document%s no terms, and will score 0; the first is row %ld",
-                kl_count_words(empty).text, empty == 1 ? " has" : "s have", first);
+                kl_format_count(empty).text, empty == 1 ? " has" : "s have", first);
 }
 
 kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_options *options,

@@ -1,5 +1,5 @@
 /* From stored numbers to native ones. */
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/binary.h"
 
 bool kl_is_native(const kl_encoding *encoding)

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "engine/core/memory.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/reader.h"
 
 enum { MISSING = UINT8_MAX };
@@ -83,7 +83,7 @@ static kl_value *sequences_of(kl_job *job, const kl_text_file *text, records *fo
         ((uint8_t *)sequences->data)[i] = codes[(uint8_t)text->bytes[i]];
     if (missing)
         kl_note(job, "symbols other than %s are missing: %s of them",
-                strlen(alphabet) == 4 ? alphabet : "letters", kl_count_words(missing).text);
+                strlen(alphabet) == 4 ? alphabet : "letters", kl_format_count(missing).text);
     found->starts[found->count] = found->length;
     kl_add_field(job, sequences, "starts", kl_vector_from(job, KL_INT64, found->count + 1, found->starts), 0);
     return sequences;

@@ -3,7 +3,7 @@
 
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/output.h"
 #include "formats/reader.h"
 
@@ -150,7 +150,7 @@ kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options,
 {
     double start = kl_now_ms();
     kl_input input;
-    if (strcmp(path, "-") == 0 && job->context->group.size > 1)
+    if (strcmp(path, "-") == 0 && job->context->ranks.size > 1)
         return kl_fail(job, KL_INVALID,
                        "only one rank gets the standard input. Name a file that all can read");
     kl_range_push("read");
@@ -158,7 +158,7 @@ kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options,
         input.may_stream = !input.copied;
         read_input(job, &input, options, out);
     }
-    if (job->status != KL_OK || !(*out)->supply)
+    if (job->status != KL_OK || !(*out)->lazy)
         kl_timeline_record(&job->timeline,
                            (kl_span){KL_READ, "read", start, kl_now_ms() - start, input.size, false});
     kl_input_close(&input);
@@ -172,7 +172,7 @@ static void list_by_reading(kl_job *job, const kl_input *input, kl_objects *obje
     if (read_input(job, input, &(kl_load_options){.format = KL_ANY_FORMAT}, &value) != KL_OK) return;
     for (int i = 0; i < (value->kind == KL_TABLE ? value->field_count : 1); i++) {
         const kl_value *array = value->kind == KL_TABLE ? value->fields[i].value : value;
-        kl_object object = {.rank = array->rank,
+        kl_object object = {.ndim = array->ndim,
                             .type = array->symbols ? "text" : kl_dtype_names[array->dtype]};
         memcpy(object.shape, array->shape, sizeof object.shape);
         kl_add_object(job, objects, value->kind == KL_TABLE ? value->fields[i].name : "/", object);
@@ -200,7 +200,7 @@ kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_option
     kl_writer *write = NULL;
     char known[100] = "";
     for (int i = 0; i < KL_LENGTH(writers); i++) {
-        kl_list_words(known, sizeof known, writers[i].extensions);
+        kl_append_to_list(known, sizeof known, writers[i].extensions);
         if (kl_has_extension(path, writers[i].extensions)) write = writers[i].write;
     }
     kl_output output;

@@ -18,7 +18,7 @@ typedef enum {
     KL_ANY_FORMAT = KL_FORMATS
 } kl_format;
 
-enum { KL_MOST_COLUMNS = 1 << 20 }; /* of a table in a file */
+enum { KL_MAX_COLUMNS = 1 << 20 }; /* of a table in a file */
 
 /* In kl_format's order, and then NULL. */
 extern const char *const kl_format_names[KL_FORMATS + 1];
@@ -26,8 +26,8 @@ extern const char *const kl_format_names[KL_FORMATS + 1];
 typedef struct {
     bool has_dtype;
     kl_dtype dtype;
-    int rank;                          /* 0: one dimension, as long as the file allows */
-    int64_t shape[KL_MOST_DIMENSIONS]; /* one side may be -1 */
+    int ndim;                         /* 0: one dimension, as long as the file allows */
+    int64_t shape[KL_MAX_DIMENSIONS]; /* one side may be -1 */
     bool column_major, big_endian;
     int64_t offset;
 } kl_raw_options;

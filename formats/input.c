@@ -123,9 +123,9 @@ void kl_input_in_memory(const char *path, const char *memory, int64_t size, kl_i
     if (memory) read_head(input);
 }
 
-kl_words kl_name_to_reopen(const kl_input *input)
+kl_small_string kl_name_to_reopen(const kl_input *input)
 {
-    kl_words name;
+    kl_small_string name;
     snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", input->descriptor);
     return name;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/core/job.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 typedef struct {
     const char *path;
@@ -24,7 +24,7 @@ void kl_input_close(kl_input *input);
 void kl_input_in_memory(const char *path, const char *memory, int64_t size, kl_input *input);
 
 /* A name for the open file, or the pipe's copy, for a library that takes only names. */
-kl_words kl_name_to_reopen(const kl_input *input);
+kl_small_string kl_name_to_reopen(const kl_input *input);
 
 /* Fails the job, after kl_peek has. */
 kl_status kl_fail_to_read(kl_job *job, const kl_input *input);
@@ -46,7 +46,7 @@ typedef struct {
 enum { KL_LONGEST_LINE = 64 << 20 };
 
 typedef struct {
-    int64_t least_lines;  /* if set, the lines after so many need not be read */
+    int64_t min_lines;    /* if set, the lines after so many need not be read */
     bool has_short_lines; /* one of over KL_LONGEST_LINE bytes is refused before the file is read */
     bool keeps_bytes;     /* what is not UTF-8 is left as it is */
 } kl_text_options;

@@ -37,7 +37,7 @@ static void write_element(kl_job *job, FILE *out, const kl_value *array, int64_t
 
 static void write_slice(kl_job *job, FILE *out, const kl_value *array, int dimension, int64_t *next)
 {
-    if (dimension == array->rank) {
+    if (dimension == array->ndim) {
         write_element(job, out, array, (*next)++);
         return;
     }

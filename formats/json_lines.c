@@ -3,8 +3,8 @@
 #include <jansson.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
-#include "engine/core/words.h"
 
 typedef struct {
     kl_job *job;
@@ -114,7 +114,7 @@ kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_te
             kl_fail(job, KL_FILE_ERROR,
                     "in %s, \"%s\" holds lists or objects, not text. Join each into one string", input->path,
                     wanted);
-        if (!column) kl_list_words(nested, sizeof nested, kl_text(keys, i));
+        if (!column) kl_append_to_list(nested, sizeof nested, kl_text(keys, i));
         kl_add_field(job, table, kl_text(keys, i), column, 0);
     }
     if (nested[0]) kl_note(job, "keys that hold lists or objects are left out: %s", nested);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
-#include "engine/core/words.h"
 #include "formats/binary.h"
 #include "formats/reader.h"
 #include "formats/sparse.h"
@@ -54,7 +54,7 @@ static kl_status check_size(kl_job *job, const kl_input *input)
     if (end > (double)input->size)
         kl_fail(job, KL_FILE_ERROR,
                 "%s is cut short: it should have %s bytes or more, and it has %s. Fetch or save it again",
-                input->path, kl_large_count_words(end).text, kl_count_words(input->size).text);
+                input->path, kl_format_large_count(end).text, kl_format_count(input->size).text);
     return job->status;
 }
 
@@ -126,12 +126,12 @@ static kl_object describe(matvar_t *variable)
                                           "int32",   "uint32",  "int64",  "uint64", "function", "object"};
     unsigned class = variable->class_type;
     kl_object object = {.type = variable->isComplex ? "complex" : classes[KL_MIN(class, MAT_C_OPAQUE)]};
-    if (variable->rank > KL_MOST_DIMENSIONS) return (kl_object){.type = "over-8-dimensional"};
-    while (variable->dims && object.rank < variable->rank) {
-        object.shape[object.rank] = (int64_t)KL_MIN(variable->dims[object.rank], (size_t)INT64_MAX);
-        object.rank++;
+    if (variable->rank > KL_MAX_DIMENSIONS) return (kl_object){.type = "over-8-dimensional"};
+    while (variable->dims && object.ndim < variable->rank) {
+        object.shape[object.ndim] = (int64_t)KL_MIN(variable->dims[object.ndim], (size_t)INT64_MAX);
+        object.ndim++;
     }
-    if (!variable->isComplex && class >= MAT_C_SPARSE && class <= MAT_C_UINT64 && object.rank >= 2)
+    if (!variable->isComplex && class >= MAT_C_SPARSE && class <= MAT_C_UINT64 && object.ndim >= 2)
         object.use = KL_DATA;
     if (!holds_labels(variable)) return object;
     object.type = "text";
@@ -232,7 +232,7 @@ static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int
     while (dtype < KL_FLOAT64 && strcmp(kl_dtype_names[dtype], object.type) != 0) dtype++;
     double bytes = elements_of(variable) * (double)kl_dtype_size(dtype);
     if (bytes > 0 && (!variable->data || (double)variable->nbytes < bytes)) return NULL;
-    kl_layout layout = {kl_native(dtype), .rank = object.rank};
+    kl_layout layout = {kl_native(dtype), .ndim = object.ndim};
     memcpy(layout.shape, object.shape, sizeof layout.shape);
     return kl_from_columns(job, bytes > 0 ? variable->data : "", layout, limit);
 }

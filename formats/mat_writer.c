@@ -4,9 +4,9 @@
 #include <matio.h>
 #include <utf8proc.h>
 
+#include "engine/core/lazy.h"
 #include "engine/core/memory.h"
-#include "engine/core/supply.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/reader.h"
 
 enum { NAME_SIZE = 64 };
@@ -40,12 +40,12 @@ static void put_element(sink *to, enum matio_types type, const void *data, int64
     pad(to);
 }
 
-static void put_head(sink *to, uint32_t class, int rank, const int64_t *shape, const char *name)
+static void put_head(sink *to, uint32_t class, int ndim, const int64_t *shape, const char *name)
 {
-    int32_t sides[KL_MOST_DIMENSIONS] = {1, 1};
-    for (int i = 0; i < rank; i++) sides[i] = (int32_t)shape[i];
+    int32_t sides[KL_MAX_DIMENSIONS] = {1, 1};
+    for (int i = 0; i < ndim; i++) sides[i] = (int32_t)shape[i];
     put_element(to, MAT_T_UINT32, (const uint32_t[]){class, 0}, 8);
-    put_element(to, MAT_T_INT32, sides, 4 * KL_MAX(rank, 2));
+    put_element(to, MAT_T_INT32, sides, 4 * KL_MAX(ndim, 2));
     put_element(to, MAT_T_INT8, name, (int64_t)strlen(name));
 }
 
@@ -76,7 +76,7 @@ static void put_text(sink *to, const char *text, const char *name)
 static int64_t by_rows(const kl_value *array, int64_t place)
 {
     int64_t index = 0;
-    for (int i = 0; i < array->rank; place /= array->shape[i++])
+    for (int i = 0; i < array->ndim; place /= array->shape[i++])
         index = index * array->shape[i] + place % array->shape[i];
     return index;
 }
@@ -90,7 +90,7 @@ static void put_numbers(sink *to, const kl_value *array, const char *name)
                                                       MAT_T_UINT8,  MAT_T_UINT16, MAT_T_UINT32, MAT_T_UINT64,
                                                       MAT_T_SINGLE, MAT_T_DOUBLE};
     enum { PIECE = 8192 };
-    put_head(to, classes[array->dtype] | (array->is_flag ? MAT_F_LOGICAL : 0), array->rank, array->shape,
+    put_head(to, classes[array->dtype] | (array->is_flag ? MAT_F_LOGICAL : 0), array->ndim, array->shape,
              name);
     put_tag(to, types[array->dtype], kl_bytes(array));
     int64_t size = kl_dtype_size(array->dtype), rows = kl_rows(array), columns = kl_columns(array),
@@ -145,7 +145,7 @@ static void put_struct(sink *to, const kl_value *value, const char *name)
 static void put_body(sink *to, const kl_value *value, const char *name)
 {
     if (value->symbols) {
-        put_head(to, MAT_C_CELL, value->rank, value->shape, name);
+        put_head(to, MAT_C_CELL, value->ndim, value->shape, name);
         for (int64_t i = 0, count = kl_elements(value); i < count && kl_check(to->job) == KL_OK; i++) {
             const char *text = kl_text_at(value, by_rows(value, i));
             put_text(to, text ? text : "", "");
@@ -162,7 +162,7 @@ static void put_body(sink *to, const kl_value *value, const char *name)
 
 static void put_variable(sink *to, const kl_value *value, const char *name)
 {
-    if (value->symbols && value->rank == 0) {
+    if (value->symbols && value->ndim == 0) {
         put_text(to, kl_text_at(value, 0) ? kl_text_at(value, 0) : "", name);
         return;
     }
@@ -172,7 +172,7 @@ static void put_variable(sink *to, const kl_value *value, const char *name)
         kl_fail(to->job, KL_INVALID,
                 "a variable in a MAT file can have 2 GiB at most, and %s has %s. Save it as .h5, which "
                 "MATLAB's h5read opens",
-                name, kl_size_words((double)measured.bytes).text);
+                name, kl_format_size((double)measured.bytes).text);
     if (to->job->status != KL_OK) return;
     put_tag(to, MAT_T_MATRIX, measured.bytes);
     put_body(to, value, name);

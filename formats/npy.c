@@ -4,8 +4,8 @@
 
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
+#include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
-#include "engine/core/words.h"
 #include "formats/binary.h"
 #include "formats/reader.h"
 
@@ -65,8 +65,8 @@ static bool parse_shape(const char *text, kl_layout *layout)
         char *end;
         errno = 0;
         long long side = strtoll(text, &end, 10);
-        if (end == text || errno || side < 0 || layout->rank == KL_MOST_DIMENSIONS) return false;
-        layout->shape[layout->rank++] = side;
+        if (end == text || errno || side < 0 || layout->ndim == KL_MAX_DIMENSIONS) return false;
+        layout->shape[layout->ndim++] = side;
         text = end;
     }
     return true;
@@ -80,13 +80,13 @@ static kl_status read_header(kl_job *job, const kl_input *input, npy_header *hea
         return kl_fail(
             job, KL_FILE_ERROR,
             "%s does not start as a .npy file does. It has %s bytes: is it cut short, or another format?",
-            input->path, kl_count_words(input->size).text);
+            input->path, kl_format_count(input->size).text);
     int64_t start = head[6] == 1 ? 10 : 12, length = head[8] | head[9] << 8;
     if (head[6] != 1) length |= (int64_t)(head[10] | head[11] << 8) << 16;
     header->layout.offset = start + length;
     if (header->layout.offset > input->size)
         return kl_fail(job, KL_FILE_ERROR, "%s is cut short: its header alone takes %s bytes, and it has %s",
-                       input->path, kl_count_words(start + length).text, kl_count_words(input->size).text);
+                       input->path, kl_format_count(start + length).text, kl_format_count(input->size).text);
 
     char dictionary[sizeof input->head];
     snprintf(dictionary, sizeof dictionary, "%.*s", (int)KL_MIN(length, input->head_length - start),
@@ -97,17 +97,17 @@ static kl_status read_header(kl_job *job, const kl_input *input, npy_header *hea
     if (header->refused) return KL_OK;
     if (!type || !order || !shape || !parse_shape(shape, &header->layout))
         return kl_fail(job, KL_FILE_ERROR, "the header of %s is damaged, or declares more than %d dimensions",
-                       input->path, KL_MOST_DIMENSIONS);
+                       input->path, KL_MAX_DIMENSIONS);
     header->layout.column_major = order[0] == 'T';
-    if (header->layout.rank == 0) header->layout.shape[header->layout.rank++] = 1;
+    if (header->layout.ndim == 0) header->layout.shape[header->layout.ndim++] = 1;
     return KL_OK;
 }
 
 static kl_value *read_strings(kl_job *job, const kl_input *input, const npy_header *header, int64_t limit)
 {
     const kl_layout *layout = &header->layout;
-    if (layout->column_major && layout->rank > 1) kl_refuse_object(job, input, NULL, "Fortran-ordered text");
-    kl_value *form = kl_first_rows(job, KL_INT32, layout->rank, layout->shape, limit);
+    if (layout->column_major && layout->ndim > 1) kl_refuse_object(job, input, NULL, "Fortran-ordered text");
+    kl_value *form = kl_first_rows(job, KL_INT32, layout->ndim, layout->shape, limit);
     int64_t size = layout->encoding.size, count = form ? kl_elements(form) : 0;
     char *bytes = kl_allocate(job, count, size);
     kl_text_column column = {0};
@@ -116,7 +116,7 @@ static kl_value *read_strings(kl_job *job, const kl_input *input, const npy_head
         kl_add_code_units(job, &column, bytes + i * size, header->unit, size / header->unit);
     kl_value *strings = kl_finish_text_column(job, &column);
     if (strings) memcpy(strings->shape, form->shape, sizeof form->shape);
-    if (strings) strings->rank = form->rank;
+    if (strings) strings->ndim = form->ndim;
     kl_free(bytes);
     kl_release(form);
     return strings;
@@ -133,11 +133,11 @@ kl_status kl_read_npy(kl_job *job, const kl_input *input, const kl_load_options 
         return kl_fail(job, KL_FILE_ERROR,
                        "%s is cut short: with its %s array it should have %s bytes, and it has %s. Fetch or "
                        "save it again",
-                       input->path, kl_shape_words(layout->rank, layout->shape).text,
-                       kl_large_count_words(needed).text, kl_count_words(input->size).text);
+                       input->path, kl_format_shape(layout->ndim, layout->shape).text,
+                       kl_format_large_count(needed).text, kl_format_count(input->size).text);
     if (needed < (double)input->size)
         kl_note(job, "%s bytes follow the array, and are not read",
-                kl_count_words(input->size - (int64_t)needed).text);
+                kl_format_count(input->size - (int64_t)needed).text);
     return kl_deliver(job,
                       header.unit ? read_strings(job, input, &header, options->limit)
                                   : kl_read_binary(job, input, layout, options->limit),
@@ -148,7 +148,7 @@ kl_status kl_list_npy(kl_job *job, const kl_input *input, kl_objects *objects)
 {
     npy_header header;
     if (read_header(job, input, &header) != KL_OK) return job->status;
-    kl_object object = {.rank = header.layout.rank,
+    kl_object object = {.ndim = header.layout.ndim,
                         .type = header.refused ? header.refused
                                 : header.unit  ? "text"
                                                : kl_encoding_name(&header.layout.encoding),
@@ -173,7 +173,7 @@ kl_status kl_write_npy(kl_job *job, kl_value *value, const kl_output *output, kl
     int64_t size = kl_dtype_size(array->dtype);
     int length = snprintf(text, sizeof text, "{'descr': '%c%c%ld', 'fortran_order': False, 'shape': (",
                           size > 1 ? '<' : '|', kl_dtype_names[array->dtype][0], size);
-    for (int i = 0; i < array->rank; i++)
+    for (int i = 0; i < array->ndim; i++)
         length += snprintf(text + length, sizeof text - (size_t)length, "%ld, ", array->shape[i]);
     length += snprintf(text + length, sizeof text - (size_t)length, "), }");
     int padded = (int)kl_round_up(10 + length + 1, 64) - 10;

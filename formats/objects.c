@@ -1,6 +1,6 @@
 /* The objects in a file: listing them, and choosing the one to load. */
 #include "engine/core/memory.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/reader.h"
 
 void kl_add_object(kl_job *job, kl_objects *objects, const char *path, kl_object object)
@@ -25,11 +25,11 @@ kl_object_names kl_names_among(const kl_objects *objects, const char *prefix)
         for (int64_t i = 0; i < objects->count; i++) {
             if (objects->each[i].use != use || strncmp(objects->each[i].path, prefix, strlen(prefix)) != 0)
                 continue;
-            kl_list_words(found.text, sizeof found.text, found.last = objects->each[i].path);
+            kl_append_to_list(found.text, sizeof found.text, found.last = objects->each[i].path);
             found.count++;
         }
     }
-    if (found.count == 0) kl_list_words(found.text, sizeof found.text, "none");
+    if (found.count == 0) kl_append_to_list(found.text, sizeof found.text, "none");
     return found;
 }
 
@@ -72,7 +72,7 @@ kl_value *kl_listing_of(kl_job *job, const kl_objects *objects)
         paths[i] = objects->each[i].path;
         types[i] = objects->each[i].type;
         kl_add_field(job, shapes, "",
-                     kl_vector_from(job, KL_INT64, objects->each[i].rank, objects->each[i].shape), 0);
+                     kl_vector_from(job, KL_INT64, objects->each[i].ndim, objects->each[i].shape), 0);
     }
     kl_add_field(job, result, "path", kl_text_vector(job, paths, objects->count), KL_COLUMN);
     kl_add_field(job, result, "shape", shapes, KL_COLUMN);
@@ -81,12 +81,12 @@ kl_value *kl_listing_of(kl_job *job, const kl_objects *objects)
     return result;
 }
 
-kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape, int64_t limit)
+kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape, int64_t limit)
 {
-    int64_t sides[KL_MOST_DIMENSIONS] = {1};
-    memcpy(sides, shape, (size_t)rank * sizeof *shape);
+    int64_t sides[KL_MAX_DIMENSIONS] = {1};
+    memcpy(sides, shape, (size_t)ndim * sizeof *shape);
     if (limit) sides[0] = KL_MIN(sides[0], limit);
-    kl_value *array = kl_array(job, dtype, KL_MAX(rank, 1), sides);
+    kl_value *array = kl_array(job, dtype, KL_MAX(ndim, 1), sides);
     if (!array && job->status == KL_NO_MEMORY && !strstr(job->message, "limit="))
         kl_advise(job, ". To read only its first rows, add limit=");
     return array;

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 
 static kl_status cannot_write(kl_job *job, const char *path)
 {

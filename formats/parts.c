@@ -17,7 +17,7 @@ kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name, const
     if (rows && parts) {
         char own[] = "____row_names", *unused = strchr(own, 'r');
         while (unused > own && kl_get(parts, unused)) unused--;
-        kl_add_field(job, parts, unused, kl_vector_of_names(job, rows), KL_MOOT);
+        kl_add_field(job, parts, unused, kl_vector_of_names(job, rows), KL_EXPORT_ONLY);
     }
     if (value->column_names)
         kl_add_field(job, parts, "column_names", kl_vector_of_names(job, value->column_names), 0);

@@ -21,15 +21,15 @@ bool kl_looks_like_vectors(const kl_input *input);
 
 /* An array of zeros for a reader to fill: all the rows, or the first `limit`. Rank 0 gives a vector of one.
  */
-kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape, int64_t limit);
+kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape, int64_t limit);
 
 /* Without a path, text is loaded only from a file that has no data. */
 typedef enum { KL_UNUSABLE, KL_LABELS, KL_DATA } kl_use;
 
 typedef struct {
     char *path;
-    int rank;
-    int64_t shape[KL_MOST_DIMENSIONS];
+    int ndim;
+    int64_t shape[KL_MAX_DIMENSIONS];
     const char *type; /* static: a dtype's name, or what the object is */
     kl_use use;
 } kl_object;
@@ -67,6 +67,6 @@ kl_status kl_refuse_path(kl_job *job, const kl_input *input, const char *path, c
 kl_status kl_refuse_object(kl_job *job, const kl_input *input, const char *path, const char *type);
 
 /* A result with a field for each array that a value is saved as: itself, under `name`; or its columns or
- * fields. Row names, if any, are the one flagged KL_MOOT. The fields of `origin`, which may be NULL, follow a
- * result's own. NULL if the job fails. */
+ * fields. Row names, if any, are the one flagged KL_EXPORT_ONLY. The fields of `origin`, which may be NULL,
+ * follow a result's own. NULL if the job fails. */
 kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name, const kl_value *origin);

@@ -1,6 +1,6 @@
 #include "formats/sparse.h"
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/reader.h"
 
 static bool are_integers(const kl_value *array)
@@ -52,7 +52,7 @@ kl_value *kl_densify(kl_job *job, const char *name, kl_sparse matrix, int64_t li
     kl_explain(job, "%s is sparse, and is loaded dense: ", name);
     if (!dense || !add_entries(job, dense, &matrix))
         kl_fail(job, KL_FILE_ERROR, "the sparse matrix %s is damaged: its indices do not fit its shape, %s",
-                name, kl_shape_words(2, matrix.shape).text);
+                name, kl_format_shape(2, matrix.shape).text);
     kl_note(job, "%s is sparse, and is loaded dense", name);
     return kl_delivered(job, dense);
 }

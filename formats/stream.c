@@ -14,7 +14,7 @@ static double bytes_of(const kl_layout *layout, int64_t limit)
 {
     double bytes =
         (double)rows_of(layout, limit) * (double)kl_dtype_size(kl_decoded_dtype(&layout->encoding));
-    for (int i = 1; i < layout->rank; i++) bytes *= (double)layout->shape[i];
+    for (int i = 1; i < layout->ndim; i++) bytes *= (double)layout->shape[i];
     return bytes;
 }
 
@@ -23,8 +23,8 @@ static double bytes_of(const kl_layout *layout, int64_t limit)
 bool kl_should_stream(const kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit)
 {
     const double most_packing = 2000, bytes = bytes_of(layout, limit);
-    return input->may_stream && layout->rank > 0 && bytes > 0 && bytes < most_packing * (double)input->size &&
-           kl_wants_supply(job, bytes);
+    return input->may_stream && layout->ndim > 0 && bytes > 0 && bytes < most_packing * (double)input->size &&
+           kl_wants_lazy(job, bytes);
 }
 
 static bool has_changed(const kl_file_supply *stream)
@@ -35,11 +35,11 @@ static bool has_changed(const kl_file_supply *stream)
 }
 
 /* A write moves the file's time before its bytes, so a look after reading misses none. */
-static kl_status read_stream(kl_job *job, kl_supply *supply, int64_t first, int64_t count, void *to)
+static kl_status read_stream(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
-    kl_file_supply *stream = (kl_file_supply *)supply;
+    kl_file_supply *stream = (kl_file_supply *)lazy;
     double start = kl_now_ms();
-    if (!has_changed(stream)) stream->read_rows(job, stream, first / supply->unit, count / supply->unit, to);
+    if (!has_changed(stream)) stream->read_rows(job, stream, first / lazy->unit, count / lazy->unit, to);
     if (has_changed(stream)) {
         job->status = KL_OK; /* whatever the reader made of it */
         return kl_fail(
@@ -52,9 +52,9 @@ static kl_status read_stream(kl_job *job, kl_supply *supply, int64_t first, int6
     return job->status;
 }
 
-static void close_stream(kl_supply *supply)
+static void close_stream(kl_lazy *lazy)
 {
-    kl_file_supply *stream = (kl_file_supply *)supply;
+    kl_file_supply *stream = (kl_file_supply *)lazy;
     if (stream->close) stream->close(stream);
     kl_input_close(&stream->input);
     free((char *)stream->input.path);
@@ -71,8 +71,8 @@ kl_value *kl_streamed(kl_job *job, kl_file_supply *stream, const kl_input *input
     /* What lies in the array's own order can be read from any element, however long its rows are. */
     bool is_flat = layout->offset >= 0 && !layout->column_major;
     if (is_flat) *layout = (kl_layout){whole.encoding, 1, {whole.shape[0] * columns}, whole.offset, false};
-    stream->supply =
-        (kl_supply){read_stream, close_stream, is_flat ? 1 : columns, .granule = band_rows * columns};
+    stream->lazy =
+        (kl_lazy){read_stream, close_stream, is_flat ? 1 : columns, .granule = band_rows * columns};
     stream->input =
         (kl_input){strdup(input->path), fcntl(input->descriptor, F_DUPFD_CLOEXEC, 0), .size = input->size};
     struct stat status = {0};
@@ -81,11 +81,11 @@ kl_value *kl_streamed(kl_job *job, kl_file_supply *stream, const kl_input *input
     stream->modified = status.st_mtim;
 
     kl_value *array = kl_hold_own_part(
-        job, kl_supplied(job, &stream->supply, kl_decoded_dtype(&whole.encoding), whole.rank, whole.shape));
-    if (array && !array->supply->held)
+        job, kl_lazy_array(job, &stream->lazy, kl_decoded_dtype(&whole.encoding), whole.ndim, whole.shape));
+    if (array && !array->lazy->held)
         kl_note(job,
                 "its %s would not fit in memory, so it stays in %s and is read by blocks. Leave that file as "
                 "it is",
-                kl_size_words(bytes_of(&whole, 0)).text, input->path);
+                kl_format_size(bytes_of(&whole, 0)).text, input->path);
     return array;
 }

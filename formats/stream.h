@@ -3,14 +3,14 @@
 
 #include <time.h>
 
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 #include "formats/binary.h"
 
 typedef struct kl_file_supply kl_file_supply;
 
 /* The start of a reader's own struct. */
 struct kl_file_supply {
-    kl_supply supply;
+    kl_lazy lazy;
     kl_layout layout;
     void (*read_rows)(kl_job *job, kl_file_supply *own, int64_t first, int64_t rows, void *to);
     void (*close)(kl_file_supply *own); /* may be NULL */

@@ -19,7 +19,7 @@ static bool follow_line(kl_job *job, const kl_input *input, const char *piece, i
         kl_fail(job, KL_FILE_ERROR,
                 "%s has a line of over %s, which is the limit. Write a row a line; or if it is binary, add "
                 "format=raw dtype=TYPE",
-                input->path, kl_size_words(KL_LONGEST_LINE).text);
+                input->path, kl_format_size(KL_LONGEST_LINE).text);
     return goes_on;
 }
 
@@ -36,7 +36,7 @@ static void probe_lines(kl_job *job, const kl_input *input)
 static void unpack(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
                    kl_text_file *text)
 {
-    int64_t lines = options.least_lines ? options.least_lines : INT64_MAX, open_line = 0;
+    int64_t lines = options.min_lines ? options.min_lines : INT64_MAX, open_line = 0;
     enum { PIECE = 1 << 20 };
     lseek(input->descriptor, 0, SEEK_SET);
     gzFile file = gzdopen(dup(input->descriptor), "rb");
@@ -125,9 +125,9 @@ static kl_status read_start(kl_job *job, const kl_input *input, double bytes, kl
     *text = (kl_text_file){0};
     kl_stage(job, 0.2);
     if (input->is_folder) kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
-    if (options.has_short_lines && !input->gzipped && !options.least_lines) probe_lines(job, input);
+    if (options.has_short_lines && !input->gzipped && !options.min_lines) probe_lines(job, input);
     if (job->status != KL_OK) return job->status;
-    if (input->gzipped || bytes > 0 || options.least_lines) {
+    if (input->gzipped || bytes > 0 || options.min_lines) {
         unpack(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
     } else {
         if (!kl_fits_in_memory(job, (double)input->size, input->path)) return job->status;
@@ -144,7 +144,7 @@ kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_tex
 
 kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text)
 {
-    if (memchr(input->head, '\0', (size_t)input->head_length)) options.least_lines = 0; /* UTF-16 */
+    if (memchr(input->head, '\0', (size_t)input->head_length)) options.min_lines = 0; /* UTF-16 */
     if (read_start(job, input, 0, options, text) != KL_OK) return job->status;
     if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
     else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)

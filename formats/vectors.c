@@ -2,7 +2,7 @@
  * fastText do; or word2vec's binary form, in which the numbers are float32. */
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "formats/cells.h"
 #include "formats/decimal.h"
 #include "formats/reader.h"
@@ -19,7 +19,7 @@ typedef struct {
     counts_line declared;
     kl_text_file text;
     int64_t columns, lines, duplicates; /* `lines` counts those with a word */
-    kl_words first_duplicate;
+    kl_small_string first_duplicate;
     kl_texts *words;
     const char **numbers; /* where each row's are */
     kl_value *array;
@@ -85,7 +85,7 @@ static bool has_binary_rows(const kl_input *input, counts_line declared)
 
 bool kl_looks_like_vectors(const kl_input *input)
 {
-    enum { LEAST_COLUMNS = 5 };
+    enum { MIN_COLUMNS = 5 };
     const char *at = kl_past_mark(input->head);
     counts_line declared = read_counts(at);
     if (has_binary_rows(input, declared)) return true;
@@ -96,7 +96,7 @@ bool kl_looks_like_vectors(const kl_input *input)
         int64_t count = count_numbers(&at, &(bool){false});
         bool was_cut = !*at && input->head_length == sizeof input->head - 1;
         if (lines == 0 && (declared.length ? count != declared.columns && !(was_cut && count > 0)
-                                           : count < LEAST_COLUMNS || *after != ' '))
+                                           : count < MIN_COLUMNS || *after != ' '))
             return false;
         at += strcspn(at, "\r\n");
     }
@@ -151,7 +151,7 @@ static void find_binary_rows(reading *at, int64_t limit)
     if (at->lines < limit && next + strspn(next, "\r\n") < end)
         kl_fail(at->job, KL_FILE_ERROR,
                 "%s has %s bytes after the %s vectors of %ld float32 that its first line declares",
-                at->input->path, kl_count_words(end - next).text, kl_count_words(at->lines).text,
+                at->input->path, kl_format_count(end - next).text, kl_format_count(at->lines).text,
                 at->columns);
 }
 
@@ -234,13 +234,13 @@ static void check_rows(const reading *at, int64_t limit)
 {
     if (at->declared.length && at->lines != KL_MIN(at->declared.rows, limit))
         kl_fail(at->job, KL_FILE_ERROR, "the first line of %s declares %s words, and it has %s. %s",
-                at->input->path, kl_count_words(at->declared.rows).text, kl_count_words(at->lines).text,
+                at->input->path, kl_format_count(at->declared.rows).text, kl_format_count(at->lines).text,
                 at->lines < at->declared.rows ? "It is cut short: fetch it again, or give limit="
                                               : "Mend that line");
     if (at->lines == 0) kl_fail(at->job, KL_FILE_ERROR, "%s holds no word vectors", at->input->path);
     if (at->duplicates)
         kl_note(at->job, "of duplicate words the first is kept; %s dropped, starting with \"%s\"",
-                kl_count_words(at->duplicates).text, at->first_duplicate.text);
+                kl_format_count(at->duplicates).text, at->first_duplicate.text);
 }
 
 kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
@@ -251,7 +251,7 @@ kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_opti
     bool is_binary = has_binary_rows(input, at.declared);
     int64_t limit = options->limit ? KL_MIN(options->limit, INT32_MAX) : INT64_MAX;
     kl_text_options wanted = {
-        .has_short_lines = true, .keeps_bytes = true, .least_lines = options->limit ? limit + 1 : 0};
+        .has_short_lines = true, .keeps_bytes = true, .min_lines = options->limit ? limit + 1 : 0};
     if (is_binary)
         kl_read_bytes(job, input,
                       options->limit ? (double)limit * (double)(4 * at.declared.columns + LONGEST_WORD) : 0,

@@ -5,7 +5,7 @@
 #include "app/render/text.h"
 #include "engine/core/compare.h"
 
-enum { MOST_VARIED = 8, MOST_VARIANTS = 1000 };
+enum { MAX_VARIED = 8, MAX_VARIANTS = 1000 };
 enum { UPLOAD, KERNEL, DOWNLOAD, TOTAL, RATE, SHARE, MEASURES };
 
 static const char *const measure_names[MEASURES] = {"upload_ms", "kernel_ms", "download_ms",
@@ -14,8 +14,8 @@ static const char *const measure_names[MEASURES] = {"upload_ms", "kernel_ms", "d
 typedef struct {
     call *in;
     int varied_count, word_count, runs;
-    const word *varied[MOST_VARIED];
-    option_value values[MOST_VARIED];
+    const word *varied[MAX_VARIED];
+    option_value values[MAX_VARIED];
     int64_t variant_count;
     word *words;     /* the command's, and then one for each varied option */
     double *samples; /* [MEASURES][runs] */
@@ -35,8 +35,8 @@ static kl_status plan(benchmark *run)
          run->varied_count++) {
         const word *varied = in->arguments[run->varied_count];
         ptrdiff_t skipped = sign + 1 - varied->text;
-        if (run->varied_count == MOST_VARIED)
-            return kl_fail(job, KL_INVALID, "bench varies %d options at most", MOST_VARIED);
+        if (run->varied_count == MAX_VARIED)
+            return kl_fail(job, KL_INVALID, "bench varies %d options at most", MAX_VARIED);
         run->varied[run->varied_count] = varied;
         const option form = {"", OPTION_COLUMNS, .help = ""};
         if (skipped == (ptrdiff_t)strlen(varied->text))
@@ -45,17 +45,17 @@ static kl_status plan(benchmark *run)
                          &run->values[run->varied_count]) != KL_OK)
             return job->status;
         run->variant_count *= run->values[run->varied_count].count;
-        if (run->variant_count > MOST_VARIANTS)
-            return kl_fail(job, KL_INVALID, "bench takes %d variants at most", MOST_VARIANTS);
+        if (run->variant_count > MAX_VARIANTS)
+            return kl_fail(job, KL_INVALID, "bench takes %d variants at most", MAX_VARIANTS);
     }
     run->word_count = in->argument_count - run->varied_count;
     if (run->word_count == 0)
         return kl_fail(job, KL_INVALID, "bench needs a command to run, as in: %s", in->command->example);
 
-    run->words = kl_take(&in->arena, in->argument_count, sizeof *run->words);
-    run->samples = kl_take(&in->arena, (int64_t)MEASURES * run->runs, sizeof *run->samples);
-    run->labels = kl_take(&in->arena, run->variant_count, sizeof *run->labels);
-    run->devices = kl_take(&in->arena, run->variant_count, sizeof *run->devices);
+    run->words = kl_arena_alloc(&in->arena, in->argument_count, sizeof *run->words);
+    run->samples = kl_arena_alloc(&in->arena, (int64_t)MEASURES * run->runs, sizeof *run->samples);
+    run->labels = kl_arena_alloc(&in->arena, run->variant_count, sizeof *run->labels);
+    run->devices = kl_arena_alloc(&in->arena, run->variant_count, sizeof *run->devices);
     for (int measure = 0; measure < MEASURES; measure++)
         run->medians[measure] = hold(in, kl_vector(job, KL_FLOAT64, run->variant_count));
     for (int i = 0; job->status == KL_OK && i < run->word_count; i++)
@@ -63,7 +63,7 @@ static kl_status plan(benchmark *run)
     return job->status;
 }
 
-static char *kept(benchmark *run, kl_words words)
+static char *kept(benchmark *run, kl_small_string words)
 {
     return copied(run->in, words.text, strlen(words.text));
 }
@@ -71,12 +71,12 @@ static char *kept(benchmark *run, kl_words words)
 /* Sets the words after the command's own. The last option varies fastest. */
 static kl_status choose_variant(benchmark *run, int64_t variant)
 {
-    kl_words label = {""}, origin = {""};
+    kl_small_string label = {""}, origin = {""};
     memset(origin.text, TYPED, sizeof origin.text - 1);
     for (int64_t i = run->varied_count - 1, rest = variant; i >= 0; rest /= run->values[i--].count) {
         const word *varied = run->varied[i];
-        kl_words text = formatted("%.*s=%s", (int)name_length(varied->text), varied->text,
-                                  run->values[i].texts[rest % run->values[i].count]);
+        kl_small_string text = formatted("%.*s=%s", (int)name_length(varied->text), varied->text,
+                                         run->values[i].texts[rest % run->values[i].count]);
         run->words[run->word_count + i] = (word){kept(run, text), kept(run, origin)};
         label = formatted("%s%s%s", text.text, label.text[0] ? " " : "", label.text);
     }
@@ -118,7 +118,7 @@ static void run_once(benchmark *run, int64_t variant, int number)
 {
     call inner;
     kl_evict_all(&run->in->session->context);
-    run->in->session->context.era++;
+    run->in->session->context.cache_epoch++;
     open_run(run, &inner);
     if (call_run(&inner) == KL_OK) {
         const kl_timeline *took = &inner.job.timeline;
@@ -165,9 +165,9 @@ static kl_value *result_of(const benchmark *run, int64_t count)
         bool is_for_gpu = measure == UPLOAD || measure == DOWNLOAD || measure == SHARE;
         kl_add_field(job, result, measure_names[measure],
                      kl_vector_from(job, KL_FLOAT64, count, run->medians[measure]->data),
-                     KL_COLUMN | (is_for_gpu && !job->timeline.on_gpu ? KL_MOOT : 0));
+                     KL_COLUMN | (is_for_gpu && !job->timeline.on_gpu ? KL_EXPORT_ONLY : 0));
     }
-    kl_add_field(job, result, "device", kl_text_vector(job, run->devices, count), KL_COLUMN | KL_MOOT);
+    kl_add_field(job, result, "device", kl_text_vector(job, run->devices, count), KL_COLUMN | KL_EXPORT_ONLY);
     kl_add_field(job, result, "agrees", kl_flag(job, run->agrees), 0);
     return result;
 }
@@ -175,7 +175,7 @@ static kl_value *result_of(const benchmark *run, int64_t count)
 void run_bench(call *in)
 {
     kl_job *job = &in->job;
-    benchmark run = {.in = in, .runs = (int)whole_option(in, "runs"), .agrees = true};
+    benchmark run = {.in = in, .runs = (int)integer_option(in, "runs"), .agrees = true};
     check_timing_file(in);
     if (job->status != KL_OK || plan(&run) != KL_OK) return;
 
@@ -193,7 +193,7 @@ void run_bench(call *in)
     in->made.value = result_of(&run, run.variant_count);
     if (job->status != KL_OK) return;
     in->made.figure = figure_of(job, in->made.value, (figure_options){0});
-    in->made.most_rows = run.variant_count;
+    in->made.max_rows = run.variant_count;
     timed_command whole = {"bench", job->timeline};
     whole.timeline.total_ms = kl_now_ms() - whole.timeline.start_ms;
     write_timings(in, in->made.value, run.words[0].text, &whole, 1);

@@ -8,17 +8,17 @@ static const option fit_options[] = {
     {"init", OPTION_VALUE, "kmeans++",
      "The starting centroids: drawn by k-means++, the first k rows, or the first k rows of an array.",
      .choices = kl_seeding_names},
-    {"replicates", OPTION_WHOLE, "1", "Fit each k so many times, and keep the least inertia.", .least = 1,
-     .most = KL_MOST_REPLICATES},
+    {"replicates", OPTION_INTEGER, "1", "Fit each k so many times, and keep the least inertia.", .min = 1,
+     .max = KL_MAX_REPLICATES},
     {"refine", OPTION_FLAG,
      .help = "Escape local minima by splitting and merging the clusters of the neighbouring k. Default: yes "
              "with kmeans++, else no."},
-    {"iterations", OPTION_WHOLE, TYPED_AS(KL_DEFAULT_ITERATIONS),
+    {"iterations", OPTION_INTEGER, TYPED_AS(KL_DEFAULT_ITERATIONS),
      .help = "The most in one run, 0 to only assign the rows. A refined fit reports its last run's."},
     {"tolerance", OPTION_NUMBER, TYPED_AS(KL_DEFAULT_TOLERANCE),
      .help =
          "Stop once the centroids' summed squared shift is at most this times the columns' mean variance."},
-    {"seed", OPTION_WHOLE, "0", .help = "The same seed gives the same labels, on any device."},
+    {"seed", OPTION_INTEGER, "0", .help = "The same seed gives the same labels, on any device."},
     {0}};
 
 static const option scoring_options[] = {
@@ -35,24 +35,24 @@ static const option scoring_options[] = {
 
 static kl_scoring scoring_of(const call *in)
 {
-    return (kl_scoring){(kl_metric)whole_option(in, "metric"), (double)whole_option(in, "singleton"),
-                        whole_option(in, "missing"),
-                        find_option(in->command, "sample", 6) ? whole_option(in, "sample") : 0,
-                        (uint64_t)whole_option(in, "seed")};
+    return (kl_scoring){(kl_metric)integer_option(in, "metric"), (double)integer_option(in, "singleton"),
+                        integer_option(in, "missing"),
+                        find_option(in->command, "sample", 6) ? integer_option(in, "sample") : 0,
+                        (uint64_t)integer_option(in, "seed")};
 }
 
 static kl_fit_options fit_options_of(call *in)
 {
     const option_value *init = option_of(in, "init");
-    return (kl_fit_options){.seeding = init->whole < 0 ? KL_INIT_GIVEN : (kl_seeding)init->whole,
-                            .given = init->whole < 0 ? named_value(in, init->text) : NULL,
-                            .replicates = (int)whole_option(in, "replicates"),
+    return (kl_fit_options){.seeding = init->integer < 0 ? KL_INIT_GIVEN : (kl_seeding)init->integer,
+                            .given = init->integer < 0 ? named_value(in, init->text) : NULL,
+                            .replicates = (int)integer_option(in, "replicates"),
                             .refine = option_of(in, "refine")->given
-                                          ? whole_option(in, "refine")
-                                          : init->whole == KL_INIT_KMEANS_PLUS_PLUS,
-                            .iterations = whole_option(in, "iterations"),
+                                          ? integer_option(in, "refine")
+                                          : init->integer == KL_INIT_KMEANS_PLUS_PLUS,
+                            .iterations = integer_option(in, "iterations"),
                             .tolerance = option_of(in, "tolerance")->number,
-                            .seed = (uint64_t)whole_option(in, "seed"),
+                            .seed = (uint64_t)integer_option(in, "seed"),
                             .scoring = scoring_of(in)};
 }
 
@@ -61,43 +61,43 @@ static const char sample_help[] =
 
 static const option sweep_options[] = {
     {"k", OPTION_LIST, "1.." TYPED_AS(KL_DEFAULT_MAX_K),
-     "The numbers of clusters to try, like 2..10, 2..40:2 or 3,5,8.", .least = 1},
-    {"max_k", OPTION_WHOLE, .help = "The same as k=1..N.", .least = 1, .most = KL_MOST_MAX_K},
+     "The numbers of clusters to try, like 2..10, 2..40:2 or 3,5,8.", .min = 1},
+    {"max_k", OPTION_INTEGER, .help = "The same as k=1..N.", .min = 1, .max = KL_LARGEST_MAX_K},
     {"criterion", OPTION_CHOICE, "silhouette", "What chooses the best k. Ties go to the smaller.",
      .choices = kl_criterion_names},
-    {"references", OPTION_WHOLE, TYPED_AS(KL_DEFAULT_REFERENCES),
-     "For the gap: how many uniform sets, in the data's bounding box, to compare with.", .least = 1,
-     .most = KL_MOST_REFERENCES},
-    {"sample", OPTION_WHOLE, .help = sample_help, .least = 2},
+    {"references", OPTION_INTEGER, TYPED_AS(KL_DEFAULT_REFERENCES),
+     "For the gap: how many uniform sets, in the data's bounding box, to compare with.", .min = 1,
+     .max = KL_MAX_REFERENCES},
+    {"sample", OPTION_INTEGER, .help = sample_help, .min = 2},
     {0}};
 
 static void run_sweep(call *in)
 {
     kl_value *points = value_argument(in, 0);
     kl_fit_options options = fit_options_of(in);
-    options.criterion = (kl_criterion)whole_option(in, "criterion");
-    options.references = (int)whole_option(in, "references");
+    options.criterion = (kl_criterion)integer_option(in, "criterion");
+    options.references = (int)integer_option(in, "references");
     options.ks = option_of(in, "k")->list;
     options.k_count = option_of(in, "k")->count;
     if (option_of(in, "max_k")->given) {
         if (option_of(in, "k")->given)
             kl_fail(&in->job, KL_INVALID, "k= and max_k= both say which k to try. Keep one");
-        options.k_count = whole_option(in, "max_k");
-        int64_t *ks = kl_take(&in->arena, options.k_count, sizeof *ks);
+        options.k_count = integer_option(in, "max_k");
+        int64_t *ks = kl_arena_alloc(&in->arena, options.k_count, sizeof *ks);
         for (int64_t i = 0; ks && i < options.k_count; i++) ks[i] = i + 1;
         options.ks = ks;
     }
     if (in->job.status == KL_OK) kl_sweep(&in->job, points, options, &in->made.value);
-    in->made.most_rows = 200;
+    in->made.max_rows = 200;
 }
 
-static const option k_options[] = {{"k", OPTION_WHOLE, .help = "The number of clusters.", .least = 1}, {0}};
+static const option k_options[] = {{"k", OPTION_INTEGER, .help = "The number of clusters.", .min = 1}, {0}};
 
 static const int64_t *needed_k(call *in)
 {
     if (!option_of(in, "k")->given)
         kl_fail(&in->job, KL_INVALID, "%s needs k=, as in: %s", in->command->name, in->command->example);
-    return &option_of(in, "k")->whole;
+    return &option_of(in, "k")->integer;
 }
 
 static void run_kmeans(call *in)
@@ -118,7 +118,7 @@ static void run_pick(call *in)
 
 static const option silhouette_options[] = {
     {"ignore", OPTION_TEXT, .help = "Leave out the rows with this label, such as -1 for noise."},
-    {"sample", OPTION_WHOLE, .help = sample_help, .least = 2},
+    {"sample", OPTION_INTEGER, .help = sample_help, .min = 2},
     {0}};
 
 static void run_silhouette(call *in)

@@ -12,12 +12,12 @@ const command_group command_groups[] = {{"Files", file_commands},
                                         {0}};
 
 const option seed_options[] = {
-    {"seed", OPTION_WHOLE, "0", .help = "The same seed gives the same result, on any device."}, {0}};
+    {"seed", OPTION_INTEGER, "0", .help = "The same seed gives the same result, on any device."}, {0}};
 
 const option block_options[] = {
-    {"block", OPTION_WHOLE,
-     .help = "Threads in each GPU block, a multiple of 32. It changes nothing on the CPU.", .least = 32,
-     .most = 1024},
+    {"block", OPTION_INTEGER,
+     .help = "Threads in each GPU block, a multiple of 32. It changes nothing on the CPU.", .min = 32,
+     .max = 1024},
     {0}};
 
 const option overwrite_options[] = {{"overwrite", OPTION_FLAG, "no", .help = "Replace a file that exists."},
@@ -38,7 +38,7 @@ void expect_bytes(call *in, double bytes)
 
 int block_threads(call *in)
 {
-    int64_t threads = whole_option(in, "block");
+    int64_t threads = integer_option(in, "block");
     if (threads % 32 != 0)
         kl_fail(&in->job, KL_INVALID,
                 "block=%ld will not do: it takes a multiple of 32, the threads in a warp", threads);

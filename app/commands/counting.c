@@ -3,7 +3,7 @@
 
 static const option count_options[] = {
     {"range", OPTION_RANGE, .help = "List every value in it, zeros too. The others are counted as outside."},
-    {"top", OPTION_WHOLE, .help = "List only so many, the most frequent first.", .least = 1},
+    {"top", OPTION_INTEGER, .help = "List only so many, the most frequent first.", .min = 1},
     {"strategy", OPTION_CHOICE, "auto",
      "How threads share the work. All give the same counts; see help strategies.",
      .choices =
@@ -18,23 +18,23 @@ static void note_pooling(call *in, const kl_value *value)
     while (first->value->symbols) first++;
     const char *quote = (size_t)name_length(first->name) == strlen(first->name) ? "" : "\"";
     kl_note(&in->job, "the %s numeric columns are counted together. For one alone, name it: %s %s.%s%s%s",
-            kl_count_words(kl_numeric_columns(value)).text, in->command->name, in->arguments[0]->text, quote,
+            kl_format_count(kl_numeric_columns(value)).text, in->command->name, in->arguments[0]->text, quote,
             first->name, quote);
 }
 
 static void run_count(call *in)
 {
     in->job.needs_gpu |= option_of(in, "strategy")->given;
-    kl_count_options options = {option_of(in, "range")->range, whole_option(in, "top"),
-                                (kl_strategy)whole_option(in, "strategy"), block_threads(in)};
+    kl_count_options options = {option_of(in, "range")->range, integer_option(in, "top"),
+                                (kl_strategy)integer_option(in, "strategy"), block_threads(in)};
     kl_value *value = value_argument(in, 0);
     kl_count(&in->job, value, options, &in->made.value);
     note_pooling(in, value);
-    in->made.most_rows = options.top;
+    in->made.max_rows = options.top;
 }
 
 static const option histogram_options[] = {
-    {"bins", OPTION_WHOLE, "20", "How many, all of one width.", .least = 1},
+    {"bins", OPTION_INTEGER, "20", "How many, all of one width.", .min = 1},
     {"range", OPTION_INTERVAL,
      .help = "From the first edge to the last. Without it, the finite values' own."},
     {0}};
@@ -42,7 +42,7 @@ static const option histogram_options[] = {
 static void run_histogram(call *in)
 {
     const option_value *range = option_of(in, "range");
-    kl_histogram_options options = {whole_option(in, "bins"), range->given, range->number, range->last};
+    kl_histogram_options options = {integer_option(in, "bins"), range->given, range->number, range->last};
     kl_value *value = value_argument(in, 0);
     kl_histogram(&in->job, value, options, &in->made.value);
     note_pooling(in, value);
@@ -50,16 +50,16 @@ static void run_histogram(call *in)
 
 static const option transitions_options[] = {
     {"range", OPTION_RANGE, .help = "The states. Without it, those that occur."},
-    {"order", OPTION_WHOLE, "1", "How many states in a row make a context, the oldest most significant.",
-     .least = 1, .most = 4096},
-    {"lag", OPTION_WHOLE, "1", "How much later than the context's last state the next one is.", .least = 1,
-     .most = INT64_C(1) << 48},
+    {"order", OPTION_INTEGER, "1", "How many states in a row make a context, the oldest most significant.",
+     .min = 1, .max = 4096},
+    {"lag", OPTION_INTEGER, "1", "How much later than the context's last state the next one is.", .min = 1,
+     .max = INT64_C(1) << 48},
     {0}};
 
 static void run_transitions(call *in)
 {
-    kl_transitions_options options = {option_of(in, "range")->range, (int)whole_option(in, "order"),
-                                      whole_option(in, "lag")};
+    kl_transitions_options options = {option_of(in, "range")->range, (int)integer_option(in, "order"),
+                                      integer_option(in, "lag")};
     kl_transitions(&in->job, value_argument(in, 0), options, &in->made.value);
 }
 

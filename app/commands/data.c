@@ -6,13 +6,13 @@
 
 static uint64_t seed_of(const call *in)
 {
-    return (uint64_t)whole_option(in, "seed");
+    return (uint64_t)integer_option(in, "seed");
 }
 
 static void generate_integers(call *in, kl_integers_options options)
 {
     double bytes = 4;
-    for (int i = 0; i < options.rank; i++) bytes *= (double)options.shape[i];
+    for (int i = 0; i < options.ndim; i++) bytes *= (double)options.shape[i];
     expect_bytes(in, bytes);
     kl_value *value = NULL;
     kl_generate_integers(&in->job, options, &value);
@@ -20,19 +20,19 @@ static void generate_integers(call *in, kl_integers_options options)
 }
 
 static const option moves_options[] = {
-    {"n", OPTION_WHOLE, "100000", "How many.", .least = 1},
-    {"states", OPTION_WHOLE, "3", "They run from 0 to one less than this.", .least = 1, .most = INT32_MAX},
+    {"n", OPTION_INTEGER, "100000", "How many.", .min = 1},
+    {"states", OPTION_INTEGER, "3", "They run from 0 to one less than this.", .min = 1, .max = INT32_MAX},
     {0}};
 
 static void run_moves(call *in)
 {
-    generate_integers(in, (kl_integers_options){1, &option_of(in, "n")->whole, 0,
-                                                (int32_t)whole_option(in, "states") - 1, KL_UNIFORM,
+    generate_integers(in, (kl_integers_options){1, &option_of(in, "n")->integer, 0,
+                                                (int32_t)integer_option(in, "states") - 1, KL_UNIFORM,
                                                 seed_of(in)});
 }
 
 static const option integers_options[] = {
-    {"shape", OPTION_SHAPE, "8192x8192", "The array's sides.", .least = 1},
+    {"shape", OPTION_SHAPE, "8192x8192", "The array's sides.", .min = 1},
     {"range", OPTION_RANGE, "0..1023", .help = "The values, both ends included."},
     {"distribution", OPTION_CHOICE, "uniform",
      "Zipf's commonest value, and the constant, is the range's first.",
@@ -48,30 +48,30 @@ static void run_integers(call *in)
                 option_of(in, "range")->text, INT32_MIN, INT32_MAX);
     generate_integers(
         in, (kl_integers_options){(int)shape->count, shape->list, (int32_t)range.low, (int32_t)range.high,
-                                  (kl_distribution)whole_option(in, "distribution"), seed_of(in)});
+                                  (kl_distribution)integer_option(in, "distribution"), seed_of(in)});
 }
 
-static const option floats_options[] = {{"n", OPTION_WHOLE, "1e6", "How many.", .least = 1}, {0}};
+static const option floats_options[] = {{"n", OPTION_INTEGER, "1e6", "How many.", .min = 1}, {0}};
 
 static void run_floats(call *in)
 {
     kl_value *value = NULL;
-    expect_bytes(in, 4 * (double)whole_option(in, "n"));
-    kl_generate_floats(&in->job, whole_option(in, "n"), seed_of(in), &value);
+    expect_bytes(in, 4 * (double)integer_option(in, "n"));
+    kl_generate_floats(&in->job, integer_option(in, "n"), seed_of(in), &value);
     made_data(in, value);
 }
 
 static const option blobs_options[] = {
-    {"n", OPTION_WHOLE, "10000", "Rows.", .least = 1},
-    {"d", OPTION_WHOLE, "2", "Columns.", .least = 1},
-    {"k", OPTION_WHOLE, "5", "Clusters.", .least = 1},
+    {"n", OPTION_INTEGER, "10000", "Rows.", .min = 1},
+    {"d", OPTION_INTEGER, "2", "Columns.", .min = 1},
+    {"k", OPTION_INTEGER, "5", "Clusters.", .min = 1},
     {"spread", OPTION_NUMBER, "1",
      .help = "Each cluster's standard deviation. Centres are at least 12 apart."},
     {0}};
 
 static void run_blobs(call *in)
 {
-    kl_blobs_options options = {whole_option(in, "n"), whole_option(in, "d"), whole_option(in, "k"),
+    kl_blobs_options options = {integer_option(in, "n"), integer_option(in, "d"), integer_option(in, "k"),
                                 option_of(in, "spread")->number, seed_of(in)};
     kl_value *value = NULL;
     expect_bytes(in, 4 * (double)options.rows * (double)options.columns);
@@ -83,10 +83,10 @@ static void run_blobs(call *in)
 static kl_value *number_or_value(call *in, const char *text)
 {
     char *end;
-    kl_whole whole;
+    kl_int128 whole;
     double real = strtod(text, &end);
     if (name_length(text) > 0 || end == text || *end) return named_value(in, text);
-    if (strchr(text, '.') || !parse_whole(text, end, &whole)) return hold(in, kl_real(&in->job, real));
+    if (strchr(text, '.') || !parse_integer(text, end, &whole)) return hold(in, kl_real(&in->job, real));
     kl_value *number = hold(in, kl_integer(&in->job, (int64_t)whole));
     if (number && whole > INT64_MAX) number->dtype = KL_UINT64;
     return number;

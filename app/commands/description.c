@@ -31,7 +31,7 @@ kl_value *description_of(kl_job *job, const kl_value *value)
     kl_value *result = kl_result(job, KL_PLAIN_RESULT);
     kl_add_field(job, result, "kind", kl_string(job, kl_kind_name(value)), 0);
     kl_add_field(job, result, "shape",
-                 value->kind == KL_ARRAY ? kl_vector_from(job, KL_INT64, value->rank, value->shape)
+                 value->kind == KL_ARRAY ? kl_vector_from(job, KL_INT64, value->ndim, value->shape)
                                          : kl_vector_from(job, KL_INT64, 1 + is_table, sides),
                  0);
     kl_add_field(job, result, "dtype", kl_string(job, type_name_of(value)), 0);

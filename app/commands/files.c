@@ -2,7 +2,7 @@
 
 #include "app/commands/commands.h"
 #include "app/render/text.h"
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 #include "formats/formats.h"
 
 static const option load_options[] = {
@@ -10,13 +10,13 @@ static const option load_options[] = {
      .help = "The object within an HDF5, MAT (s/field) or .npz file. Without it, the file's only array."},
     {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
      .choices = kl_format_names},
-    {"limit", OPTION_WHOLE, .help = "Read only so many rows.", .least = 1},
+    {"limit", OPTION_INTEGER, .help = "Read only so many rows.", .min = 1},
     {0}};
 
 static const option raw_options[] = {
     {"dtype", OPTION_CHOICE, .help = "Raw binary: the elements' type, which is never guessed.",
      .choices = kl_dtype_names},
-    {"shape", OPTION_SHAPE, .help = "Raw binary: one side may be -1. Without it, a vector.", .least = -1},
+    {"shape", OPTION_SHAPE, .help = "Raw binary: one side may be -1. Without it, a vector.", .min = -1},
     {"layout", OPTION_CHOICE, "c", "Raw binary: by rows as in C, or by columns as in Fortran and MATLAB.",
      .choices = (const char *const[]){"c", "f", NULL}},
     {"endian", OPTION_CHOICE, "little", "Raw binary: the byte order.",
@@ -30,7 +30,7 @@ static const option text_options[] = {
      .choices = (const char *const[]){"comma", "semicolon", "tab", "space", "none", NULL}},
     {"decimal", OPTION_CHOICE, .help = "Text: the decimal mark.",
      .choices = (const char *const[]){".", ",", "point", "comma", NULL}},
-    {"skip", OPTION_WHOLE, .help = "Text: lines to skip first."},
+    {"skip", OPTION_INTEGER, .help = "Text: lines to skip first."},
     {"text", OPTION_COLUMNS, .help = "Text: columns to keep as text, by name or position."},
     {0}};
 
@@ -62,24 +62,24 @@ static kl_load_options load_options_of(call *in)
     const option_value *shape = option_of(in, "shape"), *header = option_of(in, "header"),
                        *decimal = option_of(in, "decimal"), *stopwords = option_of(in, "stopwords");
     kl_load_options options = {
-        .format = option_of(in, "format")->given ? (kl_format)whole_option(in, "format") : KL_ANY_FORMAT,
+        .format = option_of(in, "format")->given ? (kl_format)integer_option(in, "format") : KL_ANY_FORMAT,
         .object = option_of(in, "path")->text,
-        .limit = whole_option(in, "limit"),
+        .limit = integer_option(in, "limit"),
         .raw = {option_of(in, "dtype")->given,
-                (kl_dtype)whole_option(in, "dtype"),
+                (kl_dtype)integer_option(in, "dtype"),
                 (int)shape->count,
                 {0},
-                whole_option(in, "layout"),
-                whole_option(in, "endian"),
-                whole_option(in, "offset")},
-        .delimited = {!header->given  ? KL_DETECT_HEADER
-                      : header->whole ? KL_HEADER
-                                      : KL_NO_HEADER,
-                      separator_of(in), (char)(decimal->given ? ".,"[decimal->whole % 2] : 0),
-                      whole_option(in, "skip"), option_of(in, "text")->texts,
+                integer_option(in, "layout"),
+                integer_option(in, "endian"),
+                integer_option(in, "offset")},
+        .delimited = {!header->given    ? KL_DETECT_HEADER
+                      : header->integer ? KL_HEADER
+                                        : KL_NO_HEADER,
+                      separator_of(in), (char)(decimal->given ? ".,"[decimal->integer % 2] : 0),
+                      integer_option(in, "skip"), option_of(in, "text")->texts,
                       (int)option_of(in, "text")->count, NULL},
-        .documents = {option_of(in, "column")->text, whole_option(in, "case"), stopwords->whole == 1,
-                      stopwords->whole < 0 ? stopwords->text : NULL},
+        .documents = {option_of(in, "column")->text, integer_option(in, "case"), stopwords->integer == 1,
+                      stopwords->integer < 0 ? stopwords->text : NULL},
         .option_for = {[KL_RAW] = first_given(in, raw_options),
                        [KL_CSV] = first_given(in, text_options),
                        [KL_DOCUMENTS] = first_given(in, documents_options)}};
@@ -99,7 +99,7 @@ static void run_load(call *in)
     if (stat(path, &status) == 0) expect_bytes(in, (double)status.st_size);
     kl_value *value = NULL;
     if (in->job.status == KL_OK) kl_load(&in->job, path, &options, &value);
-    if (value) kl_check_alike(&in->job, (uint64_t)kl_rows(value), "the number of rows");
+    if (value) kl_check_same_on_all_ranks(&in->job, (uint64_t)kl_rows(value), "the number of rows");
     made_data(in, value);
 }
 
@@ -143,7 +143,7 @@ static void save_all(call *in, const char *path)
         const char *name = workspace->bindings[i].name;
         kl_add_field(job, values, name, kl_retain(named_value(in, name)), 0);
     }
-    if (job->status == KL_OK) kl_save_workspace(job, values, path, whole_option(in, "overwrite"));
+    if (job->status == KL_OK) kl_save_workspace(job, values, path, integer_option(in, "overwrite"));
 }
 
 /* A field is saved under its own name, with the origin of the value that has it. */
@@ -154,8 +154,9 @@ static void save_value(call *in, const char *text, const char *path)
     const char *field = field_name(text);
     const kl_value *whole =
         field ? named_value(in, formatted("%.*s", (int)(field - 1 - text), text).text) : value;
-    kl_save_options options = {whole_option(in, "overwrite"), whole_option(in, "guard"), field ? field : text,
-                               whole ? whole->origin : NULL, field && whole && whole->kind == KL_TABLE};
+    kl_save_options options = {integer_option(in, "overwrite"), integer_option(in, "guard"),
+                               field ? field : text, whole ? whole->origin : NULL,
+                               field && whole && whole->kind == KL_TABLE};
     kl_save(&in->job, value, path, options);
 }
 
@@ -175,7 +176,7 @@ static void run_restore(call *in)
     kl_job *job = &in->job;
     kl_value *values = NULL;
     if (kl_restore_workspace(job, input_argument(in, 0), &values) != KL_OK || !hold(in, values)) return;
-    const char **names = kl_take(&in->arena, values->field_count, sizeof *names);
+    const char **names = kl_arena_alloc(&in->arena, values->field_count, sizeof *names);
     for (int i = 0; names && i < values->field_count; i++) names[i] = values->fields[i].name;
     in->made.report = kl_result(job, KL_PLAIN_RESULT);
     kl_add_field(job, in->made.report, "restored", kl_text_vector(job, names, values->field_count),
@@ -210,7 +211,7 @@ const command file_commands[] = {
      "and JSON a result has every field, with the command, seed and version that made it; in CSV, its main "
      "table. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
-     "save all session.h5", IS_TIMED | BY_BLOCKS | LEADER_ALONE, run_save,
+     "save all session.h5", IS_TIMED | BY_BLOCKS | ROOT_ONLY, run_save,
      .options = {overwrite_options, save_options}, .synonyms = "write export"},
     {"restore", "FILE", "Bring back the values that save all wrote",
      "They replace values of the same names. Field: the list restored.", "restore session.h5", IS_TIMED,

@@ -2,8 +2,8 @@
 
 #include "app/commands/commands.h"
 #include "app/render/table.h"
+#include "engine/core/lazy.h"
 #include "engine/core/operand.h"
-#include "engine/core/supply.h"
 #include "engine/core/text_column.h"
 #include "formats/formats.h"
 #include "formats/output.h"
@@ -13,16 +13,16 @@ static kl_value *head_of(kl_job *job, kl_value *value, int64_t rows)
 {
     if (rows == 0 || rows >= kl_rows(value)) return kl_retain(value);
     kl_value *head = value->kind == KL_TABLE ? kl_container(job, KL_TABLE)
-                     : value->supply         ? kl_vector(job, value->dtype, rows * kl_columns(value))
+                     : value->lazy           ? kl_vector(job, value->dtype, rows * kl_columns(value))
                                              : kl_view(job, value, 0, rows * kl_columns(value));
     if (!head) return NULL;
-    if (value->supply) {
+    if (value->lazy) {
         head->symbols = kl_texts_retain(value->symbols);
         kl_fetch_elements(job, value, 0, kl_elements(head), head->data);
     }
     for (int i = 0; i < value->field_count; i++)
         kl_add_field(job, head, value->fields[i].name, head_of(job, value->fields[i].value, rows), 0);
-    head->rank = value->rank;
+    head->ndim = value->ndim;
     memcpy(head->shape, value->shape, sizeof head->shape);
     head->shape[0] = rows;
     head->row_names = kl_texts_retain(value->row_names);
@@ -48,7 +48,7 @@ static void add_values(kl_job *job, kl_value *report, kl_value *shown)
 }
 
 static const option show_options[] = {
-    {"limit", OPTION_WHOLE, .help = "Show the first so many rows, and all of them.", .least = 1}, {0}};
+    {"limit", OPTION_INTEGER, .help = "Show the first so many rows, and all of them.", .min = 1}, {0}};
 
 static void run_show(call *in)
 {
@@ -56,9 +56,9 @@ static void run_show(call *in)
     kl_job *job = &in->job;
     outcome *made = &in->made;
     kl_value *value = value_argument(in, 0);
-    int64_t limit = whole_option(in, "limit");
+    int64_t limit = integer_option(in, "limit");
     if (!value) return;
-    made->most_rows = limit ? limit : value->kind == KL_RESULT ? 0 : HEAD_AND_TAIL;
+    made->max_rows = limit ? limit : value->kind == KL_RESULT ? 0 : HEAD_AND_TAIL;
     if (value->kind == KL_RESULT) {
         made->shown = kl_retain(value);
         made->report = kl_retain(value);
@@ -93,13 +93,13 @@ static void run_plot(call *in)
     if (job->status != KL_OK) return;
     in->made.figure = figure_of(job, value,
                                 (figure_options){.kind = option_of(in, "kind")->text,
-                                                 .log = whole_option(in, "log"),
+                                                 .log = integer_option(in, "log"),
                                                  .by = by,
                                                  .name = field_name(name)});
     if (!in->made.figure || !path) return;
 
     kl_output output;
-    if (kl_output_open(job, path, whole_option(in, "overwrite"), &output) == KL_OK)
+    if (kl_output_open(job, path, integer_option(in, "overwrite"), &output) == KL_OK)
         write_svg(output.file, in->made.figure);
     kl_output_close(job, &output);
     in->made.report = file_report(job, path);
@@ -112,8 +112,8 @@ static void run_list(call *in)
 {
     kl_job *job = &in->job;
     const kl_workspace *workspace = &in->session->workspace;
-    const char **texts = kl_take(&in->arena, 4 * (int64_t)workspace->count, sizeof *texts);
-    int64_t *bytes = kl_take(&in->arena, workspace->count, sizeof *bytes), count = 0;
+    const char **texts = kl_arena_alloc(&in->arena, 4 * (int64_t)workspace->count, sizeof *texts);
+    int64_t *bytes = kl_arena_alloc(&in->arena, workspace->count, sizeof *bytes), count = 0;
     if (!bytes) return;
     const char **names = texts, **kinds = names + workspace->count, **types = kinds + workspace->count,
                **places = types + workspace->count;
@@ -132,7 +132,7 @@ static void run_list(call *in)
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
         types[count] = type_name_of(value);
-        places[count] = kl_is_on_gpu(value) ? "gpu" : value->supply && !value->supply->held ? "file" : "host";
+        places[count] = kl_is_on_gpu(value) ? "gpu" : value->lazy && !value->lazy->held ? "file" : "host";
         bytes[count++] = kl_footprint(value);
     }
     kl_add_field(job, report, "names", kl_text_vector(job, names, count), KL_COLUMN);
@@ -141,14 +141,14 @@ static void run_list(call *in)
     kl_add_field(job, report, "dtype", kl_text_vector(job, types, count), KL_COLUMN);
     kl_add_field(job, report, "bytes", kl_vector_from(job, KL_INT64, count, bytes), KL_COLUMN);
     kl_add_field(job, report, "where", kl_text_vector(job, places, count), KL_COLUMN);
-    in->made.most_rows = count;
+    in->made.max_rows = count;
 }
 
 const command looking_commands[] = {
     {"show", "VALUE", "Print a value",
      "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
      "its values, and its text columns are under text.",
-     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_show, .options = {show_options},
+     "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_show, .options = {show_options},
      .synonyms = "head tail print disp cat view"},
     {"plot", "[VALUE]", "Draw a value",
      "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
@@ -156,7 +156,7 @@ const command looking_commands[] = {
      "transitions and similarities a heat map, a sweep a curve, and timings bars. Without "
      "VALUE it draws ans; plot timing draws "
      "the last breakdown.",
-     "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | LEADER_ALONE, run_plot,
+     "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_plot,
      .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"list", "", "List the values",
      "A table's shape and dtype are those of its numeric columns. A value whose place is gpu has a copy "

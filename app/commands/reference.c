@@ -16,12 +16,12 @@ static void roff_line(FILE *out, const char *request, const char *text, size_t l
 static void reference_command(FILE *out, const command *of)
 {
     const option *form;
-    roff_line(out, ".SS ", synopsis_of(of).text, sizeof(kl_words));
-    roff_line(out, "", formatted("%s.", of->summary).text, sizeof(kl_words));
+    roff_line(out, ".SS ", synopsis_of(of).text, sizeof(kl_small_string));
+    roff_line(out, "", formatted("%s.", of->summary).text, sizeof(kl_small_string));
     roff_line(out, "", of->details, strlen(of->details));
     for (int i = 0; (form = option_at(of, i)); i++) {
-        roff_line(out, ".TP\n.B ", option_usage(form).text, sizeof(kl_words));
-        roff_line(out, "", option_help(form).text, sizeof(kl_words));
+        roff_line(out, ".TP\n.B ", option_usage(form).text, sizeof(kl_small_string));
+        roff_line(out, "", option_help(form).text, sizeof(kl_small_string));
     }
     roff_line(out, ".PP\nExample:\n.B ", of->example, strlen(of->example));
 }

@@ -3,7 +3,7 @@
 #include "engine/core/system.h"
 #include "formats/output.h"
 
-enum { DEEPEST_SOURCE = 32, MOST_GPUS = 64 };
+enum { DEEPEST_SOURCE = 32, MAX_GPUS = 64 };
 
 static void run_drop(call *in)
 {
@@ -26,7 +26,7 @@ static const char *const unlimited[] = {"auto", NULL};
 static const option set_options[] = {
     {"device", OPTION_DEVICE,
      .help = "With auto, the GPU if there is one; a job too small to repay starting it stays on the CPU."},
-    {"threads", OPTION_WHOLE, .help = "CPU threads.", .least = 1, .most = KL_MOST_THREADS},
+    {"threads", OPTION_INTEGER, .help = "CPU threads.", .min = 1, .max = KL_MAX_THREADS},
     {"format", OPTION_CHOICE, .help = "The form of results.", .choices = format_names},
     {"timing", OPTION_FLAG, .help = "Print each command's time breakdown."},
     {"memory", OPTION_SIZE,
@@ -66,11 +66,11 @@ static void run_set(call *in)
     if (device->given && device->device.kind == KL_DEVICE_GPU && kl_choose_device(&in->job, 0) != KL_OK)
         return;
     if (device->given) settings->device = device->device;
-    if (option_of(in, "threads")->given) settings->threads = (int)whole_option(in, "threads");
-    if (option_of(in, "format")->given) at->format = (output_format)whole_option(in, "format");
-    if (option_of(in, "timing")->given) at->prints_timing = whole_option(in, "timing");
-    if (option_of(in, "memory")->given) settings->memory = whole_option(in, "memory");
-    if (option_of(in, "gpu_memory")->given) settings->gpu_memory = whole_option(in, "gpu_memory");
+    if (option_of(in, "threads")->given) settings->threads = (int)integer_option(in, "threads");
+    if (option_of(in, "format")->given) at->format = (output_format)integer_option(in, "format");
+    if (option_of(in, "timing")->given) at->prints_timing = integer_option(in, "timing");
+    if (option_of(in, "memory")->given) settings->memory = integer_option(in, "memory");
+    if (option_of(in, "gpu_memory")->given) settings->gpu_memory = integer_option(in, "gpu_memory");
     if (settings->gpu_memory && at->context.resident && at->context.gpu.memory_used > settings->gpu_memory)
         kl_evict_all(&at->context);
 
@@ -84,15 +84,15 @@ static void run_devices(call *in)
 {
     kl_job *job = &in->job;
     const kl_context *context = &in->session->context;
-    kl_device *found = kl_take(&in->arena, MOST_GPUS + 1, sizeof *found);
+    kl_device *found = kl_arena_alloc(&in->arena, MAX_GPUS + 1, sizeof *found);
     if (!found) return;
-    kl_words ids[MOST_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %s", context->cpu.detail,
-                                                             counted(job->threads, "thread").text);
-    const char *id_texts[MOST_GPUS + 1] = {"cpu"}, *names[MOST_GPUS + 1] = {"cpu"},
-                                     *details[MOST_GPUS + 1] = {cpu.text};
-    int64_t memory[MOST_GPUS + 1] = {kl_available_memory()};
+    kl_small_string ids[MAX_GPUS + 1] = {{"cpu"}}, cpu = formatted("%s, %s", context->cpu.detail,
+                                                                   counted(job->threads, "thread").text);
+    const char *id_texts[MAX_GPUS + 1] = {"cpu"}, *names[MAX_GPUS + 1] = {"cpu"},
+                                    *details[MAX_GPUS + 1] = {cpu.text};
+    int64_t memory[MAX_GPUS + 1] = {kl_available_memory()};
     int count = 1;
-    for (; count <= MOST_GPUS && kl_gpu_describe(&found[count], count - 1); count++) {
+    for (; count <= MAX_GPUS && kl_gpu_describe(&found[count], count - 1); count++) {
         ids[count] = formatted("gpu:%d", count - 1);
         id_texts[count] = ids[count].text;
         names[count] = found[count].name;
@@ -126,7 +126,7 @@ static void run_history(call *in)
 {
     const char *path = option_of(in, "out")->text;
     kl_output output = {0};
-    if (path) kl_output_open(&in->job, path, whole_option(in, "overwrite"), &output);
+    if (path) kl_output_open(&in->job, path, integer_option(in, "overwrite"), &output);
     FILE *out = path ? output.file : open_text(in);
     for (int i = 0; out && i < in->session->history_count; i++) fprintf(out, "%s\n", in->session->history[i]);
     if (!path && out) fclose(out);
@@ -151,7 +151,7 @@ const command session_commands[] = {
      "Each $NAME has its value, and a sourced script's commands stand in its place. A command that made a "
      "file "
      "gains overwrite=yes, so the script replaces that file each time it runs.",
-     "history out=analysis.kl", NOT_REPLAYED | LEADER_ALONE, run_history,
+     "history out=analysis.kl", NOT_REPLAYED | ROOT_ONLY, run_history,
      .options = {history_options, overwrite_options}},
     {"help", "[TOPIC...]", "Explain a command or a topic", "With no topic it lists them.", "help sweep",
      NOT_REPLAYED, .run = run_help, .synonyms = "? man"},

@@ -8,7 +8,7 @@ static const option describe_options[] = {
 static void run_describe(call *in)
 {
     kl_value *value = value_argument(in, 0), *by = value_option(in, "by");
-    in->made.most_rows = 200;
+    in->made.max_rows = 200;
     if (kl_describe(&in->job, value, by, &in->made.value) != KL_OK) return;
 
     /* A vector is its own column 0. One that was taken from a table or a result has a better name. */
@@ -29,8 +29,8 @@ static const option select_options[] = {
              "all hold."},
     {"missing", OPTION_CHOICE, "keep", "Whether to drop rows with a missing cell in a chosen column.",
      .choices = (const char *const[]){"keep", "drop", NULL}},
-    {"sample", OPTION_WHOLE,
-     .help = "Keep so many of the rows that are left, drawn at random, in their order.", .least = 1},
+    {"sample", OPTION_INTEGER,
+     .help = "Keep so many of the rows that are left, drawn at random, in their order.", .min = 1},
     {0}};
 
 /* A table's column needs no more than its name, unless a value has that name too. */
@@ -74,14 +74,14 @@ static void run_select(call *in)
     const option_value *rows = option_of(in, "rows"), *columns = option_of(in, "columns"),
                        *without = option_of(in, "without");
     kl_value *value = value_argument(in, 0), *made = NULL;
-    kl_condition *conditions = kl_take(&in->arena, in->condition_count, sizeof *conditions);
+    kl_condition *conditions = kl_arena_alloc(&in->arena, in->condition_count, sizeof *conditions);
     for (int i = 0; conditions && i < in->condition_count; i++)
         conditions[i] = condition_of(in, value, in->conditions[i]);
     kl_select(&in->job, value,
               (kl_select_options){rows->list, columns->texts, without->texts, conditions, rows->count,
                                   columns->count, without->count, in->condition_count,
-                                  whole_option(in, "missing"), whole_option(in, "sample"),
-                                  (uint64_t)whole_option(in, "seed")},
+                                  integer_option(in, "missing"), integer_option(in, "sample"),
+                                  (uint64_t)integer_option(in, "seed")},
               &made);
     made_data(in, made);
 }
@@ -95,7 +95,7 @@ static const option scale_options[] = {
 static void run_scale(call *in)
 {
     kl_value *made = NULL;
-    kl_scale(&in->job, value_argument(in, 0), (kl_scaling)whole_option(in, "method"), &made);
+    kl_scale(&in->job, value_argument(in, 0), (kl_scaling)integer_option(in, "method"), &made);
     made_data(in, made);
 }
 
@@ -106,19 +106,19 @@ static void run_transpose(call *in)
     made_data(in, made);
 }
 
-static const option pca_options[] = {{"dims", OPTION_WHOLE, "2", "How many components.", .least = 1}, {0}};
+static const option pca_options[] = {{"dims", OPTION_INTEGER, "2", "How many components.", .min = 1}, {0}};
 
 static void run_pca(call *in)
 {
     kl_value *made = NULL, *explained = NULL;
-    kl_pca(&in->job, value_argument(in, 0), whole_option(in, "dims"), &made, &explained);
+    kl_pca(&in->job, value_argument(in, 0), integer_option(in, "dims"), &made, &explained);
     made_data(in, made);
     kl_add_field(&in->job, in->made.report, "explained", explained, 0);
 }
 
 static void run_table(call *in)
 {
-    kl_named_value *parts = kl_take(&in->arena, in->argument_count, sizeof *parts);
+    kl_named_value *parts = kl_arena_alloc(&in->arena, in->argument_count, sizeof *parts);
     for (int i = 0; i < in->argument_count && in->job.status == KL_OK; i++) {
         const word *given = in->arguments[i];
         const char *text = given->text, *sign = text, *field = field_name(text);

@@ -3,9 +3,9 @@
 #include "app/render/table.h"
 
 static const option ranking_options[] = {
-    {"top", OPTION_WHOLE,
+    {"top", OPTION_INTEGER,
      .help = "Keep only each row's best so many matches, ties by index. Without B, a row is not its own.",
-     .least = 1},
+     .min = 1},
     {"labels", OPTION_VALUE,
      .help = "One for each row of B. With top=, adds predicted: the matches' majority, ties to the nearest."},
     {0}};
@@ -15,7 +15,7 @@ static const option document_options[] = {
      .help = "Compare this one text with the documents. It is cut into terms as they were."},
     {"vectors", OPTION_VALUE, .help = "Word vectors. Without them, a term matches only itself."},
     {"threshold", OPTION_NUMBER, "0.45", "Two words count as alike if their cosine is above this.",
-     .least = -1},
+     .min = -1},
     {"exponent", OPTION_NUMBER, "1", .help = "Raise the words' cosine to this power."},
     {"weight", OPTION_CHOICE, "tf",
      "A term's count, or that times log2(N / df) over B, which is 0 for a term not in B.",
@@ -40,25 +40,25 @@ static void run_similarity(call *in)
                 first_given(in, document_options), in->arguments[0]->text, summary_of(a).text);
     if (explain->given && explain->count != 2)
         kl_fail(job, KL_INVALID, "explain= takes a row of A and a row of B, like explain=0,3");
-    kl_similarity_options options = {whole_option(in, "top"),
+    kl_similarity_options options = {integer_option(in, "top"),
                                      value_option(in, "labels"),
                                      option_of(in, "query")->text,
                                      value_option(in, "vectors"),
                                      {option_of(in, "threshold")->number, option_of(in, "exponent")->number,
-                                      whole_option(in, "denominator")},
-                                     .tfidf = whole_option(in, "weight"),
-                                     .raw = !whole_option(in, "normalize"),
+                                      integer_option(in, "denominator")},
+                                     .tfidf = integer_option(in, "weight"),
+                                     .raw = !integer_option(in, "normalize"),
                                      .explained = explain->list};
     kl_similarity(job, a, b, options, &in->made.value);
 }
 
-static const option nearest_options[] = {{"top", OPTION_WHOLE, "10", "How many.", .least = 1}, {0}};
+static const option nearest_options[] = {{"top", OPTION_INTEGER, "10", "How many.", .min = 1}, {0}};
 
 static void run_nearest(call *in)
 {
-    kl_nearest(&in->job, value_argument(in, 0), in->arguments[1]->text, whole_option(in, "top"),
+    kl_nearest(&in->job, value_argument(in, 0), in->arguments[1]->text, integer_option(in, "top"),
                &in->made.value);
-    in->made.most_rows = 200;
+    in->made.max_rows = 200;
 }
 
 const command similarity_commands[] = {

@@ -1,7 +1,7 @@
 #include "app/commands/commands.h"
 #include "app/render/text.h"
 #include "app/render/timing_result.h"
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 #include "formats/csv.h"
 #include "formats/formats.h"
 #include "formats/output.h"
@@ -17,17 +17,17 @@ static const option timing_file_options[] = {
 void check_timing_file(call *in)
 {
     const char *path = option_of(in, "out")->text;
-    bool append = whole_option(in, "append");
+    bool append = integer_option(in, "append");
     if (!path && (append || option_of(in, "tag")->given))
         kl_fail(&in->job, KL_INVALID, "append= and tag= are for a file, so add out=FILE.csv");
-    if (!path || !kl_leads(in->job.context)) return;
+    if (!path || !kl_is_root(in->job.context)) return;
     if (!kl_has_extension(path, append ? ".csv" : ".csv .json"))
         kl_fail(&in->job, KL_INVALID,
                 append ? "append=yes needs a .csv file, not %s"
                        : "out=%s must end in .csv, for a table, or .json, for a trace",
                 path);
     if (in->job.status == KL_OK &&
-        kl_check_target(&in->job, path, append || whole_option(in, "overwrite")) != KL_OK &&
+        kl_check_target(&in->job, path, append || integer_option(in, "overwrite")) != KL_OK &&
         kl_has_extension(path, ".csv"))
         strncat(in->job.message, "; to add to it, append=yes",
                 sizeof in->job.message - strlen(in->job.message) - 1);
@@ -46,10 +46,10 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
 {
     kl_job *job = &in->job;
     const char *path = option_of(in, "out")->text, *tag = option_of(in, "tag")->text;
-    if (!path || job->status != KL_OK || !kl_leads(job->context)) return;
+    if (!path || job->status != KL_OK || !kl_is_root(job->context)) return;
     if (kl_has_extension(path, ".json")) {
         kl_output output;
-        if (kl_output_open(job, path, whole_option(in, "overwrite"), &output) == KL_OK)
+        if (kl_output_open(job, path, integer_option(in, "overwrite"), &output) == KL_OK)
             write_json_trace(output.file, timelines, count, tag);
         kl_output_close(job, &output);
         return;
@@ -65,15 +65,15 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
         if (field->flags & KL_COLUMN && !kl_get(table, field->name) && strcmp(field->name, "of") != 0)
             kl_add_field(job, table, field->name, kl_retain(field->value), 0);
     if (job->status != KL_OK) return;
-    if (whole_option(in, "append")) kl_append_csv(job, table, path);
-    else kl_save(job, table, path, (kl_save_options){whole_option(in, "overwrite"), .guard = true});
+    if (integer_option(in, "append")) kl_append_csv(job, table, path);
+    else kl_save(job, table, path, (kl_save_options){integer_option(in, "overwrite"), .guard = true});
 }
 
 /* The single numbers of each command's timing_result, as columns. */
 static kl_value *timings_table(call *in, const timed_command *timings, int count)
 {
     kl_job *job = &in->job;
-    const char **texts = kl_take(&in->arena, 2 * (int64_t)count, sizeof *texts);
+    const char **texts = kl_arena_alloc(&in->arena, 2 * (int64_t)count, sizeof *texts);
     kl_value *table = kl_result(job, KL_TIMING_RESULT), *form = hold(in, timing_result(job, &job->timeline));
     for (int i = 0; texts && i < count; i++) {
         texts[i] = timings[i].command;
@@ -122,7 +122,7 @@ static void run_timing(call *in)
 
     int count = all ? at->timing_count : 1;
     const timed_command *first = count ? at->timings + at->timing_count - count : NULL;
-    in->made.most_rows = count;
+    in->made.max_rows = count;
     if (option_of(in, "out")->given) {
         write_timings(in, all ? in->made.value : hold(in, timings_table(in, first, 1)), NULL, first, count);
         if (at->format != FORMAT_JSON) in->made.report = file_report(&in->job, option_of(in, "out")->text);
@@ -132,7 +132,7 @@ static void run_timing(call *in)
 }
 
 static const option bench_options[] = {
-    {"runs", OPTION_WHOLE, "5", "How many times to run each variant.", .least = 1, .most = 10000}, {0}};
+    {"runs", OPTION_INTEGER, "5", "How many times to run each variant.", .min = 1, .max = 10000}, {0}};
 
 const command timing_commands[] = {
     {"timing", "[all]", "Show where the last command's time went, or every command's",

@@ -10,7 +10,7 @@
 
 #include "engine/kloupe.h"
 
-enum { MOST_OPTIONS = 32, MOST_VALUES = MOST_OPTIONS + 3 };
+enum { MAX_OPTIONS = 32, MAX_VALUES = MAX_OPTIONS + 3 };
 
 static const mxClassID classes[] = {mxINT8_CLASS,   mxINT16_CLASS,  mxINT32_CLASS,  mxINT64_CLASS,
                                     mxUINT8_CLASS,  mxUINT16_CLASS, mxUINT32_CLASS, mxUINT64_CLASS,
@@ -19,7 +19,7 @@ static const mxClassID classes[] = {mxINT8_CLASS,   mxINT16_CLASS,  mxINT32_CLAS
 static kl_session *session;
 
 /* Any mx function may leave without returning, when memory runs out. Then the next call frees these. */
-static kl_value *held[MOST_VALUES];
+static kl_value *held[MAX_VALUES];
 static int held_count;
 
 static void free_held(void)
@@ -81,7 +81,7 @@ static kl_status take_options(const mxArray *pairs, kl_option *options)
 
 static kl_status run(const char *command, const mxArray *matrices, const mxArray *pairs, kl_value **result)
 {
-    kl_option options[MOST_OPTIONS + 1] = {{0}};
+    kl_option options[MAX_OPTIONS + 1] = {{0}};
     kl_value **first = place_to_hold(), **second = place_to_hold();
     kl_status status = take_options(pairs, options);
     if (status == KL_OK) status = take_matrix(mxGetCell(matrices, 0), first);
@@ -127,7 +127,7 @@ static kl_status give_result(mxArray *record, kl_value *result, const mxArray *f
 
 void mexFunction(int nlhs, mxArray *plhs[], int nrhs, const mxArray *prhs[])
 {
-    if (nlhs > 1 || nrhs != 4 || mxGetNumberOfElements(prhs[2]) > 2 * (size_t)MOST_OPTIONS)
+    if (nlhs > 1 || nrhs != 4 || mxGetNumberOfElements(prhs[2]) > 2 * (size_t)MAX_OPTIONS)
         mexErrMsgIdAndTxt("kloupe:invalid", "there are too many options");
     if (!session) open_session();
     free_held();

@@ -9,27 +9,27 @@
 /* MPI counts in ints. */
 enum { PIECE = 1 << 27 };
 
-static int least(int number)
+static int allreduce_min(int number)
 {
     MPI_Allreduce(MPI_IN_PLACE, &number, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
     return number;
 }
 
-static void sum(void *words, int64_t count)
+static void allreduce_sum(void *words, int64_t count)
 {
     for (int64_t at = 0; at < count; at += PIECE)
         MPI_Allreduce(MPI_IN_PLACE, (uint64_t *)words + at, (int)KL_MIN(PIECE, count - at), MPI_UINT64_T,
                       MPI_SUM, MPI_COMM_WORLD);
 }
 
-static void pool(void *data, int64_t bytes)
+static void allreduce_or(void *data, int64_t bytes)
 {
     for (int64_t at = 0; at < bytes; at += PIECE)
         MPI_Allreduce(MPI_IN_PLACE, (char *)data + at, (int)KL_MIN(PIECE, bytes - at), MPI_BYTE, MPI_BOR,
                       MPI_COMM_WORLD);
 }
 
-static void pass_on(const void *out, int64_t out_bytes, void *in, int64_t in_bytes)
+static void ring_shift(const void *out, int64_t out_bytes, void *in, int64_t in_bytes)
 {
     int rank, size;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -44,33 +44,36 @@ static void pass_on(const void *out, int64_t out_bytes, void *in, int64_t in_byt
     }
 }
 
-static kl_group join_group(void)
+static kl_communicator join_ranks(void)
 {
-    kl_group group = {.least = least, .sum = sum, .pool = pool, .pass_on = pass_on};
+    kl_communicator ranks = {.allreduce_min = allreduce_min,
+                             .allreduce_sum = allreduce_sum,
+                             .allreduce_or = allreduce_or,
+                             .ring_shift = ring_shift};
     MPI_Comm machine;
-    MPI_Comm_rank(MPI_COMM_WORLD, &group.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &group.size);
+    MPI_Comm_rank(MPI_COMM_WORLD, &ranks.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks.size);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
-    MPI_Comm_rank(machine, &group.local_rank);
-    MPI_Comm_size(machine, &group.local_size);
+    MPI_Comm_rank(machine, &ranks.local_rank);
+    MPI_Comm_size(machine, &ranks.local_size);
     MPI_Comm_free(&machine);
-    return group;
+    return ranks;
 }
 
 int main(int count, char **words)
 {
     int support;
     MPI_Init_thread(&count, &words, MPI_THREAD_FUNNELED, &support);
-    kl_group group = join_group();
-    int nowhere = group.rank > 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+    kl_communicator ranks = join_ranks();
+    int nowhere = ranks.rank > 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
     if (nowhere >= 0) {
         dup2(nowhere, STDOUT_FILENO);
         dup2(nowhere, STDERR_FILENO);
     }
-    exit_status status = run_program(count, words, &group);
+    exit_status status = run_program(count, words, &ranks);
 
     /* mpirun ends every rank once one has failed, so that must wait until the message is out. */
     fflush(NULL);
     MPI_Finalize();
-    return group.rank == 0 ? (int)status : 0;
+    return ranks.rank == 0 ? (int)status : 0;
 }

@@ -4,12 +4,12 @@
 
 #include "app/render/text.h"
 
-enum { MOST_TICKS = 24 };
+enum { MAX_TICKS = 24 };
 
 typedef struct {
     int count, widest;
-    double at[MOST_TICKS];
-    kl_words labels[MOST_TICKS];
+    double at[MAX_TICKS];
+    kl_small_string labels[MAX_TICKS];
 } ticks;
 
 /* The least of 1, 2, 5, 10, 20... that is no less. */
@@ -20,7 +20,7 @@ static double round_step(double least)
 }
 
 /* With as many digits as tell one tick from the next, and k, M or G where that is shorter. */
-static kl_words tick_label(double value, double step, double largest)
+static kl_small_string tick_label(double value, double step, double largest)
 {
     if (fabs(value) < step / 1e6) return formatted("0");
     int step_power = (int)floor(log10(step) + 1e-9),
@@ -35,10 +35,10 @@ static kl_words tick_label(double value, double step, double largest)
 static ticks ticks_for(axis along, double most)
 {
     ticks found = {0};
-    double step = round_step((along.high - along.low) / fmin(fmax(most, 1), MOST_TICKS - 2));
+    double step = round_step((along.high - along.low) / fmin(fmax(most, 1), MAX_TICKS - 2));
     if (along.whole || (along.log && floor(along.high) > ceil(along.low))) step = fmax(step, 1);
     double first = ceil(along.low / step - 1e-9);
-    for (int i = 0; i < MOST_TICKS && (first + i) * step <= along.high + step * 1e-9; i++) {
+    for (int i = 0; i < MAX_TICKS && (first + i) * step <= along.high + step * 1e-9; i++) {
         double at = (first + i) * step, power = pow(10, at);
         found.at[found.count++] = at;
         found.labels[i] = !along.log  ? tick_label(at, step, fmax(fabs(along.low), fabs(along.high)))

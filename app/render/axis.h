@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/render/canvas.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 typedef struct {
     double low, high; /* powers of ten if `log` */

@@ -25,7 +25,7 @@ static void draw_columns(const figure *drawn, canvas *on)
            gap = on->fine ? (width > 0.6 ? 0.12 : 0) : width >= 4;
     placed.inside.right = placed.inside.left + width * bars;
     placed.x.high = columns->from + (columns->to - columns->from) * group * bars / columns->count;
-    kl_words grouped =
+    kl_small_string grouped =
         formatted("%s (each bar the tallest of %.15g)", drawn->x_label, group * columns->bins_each);
     if (group * columns->bins_each > 1) plan.x_label = grouped.text;
     draw_frame(on, placed, plan);
@@ -63,9 +63,9 @@ static double row_length(const figure *drawn, int row)
 }
 
 /* A note is cut after one of its parts, which wide spaces or a time's unit end. */
-static kl_words cut_note(const char *note, int width)
+static kl_small_string cut_note(const char *note, int width)
 {
-    kl_words cut = formatted("%s", note);
+    kl_small_string cut = formatted("%s", note);
     for (char *end = cut.text + strlen(cut.text); end > cut.text && (int)strlen(cut.text) > width; end--)
         if (*end == ' ' && (end[1] == ' ' || (end[-1] == 's' && end[1] >= '0' && end[1] <= '9'))) *end = '\0';
     return fitted(cut.text, width);
@@ -109,7 +109,7 @@ static void draw_rows(const figure *drawn, canvas *on)
     int64_t more = rows->count - shown + rows->left_out;
     if (more || shown == 0)
         on->draw->text(on, on->fine, shown, ALIGN_LEFT, INK_FAINT,
-                       more ? formatted("and %s more", kl_count_words(more).text).text : "nothing to show");
+                       more ? formatted("and %s more", kl_format_count(more).text).text : "nothing to show");
     if (is_stacked(rows)) draw_legend(rows, on, left, KL_MIN(on->height - 1, shown + (more > 0) + 1));
 }
 
@@ -171,7 +171,7 @@ static int shade_of(const figure *drawn, double value)
 static void draw_shades(const figure *drawn, canvas *on, int x, int row)
 {
     const figure_heat *heat = &drawn->heat;
-    kl_words low =
+    kl_small_string low =
         formatted("%.3g", drawn->log ? heat->low + (heat->high - heat->low) * pow(10, -SHADES) : heat->low);
     on->draw->text(on, x, row, ALIGN_LEFT, INK_FAINT, low.text);
     x += text_width(low.text) + 1;
@@ -193,7 +193,7 @@ static double largest_in(const figure_heat *heat, int row, int rows, int column,
 static void draw_heat(const figure *drawn, canvas *on)
 {
     const figure_heat *heat = &drawn->heat;
-    kl_words corner = formatted("%s \\ %s", drawn->y_label, drawn->x_label);
+    kl_small_string corner = formatted("%s \\ %s", drawn->y_label, drawn->x_label);
     int labels = text_width(corner.text), widest = 1;
     for (int i = 0; i < heat->rows; i++) labels = KL_MAX(labels, text_width(heat->row_labels[i]));
     for (int j = 0; j < heat->columns; j++)
@@ -219,7 +219,8 @@ static void draw_heat(const figure *drawn, canvas *on)
                        fitted(heat->row_labels[i * down], left - 1).text);
         for (int j = 0; j < columns; j++) {
             double value = largest_in(heat, i * down, down, j * across, across);
-            kl_words label = isnan(value) ? (kl_words){""} : formatted("%.*f", width < 8 ? 2 : 3, value);
+            kl_small_string label =
+                isnan(value) ? (kl_small_string){""} : formatted("%.*f", width < 8 ? 2 : 3, value);
             on->draw->patch(on, (area){left + j * width, top, left + (j + 1) * width, top + height},
                             shade_of(drawn, value), text_width(label.text) < width ? label.text : "");
         }

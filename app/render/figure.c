@@ -44,7 +44,7 @@ static void add_count_row(figure *into, const kl_value *result, int64_t index)
     int64_t count = kl_integer_at(kl_get(result, "count"), index), total = whole_field(result, "total");
     add_row(
         into, kl_cell_text(&value), (double)count,
-        formatted("%s  %.3g%%", kl_count_words(count).text, total ? 100 * (double)count / (double)total : 0)
+        formatted("%s  %.3g%%", kl_format_count(count).text, total ? 100 * (double)count / (double)total : 0)
             .text,
         INK_SERIES);
 }
@@ -161,7 +161,7 @@ static void similarity_figure(kl_job *job, const kl_value *result, figure *into)
     kl_grid labels;
     const kl_value *score = kl_get(result, "score");
     bool is_ranked = kl_get(result, "index") != NULL;
-    kl_words rows = counted(kl_rows(score), "row"), columns = kl_count_words(kl_columns(score));
+    kl_small_string rows = counted(kl_rows(score), "row"), columns = kl_format_count(kl_columns(score));
     into->title = !is_ranked ? formatted("scores of %s against %s", rows.text, columns.text)
                   : kl_columns(score) == 1
                       ? formatted("scores of the best match for %s", rows.text)
@@ -188,7 +188,7 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
         char kinds[200] = "";
         for (int i = 1; i < result->field_count; i++)
             if (result->fields[i].flags & KL_COLUMN)
-                kl_list_words(kinds, sizeof kinds, result->fields[i].name);
+                kl_append_to_list(kinds, sizeof kinds, result->fields[i].name);
         kl_fail(job, KL_INVALID, "this sweep has no curve called %s. kind= may be: %s", kind, kinds);
         return;
     }
@@ -220,43 +220,43 @@ static void sizes_figure(const kl_value *result, figure *into)
     into->title = formatted("rows in each of %s", counted(kl_elements(sizes), "cluster").text);
     for (int64_t i = 0; i < kl_elements(sizes); i++)
         add_row(into, formatted("%ld", i).text, kl_real_at(sizes, i),
-                kl_count_words(kl_integer_at(sizes, i)).text, series_ink((int)i));
+                kl_format_count(kl_integer_at(sizes, i)).text, series_ink((int)i));
 }
 
-static kl_words rate_words(double ms, int64_t bytes)
+static kl_small_string rate_words(double ms, int64_t bytes)
 {
-    return formatted(bytes && ms > 0 ? "%-8s %.4g GB/s" : "%s", kl_time_words(ms).text,
+    return formatted(bytes && ms > 0 ? "%-8s %.4g GB/s" : "%s", kl_format_time(ms).text,
                      ms > 0 ? round((double)bytes / ms / 1e5) / 10 : 0);
 }
 
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into)
 {
     *into = (figure){.title = formatted("%s on %s: %s%s", command, timeline->device,
-                                        kl_time_words(timeline->total_ms).text,
+                                        kl_format_time(timeline->total_ms).text,
                                         timeline->spares_gpu ? ", quicker than starting CUDA" : "")};
     for (int phase = 0; phase < KL_PHASES; phase++) {
         double ms = timeline->ms[phase];
         bool is_kernel = phase == KL_KERNEL, is_transfer = phase == KL_UPLOAD || phase == KL_DOWNLOAD;
         if (ms == 0 && !(is_transfer && timeline->on_gpu)) continue;
-        kl_words note =
+        kl_small_string note =
             is_transfer
-                ? formatted("%-8s %s", kl_time_words(ms).text,
-                            kl_size_words((double)timeline->bytes[phase]).text)
+                ? formatted("%-8s %s", kl_format_time(ms).text,
+                            kl_format_size((double)timeline->bytes[phase]).text)
                 : rate_words(ms, is_kernel && timeline->kernel_count > 1 ? 0 : timeline->bytes[phase]);
         add_row(into, kl_phase_name((kl_phase)phase), ms, note.text, phase_ink((kl_phase)phase));
         for (int i = 0; is_kernel && timeline->kernel_count > 1 && i < timeline->kernel_count; i++) {
             kl_kernel_time kernel = timeline->kernels[i];
             add_row(
                 into, formatted("  %s", kernel.name).text, kernel.ms,
-                formatted("%-8s %s", kl_time_words(kernel.ms).text, counted(kernel.calls, "call").text).text,
+                formatted("%-8s %s", kl_format_time(kernel.ms).text, counted(kernel.calls, "call").text).text,
                 INK_FAINT);
         }
     }
-    add_row(into, "host", kl_timeline_host_ms(timeline), kl_time_words(kl_timeline_host_ms(timeline)).text,
+    add_row(into, "host", kl_timeline_host_ms(timeline), kl_format_time(kl_timeline_host_ms(timeline)).text,
             series_ink(6));
     if (timeline->overlap_ms > 0)
         add_row(into, "overlap", timeline->overlap_ms,
-                formatted("%-8s kernels beside copies", kl_time_words(timeline->overlap_ms).text).text,
+                formatted("%-8s kernels beside copies", kl_format_time(timeline->overlap_ms).text).text,
                 INK_FAINT);
 }
 
@@ -272,9 +272,9 @@ static void stacks_figure(const kl_value *result, const char *label_field, figur
         any_gpu |= strcmp(kl_text_at(devices, i), "cpu") != 0;
         alike &= strcmp(kl_text_at(devices, i), kl_text_at(devices, 0)) == 0;
         double share = rates ? kl_real_at(kl_get(result, "bandwidth_share"), i) : (double)NAN;
-        kl_words kernel = kl_time_words(kl_real_at(kl_get(result, "kernel_ms"), i));
-        kl_words note =
-            !rates ? formatted("%s in all", kl_time_words(kl_real_at(kl_get(result, "total_ms"), i)).text)
+        kl_small_string kernel = kl_format_time(kl_real_at(kl_get(result, "kernel_ms"), i));
+        kl_small_string note =
+            !rates ? formatted("%s in all", kl_format_time(kl_real_at(kl_get(result, "total_ms"), i)).text)
             : isnan(share) ? formatted("%-8s %.3g GB/s", kernel.text, kl_real_at(rates, i))
                            : formatted("%-8s %.2g%% of bandwidth", kernel.text, 100 * share);
         const char *label = kl_text_at(labels, i), *sign = strchr(label, '=');
@@ -306,7 +306,7 @@ static void timing_figure(const kl_value *result, figure *into)
 bool has_figure(const kl_value *value)
 {
     const kl_value *drawn = kl_get(value, value->type == KL_SILHOUETTE_RESULT ? "values" : "score");
-    bool is_large = drawn && (drawn->supply || kl_elements(drawn) > 1 << 22);
+    bool is_large = drawn && (drawn->lazy || kl_elements(drawn) > 1 << 22);
     return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && !is_large;
 }
 

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "app/render/cells.h"
+#include "engine/core/small_string.h"
 #include "engine/core/value.h"
-#include "engine/core/words.h"
 
 enum { FIGURE_POINTS = 4096, FIGURE_ROWS = 64, FIGURE_SIDE = 64, LABEL_SIZE = 72, STACKED = 3 };
 
@@ -63,7 +63,7 @@ typedef struct {
         FIGURE_OF_SCATTER,
         FIGURE_OF_KNIVES
     } kind;
-    kl_words title;
+    kl_small_string title;
     char x_label[LABEL_SIZE], y_label[LABEL_SIZE];
     bool log;
     union {

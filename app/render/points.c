@@ -5,8 +5,8 @@
 #include "app/render/figure.h"
 #include "app/render/text.h"
 #include "engine/core/grid.h"
+#include "engine/core/lazy.h"
 #include "engine/core/operand.h"
-#include "engine/core/supply.h"
 #include "engine/count/count.h"
 #include "engine/data/columns.h"
 #include "engine/data/sample.h"
@@ -28,10 +28,10 @@ static void name_groups(figure_points *points, const kl_value *names)
 
 static void name_axis(char *label, const kl_value *array, int column, const kl_value *explained)
 {
-    kl_words name = explained             ? formatted("component %d (%.0f%% of the variance)", column + 1,
-                                                      100 * kl_real_at(explained, column))
-                    : array->column_names ? fitted(kl_text(array->column_names, column), 40)
-                                          : formatted("column %d", column);
+    kl_small_string name = explained ? formatted("component %d (%.0f%% of the variance)", column + 1,
+                                                 100 * kl_real_at(explained, column))
+                           : array->column_names ? fitted(kl_text(array->column_names, column), 40)
+                                                 : formatted("column %d", column);
     snprintf(label, LABEL_SIZE, "%.71s", name.text);
 }
 
@@ -53,8 +53,8 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
         const kl_value *placed = flat ? flat : sample;
         into->kind = FIGURE_OF_SCATTER;
         into->title = rows > FIGURE_POINTS
-                          ? formatted("%s of %s rows, drawn at random", kl_count_words(FIGURE_POINTS).text,
-                                      kl_count_words(rows).text)
+                          ? formatted("%s of %s rows, drawn at random", kl_format_count(FIGURE_POINTS).text,
+                                      kl_format_count(rows).text)
                           : counted(rows, "row");
         name_axis(into->x_label, array, 0, explained);
         name_axis(into->y_label, array, columns > 1, explained);
@@ -87,18 +87,18 @@ static int by_cluster_and_falling(const void *left, const void *right)
 /* Sorts up to 65,536 of the rows, and keeps as many of those, evenly, as any canvas can show. */
 void knives_figure(kl_job *job, const kl_value *result, figure *into)
 {
-    enum { MOST_SORTED = 1 << 16, TIPS = 700 };
+    enum { MAX_SORTED = 1 << 16, TIPS = 700 };
     const kl_value *values = kl_get(result, "values"), *codes = kl_get(result, "codes");
     figure_points *points = &into->points;
     int64_t scored = 0, count = 0, clusters = 0;
     for (int64_t row = 0, rows = kl_elements(values); row < rows && job->status == KL_OK; row++)
         scored += !isnan(number_at(job, values, row));
-    point *sorted = kl_allocate(job, MOST_SORTED, sizeof *sorted);
+    point *sorted = kl_allocate(job, MAX_SORTED, sizeof *sorted);
     if (!sorted) return;
-    for (int64_t row = 0, seen = 0; seen < scored && count < MOST_SORTED && job->status == KL_OK; row++)
+    for (int64_t row = 0, seen = 0; seen < scored && count < MAX_SORTED && job->status == KL_OK; row++)
         if (!isnan(number_at(job, values, row)) &&
             kl_below(kl_random(0, (uint64_t)row), (uint64_t)(scored - seen++)) <
-                (uint64_t)(MOST_SORTED - count))
+                (uint64_t)(MAX_SORTED - count))
             sorted[count++] = (point){number_at(job, codes, row), number_at(job, values, row)};
     qsort(sorted, (size_t)count, sizeof *sorted, by_cluster_and_falling);
     for (int64_t i = 0, tip = 0; i < count; i++) {
@@ -128,8 +128,9 @@ static void draw_key(const figure_points *points, canvas *on)
 {
     for (int i = 0, x = 1; i < KL_MIN(points->groups, FIGURE_ROWS); i++) {
         bool is_own_name = !on->coloured && points->names[i][0] == letter_of(i) && !points->names[i][1];
-        kl_words entry = is_own_name || on->coloured ? formatted("%s", points->names[i])
-                                                     : formatted("%c=%s", letter_of(i), points->names[i]);
+        kl_small_string entry = is_own_name || on->coloured
+                                    ? formatted("%s", points->names[i])
+                                    : formatted("%c=%s", letter_of(i), points->names[i]);
         if (x + text_width(entry.text) + 14 > on->width && i + 1 < points->groups) {
             on->draw->text(on, x, on->height - 1, ALIGN_LEFT, INK_FAINT,
                            formatted("and %d more", points->groups - i).text);

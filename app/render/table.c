@@ -4,16 +4,16 @@
 #include "engine/core/operand.h"
 #include "engine/similarity/documents.h"
 
-enum { WIDEST_CELL = 48, MOST_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
+enum { WIDEST_CELL = 48, MAX_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
 
-kl_words summary_of(const kl_value *value)
+kl_small_string summary_of(const kl_value *value)
 {
     if (value->bags)
         return formatted("%s, %s", counted(kl_rows(value), "document").text,
                          counted(kl_vocabulary(value->bags)->count, "term").text);
     switch (value->kind) {
     case KL_ARRAY:
-        return formatted("%s %s%s", kl_shape_words(value->rank, value->shape).text,
+        return formatted("%s %s%s", kl_format_shape(value->ndim, value->shape).text,
                          value->symbols ? "text" : kl_dtype_names[value->dtype],
                          value->is_vectors ? " vectors" : "");
     case KL_TABLE: return formatted("%ldx%d table", kl_rows(value), value->field_count);
@@ -34,7 +34,7 @@ typedef struct {
     const kl_grid *grid;
     int64_t head, tail; /* rows head..tail-1 are left out */
     int widest;
-    placed_column columns[MOST_COLUMNS + 2];
+    placed_column columns[MAX_COLUMNS + 2];
     int count;
 } layout;
 
@@ -44,18 +44,18 @@ static int64_t row_after(const layout *plan, int64_t row)
 }
 
 /* Row -1 is the header. */
-static kl_words cell_words(const layout *plan, placed_column at, int64_t row)
+static kl_small_string format_cell(const layout *plan, placed_column at, int64_t row)
 {
     const kl_grid *grid = plan->grid;
     if (at.column == LEFT_OUT) return formatted("...");
     if (at.column == ROW_LABELS)
-        return row < 0           ? (kl_words){""}
+        return row < 0           ? (kl_small_string){""}
                : grid->row_names ? fitted(kl_text(grid->row_names, row), plan->widest)
                                  : formatted("%ld", row);
     if (row < 0) return fitted(kl_text(grid->names, at.column), plan->widest);
     kl_cell cell = kl_grid_cell(grid, row, at.column);
     if (cell.kind == KL_CELL_TEXT) return fitted(cell.text ? cell.text : "NA", plan->widest);
-    if (cell.kind == KL_CELL_WHOLE) return cell.spelled;
+    if (cell.kind == KL_CELL_INTEGER) return cell.spelled;
     return at.decimals >= 0 && isfinite(cell.real) ? formatted("%.*f", at.decimals, cell.real)
                                                    : short_number(cell.real);
 }
@@ -80,7 +80,7 @@ static int shared_decimals(const layout *plan, int64_t column)
     int needed = 0;
     for (int64_t row = 0; most > 0 && row < plan->grid->rows; row = row_after(plan, row)) {
         double value = kl_grid_cell(plan->grid, row, column).real;
-        kl_words words = formatted("%.*f", most, isfinite(value) ? value : 0);
+        kl_small_string words = formatted("%.*f", most, isfinite(value) ? value : 0);
         int decimals = most;
         for (const char *end = words.text + strlen(words.text); end[-1] == '0'; end--) decimals--;
         needed = KL_MAX(needed, decimals);
@@ -96,7 +96,7 @@ static placed_column place(const layout *plan, int64_t column)
         at.decimals = shared_decimals(plan, column);
     }
     for (int64_t row = -1; row < plan->grid->rows; row = row_after(plan, row))
-        at.width = KL_MAX(at.width, text_width(cell_words(plan, at, row).text));
+        at.width = KL_MAX(at.width, text_width(format_cell(plan, at, row).text));
     return at;
 }
 
@@ -105,16 +105,16 @@ static void place_columns(layout *plan, int width, bool number_rows)
 {
     int64_t columns = plan->grid->column_count;
     if (number_rows || plan->grid->row_names) plan->columns[plan->count++] = place(plan, ROW_LABELS);
-    while (columns > 0 && plan->grid->columns[columns - 1].is_moot) columns--;
+    while (columns > 0 && plan->grid->columns[columns - 1].is_export_only) columns--;
     if (columns == 0) return;
     placed_column last = place(plan, columns - 1);
     int used = last.width + (plan->count ? plan->columns[0].width + GAP : 0);
     for (int64_t column = 0; column < columns - 1; column++) {
-        if (plan->grid->columns[column].is_moot) continue;
+        if (plan->grid->columns[column].is_export_only) continue;
         placed_column next = place(plan, column);
         used += next.width + GAP;
         bool fits = column == 0 ||
-                    (plan->count < MOST_COLUMNS && used + (column < columns - 2 ? 3 + GAP : 0) <= width);
+                    (plan->count < MAX_COLUMNS && used + (column < columns - 2 ? 3 + GAP : 0) <= width);
         plan->columns[plan->count++] = fits ? next : place(plan, LEFT_OUT);
         if (!fits) break;
     }
@@ -125,7 +125,7 @@ static void print_row(FILE *out, const layout *plan, int64_t row)
 {
     for (int i = 0; i < plan->count; i++) {
         placed_column at = plan->columns[i];
-        kl_words words = cell_words(plan, at, row);
+        kl_small_string words = format_cell(plan, at, row);
         int padding = at.width - text_width(words.text);
         fprintf(out, "%*s%s%*s", (i ? GAP : 0) + (at.is_text ? 0 : padding), "", words.text,
                 at.is_text && i + 1 < plan->count ? padding : 0, "");
@@ -133,14 +133,14 @@ static void print_row(FILE *out, const layout *plan, int64_t row)
     fputc('\n', out);
 }
 
-void print_grid(FILE *out, const kl_grid *grid, int64_t most_rows, int width, bool number_rows)
+void print_grid(FILE *out, const kl_grid *grid, int64_t max_rows, int width, bool number_rows)
 {
     layout plan = {.grid = grid,
                    .head = -1,
                    .widest = grid->column_count <= 3 ? KL_MAX(WIDEST_CELL, width * 3 / 4) : WIDEST_CELL};
-    if (grid->rows > most_rows) {
-        plan.head = (most_rows + 1) / 2;
-        plan.tail = grid->rows - most_rows / 2;
+    if (grid->rows > max_rows) {
+        plan.head = (max_rows + 1) / 2;
+        plan.tail = grid->rows - max_rows / 2;
     }
     place_columns(&plan, width, number_rows);
     if (grid->has_names || grid->column_count > 1) print_row(out, &plan, -1);
@@ -156,12 +156,12 @@ static void print_single_numbers(FILE *out, const char *name, const kl_value *re
     for (const kl_field *field = result->fields; field && field < result->fields + result->field_count;
          field++) {
         const kl_value *value = field->value;
-        if (value->kind != KL_ARRAY || value->rank > 0 || field->flags & KL_HIDDEN) continue;
+        if (value->kind != KL_ARRAY || value->ndim > 0 || field->flags & KL_HIDDEN) continue;
         kl_cell cell = kl_cell_of(value, 0);
-        kl_words words = cell.kind == KL_CELL_REAL    ? short_number(cell.real)
-                         : cell.kind == KL_CELL_WHOLE ? kl_count_words(kl_integer_at(value, 0))
-                                                      : fitted(cell.text, 80);
-        kl_words pair = formatted("%s %s", field->name, words.text);
+        kl_small_string words = cell.kind == KL_CELL_REAL      ? short_number(cell.real)
+                                : cell.kind == KL_CELL_INTEGER ? kl_format_count(kl_integer_at(value, 0))
+                                                               : fitted(cell.text, 80);
+        kl_small_string pair = formatted("%s %s", field->name, words.text);
         if (column == 0) column = name ? fprintf(out, "%s: ", name) : 0;
         else if (column + 3 + text_width(pair.text) > width) column = fprintf(out, "\n  ") - 1;
         else column += fprintf(out, "   ");
@@ -170,15 +170,15 @@ static void print_single_numbers(FILE *out, const char *name, const kl_value *re
     if (column) fputc('\n', out);
 }
 
-void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t most_rows,
+void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t max_rows,
                   int width)
 {
     kl_grid grid;
     bool has_matches =
         result->type == KL_SIMILARITY_RESULT && kl_get(result, "index") && !kl_get(result, "contribution");
-    if (has_matches) print_matches(out, result, most_rows, width);
+    if (has_matches) print_matches(out, result, max_rows, width);
     if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0 && !has_matches)
-        print_grid(out, &grid, most_rows, width,
+        print_grid(out, &grid, max_rows, width,
                    grid.columns->array == kl_get(result, "score") && result->type == KL_SIMILARITY_RESULT);
     kl_grid_free(&grid);
     print_single_numbers(out, name, result, width);

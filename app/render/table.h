@@ -6,14 +6,14 @@
 #include "engine/core/grid.h"
 
 /* Like "1000x32 float32". */
-kl_words summary_of(const kl_value *value);
+kl_small_string summary_of(const kl_value *value);
 
-/* Leaves out the middle rows past `most_rows`, and the middle columns past `width` cells. */
-void print_grid(FILE *out, const kl_grid *grid, int64_t most_rows, int width, bool number_rows);
+/* Leaves out the middle rows past `max_rows`, and the middle columns past `width` cells. */
+void print_grid(FILE *out, const kl_grid *grid, int64_t max_rows, int width, bool number_rows);
 
-/* A similarity's best matches, for as many rows as fit `most_lines`. */
-void print_matches(FILE *out, const kl_value *result, int64_t most_lines, int width);
+/* A similarity's best matches, for as many rows as fit `max_lines`. */
+void print_matches(FILE *out, const kl_value *result, int64_t max_lines, int width);
 
 /* A result's main table, and then its single numbers on a line. `name` may be NULL. */
-void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t most_rows,
+void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t max_rows,
                   int width);

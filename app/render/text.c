@@ -46,9 +46,9 @@ void put_text(FILE *out, const char *text, bool keep_lines)
     }
 }
 
-kl_words fitted(const char *text, int width)
+kl_small_string fitted(const char *text, int width)
 {
-    kl_words words = {0};
+    kl_small_string words = {0};
     size_t length = 0;
     int room = text_width(text) <= width ? width : width - 2;
     while (*text) {
@@ -76,9 +76,9 @@ void put_wrapped(FILE *out, const char *text, int column, int indent, int width)
     fputc('\n', out);
 }
 
-kl_words formatted(const char *format, ...)
+kl_small_string formatted(const char *format, ...)
 {
-    kl_words words = {""};
+    kl_small_string words = {""};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(words.text, sizeof words.text, format, arguments);
@@ -86,12 +86,12 @@ kl_words formatted(const char *format, ...)
     return words;
 }
 
-kl_words counted(int64_t count, const char *noun)
+kl_small_string counted(int64_t count, const char *noun)
 {
-    return formatted("%s %s%s", kl_count_words(count).text, noun, count == 1 ? "" : "s");
+    return formatted("%s %s%s", kl_format_count(count).text, noun, count == 1 ? "" : "s");
 }
 
-kl_words short_number(double value)
+kl_small_string short_number(double value)
 {
     if (!isfinite(value)) return formatted("%s", isnan(value) ? "NaN" : value > 0 ? "Inf" : "-Inf");
     return formatted(fabs(value) >= 1e5 && fabs(value) < 1e12 ? "%.0f" : "%.6g", value);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 /* One character as it is to be shown. */
 typedef struct {
@@ -20,16 +20,16 @@ int text_width(const char *text);
 void put_text(FILE *out, const char *text, bool keep_lines);
 
 /* As much of the text as fits `width` cells, ending in ".." if it was cut. */
-kl_words fitted(const char *text, int width);
+kl_small_string fitted(const char *text, int width);
 
 /* Breaks text into lines at spaces. `column` is where the first starts, and `indent` where the others do. */
 void put_wrapped(FILE *out, const char *text, int column, int indent, int width);
 
 /* Like "1 row" or "3,000 rows". */
-kl_words counted(int64_t count, const char *noun);
+kl_small_string counted(int64_t count, const char *noun);
 
 /* A number to about six digits. */
-kl_words short_number(double value);
+kl_small_string short_number(double value);
 
 /* The bytes after its end are zeros, so equal texts are equal structs. */
-__attribute__((format(printf, 1, 2))) kl_words formatted(const char *format, ...);
+__attribute__((format(printf, 1, 2))) kl_small_string formatted(const char *format, ...);

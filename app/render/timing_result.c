@@ -47,7 +47,7 @@ kl_timeline timeline_of(const kl_value *result)
             kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name((kl_phase)phase)).text), 0);
         timeline.bytes[phase] = kl_integer_at(kl_get(result, "bytes"), phase);
     }
-    while (timeline.kernel_count < KL_MIN(kernels->field_count, KL_MOST_KERNELS)) {
+    while (timeline.kernel_count < KL_MIN(kernels->field_count, KL_MAX_KERNELS)) {
         const kl_value *kernel = kernels->fields[timeline.kernel_count].value;
         timeline.kernels[timeline.kernel_count++] =
             (kl_kernel_time){kl_text_at(kl_get(kernel, "name"), 0), kl_integer_at(kl_get(kernel, "calls"), 0),

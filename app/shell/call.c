@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "app/shell/mistakes.h"
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 
 void call_open(call *opened, session *in, script_place from)
 {
@@ -25,7 +25,7 @@ void call_close(call *closed)
     while (closed->held_count) kl_release(closed->held[--closed->held_count]);
     kl_arena_free(&closed->arena);
     kl_job_free(&closed->job);
-    closed->session->context.group.has_failed = false;
+    closed->session->context.ranks.has_failed = false;
 }
 
 static int index_of(const command *of, const option *form)
@@ -69,12 +69,12 @@ kl_status call_bind(call *to, const word *words, int count)
 
     const option *form;
     for (int i = 0; (form = option_at(to->command, i)); i++) {
-        assert(i < MOST_OPTIONS);
-        if (form->fallback)
-            parse_option(&to->arena, form, (word){(char *)form->fallback, NULL}, &to->options[i]);
+        assert(i < MAX_OPTIONS);
+        if (form->default_text)
+            parse_option(&to->arena, form, (word){(char *)form->default_text, NULL}, &to->options[i]);
     }
-    to->conditions = kl_take(&to->arena, count, sizeof *to->conditions);
-    to->arguments = kl_take(&to->arena, count, sizeof(const word *));
+    to->conditions = kl_arena_alloc(&to->arena, count, sizeof *to->conditions);
+    to->arguments = kl_arena_alloc(&to->arena, count, sizeof(const word *));
     for (int i = used; i < count && to->job.status == KL_OK; i++) take_word(to, &words[i]);
     check_arguments(to);
     return to->job.status;
@@ -85,19 +85,19 @@ kl_status call_run(call *bound)
     kl_job *job = &bound->job;
     unsigned flags = bound->command ? bound->command->flags : 0;
     job->shares_rows = flags & SHARES_ROWS;
-    if (job->context->group.size > 1 && flags & MAKES_VALUE && !job->shares_rows)
+    if (job->context->ranks.size > 1 && flags & MAKES_VALUE && !job->shares_rows)
         kl_note(job, "%s is not distributed: each rank runs all of it, and holds all of its result",
                 bound->command->name);
-    if (kl_check(job) == KL_OK && (kl_leads(job->context) || !(flags & LEADER_ALONE))) {
+    if (kl_check(job) == KL_OK && (kl_is_root(job->context) || !(flags & ROOT_ONLY))) {
         if (flags & COMPUTES && option_of(bound, "device")->given)
             job->choice = option_of(bound, "device")->device;
         if (flags & COMPUTES && option_of(bound, "threads")->given)
-            job->threads = (int)whole_option(bound, "threads");
+            job->threads = (int)integer_option(bound, "threads");
         kl_range_push(bound->command->name);
         bound->command->run(bound);
         kl_range_pop();
     }
-    kl_agree(job);
+    kl_share_failure(job);
     job->shares_rows = false; /* for printing */
     return kl_job_end(job);
 }
@@ -123,14 +123,14 @@ const char *input_argument(call *in, int index)
 
 char *copied(call *in, const char *text, size_t length)
 {
-    char *copy = kl_take(&in->arena, (int64_t)length + 1, 1);
+    char *copy = kl_arena_alloc(&in->arena, (int64_t)length + 1, 1);
     return copy ? memcpy(copy, text, length) : NULL;
 }
 
 kl_value *hold(call *in, kl_value *value)
 {
-    if (value && in->held_count == MOST_HELD) {
-        kl_fail(&in->job, KL_INVALID, "one command can use %d values at most", MOST_HELD);
+    if (value && in->held_count == MAX_HELD) {
+        kl_fail(&in->job, KL_INVALID, "one command can use %d values at most", MAX_HELD);
         kl_release(value);
         return NULL;
     }

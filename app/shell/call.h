@@ -4,14 +4,14 @@
 #include "app/shell/options.h"
 #include "app/shell/session.h"
 
-enum { MOST_HELD = 64 };
+enum { MAX_HELD = 64 };
 
 /* What a command leaves. It prints nothing itself. */
 typedef struct {
     kl_value *value;  /* to be given a name */
     kl_value *report; /* a result: the fields to print, if they are not the value's own */
     kl_value *shown;  /* what `show` asks for */
-    int64_t most_rows;
+    int64_t max_rows;
     figure *figure;
     char *text; /* prose, such as help */
     size_t text_length;
@@ -25,14 +25,14 @@ struct call {
     kl_arena arena;
 
     const command *command;
-    const char *word;   /* the command as it was typed */
-    const char *name;   /* for its value */
-    kl_words made_name; /* holds that, if the command chose it */
+    const char *word;          /* the command as it was typed */
+    const char *name;          /* for its value */
+    kl_small_string made_name; /* holds that, if the command chose it */
     const word **arguments;
     word *conditions;
     int argument_count, condition_count;
-    option_value options[MOST_OPTIONS];
-    kl_value *held[MOST_HELD];
+    option_value options[MAX_OPTIONS];
+    kl_value *held[MAX_HELD];
     int held_count;
 
     outcome made;
@@ -55,9 +55,9 @@ static inline bool takes_option(const call *in, const char *name)
 /* The option must be one of the command's. */
 const option_value *option_of(const call *in, const char *name);
 
-static inline int64_t whole_option(const call *in, const char *name)
+static inline int64_t integer_option(const call *in, const char *name)
 {
-    return option_of(in, name)->whole;
+    return option_of(in, name)->integer;
 }
 
 const char *path_argument(call *in, int index);

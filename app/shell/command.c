@@ -8,8 +8,8 @@
 
 static const option device_options[] = {
     {"device", OPTION_DEVICE, .help = "Where to run, if not where the device setting says."},
-    {"threads", OPTION_WHOLE, .help = "CPU threads, if not as many as the threads setting says.", .least = 1,
-     .most = KL_MOST_THREADS},
+    {"threads", OPTION_INTEGER, .help = "CPU threads, if not as many as the threads setting says.", .min = 1,
+     .max = KL_MAX_THREADS},
     {0}};
 
 const command *command_at(int index)
@@ -22,10 +22,10 @@ const command *command_at(int index)
 
 const option *option_at(const command *of, int index)
 {
-    for (int group = 0; group <= MOST_OPTION_GROUPS; group++) {
-        const option *entry = group < MOST_OPTION_GROUPS ? of->options[group]
-                              : of->flags & COMPUTES     ? device_options
-                                                         : NULL;
+    for (int group = 0; group <= MAX_OPTION_GROUPS; group++) {
+        const option *entry = group < MAX_OPTION_GROUPS ? of->options[group]
+                              : of->flags & COMPUTES    ? device_options
+                                                        : NULL;
         for (; entry && entry->name; entry++)
             if (index-- == 0) return entry;
     }
@@ -60,7 +60,7 @@ void consider_command(kl_suggestion *best, const command *candidate, const char 
         kl_suggest(best, name);
 }
 
-kl_words synopsis_of(const command *of)
+kl_small_string synopsis_of(const command *of)
 {
     return formatted("%s%s%s", of->name, of->arguments[0] ? " " : "", of->arguments);
 }
@@ -71,10 +71,10 @@ argument_form argument_at(const command *of, int index)
     for (const char *at = of->arguments; *at; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ");
         bool optional = *at == '[', repeats = memmem(at, length, "...", 3) != NULL;
-        if (form.most == index || (repeats && form.most < index))
+        if (form.max == index || (repeats && form.max < index))
             snprintf(form.name, sizeof form.name, "%.*s", (int)strcspn(at + optional, " .]"), at + optional);
-        form.least += !optional;
-        form.most = repeats || form.most == INT_MAX ? INT_MAX : form.most + 1;
+        form.min += !optional;
+        form.max = repeats || form.max == INT_MAX ? INT_MAX : form.max + 1;
         at += length;
     }
     return form;

@@ -8,15 +8,15 @@
 #include "engine/core/words.h"
 
 typedef enum {
-    OPTION_WHOLE,    /* from `least` to `most` */
-    OPTION_NUMBER,   /* finite, and no less than `least` */
+    OPTION_INTEGER,  /* from `min` to `max` */
+    OPTION_NUMBER,   /* finite, and no less than `min` */
     OPTION_SIZE,     /* bytes, like 512M */
     OPTION_FLAG,     /* yes or no */
     OPTION_CHOICE,   /* one of `choices` */
     OPTION_RANGE,    /* A..B, of integers */
     OPTION_INTERVAL, /* A..B, of any numbers */
-    OPTION_LIST,     /* whole numbers from `least` on: 2,4..8,10..20:5 */
-    OPTION_SHAPE,    /* 3x4; a side may be -1 if `least` is */
+    OPTION_LIST,     /* whole numbers from `min` on: 2,4..8,10..20:5 */
+    OPTION_SHAPE,    /* 3x4; a side may be -1 if `min` is */
     OPTION_DEVICE,
     OPTION_TEXT,    /* `choices`, if any, are only suggestions */
     OPTION_COLUMNS, /* names or positions, with commas between */
@@ -29,9 +29,9 @@ typedef enum {
 typedef struct {
     const char *name;
     option_type type;
-    const char *fallback; /* the default, as it would be typed; or NULL */
+    const char *default_text; /* the default, as it would be typed; or NULL */
     const char *help;
-    int64_t least, most; /* `most` 0 sets no limit */
+    int64_t min, max; /* `max` 0 sets no limit */
     const char *const *choices;
 } option;
 
@@ -45,12 +45,12 @@ enum {
     MAY_BE_NAMED = 64,    /* it has a value if it is given a name, and leaves `ans` alone */
     BY_BLOCKS = 128,     /* it takes arrays that are not in memory; for any other they are brought in first */
     SHARES_ROWS = 256,   /* among the ranks; any other is run whole by each */
-    LEADER_ALONE = 512,  /* rank 0 runs it, since it only prints or saves */
+    ROOT_ONLY = 512,     /* rank 0 runs it, since it only prints or saves */
     RUNS_COMMAND = 1024, /* its arguments are OPTION=V1,V2... of another command, and then that command */
     SCALES_OUT = BY_BLOCKS | SHARES_ROWS
 };
 
-enum { MOST_OPTION_GROUPS = 4, MOST_OPTIONS = 24 };
+enum { MAX_OPTION_GROUPS = 4, MAX_OPTIONS = 24 };
 
 typedef struct call call;
 
@@ -62,8 +62,8 @@ typedef struct {
     const char *summary, *details, *example;
     unsigned flags;
     void (*run)(call *);
-    const option *options[MOST_OPTION_GROUPS]; /* each group ends in an entry with no name */
-    const char *(*name_for)(call *);           /* its value's name, if that is not `ans` */
+    const option *options[MAX_OPTION_GROUPS]; /* each group ends in an entry with no name */
+    const char *(*name_for)(call *);          /* its value's name, if that is not `ans` */
     const char
         *synonyms; /* other programs' words for it, with spaces between, which are answered with its name */
 } command;
@@ -89,13 +89,13 @@ const option *find_option(const command *of, const char *name, int length);
 void consider_command(kl_suggestion *best, const command *candidate, const char *name);
 
 /* Like "silhouette X LABELS". */
-kl_words synopsis_of(const command *of);
+kl_small_string synopsis_of(const command *of);
 
 /* The placeholder of an argument, like "FILE", without brackets or dots; empty if there is no such argument.
  */
 typedef struct {
     char name[24];
-    int least, most; /* how many arguments the command takes */
+    int min, max; /* how many arguments the command takes */
 } argument_form;
 
 argument_form argument_at(const command *of, int index);

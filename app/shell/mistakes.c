@@ -17,10 +17,10 @@ kl_status refuse_command(call *to, const char *first, const char *second)
     char kinds[200] = "";
     const command *entry;
     for (int i = 0; (entry = command_at(i)); i++) {
-        kl_words head = formatted("%.*s", (int)strcspn(entry->name, " "), entry->name);
+        kl_small_string head = formatted("%.*s", (int)strcspn(entry->name, " "), entry->name);
         consider_command(&nearest, entry, head.text);
         if (strcmp(head.text, first) != 0) continue;
-        kl_list_words(kinds, sizeof kinds, entry->name + strlen(first) + 1);
+        kl_append_to_list(kinds, sizeof kinds, entry->name + strlen(first) + 1);
         kl_consider(&nearest_kind, entry->name + strlen(first) + 1);
     }
     if (kinds[0])
@@ -40,13 +40,13 @@ kl_status refuse_command(call *to, const char *first, const char *second)
 
 kl_status refuse_option(call *to, const char *text, int length)
 {
-    kl_words name = kl_excerpt(text, length);
+    kl_small_string name = kl_excerpt(text, length);
     kl_suggestion nearest = {.misspelt = name.text};
     char known[400] = "";
     const option *form;
     for (int i = 0; (form = option_at(to->command, i)); i++) {
         kl_consider(&nearest, form->name);
-        kl_list_words(known, sizeof known, form->name);
+        kl_append_to_list(known, sizeof known, form->name);
     }
     if (nearest.text[0])
         return kl_fail(&to->job, KL_INVALID, "%s has no option %s.%s", to->command->name, name.text,
@@ -76,11 +76,11 @@ void check_arguments(call *to)
     for (int i = 0; i < to->argument_count; i++)
         if (asks_for_help(to->arguments[i]))
             kl_fail(&to->job, KL_INVALID, "%s takes no flags. To read about it: help %s", of->name, of->name);
-    if (to->argument_count < form.least)
+    if (to->argument_count < form.min)
         kl_fail(&to->job, KL_INVALID, "%s needs %s, as in: %s", of->name, form.name, of->example);
-    if (to->argument_count <= form.most) return;
+    if (to->argument_count <= form.max) return;
 
-    const char *extra = to->arguments[form.most]->text;
+    const char *extra = to->arguments[form.max]->text;
     const option *meant = option_meant(of, extra);
     if (meant)
         kl_fail(&to->job, KL_INVALID, "write that option as %s, with no dashes before it and no spaces",
@@ -127,7 +127,7 @@ void refuse_value(call *to, const char *text, const char *name)
         kl_consider(&nearest, binding->name);
         if (!kl_has_elements(binding->value) && is_nameable(kl_find_field(binding->value, text)))
             kl_suggest(&nearest, formatted("%s.%s", binding->name, text).text);
-        kl_list_words(names, sizeof names, binding->name);
+        kl_append_to_list(names, sizeof names, binding->name);
     }
     kl_fail(&to->job, KL_INVALID, "there is no value called %s.%s %s%s", name, nearest.text,
             names[0] ? "There are: " : "Make one with load or generate", names);

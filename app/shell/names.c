@@ -2,13 +2,13 @@
 #include "app/render/table.h"
 #include "app/render/text.h"
 #include "app/shell/mistakes.h"
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 #include "engine/data/select.h"
 
 static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
     int64_t column =
-        container->column_names && container->rank == 2 ? kl_texts_find(container->column_names, name) : -1;
+        container->column_names && container->ndim == 2 ? kl_texts_find(container->column_names, name) : -1;
     kl_value *selected = NULL;
     if (column >= 0)
         kl_select(&in->job, container,
@@ -24,7 +24,7 @@ static kl_value *field_of(call *in, kl_value *container, const char *owner, cons
     for (int i = 0; has_fields && i < container->field_count; i++) {
         if (!is_nameable(&container->fields[i])) continue;
         kl_consider(&nearest, container->fields[i].name);
-        kl_list_words(names, sizeof names, container->fields[i].name);
+        kl_append_to_list(names, sizeof names, container->fields[i].name);
     }
     kl_fail(&in->job, KL_INVALID, "%s has no %s called %s.%s It %s %s", owner,
             container->kind == KL_TABLE ? "column" : "field", name, nearest.text, has_fields ? "has:" : "is",
@@ -34,7 +34,7 @@ static kl_value *field_of(call *in, kl_value *container, const char *owner, cons
 
 static kl_value *in_memory(call *in, kl_value *value)
 {
-    if (!value || !value->supply || (in->command && in->command->flags & BY_BLOCKS)) return value;
+    if (!value || !value->lazy || (in->command && in->command->flags & BY_BLOCKS)) return value;
     bool shared = in->job.shares_rows;
     in->job.shares_rows = true; /* so that each rank reads only its own */
     value = hold(in, kl_in_memory(&in->job, value));

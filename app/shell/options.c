@@ -19,7 +19,7 @@ static bool parse_number(const char *start, const char *end, double *number)
     return !*stop && isfinite(*number);
 }
 
-bool parse_whole(const char *start, const char *end, kl_whole *whole)
+bool parse_integer(const char *start, const char *end, kl_int128 *whole)
 {
     const char *digits = start + (*start == '-' || *start == '+');
     double number;
@@ -27,7 +27,7 @@ bool parse_whole(const char *start, const char *end, kl_whole *whole)
         for (*whole = 0; digits < end; digits++)
             *whole = *whole * 10 + (*start == '-' ? '0' - *digits : *digits - '0');
     } else if (parse_number(start, end, &number) && number == rint(number) && fabs(number) < 0x1p64) {
-        *whole = (kl_whole)number;
+        *whole = (kl_int128)number;
     } else {
         return false;
     }
@@ -36,9 +36,9 @@ bool parse_whole(const char *start, const char *end, kl_whole *whole)
 
 static bool parse_bounded(const option *form, const char *start, const char *end, int64_t *value)
 {
-    kl_whole whole;
-    if (!parse_whole(start, end, &whole) || whole < form->least ||
-        whole > (form->most ? form->most : INT64_MAX))
+    kl_int128 whole;
+    if (!parse_integer(start, end, &whole) || whole < form->min ||
+        whole > (form->max ? form->max : INT64_MAX))
         return false;
     *value = (int64_t)whole;
     return true;
@@ -77,7 +77,7 @@ static bool walk_list(const option *form, const char *text, int64_t *list, int64
         int64_t first, last, step = 1;
         if (!parse_bounded(form, item, dots ? dots : end, &first) ||
             !parse_bounded(form, dots ? dots + 2 : item, colon ? colon : end, &last) ||
-            (colon && !parse_bounded(&(option){.least = 1}, colon + 1, end, &step)) || last < first ||
+            (colon && !parse_bounded(&(option){.min = 1}, colon + 1, end, &step)) || last < first ||
             (last - first) / step >= LONGEST_LIST - *count)
             return false;
         for (int64_t i = 0; i <= (last - first) / step; i++, ++*count)
@@ -89,17 +89,17 @@ static bool walk_list(const option *form, const char *text, int64_t *list, int64
 static bool parse_list(kl_arena *arena, const option *form, option_value *value)
 {
     if (!walk_list(form, value->text, NULL, &value->count)) return false;
-    value->list = kl_take(arena, value->count, sizeof *value->list);
+    value->list = kl_arena_alloc(arena, value->count, sizeof *value->list);
     return walk_list(form, value->text, value->list, &value->count);
 }
 
 static bool parse_shape(kl_arena *arena, const option *form, option_value *value)
 {
     int open_sides = 0;
-    value->list = kl_take(arena, KL_MOST_DIMENSIONS, sizeof *value->list);
+    value->list = kl_arena_alloc(arena, KL_MAX_DIMENSIONS, sizeof *value->list);
     for (const char *side = value->text, *end = side; value->list && (*end || end == side); side = end + 1) {
         end = side + strcspn(side, "x,");
-        if (value->count == KL_MOST_DIMENSIONS || !parse_bounded(form, side, end, &value->list[value->count]))
+        if (value->count == KL_MAX_DIMENSIONS || !parse_bounded(form, side, end, &value->list[value->count]))
             return false;
         open_sides += value->list[value->count++] < 0;
     }
@@ -114,7 +114,7 @@ static bool parse_range(const option *form, option_value *value)
         return parse_number(text, dots, &value->number) && parse_number(dots + 2, end, &value->last) &&
                value->number <= value->last;
     value->range.given = true;
-    return parse_whole(text, dots, &value->range.low) && parse_whole(dots + 2, end, &value->range.high) &&
+    return parse_integer(text, dots, &value->range.low) && parse_integer(dots + 2, end, &value->range.high) &&
            value->range.low <= value->range.high;
 }
 
@@ -122,8 +122,8 @@ static bool parse_range(const option *form, option_value *value)
 static void split_columns(kl_arena *arena, word list, option_value *value)
 {
     size_t length = strlen(list.text);
-    char *copy = kl_take(arena, (int64_t)length + 1, 1);
-    value->texts = kl_take(arena, (int64_t)length + 1, sizeof *value->texts);
+    char *copy = kl_arena_alloc(arena, (int64_t)length + 1, 1);
+    value->texts = kl_arena_alloc(arena, (int64_t)length + 1, sizeof *value->texts);
     if (!value->texts) return;
     value->texts[value->count++] = copy;
     for (size_t i = 0; i < length; i++) {
@@ -141,7 +141,7 @@ const char *expand_path(kl_arena *arena, word path)
         length > 1 ? getpwnam(formatted("%.*s", length - 1, path.text + 1).text) : NULL;
     const char *home = length == 1 ? getenv("HOME") : user ? user->pw_dir : NULL;
     size_t size = home ? strlen(home) + strlen(path.text) : 0;
-    char *expanded = home ? kl_take(arena, (int64_t)size, 1) : NULL;
+    char *expanded = home ? kl_arena_alloc(arena, (int64_t)size, 1) : NULL;
     if (expanded) snprintf(expanded, size, "%s%s", home, path.text + length);
     return expanded ? expanded : path.text;
 }
@@ -151,13 +151,13 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     static const char *const flags[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
     const char *end = text.text + strlen(text.text);
     switch (form->type) {
-    case OPTION_WHOLE: return parse_bounded(form, text.text, end, &value->whole);
+    case OPTION_INTEGER: return parse_bounded(form, text.text, end, &value->integer);
     case OPTION_NUMBER:
-        return parse_number(text.text, end, &value->number) && value->number >= (double)form->least;
+        return parse_number(text.text, end, &value->number) && value->number >= (double)form->min;
     case OPTION_SIZE:
-        return index_among(form->choices, text.text) >= 0 || parse_size(text.text, &value->whole);
-    case OPTION_FLAG: return (value->whole = index_among(flags, text.text) % 2) >= 0;
-    case OPTION_CHOICE: return (value->whole = index_among(form->choices, text.text)) >= 0;
+        return index_among(form->choices, text.text) >= 0 || parse_size(text.text, &value->integer);
+    case OPTION_FLAG: return (value->integer = index_among(flags, text.text) % 2) >= 0;
+    case OPTION_CHOICE: return (value->integer = index_among(form->choices, text.text)) >= 0;
     case OPTION_RANGE:
     case OPTION_INTERVAL: return parse_range(form, value);
     case OPTION_LIST: return parse_list(arena, form, value);
@@ -165,7 +165,7 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     case OPTION_DEVICE: return kl_parse_device(text.text, &value->device);
     case OPTION_COLUMNS: split_columns(arena, text, value); break;
     case OPTION_FILE: value->text = expand_path(arena, text); __attribute__((fallthrough));
-    case OPTION_VALUE: value->whole = index_among(form->choices, text.text); break;
+    case OPTION_VALUE: value->integer = index_among(form->choices, text.text); break;
     case OPTION_CONDITION: break;
     case OPTION_OBJECT:
     case OPTION_TEXT: return true;
@@ -173,16 +173,16 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     return end > text.text;
 }
 
-static kl_words what_it_takes(const option *form)
+static kl_small_string what_it_takes(const option *form)
 {
-    kl_words choices = {""};
+    kl_small_string choices = {""};
     for (int i = 0; form->choices && form->choices[i]; i++)
-        kl_list_words(choices.text, sizeof choices.text, form->choices[i]);
+        kl_append_to_list(choices.text, sizeof choices.text, form->choices[i]);
     switch (form->type) {
-    case OPTION_WHOLE:
-        return formatted(form->most ? "a whole number from %ld to %ld" : "a whole number, %ld or more",
-                         form->least, form->most);
-    case OPTION_NUMBER: return formatted("a number, %ld or more", form->least);
+    case OPTION_INTEGER:
+        return formatted(form->max ? "a whole number from %ld to %ld" : "a whole number, %ld or more",
+                         form->min, form->max);
+    case OPTION_NUMBER: return formatted("a number, %ld or more", form->min);
     case OPTION_SIZE: return formatted("a number of bytes, like 4096, 512M or 2G");
     case OPTION_FLAG: return formatted("yes or no");
     case OPTION_CHOICE: return formatted("one of: %s", choices.text);
@@ -190,9 +190,9 @@ static kl_words what_it_takes(const option *form)
     case OPTION_INTERVAL: return formatted("two numbers, the lower first, like 0..2.5");
     case OPTION_LIST:
         return formatted("up to 2^28 whole numbers, each %ld or more, like 2..10, 2..40:2 or 3,5,8",
-                         form->least);
+                         form->min);
     case OPTION_SHAPE:
-        return formatted("up to 8 sides, like 100x32%s", form->least < 0 ? ", one of which may be -1" : "");
+        return formatted("up to 8 sides, like 100x32%s", form->min < 0 ? ", one of which may be -1" : "");
     case OPTION_DEVICE: return formatted("auto, cpu, gpu or gpu:N");
     default: return formatted("a name");
     }
@@ -209,10 +209,10 @@ kl_status parse_option(kl_arena *arena, const option *form, word text, option_va
                    nearest.text);
 }
 
-kl_words option_usage(const option *form)
+kl_small_string option_usage(const option *form)
 {
     static const char *const placeholders[] = {
-        [OPTION_WHOLE] = "N",       [OPTION_NUMBER] = "X",
+        [OPTION_INTEGER] = "N",     [OPTION_NUMBER] = "X",
         [OPTION_SIZE] = "SIZE",     [OPTION_FLAG] = "yes|no",
         [OPTION_CHOICE] = "",       [OPTION_RANGE] = "A..B",
         [OPTION_INTERVAL] = "A..B", [OPTION_LIST] = "LIST",
@@ -220,15 +220,15 @@ kl_words option_usage(const option *form)
         [OPTION_TEXT] = "TEXT",     [OPTION_COLUMNS] = "COLUMNS",
         [OPTION_VALUE] = "VALUE",   [OPTION_FILE] = "FILE",
         [OPTION_OBJECT] = "OBJECT", [OPTION_CONDITION] = "VECTOR<op>VALUE"};
-    kl_words usage = formatted("%s=", form->name);
+    kl_small_string usage = formatted("%s=", form->name);
     for (int i = 0; form->choices && form->choices[i]; i++)
         usage = formatted("%s%s%s", usage.text, i ? "|" : "", form->choices[i]);
     return formatted("%s%s%s", usage.text, form->choices && form->type != OPTION_CHOICE ? "|" : "",
                      placeholders[form->type]);
 }
 
-kl_words option_help(const option *form)
+kl_small_string option_help(const option *form)
 {
-    return formatted(form->fallback && form->fallback[0] ? "%s Default: %s." : "%s", form->help,
-                     form->fallback);
+    return formatted(form->default_text && form->default_text[0] ? "%s Default: %s." : "%s", form->help,
+                     form->default_text);
 }

@@ -4,15 +4,16 @@
 #include "app/shell/command.h"
 #include "app/shell/words.h"
 #include "engine/core/memory.h"
+#include "engine/core/small_string.h"
 #include "engine/core/suggestion.h"
-#include "engine/core/words.h"
 #include "engine/count/count.h"
 
 /* Only what suits the option's type is set. With no text and no default, all is 0. */
 typedef struct {
     bool given;
     const char *text;
-    int64_t whole; /* also a size, a flag, and a choice's index, which is -1 for a value that is no choice */
+    int64_t
+        integer; /* also a size, a flag, and a choice's index, which is -1 for a value that is no choice */
     double number, last; /* an interval runs from one to the other */
     kl_range range;
     kl_device_choice device;
@@ -28,10 +29,10 @@ kl_status parse_option(kl_arena *arena, const option *form, word text, option_va
 const char *expand_path(kl_arena *arena, word path);
 
 /* Digits, or a number like 1e6 that is whole. */
-bool parse_whole(const char *start, const char *end, kl_whole *whole);
+bool parse_integer(const char *start, const char *end, kl_int128 *integer);
 
 /* Like k=N or layout=c|f. */
-kl_words option_usage(const option *form);
+kl_small_string option_usage(const option *form);
 
 /* Its help, and then its default. */
-kl_words option_help(const option *form);
+kl_small_string option_help(const option *form);

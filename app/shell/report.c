@@ -69,7 +69,7 @@ static void write_csv(kl_job *job, FILE *out, const kl_value *value)
     kl_value *singles = kl_container(job, KL_TABLE);
     for (int i = 0; value->kind == KL_RESULT && i < value->field_count; i++) {
         const kl_field *field = &value->fields[i];
-        if (field->value->data && field->value->rank == 0)
+        if (field->value->data && field->value->ndim == 0)
             kl_add_field(job, singles, field->name, kl_retain(field->value), 0);
     }
     kl_grid grid;
@@ -105,7 +105,7 @@ static void print_description(const call *ended, const kl_value *value)
         char names[400] = "";
         for (int i = 0; i < value->field_count; i++)
             if (of_text == (value->fields[i].value->symbols != NULL))
-                kl_list_words(names, sizeof names, fitted(value->fields[i].name, 40).text);
+                kl_append_to_list(names, sizeof names, fitted(value->fields[i].name, 40).text);
         if (names[0])
             put_wrapped(to->out, names, fprintf(to->out, of_text ? "  text:    " : "  numbers: "), 11,
                         to->width);
@@ -121,8 +121,8 @@ static void print_table(call *ended)
     if (made->shown && made->shown->kind != KL_RESULT) {
         kl_grid grid;
         if (kl_grid_of(job, made->shown, &grid) == KL_OK)
-            print_grid(to->out, &grid, made->most_rows, to->width,
-                       made->shown->kind != KL_ARRAY || made->shown->rank > 0);
+            print_grid(to->out, &grid, made->max_rows, to->width,
+                       made->shown->kind != KL_ARRAY || made->shown->ndim > 0);
         kl_grid_free(&grid);
     } else if (made->value && made->value->kind != KL_RESULT) {
         print_description(ended, made->value);
@@ -130,7 +130,7 @@ static void print_table(call *ended)
         const kl_value *counts = result->type == KL_COUNT_RESULT || result->type == KL_HISTOGRAM_RESULT
                                      ? kl_get(result, "count")
                                      : NULL;
-        int64_t rows = made->most_rows                               ? made->most_rows
+        int64_t rows = made->max_rows                                ? made->max_rows
                        : counts && kl_elements(counts) > RESULT_ROWS ? LONG_RESULT_ROWS
                                                                      : RESULT_ROWS;
         print_result(job, to->out, ended->name, result, rows, to->width);

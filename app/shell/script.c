@@ -3,7 +3,7 @@
 
 #include "app/render/text.h"
 #include "app/shell/call.h"
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 #include "formats/input.h"
 
 static void echo(const session *in, const char *from, const char *to)
@@ -53,7 +53,7 @@ exit_status run_text(session *in, const char *text, script_place from)
 /* Runs each statement as soon as its last line has come, so that another program can hold a conversation. */
 exit_status run_stream(session *in, FILE *stream, const char *name)
 {
-    if (in->context.group.size > 1) {
+    if (in->context.ranks.size > 1) {
         fputs("kloupe-mpi has no prompt, and only one rank gets the standard input. Give a script with -f or "
               "-c\n",
               in->console.err);
@@ -84,7 +84,7 @@ kl_status read_script(kl_job *job, const char *path, char **text)
     kl_text_file file;
     kl_read_text_at(job, path, &file);
     *text = file.bytes;
-    return kl_check_alike(job, job->status == KL_OK ? (uint64_t)file.length : 0, "the script");
+    return kl_check_same_on_all_ranks(job, job->status == KL_OK ? (uint64_t)file.length : 0, "the script");
 }
 
 bool computes(const char *text)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "app/shell/call.h"
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 
-enum { MOST_TIMINGS = 10000, MOST_KEPT_SPANS = 1 << 18 };
+enum { MAX_TIMINGS = 10000, MAX_KEPT_SPANS = 1 << 18 };
 
 const char *const format_names[] = {"table", "csv", "json", NULL};
 
@@ -28,10 +28,10 @@ void session_close(session *closed)
 /* Takes the spans from the job. The oldest timings, and the oldest spans, make way in a long session. */
 static void keep_timing(session *in, call *ended)
 {
-    if (in->timing_count == MOST_TIMINGS) {
-        for (int i = 0; i < MOST_TIMINGS / 2; i++) kl_timeline_free(&in->timings[i].timeline);
-        in->timing_count -= MOST_TIMINGS / 2;
-        memmove(in->timings, in->timings + MOST_TIMINGS / 2, (size_t)in->timing_count * sizeof *in->timings);
+    if (in->timing_count == MAX_TIMINGS) {
+        for (int i = 0; i < MAX_TIMINGS / 2; i++) kl_timeline_free(&in->timings[i].timeline);
+        in->timing_count -= MAX_TIMINGS / 2;
+        memmove(in->timings, in->timings + MAX_TIMINGS / 2, (size_t)in->timing_count * sizeof *in->timings);
     }
     timed_command *grown = realloc(in->timings, ((size_t)in->timing_count + 1) * sizeof *grown);
     if (!grown) return;
@@ -41,7 +41,7 @@ static void keep_timing(session *in, call *ended)
     kept->timeline = ended->job.timeline;
     ended->job.timeline.spans = NULL;
     for (int i = in->timing_count - 1, spans = 0; i >= 0; i--)
-        if ((spans += in->timings[i].timeline.span_count) > MOST_KEPT_SPANS)
+        if ((spans += in->timings[i].timeline.span_count) > MAX_KEPT_SPANS)
             kl_timeline_free(&in->timings[i].timeline);
 }
 
@@ -62,14 +62,14 @@ static bool made_new_file(const call *ended)
 {
     return takes_option(ended, "overwrite") && !option_of(ended, "overwrite")->given &&
            (!takes_option(ended, "out") || option_of(ended, "out")->given) &&
-           !(takes_option(ended, "append") && whole_option(ended, "append"));
+           !(takes_option(ended, "append") && integer_option(ended, "append"));
 }
 
 /* Spelled so that it runs again. Words after the first argument of RUNS_COMMAND may be another command's. */
 static char *replayable(call *ended, const statement *given)
 {
     if (!made_new_file(ended)) return spelled(given);
-    word *words = kl_take(&ended->arena, given->count + 1, sizeof *words);
+    word *words = kl_arena_alloc(&ended->arena, given->count + 1, sizeof *words);
     if (!words) return NULL;
     char text[] = "overwrite=yes", origin[sizeof text];
     memset(origin, TYPED, sizeof origin);
@@ -98,7 +98,7 @@ static void keep_value(call *ended, const statement *given)
     char *text = spelled(given);
     kl_add_field(job, origin, "command", kl_string(job, text ? text : ended->word), 0);
     if (takes_option(ended, "seed"))
-        kl_add_field(job, origin, "seed", kl_integer(job, whole_option(ended, "seed")), 0);
+        kl_add_field(job, origin, "seed", kl_integer(job, integer_option(ended, "seed")), 0);
     kl_add_field(job, origin, "version", kl_string(job, KL_VERSION), 0);
     free(text);
     if (value->origin) kl_release(origin);
@@ -109,7 +109,7 @@ static void keep_value(call *ended, const statement *given)
 /* Takes `NAME =` off the front, however it is spaced, and gives the words that are left. */
 static word *take_name(call *in, const statement *given, int *count)
 {
-    word *words = kl_take(&in->arena, given->count + 1, sizeof *words);
+    word *words = kl_arena_alloc(&in->arena, given->count + 1, sizeof *words);
     *count = words ? given->count : 0;
     if (*count == 0) return words;
     memcpy(words, given->words, (size_t)*count * sizeof *words);
@@ -187,18 +187,18 @@ exit_status run_statement(session *in, const statement *given, script_place from
     running.job.observer = watching->observer;
     if (watching->began) watching->began(watching->observer.owner, given);
     prepare(&running, given, fault);
-    kl_check_alike(&running.job, fingerprint_of(given), "this command");
+    kl_check_same_on_all_ranks(&running.job, fingerprint_of(given), "this command");
     if (call_run(&running) == KL_OK && running.name && running.made.value) keep_value(&running, given);
     if (running.job.status != KL_OK) spoil_name(&running);
     if (watching->ended) watching->ended(watching->observer.owner, &running);
 
     running.job.observer = (kl_observer){0};
     if (running.job.status == KL_OK && running.made.inner == EXIT_DONE) {
-        if (kl_leads(&in->context)) print_outcome(&running);
+        if (kl_is_root(&in->context)) print_outcome(&running);
         if (running.command->flags & IS_TIMED) keep_timing(in, &running);
         if (!(running.command->flags & NOT_REPLAYED)) keep_history(&running, given);
     }
-    if (kl_agree(&running.job) != KL_OK) print_failure(&running);
+    if (kl_share_failure(&running.job) != KL_OK) print_failure(&running);
     exit_status status = running.job.status == KL_OK          ? running.made.inner
                          : running.job.status == KL_CANCELLED ? EXIT_INTERRUPTED
                                                               : EXIT_FAILED;

@@ -192,7 +192,7 @@ lex_outcome next_statement(lexer *from, statement *next)
             if ((gap == '\n' || gap == ';') && !is_first) break;
         } else {
             complete = take_piece(from, &building);
-            if (from->at - first > LONGEST_COMMAND || from->line - next->line > MOST_COMMAND_LINES)
+            if (from->at - first > LONGEST_COMMAND || from->line - next->line > MAX_COMMAND_LINES)
                 complete = give_up(from);
         }
     }

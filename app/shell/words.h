@@ -11,7 +11,7 @@ typedef struct {
 
 enum { TYPED = 't', QUOTED = 'q', EXPANDED = 'e' };
 
-enum { LONGEST_COMMAND = 1 << 20, MOST_COMMAND_LINES = 1000 };
+enum { LONGEST_COMMAND = 1 << 20, MAX_COMMAND_LINES = 1000 };
 
 typedef struct {
     word *words;

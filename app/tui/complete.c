@@ -71,7 +71,7 @@ static typing read_typing(const char *line, int length)
 
 const command *command_being_typed(const char *line, int length)
 {
-    kl_words spaced = formatted("%.*s ", KL_MIN(length, 180), line);
+    kl_small_string spaced = formatted("%.*s ", KL_MIN(length, 180), line);
     typing now = read_typing(spaced.text, (int)strlen(spaced.text));
     statement_free(&now.read);
     return now.command;
@@ -110,7 +110,7 @@ static void offer_all(offers *to, const char *const *texts)
 static void narrow(offers *to, size_t length, kl_arena *arena)
 {
     size_t size = strlen(to->lead) + length + 1;
-    char *lead = kl_take(arena, (int64_t)size, 1);
+    char *lead = kl_arena_alloc(arena, (int64_t)size, 1);
     if (!lead) return;
     snprintf(lead, size, "%s%s", to->lead, to->partial);
     to->lead = lead;
@@ -257,7 +257,7 @@ static void offer_for(offers *to, typing now, kl_arena *arena)
     }
     argument_form next = argument_at(now.command, arguments);
     const option *form;
-    if (arguments >= next.least || now.command->flags & TAKES_ANY_WORDS)
+    if (arguments >= next.min || now.command->flags & TAKES_ANY_WORDS)
         for (int i = 0; (form = option_at(now.command, i)); i++) offer(to, form->name, "=");
     if (now.command->flags & RUNS_COMMAND) offer_commands(to, NULL);
     else offer_for_argument(to, next.name, arena);

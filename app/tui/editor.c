@@ -12,7 +12,7 @@
 #include "app/shell/session.h"
 #include "app/tui/complete.h"
 
-enum { MOST_HISTORY = 5000 };
+enum { MAX_HISTORY = 5000 };
 
 static char history_path[PATH_MAX];
 static char *unfinished;
@@ -37,7 +37,7 @@ void editor_open(const inventory *values)
     complete_from(values);
     rl_initialize();
     using_history();
-    stifle_history(MOST_HISTORY);
+    stifle_history(MAX_HISTORY);
     find_history();
     if (history_path[0]) read_history(history_path);
 }
@@ -45,7 +45,7 @@ void editor_open(const inventory *values)
 void editor_close(void)
 {
     rl_callback_handler_remove();
-    if (history_path[0]) history_truncate_file(history_path, MOST_HISTORY);
+    if (history_path[0]) history_truncate_file(history_path, MAX_HISTORY);
     free(unfinished);
     unfinished = NULL;
 }

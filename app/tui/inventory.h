@@ -1,12 +1,12 @@
 /* A copy of what the workspace holds, in words, which can be read while a command runs. */
 #pragma once
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/core/workspace.h"
 
 typedef struct {
     char *name;
-    kl_words summary;
+    kl_small_string summary;
     int64_t bytes;
     bool on_gpu, is_in_file;
     char **fields; /* or columns */

@@ -2,7 +2,7 @@
 
 #include "kernels/dtype.h"
 
-enum { LEAST_FOR_SIDE_PANES = 72, LEAST_PLOT = 7 };
+enum { MIN_FOR_SIDE_PANES = 72, MIN_PLOT = 7 };
 
 static pane take_from_top(pane *room, int rows)
 {
@@ -37,13 +37,13 @@ screen_layout lay_out_screen(layout_request asked)
     placed.keys = take_from_bottom(&room, asked.height >= 12);
     placed.status = take_from_top(&room, asked.height >= 10);
 
-    int transcript = KL_MAX(0, KL_MIN(room.height * 2 / 5 - (room.height < 24), room.height - LEAST_PLOT));
+    int transcript = KL_MAX(0, KL_MIN(room.height * 2 / 5 - (room.height < 24), room.height - MIN_PLOT));
     if (asked.view == VIEW_PLOT) transcript = 0;
     if (asked.view == VIEW_TRANSCRIPT || room.height < 5 || asked.width < 20)
         transcript = room.height; /* no plot could be read */
     placed.transcript = take_from_bottom(&room, transcript);
     placed.plot = room;
-    if (asked.view == VIEW_ALL && asked.width >= LEAST_FOR_SIDE_PANES && room.height >= 9)
+    if (asked.view == VIEW_ALL && asked.width >= MIN_FOR_SIDE_PANES && room.height >= 9)
         place_side_panes(&placed, asked.value_count);
     return placed;
 }

@@ -75,13 +75,14 @@ static void draw_welcome(cell_canvas *sheet, pane at)
         write_at(sheet, x, y + 1, INK_FAINT, fitted("load FILE reads yours. help lists all.", room).text);
 }
 
-static void draw_plot(cell_canvas *sheet, const board *shared, viewpoint *from)
+static void draw_plot(cell_canvas *sheet, const shared_state *shared, viewpoint *from)
 {
-    int kept = (int)KL_MIN(shared->figure_count, MOST_FIGURES);
+    int kept = (int)KL_MIN(shared->figure_count, MAX_FIGURES);
     from->figures_back = KL_MAX(0, KL_MIN(from->figures_back, kept - 1));
     const figure *drawn =
-        kept ? shared->figures[(shared->figure_count - 1 - from->figures_back) % MOST_FIGURES] : NULL;
-    kl_words aside = kept > 1 ? formatted("%d/%d", kept - from->figures_back, kept) : (kl_words){""};
+        kept ? shared->figures[(shared->figure_count - 1 - from->figures_back) % MAX_FIGURES] : NULL;
+    kl_small_string aside =
+        kept > 1 ? formatted("%d/%d", kept - from->figures_back, kept) : (kl_small_string){""};
     if (shared->partial && from->figures_back == 0) {
         drawn = shared->partial;
         aside = formatted("so far");
@@ -110,7 +111,8 @@ static void draw_values(cell_canvas *sheet, pane box, const inventory *values)
         write_at(sheet, at.x, y, INK_SERIES, fitted(entry->name, names).text);
         write_at(sheet, at.x + names + 1, y, INK_PLAIN,
                  fitted(entry->summary.text, at.width - names - 1 - places).text);
-        kl_words size = entry->is_in_file ? formatted("in file") : kl_size_words((double)entry->bytes);
+        kl_small_string size =
+            entry->is_in_file ? formatted("in file") : kl_format_size((double)entry->bytes);
         if (has_sizes || at.x + names + 2 + text_width(entry->summary.text) + text_width(size.text) <= end)
             write_ending_at(sheet, end, y, INK_FAINT, size.text);
         if (entry->on_gpu) write_at(sheet, end + 1, y, series_ink(2), "gpu");
@@ -118,7 +120,7 @@ static void draw_values(cell_canvas *sheet, pane box, const inventory *values)
 }
 
 /* The single kernels' rows are the first to go. */
-static void draw_timing(cell_canvas *sheet, pane box, const board *shared)
+static void draw_timing(cell_canvas *sheet, pane box, const shared_state *shared)
 {
     const char *title = shared->timing.title.text, *total = strrchr(title, ':');
     pane at = draw_box(sheet, box,
@@ -141,31 +143,31 @@ static void draw_timing(cell_canvas *sheet, pane box, const board *shared)
 }
 
 /* Gives where it starts. */
-static int draw_progress(cell_canvas *sheet, pane at, const board *shared)
+static int draw_progress(cell_canvas *sheet, pane at, const shared_state *shared)
 {
     int bar = at.width >= 100  ? 20
               : at.width >= 60 ? 10
                                : 0,
         words_x = at.x + at.width - 18, bar_x = words_x - bar - 1;
     write_at(sheet, words_x, at.y, INK_PLAIN,
-             progress_words(shared->progress, kl_now_ms() - shared->began_ms).text);
+             format_progress(shared->progress, kl_now_ms() - shared->began_ms).text);
     draw_rule(sheet, bar_x, bar_x + bar, at.y);
     if (bar && shared->progress > 0)
         sheet->canvas.draw->bar(&sheet->canvas, bar_x, bar_x + bar * shared->progress, at.y, INK_SERIES, 0);
     return bar_x;
 }
 
-static void draw_status(cell_canvas *sheet, pane at, const board *shared)
+static void draw_status(cell_canvas *sheet, pane at, const shared_state *shared)
 {
     int left = at.x + 10, right = at.x + at.width - 1;
     write_at(sheet, at.x + 1, at.y, INK_BOLD, "kloupe");
     if (shared->running.text[0]) {
         int end = draw_progress(sheet, at, shared) - 1;
-        kl_words waiting =
-            shared->waiting_count ? formatted(" (+%d waiting)", shared->waiting_count) : (kl_words){""};
+        kl_small_string waiting = shared->waiting_count ? formatted(" (+%d waiting)", shared->waiting_count)
+                                                        : (kl_small_string){""};
         int room = KL_MAX(KL_MIN(end - left, 14 + text_width(waiting.text)),
                           end - left - text_width(shared->device.text) - 3);
-        kl_words running = formatted(
+        kl_small_string running = formatted(
             "%s%s", fitted(shared->running.text, room - text_width(waiting.text)).text, waiting.text);
         if (room >= text_width(running.text)) write_ending_at(sheet, end, at.y, series_ink(1), running.text);
         right = end - text_width(running.text) - 2;
@@ -195,7 +197,8 @@ static void draw_keys(cell_canvas *sheet, pane at, const viewpoint *from)
 
 /* Text that comes with no picture and does not fit, such as help, takes the plot's room until the next
  * command. */
-static screen_layout choose_layout(const cell_canvas *sheet, const board *shared, const viewpoint *from)
+static screen_layout choose_layout(const cell_canvas *sheet, const shared_state *shared,
+                                   const viewpoint *from)
 {
     layout_request asked = {sheet->canvas.width, sheet->canvas.height, from->view,
                             prompt_rows(from, sheet->canvas.width), from->values.count};
@@ -208,7 +211,7 @@ static screen_layout choose_layout(const cell_canvas *sheet, const board *shared
 }
 
 /* New text is shown from the command that asked for it, however many lines are still to come. */
-static void follow_text(const board *shared, viewpoint *from)
+static void follow_text(const shared_state *shared, viewpoint *from)
 {
     if (shared->text_from != from->text_from) {
         if (from->holds_start) from->scroll = 0;
@@ -219,7 +222,7 @@ static void follow_text(const board *shared, viewpoint *from)
         from->scroll = scroll_to_line(&shared->transcript, from->text_from - 1, from->layout.transcript);
 }
 
-void draw_workbench(cell_canvas *sheet, const board *shared, viewpoint *from)
+void draw_workbench(cell_canvas *sheet, const shared_state *shared, viewpoint *from)
 {
     const screen_layout *placed = &from->layout;
     from->layout = choose_layout(sheet, shared, from);

@@ -1,8 +1,8 @@
 /* Draws the workbench on a canvas of cells. */
 #pragma once
 
-#include "app/tui/board.h"
 #include "app/tui/layout.h"
+#include "app/tui/shared_state.h"
 
 /* What the screen's own thread knows. */
 typedef struct {
@@ -21,4 +21,4 @@ typedef struct {
 } viewpoint;
 
 /* The caller holds the board's lock. It brings `scroll` and `figures_back` within their limits. */
-void draw_workbench(cell_canvas *sheet, const board *shared, viewpoint *from);
+void draw_workbench(cell_canvas *sheet, const shared_state *shared, viewpoint *from);

@@ -7,12 +7,12 @@
 
 enum { PATIENCE_MS = 300, FRAME_MS = 100, BAR_WIDTH = 24 };
 
-kl_words progress_words(double share, double elapsed_ms)
+kl_small_string format_progress(double share, double elapsed_ms)
 {
     double left = elapsed_ms * (1 - share) / share;
     if (!(share > 0.01)) return formatted("%3.0f%%", 100 * share);
     return formatted("%3.0f%%  %s left", floor(100 * share),
-                     left < 100e3 ? formatted("%.1f s", left / 1e3).text : kl_time_words(left).text);
+                     left < 100e3 ? formatted("%.1f s", left / 1e3).text : kl_format_time(left).text);
 }
 
 static void erase(progress_line *line)
@@ -27,7 +27,7 @@ static void on_progress(void *owner, const kl_job *job)
     double now = kl_now_ms(), elapsed = now - job->timeline.start_ms;
     if (!line->on_terminal || elapsed < PATIENCE_MS || now - line->drawn_ms < FRAME_MS) return;
     bool ascii = line->session->console.look.ascii;
-    kl_words words = progress_words(job->progress, elapsed);
+    kl_small_string words = format_progress(job->progress, elapsed);
     int width = KL_MIN(BAR_WIDTH, terminal_width(STDERR_FILENO) - 22);
     fputc('\r', stderr);
     for (int i = 0; i < width; i++)

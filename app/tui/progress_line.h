@@ -13,4 +13,4 @@ typedef struct {
 void progress_line_attach(progress_line *line, session *to);
 
 /* Like "64%  0.4 s left". */
-kl_words progress_words(double share, double elapsed_ms);
+kl_small_string format_progress(double share, double elapsed_ms);

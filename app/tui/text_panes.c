@@ -112,7 +112,7 @@ void draw_prompt(cell_canvas *sheet, viewpoint *from)
 }
 
 /* Within an option's value, what that option takes. */
-static kl_words hint_for(const command *typed, const char *line, int cursor)
+static kl_small_string hint_for(const command *typed, const char *line, int cursor)
 {
     const char *last = line + cursor;
     while (last > line && last[-1] != ' ') last--;
@@ -121,7 +121,7 @@ static kl_words hint_for(const command *typed, const char *line, int cursor)
         last + length < line + cursor && last[length] == '=' ? find_option(typed, last, (int)length) : NULL;
     if (form) return formatted("%s   %s", option_usage(form).text, form->help);
 
-    kl_words usage = synopsis_of(typed);
+    kl_small_string usage = synopsis_of(typed);
     for (int i = 0; (form = option_at(typed, i)); i++)
         usage = formatted("%s [%s=%s]", usage.text, form->name, form->fallback ? form->fallback : "");
     return usage;

@@ -6,7 +6,7 @@
 
 static void extend(transcript *to, const char *bytes, size_t length)
 {
-    transcript_line *line = &to->lines[(to->count - 1) % MOST_LINES];
+    transcript_line *line = &to->lines[(to->count - 1) % MAX_LINES];
     if (to->open_length == LONGEST_LINE) return;
     length = KL_MIN(length, LONGEST_LINE - to->open_length);
     char *grown = realloc(line->text, to->open_length + length + 1);
@@ -22,7 +22,7 @@ void transcript_write(transcript *to, const char *bytes, size_t length, ink colo
 {
     for (const char *end = bytes + length; bytes < end;) {
         if (!to->is_open) {
-            transcript_line *line = &to->lines[to->count++ % MOST_LINES];
+            transcript_line *line = &to->lines[to->count++ % MAX_LINES];
             free(line->text);
             *line = (transcript_line){NULL, colour};
             to->open_length = 0;
@@ -37,11 +37,11 @@ void transcript_write(transcript *to, const char *bytes, size_t length, ink colo
 const transcript_line *transcript_line_back(const transcript *of, int64_t back)
 {
     const transcript_line *line =
-        back < KL_MIN(of->count, MOST_LINES) ? &of->lines[(of->count - 1 - back) % MOST_LINES] : NULL;
+        back < KL_MIN(of->count, MAX_LINES) ? &of->lines[(of->count - 1 - back) % MAX_LINES] : NULL;
     return line && line->text ? line : NULL;
 }
 
 void transcript_free(transcript *freed)
 {
-    for (int i = 0; i < MOST_LINES; i++) free(freed->lines[i].text);
+    for (int i = 0; i < MAX_LINES; i++) free(freed->lines[i].text);
 }

@@ -12,12 +12,12 @@ typedef struct {
     ink ink;
 } transcript_line;
 
-enum { MOST_LINES = 10000, LONGEST_LINE = 1 << 14 };
+enum { MAX_LINES = 10000, LONGEST_LINE = 1 << 14 };
 
 typedef struct {
-    transcript_line lines[MOST_LINES]; /* a ring */
-    int64_t count;                     /* of all there have been */
-    size_t open_length;                /* of the last line, while it lacks its end */
+    transcript_line lines[MAX_LINES]; /* a ring */
+    int64_t count;                    /* of all there have been */
+    size_t open_length;               /* of the last line, while it lacks its end */
     bool is_open;
 } transcript;
 

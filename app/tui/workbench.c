@@ -57,7 +57,7 @@ static int scroll_by(int pages)
 /* Text that has taken the plot's room gives it back. */
 static void show_plot(void)
 {
-    board *shared = &bench.worker->board;
+    shared_state *shared = &bench.worker->shared;
     pthread_mutex_lock(&shared->lock);
     shared->text_from = -1;
     pthread_mutex_unlock(&shared->lock);
@@ -149,12 +149,12 @@ static void show_matches(char **matches, int count, int longest)
     size_t lead = strlen(matches[0]);
     while (lead > 0 && !strchr("=/,", matches[0][lead - 1])) lead--;
     int width = KL_MAX(1, longest - (int)lead) + 2, across = KL_MAX(1, (screen_width() - 1) / width);
-    board *shared = &bench.worker->board;
+    shared_state *shared = &bench.worker->shared;
     pthread_mutex_lock(&shared->lock);
     for (int i = 1; i <= count; i++) {
         const char *name = matches[i] + KL_MIN(lead, strlen(matches[i]));
-        kl_words entry = formatted(i % across == 0 || i == count ? "%.190s\n" : "%.190s%*s", name,
-                                   KL_MAX(1, width - text_width(name)), "");
+        kl_small_string entry = formatted(i % across == 0 || i == count ? "%.190s\n" : "%.190s%*s", name,
+                                          KL_MAX(1, width - text_width(name)), "");
         transcript_write(&shared->transcript, entry.text, strlen(entry.text), INK_FAINT);
     }
     pthread_mutex_unlock(&shared->lock);
@@ -177,7 +177,7 @@ static void open_editor(void)
 }
 
 /* Takes what is new from the board. A new plot is shown even while an older one was being looked at. */
-static void catch_up(board *shared)
+static void catch_up(shared_state *shared)
 {
     viewpoint *from = &bench.viewpoint;
     if (shared->has_new_values) {
@@ -196,7 +196,7 @@ static void catch_up(board *shared)
 static void draw(void)
 {
     viewpoint *from = &bench.viewpoint;
-    board *shared = &bench.worker->board;
+    shared_state *shared = &bench.worker->shared;
     from->prompt = rl_display_prompt ? rl_display_prompt : PROMPT;
     from->line = rl_line_buffer;
     from->point = rl_point;
@@ -213,7 +213,7 @@ static void draw(void)
 /* Takes all the keys that have come. False if the terminal has gone. */
 static bool read_keys(void)
 {
-    board *shared = &bench.worker->board;
+    shared_state *shared = &bench.worker->shared;
     for (struct pollfd keys = {STDIN_FILENO, POLLIN, 0}; poll(&keys, 1, 0) > 0;) {
         if (keys.revents != POLLIN) return false;
         pthread_mutex_lock(&shared->lock);
@@ -226,7 +226,7 @@ static bool read_keys(void)
 }
 
 /* Lets a signal do what it would have done, with the terminal given back. */
-static void pass_on(int number)
+static void ring_shift(int number)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -252,7 +252,7 @@ static int answer_signals(void)
     bool suspended = took(SIGTSTP), continued = took(SIGCONT), resized = took(SIGWINCH);
     if (suspended) {
         screen_leave();
-        pass_on(SIGTSTP);
+        ring_shift(SIGTSTP);
     }
     if (suspended || continued || resized) screen_retake();
     return 0;
@@ -264,7 +264,7 @@ static int serve(const sigset_t *while_waiting)
     for (;;) {
         draw();
         if (bench.finished) return 0;
-        struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {bench.worker->board.wakes_screen, POLLIN, 0}};
+        struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {bench.worker->shared.wakes_screen, POLLIN, 0}};
         if (!bench.busy || ppoll(sources, 1, &(struct timespec){0, FRAME_MS * 1000000L}, while_waiting) == 0)
             ppoll(sources, 2, bench.busy ? &(struct timespec){0, TICK_MS * 1000000L} : NULL, while_waiting);
         eventfd_read(sources[1].fd, &(eventfd_t){0});
@@ -298,7 +298,7 @@ bool run_workbench(session *in, const arguments *startup)
     }
     if (opened) screen_close();
     if (bench.worker && !worker_stop(bench.worker) && !fatal) fatal = SIGTERM;
-    if (fatal) pass_on(fatal);
+    if (fatal) ring_shift(fatal);
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     for (int i = 0; i < KL_LENGTH(watched_signals); i++) sigaction(watched_signals[i], &earlier[i], NULL);

@@ -13,13 +13,13 @@
 
 enum { PROGRESS_MS = 50, PARTIAL_MS = 80, DEMO_PAUSE_MS = 1800, PATIENCE_MS = 3000 };
 
-static board *locked(worker *own)
+static shared_state *locked(worker *own)
 {
-    pthread_mutex_lock(&own->board.lock);
-    return &own->board;
+    pthread_mutex_lock(&own->shared.lock);
+    return &own->shared;
 }
 
-static void post(board *changed)
+static void post(shared_state *changed)
 {
     pthread_mutex_unlock(&changed->lock);
     eventfd_write(changed->wakes_screen, 1);
@@ -41,7 +41,7 @@ static bool begins_with(const char *bytes, size_t length, const char *start)
 static ssize_t write_as(worker *own, const char *bytes, size_t length, ink colour)
 {
     transcript_write(&locked(own)->transcript, bytes, length, colour);
-    post(&own->board);
+    post(&own->shared);
     return (ssize_t)length;
 }
 
@@ -71,25 +71,25 @@ static FILE *open_stream(worker *own, cookie_write_function_t *write)
     return stream;
 }
 
-static kl_words device_words(const kl_context *context)
+static kl_small_string format_device(const kl_context *context)
 {
     const kl_settings *settings = &context->settings;
     if (context->gpu_state == KL_GPU_READY && settings->device.kind != KL_DEVICE_CPU)
         return formatted(
-            "%s   %s of %s", context->gpu.name, kl_size_words((double)context->gpu.memory_used).text,
-            kl_size_words((double)(settings->gpu_memory ? settings->gpu_memory : context->gpu.memory)).text);
+            "%s   %s of %s", context->gpu.name, kl_format_size((double)context->gpu.memory_used).text,
+            kl_format_size((double)(settings->gpu_memory ? settings->gpu_memory : context->gpu.memory)).text);
     return formatted("CPU, %s   %s of %s", counted(settings->threads, "thread").text,
-                     kl_size_words((double)context->array_bytes).text,
-                     kl_size_words((double)(settings->memory ? settings->memory
-                                                             : context->array_bytes + kl_available_memory()))
+                     kl_format_size((double)context->array_bytes).text,
+                     kl_format_size((double)(settings->memory ? settings->memory
+                                                              : context->array_bytes + kl_available_memory()))
                          .text);
 }
 
 static void post_workspace(worker *own)
 {
     inventory values = take_inventory(&own->session->workspace);
-    kl_words device = device_words(&own->session->context);
-    board *shared = locked(own);
+    kl_small_string device = format_device(&own->session->context);
+    shared_state *shared = locked(own);
     inventory_free(&shared->values);
     shared->values = values;
     shared->has_new_values = true;
@@ -101,7 +101,7 @@ static void on_begin(void *owner, const statement *running)
 {
     worker *own = owner;
     console *to = &own->session->console;
-    kl_words text = {""};
+    kl_small_string text = {""};
     FILE *memory = fmemopen(text.text, sizeof text.text - 1, "w");
     if (memory) write_statement(memory, running);
     if (memory) fclose(memory);
@@ -113,7 +113,7 @@ static void on_begin(void *owner, const statement *running)
     own->progress_ms = own->partial_ms = kl_now_ms();
     own->has_failed = false;
 
-    board *shared = locked(own);
+    shared_state *shared = locked(own);
     to->width = shared->width - 1;
     shared->running = text;
     shared->began_ms = own->progress_ms;
@@ -131,7 +131,7 @@ static void on_progress(void *owner, const kl_job *job)
     own->progress_ms = now;
     kl_timeline so_far = job->timeline;
     so_far.total_ms = now - so_far.start_ms;
-    board *shared = locked(own);
+    shared_state *shared = locked(own);
     shared->progress = job->progress;
     figure_of_timeline("so far", &so_far, &shared->timing);
     shared->has_timing = true;
@@ -158,7 +158,7 @@ static void on_partial(void *owner, kl_value *result)
 {
     worker *own = owner;
     figure *made = figure_or_none(own, result);
-    board *shared = locked(own);
+    shared_state *shared = locked(own);
     free(shared->partial);
     shared->partial = made;
     post(shared);
@@ -174,17 +174,17 @@ static void on_warning(void *owner, const char *text)
     fprintf(((worker *)owner)->session->console.err, "note: %s\n", text);
 }
 
-static void keep_figure(board *shared, figure *made)
+static void keep_figure(shared_state *shared, figure *made)
 {
     const figure *last =
-        shared->figure_count ? shared->figures[(shared->figure_count - 1) % MOST_FIGURES] : NULL;
+        shared->figure_count ? shared->figures[(shared->figure_count - 1) % MAX_FIGURES] : NULL;
     /* `plot s` right after `s = sweep` is no new picture. Figures start as zeros, so their bytes can be
      * compared. */
     if (last && memcmp((const char *)last, (const char *)made, sizeof *made) == 0) {
         free(made);
         return;
     }
-    figure **place = &shared->figures[shared->figure_count++ % MOST_FIGURES];
+    figure **place = &shared->figures[shared->figure_count++ % MAX_FIGURES];
     free(*place);
     *place = made;
 }
@@ -205,10 +205,10 @@ static void on_end(void *owner, call *ended)
     bool pauses = in->echoes && drawn && made->figure;
     post_workspace(own);
 
-    board *shared = locked(own);
+    shared_state *shared = locked(own);
     free(shared->partial);
     shared->partial = NULL;
-    shared->running = (kl_words){""};
+    shared->running = (kl_small_string){""};
     shared->text_from = drawn || is_timing || own->has_failed ? -1 : shared->transcript.count;
     if (drawn) keep_figure(shared, drawn);
     shared->has_timing = is_timed || last;
@@ -227,7 +227,7 @@ static void on_end(void *owner, call *ended)
 /* To be freed. NULL when it is time to stop. */
 static waiting_text *next_text(worker *own)
 {
-    board *shared = locked(own);
+    shared_state *shared = locked(own);
     shared->busy = shared->first != NULL;
     eventfd_write(shared->wakes_screen, 1);
     while (!shared->first && !shared->closing) pthread_cond_wait(&shared->wakes_worker, &shared->lock);
@@ -255,11 +255,11 @@ static void *work(void *started)
     for (waiting_text *next; !in->quitting && (next = next_text(own)); free(next))
         run_text(in, next->text, (script_place){0});
     locked(own)->finished = true;
-    post(&own->board);
+    post(&own->shared);
     return NULL;
 }
 
-static void forget_waiting(board *shared)
+static void forget_waiting(shared_state *shared)
 {
     for (waiting_text *next; (next = shared->first); free(next)) shared->first = next->next;
     shared->waiting_count = 0;
@@ -267,14 +267,14 @@ static void forget_waiting(board *shared)
 
 static void free_worker(worker *own)
 {
-    board *shared = &own->board;
+    shared_state *shared = &own->shared;
     console *to = &own->session->console;
     if (to->out) fclose(to->out);
     if (to->err) fclose(to->err);
     *to = own->before;
     own->session->audience = (audience){0};
     forget_waiting(shared);
-    for (int i = 0; i < MOST_FIGURES; i++) free(shared->figures[i]);
+    for (int i = 0; i < MAX_FIGURES; i++) free(shared->figures[i]);
     inventory_free(&shared->values);
     transcript_free(&shared->transcript);
     close(shared->wakes_screen);
@@ -289,7 +289,7 @@ worker *worker_start(session *owned, const arguments *startup, int width)
     own->startup = startup;
     own->before = owned->console;
     own->step = getenv("KLOUPE_STEP") ? open(getenv("KLOUPE_STEP"), O_RDONLY | O_CLOEXEC) : -1;
-    board *shared = &own->board;
+    shared_state *shared = &own->shared;
     pthread_mutex_init(&shared->lock, NULL);
     pthread_cond_init(&shared->wakes_worker, NULL);
     shared->wakes_screen = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -314,7 +314,7 @@ void worker_enqueue(worker *to, const char *commands)
     if (!added) return;
     added->next = NULL;
     memcpy(added->text, commands, strlen(commands) + 1);
-    board *shared = locked(to);
+    shared_state *shared = locked(to);
     *(shared->first ? &shared->last->next : &shared->first) = added;
     shared->last = added;
     shared->waiting_count++;
@@ -325,7 +325,7 @@ void worker_enqueue(worker *to, const char *commands)
 
 bool worker_cancel(worker *of)
 {
-    board *shared = locked(of);
+    shared_state *shared = locked(of);
     bool was_busy = shared->busy;
     forget_waiting(shared);
     if (was_busy) atomic_store(of->session->cancel, true);
@@ -337,7 +337,7 @@ bool worker_cancel(worker *of)
 bool worker_stop(worker *stopped)
 {
     locked(stopped)->closing = true;
-    pthread_mutex_unlock(&stopped->board.lock);
+    pthread_mutex_unlock(&stopped->shared.lock);
     worker_cancel(stopped);
     struct timespec until = from_now(PATIENCE_MS);
     if (pthread_timedjoin_np(stopped->thread, NULL, &until) != 0) return false;

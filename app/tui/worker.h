@@ -2,10 +2,10 @@
 #pragma once
 
 #include "app/arguments.h"
-#include "app/tui/board.h"
+#include "app/tui/shared_state.h"
 
 typedef struct {
-    board board;
+    shared_state shared;
     session *session;
     const arguments *startup;
     pthread_t thread;

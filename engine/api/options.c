@@ -1,7 +1,7 @@
 #include "engine/api/options.h"
 
 #include "engine/api/session.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 static bool was_asked(const kl_options *options, const char *name)
 {
@@ -78,20 +78,20 @@ int kl_choice_option(kl_options *options, const char *name, const char *const *c
     char listed[200] = "";
     for (int i = 0; option && choices[i]; i++) {
         if (option->text && strcmp(option->text, choices[i]) == 0) return i;
-        kl_list_words(listed, sizeof listed, choices[i]);
+        kl_append_to_list(listed, sizeof listed, choices[i]);
     }
     if (option) kl_fail(options->arena.job, KL_INVALID, "%s takes one of: %s", name, listed);
     return 0;
 }
 
-const kl_whole *kl_wholes_option(kl_options *options, const char *name, int64_t least, int64_t *count)
+const kl_int128 *kl_wholes_option(kl_options *options, const char *name, int64_t least, int64_t *count)
 {
     const kl_option *option = kl_find_option(options, name);
-    kl_whole *wholes = option ? kl_take(&options->arena, count_of(option), sizeof *wholes) : NULL;
+    kl_int128 *wholes = option ? kl_arena_alloc(&options->arena, count_of(option), sizeof *wholes) : NULL;
     if (!wholes) return NULL;
     for (*count = 0; *count < count_of(option) && is_whole(number_at(option, *count), least, UINT64_MAX);
          ++*count)
-        wholes[*count] = (kl_whole)number_at(option, *count);
+        wholes[*count] = (kl_int128)number_at(option, *count);
     if (*count > 0 && *count == count_of(option)) return wholes;
     kl_fail(options->arena.job, KL_INVALID,
             least == INT64_MIN ? "%s takes whole numbers" : "%s takes whole numbers, each %ld or more", name,
@@ -104,7 +104,8 @@ kl_status kl_refuse_other_options(kl_options *options, const char *command)
     for (const kl_option *each = options->given; each && each->name; each++) {
         if (was_asked(options, each->name)) continue;
         char names[300] = "";
-        for (int i = 0; i < options->asked_count; i++) kl_list_words(names, sizeof names, options->asked[i]);
+        for (int i = 0; i < options->asked_count; i++)
+            kl_append_to_list(names, sizeof names, options->asked[i]);
         kl_fail(options->arena.job, KL_INVALID, "%s has no option %s. It takes: %s", command,
                 kl_excerpt(each->name, (int64_t)strlen(each->name)).text, names);
     }

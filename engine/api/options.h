@@ -5,12 +5,12 @@
 #include "engine/core/memory.h"
 #include "engine/count/count.h"
 
-enum { KL_MOST_OPTIONS = 24 };
+enum { KL_MAX_OPTIONS = 24 };
 
 typedef struct {
     kl_arena arena;
     const kl_option *given;
-    const char *asked[KL_MOST_OPTIONS];
+    const char *asked[KL_MAX_OPTIONS];
     int asked_count;
 } kl_options;
 
@@ -29,7 +29,7 @@ bool kl_flag_option(kl_options *options, const char *name, bool fallback);
 int kl_choice_option(kl_options *options, const char *name, const char *const *choices);
 
 /* A number, or a matrix of them, each `least` or more. They last as long as the arena. NULL if not given. */
-const kl_whole *kl_wholes_option(kl_options *options, const char *name, int64_t least, int64_t *count);
+const kl_int128 *kl_wholes_option(kl_options *options, const char *name, int64_t least, int64_t *count);
 
 /* Fails the job if an option was given that nothing has asked for. */
 kl_status kl_refuse_other_options(kl_options *options, const char *command);

@@ -1,7 +1,7 @@
 /* The caller's numbers, in and out. */
 #include "engine/api/session.h"
-#include "engine/core/supply.h"
-#include "engine/core/words.h"
+#include "engine/core/lazy.h"
+#include "engine/core/small_string.h"
 #include "engine/data/select.h"
 
 _Static_assert((int)KL_TYPE_UINT8 == KL_UINT8 && KL_TYPE_FLOAT64 + 1 == KL_DTYPES, "a kl_type is a kl_dtype");
@@ -40,7 +40,7 @@ static kl_field find(kl_job *job, kl_value *value, const char *name)
     if (field && is_public(field)) return *field;
     char names[300] = "";
     for (int i = 0; i < value->field_count; i++)
-        if (is_public(&value->fields[i])) kl_list_words(names, sizeof names, value->fields[i].name);
+        if (is_public(&value->fields[i])) kl_append_to_list(names, sizeof names, value->fields[i].name);
     if (value->kind == KL_ARRAY) kl_fail(job, KL_INVALID, "a matrix has no fields. Give NULL for the field");
     kl_fail(job, KL_INVALID, "the result has no field %.60s. It has: %s", name ? name : "NULL", names);
     return (kl_field){0};
@@ -66,7 +66,7 @@ static kl_status check_integers(kl_job *job, const kl_value *array, kl_dtype dty
         long double number = kl_exactly_at(array, i);
         if (!(number == truncl(number) && number >= least && number < end))
             return kl_fail(job, KL_INVALID, "element %ld is %s, which %s cannot hold", i,
-                           kl_real_words(kl_real_at(array, i)).text, kl_dtype_names[dtype]);
+                           kl_format_real(kl_real_at(array, i)).text, kl_dtype_names[dtype]);
     }
     return KL_OK;
 }

@@ -35,7 +35,8 @@ static partition partition_of(kl_job *job, kl_value *keys)
 static int64_t *match_names(kl_arena *arena, const labelling *a, const labelling *b)
 {
     kl_job *job = arena->job;
-    int64_t *matches = kl_take(arena, kl_elements(a->names), sizeof *matches), known = kl_elements(b->names);
+    int64_t *matches = kl_arena_alloc(arena, kl_elements(a->names), sizeof *matches),
+            known = kl_elements(b->names);
     kl_texts *spellings = kl_texts_new(job);
     for (int64_t i = -known; job->status == KL_OK && i < kl_elements(a->names); i++) {
         kl_cell cell = i < 0 ? kl_cell_of(b->names, i + known) : kl_cell_of(a->names, i);
@@ -57,7 +58,8 @@ static kl_value *compare(kl_arena *arena, const labelling *a, const labelling *b
     if (!a->names->symbols != !b->names->symbols && count > 0)
         kl_note(job, "one labelling is text and the other numbers, so go by adjusted_rand, not by accuracy");
     if (count < rows)
-        kl_note(job, "rows with a missing label are left out: %s of them", kl_count_words(rows - count).text);
+        kl_note(job, "rows with a missing label are left out: %s of them",
+                kl_format_count(rows - count).text);
     kl_value *keys[3] = {kl_vector(job, KL_INT64, count), kl_vector(job, KL_INT64, count),
                          kl_vector(job, KL_INT64, count)};
     for (int64_t row = 0, at = 0; job->status == KL_OK && row < rows; row++) {

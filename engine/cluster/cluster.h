@@ -43,7 +43,7 @@ extern const char *const kl_criterion_names[KL_CRITERIA + 1];
 #define KL_DEFAULT_ITERATIONS 300
 #define KL_DEFAULT_TOLERANCE 1e-4
 #define KL_DEFAULT_REFERENCES 20
-enum { KL_MOST_MAX_K = 1 << 20, KL_MOST_REPLICATES = 100000, KL_MOST_REFERENCES = 10000 };
+enum { KL_LARGEST_MAX_K = 1 << 20, KL_MAX_REPLICATES = 100000, KL_MAX_REFERENCES = 10000 };
 
 typedef struct {
     const int64_t *ks; /* in any order */

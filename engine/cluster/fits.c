@@ -2,7 +2,7 @@
 
 #include "engine/cluster/replay.h"
 #include "engine/cluster/sums.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 static kl_status lay_out(kl_fits *fits, const int32_t *ks, int32_t *largest)
 {
@@ -28,18 +28,18 @@ kl_status kl_fits_open(kl_fits *fits, kl_points *points, const int32_t *ks, int 
     int32_t largest = 0;
     *fits =
         (kl_fits){.arena.job = job, .job = job, .points = points, .source = points->source, .count = count};
-    fits->each = kl_take(arena, count, sizeof *fits->each);
+    fits->each = kl_arena_alloc(arena, count, sizeof *fits->each);
     if (!fits->each || lay_out(fits, ks, &largest) != KL_OK) return job->status;
 
     int64_t centroids = fits->centroid_count;
-    fits->wide = largest > KL_MOST_NARROW_K;
+    fits->wide = largest > KL_MAX_NARROW_K;
     if (kl_labels_open(fits) != KL_OK) return job->status;
-    fits->centroids = kl_take_mirror(arena, centroids * points->columns, sizeof(double));
-    fits->sets = kl_take_mirror(arena, count, sizeof(kl_set));
-    fits->means = kl_take_mirror(arena, centroids * points->columns, sizeof(kl_double_double));
-    fits->clusters = kl_take_mirror(arena, centroids, sizeof(kl_cluster));
-    fits->radii = kl_take(arena, centroids, sizeof *fits->radii);
-    fits->worst_ratios = kl_take(arena, centroids, sizeof *fits->worst_ratios);
+    fits->centroids = kl_mirror_alloc(arena, centroids * points->columns, sizeof(double));
+    fits->sets = kl_mirror_alloc(arena, count, sizeof(kl_set));
+    fits->means = kl_mirror_alloc(arena, centroids * points->columns, sizeof(kl_double_double));
+    fits->clusters = kl_mirror_alloc(arena, centroids, sizeof(kl_cluster));
+    fits->radii = kl_arena_alloc(arena, centroids, sizeof *fits->radii);
+    fits->worst_ratios = kl_arena_alloc(arena, centroids, sizeof *fits->worst_ratios);
     kl_sums_open(fits);
     return job->status;
 }
@@ -65,7 +65,7 @@ void kl_put_centroid_on_row(kl_fits *fits, const kl_fit *fit, int32_t label, int
 {
     int64_t bytes = fits->points->columns * (int64_t)sizeof(double);
     kl_read_row(fits->points, row, kl_centroid(fits, fit, label));
-    kl_push(fits->job, kl_mirror_part(fits->centroids, (fit->set.first + label) * bytes, bytes));
+    kl_upload(fits->job, kl_mirror_part(fits->centroids, (fit->set.first + label) * bytes, bytes));
 }
 
 kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to)
@@ -78,7 +78,7 @@ kl_sets kl_choose_sets(kl_fits *fits, kl_fit_state from, kl_fit_state to)
         is_there &= list[count].k > 0 && list[count].slot == fit->set.slot;
         list[count++] = fit->set;
     }
-    if (!is_there) kl_push(fits->job, fits->sets);
+    if (!is_there) kl_upload(fits->job, fits->sets);
     return (kl_sets){fits->sets.device, list, count, fits->centroid_count};
 }
 
@@ -108,7 +108,7 @@ int64_t kl_fits_take_labels(kl_fits *fits, kl_given_labels given)
     }
     fits->each->state = KL_FINISHED;
     kl_end_moves(fits, sets);
-    kl_sum_ranks(fits->job, &skipped, 1);
+    kl_allreduce_sum(fits->job, &skipped, 1);
     return skipped;
 }
 
@@ -116,9 +116,9 @@ kl_candidate kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_sam
 {
     kl_job *job = fits->job;
     kl_arena arena = {.job = job};
-    kl_mirror candidates = kl_take_mirror(&arena, KL_CANDIDATES, sizeof(kl_candidate));
+    kl_mirror candidates = kl_mirror_alloc(&arena, KL_CANDIDATES, sizeof(kl_candidate));
     kl_set set = {seeds, fit->set.first, fit->set.slot};
-    kl_sets sets = {fits->keeps_labels ? NULL : kl_pushed(&arena, &set, sizeof set), &set, 1,
+    kl_sets sets = {fits->keeps_labels ? NULL : kl_uploaded(&arena, &set, sizeof set), &set, 1,
                     fits->centroid_count};
     pass.scale = fits->points->scale;
     pass.centroids = (const double *)fits->centroids.device + fit->set.first * fits->points->columns;
@@ -133,10 +133,10 @@ kl_candidate kl_draw_row(kl_fits *fits, const kl_fit *fit, int32_t seeds, kl_sam
         job->device->backend->sample_row(job->device, at.block, &pass);
     }
     kl_candidate best = {0, -1, KL_NO_LABEL};
-    if (kl_pull(job, candidates) == KL_OK)
+    if (kl_download(job, candidates) == KL_OK)
         for (int i = 0; i < KL_CANDIDATES; i++)
             best = kl_better_candidate(best, ((const kl_candidate *)candidates.host)[i]);
-    kl_candidate *each = kl_from_each_rank(job, &best, sizeof best);
+    kl_candidate *each = kl_allgather(job, &best, sizeof best);
     for (int rank = 0; each && rank < kl_ranks(job); rank++) best = kl_better_candidate(best, each[rank]);
     kl_free(each);
     kl_arena_free(&arena);

@@ -44,9 +44,10 @@ kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit
 {
     kl_job *job = points->job;
     kl_arena arena = {.job = job};
-    double *box = kl_take(&arena, 3 * points->columns, sizeof *box),
-           *logs = kl_take(&arena, count, sizeof *logs), *spreads = kl_take(&arena, count, sizeof *spreads);
-    int64_t *ks = kl_take(&arena, count, sizeof *ks),
+    double *box = kl_arena_alloc(&arena, 3 * points->columns, sizeof *box),
+           *logs = kl_arena_alloc(&arena, count, sizeof *logs),
+           *spreads = kl_arena_alloc(&arena, count, sizeof *spreads);
+    int64_t *ks = kl_arena_alloc(&arena, count, sizeof *ks),
             rows = ks ? find_box(points, box, box + 2 * points->columns) : 0;
     for (int i = 0; ks && i < count; i++) ks[i] = best[i]->set.k;
     options.ks = ks;

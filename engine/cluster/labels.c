@@ -27,18 +27,17 @@ kl_status kl_labels_open(kl_fits *fits)
                          (!job->device->is_gpu ||
                           bytes <= KL_MAX(kl_gpu_room(job), job->context->settings.gpu_memory ? 0 : 1 << 30));
     kl_source_allow(&fits->source, bytes_a_row + (job->device->is_gpu ? 8 : 0)); /* for its screen's doubts */
-    fits->labels_before = kl_take_on_device(arena, fits->source.most_rows, bytes_a_row);
+    fits->labels_before = kl_device_alloc(arena, fits->source.max_rows, bytes_a_row);
     if (fits->keeps_labels) take_host_labels(fits);
     if (fits->labels) fits->label_memory = kl_mirror_of(arena, fits->labels->data, bytes);
-    else fits->label_memory = kl_take_mirror(arena, fits->source.most_rows, bytes_a_row);
+    else fits->label_memory = kl_mirror_alloc(arena, fits->source.max_rows, bytes_a_row);
     kl_fill(job, fits->label_memory, 0xff);
     return job->status;
 }
 
 kl_labels kl_place_for_labels(const kl_fits *fits, kl_block block)
 {
-    if (!fits->keeps_labels)
-        return (kl_labels){fits->label_memory.device, fits->source.most_rows, fits->wide};
+    if (!fits->keeps_labels) return (kl_labels){fits->label_memory.device, fits->source.max_rows, fits->wide};
     return (kl_labels){(char *)fits->label_memory.device +
                            (block.first_row - fits->source.own.first) * label_size(fits),
                        own_rows(fits), fits->wide};
@@ -61,7 +60,7 @@ void kl_assign_block(kl_fits *fits, kl_sets sets, kl_block block)
                            points->origin.device,
                            points->gain,
                            kl_place_for_labels(fits, block),
-                           {fits->labels_before, fits->source.most_rows, fits->wide}};
+                           {fits->labels_before, fits->source.max_rows, fits->wide}};
     fits->job->device->backend->assign(fits->job->device, block, &pass);
 }
 
@@ -89,7 +88,7 @@ int64_t kl_take_given_labels(kl_fits *fits, kl_block block)
     kl_job *job = fits->job;
     kl_mirror place = kl_mirror_of_labels(fits, 0, block);
     kl_labels labels = {place.host, 0, fits->wide};
-    kl_stretch buffer = {0};
+    kl_buffer buffer = {0};
     const int32_t *codes = kl_elements_at(job, fits->given.codes, block.first_row, block.rows, &buffer);
     int64_t skipped = 0;
     for (int64_t i = 0; job->status == KL_OK && i < block.rows; i++) {
@@ -102,7 +101,7 @@ int64_t kl_take_given_labels(kl_fits *fits, kl_block block)
     }
     if (fits->points->has_missing) skipped += unlabel_incomplete(fits, block, codes, labels);
     kl_free(buffer.data);
-    kl_push(job, place);
+    kl_upload(job, place);
     return skipped;
 }
 
@@ -116,7 +115,7 @@ kl_labels kl_labels_of_block(kl_fits *fits, kl_sets sets, kl_block block)
 kl_status kl_gather_labels(kl_fits *fits)
 {
     kl_job *job = fits->job;
-    if (fits->keeps_labels) return kl_pull(job, fits->label_memory);
+    if (fits->keeps_labels) return kl_download(job, fits->label_memory);
     if (!fits->labels) take_host_labels(fits);
     kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_SCORED);
     kl_stage(job, job->progress);
@@ -124,7 +123,7 @@ kl_status kl_gather_labels(kl_fits *fits)
         kl_labels_of_block(fits, sets, at.block);
         for (int32_t slot = 0; slot < fits->count; slot++) {
             kl_mirror part = kl_mirror_of_labels(fits, slot, at.block);
-            kl_pull(job, part);
+            kl_download(job, part);
             memcpy((char *)fits->labels->data +
                        (slot * own_rows(fits) + at.block.first_row - fits->source.own.first) *
                            label_size(fits),
@@ -146,6 +145,6 @@ kl_value *kl_labels_of_all_ranks(kl_fits *fits)
         memcpy((char *)all->data + (slot * rows + fits->source.own.first) * size,
                (const char *)fits->labels->data + slot * own_rows(fits) * size,
                (size_t)(own_rows(fits) * size));
-    kl_pool_ranks(job, all->data, kl_bytes(all));
+    kl_allreduce_or(job, all->data, kl_bytes(all));
     return kl_delivered(job, all);
 }

@@ -47,7 +47,7 @@ static void relabel(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
     if (!fits->keeps_labels || !kl_is_own_row(fits, row)) return;
     kl_mirror label = kl_mirror_of_labels(fits, fit->set.slot, (kl_block){.rows = 1, .first_row = row});
     kl_set_label((kl_labels){label.host, 0, fits->wide}, 0, 0, to);
-    kl_push(fits->job, label);
+    kl_upload(fits->job, label);
 }
 
 /* Room for each row's distance from its centroid, or NULL unless that is little beside the rows. */
@@ -56,7 +56,7 @@ static double *take_distances(kl_arena *arena, const kl_fits *fits)
     const kl_job *job = fits->job;
     int64_t rows = fits->source.own.end - fits->source.own.first;
     bool has_room = job->device->is_gpu ? rows * 16 <= kl_gpu_room(job) : kl_has_room(job, 8 * (double)rows);
-    return fits->keeps_labels && fits->points->columns >= 32 && has_room ? kl_take_on_device(arena, rows, 8)
+    return fits->keeps_labels && fits->points->columns >= 32 && has_room ? kl_device_alloc(arena, rows, 8)
                                                                          : NULL;
 }
 
@@ -131,7 +131,7 @@ bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until)
 {
     kl_job *job = fits->job;
     kl_sets sets = kl_choose_sets(fits, KL_RUNNING, KL_STOPPING);
-    if (sets.count > 0 && !fits->is_midway) kl_push(job, fits->centroids);
+    if (sets.count > 0 && !fits->is_midway) kl_upload(job, fits->centroids);
     fits->is_midway = sets.count > 0;
     if (!fits->is_midway) return false;
     kl_stage(job, job->progress + (until - job->progress) * share_after_next(fits, rule));

@@ -6,7 +6,7 @@
 
 #include "engine/cluster/scores.h"
 #include "engine/cluster/tiles.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/data/sample.h"
 
 typedef struct {
@@ -24,8 +24,8 @@ typedef struct {
 static void describe_sets(pairs_run *run)
 {
     const kl_tiling *tiling = &run->tiling;
-    kl_mirror sets = kl_take_mirror(&run->arena, tiling->count, sizeof(kl_set)),
-              sizes = kl_take_mirror(&run->arena, tiling->fits->centroid_count, sizeof(double));
+    kl_mirror sets = kl_mirror_alloc(&run->arena, tiling->count, sizeof(kl_set)),
+              sizes = kl_mirror_alloc(&run->arena, tiling->fits->centroid_count, sizeof(double));
     kl_sets *described = &run->pass.sets;
     *described = (kl_sets){sets.device, sets.host, tiling->count, 0};
     run->pass.sizes = sizes.device;
@@ -35,8 +35,8 @@ static void describe_sets(pairs_run *run)
         for (int32_t c = 0; c < set.k; c++)
             ((double *)sizes.host)[described->centroids++] = (double)tiling->fits->sizes[set.first + c];
     }
-    kl_push(run->job, sets);
-    kl_push(run->job, sizes);
+    kl_upload(run->job, sets);
+    kl_upload(run->job, sizes);
 }
 
 /* The sample is drawn from the rows in their own order, so it is the same whichever fits are scored together,
@@ -45,7 +45,7 @@ static void pack_rows(pairs_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
     int64_t count, before = 0, *rows = kl_labelled_rows(&run->arena, &run->tiling, &count),
-                   *counts = kl_from_each_rank(job, &count, sizeof count);
+                   *counts = kl_allgather(job, &count, sizeof count);
     for (int rank = 0; counts && rank < kl_ranks(job); rank++) {
         if (rank == kl_own_rank(job)) before = run->labelled;
         run->labelled += counts[rank];
@@ -93,25 +93,25 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     int64_t padded = kl_round_up(count, KL_PAIR_TILE);
     kl_placed_tiles queries =
         kl_place_tiles(&arena, run->queries, first, count, kl_is_on_gpu(run->queries.packed));
-    kl_mirror values = kl_take_mirror(&arena, run->values ? count : 0, sizeof(double)),
-              neighbors = kl_take_mirror(&arena, run->values ? count : 0, sizeof(int32_t));
+    kl_mirror values = kl_mirror_alloc(&arena, run->values ? count : 0, sizeof(double)),
+              neighbors = kl_mirror_alloc(&arena, run->values ? count : 0, sizeof(int32_t));
     pass->labels = queries.labels;
     pass->host_labels = queries.host_labels;
     pass->values = run->values ? values.device : NULL;
     pass->neighbors = neighbors.device;
-    pass->sums = kl_take_on_device(&arena, padded * pass->sets.centroids, sizeof(double));
+    pass->sums = kl_device_alloc(&arena, padded * pass->sets.centroids, sizeof(double));
     kl_fill(job, (kl_mirror){NULL, pass->sums, padded * pass->sets.centroids * 8}, 0);
 
     kl_tiles visiting = kl_retain_tiles(run->own);
     for (int step = 0; step < kl_ranks(job) && job->status == KL_OK; step++) {
-        if (step > 0) visiting = kl_pass_tiles_on(job, visiting);
+        if (step > 0) visiting = kl_ring_shift_tiles(job, visiting);
         if (job->status == KL_OK) meet(run, queries.block, visiting);
     }
     kl_release_tiles(visiting);
     if (job->status == KL_OK && count > 0)
         job->device->backend->pairwise_silhouette(job->device, padded, pass);
-    kl_pull(job, values);
-    kl_pull(job, neighbors);
+    kl_download(job, values);
+    kl_download(job, neighbors);
     for (int64_t i = 0; run->values && job->status == KL_OK && i < count; i++) {
         run->values[run->query_rows[first + i]] = ((const double *)values.host)[i];
         run->neighbors[run->query_rows[first + i]] = ((const int32_t *)neighbors.host)[i];
@@ -127,7 +127,7 @@ static bool warn_if_long(const kl_observer *observer, double elapsed_ms, double 
     snprintf(text, sizeof text,
              "comparing every pair of rows will take about %.20s. To score only N rows, each exactly, add "
              "sample=N",
-             kl_time_words(elapsed_ms / share).text);
+             kl_format_time(elapsed_ms / share).text);
     if (elapsed_ms / share > 10e3 && observer->warn) observer->warn(observer->owner, text);
     return true;
 }
@@ -148,7 +148,7 @@ static void score_bands(pairs_run *run)
         work, KL_PAIR_TILE * INT64_C(8) * (pass->sets.centroids + pass->sets.count + pass->columns),
         on_gpu ? 32 : job->threads};
     int64_t rows = kl_tiled_rows(run->queries), length = KL_PAIR_TILE * kl_band_length(job, cost),
-            bands = kl_divide_up(rows, length), *each = kl_from_each_rank(job, &bands, sizeof bands);
+            bands = kl_divide_up(rows, length), *each = kl_allgather(job, &bands, sizeof bands);
     for (int rank = 0; each && rank < kl_ranks(job); rank++) bands = KL_MAX(bands, each[rank]);
     kl_free(each);
     double start = kl_now_ms();
@@ -166,7 +166,7 @@ static void score_together(pairs_run *run, kl_scoring scoring, double until)
     run->pass = (kl_pairwise_pass){.cityblock = scoring.metric == KL_CITYBLOCK,
                                    .singleton = scoring.singleton,
                                    .columns = run->tiling.fits->points->columns};
-    run->totals = kl_take_mirror(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
+    run->totals = kl_mirror_alloc(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
     run->pass.totals = run->totals.device;
     describe_sets(run);
     kl_stage(job, job->progress);
@@ -175,8 +175,8 @@ static void score_together(pairs_run *run, kl_scoring scoring, double until)
     if (job->status == KL_OK) score_bands(run);
     kl_release_tiles(run->own);
     kl_release_tiles(run->queries);
-    kl_pull(job, run->totals);
-    if (kl_sum_ranks(job, run->totals.host, 4 * (int64_t)run->tiling.count) != KL_OK) return;
+    kl_download(job, run->totals);
+    if (kl_allreduce_sum(job, run->totals.host, 4 * (int64_t)run->tiling.count) != KL_OK) return;
     const kl_pair_totals *totals = run->totals.host;
 
     double count = (double)run->scored;
@@ -200,8 +200,8 @@ kl_status kl_score_by_pairs(kl_fits *fits, kl_scoring scoring, const kl_row_scor
     int left = kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN).count;
     if (left == 0 && !rows) return job->status;
     int64_t count = rows ? own.end - own.first : 0;
-    double *values = kl_take(&arena, count, sizeof *values);
-    int32_t *neighbors = kl_take(&arena, count, sizeof *neighbors);
+    double *values = kl_arena_alloc(&arena, count, sizeof *values);
+    int32_t *neighbors = kl_arena_alloc(&arena, count, sizeof *neighbors);
     for (int64_t i = 0; neighbors && i < count; i++) {
         values[i] = (double)NAN;
         neighbors[i] = KL_NO_LABEL;

@@ -4,24 +4,24 @@
 
 #include "engine/cluster/unit_rows.h"
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/data/columns.h"
 #include "engine/data/sample.h"
 #include "kernels/cluster/error_bound.h"
 
-enum { SAMPLE = 32, PAGE_BYTES = 1 << 20, LEAST_EXPONENT = -1074 };
+enum { SAMPLE = 32, PAGE_BYTES = 1 << 20, MIN_EXPONENT = -1074 };
 
 /* The page doubles while it is read in order. After a failure it is zeros. */
 const void *kl_row_at(const kl_points *points, int64_t row)
 {
     int64_t bytes = points->columns * kl_dtype_size(points->array->dtype);
-    kl_stretch *page = points->page;
-    if (!points->array->supply) return (const char *)points->array->data + row * bytes;
+    kl_buffer *page = points->page;
+    if (!points->array->lazy) return (const char *)points->array->data + row * bytes;
     if (row < page->first || row >= page->first + page->count) {
         int64_t count = row == page->first + page->count
                             ? KL_MIN(2 * page->count + 1, kl_divide_up(PAGE_BYTES, bytes))
                             : 1;
-        *page = (kl_stretch){page->data, row, KL_MIN(count, points->rows - row)};
+        *page = (kl_buffer){page->data, row, KL_MIN(count, points->rows - row)};
         if (kl_fetch_elements(points->job, points->array, row * points->columns,
                               page->count * points->columns, page->data) != KL_OK)
             memset(page->data, 0, (size_t)(page->count * bytes));
@@ -59,7 +59,8 @@ static kl_status check_values(kl_points *points, kl_extent extent, bool skip_mis
         return kl_fail(
             job, KL_INVALID,
             "row %ld has a missing value (NaN), in column %s. To leave such rows out, add missing=skip",
-            at / points->columns, kl_column_words(points->array, points->columns, at % points->columns).text);
+            at / points->columns,
+            kl_format_column(points->array, points->columns, at % points->columns).text);
     }
     return KL_OK;
 }
@@ -82,7 +83,7 @@ static void choose_digits(kl_points *points, kl_extent extent)
     points->scale = ldexp(1, shift);
 
     int bits = KL_MIN(50, 62 - exponent_above((double)points->rows));
-    int span = KL_MIN(top - bottom, -LEAST_EXPONENT);
+    int span = KL_MIN(top - bottom, -MIN_EXPONENT);
     points->limbs =
         (kl_limbs){ldexp(1, bits - top), ldexp(1, bits), (int)KL_MAX(1, kl_divide_up(span, bits))};
 
@@ -90,7 +91,7 @@ static void choose_digits(kl_points *points, kl_extent extent)
      * to it. */
     int root_top =
         exponent_above((high * points->scale - low * points->scale) * sqrt((double)points->columns)) + 1;
-    int square_span = KL_MIN(2 * (root_top - bottom - shift) + DBL_MANT_DIG + 33, -LEAST_EXPONENT);
+    int square_span = KL_MIN(2 * (root_top - bottom - shift) + DBL_MANT_DIG + 33, -MIN_EXPONENT);
     int count = (int)KL_MAX(1, kl_divide_up(square_span, bits));
     points->squares = (kl_limbs){ldexp(1, bits - 2 * root_top), points->limbs.radix, count};
     points->roots = (kl_limbs){ldexp(1, bits - root_top), points->limbs.radix, count};
@@ -149,7 +150,7 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
     if (!sample) return points->job->status;
     centre_screen(points, sample, norms);
     kl_release(sample);
-    kl_push(points->job, points->origin);
+    kl_upload(points->job, points->origin);
 
     double typical = norms[SAMPLE - 4] > 0 ? norms[SAMPLE - 4] : range;
     int limit = points->source.dtype == KL_FLOAT32 ? 100 : 300;
@@ -173,7 +174,7 @@ static kl_status settle_memory(kl_points *points, kl_scoring scoring)
         !kl_fits_in_memory(points->job, (double)(own.end - own.first) * (double)size,
                            "comparing every pair of rows"))
         kl_advise(points->job, ". Or use metric=sqeuclidean, which works by blocks");
-    points->page = points->array->supply ? kl_take_stretch(&points->arena) : NULL;
+    points->page = points->array->lazy ? kl_arena_buffer(&points->arena) : NULL;
     if (points->page) points->page->data = kl_allocate(points->job, PAGE_BYTES + points->columns * size, 1);
     return points->job->status;
 }
@@ -185,13 +186,13 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
     if (!array) return job->status;
     if (kl_elements(array) == 0)
         return kl_fail(job, KL_INVALID, "there is nothing to cluster: the array is %s",
-                       kl_shape_words(array->rank, array->shape).text);
+                       kl_format_shape(array->ndim, array->shape).text);
     points->columns = kl_is_vector(array) ? 1 : kl_columns(array);
     points->rows = kl_elements(array) / points->columns;
     if (points->rows > UINT32_MAX || points->columns > 1 << 24)
         return kl_fail(job, KL_INVALID,
                        "clustering takes up to 2^32 rows and 2^24 columns, and this array is %s",
-                       kl_shape_words(array->rank, array->shape).text);
+                       kl_format_shape(array->ndim, array->shape).text);
 
     if (kl_choose_device(job, work * (double)kl_elements(array)) != KL_OK) return job->status;
     points->spherical = scoring.metric == KL_COSINE;
@@ -213,7 +214,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
     choose_digits(points, extent);
     points->source =
         kl_source_open(&points->arena, array, points->columns, kl_promote(array->dtype, KL_FLOAT32));
-    points->origin = kl_take_mirror(&points->arena, points->columns, sizeof(double));
+    points->origin = kl_mirror_alloc(&points->arena, points->columns, sizeof(double));
     return job->status == KL_OK ? place_screen(points, extent) : job->status;
 }
 
@@ -240,7 +241,7 @@ kl_status kl_points_again(kl_job *job, const kl_points *form, const double *orig
     points->source =
         kl_source_of_part(&points->arena, points->array, points->columns, form->source.dtype, rows);
     points->origin = kl_mirror_of(&points->arena, (void *)origin, points->columns * 8);
-    kl_push(job, points->origin);
+    kl_upload(job, points->origin);
     return job->status;
 }
 

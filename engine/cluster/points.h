@@ -12,7 +12,7 @@ typedef struct {
     int64_t rows, columns;
     bool has_missing;
     bool keeps_labels; /* false if nothing is to be kept for each row */
-    kl_stretch *page;  /* the rows last fetched, if the array is supplied */
+    kl_buffer *page;   /* the rows last fetched, if the array is supplied */
     bool spherical;    /* `array` is then a copy with rows of length 1, as centroids must be too */
 
     /* Centroids, means and distances are all kept multiplied by this power of two. It is 1 unless squares

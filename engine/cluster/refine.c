@@ -4,7 +4,7 @@
 #include "engine/cluster/fits.h"
 #include "engine/data/select.h"
 
-enum { LEAST_SAMPLE = 8192, SAMPLE_A_CLUSTER = 200, MOST_ROUNDS = 500 };
+enum { MIN_SAMPLE = 8192, SAMPLE_A_CLUSTER = 200, MAX_ROUNDS = 500 };
 
 /* A gain smaller than these, as a share of the inertia, is not passed on, or is put down to the sample. */
 static const double WORTH_LENDING = 3e-4, WORTH_POLISHING = 3e-3;
@@ -197,13 +197,13 @@ static void climb(ladder *on, const kl_fits *fits, kl_fit *const *best, int coun
 {
     int64_t columns = on->points->columns,
             distinct = kl_distinct_rows(on->points, best[count - 1]->set.k + 1);
-    int32_t *ks = kl_take(&on->arena, 6 * (int64_t)count, sizeof *ks);
-    on->rungs = kl_take(&on->arena, 3 * (int64_t)count, sizeof *on->rungs);
+    int32_t *ks = kl_arena_alloc(&on->arena, 6 * (int64_t)count, sizeof *ks);
+    on->rungs = kl_arena_alloc(&on->arena, 3 * (int64_t)count, sizeof *on->rungs);
     for (int i = 0; i < 3 * count && on->job->status == KL_OK; i++) {
         int32_t k = best[i / 3]->set.k + i % 3 - 1;
         if (k < 1 || k > distinct) continue;
         if (!rung_for(on, k)) {
-            double *memory = kl_take(&on->arena, 3 * (k * columns), sizeof *memory);
+            double *memory = kl_arena_alloc(&on->arena, 3 * (k * columns), sizeof *memory);
             if (!memory) return;
             on->rungs[on->count++] = (rung){k,
                                             (double)INFINITY,
@@ -218,7 +218,7 @@ static void climb(ladder *on, const kl_fits *fits, kl_fit *const *best, int coun
                     1 / fits->points->scale);
         rung_for(on, k)->has_seed[0] = true;
     }
-    for (int round = 0; round < MOST_ROUNDS && on->job->status == KL_OK; round++)
+    for (int round = 0; round < MAX_ROUNDS && on->job->status == KL_OK; round++)
         if (!run_round(on, ks, on->job->progress + (until - on->job->progress) / 4)) break;
 }
 
@@ -228,8 +228,8 @@ static void try_starts(kl_fits *fits, kl_fit *const *best, int count, const doub
 {
     kl_arena arena = {.job = fits->job};
     int64_t columns = fits->points->columns;
-    kl_fit *before = kl_take(&arena, count, sizeof *before);
-    double *centroids = kl_take(&arena, fits->centroid_count * columns, sizeof *centroids);
+    kl_fit *before = kl_arena_alloc(&arena, count, sizeof *before);
+    double *centroids = kl_arena_alloc(&arena, fits->centroid_count * columns, sizeof *centroids);
     if (centroids) {
         memcpy(centroids, fits->centroids.host, (size_t)fits->centroids.bytes);
         for (int i = 0; i < count; i++) {
@@ -281,14 +281,14 @@ kl_status kl_refine(kl_fits *fits, kl_fit *const *best, int count, kl_stop_rule 
     kl_job *job = fits->job;
     kl_points *all = fits->points, sample = {0};
     ladder on = {.job = job, .arena.job = job, .points = all, .rule = rule};
-    int64_t wanted = KL_MAX(LEAST_SAMPLE, SAMPLE_A_CLUSTER * (int64_t)best[count - 1]->set.k);
+    int64_t wanted = KL_MAX(MIN_SAMPLE, SAMPLE_A_CLUSTER * (int64_t)best[count - 1]->set.k);
     bool is_large = all->rows > 2 * wanted;
-    if ((is_large || all->array->supply) &&
+    if ((is_large || all->array->lazy) &&
         kl_points_sample(all, is_large ? wanted : all->rows, seed, &sample) == KL_OK) {
         on.points = &sample;
         on.rule.shift *= sample.scale / all->scale * (sample.scale / all->scale);
     }
-    const double **starts = kl_take(&on.arena, count, sizeof *starts);
+    const double **starts = kl_arena_alloc(&on.arena, count, sizeof *starts);
     if (starts) climb(&on, fits, best, count, (job->progress + until) / 2);
     for (int i = 0; job->status == KL_OK && i < count; i++) {
         const rung *own = rung_for(&on, best[i]->set.k);

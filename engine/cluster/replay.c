@@ -3,7 +3,7 @@
 #include "engine/cluster/scores.h"
 
 typedef struct {
-    kl_supply supply;
+    kl_lazy lazy;
     kl_replayed what;
     double singleton;
     int32_t k;
@@ -39,9 +39,9 @@ static void copy_into(void *to, const kl_value *from)
     if (from) memcpy(to, from->data, (size_t)kl_bytes(from));
 }
 
-static kl_status read_replay(kl_job *job, kl_supply *supply, int64_t first, int64_t count, void *to)
+static kl_status read_replay(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
-    const replay *own = (const replay *)supply;
+    const replay *own = (const replay *)lazy;
     kl_points points;
     kl_fits fits = {0};
     if (kl_points_again(job, &own->form, own->origin->data, (kl_part){first, first + count}, 8 + own->k,
@@ -53,8 +53,8 @@ static kl_status read_replay(kl_job *job, kl_supply *supply, int64_t first, int6
         copy_into(fits.means.host, own->means);
         copy_into(fits.clusters.host, own->clusters);
         copy_into(fits.sizes, own->sizes);
-        kl_push(job, fits.centroids);
-        kl_push(job, fits.means);
+        kl_upload(job, fits.centroids);
+        kl_upload(job, fits.means);
         if (own->what == KL_REPLAY_LABELS) copy_labels(&fits, to);
         else
             kl_score_own_rows(&fits, own->singleton,
@@ -65,9 +65,9 @@ static kl_status read_replay(kl_job *job, kl_supply *supply, int64_t first, int6
     return job->status;
 }
 
-static void close_replay(kl_supply *supply)
+static void close_replay(kl_lazy *lazy)
 {
-    replay *own = (replay *)supply;
+    replay *own = (replay *)lazy;
     kl_release(own->form.array);
     kl_release(own->given.codes);
     kl_release(own->origin);
@@ -83,7 +83,7 @@ kl_value *kl_replay(const kl_fits *fits, const kl_fit *fit, kl_replayed what, do
     const kl_points *points = fits->points;
     replay *own = kl_allocate(job, 1, sizeof *own);
     if (!own) return NULL;
-    const kl_supply *base = points->array->supply;
+    const kl_lazy *base = points->array->lazy;
     *own = (replay){
         {read_replay, close_replay, 1, .granule = base ? KL_MAX(1, base->granule / points->columns) : 1},
         what,
@@ -100,5 +100,5 @@ kl_value *kl_replay(const kl_fits *fits, const kl_fit *fit, kl_replayed what, do
         own->clusters = kl_vector_from(job, KL_UINT8, fits->clusters.bytes, fits->clusters.host);
         own->sizes = kl_vector_from(job, KL_INT64, fit->set.k, fits->sizes);
     }
-    return kl_supplied(job, &own->supply, what == KL_REPLAY_VALUES ? KL_FLOAT64 : KL_INT32, 1, &points->rows);
+    return kl_lazy_array(job, &own->lazy, what == KL_REPLAY_VALUES ? KL_FLOAT64 : KL_INT32, 1, &points->rows);
 }

@@ -46,7 +46,7 @@ static void measure_spreads(kl_fits *fits, kl_sets sets, bool with_low_parts)
     const kl_points *points = fits->points;
     kl_arena arena = {.job = job};
     int64_t stride = 2 * (int64_t)points->squares.count;
-    kl_mirror sums = kl_take_mirror(&arena, fits->centroid_count * stride, sizeof(int64_t));
+    kl_mirror sums = kl_mirror_alloc(&arena, fits->centroid_count * stride, sizeof(int64_t));
     kl_wcss_pass pass = {sets,           points->scale,   {0},           fits->means.device,
                          with_low_parts, points->squares, points->roots, sums.device};
     for (kl_cursor at =
@@ -58,8 +58,8 @@ static void measure_spreads(kl_fits *fits, kl_sets sets, bool with_low_parts)
         if (job->status == KL_OK) job->device->backend->wcss(job->device, at.block, &pass);
     }
     if (!with_low_parts) kl_pull_means(fits, sets);
-    kl_pull(job, sums);
-    kl_sum_ranks(job, sums.host, sums.bytes / 8);
+    kl_download(job, sums);
+    kl_allreduce_sum(job, sums.host, sums.bytes / 8);
     for (int s = 0; job->status == KL_OK && s < sets.count; s++) {
         kl_fit *fit = &fits->each[sets.host_list[s].slot];
         fit->state = KL_MEASURED;
@@ -114,11 +114,11 @@ kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores
     kl_arena arena = {.job = job};
     kl_source source = fits->source;
     if (rows) kl_source_allow(&source, 12);
-    int64_t length = rows ? source.most_rows : 0, label_size = fits->wide ? 4 : 1;
-    kl_mirror totals = kl_take_mirror(&arena, fits->count, sizeof(kl_fixed_sum)),
-              values = kl_take_mirror(&arena, length, 8),
-              neighbors = kl_take_mirror(&arena, length, label_size);
-    kl_push(job, fits->clusters);
+    int64_t length = rows ? source.max_rows : 0, label_size = fits->wide ? 4 : 1;
+    kl_mirror totals = kl_mirror_alloc(&arena, fits->count, sizeof(kl_fixed_sum)),
+              values = kl_mirror_alloc(&arena, length, 8),
+              neighbors = kl_mirror_alloc(&arena, length, label_size);
+    kl_upload(job, fits->clusters);
     kl_silhouette_pass pass = {sets,
                                fits->points->scale,
                                {0},
@@ -139,7 +139,7 @@ kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores
         pass.labels = kl_labels_of_block(fits, sets, at.block);
         if (sets.count > 0 && job->status == KL_OK)
             job->device->backend->silhouette(job->device, at.block, &pass);
-        for (int i = 0; rows && i < KL_LENGTH(found); i++) kl_pull(job, found[i]);
+        for (int i = 0; rows && i < KL_LENGTH(found); i++) kl_download(job, found[i]);
         if (rows && job->status == KL_OK)
             rows->take(rows->state, &(kl_scored_rows){at.block.first_row,
                                                       at.block.rows,
@@ -147,7 +147,7 @@ kl_status kl_score_own_rows(kl_fits *fits, double singleton, const kl_row_scores
                                                       {found[2].host, 0, fits->wide},
                                                       {neighbors.host, 0, fits->wide}});
     }
-    if (kl_pull(job, totals) == KL_OK && sums) memcpy(sums, totals.host, (size_t)totals.bytes);
+    if (kl_download(job, totals) == KL_OK && sums) memcpy(sums, totals.host, (size_t)totals.bytes);
     kl_arena_free(&arena);
     return job->status;
 }
@@ -162,7 +162,7 @@ kl_status kl_score(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
                 kl_metric_names[scoring.metric]);
     kl_fixed_sum *sums = kl_allocate(job, fits->count, sizeof *sums);
     if (sums) kl_score_own_rows(fits, scoring.singleton, rows, sums);
-    kl_sum_ranks(job, sums, 2 * (int64_t)fits->count);
+    kl_allreduce_sum(job, sums, 2 * (int64_t)fits->count);
     for (kl_fit *fit = fits->each; job->status == KL_OK && fit < fits->each + fits->count; fit++) {
         double labelled;
         if (fit->state != KL_CHOSEN) continue;

@@ -1,7 +1,7 @@
 /* Starting centroids. One sequence of rows seeds every k by its prefixes. */
 #include "engine/cluster/fits.h"
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 enum { FOR_SEEDING = 100 };
 
@@ -31,7 +31,7 @@ static void seed_with_given(kl_fits *fits, const kl_fit *fit, kl_value *value)
     bool one_row = kl_is_vector(given) && (columns == 1 || kl_elements(given) == columns);
     if ((!one_row && kl_columns(given) != columns) || kl_elements(given) < count)
         kl_fail(job, KL_INVALID, "init= is %s, but k=%d on these rows needs %dx%ld",
-                kl_shape_words(given->rank, given->shape).text, fit->set.k, fit->set.k, columns);
+                kl_format_shape(given->ndim, given->shape).text, fit->set.k, fit->set.k, columns);
     for (int64_t i = 0; job->status == KL_OK && i < count; i++) {
         kl_centroid(fits, fit, 0)[i] = kl_real_at(given, i) * fits->points->scale;
         if (!isfinite(kl_centroid(fits, fit, 0)[i]))

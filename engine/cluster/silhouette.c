@@ -4,7 +4,7 @@
 #include "engine/cluster/replay.h"
 #include "engine/cluster/scores.h"
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/count/count.h"
 
 typedef struct {
@@ -48,7 +48,7 @@ static kl_status take_labels(scoring_run *run, kl_value *labels, kl_silhouette_o
         kl_fits_take_labels(&run->fits, (kl_given_labels){run->given, ignored, options.scoring.skip_missing});
     if (skipped)
         kl_note(job, "rows with a missing value or label are left out: %s of them",
-                kl_count_words(skipped).text);
+                kl_format_count(skipped).text);
     return job->status;
 }
 
@@ -76,7 +76,7 @@ static kl_status score_rows(scoring_run *run, kl_scoring scoring)
     kl_fits *fits = &run->fits;
     int64_t rows = run->points.rows;
     bool holds_rows = kl_is_pairwise(scoring.metric) || kl_results_hold_rows(fits, 20);
-    run->sums = kl_take(&fits->arena, fits->centroid_count, sizeof *run->sums);
+    run->sums = kl_arena_alloc(&fits->arena, fits->centroid_count, sizeof *run->sums);
     if (holds_rows) {
         run->values = kl_vector(job, KL_FLOAT64, rows);
         run->neighbors = kl_vector(job, KL_INT32, rows);
@@ -91,9 +91,9 @@ static kl_status score_rows(scoring_run *run, kl_scoring scoring)
     fits->each->state = KL_CHOSEN;
     kl_stage(job, 1);
     kl_score(fits, scoring, &(kl_row_scores){take_scores, run});
-    kl_sum_ranks(job, run->sums, 3 * (int64_t)fits->centroid_count);
+    kl_allreduce_sum(job, run->sums, 3 * (int64_t)fits->centroid_count);
     kl_value *by_row[] = {run->values, run->neighbors, run->codes, NULL};
-    for (kl_value **array = by_row; *array; array++) kl_pool_ranks(job, (*array)->data, kl_bytes(*array));
+    for (kl_value **array = by_row; *array; array++) kl_allreduce_or(job, (*array)->data, kl_bytes(*array));
     if (!holds_rows) {
         run->values = kl_replay(fits, fits->each, KL_REPLAY_VALUES, scoring.singleton);
         run->neighbors = kl_replay(fits, fits->each, KL_REPLAY_NEIGHBORS, scoring.singleton);

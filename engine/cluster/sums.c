@@ -50,8 +50,8 @@ static bool has_own_sums(const kl_fits *fits)
 
 void kl_sums_open(kl_fits *fits)
 {
-    fits->own_sums = kl_take_mirror(&fits->arena, shifts_at(fits) + fits->centroid_count, 8);
-    fits->sums = has_own_sums(fits) ? kl_take_mirror(&fits->arena, shifts_at(fits), 8) : fits->own_sums;
+    fits->own_sums = kl_mirror_alloc(&fits->arena, shifts_at(fits) + fits->centroid_count, 8);
+    fits->sums = has_own_sums(fits) ? kl_mirror_alloc(&fits->arena, shifts_at(fits), 8) : fits->own_sums;
     fits->sizes = words(fits->sums, sizes_at(fits), fits->centroid_count).host;
     fits->moved = words(fits->sums, moved_at(fits), fits->count).host;
     fits->shifts = all_shifts(fits).host;
@@ -106,7 +106,7 @@ void kl_move_block(kl_fits *fits, kl_sets sets, kl_block block, bool afresh)
     if (fits->seed_step) move_from_fit_before(fits, sets, block);
     else
         move(fits, sets, block,
-             (kl_labels){afresh ? NULL : fits->labels_before, fits->source.most_rows, fits->wide}, 0);
+             (kl_labels){afresh ? NULL : fits->labels_before, fits->source.max_rows, fits->wide}, 0);
 }
 
 kl_status kl_end_moves(kl_fits *fits, kl_sets sets)
@@ -114,17 +114,17 @@ kl_status kl_end_moves(kl_fits *fits, kl_sets sets)
     kl_job *job = fits->job;
     if (fits->seed_step) carry_to_fits_after(fits, sets);
     int64_t first = has_own_sums(fits) ? 0 : sizes_at(fits);
-    if (kl_pull(job, words(fits->own_sums, first, fits->own_sums.bytes / 8 - first)) != KL_OK)
+    if (kl_download(job, words(fits->own_sums, first, fits->own_sums.bytes / 8 - first)) != KL_OK)
         return job->status;
     if (has_own_sums(fits)) memcpy(fits->sums.host, fits->own_sums.host, (size_t)fits->sums.bytes);
-    if (kl_sum_ranks(job, fits->sums.host, shifts_at(fits)) == KL_OK && has_own_sums(fits))
-        kl_push(job, fits->sums);
+    if (kl_allreduce_sum(job, fits->sums.host, shifts_at(fits)) == KL_OK && has_own_sums(fits))
+        kl_upload(job, fits->sums);
     return job->status;
 }
 
 void kl_pull_sums(kl_fits *fits, const kl_fit *fit)
 {
-    kl_pull(fits->job, sums_of(fits, fits->sums, fit->set));
+    kl_download(fits->job, sums_of(fits, fits->sums, fit->set));
 }
 
 static void transfer(const kl_fits *fits, int64_t *sums, const void *row, int64_t loses, int64_t gains)
@@ -154,8 +154,8 @@ void kl_push_sums(kl_fits *fits, const kl_fit *fit)
 {
     const kl_mirror both[] = {fits->sums, fits->own_sums};
     for (int i = 0; i < 1 + has_own_sums(fits); i++) {
-        kl_push(fits->job, sums_of(fits, both[i], fit->set));
-        kl_push(fits->job, sizes_of(fits, both[i], fit->set));
+        kl_upload(fits->job, sums_of(fits, both[i], fit->set));
+        kl_upload(fits->job, sizes_of(fits, both[i], fit->set));
     }
 }
 
@@ -183,7 +183,7 @@ void kl_pull_means(kl_fits *fits, kl_sets sets)
     kl_set last = sets.host_list[sets.count - 1];
     int64_t first = sets.host_list->first * fits->points->columns,
             count = (last.first + last.k) * fits->points->columns - first;
-    kl_pull(fits->job, words(fits->centroids, first, count));
-    kl_pull(fits->job, words(fits->means, 2 * first, 2 * count));
-    kl_pull(fits->job, all_shifts(fits));
+    kl_download(fits->job, words(fits->centroids, first, count));
+    kl_download(fits->job, words(fits->means, 2 * first, 2 * count));
+    kl_download(fits->job, all_shifts(fits));
 }

@@ -110,7 +110,7 @@ static kl_status fit_all(sweep *run, kl_value *value)
     if (start(run, value, &rule) != KL_OK) return job->status;
     while (kl_iterate(&run->fits, rule, refines ? 0.6 * fitted_at : fitted_at)) show_so_far(run);
     kl_stage(job, job->progress);
-    run->best = kl_take(&run->fits.arena, run->k_count, sizeof(kl_fit *));
+    run->best = kl_arena_alloc(&run->fits.arena, run->k_count, sizeof(kl_fit *));
     if (kl_measure(&run->fits) != KL_OK) return job->status;
 
     for (int i = 0; i < run->k_count; i++) run->best[i] = best_replicate(run, i);

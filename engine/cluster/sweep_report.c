@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "engine/cluster/sweep.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/data/columns.h"
 
 /* The smallest k whose gap is within one standard error of the next one's. */
@@ -93,7 +93,7 @@ static void note_disagreement(const sweep *run)
         int best = best_by(run, criterion);
         if (best < 0) continue;
         snprintf(choice, sizeof choice, "%s picks k=%d", kl_criterion_names[criterion], k_at(run, best));
-        kl_list_words(choices, sizeof choices, choice);
+        kl_append_to_list(choices, sizeof choices, choice);
         differ |= best != best_by(run, run->options.criterion);
     }
     if (differ) kl_note(run->job, "the criteria disagree: %s", choices);
@@ -121,9 +121,9 @@ static void note_scales(const kl_points *points)
                 "column scales differ: column %s spreads %.0f times as far as column %s, and so counts for "
                 "far more. To "
                 "weigh them alike, use scale first",
-                names ? kl_text(names, widest) : kl_count_words(widest).text,
+                names ? kl_text(names, widest) : kl_format_count(widest).text,
                 kl_deviation(moments[widest]) / kl_deviation(moments[narrowest]),
-                names ? kl_text(names, narrowest) : kl_count_words(narrowest).text);
+                names ? kl_text(names, narrowest) : kl_format_count(narrowest).text);
     kl_free(moments);
     kl_release(sample);
 }
@@ -136,7 +136,7 @@ static void note_what_stands_out(const sweep *run)
     for (int32_t label = 0; label < fit->set.k; label++) labelled += run->fits.sizes[fit->set.first + label];
     if (labelled < run->points.rows)
         kl_note(job, "rows with a missing value have label -1: %s of them",
-                kl_count_words(run->points.rows - labelled).text);
+                kl_format_count(run->points.rows - labelled).text);
     int best = run->scored ? best_by(run, run->options.criterion) : -1;
     if (best > 0 && best == run->k_count - 1)
         kl_note(job, "the best k, %d, is the largest tried: a larger one may be better", k_at(run, best));
@@ -184,7 +184,7 @@ kl_status kl_pick(kl_job *job, kl_value *result, int64_t k, kl_value **out)
     for (int i = 0; i < fits->field_count; i++) {
         kl_value *fit = fits->fields[i].value;
         if (kl_integer_at(kl_get(fit, "k"), 0) == k) return kl_deliver(job, kl_retain(fit), out);
-        kl_list_words(tried, sizeof tried, kl_real_words(kl_real_at(kl_get(fit, "k"), 0)).text);
+        kl_append_to_list(tried, sizeof tried, kl_format_real(kl_real_at(kl_get(fit, "k"), 0)).text);
     }
     return kl_fail(job, KL_INVALID, "the sweep did not try k=%ld. It has: %s", k, tried);
 }

@@ -2,7 +2,7 @@
 
 #include "engine/core/parallel.h"
 
-enum { MOST_JOINT_KEYS = 1 << 17 };
+enum { MAX_JOINT_KEYS = 1 << 17 };
 
 /* float32 serves where it holds the elements, and the squares of both their largest and least differences.
  * Its sums along a row stay within the promise up to some thousand columns. */
@@ -27,7 +27,7 @@ kl_tiling kl_tiling_for(kl_arena *arena, kl_fits *fits)
     int64_t columns = fits->points->columns;
     choose_type(&tiling);
     tiling.rows = kl_elements_at(fits->job, fits->points->array, own.first * columns,
-                                 (own.end - own.first) * columns, kl_take_stretch(arena));
+                                 (own.end - own.first) * columns, kl_arena_buffer(arena));
     kl_gather_labels(fits);
     return tiling;
 }
@@ -39,7 +39,7 @@ static int32_t label_in(const kl_tiling *tiling, int s, int64_t row)
 
 int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *count)
 {
-    int64_t all = kl_columns(tiling->fits->labels), *rows = kl_take(arena, all, sizeof *rows);
+    int64_t all = kl_columns(tiling->fits->labels), *rows = kl_arena_alloc(arena, all, sizeof *rows);
     *count = 0;
     for (int64_t row = 0; rows && row < all; row++)
         if (label_in(tiling, 0, row) != KL_NO_LABEL) rows[(*count)++] = row;
@@ -52,7 +52,7 @@ static int64_t make_keys(const kl_tiling *tiling, int *end, int32_t *keys)
 {
     const int last = *end - 1;
     int64_t range = tiling->chosen[--*end]->set.k, rows = kl_columns(tiling->fits->labels);
-    while (*end > 0 && range * tiling->chosen[*end - 1]->set.k <= MOST_JOINT_KEYS)
+    while (*end > 0 && range * tiling->chosen[*end - 1]->set.k <= MAX_JOINT_KEYS)
         range *= tiling->chosen[--*end]->set.k;
 #pragma omp parallel for num_threads(tiling->fits->job->threads) if (rows * (last - *end) > 1 << 16)
     for (int64_t row = 0; row < rows; row++) {
@@ -66,9 +66,9 @@ static int64_t make_keys(const kl_tiling *tiling, int *end, int32_t *keys)
 /* Stable counting sorts, by the sets with fewest clusters last. */
 int64_t *kl_sorted_by_labels(kl_arena *arena, const kl_tiling *tiling, const int64_t *rows, int64_t count)
 {
-    int64_t *sorted = NULL,
-            *lists[2] = {kl_take(arena, count, sizeof **lists), kl_take(arena, count, sizeof **lists)};
-    int32_t *keys = kl_take(arena, kl_columns(tiling->fits->labels), sizeof *keys);
+    int64_t *sorted = NULL, *lists[2] = {kl_arena_alloc(arena, count, sizeof **lists),
+                                         kl_arena_alloc(arena, count, sizeof **lists)};
+    int32_t *keys = kl_arena_alloc(arena, kl_columns(tiling->fits->labels), sizeof *keys);
     for (int end = tiling->count; end > 0 && kl_check(arena->job) == KL_OK; rows = sorted) {
         int64_t range = make_keys(tiling, &end, keys),
                 *places = kl_allocate(arena->job, range + 1, sizeof *places);
@@ -124,7 +124,7 @@ static bool pack_on_gpu(const pack_task *task, int64_t count)
         2 * (kl_tiles_bytes(task->tiles) + 8 * count) > kl_gpu_room(job))
         return false;
     kl_arena arena = {.job = job};
-    kl_pack_pass pass = {kl_pushed(&arena, task->rows, count * 8), count, task->tiling->scale,
+    kl_pack_pass pass = {kl_uploaded(&arena, task->rows, count * 8), count, task->tiling->scale,
                          task->tiling->dtype, kl_resident_output(job, task->tiles.packed).device};
     if (job->status == KL_OK)
         job->device->backend->pack_tiles(
@@ -184,38 +184,38 @@ void kl_release_tiles(kl_tiles tiles)
     kl_release(tiles.rows);
 }
 
-kl_tiles kl_pass_tiles_on(kl_job *job, kl_tiles tiles)
+kl_tiles kl_ring_shift_tiles(kl_job *job, kl_tiles tiles)
 {
-    tiles.packed = kl_pass_on(job, tiles.packed);
-    tiles.labels = kl_pass_on(job, tiles.labels);
-    tiles.ends = kl_pass_on(job, tiles.ends);
-    tiles.rows = kl_pass_on(job, tiles.rows);
+    tiles.packed = kl_ring_shift(job, tiles.packed);
+    tiles.labels = kl_ring_shift(job, tiles.labels);
+    tiles.ends = kl_ring_shift(job, tiles.ends);
+    tiles.rows = kl_ring_shift(job, tiles.rows);
     return tiles;
 }
 
-kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool stays)
+kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool is_cached)
 {
     kl_dtype dtype = tiles.packed->dtype;
     int64_t padded = kl_round_up(count, KL_PAIR_TILE), width = kl_columns(tiles.packed),
             size = kl_dtype_size(tiles.labels->dtype), row_length = width / KL_PAIR_TILE,
             all = kl_columns(tiles.labels);
-    stays |= !arena->job->device->is_gpu;
-    kl_staying staying = stays ? KL_ALWAYS_STAYS : KL_NEVER_STAYS;
+    is_cached |= !arena->job->device->is_gpu;
+    kl_caching caching = is_cached ? KL_CACHE_ALWAYS : KL_CACHE_NEVER;
     kl_part rows = {first, first + padded}, elements = {rows.first * row_length, rows.end * row_length};
     kl_placed_tiles placed = {
-        {kl_part_on_device(arena, tiles.packed, elements, staying), dtype, padded / KL_PAIR_TILE, width, 0},
-        {NULL, stays ? all : padded, size > 1},
+        {kl_part_on_device(arena, tiles.packed, elements, caching), dtype, padded / KL_PAIR_TILE, width, 0},
+        {NULL, is_cached ? all : padded, size > 1},
         {(char *)tiles.labels->data + first * size, all, size > 1},
-        kl_part_on_device(arena, tiles.ends, rows, staying)};
-    if (stays) {
-        placed.labels.data = (void *)kl_part_on_device(arena, tiles.labels, rows, staying);
+        kl_part_on_device(arena, tiles.ends, rows, caching)};
+    if (is_cached) {
+        placed.labels.data = (void *)kl_part_on_device(arena, tiles.labels, rows, caching);
         return placed;
     }
-    kl_mirror labels = kl_take_mirror(arena, kl_rows(tiles.labels) * padded, size);
+    kl_mirror labels = kl_mirror_alloc(arena, kl_rows(tiles.labels) * padded, size);
     for (int64_t s = 0; arena->job->status == KL_OK && s < kl_rows(tiles.labels); s++)
         memcpy((char *)labels.host + s * padded * size,
                (const char *)tiles.labels->data + (s * all + first) * size, (size_t)(padded * size));
-    kl_push(arena->job, labels);
+    kl_upload(arena->job, labels);
     placed.labels.data = labels.device;
     return placed;
 }

@@ -33,8 +33,8 @@ kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t cou
 kl_tiles kl_retain_tiles(kl_tiles tiles);
 void kl_release_tiles(kl_tiles tiles);
 
-/* As kl_pass_on does. */
-kl_tiles kl_pass_tiles_on(kl_job *job, kl_tiles tiles);
+/* As kl_ring_shift does. */
+kl_tiles kl_ring_shift_tiles(kl_job *job, kl_tiles tiles);
 
 static inline int64_t kl_tiled_rows(kl_tiles tiles)
 {
@@ -52,5 +52,5 @@ typedef struct {
     const uint32_t *ends;
 } kl_placed_tiles;
 
-/* Some rows on the device, from a whole tile on. With `stays`, all the tiles go there, and stay. */
-kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool stays);
+/* Some rows on the device, from a whole tile on. With `is_cached`, all the tiles go there, and stay. */
+kl_placed_tiles kl_place_tiles(kl_arena *arena, kl_tiles tiles, int64_t first, int64_t count, bool is_cached);

@@ -39,15 +39,15 @@ static void make_on_gpu(kl_job *job, kl_value *array, int64_t columns, kl_value 
         job->device->backend->convert(job->device, at.block, pass.data, KL_FLOAT64);
         job->device->backend->normalise(job->device, &pass);
     }
-    if (kl_pull(job, found) == KL_OK) refuse_zero(job, first_zero);
-    unit->supply->is_made_on_gpu = true;
+    if (kl_download(job, found) == KL_OK) refuse_zero(job, first_zero);
+    unit->lazy->is_on_gpu = true;
     array->copy.job = 0; /* so it may make way */
     kl_arena_free(&arena);
 }
 
 kl_value *kl_unit_rows(kl_job *job, kl_value *array, int64_t columns)
 {
-    if (!job->device->is_gpu || array->supply || kl_ranks(job) > 1 ||
+    if (!job->device->is_gpu || array->lazy || kl_ranks(job) > 1 ||
         24 * kl_elements(array) > kl_gpu_room(job))
         return kl_mapped(job, array, KL_FLOAT64, columns, make_on_host, NULL);
     kl_value *unit = kl_mapped_lazily(job, array, KL_FLOAT64, columns, make_on_host, NULL);

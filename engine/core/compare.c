@@ -1,6 +1,6 @@
 #include "engine/core/compare.h"
 
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 
 int kl_rising_reals(const void *a, const void *b)
 {
@@ -8,11 +8,11 @@ int kl_rising_reals(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static bool supplies_agree(const kl_value *a, const kl_value *b)
+static bool lazy_arrays_agree(const kl_value *a, const kl_value *b)
 {
     kl_job job;
     kl_job_begin(&job, a->context);
-    kl_stretch buffer = {0};
+    kl_buffer buffer = {0};
     bool agree = true;
     for (kl_walk at = kl_walk_over(&job, a, kl_all_elements(a)); kl_walk_on(&at);) {
         const void *other = kl_elements_at(&job, b, at.first, at.count, &buffer);
@@ -26,11 +26,11 @@ static bool supplies_agree(const kl_value *a, const kl_value *b)
 
 static bool elements_agree(const kl_value *a, const kl_value *b)
 {
-    if (a->dtype != b->dtype || a->rank != b->rank ||
-        memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) != 0)
+    if (a->dtype != b->dtype || a->ndim != b->ndim ||
+        memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape) != 0)
         return false;
     if (!a->symbols != !b->symbols) return false;
-    if (a->supply || b->supply) return supplies_agree(a, b);
+    if (a->lazy || b->lazy) return lazy_arrays_agree(a, b);
     if (a->symbols == b->symbols && memcmp(a->data, b->data, (size_t)kl_bytes(a)) == 0) return true;
     for (int64_t i = 0, count = kl_elements(a); i < count; i++) {
         if (a->symbols) {

@@ -21,16 +21,16 @@ bool kl_parse_device(const char *text, kl_device_choice *choice)
 
 void kl_context_open(kl_context *context)
 {
-    *context = (kl_context){.settings.threads = omp_get_max_threads(), .group = {.size = 1, .local_size = 1}};
+    *context = (kl_context){.settings.threads = omp_get_max_threads(), .ranks = {.size = 1, .local_size = 1}};
     kl_cpu_open(&context->cpu, NULL);
 }
 
 static void *open_gpu(void *opened)
 {
     kl_context *context = opened;
-    int ordinal = context->gpu_ordinal, count = context->group.local_rank > 0 ? kl_gpu_count() : 0;
+    int ordinal = context->gpu_ordinal, count = context->ranks.local_rank > 0 ? kl_gpu_count() : 0;
     kl_gpu_open(&context->gpu,
-                count > 0 && ordinal < count ? (ordinal + context->group.local_rank) % count : ordinal);
+                count > 0 && ordinal < count ? (ordinal + context->ranks.local_rank) % count : ordinal);
     return NULL;
 }
 

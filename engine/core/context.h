@@ -19,7 +19,7 @@ extern const char *const kl_device_names[];
 /* One of those, or gpu:N. */
 bool kl_parse_device(const char *text, kl_device_choice *choice);
 
-enum { KL_MOST_THREADS = 1024 };
+enum { KL_MAX_THREADS = 1024 };
 
 typedef struct {
     kl_device_choice device;
@@ -36,15 +36,15 @@ typedef struct {
     int rank, size;
     int local_rank, local_size; /* among those on this machine */
     bool has_failed;            /* and all know it; for whoever runs the next command to clear */
-    int (*least)(int number);
-    void (*sum)(void *words, int64_t count);
-    void (*pool)(void *data, int64_t bytes);
-    void (*pass_on)(const void *out, int64_t out_bytes, void *in, int64_t in_bytes);
-} kl_group;
+    int (*allreduce_min)(int number);
+    void (*allreduce_sum)(void *words, int64_t count);
+    void (*allreduce_or)(void *data, int64_t bytes);
+    void (*ring_shift)(const void *out, int64_t out_bytes, void *in, int64_t in_bytes);
+} kl_communicator;
 
 typedef struct {
     kl_settings settings;
-    kl_group group;
+    kl_communicator ranks;
     kl_device cpu, gpu;
 
     enum { KL_GPU_UNTRIED, KL_GPU_STARTING, KL_GPU_READY, KL_GPU_ABSENT } gpu_state;
@@ -55,7 +55,7 @@ typedef struct {
     kl_value *resident;  /* arrays with a copy on the GPU, most recently used first */
     int64_t array_bytes; /* of all arrays on the host */
     uint64_t jobs, values;
-    uint64_t era; /* results that were kept for reuse in an earlier one are worked out again */
+    uint64_t cache_epoch; /* results that were kept for reuse in an earlier one are worked out again */
 } kl_context;
 
 void kl_context_open(kl_context *context);

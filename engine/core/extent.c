@@ -9,15 +9,15 @@ kl_status kl_find_extent(kl_job *job, kl_value *array, kl_extent *extent)
         kl_source source = kl_source_of_elements(&arena, array);
         array->extent = kl_no_extent();
         kl_mirror found = kl_mirror_of(&arena, &array->extent, sizeof array->extent);
-        kl_push(job, found);
+        kl_upload(job, found);
         for (kl_cursor at = kl_blocks(&source, (kl_cost){.work = 16}); kl_next_block(&at);)
             job->device->backend->extent(job->device, at.block, found.device);
-        kl_pull(job, found);
-        kl_extent *each = kl_from_each_rank(job, &array->extent, sizeof *each);
+        kl_download(job, found);
+        kl_extent *each = kl_allgather(job, &array->extent, sizeof *each);
         for (int rank = 0; each && rank < kl_ranks(job); rank++)
             array->extent = kl_join_extents(array->extent, each[rank]);
         array->has_extent =
-            each && kl_ranks(job) == job->context->group.size; /* so that all know it, or none */
+            each && kl_ranks(job) == job->context->ranks.size; /* so that all know it, or none */
         kl_free(each);
         kl_arena_free(&arena);
     }
@@ -52,7 +52,7 @@ kl_flagged kl_first_flagged(kl_job *job, const kl_value *array, uint64_t flags)
         found = (kl_flagged){at.first + i, kl_read_real(at.data, array->dtype, i)};
         at.end = 0;
     }
-    kl_flagged *each = kl_from_each_rank(job, &found, sizeof found);
+    kl_flagged *each = kl_allgather(job, &found, sizeof found);
     for (int rank = kl_ranks(job) - 1; each && rank >= 0; rank--)
         if (each[rank].index >= 0) found = each[rank];
     kl_free(each);

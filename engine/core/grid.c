@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 
 static void add_column(kl_job *job, kl_grid *grid, const char *name, kl_grid_column column)
 {
@@ -21,9 +21,10 @@ static void add_array(kl_job *job, kl_grid *grid, const char *name, const kl_val
         char numbered[80];
         snprintf(numbered, sizeof numbered, "%.50s%s%" PRId64, name ? name : "", name ? "_" : "", j);
         const char *own = array->column_names       ? kl_text(array->column_names, j)
-                          : name && array->rank < 2 ? name
+                          : name && array->ndim < 2 ? name
                                                     : numbered;
-        add_column(job, grid, own, (kl_grid_column){array, j, columns, .is_moot = flags & KL_MOOT});
+        add_column(job, grid, own,
+                   (kl_grid_column){array, j, columns, .is_export_only = flags & KL_EXPORT_ONLY});
     }
 }
 
@@ -116,9 +117,9 @@ void kl_grid_free(kl_grid *grid)
     kl_texts_release(grid->row_names);
 }
 
-static kl_cell whole_cell(int64_t number, kl_dtype dtype)
+static kl_cell integer_cell(int64_t number, kl_dtype dtype)
 {
-    kl_cell cell = {.kind = KL_CELL_WHOLE};
+    kl_cell cell = {.kind = KL_CELL_INTEGER};
     if (dtype == KL_UINT64)
         snprintf(cell.spelled.text, sizeof cell.spelled.text, "%" PRIu64, (uint64_t)number);
     else snprintf(cell.spelled.text, sizeof cell.spelled.text, "%" PRId64, number);
@@ -129,20 +130,20 @@ kl_cell kl_cell_of(const kl_value *array, int64_t index)
 {
     if (array->kind == KL_LIST) { /* of shapes */
         const kl_value *shape = array->fields[index].value;
-        return (kl_cell){.kind = KL_CELL_WHOLE,
-                         .spelled = kl_elements(shape) ? kl_shape_words((int)kl_elements(shape), shape->data)
-                                                       : (kl_words){""}};
+        return (kl_cell){.kind = KL_CELL_INTEGER,
+                         .spelled = kl_elements(shape) ? kl_format_shape((int)kl_elements(shape), shape->data)
+                                                       : (kl_small_string){""}};
     }
     if (array->symbols) return (kl_cell){.kind = KL_CELL_TEXT, .text = kl_text_at(array, index)};
     if (array->is_flag)
         return (kl_cell){.kind = KL_CELL_TEXT, .text = kl_integer_at(array, index) ? "yes" : "no"};
     if (kl_is_float(array->dtype)) return (kl_cell){.kind = KL_CELL_REAL, .real = kl_real_at(array, index)};
-    return whole_cell(kl_integer_at(array, index), array->dtype);
+    return integer_cell(kl_integer_at(array, index), array->dtype);
 }
 
 kl_cell kl_read_cell(kl_job *job, const kl_value *array, int64_t index)
 {
-    if (!array->supply) return kl_cell_of(array, index);
+    if (!array->lazy) return kl_cell_of(array, index);
     const void *element = kl_element_at(job, array, index);
     return kl_cell_of(&(kl_value){.dtype = array->dtype,
                                   .data = element ? (void *)element : &(int64_t){0},
@@ -156,7 +157,7 @@ kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column)
     if (from.repeats) row /= from.repeats;
     int64_t at = from.first + row * from.stride;
     if (!from.texts && !from.names)
-        return from.array ? kl_read_cell(grid->job, from.array, at) : whole_cell(row, KL_INT64);
+        return from.array ? kl_read_cell(grid->job, from.array, at) : integer_cell(row, KL_INT64);
     if (from.array) row = kl_integer_at(from.array, at);
     return from.texts ? kl_cell_of(from.texts, row)
                       : (kl_cell){KL_CELL_TEXT, .text = kl_text(from.names, row)};
@@ -167,7 +168,7 @@ const char *kl_cell_text(kl_cell *cell)
     if (cell->kind == KL_CELL_TEXT) return cell->text ? cell->text : "";
     if (cell->kind == KL_CELL_REAL) {
         if (!isfinite(cell->real)) return isnan(cell->real) ? "NaN" : cell->real > 0 ? "Inf" : "-Inf";
-        cell->spelled = kl_real_words(cell->real);
+        cell->spelled = kl_format_real(cell->real);
     }
     return cell->spelled.text;
 }

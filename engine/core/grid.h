@@ -2,13 +2,13 @@
  */
 #pragma once
 
+#include "engine/core/small_string.h"
 #include "engine/core/value.h"
-#include "engine/core/words.h"
 
 typedef struct {
     const kl_value *array; /* NULL for a column of row numbers */
     int64_t first, stride;
-    bool is_moot;
+    bool is_export_only;
     int64_t repeats; /* if set, each element fills so many rows */
 
     /* If either is set, an element is a row of it, whose entry the cell shows. */
@@ -31,10 +31,10 @@ kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid);
 void kl_grid_free(kl_grid *grid);
 
 typedef struct {
-    enum { KL_CELL_TEXT, KL_CELL_WHOLE, KL_CELL_REAL } kind;
+    enum { KL_CELL_TEXT, KL_CELL_INTEGER, KL_CELL_REAL } kind;
     const char *text; /* NULL where text is missing */
     double real;
-    kl_words spelled; /* a whole number, flag or shape */
+    kl_small_string spelled; /* a whole number, flag or shape */
 } kl_cell;
 
 kl_cell kl_cell_of(const kl_value *array, int64_t index);

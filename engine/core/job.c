@@ -7,7 +7,7 @@
 
 #include "engine/core/value.h"
 
-static const double WORK_A_THREAD_MS = 3e7, CUDA_START_MS = 350, LEAST_GPU_WORK = 3e8;
+static const double WORK_A_THREAD_MS = 3e7, CUDA_START_MS = 350, MIN_GPU_WORK = 3e8;
 
 void kl_job_begin(kl_job *job, kl_context *context)
 {
@@ -76,7 +76,7 @@ void kl_note(kl_job *job, const char *format, ...)
     va_end(arguments);
     for (int i = 0; i < job->note_count; i++)
         if (strcmp(job->notes[i], note) == 0) return;
-    char *kept = job->note_count < KL_MOST_NOTES ? strdup(note) : NULL;
+    char *kept = job->note_count < KL_MAX_NOTES ? strdup(note) : NULL;
     if (kept) job->notes[job->note_count++] = kept;
 }
 
@@ -179,7 +179,7 @@ static bool repays_gpu(const kl_job *job, double work)
 {
     const kl_context *context = job->context;
     if (job->needs_gpu || context->gpu_state == KL_GPU_READY) return true;
-    if (context->gpu_state == KL_GPU_STARTING) return work >= LEAST_GPU_WORK;
+    if (context->gpu_state == KL_GPU_STARTING) return work >= MIN_GPU_WORK;
     double speed_up = pow(job->threads, 0.75); /* threads share cores and memory */
     return context->ms_without_gpu + work / WORK_A_THREAD_MS / speed_up >= CUDA_START_MS;
 }

@@ -20,7 +20,7 @@ typedef struct {
     void (*warn)(void *owner, const char *text);    /* something to know before the job ends */
 } kl_observer;
 
-enum { KL_MOST_NOTES = 24, KL_MESSAGE_SIZE = 1024 };
+enum { KL_MAX_NOTES = 24, KL_MESSAGE_SIZE = 1024 };
 
 struct kl_job {
     kl_context *context;
@@ -35,7 +35,7 @@ struct kl_job {
 
     kl_status status;
     char message[KL_MESSAGE_SIZE];
-    char *notes[KL_MOST_NOTES];
+    char *notes[KL_MAX_NOTES];
     int note_count;
     kl_timeline timeline;
 

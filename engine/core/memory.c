@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "engine/core/small_string.h"
 #include "engine/core/system.h"
-#include "engine/core/words.h"
 
 /* Large pieces are mapped, so that they come zeroed, on huge pages, and go back to the system when freed. */
 enum { LARGE = 2 << 20, WORTH_ASKING = 64 << 20, HEADER = 64 };
@@ -25,13 +25,13 @@ bool kl_fits_in_memory(kl_job *job, double bytes, const char *what)
     if (limit && bytes >= LARGE && bytes > (double)left) {
         kl_fail(job, KL_NO_MEMORY,
                 "%s needs %s of memory, and set memory=%s leaves %s. Raise that, or drop values", what,
-                kl_size_words(bytes).text, kl_size_words((double)limit).text,
-                kl_size_words((double)KL_MAX(left, 0)).text);
+                kl_format_size(bytes).text, kl_format_size((double)limit).text,
+                kl_format_size((double)KL_MAX(left, 0)).text);
     } else if (bytes >= WORTH_ASKING) {
         double available = (double)kl_available_memory();
         if (bytes > available)
             kl_fail(job, KL_NO_MEMORY, "%s needs %s of memory, and %s is available", what,
-                    kl_size_words(bytes).text, kl_size_words(available).text);
+                    kl_format_size(bytes).text, kl_format_size(available).text);
     }
     return job->status == KL_OK;
 }
@@ -41,7 +41,7 @@ bool kl_has_room(const kl_job *job, double bytes)
     const kl_context *context = job->context;
     if (context->settings.memory && bytes > (double)(context->settings.memory - context->array_bytes))
         return false;
-    return bytes < WORTH_ASKING || bytes <= 0.75 * (double)kl_available_memory() / context->group.local_size;
+    return bytes < WORTH_ASKING || bytes <= 0.75 * (double)kl_available_memory() / context->ranks.local_size;
 }
 
 /* What is below LARGE is never refused. */
@@ -76,7 +76,7 @@ void *kl_allocate(kl_job *job, int64_t count, int64_t size)
     void *memory = obtain(count * size);
     if (!memory)
         kl_fail(job, KL_NO_MEMORY, "this needs %s of memory, which the system refuses",
-                kl_size_words((double)(count * size)).text);
+                kl_format_size((double)(count * size)).text);
     return memory;
 }
 
@@ -107,7 +107,7 @@ struct kl_arena_piece {
     void *memory;
     int64_t bytes;
     kl_device *gpu; /* NULL on the host */
-    bool is_stretch;
+    bool is_buffer;
 };
 
 static void *take(kl_arena *arena, kl_device *gpu, int64_t count, int64_t size)
@@ -126,19 +126,19 @@ static kl_device *gpu_of(const kl_job *job)
     return job->status == KL_OK && job->device->is_gpu ? job->device : NULL;
 }
 
-void *kl_take(kl_arena *arena, int64_t count, int64_t size)
+void *kl_arena_alloc(kl_arena *arena, int64_t count, int64_t size)
 {
     return take(arena, NULL, count, size);
 }
 
-kl_stretch *kl_take_stretch(kl_arena *arena)
+kl_buffer *kl_arena_buffer(kl_arena *arena)
 {
-    kl_stretch *stretch = kl_take(arena, 1, sizeof *stretch);
-    if (stretch) arena->pieces->is_stretch = true;
+    kl_buffer *stretch = kl_arena_alloc(arena, 1, sizeof *stretch);
+    if (stretch) arena->pieces->is_buffer = true;
     return stretch;
 }
 
-void *kl_take_on_device(kl_arena *arena, int64_t count, int64_t size)
+void *kl_device_alloc(kl_arena *arena, int64_t count, int64_t size)
 {
     return take(arena, gpu_of(arena->job), count, size);
 }
@@ -148,7 +148,7 @@ void kl_arena_free(kl_arena *arena)
     while (arena->pieces) {
         struct kl_arena_piece *piece = arena->pieces;
         arena->pieces = piece->next;
-        if (piece->is_stretch) kl_free(((kl_stretch *)piece->memory)->data);
+        if (piece->is_buffer) kl_free(((kl_buffer *)piece->memory)->data);
         if (piece->gpu) piece->gpu->backend->release(piece->gpu, piece->memory, piece->bytes);
         else kl_free(piece->memory);
         kl_free(piece);
@@ -157,12 +157,12 @@ void kl_arena_free(kl_arena *arena)
 
 kl_mirror kl_mirror_of(kl_arena *arena, void *host, int64_t bytes)
 {
-    return (kl_mirror){host, gpu_of(arena->job) ? kl_take_on_device(arena, bytes, 1) : host, bytes};
+    return (kl_mirror){host, gpu_of(arena->job) ? kl_device_alloc(arena, bytes, 1) : host, bytes};
 }
 
-kl_mirror kl_take_mirror(kl_arena *arena, int64_t count, int64_t size)
+kl_mirror kl_mirror_alloc(kl_arena *arena, int64_t count, int64_t size)
 {
-    void *host = kl_take(arena, count, size);
+    void *host = kl_arena_alloc(arena, count, size);
     kl_mirror mirror = kl_mirror_of(arena, host, host ? count * size : 0);
     if (gpu_of(arena->job)) kl_fill(arena->job, mirror, 0);
     return mirror;
@@ -174,20 +174,20 @@ kl_mirror kl_mirror_part(kl_mirror mirror, int64_t offset, int64_t bytes)
     return (kl_mirror){(char *)mirror.host + offset, (char *)mirror.device + offset, bytes};
 }
 
-void kl_push(kl_job *job, kl_mirror mirror)
+void kl_upload(kl_job *job, kl_mirror mirror)
 {
     kl_device *gpu = gpu_of(job);
     if (gpu) gpu->backend->upload(gpu, mirror.device, mirror.host, mirror.bytes);
 }
 
-const void *kl_pushed(kl_arena *arena, const void *host, int64_t bytes)
+const void *kl_uploaded(kl_arena *arena, const void *host, int64_t bytes)
 {
     kl_mirror mirror = kl_mirror_of(arena, (void *)host, bytes);
-    kl_push(arena->job, mirror);
+    kl_upload(arena->job, mirror);
     return mirror.device;
 }
 
-kl_status kl_pull(kl_job *job, kl_mirror mirror)
+kl_status kl_download(kl_job *job, kl_mirror mirror)
 {
     kl_device *gpu = gpu_of(job);
     if (gpu) gpu->backend->download(gpu, mirror.host, mirror.device, mirror.bytes);

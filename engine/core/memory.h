@@ -25,7 +25,7 @@ int64_t kl_host_scratch(const kl_job *job);
 typedef struct {
     char *data;
     int64_t first, count;
-} kl_stretch;
+} kl_buffer;
 
 /* Memory that is freed together. */
 typedef struct {
@@ -34,13 +34,13 @@ typedef struct {
 } kl_arena;
 
 /* On the host, zeroed. */
-void *kl_take(kl_arena *arena, int64_t count, int64_t size);
+void *kl_arena_alloc(kl_arena *arena, int64_t count, int64_t size);
 
 /* Its data is freed with the arena too. */
-kl_stretch *kl_take_stretch(kl_arena *arena);
+kl_buffer *kl_arena_buffer(kl_arena *arena);
 
 /* On the job's device, with any contents. */
-void *kl_take_on_device(kl_arena *arena, int64_t count, int64_t size);
+void *kl_device_alloc(kl_arena *arena, int64_t count, int64_t size);
 
 void kl_arena_free(kl_arena *arena);
 
@@ -51,20 +51,20 @@ typedef struct {
 } kl_mirror;
 
 /* Both sides zeroed. */
-kl_mirror kl_take_mirror(kl_arena *arena, int64_t count, int64_t size);
+kl_mirror kl_mirror_alloc(kl_arena *arena, int64_t count, int64_t size);
 
 /* A twin, with any contents, for memory that the caller owns. */
 kl_mirror kl_mirror_of(kl_arena *arena, void *host, int64_t bytes);
 
 kl_mirror kl_mirror_part(kl_mirror mirror, int64_t offset, int64_t bytes);
 
-void kl_push(kl_job *job, kl_mirror mirror);
+void kl_upload(kl_job *job, kl_mirror mirror);
 
 /* The device's copy of memory that the caller owns, and that a pass will only read. */
-const void *kl_pushed(kl_arena *arena, const void *host, int64_t bytes);
+const void *kl_uploaded(kl_arena *arena, const void *host, int64_t bytes);
 
 /* Waits for the device, and brings its side to the host. Every partial result comes home this way. */
-kl_status kl_pull(kl_job *job, kl_mirror mirror);
+kl_status kl_download(kl_job *job, kl_mirror mirror);
 
 /* Sets every byte of the device's side. */
 void kl_fill(kl_job *job, kl_mirror mirror, int byte);

@@ -66,7 +66,8 @@ static kl_value *numbers_of_table(kl_job *job, kl_value *table)
 {
     char left_out[400] = "";
     for (int i = 0; i < table->field_count; i++)
-        if (table->fields[i].value->symbols) kl_list_words(left_out, sizeof left_out, table->fields[i].name);
+        if (table->fields[i].value->symbols)
+            kl_append_to_list(left_out, sizeof left_out, table->fields[i].name);
     if (kl_numeric_columns(table) == 0) {
         kl_fail(job, KL_INVALID, "this table has no numeric column, only text: %s", left_out);
         return NULL;
@@ -80,7 +81,7 @@ static kl_value *no_array(kl_job *job, const kl_value *value)
     char fields[400] = "";
     for (int i = 0; i < value->field_count; i++)
         if (!(value->fields[i].flags & KL_HIDDEN))
-            kl_list_words(fields, sizeof fields, value->fields[i].name);
+            kl_append_to_list(fields, sizeof fields, value->fields[i].name);
     kl_fail(job, KL_INVALID, "a %s is not an array. Name one of its fields after a dot: %s",
             kl_kind_name(value), fields);
     return NULL;
@@ -112,18 +113,18 @@ kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows)
     kl_value *labels = kl_as_symbols(job, value);
     if (labels && !kl_is_vector(labels))
         kl_fail(job, KL_INVALID, "labels must be a vector, and these are %s",
-                kl_shape_words(labels->rank, labels->shape).text);
+                kl_format_shape(labels->ndim, labels->shape).text);
     if (labels && rows >= 0 && kl_elements(labels) != rows)
         kl_fail(job, KL_INVALID, "there are %s rows but %s labels. Give one label a row",
-                kl_count_words(rows).text, kl_count_words(kl_elements(labels)).text);
+                kl_format_count(rows).text, kl_format_count(kl_elements(labels)).text);
     return job->status == KL_OK ? labels : NULL;
 }
 
-kl_words kl_column_words(const kl_value *array, int64_t columns, int64_t column)
+kl_small_string kl_format_column(const kl_value *array, int64_t columns, int64_t column)
 {
     const kl_texts *names = array->column_names;
     const char *name = names && names->count == columns ? kl_text(names, column) : "";
-    kl_words words;
+    kl_small_string words;
     snprintf(words.text, sizeof words.text, *name ? "%ld (%.100s)" : "%ld%.100s", column,
              kl_excerpt(name, (int64_t)strlen(name)).text);
     return words;
@@ -135,5 +136,5 @@ kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns
     if (at < 0) return job->status;
     return kl_fail(job, KL_INVALID,
                    "row %ld holds an infinity, in column %s. Mend that row, or leave it out with select",
-                   at / columns, kl_column_words(array, columns, at % columns).text);
+                   at / columns, kl_format_column(array, columns, at % columns).text);
 }

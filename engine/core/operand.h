@@ -2,8 +2,8 @@
  * NULL with the job failed. */
 #pragma once
 
+#include "engine/core/small_string.h"
 #include "engine/core/value.h"
-#include "engine/core/words.h"
 
 /* An array, or a table's numeric columns with a note on those left out. */
 kl_value *kl_as_numbers(kl_job *job, kl_value *value);
@@ -15,7 +15,7 @@ kl_value *kl_as_symbols(kl_job *job, kl_value *value);
 kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows);
 
 /* For messages: "3", or "3 (mass)" if the array is read as rows of `columns` that have names. */
-kl_words kl_column_words(const kl_value *array, int64_t columns, int64_t column);
+kl_small_string kl_format_column(const kl_value *array, int64_t columns, int64_t column);
 
 /* Fails the job with the first infinity, if there is one, in an array read as rows of `columns`. */
 kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns);

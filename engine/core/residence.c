@@ -2,12 +2,12 @@
 
 int64_t kl_gpu_room(const kl_job *job)
 {
-    const int64_t most_reserved = INT64_C(2) << 30;
+    const int64_t max_reserved = INT64_C(2) << 30;
     kl_device *gpu = job->device;
     int64_t all = gpu->backend->capacity(gpu), busy = gpu->memory_used;
     for (const kl_value *array = job->context->resident; array; array = array->copy.next)
         if (array->copy.job != job->number) busy -= array->copy.bytes;
-    return KL_MAX(0, all - busy - KL_MIN(all / 2, most_reserved));
+    return KL_MAX(0, all - busy - KL_MIN(all / 2, max_reserved));
 }
 
 /* Moves the array to the front of the resident ones, with a new place unless it has the one asked for. */
@@ -62,11 +62,11 @@ const void *kl_whole_on_device(kl_job *job, kl_value *array)
     return copy->memory;
 }
 
-const void *kl_part_on_device(kl_arena *arena, kl_value *array, kl_part part, kl_staying staying)
+const void *kl_part_on_device(kl_arena *arena, kl_value *array, kl_part part, kl_caching caching)
 {
     int64_t size = kl_dtype_size(array->dtype), count = part.end - part.first;
-    if (staying == KL_NEVER_STAYS || (staying == KL_STAYS_IF_WHOLE && count < kl_elements(array)))
-        return kl_pushed(arena, (char *)array->data + part.first * size, count * size);
+    if (caching == KL_CACHE_NEVER || (caching == KL_CACHE_IF_WHOLE && count < kl_elements(array)))
+        return kl_uploaded(arena, (char *)array->data + part.first * size, count * size);
     const char *whole = kl_whole_on_device(arena->job, array);
     return whole ? whole + part.first * size : NULL;
 }

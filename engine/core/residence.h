@@ -2,7 +2,7 @@
  * fit keeps its start there. */
 #pragma once
 
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 #include "engine/core/memory.h"
 #include "engine/core/value.h"
 
@@ -16,10 +16,10 @@ void kl_make_resident(kl_job *job, kl_value *array, int64_t first, int64_t bytes
 const void *kl_whole_on_device(kl_job *job, kl_value *array);
 
 /* Whether asking for a part of an array puts all of it on the GPU, to stay. */
-typedef enum { KL_NEVER_STAYS, KL_STAYS_IF_WHOLE, KL_ALWAYS_STAYS } kl_staying;
+typedef enum { KL_CACHE_NEVER, KL_CACHE_IF_WHOLE, KL_CACHE_ALWAYS } kl_caching;
 
 /* Some elements of an array that is in memory. Unless it stays, they last as long as the arena. */
-const void *kl_part_on_device(kl_arena *arena, kl_value *array, kl_part part, kl_staying staying);
+const void *kl_part_on_device(kl_arena *arena, kl_value *array, kl_part part, kl_caching caching);
 
 /* Gives an array that a job is making a place on the device, where it then stays. */
 kl_mirror kl_resident_output(kl_job *job, kl_value *array);

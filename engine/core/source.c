@@ -4,15 +4,15 @@ static const double GPU_BLOCK_WORK = 4e10, CPU_BLOCK_WORK_A_THREAD = 5e8;
 
 enum {
     GPU_BLOCK_SCRATCH = 256 << 20,
-    MOST_BLOCK_UPLOAD = 256 << 20,
-    MOST_SLOT = 64 << 20,
-    MOST_BLOCK_ROWS = 1 << 30
+    MAX_BLOCK_UPLOAD = 256 << 20,
+    MAX_SLOT = 64 << 20,
+    MAX_BLOCK_ROWS = 1 << 30
 };
 
 /* What a block passes through on its way to the device. One slot is filled while a pass reads the other. */
-struct kl_passage {
+struct kl_staging {
     kl_arena *arena;
-    kl_stretch *on_host;
+    kl_buffer *on_host;
     char *slots[2];
     int64_t slot_bytes;
     int turn;
@@ -42,7 +42,7 @@ void kl_source_allow(kl_source *source, int64_t bytes_per_row)
     int64_t rows = block_scratch(source->job) / bytes_per_row;
     if (kl_is_streamed(source->array)) /* then the host is short of memory too */
         rows = KL_MIN(rows, kl_host_scratch(source->job) / KL_MAX(bytes_per_row, row_bytes(source)));
-    source->most_rows = KL_MIN(source->most_rows, KL_MAX(1, rows));
+    source->max_rows = KL_MIN(source->max_rows, KL_MAX(1, rows));
 }
 
 int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
@@ -58,20 +58,20 @@ int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
 kl_source kl_source_of_part(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype, kl_part rows)
 {
     kl_job *job = arena->job;
-    struct kl_passage *passage = kl_take(arena, 1, sizeof *passage);
+    struct kl_staging *staging = kl_arena_alloc(arena, 1, sizeof *staging);
     kl_source source = {job,
                         array,
                         columns ? kl_elements(array) / columns : 0,
                         columns,
                         rows,
                         dtype,
-                        KL_MAX(1, KL_MIN(MOST_BLOCK_ROWS, rows.end - rows.first)),
-                        .passage = passage};
-    if (!passage) return source;
-    *passage = (struct kl_passage){arena, .on_host = kl_take_stretch(arena)};
+                        KL_MAX(1, KL_MIN(MAX_BLOCK_ROWS, rows.end - rows.first)),
+                        .staging = staging};
+    if (!staging) return source;
+    *staging = (struct kl_staging){arena, .on_host = kl_arena_buffer(arena)};
     if (dtype != array->dtype && columns > 0) {
         kl_source_allow(&source, columns * kl_dtype_size(dtype));
-        source.converted = kl_take_on_device(arena, source.most_rows, columns * kl_dtype_size(dtype));
+        source.converted = kl_device_alloc(arena, source.max_rows, columns * kl_dtype_size(dtype));
     }
     return source;
 }
@@ -82,7 +82,7 @@ kl_source kl_source_open(kl_arena *arena, kl_value *array, int64_t columns, kl_d
     int64_t row = KL_MAX(columns, 1);
     kl_source source =
         kl_source_of_part(arena, array, columns, dtype, (kl_part){own.first / row, own.end / row});
-    source.stays = true;
+    source.is_cached = true;
     return source;
 }
 
@@ -94,9 +94,9 @@ kl_source kl_source_of_elements(kl_arena *arena, kl_value *array)
 void kl_source_place(const kl_source *source)
 {
     kl_job *job = source->job;
-    if (job->status != KL_OK || !job->device->is_gpu || source->passage->is_placed) return;
-    source->passage->is_placed = true;
-    if (source->stays)
+    if (job->status != KL_OK || !job->device->is_gpu || source->staging->is_placed) return;
+    source->staging->is_placed = true;
+    if (source->is_cached)
         kl_make_resident(job, source->array, source->own.first * row_bytes(source),
                          (source->own.end - source->own.first) * row_bytes(source));
     source->array->copy.job = job->number;
@@ -114,24 +114,24 @@ static int64_t rows_in_copy(const kl_source *source, int64_t first)
 static const char *on_host(const kl_source *source, int64_t first, int64_t rows)
 {
     return kl_elements_at(source->job, source->array, first * source->columns, rows * source->columns,
-                          source->passage->on_host);
+                          source->staging->on_host);
 }
 
 /* The copy runs beside the pass before, which reads the other slot. */
 static const char *through_slot(const kl_source *source, int64_t first, int64_t rows)
 {
     kl_device *gpu = source->job->device;
-    struct kl_passage *passage = source->passage;
+    struct kl_staging *staging = source->staging;
     int64_t bytes = rows * row_bytes(source);
-    if (bytes > passage->slot_bytes) {
-        passage->slot_bytes =
-            KL_MAX(bytes, KL_MIN(KL_MIN(block_scratch(source->job), MOST_SLOT),
+    if (bytes > staging->slot_bytes) {
+        staging->slot_bytes =
+            KL_MAX(bytes, KL_MIN(KL_MIN(block_scratch(source->job), MAX_SLOT),
                                  (source->own.end - source->own.first) * row_bytes(source)));
         for (int i = 0; i < 2; i++)
-            passage->slots[i] = kl_take_on_device(passage->arena, passage->slot_bytes, 1);
+            staging->slots[i] = kl_device_alloc(staging->arena, staging->slot_bytes, 1);
         gpu->backend->wait(gpu);
     }
-    char *slot = passage->slots[passage->turn ^= 1];
+    char *slot = staging->slots[staging->turn ^= 1];
     const char *from = on_host(source, first, rows);
     if (from) gpu->backend->upload_overlapped(gpu, slot, from, bytes);
     return slot;
@@ -165,7 +165,7 @@ static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int6
     block.data = (!device->is_gpu ? on_host
                   : has_place     ? in_copy
                                   : through_slot)(source, first, rows + reach);
-    if (after_another && (is_there || source->array->supply)) device->backend->wait(device);
+    if (after_another && (is_there || source->array->lazy)) device->backend->wait(device);
     if (job->status != KL_OK || !source->converted) return block;
     device->backend->convert(device, block, source->converted, source->dtype);
     block.data = source->converted;
@@ -173,7 +173,7 @@ static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int6
     return block;
 }
 
-kl_block kl_block_beside(const kl_source *source, kl_block block)
+kl_block kl_matching_block(const kl_source *source, kl_block block)
 {
     kl_source_place(source);
     return source->job->status == KL_OK ? fetch(source, block.first_row, block.rows, 0, false)
@@ -191,28 +191,28 @@ static int64_t rows_at_hand(const kl_source *source, int64_t first, int64_t reac
 {
     const kl_job *job = source->job;
     const kl_value *array = source->array;
-    const kl_supply *supply = array->supply;
+    const kl_lazy *lazy = array->lazy;
     int64_t bytes = row_bytes(source),
-            held = supply && supply->held
-                       ? (supply->held_first + supply->held->shape[0]) / source->columns - first - reach
+            held = lazy && lazy->held
+                       ? (lazy->held_first + lazy->held->shape[0]) / source->columns - first - reach
                        : 0;
-    int64_t from_host = !supply ? INT64_MAX
-                        : held > 0 && first * source->columns >= supply->held_first
+    int64_t from_host = !lazy ? INT64_MAX
+                        : held > 0 && first * source->columns >= lazy->held_first
                             ? held
                             : KL_MAX(1, kl_host_scratch(job) / bytes);
     if (!job->device->is_gpu) return from_host;
     int64_t placed = rows_in_copy(source, first) - reach,
             uploaded = (array->copy.first + array->copy.uploaded) / bytes - first - reach;
     if (placed > 0 && uploaded >= placed) return placed;
-    int64_t passing = placed > 0 ? KL_MIN(placed, MOST_BLOCK_UPLOAD / bytes)
-                                 : KL_MIN(block_scratch(job), MOST_SLOT) / bytes - reach;
+    int64_t passing = placed > 0 ? KL_MIN(placed, MAX_BLOCK_UPLOAD / bytes)
+                                 : KL_MIN(block_scratch(job), MAX_SLOT) / bytes - reach;
     return KL_MIN(KL_MAX(passing, KL_MAX(1, placed > 0 ? 0 : reach)), from_host);
 }
 
 static int64_t rows_for_block(const kl_cursor *cursor, int64_t first, int64_t left)
 {
     const kl_source *source = cursor->source;
-    int64_t most = KL_MIN(source->most_rows, rows_at_hand(source, first, cursor->cost.reach));
+    int64_t most = KL_MIN(source->max_rows, rows_at_hand(source, first, cursor->cost.reach));
     int64_t rows =
         (int64_t)KL_MIN(block_work(source->job->device) / KL_MAX(cursor->cost.work, 1), (double)most);
 

@@ -8,19 +8,19 @@
 #pragma once
 
 #include "engine/core/extent.h"
+#include "engine/core/lazy.h"
 #include "engine/core/residence.h"
-#include "engine/core/supply.h"
 
 typedef struct {
     kl_job *job;
     kl_value *array;
     int64_t rows, columns;
-    kl_part own;       /* the rows that it gives */
-    kl_dtype dtype;    /* of the blocks */
-    int64_t most_rows; /* in a block */
-    void *converted;   /* holds a block, if the array has another type */
-    bool stays;        /* on a GPU */
-    struct kl_passage *passage;
+    kl_part own;      /* the rows that it gives */
+    kl_dtype dtype;   /* of the blocks */
+    int64_t max_rows; /* in a block */
+    void *converted;  /* holds a block, if the array has another type */
+    bool is_cached;   /* on a GPU */
+    struct kl_staging *staging;
 } kl_source;
 
 /* Reads the array's elements as rows of `columns`, converted to `dtype`. */
@@ -61,7 +61,7 @@ bool kl_next_block(kl_cursor *cursor);
 bool kl_is_last_block(const kl_cursor *cursor);
 
 /* The same rows of another source, which must allow blocks as long. */
-kl_block kl_block_beside(const kl_source *source, kl_block block);
+kl_block kl_matching_block(const kl_source *source, kl_block block);
 
 /* For a pass that cuts its own work into bands: what one item of it costs. */
 typedef struct {

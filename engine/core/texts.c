@@ -88,8 +88,8 @@ kl_status kl_texts_sort(kl_job *job, kl_texts *texts, int32_t *codes, int64_t co
 {
     if (job->status != KL_OK) return job->status;
     kl_arena arena = {.job = job};
-    numbered_text *order = kl_take(&arena, texts->count, sizeof *order);
-    int32_t *ranks = kl_take(&arena, texts->count, sizeof *ranks);
+    numbered_text *order = kl_arena_alloc(&arena, texts->count, sizeof *order);
+    int32_t *ranks = kl_arena_alloc(&arena, texts->count, sizeof *ranks);
     kl_texts *sorted = kl_texts_new(job);
     if (sorted) {
         for (int32_t i = 0; i < texts->count; i++) order[i] = (numbered_text){kl_text(texts, i), i};

@@ -6,7 +6,7 @@ static void add_kernel(kl_timeline *timeline, kl_kernel_time time)
 {
     int at = 0;
     while (at < timeline->kernel_count && strcmp(timeline->kernels[at].name, time.name) != 0) at++;
-    if (at == KL_MOST_KERNELS) return;
+    if (at == KL_MAX_KERNELS) return;
     if (at == timeline->kernel_count) timeline->kernels[timeline->kernel_count++].name = time.name;
     timeline->kernels[at].calls += time.calls;
     timeline->kernels[at].bytes += time.bytes;
@@ -17,7 +17,7 @@ static void add_kernel(kl_timeline *timeline, kl_kernel_time time)
 static void keep_span(kl_timeline *timeline, kl_span span)
 {
     int count = timeline->span_count;
-    if (count == KL_MOST_SPANS) return;
+    if (count == KL_MAX_SPANS) return;
     if ((count & (count - 1)) == 0) {
         kl_span *spans = realloc(timeline->spans, (size_t)KL_MAX(1, 2 * count) * sizeof *spans);
         if (!spans) return;

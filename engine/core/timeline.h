@@ -3,7 +3,7 @@
 
 #include "kernels/backend.h"
 
-enum { KL_MOST_KERNELS = 24, KL_MOST_SPANS = 1 << 14 };
+enum { KL_MAX_KERNELS = 24, KL_MAX_SPANS = 1 << 14 };
 
 typedef struct {
     const char *name;
@@ -22,9 +22,9 @@ typedef struct {
     double overlap_ms;                   /* in which reading or uploading ran beside kernels */
     double last_read[2], kernels_ran[2]; /* from and to; the kernels are those since the last copy */
     kl_phase last_phase;                 /* other than reading */
-    kl_kernel_time kernels[KL_MOST_KERNELS];
+    kl_kernel_time kernels[KL_MAX_KERNELS];
     int kernel_count;
-    kl_span *spans; /* the first KL_MOST_SPANS; the totals above count them all */
+    kl_span *spans; /* the first KL_MAX_SPANS; the totals above count them all */
     int span_count;
 } kl_timeline;
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "engine/core/lazy.h"
 #include "engine/core/memory.h"
-#include "engine/core/supply.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 const char *const kl_result_names[KL_RESULT_TYPES] = {"result", "count",      "histogram",  "transitions",
                                                       "sweep",  "kmeans",     "silhouette", "timing",
@@ -26,18 +26,19 @@ kl_value *kl_result(kl_job *job, kl_result_type type)
     return result;
 }
 
-kl_value *kl_array(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape)
+kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
 {
     /* In floating point, which cannot wrap. An empty array's other sides must have a product too. */
     double bytes = (double)kl_dtype_size(dtype), bytes_if_full = bytes;
-    for (int i = 0; i < rank; i++) {
+    for (int i = 0; i < ndim; i++) {
         bytes *= (double)shape[i];
         bytes_if_full *= (double)KL_MAX(shape[i], 1);
     }
     if (bytes_if_full > 0x1p62) bytes = bytes_if_full;
     char what[256] = "";
     if (bytes > 1e6)
-        snprintf(what, sizeof what, "a %s %s array", kl_shape_words(rank, shape).text, kl_dtype_names[dtype]);
+        snprintf(what, sizeof what, "a %s %s array", kl_format_shape(ndim, shape).text,
+                 kl_dtype_names[dtype]);
     if (!kl_fits_in_memory(job, bytes, what)) return NULL;
 
     void *data = kl_allocate(job, (int64_t)bytes, 1);
@@ -47,8 +48,8 @@ kl_value *kl_array(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape)
         return NULL;
     }
     array->dtype = dtype;
-    array->rank = rank;
-    for (int i = 0; i < rank; i++) array->shape[i] = shape[i];
+    array->ndim = ndim;
+    for (int i = 0; i < ndim; i++) array->shape[i] = shape[i];
     array->data = data;
     job->context->array_bytes += kl_bytes(array);
     return array;
@@ -107,7 +108,7 @@ kl_value *kl_text_vector(kl_job *job, const char *const *texts, int64_t count)
 kl_value *kl_string(kl_job *job, const char *text)
 {
     kl_value *string = kl_text_vector(job, &text, 1);
-    if (string) string->rank = 0;
+    if (string) string->ndim = 0;
     return string;
 }
 
@@ -116,7 +117,7 @@ kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
     kl_value *view = kl_container(job, KL_ARRAY);
     if (!view) return NULL;
     view->dtype = base->dtype;
-    view->rank = 1;
+    view->ndim = 1;
     view->shape[0] = length;
     view->data = (char *)base->data + first * kl_dtype_size(base->dtype);
     view->base = kl_retain(base);
@@ -202,12 +203,12 @@ void kl_release(kl_value *value)
         kl_release(value->fields[i].value);
     }
     kl_free(value->fields);
-    kl_supply_free(value->supply);
+    kl_lazy_free(value->lazy);
     kl_release(value->base);
     kl_release(value->origin);
     kl_release(value->bags);
     kl_release(value->matrix);
-    kl_release(value->learnt);
+    kl_release(value->cache);
     kl_texts_release(value->symbols);
     kl_texts_release(value->row_names);
     kl_texts_release(value->column_names);
@@ -217,13 +218,13 @@ void kl_release(kl_value *value)
 int64_t kl_columns(const kl_value *array)
 {
     int64_t columns = 1;
-    for (int i = 1; i < array->rank; i++) columns *= array->shape[i];
+    for (int i = 1; i < array->ndim; i++) columns *= array->shape[i];
     return columns;
 }
 
 int64_t kl_elements(const kl_value *array)
 {
-    return array->rank ? array->shape[0] * kl_columns(array) : 1;
+    return array->ndim ? array->shape[0] * kl_columns(array) : 1;
 }
 
 int64_t kl_bytes(const kl_value *array)
@@ -233,7 +234,7 @@ int64_t kl_bytes(const kl_value *array)
 
 int64_t kl_rows(const kl_value *value)
 {
-    if (value->kind == KL_ARRAY) return value->rank ? value->shape[0] : 1;
+    if (value->kind == KL_ARRAY) return value->ndim ? value->shape[0] : 1;
     if (value->kind == KL_SEQUENCES) return kl_elements(kl_get(value, "starts")) - 1;
     if (value->kind == KL_TABLE) return value->field_count ? kl_rows(value->fields[0].value) : 0;
     return value->field_count;
@@ -242,15 +243,15 @@ int64_t kl_rows(const kl_value *value)
 bool kl_is_vector(const kl_value *array)
 {
     int long_sides = 0;
-    for (int i = 0; i < array->rank; i++) long_sides += array->shape[i] != 1;
+    for (int i = 0; i < array->ndim; i++) long_sides += array->shape[i] != 1;
     return long_sides <= 1;
 }
 
 int64_t kl_footprint(const kl_value *value)
 {
-    int64_t bytes = value->data                            ? kl_bytes(value)
-                    : value->supply && value->supply->held ? kl_bytes(value->supply->held)
-                                                           : 0;
+    int64_t bytes = value->data                        ? kl_bytes(value)
+                    : value->lazy && value->lazy->held ? kl_bytes(value->lazy->held)
+                                                       : 0;
     if (value->symbols) bytes += value->symbols->starts[value->symbols->count];
     for (int i = 0; i < value->field_count; i++) bytes += kl_footprint(value->fields[i].value);
     return bytes + (value->bags ? kl_footprint(value->bags) : 0);

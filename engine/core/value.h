@@ -4,7 +4,7 @@
 
 #include "engine/core/texts.h"
 
-enum { KL_MOST_DIMENSIONS = 8 };
+enum { KL_MAX_DIMENSIONS = 8 };
 
 typedef enum {
     KL_ARRAY,
@@ -34,14 +34,14 @@ typedef enum {
 extern const char *const kl_result_names[KL_RESULT_TYPES];
 
 enum {
-    KL_COLUMN = 1,   /* part of the result's main table */
-    KL_LONG = 2,     /* kept, not printed */
-    KL_HIDDEN = 4,   /* for other commands only */
-    KL_NARROWED = 8, /* labels, kept in bytes; kl_read_field gives them as int32 */
-    KL_MOOT = 16     /* a column that files need and people do not */
+    KL_COLUMN = 1,      /* part of the result's main table */
+    KL_LONG = 2,        /* kept, not printed */
+    KL_HIDDEN = 4,      /* for other commands only */
+    KL_NARROWED = 8,    /* labels, kept in bytes; kl_read_field gives them as int32 */
+    KL_EXPORT_ONLY = 16 /* a column that files need and people do not */
 };
 
-typedef struct kl_supply kl_supply;
+typedef struct kl_lazy kl_lazy;
 
 typedef struct {
     char *name;
@@ -66,10 +66,10 @@ struct kl_value {
     kl_value *origin; /* a result with the `command`, `seed` and `version` that made it; or NULL */
 
     kl_dtype dtype;
-    int rank; /* 0 for a single number, flag or string */
-    int64_t shape[KL_MOST_DIMENSIONS];
+    int ndim; /* 0 for a single number, flag or string */
+    int64_t shape[KL_MAX_DIMENSIONS];
     void *data;        /* row-major */
-    kl_supply *supply; /* in place of `data`, if the array is not in memory: see supply.h */
+    kl_lazy *lazy;     /* in place of `data`, if the array is not in memory: see supply.h */
     kl_value *base;    /* the array that owns `data`, if another does */
     kl_texts *symbols; /* if set, elements number these, which are sorted; any other element is missing */
     bool is_flag;
@@ -85,11 +85,11 @@ struct kl_value {
     kl_extent extent;
     bool has_extent;
     kl_value *matrix; /* a table's numeric columns */
-    kl_value *learnt; /* whatever an analysis keeps of it */
+    kl_value *cache;  /* whatever an analysis keeps of it */
 };
 
 /* Every constructor gives NULL once the job has failed. Arrays start as zeros. */
-kl_value *kl_array(kl_job *job, kl_dtype dtype, int rank, const int64_t *shape);
+kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape);
 kl_value *kl_vector(kl_job *job, kl_dtype dtype, int64_t length);
 kl_value *kl_matrix(kl_job *job, kl_dtype dtype, int64_t rows, int64_t columns);
 kl_value *kl_vector_from(kl_job *job, kl_dtype dtype, int64_t length, const void *data);

@@ -2,7 +2,7 @@
 
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/count/tally.h"
 
 typedef struct {
@@ -119,11 +119,11 @@ static kl_value *count_in_table(kl_job *job, count_plan *plan)
 {
     kl_count_options options = plan->options;
     double bins = kl_range_size(options.range);
-    if (options.strategy != KL_AUTO && bins > KL_MOST_STRATEGY_BINS)
+    if (options.strategy != KL_AUTO && bins > KL_MAX_STRATEGY_BINS)
         kl_fail(job, KL_INVALID,
                 "strategy=%s takes a range of up to %d values, and this one has %.0f. Narrow it with range=, "
                 "or use strategy=auto",
-                kl_strategy_name(options.strategy), KL_MOST_STRATEGY_BINS, bins);
+                kl_strategy_name(options.strategy), KL_MAX_STRATEGY_BINS, bins);
     if (job->status != KL_OK || kl_check_bins(job, bins, 24, "range=") != KL_OK) return NULL;
 
     plan->clipped = kl_clip_range(options.range, plan->array->dtype);
@@ -180,7 +180,7 @@ static kl_value *count_by_guess(kl_job *job, count_plan plan)
 {
     enum { SAMPLE = 4096, WIDEST = 4096 };
     const kl_value *array = plan.array;
-    bool is_dear = array->supply || job->context->settings.gpu_memory || kl_bytes(array) > INT64_C(1) << 32;
+    bool is_dear = array->lazy || job->context->settings.gpu_memory || kl_bytes(array) > INT64_C(1) << 32;
     if (!is_dear || array->has_extent || array->symbols || plan.options.range.given ||
         plan.options.strategy != KL_AUTO)
         return NULL;

@@ -4,12 +4,12 @@
 #include "engine/core/value.h"
 
 /* Holds any int64 and any uint64. */
-typedef __int128_t kl_whole;
+typedef __int128_t kl_int128;
 
 /* Includes both ends. */
 typedef struct {
     bool given;
-    kl_whole low, high;
+    kl_int128 low, high;
 } kl_range;
 
 typedef struct {

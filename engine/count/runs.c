@@ -30,9 +30,9 @@ static kl_runs sort_block(kl_job *job, kl_block block, kl_distinct_pass pass)
     pass.counts = counts.device;
     pass.found = found.device;
     if (job->status == KL_OK) job->device->backend->distinct(job->device, block, &pass);
-    kl_pull(job, found);
-    kl_pull(job, kl_mirror_part(keys, 0, runs.length * 8));
-    kl_pull(job, kl_mirror_part(counts, 0, runs.length * 8));
+    kl_download(job, found);
+    kl_download(job, kl_mirror_part(keys, 0, runs.length * 8));
+    kl_download(job, kl_mirror_part(counts, 0, runs.length * 8));
     kl_arena_free(&arena);
     return runs;
 }
@@ -128,8 +128,8 @@ static void absorb_other_ranks(kl_job *job, kl_runs *runs)
     kl_value *keys = kl_view(job, runs->keys, 0, runs->length),
              *counts = kl_view(job, runs->counts, 0, runs->length);
     for (int step = 1; step < kl_ranks(job) && job->status == KL_OK; step++) {
-        keys = kl_pass_on(job, keys);
-        counts = kl_pass_on(job, counts);
+        keys = kl_ring_shift(job, keys);
+        counts = kl_ring_shift(job, counts);
         if (counts)
             absorb(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
     }
@@ -148,18 +148,18 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     kl_arena arena = {.job = job};
     kl_source source = kl_source_of_elements(&arena, array);
     *runs = (kl_runs){0};
-    source.most_rows = LARGEST_BLOCK;
-    if (array->supply || job->context->settings.memory || job->context->settings.gpu_memory)
+    source.max_rows = LARGEST_BLOCK;
+    if (array->lazy || job->context->settings.memory || job->context->settings.gpu_memory)
         kl_source_allow(&source, 16);
-    int64_t largest = source.most_rows;
-    if (!job->device->is_gpu) source.most_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
+    int64_t largest = source.max_rows;
+    if (!job->device->is_gpu) source.max_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
     kl_stage(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
         absorb(job, runs, sort_block(job, at.block, pass));
         /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If
          * the first shows that the answer is large, sorting it again is cheaper than merging it. */
-        source.most_rows = KL_MIN(KL_MAX(source.most_rows, 64 * runs->length), largest);
-        if (at.number == 1 && at.block.rows == FIRST_CPU_BLOCK && source.most_rows >= source.rows &&
+        source.max_rows = KL_MIN(KL_MAX(source.max_rows, 64 * runs->length), largest);
+        if (at.number == 1 && at.block.rows == FIRST_CPU_BLOCK && source.max_rows >= source.rows &&
             !kl_is_last_block(&at)) {
             kl_runs_free(runs);
             at.block.rows = 0;

@@ -1,6 +1,6 @@
 #include "engine/count/tally.h"
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 /* The plain strategies are slow by design, so their blocks are short. */
 static kl_cost cost_of(const kl_count_pass *pass, bool on_gpu)
@@ -33,22 +33,22 @@ static kl_status refuse_fraction(kl_job *job, const kl_value *array)
 /* Gives the table, from the arena. */
 static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
 {
-    enum { MOST_SHOWN_SLOTS = 1 << 16 };
+    enum { MAX_SHOWN_SLOTS = 1 << 16 };
     kl_job *job = arena->job;
     kl_source source = kl_source_of_elements(arena, array);
-    kl_mirror table = kl_take_mirror(arena, pass.slots, sizeof(uint64_t));
+    kl_mirror table = kl_mirror_alloc(arena, pass.slots, sizeof(uint64_t));
     if (job->status != KL_OK) return NULL;
     pass.table = table.device;
     kl_stage(job, 1);
     for (kl_cursor at = kl_blocks(&source, cost_of(&pass, job->device->is_gpu)); kl_next_block(&at);) {
         job->device->backend->count(job->device, at.block, &pass);
         bool showable =
-            kl_ranks(job) == 1 && pass.slots <= MOST_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
-        if (showable && kl_wants_partial(job) && kl_pull(job, table) == KL_OK)
+            kl_ranks(job) == 1 && pass.slots <= MAX_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
+        if (showable && kl_wants_partial(job) && kl_download(job, table) == KL_OK)
             kl_publish(job, hooks.summarise(job, table.host, hooks.plan));
     }
-    if (kl_pull(job, table) == KL_OK && hooks.amend) hooks.amend(job, table.host, hooks.plan);
-    return kl_sum_ranks(job, table.host, pass.slots) == KL_OK ? table.host : NULL;
+    if (kl_download(job, table) == KL_OK && hooks.amend) hooks.amend(job, table.host, hooks.plan);
+    return kl_allreduce_sum(job, table.host, pass.slots) == KL_OK ? table.host : NULL;
 }
 
 kl_value *kl_tally(kl_job *job, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
@@ -63,17 +63,17 @@ kl_value *kl_tally(kl_job *job, kl_value *array, kl_count_pass pass, kl_tally_ho
 
 kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option)
 {
-    if (kl_fits_in_memory(job, bins * bytes_each, "its table") && bins > (double)KL_MOST_BINS)
+    if (kl_fits_in_memory(job, bins * bytes_each, "its table") && bins > (double)KL_MAX_BINS)
         kl_fail(job, KL_NO_MEMORY, "its table needs %s of memory, and has more than the 2^30 entries allowed",
-                kl_size_words(bins * bytes_each).text);
-    kl_explain(job, "%s asks for %s counts: ", option, kl_large_count_words(bins).text);
+                kl_format_size(bins * bytes_each).text);
+    kl_explain(job, "%s asks for %s counts: ", option, kl_format_large_count(bins).text);
     return job->status;
 }
 
-static kl_whole whole_of_key(uint64_t key, kl_dtype dtype)
+static kl_int128 whole_of_key(uint64_t key, kl_dtype dtype)
 {
     if (kl_is_float(dtype)) return (int64_t)kl_key_real(key);
-    return dtype == KL_UINT64 ? (kl_whole)key : (kl_whole)(int64_t)kl_integer_key(key, dtype);
+    return dtype == KL_UINT64 ? (kl_int128)key : (kl_int128)(int64_t)kl_integer_key(key, dtype);
 }
 
 kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
@@ -108,8 +108,8 @@ kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
 kl_range kl_clip_range(kl_range range, kl_dtype dtype)
 {
     if (kl_is_float(dtype)) dtype = KL_INT64;
-    kl_whole values = (kl_whole)1 << (8 * kl_dtype_size(dtype)),
-             least = kl_is_signed(dtype) ? -values / 2 : 0;
+    kl_int128 values = (kl_int128)1 << (8 * kl_dtype_size(dtype)),
+              least = kl_is_signed(dtype) ? -values / 2 : 0;
     kl_range clipped = {range.given, KL_MAX(range.low, least), KL_MIN(range.high, least + values - 1)};
     return clipped.low <= clipped.high ? clipped : (kl_range){range.given, range.low, range.low - 1};
 }

@@ -30,7 +30,7 @@ static void remove_crossings(kl_job *job, uint64_t *table, const void *state)
             sequence = 0;
     kl_part own = kl_own_elements(job, array);
     own.end = KL_MIN(own.end, kl_elements(array) - reach);
-    kl_stretch buffer = {0};
+    kl_buffer buffer = {0};
     for (int64_t first = own.first; first < own.end && kl_check(job) == KL_OK; first += step) {
         int64_t last = KL_MIN(first + step, own.end);
         const void *data = kl_elements_at(job, array, first, last - first + reach, &buffer);

@@ -86,10 +86,10 @@ kl_eigensystem kl_solve_symmetric(kl_arena *arena, double *matrix, int64_t size)
     solver at = {.job = arena->job,
                  .size = size,
                  .matrix = matrix,
-                 .vectors = kl_take(arena, size * size, sizeof(double)),
-                 .values = kl_take(arena, size, sizeof(double)),
-                 .beside = kl_take(arena, size, sizeof(double))};
-    double *work = kl_take(arena, 2 * size, sizeof *work), trace = 0;
+                 .vectors = kl_arena_alloc(arena, size * size, sizeof(double)),
+                 .values = kl_arena_alloc(arena, size, sizeof(double)),
+                 .beside = kl_arena_alloc(arena, size, sizeof(double))};
+    double *work = kl_arena_alloc(arena, 2 * size, sizeof *work), trace = 0;
     if (at.job->status != KL_OK) return (kl_eigensystem){0};
     for (int64_t j = 0; j < size; j++) trace += matrix[j * size + j];
     reduce(&at, work, work + size);

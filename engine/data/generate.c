@@ -38,7 +38,7 @@ static void make_integers(void *state, int64_t first, int64_t end)
 
 kl_status kl_generate_integers(kl_job *job, kl_integers_options options, kl_value **out)
 {
-    kl_value *array = kl_array(job, KL_INT32, options.rank, options.shape);
+    kl_value *array = kl_array(job, KL_INT32, options.ndim, options.shape);
     if (array)
         kl_in_parallel(job, kl_elements(array), 1, make_integers, &(integers_task){options, array->data});
     return kl_deliver(job, array, out);

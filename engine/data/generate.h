@@ -7,7 +7,7 @@
 typedef enum { KL_UNIFORM, KL_ZIPF, KL_CONSTANT } kl_distribution;
 
 typedef struct {
-    int rank;
+    int ndim;
     const int64_t *shape;
     int32_t low, high;
     kl_distribution distribution; /* Zipf's most frequent value, and the constant, is `low` */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/data/select.h"
 
 static void add_column(kl_job *job, kl_value *table, const char *name, kl_value *column)
@@ -23,7 +23,7 @@ static void add_part(kl_job *job, kl_value *table, kl_named_value part)
     if (kl_is_vector(value)) add_column(job, table, part.name, kl_view(job, value, 0, kl_elements(value)));
     else if (kl_transpose(job, value, &turned) != KL_OK) return;
     for (int64_t j = 0; turned && j < kl_rows(turned); j++) {
-        kl_words numbered;
+        kl_small_string numbered;
         snprintf(numbered.text, sizeof numbered.text, "%.150s_%ld", part.name, j);
         add_column(job, table, value->column_names ? kl_text(value->column_names, j) : numbered.text,
                    kl_view(job, turned, j * kl_rows(value), kl_rows(value)));

@@ -1,6 +1,6 @@
 /* Each column's count, extremes, mean and spread, in one read. */
+#include "engine/core/lazy.h"
 #include "engine/core/parallel.h"
-#include "engine/core/supply.h"
 #include "engine/data/columns.h"
 
 enum { STRIP = 16 };
@@ -44,7 +44,7 @@ static void take_in_rows(kl_job *job, const kl_value *array, const kl_value *cod
                          kl_moments *moments)
 {
     int64_t columns = kl_columns(array);
-    kl_stretch buffer = {0};
+    kl_buffer buffer = {0};
     kl_walk at = kl_walk_over(job, array, (kl_part){rows.first * columns, rows.end * columns});
     for (at.step = KL_MIN(kl_round_up(at.step, columns), kl_piece_length(columns / 8) * columns);
          kl_walk_on(&at);) {
@@ -65,10 +65,10 @@ static void take_in_rows(kl_job *job, const kl_value *array, const kl_value *cod
  * depend on the ranks. A band falls to the rank that has its first row. */
 kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *codes, int64_t groups)
 {
-    enum { MOST_BANDS = 1024, LEAST_BAND = 4096, MOST_ENTRIES = 1 << 14 };
+    enum { MAX_BANDS = 1024, MIN_BAND = 4096, MAX_ENTRIES = 1 << 14 };
     int64_t rows = kl_rows(array), entries = groups * kl_columns(array);
-    int64_t most = KL_MAX(1, KL_MIN(MOST_BANDS, MOST_ENTRIES / KL_MAX(entries, 1))),
-            length = KL_MAX(LEAST_BAND, kl_divide_up(rows, most)),
+    int64_t most = KL_MAX(1, KL_MIN(MAX_BANDS, MAX_ENTRIES / KL_MAX(entries, 1))),
+            length = KL_MAX(MIN_BAND, kl_divide_up(rows, most)),
             bands = KL_MAX(1, kl_divide_up(rows, length));
     kl_moments *moments = kl_allocate(job, bands * entries, sizeof *moments);
     kl_part own = kl_own_part(job, rows);
@@ -77,7 +77,7 @@ kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *co
          band++)
         take_in_rows(job, array, codes, (kl_part){band * length, KL_MIN((band + 1) * length, rows)},
                      moments + band * entries);
-    kl_pool_ranks(job, moments, bands * entries * (int64_t)sizeof *moments);
+    kl_allreduce_or(job, moments, bands * entries * (int64_t)sizeof *moments);
     for (int64_t i = entries; job->status == KL_OK && i < bands * entries; i++)
         join_moments(&moments[i % entries], moments[i]);
     return moments;

@@ -8,7 +8,7 @@
 #include "engine/data/columns.h"
 #include "engine/data/eigen.h"
 
-enum { MOST_COLUMNS = 4096, BAND = 256 };
+enum { MAX_COLUMNS = 4096, BAND = 256 };
 
 typedef struct {
     kl_job *job;
@@ -76,7 +76,7 @@ static void centre(analysis *at)
 {
     for (int64_t i = 0, count = kl_elements(at->array); i < count; i++)
         if (isnan(kl_real_at(at->array, i))) at->codes[i / at->size] = -1;
-    const kl_value codes = {.dtype = KL_INT32, .rank = 1, .shape = {kl_rows(at->array)}, .data = at->codes};
+    const kl_value codes = {.dtype = KL_INT32, .ndim = 1, .shape = {kl_rows(at->array)}, .data = at->codes};
     kl_moments *moments = kl_moments_of(at->job, at->array, &codes, 1);
     double widest = DBL_MIN;
     for (int64_t j = 0; moments && j < at->size; j++) {
@@ -107,9 +107,9 @@ kl_status kl_pca(kl_job *job, kl_value *value, int64_t dimensions, kl_value **ou
     int64_t size = kl_columns(array), rows = kl_rows(array);
     if (dimensions > size)
         return kl_fail(job, KL_INVALID, "dims=%ld is more than the %ld columns", dimensions, size);
-    if (size > MOST_COLUMNS)
+    if (size > MAX_COLUMNS)
         return kl_fail(job, KL_INVALID,
-                       "pca takes up to %d columns, and this has %ld. Choose some with select", MOST_COLUMNS,
+                       "pca takes up to %d columns, and this has %ld. Choose some with select", MAX_COLUMNS,
                        size);
 
     kl_arena arena = {.job = job};
@@ -117,11 +117,11 @@ kl_status kl_pca(kl_job *job, kl_value *value, int64_t dimensions, kl_value **ou
                    .array = array,
                    .size = size,
                    .dimensions = dimensions,
-                   .codes = kl_take(&arena, rows, sizeof(int32_t)),
-                   .means = kl_take(&arena, size, sizeof(double)),
-                   .matrix = kl_take(&arena, size * size, sizeof(double)),
+                   .codes = kl_arena_alloc(&arena, rows, sizeof(int32_t)),
+                   .means = kl_arena_alloc(&arena, size, sizeof(double)),
+                   .matrix = kl_arena_alloc(&arena, size * size, sizeof(double)),
                    .projected = kl_matrix(job, KL_FLOAT64, rows, dimensions)};
-    double *band = kl_take(&arena, BAND * size, sizeof *band);
+    double *band = kl_arena_alloc(&arena, BAND * size, sizeof *band);
     kl_value *shares = kl_vector(job, KL_FLOAT64, dimensions);
     kl_stage(job, 0.8);
     if (job->status == KL_OK) centre(&at);

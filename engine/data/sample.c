@@ -1,6 +1,6 @@
 #include "engine/data/sample.h"
 
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 
 enum { FOR_SAMPLING = 300 };
 

@@ -1,7 +1,7 @@
 /* Bringing columns, or rows, to one scale. */
+#include "engine/core/lazy.h"
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
-#include "engine/core/supply.h"
 #include "engine/data/columns.h"
 #include "engine/data/select.h"
 

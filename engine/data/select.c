@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "engine/core/grid.h"
+#include "engine/core/lazy.h"
 #include "engine/core/operand.h"
 #include "engine/core/suggestion.h"
-#include "engine/core/supply.h"
 #include "engine/data/sample.h"
 #include "engine/similarity/documents.h"
 
@@ -28,7 +28,7 @@ static int64_t find_columns(const selection *at, const char *word, int64_t *firs
     char names[500] = "";
     for (int64_t j = 0; j < at->grid.column_count; j++) {
         if (!end || *end) kl_consider(&nearest, kl_text(at->grid.names, j)); /* a position is not misspelt */
-        kl_list_words(names, sizeof names, kl_text(at->grid.names, j));
+        kl_append_to_list(names, sizeof names, kl_text(at->grid.names, j));
     }
     kl_fail(at->job, KL_INVALID, "there is no column %s.%s There are %ld, which count from 0: %s", word,
             nearest.text, at->grid.column_count, names);
@@ -37,8 +37,8 @@ static int64_t find_columns(const selection *at, const char *word, int64_t *firs
 
 static void choose_columns(selection *at, const kl_select_options *options)
 {
-    bool *taken = kl_take(&at->arena, at->grid.column_count, sizeof *taken);
-    at->columns = kl_take(&at->arena, at->grid.column_count, sizeof *at->columns);
+    bool *taken = kl_arena_alloc(&at->arena, at->grid.column_count, sizeof *taken);
+    at->columns = kl_arena_alloc(&at->arena, at->grid.column_count, sizeof *at->columns);
     for (int64_t i = -options->without_count;
          at->job->status == KL_OK && i < KL_MAX(options->column_count, 1); i++) {
         const char *word = i < 0                   ? options->without[-i - 1]
@@ -106,7 +106,7 @@ static void keep_complete(selection *at)
 static void choose_rows(selection *at, const kl_select_options *options)
 {
     at->row_count = options->row_count ? options->row_count : at->grid.rows;
-    at->rows = kl_take(&at->arena, at->row_count, sizeof *at->rows);
+    at->rows = kl_arena_alloc(&at->arena, at->row_count, sizeof *at->rows);
     for (int64_t i = 0; at->job->status == KL_OK && i < at->row_count; i++) {
         at->rows[i] = options->row_count ? options->rows[i] : i;
         if (at->rows[i] >= at->grid.rows)
@@ -141,11 +141,11 @@ static kl_texts *chosen_names(kl_job *job, const kl_texts *names, const int64_t 
 }
 
 /* The chosen rows of `count` columns of one array, in the given shape. */
-static kl_value *gather(const selection *at, const int64_t *columns, int64_t count, int rank,
+static kl_value *gather(const selection *at, const int64_t *columns, int64_t count, int ndim,
                         const int64_t *shape, kl_texts *row_names)
 {
     const kl_value *from = at->grid.columns[columns[0]].array;
-    kl_value *array = kl_array(at->job, from->dtype, rank, shape);
+    kl_value *array = kl_array(at->job, from->dtype, ndim, shape);
     if (!array) return NULL;
     array->symbols = kl_texts_retain(from->symbols);
     array->row_names = kl_texts_retain(row_names);
@@ -166,12 +166,12 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
 {
     kl_job *job = at->job;
     kl_texts *row_names = chosen_names(job, at->grid.row_names, at->rows, at->row_count);
-    int64_t shape[KL_MOST_DIMENSIONS] = {at->row_count, at->column_count};
+    int64_t shape[KL_MAX_DIMENSIONS] = {at->row_count, at->column_count};
     if (keeps_columns) memcpy(shape + 1, value->shape + 1, sizeof shape - sizeof *shape);
     kl_value *made = value->kind == KL_TABLE
                          ? kl_container(job, KL_TABLE)
                          : gather(at, at->columns, at->column_count,
-                                  keeps_columns ? KL_MAX(value->rank, 1) : 2, shape, row_names);
+                                  keeps_columns ? KL_MAX(value->ndim, 1) : 2, shape, row_names);
     if (made && value->kind == KL_TABLE) made->row_names = kl_texts_retain(row_names);
     if (made && value->bags) made->bags = kl_csr_rows(job, value->bags, at->rows, at->row_count);
     if (made) made->is_vectors = value->is_vectors;
@@ -192,7 +192,7 @@ static kl_status select_from_supply(kl_job *job, kl_value *array, kl_select_opti
                          ? kl_sample_rows(job, array, kl_columns(array), options.sample, options.seed, NULL)
                          : kl_in_memory(job, array);
     if (part && only_samples) {
-        part->rank = array->rank;
+        part->ndim = array->ndim;
         memcpy(part->shape + 1, array->shape + 1, sizeof part->shape - sizeof *part->shape);
         part->column_names = kl_texts_retain(array->column_names);
         part->symbols = kl_texts_retain(array->symbols);
@@ -204,7 +204,7 @@ static kl_status select_from_supply(kl_job *job, kl_value *array, kl_select_opti
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
 {
-    if (job->status == KL_OK && value->supply) return select_from_supply(job, value, options, out);
+    if (job->status == KL_OK && value->lazy) return select_from_supply(job, value, options, out);
     if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
         kl_as_numbers(job, value); /* which says why not */
     if (job->status != KL_OK) return job->status;

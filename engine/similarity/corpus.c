@@ -22,13 +22,13 @@ kl_csr kl_csr_on_device(kl_arena *arena, kl_csr_arrays arrays, kl_part part)
     if (arena->job->status != KL_OK) return (kl_csr){0};
     const int64_t *starts = arrays.starts->data, count = part.end - part.first;
     kl_part entries = {starts[part.first], starts[part.end]};
-    kl_csr bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries, KL_STAYS_IF_WHOLE),
-                   kl_part_on_device(arena, arrays.weights, entries, KL_STAYS_IF_WHOLE)};
-    int64_t *shifted = part.first ? kl_take(arena, count + 1, sizeof *shifted) : NULL;
+    kl_csr bags = {count, NULL, kl_part_on_device(arena, arrays.terms, entries, KL_CACHE_IF_WHOLE),
+                   kl_part_on_device(arena, arrays.weights, entries, KL_CACHE_IF_WHOLE)};
+    int64_t *shifted = part.first ? kl_arena_alloc(arena, count + 1, sizeof *shifted) : NULL;
     for (int64_t i = 0; shifted && i <= count; i++) shifted[i] = starts[part.first + i] - entries.first;
     bags.starts = shifted
-                      ? kl_pushed(arena, shifted, (count + 1) * 8)
-                      : kl_part_on_device(arena, arrays.starts, (kl_part){0, count + 1}, KL_STAYS_IF_WHOLE);
+                      ? kl_uploaded(arena, shifted, (count + 1) * 8)
+                      : kl_part_on_device(arena, arrays.starts, (kl_part){0, count + 1}, KL_CACHE_IF_WHOLE);
     return bags;
 }
 
@@ -74,8 +74,8 @@ static kl_value *kept_for(kl_job *job, kl_value **place, const double *key, int 
 static int32_t *number_query_terms(kl_corpus *corpus, const kl_texts *theirs)
 {
     const kl_texts *own = corpus->own_terms;
-    int32_t *numbers = kl_take(&corpus->arena, theirs->count, sizeof *numbers);
-    corpus->added_terms = kl_take(&corpus->arena, theirs->count, sizeof *corpus->added_terms);
+    int32_t *numbers = kl_arena_alloc(&corpus->arena, theirs->count, sizeof *numbers);
+    corpus->added_terms = kl_arena_alloc(&corpus->arena, theirs->count, sizeof *corpus->added_terms);
     for (int64_t i = 0, at = 0; corpus->added_terms && i < theirs->count; i++) {
         const char *term = kl_text(theirs, i);
         while (at < own->count && strcmp(kl_text(own, at), term) < 0) at++;
@@ -120,7 +120,7 @@ static const int32_t *match_terms(kl_corpus *corpus, kl_value *vectors, kl_value
 {
     kl_job *job = corpus->arena.job;
     int32_t own = (int32_t)corpus->own_terms->count,
-            *rows = kl_take(&corpus->arena, corpus->terms, sizeof *rows);
+            *rows = kl_arena_alloc(&corpus->arena, corpus->terms, sizeof *rows);
     if (!rows) return NULL;
     const kl_value *known = kl_get(kept, "vector_rows");
     if (known) memcpy(rows, known->data, (size_t)kl_bytes(known));
@@ -187,7 +187,7 @@ static void find_units(const kl_corpus *corpus, kl_csr_arrays bags, kl_part part
         job->device->backend->inverse_norms(job->device, &pass);
         job->device->backend->wait(job->device);
     }
-    kl_pull(job, inverse_norms);
+    kl_download(job, inverse_norms);
     kl_arena_free(&arena);
 }
 
@@ -202,7 +202,7 @@ static kl_value *units_of(const kl_corpus *corpus, kl_csr_arrays bags)
         part = kl_part_that_fits(job, kl_csr_cost(bags), part.end, own.end);
         find_units(corpus, bags, part, made->data);
     }
-    kl_pool_ranks(job, made->data, kl_bytes(made));
+    kl_allreduce_or(job, made->data, kl_bytes(made));
     return made;
 }
 
@@ -236,12 +236,12 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
 
     kl_word_rule rule = vectors ? options->rule : (kl_word_rule){0};
     kl_value *for_vectors =
-        kept_for(job, &collection->learnt, (double[]){vectors ? (double)vectors->serial : 0}, 1);
-    kl_value *for_rule =
-        for_vectors
-            ? kept_for(job, &for_vectors->learnt,
-                       (double[]){rule.threshold, rule.exponent, rule.squared, (double)job->context->era}, 4)
-            : NULL;
+        kept_for(job, &collection->cache, (double[]){vectors ? (double)vectors->serial : 0}, 1);
+    kl_value *for_rule = for_vectors ? kept_for(job, &for_vectors->cache,
+                                                (double[]){rule.threshold, rule.exponent, rule.squared,
+                                                           (double)job->context->cache_epoch},
+                                                4)
+                                     : NULL;
     if (!for_rule) return job->status;
     const int32_t *rows = match_terms(corpus, options->vectors, for_vectors);
     double linking = vectors && !kl_get(for_rule, "links")

@@ -21,7 +21,7 @@ kl_value *kl_as_word_vectors(kl_job *job, kl_value *value)
  */
 static const kl_value *folded_rows(kl_job *job, kl_value *vectors)
 {
-    if (vectors->learnt) return vectors->learnt;
+    if (vectors->cache) return vectors->cache;
     kl_texts *spellings = kl_texts_new(job);
     kl_term folded = {0};
     int32_t *rows = NULL;
@@ -33,12 +33,12 @@ static const kl_value *folded_rows(kl_job *job, kl_value *vectors)
             kl_grow(job, &rows, known + 1, sizeof *rows))
             rows[known] = row;
     }
-    vectors->learnt = spellings ? kl_vector_from(job, KL_INT32, spellings->count, rows) : NULL;
-    if (vectors->learnt) vectors->learnt->row_names = kl_texts_retain(spellings);
+    vectors->cache = spellings ? kl_vector_from(job, KL_INT32, spellings->count, rows) : NULL;
+    if (vectors->cache) vectors->cache->row_names = kl_texts_retain(spellings);
     kl_texts_release(spellings);
     kl_free(folded.text);
     kl_free(rows);
-    return vectors->learnt;
+    return vectors->cache;
 }
 
 int64_t kl_row_of_term(kl_job *job, kl_value *vectors, const char *term)

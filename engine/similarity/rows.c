@@ -1,6 +1,6 @@
 /* Cosines of numeric rows. */
 #include "engine/core/operand.h"
-#include "engine/similarity/links.h"
+#include "engine/similarity/pair_search.h"
 #include "engine/similarity/scores.h"
 
 typedef struct {
@@ -53,7 +53,7 @@ static kl_cosine_operand measure_part(kl_tile *tile, kl_value *array, kl_dtype d
 {
     int64_t count = part.end - part.first;
     int32_t *chosen = picks                    ? picks + part.first
-                      : count < kl_rows(array) ? kl_take(&tile->arena, count, sizeof *chosen)
+                      : count < kl_rows(array) ? kl_arena_alloc(&tile->arena, count, sizeof *chosen)
                                                : NULL;
     for (int64_t i = 0; chosen && !picks && i < count; i++) chosen[i] = (int32_t)(part.first + i);
     return kl_measure_rows(&tile->arena, array, dtype, chosen, count, tile->ranking.top > 0).on_device;
@@ -74,7 +74,7 @@ static void score_tile(void *state, kl_tile *tile)
                        at);
 }
 
-void kl_score_rows(kl_scores *scores, kl_value *a, int32_t *picks, kl_value *b)
+void kl_score_rows(kl_score_matrix *scores, kl_value *a, int32_t *picks, kl_value *b)
 {
     kl_job *job = scores->arena.job;
     if (kl_choose_device(job, (double)scores->columns * (double)kl_columns(b) * (double)scores->rows) !=

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 enum { MATCH_WORDS = sizeof(kl_match) / sizeof(int64_t) };
 
-kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own)
+kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own)
 {
     int64_t others = columns - (own >= 0);
     if (rows == 0 || columns == 0) kl_fail(job, KL_INVALID, "there are no rows to compare");
@@ -16,12 +16,12 @@ kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top
         kl_note(job, "top=%ld is more than the %ld rows to choose from, so all are ranked", top, others);
     top = KL_MIN(top, others);
 
-    kl_scores scores = {.arena.job = job, .rows = rows, .columns = columns};
+    kl_score_matrix scores = {.arena.job = job, .rows = rows, .columns = columns};
     scores.ranking = (kl_top_k_pass){.top = top, .skips_self = own >= 0, .own = own};
     if (job->status != KL_OK) return scores;
     int64_t kept = top ? top : columns;
     char what[300];
-    snprintf(what, sizeof what, "a %s score matrix", kl_shape_words(2, (int64_t[]){rows, kept}).text);
+    snprintf(what, sizeof what, "a %s score matrix", kl_format_shape(2, (int64_t[]){rows, kept}).text);
     if (!kl_fits_in_memory(job, (double)rows * (double)kept * (top ? 12 + sizeof(kl_match) : 8), what))
         kl_advise(job, top ? ". Lower top=" : ". To keep only each row's best matches, add top=10");
     scores.score = kl_matrix(job, KL_FLOAT64, rows, kept);
@@ -50,7 +50,7 @@ static kl_match *best_of(const kl_value *best, int64_t row)
     return (kl_match *)best->data + row * kl_columns(best) / MATCH_WORDS;
 }
 
-void kl_score_tiles(kl_scores *scores, kl_side_cost of_rows, kl_side_cost of_columns,
+void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost of_columns,
                     void (*score)(void *state, kl_tile *tile), void *state)
 {
     kl_job *job = scores->arena.job;
@@ -81,7 +81,7 @@ void kl_score_tiles(kl_scores *scores, kl_side_cost of_rows, kl_side_cost of_col
             score(state, &tile);
             kl_arena_free(&tile.arena);
         }
-        if (best_bytes) kl_pull(job, best);
+        if (best_bytes) kl_download(job, best);
         kl_arena_free(&arena);
     }
 }
@@ -89,11 +89,11 @@ void kl_score_tiles(kl_scores *scores, kl_side_cost of_rows, kl_side_cost of_col
 /* A band of whole rows goes straight to its place, and any other by way of `staged`. */
 static void bring_home(const kl_tile *tile, int64_t first, int64_t rows, double *band, double *staged)
 {
-    const kl_scores *scores = tile->scores;
+    const kl_score_matrix *scores = tile->scores;
     int64_t width = tile->columns.end - tile->columns.first;
     double *home =
         (double *)scores->score->data + (tile->rows.first + first) * scores->columns + tile->columns.first;
-    if (kl_pull(tile->arena.job, (kl_mirror){staged ? staged : home, band, rows * width * 8}) != KL_OK)
+    if (kl_download(tile->arena.job, (kl_mirror){staged ? staged : home, band, rows * width * 8}) != KL_OK)
         return;
     for (int64_t i = 0; staged && i < rows; i++)
         memcpy(home + i * scores->columns, staged + i * width, (size_t)width * 8);
@@ -108,10 +108,11 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
     int64_t height = tile->rows.end - tile->rows.first, width = tile->columns.end - tile->columns.first;
     cost.bytes += 8 * width;
     int64_t length = KL_MIN(kl_band_length(job, cost), height);
-    double *staged = !ranking.top && width < tile->scores->columns ? kl_take(&tile->arena, length, 8 * width)
-                                                                   : NULL,
-           *own = ranking.top || job->device->is_gpu ? kl_take_on_device(&tile->arena, length, 8 * width)
-                                                     : staged;
+    double *staged = !ranking.top && width < tile->scores->columns
+                         ? kl_arena_alloc(&tile->arena, length, 8 * width)
+                         : NULL,
+           *own =
+               ranking.top || job->device->is_gpu ? kl_device_alloc(&tile->arena, length, 8 * width) : staged;
     for (int64_t first = 0; first < height && kl_advance(job, (double)first / (double)height) == KL_OK;
          first += length) {
         double *band = own ? own : (double *)tile->scores->score->data + (tile->rows.first + first) * width;
@@ -135,23 +136,23 @@ static void merge_matches(kl_match *ours, const kl_match *theirs, int64_t top, k
 }
 
 /* Each rank's own matches go round the ring. */
-static void merge_ranks(kl_scores *scores)
+static void merge_ranks(kl_score_matrix *scores)
 {
     kl_job *job = scores->arena.job;
     if (kl_ranks(job) == 1 || job->status != KL_OK) return;
-    kl_match *spare = kl_take(&scores->arena, scores->ranking.top, sizeof *spare);
+    kl_match *spare = kl_arena_alloc(&scores->arena, scores->ranking.top, sizeof *spare);
     kl_value *passed = kl_retain(scores->best);
-    for (int step = 1; step < kl_ranks(job) && (passed = kl_pass_on(job, passed)); step++)
+    for (int step = 1; step < kl_ranks(job) && (passed = kl_ring_shift(job, passed)); step++)
         for (int64_t row = 0; row < scores->rows; row++)
             merge_matches(best_of(scores->best, row), best_of(passed, row), scores->ranking.top, spare);
     kl_release(passed);
 }
 
-kl_status kl_scores_finish(kl_scores *scores)
+kl_status kl_score_matrix_finish(kl_score_matrix *scores)
 {
     kl_job *job = scores->arena.job;
     if (kl_check(job) != KL_OK) return job->status;
-    if (!scores->ranking.top) return kl_pool_ranks(job, scores->score->data, kl_bytes(scores->score));
+    if (!scores->ranking.top) return kl_allreduce_or(job, scores->score->data, kl_bytes(scores->score));
     merge_ranks(scores);
     const kl_match *best = scores->best->data;
     for (int64_t i = 0; i < scores->rows * scores->ranking.top; i++) {
@@ -161,7 +162,7 @@ kl_status kl_scores_finish(kl_scores *scores)
     return job->status;
 }
 
-void kl_scores_free(kl_scores *scores)
+void kl_score_matrix_free(kl_score_matrix *scores)
 {
     kl_release(scores->score);
     kl_release(scores->index);

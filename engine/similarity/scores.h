@@ -11,11 +11,11 @@ typedef struct {
     kl_top_k_pass ranking; /* its `top` is 0 if every score is kept */
     kl_value *best;        /* [rows][top] kl_match, as pairs of int64 */
     kl_value *score, *index;
-} kl_scores;
+} kl_score_matrix;
 
 /* With `own` not negative, row r is column r + own, and is not its own neighbour. Refuses what would not fit.
  * Free the scores whatever comes of it. */
-kl_scores kl_scores_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own);
+kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own);
 
 /* What the rows of one side take on a device. */
 typedef struct {
@@ -30,13 +30,13 @@ kl_part kl_part_that_fits(const kl_job *job, kl_side_cost cost, int64_t first, i
 /* Within a tile, rows and columns count from its first. */
 typedef struct {
     kl_arena arena;
-    kl_scores *scores;
+    kl_score_matrix *scores;
     kl_part rows, columns;
     kl_top_k_pass ranking;
     double from, until; /* the job's progress */
 } kl_tile;
 
-void kl_score_tiles(kl_scores *scores, kl_side_cost of_rows, kl_side_cost of_columns,
+void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost of_columns,
                     void (*score)(void *state, kl_tile *tile), void *state);
 
 /* Calls `pass` for one band after another. It is to write [rows][the tile's columns] scores on the device. */
@@ -44,11 +44,11 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
                     void (*pass)(void *state, int64_t first_row, int64_t rows, double *band), void *state);
 
 /* Leaves `score` whole, and `index` if there is a top. */
-kl_status kl_scores_finish(kl_scores *scores);
+kl_status kl_score_matrix_finish(kl_score_matrix *scores);
 
-void kl_scores_free(kl_scores *scores);
+void kl_score_matrix_free(kl_score_matrix *scores);
 
 /* The two kinds of comparison. The first adds what it finds of the terms to `result`. */
-void kl_score_documents(kl_scores *scores, kl_value *queries, kl_value *collection,
+void kl_score_documents(kl_score_matrix *scores, kl_value *queries, kl_value *collection,
                         const kl_similarity_options *options, kl_value *result);
-void kl_score_rows(kl_scores *scores, kl_value *a, int32_t *picks, kl_value *b);
+void kl_score_rows(kl_score_matrix *scores, kl_value *a, int32_t *picks, kl_value *b);

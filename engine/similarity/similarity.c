@@ -2,7 +2,7 @@
 #include "engine/similarity/similarity.h"
 
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/count/count.h"
 #include "engine/similarity/documents.h"
 #include "engine/similarity/lexicon.h"
@@ -39,7 +39,7 @@ static void fit_columns(kl_job *job, side *one, const side *other)
         return;
     *one = (side){kl_view(job, array, 0, one->rows), 1, NULL};
     if (one->value) {
-        one->value->shape[one->value->rank++] = kl_rows(array);
+        one->value->shape[one->value->ndim++] = kl_rows(array);
         one->value->shape[0] = 1;
     }
     kl_release(array);
@@ -114,14 +114,14 @@ static int64_t winner_among(const int32_t *matches, int64_t top, const int32_t *
     return winner;
 }
 
-static kl_value *predict(kl_scores *scores, kl_value *labels)
+static kl_value *predict(kl_score_matrix *scores, kl_value *labels)
 {
     kl_job *job = scores->arena.job;
     kl_value *distinct = NULL, *codes = NULL;
     if (kl_encode_labels_in_memory(job, labels, scores->columns, &distinct, &codes) != KL_OK) return NULL;
     int64_t top = scores->ranking.top, unmatched = 0,
-            *votes = kl_take(&scores->arena, kl_elements(distinct), sizeof *votes),
-            *winners = kl_take(&scores->arena, scores->rows, sizeof *winners);
+            *votes = kl_arena_alloc(&scores->arena, kl_elements(distinct), sizeof *votes),
+            *winners = kl_arena_alloc(&scores->arena, scores->rows, sizeof *winners);
     for (int64_t row = 0; winners && row < scores->rows; row++) {
         winners[row] =
             winner_among((const int32_t *)scores->index->data + row * top, top, codes->data, votes);
@@ -129,7 +129,7 @@ static kl_value *predict(kl_scores *scores, kl_value *labels)
     }
     if (unmatched)
         kl_note(job, "%s of the rows score 0 with their best match, so their predicted labels mean nothing",
-                kl_count_words(unmatched).text);
+                kl_format_count(unmatched).text);
     kl_value *predicted = kl_chosen_elements(job, labels, winners, scores->rows);
     if (predicted) predicted->row_names = kl_texts_retain(scores->score->row_names);
     kl_release(distinct);
@@ -137,7 +137,7 @@ static kl_value *predict(kl_scores *scores, kl_value *labels)
     return predicted;
 }
 
-static void add_scores(kl_scores *scores, side a, side b, kl_value *labels, kl_value *result)
+static void add_scores(kl_score_matrix *scores, side a, side b, kl_value *labels, kl_value *result)
 {
     kl_job *job = scores->arena.job;
     scores->score->row_names = kl_texts_retain(a.names);
@@ -177,14 +177,15 @@ kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_opt
     else if (b) note_unlike_terms(job, a->bags, b->bags);
     check_options(job, &options, first, second);
 
-    kl_scores scores = kl_scores_open(job, first.rows, second.rows, options.top, b || options.query ? -1 : 0);
+    kl_score_matrix scores =
+        kl_score_matrix_open(job, first.rows, second.rows, options.top, b || options.query ? -1 : 0);
     kl_value *result = kl_result(job, KL_SIMILARITY_RESULT);
     if (result) kl_add_field(job, result, "shape", kl_vector_from(job, KL_INT64, 2, scores.score->shape), 0);
     if (job->status == KL_OK && of_documents)
         kl_score_documents(&scores, first.value, second.value, &options, result);
     else if (job->status == KL_OK) kl_score_rows(&scores, first.value, NULL, second.value);
-    if (kl_scores_finish(&scores) == KL_OK) add_scores(&scores, first, second, options.labels, result);
-    kl_scores_free(&scores);
+    if (kl_score_matrix_finish(&scores) == KL_OK) add_scores(&scores, first, second, options.labels, result);
+    kl_score_matrix_free(&scores);
     kl_release(first.value);
     kl_release(second.value);
     return kl_deliver(job, result, out);

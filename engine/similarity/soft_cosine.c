@@ -1,6 +1,6 @@
 /* Soft cosines of documents, and what the user should know of their terms. */
 #include "engine/core/residence.h"
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 #include "engine/similarity/corpus.h"
 #include "engine/similarity/scores.h"
 
@@ -28,9 +28,9 @@ static void score_tile(void *state, kl_tile *tile)
     pass->documents = kl_csr_on_device(&tile->arena, corpus->documents, tile->columns);
     if (corpus->query_inverse_norms) {
         pass->query_inverse_norms =
-            kl_part_on_device(&tile->arena, corpus->query_inverse_norms, tile->rows, KL_STAYS_IF_WHOLE);
+            kl_part_on_device(&tile->arena, corpus->query_inverse_norms, tile->rows, KL_CACHE_IF_WHOLE);
         pass->document_inverse_norms =
-            kl_part_on_device(&tile->arena, corpus->document_inverse_norms, tile->columns, KL_STAYS_IF_WHOLE);
+            kl_part_on_device(&tile->arena, corpus->document_inverse_norms, tile->columns, KL_CACHE_IF_WHOLE);
     }
     const int64_t *starts = corpus->documents.starts->data;
     kl_band_cost cost = {(double)(starts[tile->columns.end] - starts[tile->columns.first]),
@@ -39,14 +39,14 @@ static void score_tile(void *state, kl_tile *tile)
 }
 
 /* Gives the number of scores that were clipped. */
-static int64_t multiply(kl_scores *scores, const kl_corpus *corpus)
+static int64_t multiply(kl_score_matrix *scores, const kl_corpus *corpus)
 {
     kl_job *job = scores->arena.job;
-    kl_mirror clipped = kl_take_mirror(&scores->arena, 1, sizeof(uint64_t));
+    kl_mirror clipped = kl_mirror_alloc(&scores->arena, 1, sizeof(uint64_t));
     products_task task = {corpus, job->device, {kl_term_matrix_on_device(corpus), .clipped = clipped.device}};
     kl_score_tiles(scores, kl_csr_cost(corpus->queries), kl_csr_cost(corpus->documents), score_tile, &task);
-    kl_pull(job, clipped);
-    return kl_sum_ranks(job, clipped.host, 1) == KL_OK ? *(int64_t *)clipped.host : 0;
+    kl_download(job, clipped);
+    return kl_allreduce_sum(job, clipped.host, 1) == KL_OK ? *(int64_t *)clipped.host : 0;
 }
 
 static void note_terms(kl_job *job, const kl_corpus *corpus, double threshold, int64_t pairs, double density)
@@ -55,8 +55,8 @@ static void note_terms(kl_job *job, const kl_corpus *corpus, double threshold, i
     kl_note(
         job,
         "%s of %s terms have vectors. threshold=%g keeps %s pairs of them (%.2g%%), %.3g neighbours a term%s",
-        kl_count_words(corpus->with_vectors).text, kl_count_words(corpus->terms).text, threshold,
-        kl_count_words(pairs).text, 100 * density, 2 * (double)pairs / KL_MAX(corpus->with_vectors, 1),
+        kl_format_count(corpus->with_vectors).text, kl_format_count(corpus->terms).text, threshold,
+        kl_format_count(pairs).text, 100 * density, 2 * (double)pairs / KL_MAX(corpus->with_vectors, 1),
         corpus->reused ? ". The term matrix was kept from before" : "");
     if (2 * corpus->with_vectors < corpus->terms)
         kl_note(job,
@@ -85,10 +85,10 @@ static void report(const kl_corpus *corpus, const kl_similarity_options *options
     else kl_note(job, "without vectors=, a term matches only itself: this is the plain cosine");
     if (clipped)
         kl_note(job, "%s scores were beyond 1 or -1, as cutting at a threshold allows, and are clipped",
-                kl_count_words(clipped).text);
+                kl_format_count(clipped).text);
 }
 
-void kl_score_documents(kl_scores *scores, kl_value *queries, kl_value *collection,
+void kl_score_documents(kl_score_matrix *scores, kl_value *queries, kl_value *collection,
                         const kl_similarity_options *options, kl_value *result)
 {
     kl_job *job = scores->arena.job;

@@ -1,8 +1,8 @@
 #include "engine/similarity/term_matrix.h"
 
 #include "engine/core/operand.h"
-#include "engine/core/words.h"
-#include "engine/similarity/links.h"
+#include "engine/core/small_string.h"
+#include "engine/similarity/pair_search.h"
 
 /* Links are copied and stored as pairs of int64. */
 enum { LINK_WORDS = sizeof(kl_coo_entry) / sizeof(int64_t) };
@@ -25,8 +25,8 @@ static void check_room(const gathering *at, const kl_pair_range *rows)
     kl_fits_in_memory(job, foretold * (sizeof(kl_coo_entry) + sizeof(int32_t)), "the term matrix");
     kl_explain(job,
                "threshold=%g keeps %s pairs among the first %s of %s terms. Raise it: ", at->rule.threshold,
-               kl_count_words(at->count).text, kl_count_words((int64_t)done).text,
-               kl_count_words(rows->a.count).text);
+               kl_format_count(at->count).text, kl_format_count((int64_t)done).text,
+               kl_format_count(rows->a.count).text);
 }
 
 static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
@@ -37,7 +37,7 @@ static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entr
     at->count += count;
     check_room(at, rows);
     kl_block piece = {entries, KL_INT64, count, LINK_WORDS, at->count - count};
-    void *kept = kl_take_on_device(&at->arena, count, sizeof *entries);
+    void *kept = kl_device_alloc(&at->arena, count, sizeof *entries);
     if (!kept || !kl_grow(job, &at->pieces, at->piece_count + 1, sizeof piece)) return;
     job->device->backend->convert(job->device, piece, kept, KL_INT64);
     piece.data = kept;
@@ -47,8 +47,8 @@ static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entr
 /* Dividing by the lengths again makes a pair's bar depend on both rows, so each row takes its lowest. */
 static double *bars_for(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
 {
-    double *thresholds = kl_take(arena, rows.on_device.count, sizeof *thresholds), least = (double)INFINITY,
-           most = 0;
+    double *thresholds = kl_arena_alloc(arena, rows.on_device.count, sizeof *thresholds),
+           least = (double)INFINITY, most = 0;
     for (int64_t i = 0; thresholds && i < rows.on_device.count; i++) {
         thresholds[i] = rows.lengths[i].length / rows.lengths[i].scale;
         if (thresholds[i] > 0) least = KL_MIN(least, thresholds[i]);
@@ -65,7 +65,8 @@ static void gather_links(gathering *into, kl_value *vectors, const int32_t *vect
 {
     kl_job *job = into->arena.job;
     kl_arena arena = {.job = job};
-    int32_t *picks = kl_take(&arena, terms, sizeof *picks), *names = kl_take(&arena, terms, sizeof *names);
+    int32_t *picks = kl_arena_alloc(&arena, terms, sizeof *picks),
+            *names = kl_arena_alloc(&arena, terms, sizeof *names);
     int64_t count = 0, known = 0;
     for (int32_t term = 0; names && term < terms; term++) {
         if (vector_rows[term] < 0) continue;
@@ -77,13 +78,13 @@ static void gather_links(gathering *into, kl_value *vectors, const int32_t *vect
         kl_measured_rows rows =
             kl_measure_rows(&arena, vectors, kl_promote(vectors->dtype, KL_FLOAT32), picks, count, true);
         kl_pair_range range = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
-        kl_pair_search search = {.screen = {range,
-                                            kl_pushed(&arena, bars_for(&arena, rows, into->rule), count * 8),
-                                            .threshold_stride = 1},
-                                 .terms = kl_pushed(&arena, names, count * 4),
-                                 .rule = into->rule,
-                                 .take = keep_piece,
-                                 .state = into};
+        kl_pair_search search = {
+            .screen = {range, kl_uploaded(&arena, bars_for(&arena, rows, into->rule), count * 8),
+                       .threshold_stride = 1},
+            .terms = kl_uploaded(&arena, names, count * 4),
+            .rule = into->rule,
+            .take = keep_piece,
+            .state = into};
         kl_find_pairs(job, search);
     }
     kl_arena_free(&arena);
@@ -125,7 +126,7 @@ static void join_and_index(kl_job *job, const gathering *from, kl_value *linked)
         job->device->backend->convert(job->device, from->pieces[i],
                                       (kl_coo_entry *)arrays[0].device + from->pieces[i].first_row, KL_INT64);
     job->device->backend->index_coo(job->device, &entries);
-    for (int i = 0; i < KL_LENGTH(arrays); i++) kl_pull(job, arrays[i]);
+    for (int i = 0; i < KL_LENGTH(arrays); i++) kl_download(job, arrays[i]);
 }
 
 kl_value *kl_build_term_matrix(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,

@@ -41,18 +41,18 @@ static void note_words(const kl_survey *survey, const kl_column_survey *found, c
                        int64_t numbers)
 {
     kl_text_cell word = found->first_word;
-    kl_words excerpt = kl_cell_excerpt(word);
+    kl_small_string excerpt = kl_cell_excerpt(word);
     bool has_unit = kl_is_number_with_unit(word, survey->dialect.decimal);
     if (found->kinds[KL_NOT_AVAILABLE] && word.end - word.start == 2 &&
         strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 2)
         kl_note(survey->job,
                 "in column %s, NA is taken for missing. If it is a code like %s, quote it and add text=%s",
                 name, excerpt.text, name);
-    if (survey->job->note_count < KL_MOST_NOTES && (has_unit || numbers >= found->kinds[KL_WORD]))
+    if (survey->job->note_count < KL_MAX_NOTES && (has_unit || numbers >= found->kinds[KL_WORD]))
         kl_note(survey->job,
                 "column %s is read as text, because of \"%s\" on line %ld (%s such of %s cells)%s", name,
                 excerpt.text, kl_line_of(&survey->text, word.start),
-                kl_count_words(found->kinds[KL_WORD]).text, kl_count_words(survey->rows).text,
+                kl_format_count(found->kinds[KL_WORD]).text, kl_format_count(survey->rows).text,
                 has_unit ? ". Save the numbers without their signs or units"
                 : kl_is_number(kl_parse_cell(word, survey->dialect.decimal == '.' ? ',' : '.', false).kind)
                     ? ". If that is its decimal mark, add decimal="
@@ -78,12 +78,12 @@ static kl_dtype type_of(const kl_survey *survey, const kl_column_survey *found, 
                 "column %s is float64, which rounds its long integers. To keep them exact, add text=%s", name,
                 name);
     kl_text_cell first = found->first_placeholder;
-    if (found->placeholders && survey->job->note_count < KL_MOST_NOTES)
+    if (found->placeholders && survey->job->note_count < KL_MAX_NOTES)
         kl_note(survey->job,
                 "in column %s, \"%s\" on line %ld is taken for a missing number (%s such). If it is not, add "
                 "text=%s",
                 name, kl_cell_excerpt(first).text, kl_line_of(&survey->text, first.start),
-                kl_count_words(found->placeholders).text, name);
+                kl_format_count(found->placeholders).text, name);
     return KL_FLOAT64;
 }
 
@@ -98,7 +98,7 @@ static int64_t find_column(const kl_survey *survey, const kl_texts *names, const
     kl_suggestion nearest = {.misspelt = wanted};
     for (j = 0; j < names->count; j++) {
         kl_consider(&nearest, kl_text(names, j));
-        kl_list_words(listed, sizeof listed, kl_text(names, j));
+        kl_append_to_list(listed, sizeof listed, kl_text(names, j));
     }
     kl_fail(survey->job, KL_INVALID, "%s= names %s, which is none of the %ld columns of %s: %s%s%s", option,
             wanted, names->count, survey->path, listed, nearest.text[0] ? "." : "", nearest.text);
@@ -108,7 +108,7 @@ static int64_t find_column(const kl_survey *survey, const kl_texts *names, const
 const kl_column_type *kl_type_columns(kl_survey *survey, const kl_texts *names,
                                       const kl_delimited_options *options)
 {
-    kl_column_type *types = kl_take(&survey->arena, names->count, sizeof *types);
+    kl_column_type *types = kl_arena_alloc(&survey->arena, names->count, sizeof *types);
     if (!types) return NULL;
     for (int i = 0; i < options->text_column_count; i++) {
         int64_t j = find_column(survey, names, "text", options->text_columns[i]);

@@ -2,9 +2,9 @@
 
 #include <strings.h>
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
-enum { MOST_RECORDS = 1000, MOST_BYTES = 1 << 20, MOST_TITLES = 30, COLUMNS_COMPARED = 256 };
+enum { MAX_RECORDS = 1000, MAX_BYTES = 1 << 20, MAX_TITLES = 30, COLUMNS_COMPARED = 256 };
 
 typedef struct {
     const char *start;
@@ -15,7 +15,7 @@ typedef struct {
 /* The first records, as one separator would cut them. */
 typedef struct {
     char separator;
-    record records[MOST_RECORDS];
+    record records[MAX_RECORDS];
     int count;
     int64_t cells; /* the commonest number */
     double score;
@@ -47,7 +47,7 @@ static record read_record(const char **at, char separator)
 static void take_sample(const char *text, char separator, sample *taken)
 {
     *taken = (sample){.separator = separator, .cells = 1};
-    for (const char *at = text; taken->count < MOST_RECORDS && (at - text < MOST_BYTES || taken->count < 3) &&
+    for (const char *at = text; taken->count < MAX_RECORDS && (at - text < MAX_BYTES || taken->count < 3) &&
                                 *(at = kl_skip_to_record(at, separator));)
         taken->records[taken->count++] = read_record(&at, separator);
 
@@ -60,7 +60,7 @@ static void take_sample(const char *text, char separator, sample *taken)
         if (one->cells == 1) continue;
         cut++;
         int alike = 0;
-        for (int j = i; i < 4 * MOST_TITLES && j < taken->count; j++)
+        for (int j = i; i < 4 * MAX_TITLES && j < taken->count; j++)
             alike += taken->records[j].cells == one->cells;
         bool ties_with_a_title =
             alike == most_alike && i > 0 && taken->records[i - 1].numbers == 0 && one->cells > taken->cells;
@@ -100,7 +100,7 @@ static bool is_all_words(const record *one)
 static int count_titles(const sample *taken)
 {
     int64_t cells = taken->cells;
-    for (int i = 0; i < KL_MIN(taken->count, MOST_TITLES); i++) {
+    for (int i = 0; i < KL_MIN(taken->count, MAX_TITLES); i++) {
         const record *one = &taken->records[i];
         bool is_full = one->cells >= cells - 1 && one->cells <= cells &&
                        (one->filled > 1 || one->first_is_empty || one->numbers > 0);
@@ -193,7 +193,7 @@ static bool is_header(kl_job *job, const sample *taken, int first, char decimal)
 {
     const record *top = &taken->records[first];
     header_signs signs = compare_with_body(taken, first, decimal);
-    kl_words line = kl_line_excerpt(top->start);
+    kl_small_string line = kl_line_excerpt(top->start);
     bool header = signs.word_over_numbers || (signs.counts_up && top->first_is_empty) ||
                   (is_all_words(top) && !signs.word_recurs);
     bool is_sure = header ? signs.word_over_numbers && !signs.number_over_numbers &&
@@ -265,7 +265,7 @@ static void note_doubtful_comment(kl_job *job, const kl_text_file *text, const k
         kl_note(job,
                 "lines that start with # are skipped as comments, such as line %ld, \"%s\" (%s such). If "
                 "they are data, quote their first cells",
-                kl_line_of(text, first), kl_line_excerpt(first).text, kl_count_words(count).text);
+                kl_line_of(text, first), kl_line_excerpt(first).text, kl_format_count(count).text);
 }
 
 kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *text,

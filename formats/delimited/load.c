@@ -76,14 +76,14 @@ static void note_total(const kl_survey *survey)
 /* Whether the text starts with several words to each line or separator. */
 static bool looks_like_prose(const kl_text_file *text)
 {
-    enum { MOST_BYTES = 1 << 16, LEAST_WORDS = 3 };
+    enum { MAX_BYTES = 1 << 16, MIN_WORDS = 3 };
     int64_t words = 0, breaks = 0;
-    for (int64_t i = 1; text->bytes && i < KL_MIN(text->length, MOST_BYTES); i++) {
+    for (int64_t i = 1; text->bytes && i < KL_MIN(text->length, MAX_BYTES); i++) {
         unsigned char before = (unsigned char)text->bytes[i - 1], byte = (unsigned char)text->bytes[i];
         words += before == ' ' && ((byte >= 'a' && byte <= 'z') || byte >= 0x80);
         breaks += before != '\n' && strchr("\n\t,;|", byte);
     }
-    return words >= LEAST_WORDS * KL_MAX(breaks, 1);
+    return words >= MIN_WORDS * KL_MAX(breaks, 1);
 }
 
 /* Prose loads as one column of text, or is cut at its commas, or fails for having lines of all lengths. */
@@ -200,7 +200,7 @@ kl_status kl_read_delimited(kl_job *job, const kl_input *input, const kl_load_op
     if (job->status == KL_OK) at.types = kl_type_columns(&survey, at.names, &options->delimited);
     if (job->status == KL_OK) {
         kl_dtype common = survey.dialect.header ? KL_DTYPES : common_dtype(&at);
-        at.columns = kl_take(&survey.arena, at.names->count, sizeof *at.columns);
+        at.columns = kl_arena_alloc(&survey.arena, at.names->count, sizeof *at.columns);
         value = common == KL_DTYPES ? make_table(&at) : make_matrix(&at, common);
     }
     if (job->status == KL_OK && !options->limit) note_total(&survey);

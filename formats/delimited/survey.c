@@ -8,7 +8,7 @@ static kl_status cut_into_chunks(kl_survey *at, int64_t limit)
     const char *next = at->dialect.body, *end = at->text.bytes + at->text.length;
     int64_t size = KL_MAX(KL_CHUNK_BYTES, 1024 * at->dialect.columns), rows = 0;
     bool must_read = limit || strchr(next, '"');
-    at->chunks = kl_take(&at->arena, (end - next) / size + 1, sizeof *at->chunks);
+    at->chunks = kl_arena_alloc(&at->arena, (end - next) / size + 1, sizeof *at->chunks);
     while (at->chunks && next < end && !(limit && rows == limit) && kl_check(at->job) == KL_OK) {
         const char *start = next;
         if (!must_read) next = strchr(start + KL_MIN(size, end - start - 1), '\n') + 1;
@@ -19,7 +19,7 @@ static kl_status cut_into_chunks(kl_survey *at, int64_t limit)
         at->chunks[at->chunk_count++] =
             (kl_chunk){.start = start,
                        .end = next,
-                       .columns = kl_take(&at->arena, at->dialect.columns, sizeof(kl_column_survey))};
+                       .columns = kl_arena_alloc(&at->arena, at->dialect.columns, sizeof(kl_column_survey))};
     }
     return at->job->status;
 }
@@ -38,15 +38,15 @@ static kl_status find_records(kl_survey *at, const kl_input *input, const kl_loa
     enum { SPARE_LINES = 2000 };
     kl_job *job = at->job;
     kl_text_options wanted = {.has_short_lines = true};
-    if (tries_start) wanted.least_lines = options->limit + options->delimited.skip + SPARE_LINES;
+    if (tries_start) wanted.min_lines = options->limit + options->delimited.skip + SPARE_LINES;
     if (kl_read_text(job, input, wanted, &at->text) != KL_OK) return job->status;
     if (kl_detect_dialect(job, at->path, &at->text, &options->delimited, &at->dialect) != KL_OK)
         return job->status;
-    if (at->dialect.columns > KL_MOST_COLUMNS)
+    if (at->dialect.columns > KL_MAX_COLUMNS)
         return kl_fail(job, KL_FILE_ERROR,
                        "%s has %s columns, and the limit is %s. Write a row a line, or save it as .npy",
-                       at->path, kl_count_words(at->dialect.columns).text,
-                       kl_count_words(KL_MOST_COLUMNS).text);
+                       at->path, kl_format_count(at->dialect.columns).text,
+                       kl_format_count(KL_MAX_COLUMNS).text);
     if (cut_into_chunks(at, options->limit) != KL_OK || !at->text.is_partial) return job->status;
     const char *end = at->chunk_count ? at->chunks[at->chunk_count - 1].end : "";
     if (*end && !has_open_quote(at, end)) return KL_OK;
@@ -96,7 +96,7 @@ static void survey_chunks(void *state, int64_t first, int64_t end)
 static kl_status refuse_record(const kl_survey *at, const char *record)
 {
     int64_t line = kl_line_of(&at->text, record), cells = 0;
-    kl_words excerpt = kl_line_excerpt(record);
+    kl_small_string excerpt = kl_line_excerpt(record);
     for (kl_text_cell cell = {0}; !cell.last; cells++) {
         cell = kl_next_cell(&record, at->dialect.separator);
         if (cell.unclosed)

@@ -10,14 +10,14 @@
 enum { BATCH_CHUNKS = 4096, BATCH_BYTES_A_THREAD = 4 << 20 };
 
 typedef struct {
-    hsize_t corner[KL_MOST_DIMENSIONS];
+    hsize_t corner[KL_MAX_DIMENSIONS];
     int64_t offset, bytes; /* among the batch's */
     uint32_t skipped;      /* a bit for each filter that was not applied */
 } packed_chunk;
 
 typedef struct {
     const kl_encoding *encoding;
-    int rank;
+    int ndim;
     hsize_t sides[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
     int64_t chunk_bytes, first, end; /* rows */
     bool shuffles;
@@ -31,14 +31,14 @@ static bool understands(hid_t dataset, unpacking *task)
     KL_SCOPED space = H5Dget_space(dataset);
     KL_SCOPED type = H5Dget_type(dataset);
     unsigned options = 0;
-    task->rank = H5Sget_simple_extent_dims(space, task->sides, NULL);
+    task->ndim = H5Sget_simple_extent_dims(space, task->sides, NULL);
     if (H5Pget_layout(creation) != H5D_CHUNKED ||
-        H5Pget_chunk(creation, H5S_MAX_RANK, task->chunk) != task->rank ||
+        H5Pget_chunk(creation, H5S_MAX_RANK, task->chunk) != task->ndim ||
         (int)H5Tget_size(type) != task->encoding->size || H5Pget_chunk_opts(creation, &options) < 0 ||
         options)
         return false;
     double bytes = task->encoding->size;
-    for (int i = 0; i < task->rank; i++) bytes *= (double)task->chunk[i];
+    for (int i = 0; i < task->ndim; i++) bytes *= (double)task->chunk[i];
     task->chunk_bytes = (int64_t)fmin(bytes, 0x1p40);
     int count = H5Pget_nfilters(creation);
     for (int i = 0; i < count; i++) {
@@ -93,14 +93,14 @@ static void place(const unpacking *task, const hsize_t *corner, const char *from
     int64_t first = KL_MAX(low, origin),
             end = KL_MIN(low + (int64_t)task->chunk[dimension], dimension ? side : task->end);
     int64_t size = task->encoding->size;
-    if (dimension + 2 < task->rank) {
+    if (dimension + 2 < task->ndim) {
         int64_t slice = size;
-        for (int i = dimension + 1; i < task->rank; i++) slice *= (int64_t)task->chunk[i];
+        for (int i = dimension + 1; i < task->ndim; i++) slice *= (int64_t)task->chunk[i];
         for (int64_t i = first; i < end; i++)
             place(task, corner, from + (i - low) * slice, dimension + 1, at * side + i - origin);
         return;
     }
-    bool has_last = dimension + 1 < task->rank;
+    bool has_last = dimension + 1 < task->ndim;
     int64_t start = has_last ? (int64_t)corner[dimension + 1] : 0,
             width = has_last ? (int64_t)task->sides[dimension + 1] : 1,
             span = has_last ? (int64_t)task->chunk[dimension + 1] : 1;
@@ -173,7 +173,7 @@ static bool fetch(kl_job *job, hid_t dataset, unpacking *task, packed_chunk *chu
 
 static void move_to_next_chunk(const unpacking *task, hsize_t *corner)
 {
-    for (int i = task->rank - 1; (corner[i] += task->chunk[i]) >= task->sides[i] && i > 0; i--) corner[i] = 0;
+    for (int i = task->ndim - 1; (corner[i] += task->chunk[i]) >= task->sides[i] && i > 0; i--) corner[i] = 0;
 }
 
 bool kl_hdf5_read_chunks(kl_job *job, hid_t dataset, const kl_encoding *encoding, int64_t first, int64_t rows,

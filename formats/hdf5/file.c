@@ -39,7 +39,7 @@ void kl_hdf5_start(void)
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *kept)
 {
     if (depth > 0 || !error->desc) return 0;
-    kl_words *reason = kept;
+    kl_small_string *reason = kept;
     const char *system = strstr(error->desc, "error message = '");
     const char *text = system && !strstr(error->desc, "lock") ? strchr(system, '\'') + 1 : error->desc;
     snprintf(reason->text, sizeof reason->text, "%.*s", (int)strcspn(text, text == error->desc ? "\n" : "'"),
@@ -47,9 +47,9 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *ke
     return 0;
 }
 
-kl_words kl_hdf5_reason(void)
+kl_small_string kl_hdf5_reason(void)
 {
-    kl_words reason = {"no reason given"};
+    kl_small_string reason = {"no reason given"};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
     return reason;
 }
@@ -57,7 +57,7 @@ kl_words kl_hdf5_reason(void)
 kl_status kl_hdf5_fail(const kl_hdf5_file *file, const char *what)
 {
     const kl_input *input = file->input;
-    kl_words reason = kl_hdf5_reason();
+    kl_small_string reason = kl_hdf5_reason();
     const char *declared = strstr(reason.text, "stored_eof = ");
     if (declared)
         return kl_fail(file->job, KL_FILE_ERROR,
@@ -94,9 +94,9 @@ kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input)
     return file;
 }
 
-kl_words kl_hdf5_name(hid_t object)
+kl_small_string kl_hdf5_name(hid_t object)
 {
-    kl_words name = {""};
+    kl_small_string name = {""};
     H5Iget_name(object, name.text, sizeof name.text);
     return name;
 }
@@ -155,10 +155,10 @@ kl_value *kl_hdf5_texts(kl_job *job, hid_t object, const char *attribute)
     return kl_finish_text_column(job, &column);
 }
 
-kl_words kl_hdf5_word(hid_t object, const char *attribute)
+kl_small_string kl_hdf5_word(hid_t object, const char *attribute)
 {
     int64_t count;
-    kl_words word = {""};
+    kl_small_string word = {""};
     KL_SCOPED id = open_attribute(object, attribute, &count);
     KL_SCOPED type = H5Aget_type(id);
     char *text = NULL;

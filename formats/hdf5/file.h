@@ -3,8 +3,8 @@
 
 #include <hdf5.h>
 
+#include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
-#include "engine/core/words.h"
 #include "formats/binary.h"
 #include "formats/reader.h"
 
@@ -17,7 +17,7 @@ void kl_hdf5_close(const hid_t *id);
 void kl_hdf5_start(void);
 
 /* The library's own account of its last error. Ask before calling it again. */
-kl_words kl_hdf5_reason(void);
+kl_small_string kl_hdf5_reason(void);
 
 /* A file that is being read. */
 typedef struct {
@@ -33,12 +33,12 @@ kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input);
 /* Fails the job with these words, and the library's reason. */
 kl_status kl_hdf5_fail(const kl_hdf5_file *file, const char *what);
 
-kl_words kl_hdf5_name(hid_t object);
+kl_small_string kl_hdf5_name(hid_t object);
 
 bool kl_hdf5_has(hid_t object, const char *attribute);
 
 /* An attribute that is one string; empty if it is not. */
-kl_words kl_hdf5_word(hid_t object, const char *attribute);
+kl_small_string kl_hdf5_word(hid_t object, const char *attribute);
 
 /* An attribute's strings; NULL too if it is absent or not text. */
 kl_value *kl_hdf5_texts(kl_job *job, hid_t object, const char *attribute);

@@ -79,7 +79,7 @@ void kl_hdf5_add_column(const kl_hdf5_file *file, kl_value *table, const char *n
         int64_t rows = table->row_names     ? table->row_names->count
                        : table->field_count ? kl_rows(table)
                                             : kl_rows(column);
-        if (column->kind != KL_ARRAY || column->rank != 1 || kl_rows(column) != rows)
+        if (column->kind != KL_ARRAY || column->ndim != 1 || kl_rows(column) != rows)
             kl_fail(file->job, KL_FILE_ERROR,
                     "a table in %s is damaged: its column %s is not a vector of %ld", file->input->path, name,
                     rows);
@@ -93,7 +93,7 @@ static kl_texts *names_at(const kl_hdf5_file *file, hid_t group, const char *pat
 {
     KL_SCOPED id = H5Oopen(group, path, H5P_DEFAULT);
     kl_hdf5_object found = kl_hdf5_describe(id);
-    bool is_vector = found.object.rank == 1 && (found.form == KL_HDF5_STRINGS ||
+    bool is_vector = found.object.ndim == 1 && (found.form == KL_HDF5_STRINGS ||
                                                 found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_CODED);
     kl_value *vector = is_vector ? kl_hdf5_read(file, id, limit) : NULL;
     kl_texts *names = vector ? kl_names_of_vector(file->job, vector) : NULL;
@@ -141,8 +141,8 @@ void kl_hdf5_add_names(const kl_hdf5_file *file, hid_t id, kl_value *array)
     } annotated[] = {{"/X", "/obs", "/var"},   {"/layers/", "/obs", "/var"}, {"/raw/X", "/obs", "/raw/var"},
                      {"/obsm/", "/obs", NULL}, {"/obsp/", "/obs", "/obs"},   {"/varm/", "/var", NULL},
                      {"/obs/", "/obs", NULL},  {"/var/", "/var", NULL}};
-    kl_words name = kl_hdf5_name(id);
-    int64_t rows = kl_rows(array), columns = array->rank == 2 ? kl_columns(array) : -1;
+    kl_small_string name = kl_hdf5_name(id);
+    int64_t rows = kl_rows(array), columns = array->ndim == 2 ? kl_columns(array) : -1;
     for (int i = 0; i < KL_LENGTH(annotated); i++) {
         const char *path = annotated[i].path, *rest = name.text + strlen(path);
         if (strncmp(name.text, path, strlen(path)) != 0 ||

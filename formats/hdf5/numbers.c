@@ -118,7 +118,7 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
 {
     const kl_layout *layout = &stored->layout;
     kl_value *array =
-        kl_first_rows(file->job, kl_decoded_dtype(&layout->encoding), layout->rank, layout->shape, limit);
+        kl_first_rows(file->job, kl_decoded_dtype(&layout->encoding), layout->ndim, layout->shape, limit);
     if (array && kl_elements(array) > 0) read_rows(file, dataset, stored, 0, kl_rows(array), array->data);
     return kl_delivered(file->job, array);
 }
@@ -160,7 +160,7 @@ static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const sto
 static kl_value *read_turned(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored, int64_t limit)
 {
     kl_layout wanted = stored.layout;
-    for (int i = 0; i < wanted.rank; i++) stored.layout.shape[i] = wanted.shape[wanted.rank - 1 - i];
+    for (int i = 0; i < wanted.ndim; i++) stored.layout.shape[i] = wanted.shape[wanted.ndim - 1 - i];
     kl_value *turned = read_array(file, dataset, &stored, 0);
     if (!turned) return NULL;
     wanted.encoding = kl_native(turned->dtype);
@@ -173,18 +173,18 @@ static kl_value *read_turned(const kl_hdf5_file *file, hid_t dataset, stored_num
 kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
     if (kl_hdf5_has(id, "MATLAB_empty"))
-        return kl_first_rows(file->job, KL_FLOAT64, object.rank, object.shape, limit);
+        return kl_first_rows(file->job, KL_FLOAT64, object.ndim, object.shape, limit);
     KL_SCOPED whole = H5Dget_type(id);
     KL_SCOPED type = H5Tget_class(whole) == H5T_ARRAY ? H5Tget_super(whole) : H5Tcopy(whole);
-    stored_numbers stored = {.layout = {.rank = KL_MAX(object.rank, 1), .shape = {1}}};
-    memcpy(stored.layout.shape, object.shape, (size_t)object.rank * sizeof *object.shape);
+    stored_numbers stored = {.layout = {.ndim = KL_MAX(object.ndim, 1), .shape = {1}}};
+    memcpy(stored.layout.shape, object.shape, (size_t)object.ndim * sizeof *object.shape);
     kl_hdf5_encoding(type, &stored.layout.encoding, &stored.is_plain);
     find_packing(file->job, id, &stored.layout.encoding);
     stored.layout.offset = stored.is_plain ? offset_in_file(file, id, &stored.layout) : -1;
     bool is_turned = kl_hdf5_has(id, "MATLAB_class");
     if (is_turned && stored.layout.offset < 0) return read_turned(file, id, stored, limit);
     stored.layout.column_major = is_turned;
-    bool stays = id == file->asked && is_in_this_file(file, id) &&
-                 kl_should_stream(file->job, file->input, &stored.layout, limit);
-    return (stays ? stream_array : read_array)(file, id, &stored, limit);
+    bool is_cached = id == file->asked && is_in_this_file(file, id) &&
+                     kl_should_stream(file->job, file->input, &stored.layout, limit);
+    return (is_cached ? stream_array : read_array)(file, id, &stored, limit);
 }

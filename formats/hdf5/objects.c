@@ -56,12 +56,12 @@ static kl_hdf5_object describe_dataset(hid_t id)
     bool is_nested = H5Tget_class(whole) == H5T_ARRAY, is_plain;
     KL_SCOPED type = is_nested ? H5Tget_super(whole) : H5Tcopy(whole);
     hsize_t sides[2 * H5S_MAX_RANK] = {0};
-    int rank = H5Sget_simple_extent_dims(space, sides, NULL);
-    if (rank < 0) return other("damaged");
-    if (H5Sget_simple_extent_type(space) == H5S_NULL) rank = 1;
-    if (is_nested && rank == 0) sides[rank++] = 1;
-    if (is_nested) rank += KL_MAX(0, H5Tget_array_dims2(whole, sides + rank));
-    if (rank > KL_MOST_DIMENSIONS) return other("over-8-dimensional");
+    int ndim = H5Sget_simple_extent_dims(space, sides, NULL);
+    if (ndim < 0) return other("damaged");
+    if (H5Sget_simple_extent_type(space) == H5S_NULL) ndim = 1;
+    if (is_nested && ndim == 0) sides[ndim++] = 1;
+    if (is_nested) ndim += KL_MAX(0, H5Tget_array_dims2(whole, sides + ndim));
+    if (ndim > KL_MAX_DIMENSIONS) return other("over-8-dimensional");
 
     kl_encoding encoding;
     H5T_class_t class = H5Tget_class(whole);
@@ -76,8 +76,8 @@ static kl_hdf5_object describe_dataset(hid_t id)
         found = (kl_hdf5_object){KL_HDF5_STRINGS, {.type = "text", .use = KL_LABELS}};
     else if (class == H5T_COMPOUND)
         found = (kl_hdf5_object){KL_HDF5_RECORDS, {.type = "table", .use = KL_DATA}};
-    for (int i = 0; i < rank; i++)
-        found.object.shape[found.object.rank++] = (int64_t)KL_MIN(sides[i], (hsize_t)INT64_MAX);
+    for (int i = 0; i < ndim; i++)
+        found.object.shape[found.object.ndim++] = (int64_t)KL_MIN(sides[i], (hsize_t)INT64_MAX);
     return found;
 }
 
@@ -113,7 +113,7 @@ static bool find_sparse_shape(hid_t group, double shape[2])
 
 static kl_hdf5_object describe_group(hid_t id)
 {
-    kl_words encoding = kl_hdf5_word(id, "encoding-type");
+    kl_small_string encoding = kl_hdf5_word(id, "encoding-type");
     double shape[2];
     bool is_matlab = kl_hdf5_numbers(id, "MATLAB_sparse", shape, 1);
     if (is_matlab) shape[1] = (double)length_of(id, "jc") - 1;
@@ -158,21 +158,21 @@ static kl_hdf5_object as_matlab_has_it(hid_t id, kl_hdf5_object found, const cha
         object->type = "cell";
         object->use = KL_LABELS;
     }
-    for (int i = 0; i < object->rank / 2; i++) {
+    for (int i = 0; i < object->ndim / 2; i++) {
         int64_t side = object->shape[i];
-        object->shape[i] = object->shape[object->rank - 1 - i];
-        object->shape[object->rank - 1 - i] = side;
+        object->shape[i] = object->shape[object->ndim - 1 - i];
+        object->shape[object->ndim - 1 - i] = side;
     }
     if (!kl_hdf5_has(id, "MATLAB_empty")) return found;
-    int64_t rank = object->rank == 1 ? object->shape[0] : 0;
-    bool is_read = rank > 0 && rank <= KL_MOST_DIMENSIONS &&
+    int64_t ndim = object->ndim == 1 ? object->shape[0] : 0;
+    bool is_read = ndim > 0 && ndim <= KL_MAX_DIMENSIONS &&
                    H5Dread(id, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, object->shape) >= 0;
     bool is_empty = false;
-    for (int i = 0; is_read && i < rank; i++) {
+    for (int i = 0; is_read && i < ndim; i++) {
         is_read = object->shape[i] >= 0;
         is_empty |= object->shape[i] == 0;
     }
-    object->rank = (int)rank;
+    object->ndim = (int)ndim;
     object->type = "float64";
     return is_read && is_empty ? found : other("damaged");
 }
@@ -182,7 +182,7 @@ kl_hdf5_object kl_hdf5_describe(hid_t id)
     H5I_type_t kind = H5Iget_type(id);
     if (kind != H5I_DATASET && kind != H5I_GROUP) return other(kind == H5I_DATATYPE ? "datatype" : "damaged");
     kl_hdf5_object found = kind == H5I_DATASET ? describe_dataset(id) : describe_group(id);
-    kl_words class = kl_hdf5_word(id, "MATLAB_class");
+    kl_small_string class = kl_hdf5_word(id, "MATLAB_class");
     return class.text[0] ? as_matlab_has_it(id, found, class.text) : found;
 }
 

@@ -14,9 +14,9 @@ typedef struct {
     kl_value *columns, *order, *index; /* a table in the blocks' order; the names in theirs; and the rows' */
 } frame;
 
-static kl_words joined(const char *first, const char *second)
+static kl_small_string joined(const char *first, const char *second)
 {
-    kl_words words;
+    kl_small_string words;
     snprintf(words.text, sizeof words.text, "%.150s%.40s", first, second);
     return words;
 }
@@ -84,7 +84,7 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
 {
     KL_SCOPED id = H5Dopen2(in->group, name, H5P_DEFAULT);
     if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* which stands for an empty one */
-    kl_words type = kl_hdf5_word(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
+    kl_small_string type = kl_hdf5_word(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
     kl_hdf5_object found = kl_hdf5_describe(id);
     note_calendar(in->job, kl_hdf5_has(id, "tz"),
                   strcmp(kl_hdf5_word(id, "index_class").text, "period") == 0);
@@ -92,7 +92,7 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
         return with_times_decoded(in->job, kl_hdf5_read(in->file, id, limit), type.text);
     KL_SCOPED bytes = H5Tvlen_create(H5T_NATIVE_UINT8);
     hvl_t pickle = {0};
-    if (found.object.rank != 1 || found.object.shape[0] != 1 || !kl_hdf5_has(id, "PSEUDOATOM") ||
+    if (found.object.ndim != 1 || found.object.shape[0] != 1 || !kl_hdf5_has(id, "PSEUDOATOM") ||
         kl_hdf5_read_band(in->file, id, bytes, 0, 1, &pickle) != KL_OK || !pickle.p)
         return NULL;
     kl_value *items = kl_unpickle_list(in->job, pickle.p, (int64_t)pickle.len);
@@ -121,7 +121,7 @@ static void add_block(frame *to, kl_value *names, kl_value *values)
 static void gather_fixed(frame *to)
 {
     if (H5Lexists(to->group, "values", H5P_DEFAULT) > 0) {
-        kl_words name = kl_hdf5_word(to->group, "name");
+        kl_small_string name = kl_hdf5_word(to->group, "name");
         to->order = kl_string(to->job, name.text[0] && strcmp(name.text, "N.") != 0 ? name.text : "values");
         to->index = read_fixed(to, "index", to->limit);
         add_block(to, kl_retain(to->order), read_fixed(to, "values", to->limit));
@@ -167,7 +167,7 @@ static void gather_table(frame *to)
              *axes = pickled_attribute(job, to->group, "non_index_axes");
     kl_value *info = kl_hdf5_texts(job, to->group, "info");
     const char *pickle = info && kl_elements(info) == 1 ? kl_text_at(info, 0) : NULL;
-    kl_words index_kind = kl_hdf5_word(dataset, "index_kind");
+    kl_small_string index_kind = kl_hdf5_word(dataset, "index_kind");
     if (pickle)
         note_calendar(job, strstr(pickle, "Vtz\n"),
                       strstr(pickle, ".offsets\n") && strcmp(index_kind.text, "integer") == 0);
@@ -216,7 +216,7 @@ static kl_value *in_order(const frame *from)
     char left_out[400] = "";
     for (int64_t j = 0; job->status == KL_OK && j < order->count; j++) {
         int64_t place = kl_texts_find(found, kl_text(order, j));
-        if (place < 0) kl_list_words(left_out, sizeof left_out, kl_text(order, j));
+        if (place < 0) kl_append_to_list(left_out, sizeof left_out, kl_text(order, j));
         else
             kl_hdf5_add_column(from->file, table, kl_text(order, j),
                                kl_retain(from->columns->fields[place].value));

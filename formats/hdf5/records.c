@@ -4,7 +4,7 @@
 
 /* A number or a string within a record. */
 typedef struct {
-    kl_words name;
+    kl_small_string name;
     int64_t offset;
     hid_t string_type; /* negative for a number */
     kl_encoding encoding;
@@ -42,10 +42,10 @@ static void find_leaves(record_form *form, hid_t type, const char *name, int64_t
             find_leaves(form, element, found.name.text, offset + i * size);
         }
     } else if (class != H5T_STRING && !(kl_hdf5_encoding(type, &found.encoding, &is_plain) && is_plain)) {
-        kl_list_words(form->left_out, sizeof form->left_out, name);
-    } else if (form->count == KL_MOST_COLUMNS) {
+        kl_append_to_list(form->left_out, sizeof form->left_out, name);
+    } else if (form->count == KL_MAX_COLUMNS) {
         kl_fail(form->job, KL_FILE_ERROR, "a table can have %s columns at most",
-                kl_count_words(KL_MOST_COLUMNS).text);
+                kl_format_count(KL_MAX_COLUMNS).text);
     } else if (kl_grow(form->job, &form->leaves, form->count + 1, sizeof found)) {
         snprintf(found.name.text, sizeof found.name.text, "%s", name);
         if (class == H5T_STRING) found.string_type = H5Tcopy(type);
@@ -82,9 +82,9 @@ kl_value *kl_hdf5_read_records(const kl_hdf5_file *file, hid_t id, kl_object obj
     KL_SCOPED type = H5Dget_type(id);
     record_form form = {.job = job};
     find_leaves(&form, type, "", 0);
-    int64_t rows = object.rank == 0 ? 1 : limit ? KL_MIN(limit, object.shape[0]) : object.shape[0];
+    int64_t rows = object.ndim == 0 ? 1 : limit ? KL_MIN(limit, object.shape[0]) : object.shape[0];
     double columns = 1;
-    for (int i = 1; i < object.rank; i++) columns *= (double)object.shape[i];
+    for (int i = 1; i < object.ndim; i++) columns *= (double)object.shape[i];
     kl_fits_in_memory(job, (double)KL_MAX(rows, 1) * columns * 8 * (double)KL_MAX(form.count, 1),
                       kl_hdf5_name(id).text);
     for (int64_t i = 0; job->status == KL_OK && i < form.count; i++)
@@ -112,8 +112,8 @@ kl_value *kl_hdf5_read_strings(const kl_hdf5_file *file, hid_t id, kl_object obj
     kl_value *table = kl_hdf5_read_records(file, id, object, limit),
              *strings = table ? kl_retain(table->fields->value) : NULL;
     kl_release(table);
-    if (strings && object.rank > 1) {
-        strings->rank = object.rank;
+    if (strings && object.ndim > 1) {
+        strings->ndim = object.ndim;
         memcpy(strings->shape, object.shape, sizeof strings->shape);
         if (limit) strings->shape[0] = KL_MIN(limit, object.shape[0]);
     }
@@ -139,7 +139,7 @@ static bool add_cell(const kl_hdf5_file *file, hid_t cell, kl_text_column *label
 kl_value *kl_hdf5_read_cells(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
     kl_job *job = file->job;
-    kl_value *references = kl_array(job, KL_UINT64, object.rank, object.shape);
+    kl_value *references = kl_array(job, KL_UINT64, object.ndim, object.shape);
     if (references && H5Dread(id, H5T_STD_REF_OBJ, H5S_ALL, H5S_ALL, H5P_DEFAULT, references->data) < 0)
         kl_hdf5_fail(file, "cannot read");
     kl_text_column labels = {0};

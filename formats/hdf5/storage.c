@@ -95,11 +95,11 @@ kl_status kl_hdf5_read_band(const kl_hdf5_file *file, hid_t dataset, hid_t type,
 {
     hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, count[H5S_MAX_RANK];
     KL_SCOPED in_file = H5Dget_space(dataset);
-    int rank = H5Sget_simple_extent_dims(in_file, count, NULL);
+    int ndim = H5Sget_simple_extent_dims(in_file, count, NULL);
     count[0] = (hsize_t)rows;
-    KL_SCOPED in_memory = H5Screate_simple(KL_MAX(rank, 1), count, NULL);
+    KL_SCOPED in_memory = H5Screate_simple(KL_MAX(ndim, 1), count, NULL);
     if (file->job->status == KL_OK &&
-        ((rank > 0 && H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) < 0) ||
+        ((ndim > 0 && H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) < 0) ||
          H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to) < 0))
         kl_hdf5_fail(file, "cannot read");
     return file->job->status;

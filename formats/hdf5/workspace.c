@@ -2,7 +2,7 @@
  * a new version and a way to open the old. */
 #include <libdeflate.h>
 
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 #include "formats/hdf5/read.h"
 #include "formats/hdf5/write.h"
 
@@ -41,9 +41,9 @@ static void check_value(kl_job *job, pool *shared, const kl_value *value)
 {
     int64_t facts[] = {value->kind,       value->type,        value->is_flag,
                        value->is_vectors, value->field_count, kl_has_elements(value) ? value->dtype : 0,
-                       value->rank,       value->bags != NULL};
+                       value->ndim,       value->bags != NULL};
     add_to_check(shared, facts, sizeof facts);
-    add_to_check(shared, value->shape, value->rank * 8);
+    add_to_check(shared, value->shape, value->ndim * 8);
     if (kl_has_elements(value))
         for (kl_walk at = kl_walk_over(job, value, kl_all_elements(value)); kl_walk_on(&at);)
             add_to_check(shared, at.data, at.count * kl_dtype_size(value->dtype));
@@ -53,9 +53,9 @@ static void check_value(kl_job *job, pool *shared, const kl_value *value)
     }
 }
 
-static kl_words numbered(const char *stem, int64_t number)
+static kl_small_string numbered(const char *stem, int64_t number)
 {
-    kl_words words;
+    kl_small_string words;
     snprintf(words.text, sizeof words.text, "%s%ld", stem, number);
     return words;
 }
@@ -67,7 +67,7 @@ static int64_t put_texts(const kl_hdf5_output *file, pool *shared, kl_texts *tex
     if (number > 0 || !kl_grow(file->job, &shared->each, shared->count + 1, sizeof(kl_texts *)))
         return number - 1;
     kl_value bytes = {
-        .dtype = KL_UINT8, .rank = 1, .shape = {texts->starts[texts->count]}, .data = texts->bytes};
+        .dtype = KL_UINT8, .ndim = 1, .shape = {texts->starts[texts->count]}, .data = texts->bytes};
     kl_hdf5_close(
         &(hid_t){kl_hdf5_put_numbers(file, file->id, numbered("/texts/", shared->count).text, &bytes)});
     add_to_check(shared, bytes.data, bytes.shape[0]);
@@ -172,7 +172,7 @@ static kl_value *take_bare_value(const kl_hdf5_file *file, hid_t group)
     kl_value *value = kind <= KL_SEQUENCES ? kl_hdf5_read(file, data, 0) : kl_container(file->job, kind);
     if (!value) return NULL;
     value->kind = kind;
-    value->rank = found.object.rank;
+    value->ndim = found.object.ndim;
     value->is_flag = kl_hdf5_has(group, "is_flag");
     value->is_vectors = kl_hdf5_has(group, "is_vectors");
     if (kind == KL_RESULT)

@@ -2,7 +2,7 @@
 #include "formats/hdf5/write.h"
 
 #include "engine/core/grid.h"
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 
 /* Takes what a call of the library gave, and gives it back. */
 static hid_t checked(const kl_hdf5_output *file, hid_t outcome)
@@ -40,9 +40,9 @@ hid_t kl_hdf5_put_group(const kl_hdf5_output *file, hid_t parent, const char *na
 
 static hid_t space_of(const kl_value *array)
 {
-    hsize_t sides[KL_MOST_DIMENSIONS];
-    for (int i = 0; i < array->rank; i++) sides[i] = (hsize_t)array->shape[i];
-    return array->rank ? H5Screate_simple(array->rank, sides, NULL) : H5Screate(H5S_SCALAR);
+    hsize_t sides[KL_MAX_DIMENSIONS];
+    for (int i = 0; i < array->ndim; i++) sides[i] = (hsize_t)array->shape[i];
+    return array->ndim ? H5Screate_simple(array->ndim, sides, NULL) : H5Screate(H5S_SCALAR);
 }
 
 /* In bands, between which the job can be cancelled. `data` NULL stands for the array's own. */
@@ -52,17 +52,17 @@ static hid_t put_dataset(const kl_hdf5_output *file, hid_t parent, const char *n
     if (file->job->status != KL_OK) return H5I_INVALID_HID;
     KL_SCOPED space = space_of(array);
     hid_t id = checked(file, H5Dcreate2(parent, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
-    int64_t rows = array->rank && kl_elements(array) ? array->shape[0] : kl_elements(array),
+    int64_t rows = array->ndim && kl_elements(array) ? array->shape[0] : kl_elements(array),
             row_bytes = kl_columns(array) * (int64_t)H5Tget_size(type);
-    hsize_t start[KL_MOST_DIMENSIONS] = {0}, count[KL_MOST_DIMENSIONS];
+    hsize_t start[KL_MAX_DIMENSIONS] = {0}, count[KL_MAX_DIMENSIONS];
     H5Sget_simple_extent_dims(space, count, NULL);
-    kl_stretch buffer = {0};
+    kl_buffer buffer = {0};
     for (int64_t row = 0; row < rows && kl_advance(file->job, (double)row / (double)rows) == KL_OK;
          row += (int64_t)count[0]) {
         start[0] = (hsize_t)row;
         count[0] = (hsize_t)KL_MIN(kl_divide_up(kl_host_scratch(file->job), row_bytes), rows - row);
-        KL_SCOPED band = H5Screate_simple(KL_MAX(array->rank, 1), count, NULL);
-        if (array->rank) H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL);
+        KL_SCOPED band = H5Screate_simple(KL_MAX(array->ndim, 1), count, NULL);
+        if (array->ndim) H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL);
         const void *from = data ? data + row * row_bytes
                                 : kl_elements_at(file->job, array, row * kl_columns(array),
                                                  (int64_t)count[0] * kl_columns(array), &buffer);
@@ -184,7 +184,7 @@ kl_status kl_write_hdf5(kl_job *job, kl_value *value, const kl_output *output, k
     kl_texts *names = dataset_names(job, parts);
     const char *rows = NULL;
     for (int i = 0; i < parts->field_count; i++)
-        if (parts->fields[i].flags & KL_MOOT) rows = parts->fields[i].name;
+        if (parts->fields[i].flags & KL_EXPORT_ONLY) rows = parts->fields[i].name;
     for (int i = 0; job->status == KL_OK && i < parts->field_count; i++) {
         const kl_value *part = parts->fields[i].value;
         KL_SCOPED id = put_value(&file, file.id, kl_text(names, i), part);

@@ -41,7 +41,7 @@ typedef struct {
     bool wide;
 } kl_labels;
 
-enum { KL_NO_LABEL = -1, KL_MOST_NARROW_K = 255 }; /* all bits set in either width */
+enum { KL_NO_LABEL = -1, KL_MAX_NARROW_K = 255 }; /* all bits set in either width */
 
 KL_INLINE int32_t kl_label(kl_labels labels, int32_t slot, int64_t row)
 {

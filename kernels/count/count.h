@@ -8,7 +8,7 @@
 /* A table has `bins` slots and then these. */
 enum { KL_SLOT_OUTSIDE, KL_SLOT_ABOVE, KL_SLOT_MISSING, KL_SLOT_FRACTION, KL_EXTRA_SLOTS };
 
-#define KL_MOST_BINS (INT64_C(1) << 30)
+#define KL_MAX_BINS (INT64_C(1) << 30)
 
 /* The integers low..low+bins-1, all of which the elements' type can hold (a float's: int64). */
 typedef struct {
@@ -105,7 +105,7 @@ KL_INLINE const char *kl_strategy_name(kl_strategy strategy)
     }
 }
 
-enum { KL_TILE_SIDE = 16, KL_MOST_STRATEGY_BINS = 2048 };
+enum { KL_TILE_SIDE = 16, KL_MAX_STRATEGY_BINS = 2048 };
 
 /* Tiles cover `count` elements in rows of `width`, and are numbered across and then down. */
 KL_INLINE int64_t kl_tile_count(int64_t count, int64_t width)

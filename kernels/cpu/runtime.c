@@ -11,9 +11,9 @@ typedef struct {
     const kl_backend *backend;
 } variant;
 
-enum { MOST_VARIANTS = 3 };
+enum { MAX_VARIANTS = 3 };
 
-static int runnable_variants(variant found[MOST_VARIANTS])
+static int runnable_variants(variant found[MAX_VARIANTS])
 {
     int count = 0;
 #ifdef KL_HAS_AVX
@@ -36,13 +36,13 @@ static int runnable_variants(variant found[MOST_VARIANTS])
 
 const char *kl_cpu_instruction_set(int index)
 {
-    variant variants[MOST_VARIANTS];
+    variant variants[MAX_VARIANTS];
     return index < runnable_variants(variants) ? variants[index].name : NULL;
 }
 
 bool kl_cpu_open(kl_device *device, const char *instruction_set)
 {
-    variant variants[MOST_VARIANTS];
+    variant variants[MAX_VARIANTS];
     int count = runnable_variants(variants);
     for (int i = 0; i < count; i++) {
         if (instruction_set && strcmp(instruction_set, variants[i].name) != 0) continue;

@@ -13,7 +13,7 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 struct Gpu {
     static constexpr int STAGES = 4;
     static constexpr int64_t STAGE_BYTES = 4 << 20;
-    static constexpr int MOST_PENDING = 128;
+    static constexpr int MAX_PENDING = 128;
 
     int ordinal, multiprocessors, shared_memory;
     cudaStream_t stream, copy_stream;
@@ -30,7 +30,7 @@ struct Gpu {
     struct {
         kl_span span;
         cudaEvent_t start, stop;
-    } pending[MOST_PENDING];
+    } pending[MAX_PENDING];
     int pending_count;
 };
 

@@ -7,7 +7,7 @@ Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, b
     : device(device)
 {
     Gpu &gpu = gpu_of(device);
-    if (gpu.pending_count == Gpu::MOST_PENDING) {
+    if (gpu.pending_count == Gpu::MAX_PENDING) {
         check(device, cudaStreamSynchronize(gpu.copy_stream));
         wait(device);
     }

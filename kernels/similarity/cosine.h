@@ -25,7 +25,7 @@ typedef struct {
     int64_t count, columns;
     const int32_t *picks; /* [count] which rows; NULL takes the first so many */
     kl_length *lengths;   /* [count] */
-    void *packed;         /* from kl_take_on_device: unit rows in the back end's own layout; or NULL */
+    void *packed;         /* from kl_device_alloc: unit rows in the back end's own layout; or NULL */
 } kl_cosine_operand;
 
 /* Some rows of `a` against some of `b`, which has the same type. */

@@ -2,10 +2,10 @@
 #include "tests/support/support.h"
 
 /* The first statement's words, with | between. */
-static kl_words words_of(const char *text)
+static kl_small_string words_of(const char *text)
 {
     statement read;
-    kl_words joined = {""};
+    kl_small_string joined = {""};
     next_statement(&(lexer){.at = text, .defined = &tested->defined}, &read);
     for (int i = 0; i < read.count; i++)
         joined = formatted("%s%s%s", joined.text, i ? "|" : "", read.words[i].text);
@@ -182,8 +182,8 @@ TEST(a_file_in_the_wrong_role_or_misspelt_gets_the_way_out)
 
 TEST(a_count_past_any_integer_is_still_spelled)
 {
-    assert_string_equal(kl_large_count_words(1234567).text, "1,234,567");
-    assert_string_equal(kl_large_count_words(1e30).text, "1e+30");
+    assert_string_equal(kl_format_large_count(1234567).text, "1,234,567");
+    assert_string_equal(kl_format_large_count(1e30).text, "1e+30");
 }
 
 TEST(other_words_for_clustering_get_the_command)

@@ -28,10 +28,10 @@ TEST(panes_cover_any_screen_exactly_once)
 TEST(the_transcript_keeps_its_last_lines_and_the_start_of_long_ones)
 {
     transcript *lines = scratch(1, sizeof *lines);
-    for (int i = 0; i < MOST_LINES + 5; i++)
+    for (int i = 0; i < MAX_LINES + 5; i++)
         transcript_write(lines, formatted("%05d\n", i).text, 6, INK_PLAIN);
-    assert_string_equal(transcript_line_back(lines, MOST_LINES - 1)->text, "00005");
-    assert_null(transcript_line_back(lines, MOST_LINES));
+    assert_string_equal(transcript_line_back(lines, MAX_LINES - 1)->text, "00005");
+    assert_null(transcript_line_back(lines, MAX_LINES));
     for (int i = 0; i < LONGEST_LINE; i++) transcript_write(lines, "abc", 3, INK_PLAIN);
     transcript_write(lines, "\n\nend", 5, INK_BOLD);
     assert_int_equal(strlen(transcript_line_back(lines, 2)->text), LONGEST_LINE);
@@ -42,7 +42,7 @@ TEST(the_transcript_keeps_its_last_lines_and_the_start_of_long_ones)
 
 TEST(a_busy_workbench_is_drawn_at_any_size_with_its_cursor_on_screen)
 {
-    board *shared = scratch(1, sizeof *shared);
+    shared_state *shared = scratch(1, sizeof *shared);
     run("x = generate blobs n=200; a_name_that_goes_on_and_on = sweep x");
     figure_of_timeline("sweep", &tested->timings[1].timeline, &shared->timing);
     shared->has_timing = true;

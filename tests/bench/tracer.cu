@@ -11,10 +11,10 @@ namespace {
 constexpr size_t BUFFER_BYTES = 8 << 20;
 double kernel_ms, upload_ms, download_ms;
 
-void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+void give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     *buffer = static_cast<uint8_t *>(malloc(*size = BUFFER_BYTES));
-    *most_records = 0;
+    *max_records = 0;
 }
 
 void take_buffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t filled)

@@ -136,8 +136,9 @@ TEST(soft_cosines_are_their_definition)
                  *b = make_documents("b", DOCUMENTS, WORDS, 600);
     for (int i = 0; i < KL_LENGTH(rules); i++) {
         const double *matrix = reference_matrix(words, rules[i]);
-        kl_words rule = formatted("vectors=v threshold=%g exponent=%g denominator=%s", rules[i].threshold,
-                                  rules[i].exponent, rules[i].squared ? "squared" : "norms");
+        kl_small_string rule =
+            formatted("vectors=v threshold=%g exponent=%g denominator=%s", rules[i].threshold,
+                      rules[i].exponent, rules[i].squared ? "squared" : "norms");
         for (int raw = 0; raw < 2; raw++) {
             run("r = similarity a b %s normalize=%s", rule.text, raw ? "no" : "yes");
             assert_scores(reference_scores(a, QUERIES, b, DOCUMENTS, matrix, WORDS, raw),

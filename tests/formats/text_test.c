@@ -75,8 +75,9 @@ TEST(numbers_are_correctly_rounded)
     double *wanted = scratch(COUNT, sizeof *wanted);
     FILE *file = fopen("t.csv", "w");
     for (int i = 0; i < COUNT; i++) {
-        kl_words text = formatted(i % 2 ? "%.*e" : "%.*f", (int)random_below(25),
-                                  random_normal() * pow(10, i % 2 ? (double)random_below(630) - 323 : 3));
+        kl_small_string text =
+            formatted(i % 2 ? "%.*e" : "%.*f", (int)random_below(25),
+                      random_normal() * pow(10, i % 2 ? (double)random_below(630) - 323 : 3));
         wanted[i] = strtod(text.text, NULL);
         fprintf(file, "%s%c", text.text, i % 4 == 3 ? '\n' : ',');
     }

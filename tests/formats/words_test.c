@@ -9,7 +9,7 @@
 static void assert_bags(const char *wanted)
 {
     const kl_value *bags = value_of("d")->bags, *starts = kl_get(bags, "starts");
-    kl_words got = {""};
+    kl_small_string got = {""};
     for (int64_t row = 0; row + 1 < kl_elements(starts); row++) {
         if (row > 0) got = formatted("%s|", got.text);
         for (int64_t first = kl_integer_at(starts, row), at = first; at < kl_integer_at(starts, row + 1);
@@ -84,7 +84,7 @@ TEST(numbers_are_correctly_rounded)
         /* Every other one is all but halfway between two float64s. */
         double near = random_normal() * pow(10, (double)random_below(24) - 12);
         long double value = i % 2 ? near : ((long double)near + nextafter(near, 0)) / 2;
-        kl_words text = formatted(i % 3 ? "%.*Lg" : "%.*Le", 15 + i % 5, value);
+        kl_small_string text = formatted(i % 3 ? "%.*Lg" : "%.*Le", 15 + i % 5, value);
         wanted[i] = strtod(text.text, NULL);
         fprintf(file, "w%d %s\n", i, text.text);
     }

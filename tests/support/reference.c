@@ -54,14 +54,14 @@ static int64_t *find_means(const double *x, int64_t rows, int64_t columns, const
     return sizes;
 }
 
-bool reference_lloyd(const kl_value *points, int k, int most_iterations, reference_fit *fit)
+bool reference_lloyd(const kl_value *points, int k, int max_iterations, reference_fit *fit)
 {
     int64_t rows = kl_rows(points), columns = kl_columns(points);
     const double *x = as_doubles(points);
     int32_t *before = scratch(rows, sizeof *before);
     *fit = (reference_fit){scratch(rows, sizeof *fit->labels), scratch(k * columns, sizeof(double)), 0, 0};
     memcpy(fit->centroids, x, (size_t)(k * columns) * sizeof *x);
-    for (bool moved = true; moved && fit->iterations < most_iterations;) {
+    for (bool moved = true; moved && fit->iterations < max_iterations;) {
         assign(x, rows, columns, fit->centroids, k, fit->labels);
         moved = fit->iterations++ == 0 || memcmp(before, fit->labels, (size_t)rows * sizeof *before) != 0;
         memcpy(before, fit->labels, (size_t)rows * sizeof *before);

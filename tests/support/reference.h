@@ -13,7 +13,7 @@ typedef struct {
     int iterations;
 } reference_fit;
 
-bool reference_lloyd(const kl_value *points, int k, int most_iterations, reference_fit *fit);
+bool reference_lloyd(const kl_value *points, int k, int max_iterations, reference_fit *fit);
 
 /* Labels run from 0 to k-1, or are -1 to leave a row out. `values` and `neighbors` may be NULL. */
 typedef struct {

@@ -113,10 +113,10 @@ KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows,
  */
 static void prefetch_tile(const worker *at, int32_t first)
 {
-    enum { LINE = 64, MOST_LINES = 4 };
+    enum { LINE = 64, MAX_LINES = 4 };
     const int64_t bytes = at->block.columns * kl_dtype_size(at->block.dtype);
     for (int32_t i = first; i < KL_MIN(first + TILE_M, at->block.rows); i++)
-        for (int64_t offset = 0; offset < KL_MIN(bytes + LINE - 1, MOST_LINES * LINE); offset += LINE)
+        for (int64_t offset = 0; offset < KL_MIN(bytes + LINE - 1, MAX_LINES * LINE); offset += LINE)
             __builtin_prefetch((const char *)at->block.data + at->order[i] * bytes +
                                KL_MIN(offset, bytes - 1));
 }

@@ -1,9 +1,9 @@
 #include "kernels/cpu/cluster/pivots.h"
 
 enum {
-    LEAST_COLUMNS = 8,    /* with fewer, an estimate is as cheap as ruling it out */
-    LEAST_CENTROIDS = 24, /* all told */
-    TILES_A_PIVOT = 3     /* or padding would cost more than is saved */
+    MIN_COLUMNS = 8,    /* with fewer, an estimate is as cheap as ruling it out */
+    MIN_CENTROIDS = 24, /* all told */
+    TILES_A_PIVOT = 3   /* or padding would cost more than is saved */
 };
 
 /* Covers the rounding of the roots and of their sum. */
@@ -55,7 +55,7 @@ pivots VARIANT(find_pivots)(kl_device *device, int threads, int64_t rows, float 
                             const packed_centroids *all, const kl_assign_pass *pass)
 {
     pivots known = {0};
-    if (all->columns < LEAST_COLUMNS || all->count < LEAST_CENTROIDS) return known;
+    if (all->columns < MIN_COLUMNS || all->count < MIN_CENTROIDS) return known;
     for (int32_t s = 0, place = 0; s < pass->sets.count; place += pass->sets.list[s++].k)
         if (pass->sets.list[s].k > known.set.k && pass->sets.list[s].k <= rows / TILES_A_PIVOT / TILE_M)
             known = (pivots){pass->sets.list[s], place, NULL, NULL};

@@ -5,8 +5,8 @@
 enum {
     BATCH = 512,
     COPIES = 4, /* interleaved tables: a run of one value would otherwise wait on its own last store */
-    MOST_COPIED_SLOTS = 1 << 13,
-    MOST_PRIVATE_BYTES = 64 << 20
+    MAX_COPIED_SLOTS = 1 << 13,
+    MAX_PRIVATE_BYTES = 64 << 20
 };
 
 /* Whole floats near the range fit int32, which vector code can convert to; int64 it cannot. */
@@ -112,10 +112,10 @@ void VARIANT(count)(kl_device *device, kl_block block, const kl_count_pass *pass
     double start = kl_now_ms();
     int64_t count = block.rows * block.columns;
     int threads = kl_cpu_threads(device, count);
-    int copies = pass->slots <= MOST_COPIED_SLOTS ? COPIES : 1;
+    int copies = pass->slots <= MAX_COPIED_SLOTS ? COPIES : 1;
     int64_t stride = kl_round_up((int64_t)pass->slots * copies, 32);
     bool private =
-        threads * stride * 4 <= MOST_PRIVATE_BYTES + MOST_PRIVATE_BYTES / 8 && stride <= count + BATCH;
+        threads * stride * 4 <= MAX_PRIVATE_BYTES + MAX_PRIVATE_BYTES / 8 && stride <= count + BATCH;
     uint32_t *tables = kl_cpu_scratch(device, private ? threads * stride * 4 : 0);
     if (!tables) return;
 

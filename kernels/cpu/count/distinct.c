@@ -128,7 +128,7 @@ static int64_t reduce_buckets(kl_device *device, const kl_distinct_pass *pass, i
     return found;
 }
 
-enum { HASH_BITS = 15, LINES = 1 << HASH_BITS, MOST_HASHED = LINES / 4 };
+enum { HASH_BITS = 15, LINES = 1 << HASH_BITS, MAX_HASHED = LINES / 4 };
 
 typedef struct {
     struct line {
@@ -142,7 +142,7 @@ KL_INLINE bool add_to_table(hash_table *table, uint64_t key, uint64_t count)
 {
     uint64_t at = kl_mix(key) >> (64 - HASH_BITS);
     while (table->lines[at].key != key && table->lines[at].count != 0) at = (at + 1) % LINES;
-    if (table->lines[at].count == 0 && ++table->used > MOST_HASHED) return false;
+    if (table->lines[at].count == 0 && ++table->used > MAX_HASHED) return false;
     table->lines[at] = (struct line){key, table->lines[at].count + count};
     return true;
 }
@@ -172,7 +172,7 @@ static bool count_by_hashing(kl_device *device, kl_block block, const kl_distinc
     }
     bool few = true;
     for (int share = 0; share < threads; share++) {
-        few &= tables[share].used <= MOST_HASHED;
+        few &= tables[share].used <= MAX_HASHED;
         for (const struct line *line = tables[share].lines;
              few && share > 0 && line < tables[share].lines + LINES; line++)
             few = line->count == 0 || add_to_table(tables, line->key, line->count);

@@ -31,7 +31,7 @@ static void per_value(kl_device *device, kl_block block, const kl_count_pass *pa
     int64_t count = block.rows * block.columns;
 #pragma omp parallel num_threads(device->threads)
     {
-        uint64_t found[KL_MOST_STRATEGY_BINS + KL_EXTRA_SLOTS] = {0};
+        uint64_t found[KL_MAX_STRATEGY_BINS + KL_EXTRA_SLOTS] = {0};
 #pragma omp for schedule(static) nowait
         for (int64_t first = 0; first < count; first += STAGE) {
             uint32_t stage[STAGE];

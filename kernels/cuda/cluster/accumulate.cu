@@ -9,7 +9,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 256, ROWS_EACH = 8, SPAN = THREADS * ROWS_EACH, MOST_SHARED_SIZES = 1024;
+constexpr int THREADS = 256, ROWS_EACH = 8, SPAN = THREADS * ROWS_EACH, MAX_SHARED_SIZES = 1024;
 constexpr int SPANS =
     8; /* are looked at together, and sorted together if one's worth of rows or fewer changed */
 
@@ -33,7 +33,7 @@ struct Changes {
     int starts[THREADS]; /* by label, modulo THREADS */
     int of_warp[THREADS / WARP];
     int moved; /* by the block so far */
-    int32_t sizes[MOST_SHARED_SIZES];
+    int32_t sizes[MAX_SHARED_SIZES];
 };
 
 /* Eight narrow labels from any row on, which has eight more after them. */
@@ -163,7 +163,7 @@ __device__ void apply_changes(Changes &changes, int count, const LimbTable &tabl
     auto flush = [&](int32_t next) {
         run.flush_to(table, column);
         if (counts_sizes && column == 0 && run.size != 0) {
-            if (run.label < MOST_SHARED_SIZES) atomicAdd(&changes.sizes[run.label], run.size);
+            if (run.label < MAX_SHARED_SIZES) atomicAdd(&changes.sizes[run.label], run.size);
             else add_to(pass.sizes + set.first + run.label, run.size);
         }
         run = {next};
@@ -207,7 +207,7 @@ __global__ void __launch_bounds__(THREADS)
     LimbTable table(table_memory, capacity, set.k, int(min(STRIP, block.columns - first_column)),
                     pass.sums + int64_t{set.first} * pass.limbs.count * block.columns + first_column,
                     block.columns, pass.limbs.count);
-    for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
+    for (int label = int(threadIdx.x); label < min(set.k, MAX_SHARED_SIZES); label += THREADS)
         changes.sizes[label] = 0;
 
     if (threadIdx.x == 0) changes.moved = 0;
@@ -234,7 +234,7 @@ __global__ void __launch_bounds__(THREADS)
     __syncthreads();
     table.flush();
     if (!counts_sizes) return;
-    for (int label = int(threadIdx.x); label < min(set.k, MOST_SHARED_SIZES); label += THREADS)
+    for (int label = int(threadIdx.x); label < min(set.k, MAX_SHARED_SIZES); label += THREADS)
         add_to(pass.sizes + set.first + label, changes.sizes[label]);
     if (threadIdx.x == 0) add_to(pass.moved + set.slot, moved);
 }

@@ -7,7 +7,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128, BATCH = 4, MOST_WARPS = 16;
+constexpr int THREADS = 128, BATCH = 4, MAX_WARPS = 16;
 
 /* A warp takes one list. It sums the canonical distance's terms in another
  * order, so it can be sure unless the sums are within rounding of each other. */
@@ -104,7 +104,7 @@ __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, cons
  * a time.
  */
 template <typename T>
-__global__ void __launch_bounds__(MOST_WARPS *WARP)
+__global__ void __launch_bounds__(MAX_WARPS *WARP)
     recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
 {
     const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * words_a_block,
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
 void recheck_ambiguous(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous)
 {
     const int64_t warps =
-                      KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MOST_WARPS),
+                      KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MAX_WARPS),
                   blocks_wanted = gpu_of(device).multiprocessors * 64 / warps,
                   words_a_block =
                       KL_MIN(WARP, kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted));

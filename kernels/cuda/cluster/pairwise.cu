@@ -10,7 +10,7 @@ namespace {
 constexpr int THREADS = 128, TILE = KL_PAIR_TILE;
 
 /* With fewer columns, near pairs are common and differences cheap. */
-constexpr int LEAST_FOR_PRODUCTS = 12;
+constexpr int MIN_FOR_PRODUCTS = 12;
 
 enum Form { ABSOLUTES, SQUARES, PRODUCTS };
 
@@ -105,7 +105,7 @@ __device__ void measure_tile(T (&distances)[TILE][EACH], Stage<T> &stage, const 
                              int columns)
 {
     constexpr bool IS_FLOAT32 = sizeof(T) == 4; /* whose products are for the tensor cores */
-    if (CITYBLOCK || IS_FLOAT32 || columns < LEAST_FOR_PRODUCTS ||
+    if (CITYBLOCK || IS_FLOAT32 || columns < MIN_FOR_PRODUCTS ||
         !squares_by_products(distances, stage, queries, others, columns))
         sum_columns<CITYBLOCK ? ABSOLUTES : SQUARES>(distances, stage, queries, others, columns);
 #pragma unroll
@@ -224,7 +224,7 @@ void pack_tiles(kl_device *device, kl_block block, const kl_pack_pass *pass)
 
 void pairwise_sums(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
-    if (block.dtype == KL_FLOAT32 && !pass->cityblock && pass->columns >= LEAST_FOR_PRODUCTS)
+    if (block.dtype == KL_FLOAT32 && !pass->cityblock && pass->columns >= MIN_FOR_PRODUCTS)
         return pairwise_gemm(device, block, pass);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);

@@ -8,7 +8,7 @@
 namespace kl {
 namespace {
 
-constexpr int MOST_THREADS = MOST_QUERIES / MMA_M * WARP;
+constexpr int MAX_THREADS = MAX_QUERIES / MMA_M * WARP;
 
 __device__ float distance_by_differences(const float *x, const float *y, int columns)
 {
@@ -80,7 +80,7 @@ class SumEpilogue {
     }
 
   private:
-    static constexpr int MOST_ONE_BY_ONE = 3;
+    static constexpr int MAX_ONE_BY_ONE = 3;
     const kl_block &block;
     const kl_pairwise_pass &pass;
     const QueryGroup &group;
@@ -130,7 +130,7 @@ class SumEpilogue {
                                   query_row(block, pass.columns, group, upper + 8)},
                     *others = packed_row(pass.others, pass.columns, first);
         const int count = int(min(pass.other_count - first, int64_t{TILE_N}));
-        if (__any_sync(WHOLE_WARP, __popc(cancelled) > MOST_ONE_BY_ONE)) {
+        if (__any_sync(WHOLE_WARP, __popc(cancelled) > MAX_ONE_BY_ONE)) {
             square_all_by_differences(squares, queries, others, count, int(pass.columns));
 #pragma unroll
             for (int at = 0; at < 4 * N_FRAGMENTS; at++) distances[at] = root(squares[at / 4][at % 4]);
@@ -155,7 +155,7 @@ class SumEpilogue {
 
 /* A block takes some of the frame, and one share of the others. */
 template <int EACH>
-__global__ void __launch_bounds__(MOST_THREADS, 1)
+__global__ void __launch_bounds__(MAX_THREADS, 1)
     gemm_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairwise_pass pass,
                 const __grid_constant__ QueryGroup group, PackedOthers others, int share, int across)
 {
@@ -192,7 +192,7 @@ void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pas
     const auto kernel = pass.sets.count <= 4 ? gemm_kernel<1> : gemm_kernel<KL_PAIR_SETS / 4>;
     /* Wide rows need the others fetched less often. With narrow ones, one block's roots hide another's
      * products. */
-    const int threads = group.k_tiles > 4 ? MOST_THREADS : group.k_tiles > 1 ? 2 * WARPGROUP : WARPGROUP;
+    const int threads = group.k_tiles > 4 ? MAX_THREADS : group.k_tiles > 1 ? 2 * WARPGROUP : WARPGROUP;
     const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
                   piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (group.k_tiles * TILE_K * 4)),
                                       KL_PAIR_FLUSH_ROWS),
@@ -216,7 +216,7 @@ void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pas
  * that share one may cancel among their own rows, which should be a small part of all the pairs. */
 void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
-    const int64_t queries = block.rows * PACKED, large = KL_MAX(MOST_QUERIES, pass->other_count / 64);
+    const int64_t queries = block.rows * PACKED, large = KL_MAX(MAX_QUERIES, pass->other_count / 64);
     auto label = [&](int64_t query) {
         return query < queries ? kl_label(pass->host_labels, pass->sets.count - 1, query) : KL_NO_LABEL;
     };

@@ -64,7 +64,7 @@ __global__ void split_others_kernel(kl_pairwise_pass pass, QueryGroup group, Pac
 QueryGroup pack_query_group(kl_device *device, Scratch &scratch, kl_block block, const kl_pairwise_pass &pass,
                             int64_t first, int64_t count)
 {
-    const int64_t padded = kl_round_up(count, MOST_QUERIES), k_tiles = kl_divide_up(pass.columns, TILE_K);
+    const int64_t padded = kl_round_up(count, MAX_QUERIES), k_tiles = kl_divide_up(pass.columns, TILE_K);
     const QueryGroup group = {first,
                               count,
                               scratch.take<float>(pass.columns),

@@ -8,7 +8,7 @@
 
 namespace kl {
 
-constexpr int PACKED = KL_PAIR_TILE, MOST_QUERIES = 256; /* of a thread block, to which a frame is padded */
+constexpr int PACKED = KL_PAIR_TILE, MAX_QUERIES = 256; /* of a thread block, to which a frame is padded */
 
 struct QueryGroup {
     int64_t first, count; /* of the block's queries */

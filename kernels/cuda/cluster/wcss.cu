@@ -7,8 +7,8 @@
 namespace kl {
 namespace {
 
-constexpr int MOST_THREADS = 1024;
-constexpr int64_t TABLE_ROOM = 12 << 10, MOST_SHARED = 156 << 10;
+constexpr int MAX_THREADS = 1024;
+constexpr int64_t TABLE_ROOM = 12 << 10, MAX_SHARED = 156 << 10;
 
 /* highs: [column][centroid], so that a warp's rows find their means in a few lines of the cache. */
 __global__ void transpose_kernel(kl_wcss_pass pass, int64_t columns, double *highs)
@@ -18,7 +18,7 @@ __global__ void transpose_kernel(kl_wcss_pass pass, int64_t columns, double *hig
 }
 
 template <typename T, bool LOW_PARTS>
-__global__ void __launch_bounds__(MOST_THREADS)
+__global__ void __launch_bounds__(MAX_THREADS)
     wcss_kernel(kl_block block, kl_wcss_pass pass, const double *highs, int capacity)
 {
     extern __shared__ __align__(8) uint32_t table_memory[]; /* and then the tiles */
@@ -61,13 +61,13 @@ void wcss(kl_device *device, kl_block block, const kl_wcss_pass *pass)
     Scratch scratch(device);
     const int64_t count = pass->sets.centroids * block.columns;
     double *highs = scratch.take<double>(count);
-    launch(device, {"prepare", 0, kl_divide_up(count, MOST_THREADS), MOST_THREADS}, transpose_kernel, *pass,
+    launch(device, {"prepare", 0, kl_divide_up(count, MAX_THREADS), MAX_THREADS}, transpose_kernel, *pass,
            block.columns, highs);
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
         auto kernel = pass->needs_low_parts ? wcss_kernel<T, true> : wcss_kernel<T, false>;
-        const int64_t room = KL_MIN(shared_memory(device), MOST_SHARED) - capacity * 8,
-                      warps = KL_MIN(room / int64_t{sizeof(RowTile<T>)}, MOST_THREADS / WARP),
+        const int64_t room = KL_MIN(shared_memory(device), MAX_SHARED) - capacity * 8,
+                      warps = KL_MIN(room / int64_t{sizeof(RowTile<T>)}, MAX_THREADS / WARP),
                       chunks = KL_MIN(kl_divide_up(16 * gpu_of(device).multiprocessors, pass->sets.count),
                                       kl_divide_up(block.rows, warps * WARP));
         launch(device,

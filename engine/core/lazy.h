@@ -5,36 +5,36 @@
  * The functions here that read take any array. */
 #pragma once
 
-#include "engine/core/group.h"
+#include "engine/core/collectives.h"
 #include "engine/core/memory.h"
 
 /* The start of a struct from kl_allocate. */
-struct kl_supply {
+struct kl_lazy {
     /* Is asked for multiples of `unit` elements. It may use the job's device, but not the other ranks. */
-    kl_status (*read)(kl_job *job, kl_supply *own, int64_t first, int64_t count, void *to);
-    void (*close)(kl_supply *own); /* but does not free it */
+    kl_status (*read)(kl_job *job, kl_lazy *own, int64_t first, int64_t count, void *to);
+    void (*close)(kl_lazy *own); /* but does not free it */
     int64_t unit;
     int64_t granule; /* so many elements cost about as much to read as one */
 
-    bool is_made_on_gpu; /* whole, so that no pass reads it from here */
+    bool is_on_gpu; /* whole, so that no pass reads it from here */
     kl_value *held;
     int64_t held_first;
-    kl_stretch page; /* for reading an element at a time */
+    kl_buffer page; /* for reading an element at a time */
 };
 
 /* Whether a pass must read the array anew, for want of memory to keep it in. */
 static inline bool kl_is_streamed(const kl_value *array)
 {
-    return array->supply && !array->supply->held && !array->supply->is_made_on_gpu;
+    return array->lazy && !array->lazy->held && !array->lazy->is_on_gpu;
 }
 
 /* Whether an array of so many bytes should be supplied. */
-bool kl_wants_supply(const kl_job *job, double bytes);
+bool kl_wants_lazy(const kl_job *job, double bytes);
 
 /* Takes over the supply, which may be NULL if the job has failed. */
-kl_value *kl_supplied(kl_job *job, kl_supply *supply, kl_dtype dtype, int rank, const int64_t *shape);
+kl_value *kl_lazy_array(kl_job *job, kl_lazy *lazy, kl_dtype dtype, int ndim, const int64_t *shape);
 
-void kl_supply_free(kl_supply *supply);
+void kl_lazy_free(kl_lazy *lazy);
 
 /* Under several ranks, reads this one's part of a supplied array to keep, if it fits. Gives the array back.
  */
@@ -42,7 +42,7 @@ kl_value *kl_hold_own_part(kl_job *job, kl_value *array);
 
 /* Elements where they lie, or else read into `buffer`. NULL if the job fails. */
 const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, int64_t count,
-                           kl_stretch *buffer);
+                           kl_buffer *buffer);
 
 /* The same, into the supply's own buffer, with more after it. For a caller that goes an element at a time. */
 const void *kl_element_at(kl_job *job, const kl_value *array, int64_t index);
@@ -57,7 +57,7 @@ typedef struct {
     const kl_value *array;
     const void *data;
     int64_t first, count, end, step;
-    kl_stretch buffer;
+    kl_buffer buffer;
 } kl_walk;
 
 kl_walk kl_walk_over(kl_job *job, const kl_value *array, kl_part elements);

@@ -1,44 +1,44 @@
-#include "engine/core/supply.h"
+#include "engine/core/lazy.h"
 
-bool kl_wants_supply(const kl_job *job, double bytes)
+bool kl_wants_lazy(const kl_job *job, double bytes)
 {
-    return job->context->group.size > 1 || !kl_has_room(job, bytes);
+    return job->context->ranks.size > 1 || !kl_has_room(job, bytes);
 }
 
-void kl_supply_free(kl_supply *supply)
+void kl_lazy_free(kl_lazy *lazy)
 {
-    if (!supply) return;
-    supply->close(supply);
-    kl_release(supply->held);
-    kl_free(supply->page.data);
-    kl_free(supply);
+    if (!lazy) return;
+    lazy->close(lazy);
+    kl_release(lazy->held);
+    kl_free(lazy->page.data);
+    kl_free(lazy);
 }
 
-kl_value *kl_supplied(kl_job *job, kl_supply *supply, kl_dtype dtype, int rank, const int64_t *shape)
+kl_value *kl_lazy_array(kl_job *job, kl_lazy *lazy, kl_dtype dtype, int ndim, const int64_t *shape)
 {
     kl_value *array = kl_container(job, KL_ARRAY);
     if (!array) {
-        kl_supply_free(supply);
+        kl_lazy_free(lazy);
         return NULL;
     }
     array->dtype = dtype;
-    array->rank = rank;
-    memcpy(array->shape, shape, (size_t)rank * sizeof *shape);
-    array->supply = supply;
+    array->ndim = ndim;
+    memcpy(array->shape, shape, (size_t)ndim * sizeof *shape);
+    array->lazy = lazy;
     return array;
 }
 
-static kl_part in_whole_units(const kl_supply *supply, int64_t first, int64_t count)
+static kl_part in_whole_units(const kl_lazy *lazy, int64_t first, int64_t count)
 {
-    return (kl_part){first / supply->unit * supply->unit, kl_round_up(first + count, supply->unit)};
+    return (kl_part){first / lazy->unit * lazy->unit, kl_round_up(first + count, lazy->unit)};
 }
 
 /* A read is a step within a step, and must not move the progress. */
-static kl_status read_within(kl_job *job, kl_supply *supply, kl_part part, void *to)
+static kl_status read_within(kl_job *job, kl_lazy *lazy, kl_part part, void *to)
 {
     kl_outer_step outer = kl_begin_inner_step(job);
     if (job->status == KL_OK && part.end > part.first)
-        supply->read(job, supply, part.first, part.end - part.first, to);
+        lazy->read(job, lazy, part.first, part.end - part.first, to);
     kl_end_inner_step(job, outer);
     return job->status;
 }
@@ -46,32 +46,31 @@ static kl_status read_within(kl_job *job, kl_supply *supply, kl_part part, void 
 kl_value *kl_hold_own_part(kl_job *job, kl_value *array)
 {
     if (!array || kl_ranks(job) == 1) return array;
-    kl_supply *supply = array->supply;
+    kl_lazy *lazy = array->lazy;
     kl_part own = kl_own_elements(job, array);
-    own = in_whole_units(supply, own.first, own.end - own.first);
+    own = in_whole_units(lazy, own.first, own.end - own.first);
     if (!kl_has_room(job, (double)(own.end - own.first) * (double)kl_dtype_size(array->dtype))) return array;
     kl_value *held = kl_vector(job, array->dtype, own.end - own.first);
-    if (held) read_within(job, supply, own, held->data);
-    supply->held = held;
-    supply->held_first = own.first;
+    if (held) read_within(job, lazy, own, held->data);
+    lazy->held = held;
+    lazy->held_first = own.first;
     return kl_delivered(job, array);
 }
 
 const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, int64_t count,
-                           kl_stretch *buffer)
+                           kl_buffer *buffer)
 {
     if (job->status != KL_OK) return NULL;
-    kl_supply *supply = array->supply;
+    kl_lazy *lazy = array->lazy;
     int64_t size = kl_dtype_size(array->dtype);
-    if (!supply) return (const char *)array->data + first * size;
-    if (supply->held && first >= supply->held_first &&
-        first + count <= supply->held_first + supply->held->shape[0])
-        return (const char *)supply->held->data + (first - supply->held_first) * size;
+    if (!lazy) return (const char *)array->data + first * size;
+    if (lazy->held && first >= lazy->held_first && first + count <= lazy->held_first + lazy->held->shape[0])
+        return (const char *)lazy->held->data + (first - lazy->held_first) * size;
     if (!buffer->data || first < buffer->first || first + count > buffer->first + buffer->count) {
-        kl_part part = in_whole_units(supply, first, count);
+        kl_part part = in_whole_units(lazy, first, count);
         buffer->count = 0;
         if (!kl_grow(job, &buffer->data, part.end - part.first, size) ||
-            read_within(job, supply, part, buffer->data) != KL_OK)
+            read_within(job, lazy, part, buffer->data) != KL_OK)
             return NULL;
         buffer->first = part.first;
         buffer->count = part.end - part.first;
@@ -83,8 +82,8 @@ const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, in
 const void *kl_element_at(kl_job *job, const kl_value *array, int64_t index)
 {
     enum { FIRST_PAGE = 1 << 10 };
-    if (!array->supply) return (const char *)array->data + index * kl_dtype_size(array->dtype);
-    kl_stretch *page = &array->supply->page;
+    if (!array->lazy) return (const char *)array->data + index * kl_dtype_size(array->dtype);
+    kl_buffer *page = &array->lazy->page;
     bool is_there = index >= page->first && index < page->first + page->count;
     int64_t count = is_there ? 1
                     : index == page->first + page->count
@@ -114,12 +113,12 @@ bool kl_walk_on(kl_walk *at)
 kl_status kl_fetch_elements(kl_job *job, const kl_value *array, int64_t first, int64_t count, void *to)
 {
     int64_t size = kl_dtype_size(array->dtype);
-    kl_part own = array->supply ? kl_own_elements(job, array) : kl_all_elements(array);
+    kl_part own = array->lazy ? kl_own_elements(job, array) : kl_all_elements(array);
     own = (kl_part){KL_MAX(own.first, first), KL_MIN(own.end, first + count)};
     if (own.end - own.first < count) memset(to, 0, (size_t)(count * size));
     for (kl_walk at = kl_walk_over(job, array, own); kl_walk_on(&at);)
         memcpy((char *)to + (at.first - first) * size, at.data, (size_t)(at.count * size));
-    return array->supply ? kl_pool_ranks(job, to, count * size) : job->status;
+    return array->lazy ? kl_allreduce_or(job, to, count * size) : job->status;
 }
 
 /* Rows that lie within a granule of one another are read together. */
@@ -127,10 +126,10 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
                         int64_t count)
 {
     kl_value *fetched = kl_matrix(job, array->dtype, count, columns);
-    kl_part own = array->supply ? kl_own_elements(job, array) : kl_all_elements(array);
+    kl_part own = array->lazy ? kl_own_elements(job, array) : kl_all_elements(array);
     int64_t bytes = columns * kl_dtype_size(array->dtype),
-            granule = array->supply ? KL_MIN(array->supply->granule, 1 + kl_host_scratch(job) / 8) : 1;
-    kl_stretch buffer = {0};
+            granule = array->lazy ? KL_MIN(array->lazy->granule, 1 + kl_host_scratch(job) / 8) : 1;
+    kl_buffer buffer = {0};
     for (int64_t i = 0, last = 0; i < count && kl_check(job) == KL_OK; i++) {
         int64_t first = rows[i] * columns;
         if (first < own.first || first >= own.end) continue;
@@ -141,7 +140,7 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
         if (row) memcpy((char *)fetched->data + i * bytes, row, (size_t)bytes);
     }
     kl_free(buffer.data);
-    if (array->supply) kl_pool_ranks(job, fetched ? fetched->data : NULL, count * bytes);
+    if (array->lazy) kl_allreduce_or(job, fetched ? fetched->data : NULL, count * bytes);
     return kl_delivered(job, fetched);
 }
 
@@ -155,9 +154,9 @@ static kl_value *with_names_of(const kl_value *base, kl_value *array)
 
 kl_value *kl_in_memory(kl_job *job, kl_value *array)
 {
-    if (!array || !array->supply) return kl_retain(array);
+    if (!array || !array->lazy) return kl_retain(array);
     if (job->status != KL_OK) return NULL;
-    kl_value *copy = with_names_of(array, kl_array(job, array->dtype, array->rank, array->shape));
+    kl_value *copy = with_names_of(array, kl_array(job, array->dtype, array->ndim, array->shape));
     if (!copy) {
         kl_explain(job, "this cannot work by blocks, and ");
         kl_advise(job, ". Or work on a part: select X sample=N, or load with limit=");
@@ -170,26 +169,26 @@ kl_value *kl_in_memory(kl_job *job, kl_value *array)
 }
 
 typedef struct {
-    kl_supply supply;
+    kl_lazy lazy;
     kl_value *base, *facts;
     kl_mapping *map;
     kl_dtype dtype;
 } mapped;
 
-static kl_status read_mapped(kl_job *job, kl_supply *supply, int64_t first, int64_t count, void *to)
+static kl_status read_mapped(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
-    const mapped *own = (const mapped *)supply;
+    const mapped *own = (const mapped *)lazy;
     kl_walk at = kl_walk_over(job, own->base, (kl_part){first, first + count});
-    for (at.step = kl_round_up(at.step, supply->unit); kl_walk_on(&at);)
+    for (at.step = kl_round_up(at.step, lazy->unit); kl_walk_on(&at);)
         own->map(job, own->base, own->facts, at.data, at.first, at.count,
                  (char *)to + (at.first - first) * kl_dtype_size(own->dtype));
     return job->status;
 }
 
-static void close_mapped(kl_supply *supply)
+static void close_mapped(kl_lazy *lazy)
 {
-    kl_release(((mapped *)supply)->base);
-    kl_release(((mapped *)supply)->facts);
+    kl_release(((mapped *)lazy)->base);
+    kl_release(((mapped *)lazy)->facts);
 }
 
 kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
@@ -198,8 +197,8 @@ kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, k
     /* Ranks differ in their room, and must all choose alike. */
     bool fits =
         kl_ranks(job) > 1 || kl_has_room(job, (double)kl_elements(base) * (double)kl_dtype_size(dtype));
-    if (base->supply || !fits) return kl_mapped_lazily(job, base, dtype, unit, map, facts);
-    kl_value *array = with_names_of(base, kl_array(job, dtype, base->rank, base->shape));
+    if (base->lazy || !fits) return kl_mapped_lazily(job, base, dtype, unit, map, facts);
+    kl_value *array = with_names_of(base, kl_array(job, dtype, base->ndim, base->shape));
     if (array) map(job, base, facts, base->data, 0, kl_elements(base), array->data);
     return kl_delivered(job, array);
 }
@@ -210,11 +209,11 @@ kl_value *kl_mapped_lazily(kl_job *job, kl_value *base, kl_dtype dtype, int64_t 
     mapped *own = kl_allocate(job, 1, sizeof *own);
     if (own)
         *own = (mapped){
-            {read_mapped, close_mapped, KL_MAX(unit, 1), .granule = base->supply ? base->supply->granule : 1},
+            {read_mapped, close_mapped, KL_MAX(unit, 1), .granule = base->lazy ? base->lazy->granule : 1},
             kl_retain(base),
             kl_retain(facts),
             map,
             dtype};
     return kl_hold_own_part(
-        job, with_names_of(base, kl_supplied(job, (kl_supply *)own, dtype, base->rank, base->shape)));
+        job, with_names_of(base, kl_lazy_array(job, (kl_lazy *)own, dtype, base->ndim, base->shape)));
 }

@@ -8,7 +8,7 @@
 #include "app/tui/inventory.h"
 #include "app/tui/transcript.h"
 
-enum { MOST_FIGURES = 50 };
+enum { MAX_FIGURES = 50 };
 
 typedef struct waiting_text {
     struct waiting_text *next;
@@ -27,15 +27,15 @@ typedef struct {
 
     /* From the worker. */
     bool busy, finished;
-    kl_words device, running; /* `running` is empty between commands */
+    kl_small_string device, running; /* `running` is empty between commands */
     double began_ms, progress;
     transcript transcript;
     int64_t figure_count; /* of all there have been */
     int64_t text_from;    /* the last command's first line, if it printed text and drew nothing; or -1 */
-    figure *figures[MOST_FIGURES]; /* a ring */
+    figure *figures[MAX_FIGURES]; /* a ring */
     figure *partial;
     figure timing;
     bool has_timing;
     inventory values; /* until the screen takes them */
     bool has_new_values;
-} board;
+} shared_state;

@@ -1,6 +1,6 @@
-#include "engine/similarity/links.h"
+#include "engine/similarity/pair_search.h"
 
-#include "engine/core/words.h"
+#include "engine/core/small_string.h"
 
 static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, double length)
 {
@@ -20,18 +20,18 @@ static void place_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_cosi
     bool is_in_place = rows->dtype == array->dtype && (!is_gpu || kl_is_on_gpu(array));
     if (picks && (!has_room || (!is_in_place && rows->count < held.rows / 4))) {
         int64_t bytes = rows->columns * kl_dtype_size(array->dtype);
-        char *gathered = kl_take(arena, rows->count, bytes);
+        char *gathered = kl_arena_alloc(arena, rows->count, bytes);
         for (int64_t i = 0; gathered && i < rows->count; i++)
             memcpy(gathered + i * bytes, (const char *)array->data + picks[i] * bytes, (size_t)bytes);
-        held.data = kl_pushed(arena, gathered, rows->count * bytes);
+        held.data = kl_uploaded(arena, gathered, rows->count * bytes);
         held.rows = rows->count;
     } else {
         held.data = kl_whole_on_device(job, array);
-        if (picks) rows->picks = kl_pushed(arena, picks, rows->count * (int64_t)sizeof *picks);
+        if (picks) rows->picks = kl_uploaded(arena, picks, rows->count * (int64_t)sizeof *picks);
     }
     rows->data = held.data;
     if (rows->dtype == array->dtype) return;
-    void *converted = kl_take_on_device(arena, held.rows, held.columns * kl_dtype_size(rows->dtype));
+    void *converted = kl_device_alloc(arena, held.rows, held.columns * kl_dtype_size(rows->dtype));
     if (converted) job->device->backend->convert(job->device, held, converted, rows->dtype);
     rows->data = converted;
 }
@@ -43,13 +43,13 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
     if (job->status != KL_OK) return (kl_measured_rows){0};
     kl_cosine_operand rows = {.dtype = dtype, .count = count, .columns = kl_columns(array)};
     place_rows(arena, array, picks, &rows);
-    kl_mirror lengths = kl_take_mirror(arena, count, sizeof(kl_length));
+    kl_mirror lengths = kl_mirror_alloc(arena, count, sizeof(kl_length));
     rows.lengths = lengths.device;
-    if (packs) rows.packed = kl_take_on_device(arena, kl_packed_bytes(count, rows.columns), 1);
+    if (packs) rows.packed = kl_device_alloc(arena, kl_packed_bytes(count, rows.columns), 1);
     if (job->status == KL_OK) job->device->backend->pack_unit_rows(job->device, &rows);
 
     const kl_length *found = lengths.host;
-    kl_pull(job, lengths);
+    kl_download(job, lengths);
     for (int64_t i = 0; i < count && job->status == KL_OK; i++)
         if (!isfinite(found[i].length)) refuse_row(job, array, picks ? picks[i] : i, found[i].length);
     return (kl_measured_rows){rows, found};
@@ -66,21 +66,21 @@ static int64_t confirm_rows(kl_job *job, const kl_pair_search *search, const int
     if (count == 0) return rows;
 
     kl_arena arena = {.job = job};
-    int32_t *offsets = kl_take(&arena, rows, sizeof *offsets);
+    int32_t *offsets = kl_arena_alloc(&arena, rows, sizeof *offsets);
     for (int64_t i = 1; offsets && i < rows; i++) offsets[i] = offsets[i - 1] + counts[first + i - 1];
-    kl_mirror kept = kl_take_mirror(&arena, 1, sizeof(int32_t));
+    kl_mirror kept = kl_mirror_alloc(&arena, 1, sizeof(int32_t));
     kl_recheck_pass pass = {.range = *band,
                             .bitmap = search->screen.bitmap + first * kl_bitmap_words(band->columns),
-                            .offsets = kl_pushed(&arena, offsets, rows * (int64_t)sizeof *offsets),
+                            .offsets = kl_uploaded(&arena, offsets, rows * (int64_t)sizeof *offsets),
                             .count = (int32_t)count,
                             .terms = search->terms,
                             .rule = search->rule,
                             .kept = kept.device};
-    pass.entries = kl_take_on_device(&arena, count, sizeof(kl_coo_entry));
+    pass.entries = kl_device_alloc(&arena, count, sizeof(kl_coo_entry));
     pass.range.first_row += first;
     pass.range.rows = rows;
     if (job->status == KL_OK) job->device->backend->cosine_recheck(job->device, &pass);
-    if (kl_pull(job, kept) == KL_OK)
+    if (kl_download(job, kept) == KL_OK)
         search->take(search->state, &pass.range, pass.entries, *(int32_t *)kept.host);
     kl_arena_free(&arena);
     return rows;
@@ -99,9 +99,9 @@ kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
     length = KL_MIN(length, all.rows);
 
     kl_arena arena = {.job = job};
-    kl_mirror counts = kl_take_mirror(&arena, length, sizeof(int32_t));
+    kl_mirror counts = kl_mirror_alloc(&arena, length, sizeof(int32_t));
     search.screen.counts = counts.device;
-    search.screen.bitmap = kl_take_on_device(&arena, length, row_bytes);
+    search.screen.bitmap = kl_device_alloc(&arena, length, row_bytes);
     for (int64_t done = 0; done < all.rows && job->status == KL_OK; done += length) {
         band->first_row = all.first_row + done;
         band->rows = KL_MIN(length, all.rows - done);
@@ -110,7 +110,7 @@ kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
         kl_fill(job, (kl_mirror){NULL, search.screen.bitmap, band->rows * 4 * kl_bitmap_words(band->columns)},
                 0);
         job->device->backend->cosine_filter(job->device, &search.screen);
-        kl_pull(job, counts);
+        kl_download(job, counts);
         for (int64_t row = 0; row < band->rows && kl_check(job) == KL_OK;)
             row += confirm_rows(job, &search, counts.host, row);
         double share = (double)(done + band->rows) / (double)all.rows;
