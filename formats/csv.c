@@ -85,7 +85,8 @@ kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl
     if (job->status == KL_OK && options.is_column && grid.column_count == 1)
         head_column(job, &grid, options.name);
     if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
-    if (value->ndim > 2) kl_note(job, "CSV has two dimensions, so each row holds all the rest");
+    if (value->kind == KL_ARRAY && value->ndim > 2)
+        kl_note(job, "CSV has two dimensions, so each row holds all the rest");
     kl_grid_free(&grid);
     return job->status;
 }

@@ -158,10 +158,10 @@ kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_op
     if (job->status == KL_OK && kl_rows(table) == 0)
         kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
     kl_stage(job, 1);
-    if (job->status == KL_OK && !table->bags)
-        table->bags = kl_vectorise_texts(
+    if (job->status == KL_OK && !kl_documents(table))
+        table->table.documents = kl_vectorise_texts(
             job, column_of(job, table, asked.column ? asked.column : "text", input->path), terms);
-    if (job->status == KL_OK) note_empty(job, table->bags);
+    if (job->status == KL_OK) note_empty(job, kl_documents(table));
     kl_free(stopwords.bytes);
     return kl_deliver(job, table, out);
 }

@@ -181,7 +181,7 @@ kl_value *kl_documents_of_maps(kl_job *job, const kl_input *input, const kl_text
     kl_value *table = kl_container(job, KL_TABLE), *terms = kl_text_vector(job, lines, builder.count),
              *bags = kl_csr_builder_close(&builder, terms);
     kl_add_field(job, table, "terms", terms, 0);
-    if (table) table->bags = bags;
+    if (table) table->table.documents = bags;
     kl_free(lines);
     free(spelled);
     return table;

@@ -16,18 +16,18 @@ static kl_value *column_names(kl_job *job, const kl_value *table, bool of_text)
 
 const char *type_name_of(const kl_value *value)
 {
-    if (value->kind == KL_RESULT) return kl_result_names[value->type];
-    if (value->symbols) return "text";
-    if (value->bags) return kl_dtype_names[KL_FLOAT64];
+    if (value->kind == KL_RESULT) return kl_result_names[value->result.type];
+    if (kl_is_text(value)) return "text";
+    if (kl_documents(value)) return kl_dtype_names[KL_FLOAT64];
     return kl_dtype_names[value->kind == KL_TABLE ? kl_table_dtype(value) : value->dtype];
 }
 
 kl_value *description_of(kl_job *job, const kl_value *value)
 {
     bool is_table = value->kind == KL_TABLE;
-    int64_t sides[2] = {kl_rows(value), value->bags ? kl_vocabulary(value->bags)->count
-                                        : is_table  ? kl_numeric_columns(value)
-                                                    : 0};
+    int64_t sides[2] = {kl_rows(value), kl_documents(value) ? kl_vocabulary(kl_documents(value))->count
+                                        : is_table          ? kl_numeric_columns(value)
+                                                            : 0};
     kl_value *result = kl_result(job, KL_PLAIN_RESULT);
     kl_add_field(job, result, "kind", kl_string(job, kl_kind_name(value)), 0);
     kl_add_field(job, result, "shape",

@@ -8,23 +8,29 @@
 #include "formats/formats.h"
 #include "formats/output.h"
 
-/* An array's or a table's first rows. */
+static kl_value *first_rows(kl_job *job, kl_value *array, int64_t rows)
+{
+    int64_t count = rows * kl_columns(array);
+    kl_value *head = array->lazy ? kl_vector(job, array->dtype, count) : kl_view(job, array, 0, count);
+    if (!head) return NULL;
+    if (array->lazy) {
+        head->symbols = kl_texts_retain(array->symbols);
+        kl_fetch_elements(job, array, 0, count, head->data);
+    }
+    head->ndim = array->ndim;
+    memcpy(head->shape, array->shape, sizeof head->shape);
+    head->shape[0] = rows;
+    return head;
+}
+
+/* The first rows of an array or a table. `rows` 0 takes all. */
 static kl_value *head_of(kl_job *job, kl_value *value, int64_t rows)
 {
     if (rows == 0 || rows >= kl_rows(value)) return kl_retain(value);
-    kl_value *head = value->kind == KL_TABLE ? kl_container(job, KL_TABLE)
-                     : value->lazy           ? kl_vector(job, value->dtype, rows * kl_columns(value))
-                                             : kl_view(job, value, 0, rows * kl_columns(value));
+    kl_value *head = value->kind == KL_TABLE ? kl_container(job, KL_TABLE) : first_rows(job, value, rows);
     if (!head) return NULL;
-    if (value->lazy) {
-        head->symbols = kl_texts_retain(value->symbols);
-        kl_fetch_elements(job, value, 0, kl_elements(head), head->data);
-    }
     for (int i = 0; i < value->field_count; i++)
         kl_add_field(job, head, value->fields[i].name, head_of(job, value->fields[i].value, rows), 0);
-    head->ndim = value->ndim;
-    memcpy(head->shape, value->shape, sizeof head->shape);
-    head->shape[0] = rows;
     head->row_names = kl_texts_retain(value->row_names);
     head->column_names = kl_texts_retain(value->column_names);
     return head;
@@ -132,7 +138,9 @@ static void run_list(call *in)
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
         types[count] = type_name_of(value);
-        places[count] = kl_is_on_gpu(value) ? "gpu" : value->lazy && !value->lazy->held ? "file" : "host";
+        places[count] = kl_is_on_gpu(value)                       ? "gpu"
+                        : kl_is_lazy(value) && !value->lazy->held ? "file"
+                                                                  : "host";
         bytes[count++] = kl_footprint(value);
     }
     kl_add_field(job, report, "names", kl_text_vector(job, names, count), KL_COLUMN);

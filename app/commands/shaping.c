@@ -14,7 +14,7 @@ static void run_describe(call *in)
     /* A vector is its own column 0. One that was taken from a table or a result has a better name. */
     const char *name = field_name(in->arguments[0]->text);
     kl_value *column = kl_get(in->made.value, "column");
-    if (!name || column->symbols || kl_columns(value) != 1) return;
+    if (!name || column->symbols || !kl_has_elements(value) || kl_columns(value) != 1) return;
     column->symbols = kl_texts_new(&in->job);
     kl_texts_add(&in->job, column->symbols, name, (int64_t)strlen(name));
 }

@@ -35,7 +35,7 @@ static void run_similarity(call *in)
     kl_job *job = &in->job;
     kl_value *a = value_argument(in, 0), *b = in->argument_count > 1 ? value_argument(in, 1) : NULL;
     const option_value *explain = option_of(in, "explain");
-    if (a && !a->bags && first_given(in, document_options))
+    if (a && !kl_documents(a) && first_given(in, document_options))
         kl_fail(job, KL_INVALID, "%s= is for documents, and %s is %s. Load text with format=documents",
                 first_given(in, document_options), in->arguments[0]->text, summary_of(a).text);
     if (explain->given && explain->count != 2)

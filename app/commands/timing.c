@@ -83,7 +83,7 @@ static kl_value *timings_table(call *in, const timed_command *timings, int count
     kl_add_field(job, table, "of", kl_text_vector(job, texts, count), KL_COLUMN);
     kl_add_field(job, table, "device", kl_text_vector(job, texts + count, count), KL_COLUMN);
     for (const kl_field *field = form->fields; field < form->fields + form->field_count; field++)
-        if (field->value->data && !field->value->symbols)
+        if (kl_is_scalar(field->value) && !field->value->symbols)
             kl_add_field(job, table, field->name, kl_vector(job, field->value->dtype, count), KL_COLUMN);
     for (int i = 0; i < count && job->status == KL_OK; i++) {
         kl_value *one = timing_result(job, &timings[i].timeline);

@@ -305,16 +305,16 @@ static void timing_figure(const kl_value *result, figure *into)
 
 bool has_figure(const kl_value *value)
 {
-    const kl_value *drawn = kl_get(value, value->type == KL_SILHOUETTE_RESULT ? "values" : "score");
-    bool is_large = drawn && (drawn->lazy || kl_elements(drawn) > 1 << 22);
-    return value->kind == KL_RESULT && value->type != KL_PLAIN_RESULT && !is_large;
+    if (value->kind != KL_RESULT || kl_is_result(value, KL_PLAIN_RESULT)) return false;
+    const kl_value *drawn = kl_get(value, kl_is_result(value, KL_SILHOUETTE_RESULT) ? "values" : "score");
+    return !drawn || (!drawn->lazy && kl_elements(drawn) <= 1 << 22);
 }
 
 figure *figure_of(kl_job *job, kl_value *value, figure_options options)
 {
-    if (value->kind == KL_RESULT && value->type == KL_PLAIN_RESULT)
+    if (kl_is_result(value, KL_PLAIN_RESULT))
         kl_fail(job, KL_INVALID, "this result has no picture. Use show, or plot one of its fields");
-    if (options.kind && value->type != KL_SWEEP_RESULT)
+    if (options.kind && !kl_is_result(value, KL_SWEEP_RESULT))
         kl_fail(job, KL_INVALID, "kind= chooses among a sweep's curves, and this is: %s",
                 summary_of(value).text);
     if (options.by && value->kind == KL_RESULT)
@@ -324,7 +324,7 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
         kl_fail(job, KL_NO_MEMORY, "not enough memory for a plot");
         return NULL;
     }
-    switch (value->type) {
+    switch (value->kind == KL_RESULT ? value->result.type : KL_PLAIN_RESULT) {
     case KL_COUNT_RESULT: count_figure(value, made); break;
     case KL_HISTOGRAM_RESULT: histogram_figure(value, made); break;
     case KL_TRANSITIONS_RESULT: transitions_figure(job, value, made); break;

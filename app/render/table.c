@@ -8,9 +8,9 @@ enum { WIDEST_CELL = 48, MAX_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = 
 
 kl_small_string summary_of(const kl_value *value)
 {
-    if (value->bags)
+    if (kl_documents(value))
         return formatted("%s, %s", counted(kl_rows(value), "document").text,
-                         counted(kl_vocabulary(value->bags)->count, "term").text);
+                         counted(kl_vocabulary(kl_documents(value))->count, "term").text);
     switch (value->kind) {
     case KL_ARRAY:
         return formatted("%s %s%s", kl_format_shape(value->ndim, value->shape).text,
@@ -20,7 +20,7 @@ kl_small_string summary_of(const kl_value *value)
     case KL_SEQUENCES:
         return formatted("%s, %s", counted(kl_rows(value), "sequence").text,
                          counted(kl_elements(value), "symbol").text);
-    default: return formatted("%s", kl_result_names[value->type]);
+    default: return formatted("%s", kl_result_names[value->result.type]);
     }
 }
 
@@ -156,7 +156,7 @@ static void print_single_numbers(FILE *out, const char *name, const kl_value *re
     for (const kl_field *field = result->fields; field && field < result->fields + result->field_count;
          field++) {
         const kl_value *value = field->value;
-        if (value->kind != KL_ARRAY || value->ndim > 0 || field->flags & KL_HIDDEN) continue;
+        if (!kl_is_scalar(value) || field->flags & KL_HIDDEN) continue;
         kl_cell cell = kl_cell_of(value, 0);
         kl_small_string words = cell.kind == KL_CELL_REAL      ? short_number(cell.real)
                                 : cell.kind == KL_CELL_INTEGER ? kl_format_count(kl_integer_at(value, 0))
@@ -174,12 +174,13 @@ void print_result(kl_job *job, FILE *out, const char *name, const kl_value *resu
                   int width)
 {
     kl_grid grid;
-    bool has_matches =
-        result->type == KL_SIMILARITY_RESULT && kl_get(result, "index") && !kl_get(result, "contribution");
+    bool has_matches = kl_is_result(result, KL_SIMILARITY_RESULT) && kl_get(result, "index") &&
+                       !kl_get(result, "contribution");
     if (has_matches) print_matches(out, result, max_rows, width);
     if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0 && !has_matches)
         print_grid(out, &grid, max_rows, width,
-                   grid.columns->array == kl_get(result, "score") && result->type == KL_SIMILARITY_RESULT);
+                   grid.columns->array == kl_get(result, "score") &&
+                       kl_is_result(result, KL_SIMILARITY_RESULT));
     kl_grid_free(&grid);
     print_single_numbers(out, name, result, width);
 }

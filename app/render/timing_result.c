@@ -31,7 +31,7 @@ kl_value *timing_result(kl_job *job, const kl_timeline *timeline)
 
 bool is_one_timing(const kl_value *result)
 {
-    return result->type == KL_TIMING_RESULT && kl_get(result, "bytes");
+    return kl_is_result(result, KL_TIMING_RESULT) && kl_get(result, "bytes");
 }
 
 kl_timeline timeline_of(const kl_value *result)

@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
+#include "engine/core/small_string.h"
 #include "engine/core/suggestion.h"
-#include "engine/core/words.h"
 
 typedef enum {
     OPTION_INTEGER,  /* from `min` to `max` */

@@ -7,8 +7,9 @@
 
 static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
-    int64_t column =
-        container->column_names && container->ndim == 2 ? kl_texts_find(container->column_names, name) : -1;
+    int64_t column = container->kind == KL_ARRAY && container->column_names && container->ndim == 2
+                         ? kl_texts_find(container->column_names, name)
+                         : -1;
     kl_value *selected = NULL;
     if (column >= 0)
         kl_select(&in->job, container,
@@ -34,7 +35,7 @@ static kl_value *field_of(call *in, kl_value *container, const char *owner, cons
 
 static kl_value *in_memory(call *in, kl_value *value)
 {
-    if (!value || !value->lazy || (in->command && in->command->flags & BY_BLOCKS)) return value;
+    if (!value || !kl_is_lazy(value) || (in->command && in->command->flags & BY_BLOCKS)) return value;
     bool shared = in->job.shares_rows;
     in->job.shares_rows = true; /* so that each rank reads only its own */
     value = hold(in, kl_in_memory(&in->job, value));

@@ -69,8 +69,7 @@ static void write_csv(kl_job *job, FILE *out, const kl_value *value)
     kl_value *singles = kl_container(job, KL_TABLE);
     for (int i = 0; value->kind == KL_RESULT && i < value->field_count; i++) {
         const kl_field *field = &value->fields[i];
-        if (field->value->data && field->value->ndim == 0)
-            kl_add_field(job, singles, field->name, kl_retain(field->value), 0);
+        if (kl_is_scalar(field->value)) kl_add_field(job, singles, field->name, kl_retain(field->value), 0);
     }
     kl_grid grid;
     if (kl_grid_of(job, value, &grid) == KL_OK && grid.column_count == 0) {
@@ -121,15 +120,15 @@ static void print_table(call *ended)
     if (made->shown && made->shown->kind != KL_RESULT) {
         kl_grid grid;
         if (kl_grid_of(job, made->shown, &grid) == KL_OK)
-            print_grid(to->out, &grid, made->max_rows, to->width,
-                       made->shown->kind != KL_ARRAY || made->shown->ndim > 0);
+            print_grid(to->out, &grid, made->max_rows, to->width, !kl_is_scalar(made->shown));
         kl_grid_free(&grid);
     } else if (made->value && made->value->kind != KL_RESULT) {
         print_description(ended, made->value);
-    } else if (result && !(result->type == KL_TIMING_RESULT && made->figure)) {
-        const kl_value *counts = result->type == KL_COUNT_RESULT || result->type == KL_HISTOGRAM_RESULT
-                                     ? kl_get(result, "count")
-                                     : NULL;
+    } else if (result && !(kl_is_result(result, KL_TIMING_RESULT) && made->figure)) {
+        const kl_value *counts =
+            kl_is_result(result, KL_COUNT_RESULT) || kl_is_result(result, KL_HISTOGRAM_RESULT)
+                ? kl_get(result, "count")
+                : NULL;
         int64_t rows = made->max_rows                                ? made->max_rows
                        : counts && kl_elements(counts) > RESULT_ROWS ? LONG_RESULT_ROWS
                                                                      : RESULT_ROWS;
@@ -148,7 +147,7 @@ static void print_for_people(call *ended)
     if (made->text) put_text(in->console.out, made->text, true);
     else if (in->format == FORMAT_TABLE) print_table(ended);
     else if (tabled) print_csv(ended, tabled);
-    bool is_only_output = !tabled || (in->format == FORMAT_TABLE && tabled->type == KL_TIMING_RESULT);
+    bool is_only_output = !tabled || (in->format == FORMAT_TABLE && kl_is_result(tabled, KL_TIMING_RESULT));
     if (made->figure && (in->audience.shows_figures ? tabled && is_only_output
                                                     : in->format == FORMAT_TABLE || is_only_output))
         print_figure(in->console.out, made->figure, plot_width(&in->console), in->console.look);

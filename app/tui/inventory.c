@@ -12,7 +12,7 @@ static inventory_entry entry_for(const kl_binding *binding)
                              summary_of(value),
                              kl_footprint(value),
                              kl_is_on_gpu(value),
-                             value->lazy != NULL,
+                             kl_is_lazy(value),
                              calloc((size_t)value->field_count + 1, sizeof *entry.fields),
                              0};
     for (int i = 0; entry.fields && !kl_has_elements(value) && i < value->field_count; i++) {

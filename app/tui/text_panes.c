@@ -123,7 +123,7 @@ static kl_small_string hint_for(const command *typed, const char *line, int curs
 
     kl_small_string usage = synopsis_of(typed);
     for (int i = 0; (form = option_at(typed, i)); i++)
-        usage = formatted("%s [%s=%s]", usage.text, form->name, form->fallback ? form->fallback : "");
+        usage = formatted("%s [%s=%s]", usage.text, form->name, form->default_text ? form->default_text : "");
     return usage;
 }
 

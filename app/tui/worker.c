@@ -195,8 +195,8 @@ static void on_end(void *owner, call *ended)
     const session *in = own->session;
     const outcome *made = &ended->made;
     own->has_failed = ended->job.status != KL_OK;
-    bool is_timing =
-        made->value && made->value->type == KL_TIMING_RESULT && made->figure; /* which has its own pane */
+    bool is_timing = made->value && kl_is_result(made->value, KL_TIMING_RESULT) &&
+                     made->figure; /* which has its own pane */
     figure *drawn = own->has_failed || is_timing || !made->figure ? NULL : malloc(sizeof *drawn);
     if (drawn) memcpy(drawn, made->figure, sizeof *drawn);
     else if (!own->has_failed && !is_timing) drawn = figure_or_none(own, made->value);

@@ -177,7 +177,7 @@ kl_value *kl_sweep_report(sweep *run)
 
 kl_status kl_pick(kl_job *job, kl_value *result, int64_t k, kl_value **out)
 {
-    if (result->kind != KL_RESULT || result->type != KL_SWEEP_RESULT)
+    if (!kl_is_result(result, KL_SWEEP_RESULT))
         return kl_fail(job, KL_INVALID, "pick takes the result of a sweep, as in: s = sweep x; pick s k=3");
     const kl_value *fits = kl_get(result, "fits");
     char tried[300] = "";

@@ -78,15 +78,15 @@ static void add_similarity(kl_job *job, kl_grid *grid, const kl_value *result)
 
 static void add_result(kl_job *job, kl_grid *grid, const kl_value *result)
 {
-    if (result->type == KL_HISTOGRAM_RESULT) {
+    if (kl_is_result(result, KL_HISTOGRAM_RESULT)) {
         add_column(job, grid, "from", (kl_grid_column){kl_get(result, "edges"), 0, .stride = 1});
         add_column(job, grid, "to", (kl_grid_column){kl_get(result, "edges"), 1, .stride = 1});
         add_array(job, grid, "count", kl_get(result, "count"), 0);
         return;
     }
-    if (result->type == KL_SIMILARITY_RESULT && !kl_get(result, "contribution"))
+    if (kl_is_result(result, KL_SIMILARITY_RESULT) && !kl_get(result, "contribution"))
         add_similarity(job, grid, result);
-    if (result->type == KL_KMEANS_RESULT) add_column(job, grid, "cluster", (kl_grid_column){0});
+    if (kl_is_result(result, KL_KMEANS_RESULT)) add_column(job, grid, "cluster", (kl_grid_column){0});
     for (const kl_field *field = result->fields; field < result->fields + result->field_count; field++)
         if (field->flags & KL_COLUMN) add_array(job, grid, field->name, field->value, field->flags);
 }
@@ -106,7 +106,7 @@ kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid)
         add_column(job, grid, "symbol", (kl_grid_column){value, .stride = 1});
     }
     if (value->kind == KL_RESULT)
-        (value->type == KL_TRANSITIONS_RESULT ? add_transitions : add_result)(job, grid, value);
+        (kl_is_result(value, KL_TRANSITIONS_RESULT) ? add_transitions : add_result)(job, grid, value);
     return job->status;
 }
 

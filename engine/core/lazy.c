@@ -154,7 +154,7 @@ static kl_value *with_names_of(const kl_value *base, kl_value *array)
 
 kl_value *kl_in_memory(kl_job *job, kl_value *array)
 {
-    if (!array || !array->lazy) return kl_retain(array);
+    if (!array || !kl_is_lazy(array)) return kl_retain(array);
     if (job->status != KL_OK) return NULL;
     kl_value *copy = with_names_of(array, kl_array(job, array->dtype, array->ndim, array->shape));
     if (!copy) {

@@ -53,13 +53,13 @@ static kl_status pack(kl_job *job, kl_value *table)
             place++;
         }
     }
-    return kl_deliver(job, matrix, &table->matrix);
+    return kl_deliver(job, matrix, &table->table.matrix);
 }
 
 kl_value *kl_table_matrix(kl_job *job, kl_value *table)
 {
-    if (!table->matrix) pack(job, table);
-    return table->matrix;
+    if (!table->table.matrix) pack(job, table);
+    return table->table.matrix;
 }
 
 static kl_value *numbers_of_table(kl_job *job, kl_value *table)

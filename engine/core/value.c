@@ -1,5 +1,6 @@
 #include "engine/core/value.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdio.h>
 
 #include "engine/core/lazy.h"
@@ -13,16 +14,20 @@ const char *const kl_result_names[KL_RESULT_TYPES] = {"result", "count",      "h
 kl_value *kl_container(kl_job *job, kl_kind kind)
 {
     kl_value *value = kl_allocate(job, 1, sizeof *value);
-    if (value)
-        *value = (kl_value){
-            .kind = kind, .references = 1, .context = job->context, .serial = ++job->context->values};
+    if (!value) return NULL;
+    *value =
+        (kl_value){.kind = kind, .references = 1, .context = job->context, .serial = ++job->context->values};
+
+    /* Lets AddressSanitizer catch a read of an array's members from a value of another kind. */
+    if (!kl_has_elements(value))
+        ASAN_POISON_MEMORY_REGION(&value->ndim, sizeof *value - offsetof(kl_value, ndim));
     return value;
 }
 
 kl_value *kl_result(kl_job *job, kl_result_type type)
 {
     kl_value *result = kl_container(job, KL_RESULT);
-    if (result) result->type = type;
+    if (result) result->result.type = type;
     return result;
 }
 
@@ -112,6 +117,11 @@ kl_value *kl_string(kl_job *job, const char *text)
     return string;
 }
 
+static void release_base(void *base)
+{
+    kl_release(base);
+}
+
 kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
 {
     kl_value *view = kl_container(job, KL_ARRAY);
@@ -120,7 +130,7 @@ kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
     view->ndim = 1;
     view->shape[0] = length;
     view->data = (char *)base->data + first * kl_dtype_size(base->dtype);
-    view->base = kl_retain(base);
+    view->loan = (kl_loan){release_base, kl_retain(base)};
     view->symbols = kl_texts_retain(base->symbols);
     return view;
 }
@@ -190,26 +200,34 @@ kl_value *kl_retain(kl_value *value)
     return value;
 }
 
+static void free_elements(kl_value *array)
+{
+    kl_evict(array);
+    kl_lazy_free(array->lazy);
+    kl_texts_release(array->symbols);
+    if (array->loan.release) {
+        array->loan.release(array->loan.owner);
+    } else if (array->data) {
+        array->context->array_bytes -= kl_bytes(array);
+        kl_free(array->data);
+    }
+}
+
 void kl_release(kl_value *value)
 {
     if (!value || --value->references > 0) return;
-    kl_evict(value);
-    if (value->data && !value->base) {
-        value->context->array_bytes -= kl_bytes(value);
-        kl_free(value->data);
+    if (kl_has_elements(value)) free_elements(value);
+    if (value->kind == KL_TABLE) {
+        kl_release(value->table.documents);
+        kl_release(value->table.matrix);
     }
     for (int i = 0; i < value->field_count; i++) {
         kl_free(value->fields[i].name);
         kl_release(value->fields[i].value);
     }
     kl_free(value->fields);
-    kl_lazy_free(value->lazy);
-    kl_release(value->base);
     kl_release(value->origin);
-    kl_release(value->bags);
-    kl_release(value->matrix);
     kl_release(value->cache);
-    kl_texts_release(value->symbols);
     kl_texts_release(value->row_names);
     kl_texts_release(value->column_names);
     kl_free(value);
@@ -247,26 +265,31 @@ bool kl_is_vector(const kl_value *array)
     return long_sides <= 1;
 }
 
+static int64_t footprint_of_elements(const kl_value *array)
+{
+    const kl_value *in_memory = array->lazy ? array->lazy->held : array;
+    return (in_memory ? kl_bytes(in_memory) : 0) +
+           (array->symbols ? array->symbols->starts[array->symbols->count] : 0);
+}
+
 int64_t kl_footprint(const kl_value *value)
 {
-    int64_t bytes = value->data                        ? kl_bytes(value)
-                    : value->lazy && value->lazy->held ? kl_bytes(value->lazy->held)
-                                                       : 0;
-    if (value->symbols) bytes += value->symbols->starts[value->symbols->count];
+    int64_t bytes = kl_has_elements(value) ? footprint_of_elements(value) : 0;
     for (int i = 0; i < value->field_count; i++) bytes += kl_footprint(value->fields[i].value);
-    return bytes + (value->bags ? kl_footprint(value->bags) : 0);
+    return bytes + (kl_documents(value) ? kl_footprint(kl_documents(value)) : 0);
 }
 
 bool kl_is_on_gpu(const kl_value *value)
 {
-    return value->copy.memory || (value->matrix && value->matrix->copy.memory) ||
-           (value->bags && kl_get(value->bags, "terms")->copy.memory);
+    if (value->kind != KL_TABLE) return kl_has_elements(value) && value->copy.memory;
+    return (value->table.matrix && kl_is_on_gpu(value->table.matrix)) ||
+           (kl_documents(value) && kl_is_on_gpu(kl_get(kl_documents(value), "terms")));
 }
 
 const char *kl_kind_name(const kl_value *value)
 {
     static const char *const names[] = {"array", "sequences", "table", "result", "list"};
-    return value->bags ? "documents" : value->is_vectors ? "vectors" : names[value->kind];
+    return kl_documents(value) ? "documents" : kl_is_word_vectors(value) ? "vectors" : names[value->kind];
 }
 
 const char *kl_text_at(const kl_value *array, int64_t index)

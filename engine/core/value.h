@@ -1,5 +1,6 @@
-/* Values: arrays, tables, sequences and results. A value does not change once it is built, so it is shared
- * by counting references, and what is learnt about it can be kept. Values belong to one thread at a time. */
+/* Values: arrays, tables, sequences and results. A value is immutable once built, so it is shared by
+ * reference counting, and what is computed from it can be cached with it. Values belong to one thread at a
+ * time. */
 #pragma once
 
 #include "engine/core/texts.h"
@@ -49,43 +50,60 @@ typedef struct {
     unsigned flags;
 } kl_field;
 
+/* The part of an array that is resident on the GPU (see residence.h). */
 typedef struct {
     void *memory;
-    int64_t first, bytes; /* the part of the array that it has room for */
-    int64_t uploaded;     /* bytes, from its start */
-    uint64_t job;         /* the last to use it */
-    kl_value *next;
+    int64_t first, bytes; /* the part of the array that `memory` has room for */
+    int64_t uploaded;     /* bytes that are valid, from the start of `memory` */
+    uint64_t job;         /* the number of the last job to use it */
+    kl_value *next;       /* in the context's LRU list */
 } kl_device_copy;
+
+/* Memory that an array uses and does not own. `release(owner)` is called when the array is freed. */
+typedef struct {
+    void (*release)(void *owner);
+    void *owner;
+} kl_loan;
 
 struct kl_value {
     kl_kind kind;
     int references;
     kl_context *context;
-    uint64_t serial;                    /* no other value of the context has had it */
+    uint64_t serial;                    /* unique within the context */
     kl_texts *row_names, *column_names; /* either may be NULL */
-    kl_value *origin; /* a result with the `command`, `seed` and `version` that made it; or NULL */
-
-    kl_dtype dtype;
-    int ndim; /* 0 for a single number, flag or string */
-    int64_t shape[KL_MAX_DIMENSIONS];
-    void *data;        /* row-major */
-    kl_lazy *lazy;     /* in place of `data`, if the array is not in memory: see supply.h */
-    kl_value *base;    /* the array that owns `data`, if another does */
-    kl_texts *symbols; /* if set, elements number these, which are sorted; any other element is missing */
-    bool is_flag;
-    bool is_vectors; /* its rows are named by words */
-
-    kl_result_type type;
-    kl_field *fields;
+    kl_value *origin; /* a result with the `command`, `seed` and `version` that made this value; or NULL */
+    kl_value *cache;  /* whatever an analysis keeps with this value, for reuse */
+    kl_field *fields; /* an array has none */
     int field_count;
-    kl_value *bags; /* makes a table documents: see similarity/documents.h */
 
-    /* Learnt when first needed. */
-    kl_device_copy copy;
-    kl_extent extent;
-    bool has_extent;
-    kl_value *matrix; /* a table's numeric columns */
-    kl_value *cache;  /* whatever an analysis keeps of it */
+    /* `kind` says which part is valid. The predicates below take a value of any kind. */
+    union {
+        struct { /* KL_ARRAY and KL_SEQUENCES */
+            int64_t shape[KL_MAX_DIMENSIONS];
+            int ndim; /* 0 for a single number, flag or string */
+            kl_dtype dtype;
+            kl_texts *symbols; /* if set, elements are indices into it, and any other element is missing */
+            bool is_flag;
+            bool is_vectors; /* rows are word vectors, named by their words */
+
+            /* The elements are dense and row-major in `data`, or else `lazy` produces them on demand: from
+             * a file, from another array, or from the GPU. Every analysis that reads by blocks takes both. */
+            void *data;
+            kl_lazy *lazy;
+            kl_loan loan;
+
+            kl_device_copy copy;
+            kl_extent extent; /* cached by kl_find_extent */
+            bool has_extent;
+        };
+        struct {
+            kl_value *documents; /* makes the table a collection of documents (see similarity/documents.h) */
+            kl_value *matrix;    /* the numeric columns, cached by kl_table_matrix */
+        } table;
+        struct {
+            kl_result_type type;
+        } result;
+    };
 };
 
 /* Every constructor gives NULL once the job has failed. Arrays start as zeros. */
@@ -130,6 +148,37 @@ void kl_release(kl_value *value);
 static inline bool kl_has_elements(const kl_value *value)
 {
     return value->kind <= KL_SEQUENCES;
+}
+
+static inline bool kl_is_scalar(const kl_value *value)
+{
+    return value->kind == KL_ARRAY && value->ndim == 0;
+}
+
+static inline bool kl_is_text(const kl_value *value)
+{
+    return kl_has_elements(value) && value->symbols;
+}
+
+static inline bool kl_is_lazy(const kl_value *value)
+{
+    return kl_has_elements(value) && value->lazy;
+}
+
+static inline bool kl_is_word_vectors(const kl_value *value)
+{
+    return value->kind == KL_ARRAY && value->is_vectors;
+}
+
+static inline bool kl_is_result(const kl_value *value, kl_result_type type)
+{
+    return value->kind == KL_RESULT && value->result.type == type;
+}
+
+/* The CSR term counts of a collection of documents. NULL for any other value. */
+static inline kl_value *kl_documents(const kl_value *value)
+{
+    return value->kind == KL_TABLE ? value->table.documents : NULL;
 }
 
 int64_t kl_elements(const kl_value *array);

@@ -81,7 +81,7 @@ static kl_value *with_numbers(kl_job *job, const kl_value *table, kl_value *numb
         if (column && column != own) column->row_names = kl_texts_retain(table->row_names);
         kl_add_field(job, made, table->fields[i].name, column, 0);
     }
-    if (made) made->matrix = kl_retain(numbers);
+    if (made) made->table.matrix = kl_retain(numbers);
     kl_release(columns);
     kl_release(numbers);
     return made;

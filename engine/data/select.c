@@ -173,8 +173,9 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
                          : gather(at, at->columns, at->column_count,
                                   keeps_columns ? KL_MAX(value->ndim, 1) : 2, shape, row_names);
     if (made && value->kind == KL_TABLE) made->row_names = kl_texts_retain(row_names);
-    if (made && value->bags) made->bags = kl_csr_rows(job, value->bags, at->rows, at->row_count);
-    if (made) made->is_vectors = value->is_vectors;
+    if (made && kl_documents(value))
+        made->table.documents = kl_csr_rows(job, kl_documents(value), at->rows, at->row_count);
+    if (made) made->is_vectors = kl_is_word_vectors(value);
     if (made) made->column_names = chosen_names(job, value->column_names, at->columns, at->column_count);
     for (int64_t j = 0; value->kind == KL_TABLE && j < at->column_count; j++)
         kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]),
@@ -204,7 +205,7 @@ static kl_status select_from_supply(kl_job *job, kl_value *array, kl_select_opti
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
 {
-    if (job->status == KL_OK && value->lazy) return select_from_supply(job, value, options, out);
+    if (job->status == KL_OK && kl_is_lazy(value)) return select_from_supply(job, value, options, out);
     if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
         kl_as_numbers(job, value); /* which says why not */
     if (job->status != KL_OK) return job->status;

@@ -17,7 +17,7 @@ typedef struct {
 
 static side side_of(kl_job *job, kl_value *value)
 {
-    kl_value *held = value->bags ? value->bags : kl_as_numbers(job, value);
+    kl_value *held = kl_documents(value) ? kl_documents(value) : kl_as_numbers(job, value);
     return (side){kl_retain(held), kl_rows(value), value->row_names};
 }
 
@@ -158,11 +158,11 @@ static void add_scores(kl_score_matrix *scores, side a, side b, kl_value *labels
 kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_options options, kl_value **out)
 {
     if (job->status != KL_OK) return job->status;
-    bool of_documents = a->bags != NULL;
-    if (b && of_documents && b->is_vectors)
+    bool of_documents = kl_documents(a) != NULL;
+    if (b && of_documents && kl_is_word_vectors(b))
         return kl_fail(job, KL_INVALID,
                        "B is word vectors. To compare documents through them, give them as vectors=");
-    if (b && of_documents != (b->bags != NULL))
+    if (b && of_documents != (kl_documents(b) != NULL))
         return kl_fail(job, KL_INVALID, "%s is documents and %s is not. Load both with format=documents",
                        of_documents ? "A" : "B", of_documents ? "B" : "A");
     if (!of_documents && a->kind == KL_TABLE && kl_numeric_columns(a) == 0)
@@ -171,10 +171,11 @@ kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_opt
             "A is a table of text. To compare its texts, load it with format=documents, or with column=NAME");
     if (b && options.query)
         return kl_fail(job, KL_INVALID, "query= is compared with one collection. Name only that one");
-    side first = options.query && of_documents ? side_of_query(job, options.query, a->bags) : side_of(job, a),
+    side first = options.query && of_documents ? side_of_query(job, options.query, kl_documents(a))
+                                               : side_of(job, a),
          second = side_of(job, b ? b : a);
     if (!of_documents) check_arrays(job, &first, &second);
-    else if (b) note_unlike_terms(job, a->bags, b->bags);
+    else if (b) note_unlike_terms(job, kl_documents(a), kl_documents(b));
     check_options(job, &options, first, second);
 
     kl_score_matrix scores =

@@ -99,7 +99,7 @@ static kl_value *load(const kl_hdf5_file *file, const char *path, int64_t limit)
     if (!kl_hdf5_has(id, "categories")) own.asked = id;
     kl_value *value = kl_hdf5_read(&own, id, limit);
     if (value && value->kind == KL_ARRAY) kl_hdf5_add_names(file, id, value);
-    if (value && value->ndim > 1 && kl_has_extension(path, "/value") &&
+    if (value && value->kind == KL_ARRAY && value->ndim > 1 && kl_has_extension(path, "/value") &&
         H5Aexists_by_name(file->id, kl_excerpt(path, (int64_t)strlen(path) - 5).text, "OCTAVE_NEW_FORMAT",
                           H5P_DEFAULT) > 0)
         kl_note(file->job, "Octave wrote this, with the sides in reverse. transpose turns a matrix back");

@@ -12,16 +12,19 @@ static const char *const kinds[] = {"array", "sequences", "table", "result", "li
 static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
 static const char *const value_roles[] = {"bags", "origin"};
 
+/* Where a value keeps the texts of that role. NULL if its kind has none. */
 static kl_texts **texts_in(const kl_value *value, int role)
 {
     kl_value *own = (kl_value *)value;
-    return (kl_texts * *const[]){&own->symbols, &own->row_names, &own->column_names}[role];
+    return (kl_texts * *const[]){kl_has_elements(own) ? &own->symbols : NULL, &own->row_names,
+                                 &own->column_names}[role];
 }
 
+/* Where a value keeps the value of that role. NULL if its kind has none. */
 static kl_value **value_in(const kl_value *value, int role)
 {
     kl_value *own = (kl_value *)value;
-    return (kl_value * *const[]){&own->bags, &own->origin}[role];
+    return (kl_value * *const[]){own->kind == KL_TABLE ? &own->table.documents : NULL, &own->origin}[role];
 }
 
 /* Lists of text are often shared, and are saved once. */
@@ -39,11 +42,13 @@ static void add_to_check(pool *shared, const void *data, int64_t bytes)
 /* Everything about a value but its fields' values and its lists of text. */
 static void check_value(kl_job *job, pool *shared, const kl_value *value)
 {
-    int64_t facts[] = {value->kind,       value->type,        value->is_flag,
-                       value->is_vectors, value->field_count, kl_has_elements(value) ? value->dtype : 0,
-                       value->ndim,       value->bags != NULL};
+    const kl_value *array = kl_has_elements(value) ? value : &(kl_value){0};
+    int64_t facts[] = {value->kind,        value->kind == KL_RESULT ? value->result.type : 0,
+                       array->is_flag,     array->is_vectors,
+                       value->field_count, array->dtype,
+                       array->ndim,        kl_documents(value) != NULL};
     add_to_check(shared, facts, sizeof facts);
-    add_to_check(shared, value->shape, value->ndim * 8);
+    add_to_check(shared, array->shape, array->ndim * 8);
     if (kl_has_elements(value))
         for (kl_walk at = kl_walk_over(job, value, kl_all_elements(value)); kl_walk_on(&at);)
             add_to_check(shared, at.data, at.count * kl_dtype_size(value->dtype));
@@ -78,12 +83,13 @@ static int64_t put_texts(const kl_hdf5_output *file, pool *shared, kl_texts *tex
 static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, const kl_value *value)
 {
     kl_hdf5_put_word(file, group, "kind", kinds[value->kind]);
-    if (value->kind == KL_RESULT) kl_hdf5_put_word(file, group, "type", kl_result_names[value->type]);
-    if (value->is_flag) kl_hdf5_put_integer(file, group, "is_flag", 1);
-    if (value->is_vectors) kl_hdf5_put_integer(file, group, "is_vectors", 1);
+    if (value->kind == KL_RESULT) kl_hdf5_put_word(file, group, "type", kl_result_names[value->result.type]);
+    if (kl_has_elements(value) && value->is_flag) kl_hdf5_put_integer(file, group, "is_flag", 1);
+    if (kl_is_word_vectors(value)) kl_hdf5_put_integer(file, group, "is_vectors", 1);
     if (kl_has_elements(value)) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
     for (int role = 0; role < KL_LENGTH(text_roles); role++) {
-        int64_t number = *texts_in(value, role) ? put_texts(file, shared, *texts_in(value, role)) : -1;
+        kl_texts **texts = texts_in(value, role);
+        int64_t number = texts && *texts ? put_texts(file, shared, *texts) : -1;
         if (number >= 0) kl_hdf5_put_integer(file, group, text_roles[role], number);
         add_to_check(shared, &number, sizeof number);
     }
@@ -94,9 +100,9 @@ static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, con
         put_value(file, shared, field, value->fields[i].value);
     }
     for (int role = 0; role < KL_LENGTH(value_roles); role++) {
-        KL_SCOPED part =
-            *value_in(value, role) ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
-        if (part >= 0) put_value(file, shared, part, *value_in(value, role));
+        kl_value **held = value_in(value, role);
+        KL_SCOPED part = held && *held ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
+        if (part >= 0) put_value(file, shared, part, *held);
     }
     check_value(file->job, shared, value);
 }
@@ -166,18 +172,19 @@ static kl_texts *take_texts(const kl_hdf5_file *file, pool *shared, int64_t numb
 static kl_value *take_bare_value(const kl_hdf5_file *file, hid_t group)
 {
     kl_kind kind = (kl_kind)place_among(file, kinds, KL_LENGTH(kinds), kl_hdf5_word(group, "kind").text);
-    KL_SCOPED data = kind <= KL_SEQUENCES ? H5Dopen2(group, "data", H5P_DEFAULT) : H5I_INVALID_HID;
+    if (kind == KL_RESULT)
+        return kl_result(file->job, (kl_result_type)place_among(file, kl_result_names, KL_RESULT_TYPES,
+                                                                kl_hdf5_word(group, "type").text));
+    if (kind > KL_SEQUENCES) return kl_container(file->job, kind);
+    KL_SCOPED data = H5Dopen2(group, "data", H5P_DEFAULT);
     kl_hdf5_object found = kl_hdf5_describe(data);
-    if (kind <= KL_SEQUENCES && found.form != KL_HDF5_NUMBERS) refuse(file);
-    kl_value *value = kind <= KL_SEQUENCES ? kl_hdf5_read(file, data, 0) : kl_container(file->job, kind);
+    if (found.form != KL_HDF5_NUMBERS) refuse(file);
+    kl_value *value = kl_hdf5_read(file, data, 0);
     if (!value) return NULL;
     value->kind = kind;
     value->ndim = found.object.ndim;
     value->is_flag = kl_hdf5_has(group, "is_flag");
     value->is_vectors = kl_hdf5_has(group, "is_vectors");
-    if (kind == KL_RESULT)
-        value->type = (kl_result_type)place_among(file, kl_result_names, KL_RESULT_TYPES,
-                                                  kl_hdf5_word(group, "type").text);
     return value;
 }
 
@@ -188,7 +195,8 @@ static kl_value *take_value(const kl_hdf5_file *file, pool *shared, hid_t group,
     kl_value *value = take_bare_value(file, group);
     for (int role = 0; value && role < KL_LENGTH(text_roles); role++) {
         int64_t number = integer_of(group, text_roles[role]);
-        if (number >= 0) *texts_in(value, role) = take_texts(file, shared, number);
+        if (number >= 0 && !texts_in(value, role)) refuse(file);
+        else if (number >= 0) *texts_in(value, role) = take_texts(file, shared, number);
         add_to_check(shared, &number, sizeof number);
     }
     for (int i = 0; job->status == KL_OK && H5Lexists(group, numbered("", i).text, H5P_DEFAULT) > 0; i++) {
@@ -201,7 +209,8 @@ static kl_value *take_value(const kl_hdf5_file *file, pool *shared, hid_t group,
     }
     for (int role = 0; job->status == KL_OK && role < KL_LENGTH(value_roles); role++) {
         KL_SCOPED part = H5Gopen2(group, value_roles[role], H5P_DEFAULT);
-        if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
+        if (part >= 0 && !value_in(value, role)) refuse(file);
+        else if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
     }
     if (job->status == KL_OK) check_value(job, shared, value);
     return kl_delivered(job, value);

@@ -53,7 +53,7 @@ static void assert_like_command(kl_value *result, const char *command)
     run("r = %s", command);
     const kl_value *wanted = value_of("r");
     for (const kl_field *field = wanted->fields; field < wanted->fields + wanted->field_count; field++) {
-        if (field->flags & KL_HIDDEN || field->value->symbols) continue;
+        if (field->flags & KL_HIDDEN || kl_is_text(field->value)) continue;
         const kl_value *array = value_of(formatted("r.%s", field->name).text);
         kl_type type;
         int64_t rows, columns;

@@ -75,13 +75,16 @@ static void assert_identical(const kl_value *a, const kl_value *b)
 {
     assert_int_equal(!a, !b);
     if (!a) return;
-    assert_true(kl_values_agree(a, b) && a->type == b->type && a->is_flag == b->is_flag &&
-                a->is_vectors == b->is_vectors);
-    if (a->data) assert_memory_equal(a->data, b->data, (size_t)kl_bytes(a));
-    assert_same_texts(a->symbols, b->symbols);
+    assert_true(kl_values_agree(a, b));
+    if (a->kind == KL_RESULT) assert_int_equal(a->result.type, b->result.type);
+    if (kl_has_elements(a)) {
+        assert_true(a->is_flag == b->is_flag && a->is_vectors == b->is_vectors);
+        assert_memory_equal(a->data, b->data, (size_t)kl_bytes(a));
+        assert_same_texts(a->symbols, b->symbols);
+    }
     assert_same_texts(a->row_names, b->row_names);
     assert_same_texts(a->column_names, b->column_names);
-    assert_identical(a->bags, b->bags);
+    assert_identical(kl_documents(a), kl_documents(b));
     assert_identical(a->origin, b->origin);
     for (int i = 0; i < a->field_count; i++) {
         assert_int_equal(a->fields[i].flags, b->fields[i].flags);

@@ -8,7 +8,7 @@
 /* Like "a:1 b:2|c:1", for the documents d. */
 static void assert_bags(const char *wanted)
 {
-    const kl_value *bags = value_of("d")->bags, *starts = kl_get(bags, "starts");
+    const kl_value *bags = kl_documents(value_of("d")), *starts = kl_get(bags, "starts");
     kl_small_string got = {""};
     for (int64_t row = 0; row + 1 < kl_elements(starts); row++) {
         if (row > 0) got = formatted("%s|", got.text);
