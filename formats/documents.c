@@ -157,7 +157,7 @@ kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_op
                                            : table_of_file(job, input, options, terms);
     if (job->status == KL_OK && kl_rows(table) == 0)
         kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     if (job->status == KL_OK && !kl_documents(table))
         table->table.documents = kl_vectorise_texts(
             job, column_of(job, table, asked.column ? asked.column : "text", input->path), terms);

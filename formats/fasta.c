@@ -95,7 +95,7 @@ kl_status kl_read_fasta(kl_job *job, const kl_input *input, const kl_load_option
     records found = {.names = kl_texts_new(job)};
     kl_value *sequences = NULL;
     if (kl_read_text(job, input, (kl_text_options){0}, &text) == KL_OK) {
-        kl_stage(job, 1);
+        kl_begin_step(job, 1);
         if (gather(job, input, &text, options->limit, &found) == KL_OK)
             sequences = sequences_of(job, &text, &found);
     }

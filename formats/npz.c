@@ -144,9 +144,9 @@ kl_status kl_read_npz(kl_job *job, const kl_input *input, const kl_load_options 
 {
     archive in = open_archive(job, input);
     kl_objects objects = {0};
-    kl_stage(job, 0);
+    kl_begin_step(job, 0);
     list_members(&in, &objects);
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     kl_value *value =
         job->status == KL_OK ? read_object(&in, &objects, options->object, options->limit) : NULL;
     kl_objects_free(&objects);

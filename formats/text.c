@@ -123,7 +123,7 @@ static kl_status read_start(kl_job *job, const kl_input *input, double bytes, kl
                             kl_text_file *text)
 {
     *text = (kl_text_file){0};
-    kl_stage(job, 0.2);
+    kl_begin_step(job, 0.2);
     if (input->is_folder) kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
     if (options.has_short_lines && !input->gzipped && !options.min_lines) probe_lines(job, input);
     if (job->status != KL_OK) return job->status;

@@ -259,7 +259,7 @@ kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_opti
     else kl_read_text(job, input, wanted, &at.text);
 
     kl_dtype dtype = KL_FLOAT32;
-    kl_stage(job, 0.4);
+    kl_begin_step(job, 0.4);
     if (job->status == KL_OK && is_binary) find_binary_rows(&at, limit);
     else if (job->status == KL_OK) dtype = find_text_rows(&at, limit);
     check_rows(&at, limit);
@@ -267,7 +267,7 @@ kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_opti
     if (at.array) {
         at.array->is_vectors = true;
         at.array->row_names = kl_texts_retain(at.words);
-        kl_stage(job, 1);
+        kl_begin_step(job, 1);
         kl_in_parallel(job, at.words->count, 8 * at.columns, is_binary ? copy_rows : parse_rows, &at);
     }
     if (at.fault) refuse_line(&at, at.fault);

@@ -144,7 +144,7 @@ static void run_variant(benchmark *run, int64_t variant)
     kl_job *job = &run->in->job;
     choose_variant(run, variant);
     for (int number = 0; number < run->runs && job->status == KL_OK; number++) {
-        kl_stage(job, (double)(variant * run->runs + number + 1) / (double)(run->variant_count * run->runs));
+        kl_begin_step(job, 1 / (double)((run->variant_count - variant) * run->runs - number));
         run_once(run, variant, number);
     }
     for (int measure = 0; measure < MEASURES; measure++) {

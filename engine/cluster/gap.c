@@ -55,7 +55,7 @@ kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit
     if (options.seeding == KL_INIT_GIVEN) options.seeding = KL_INIT_KMEANS_PLUS_PLUS;
 
     /* Each reference is a whole job's progress of its own, so only this loop reports. */
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     for (int reference = 1; reference <= options.references && job->status == KL_OK; reference++) {
         kl_outer_step outer = kl_begin_inner_step(job);
         kl_value *drawn = kl_matrix(job, KL_FLOAT64, rows, points->columns), *inertia = NULL;

@@ -118,7 +118,7 @@ kl_status kl_gather_labels(kl_fits *fits)
     if (fits->keeps_labels) return kl_download(job, fits->label_memory);
     if (!fits->labels) take_host_labels(fits);
     kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_SCORED);
-    kl_stage(job, job->progress);
+    kl_begin_step(job, 0);
     for (kl_cursor at = kl_blocks(&fits->source, kl_assign_cost(fits, sets)); kl_next_block(&at);) {
         kl_labels_of_block(fits, sets, at.block);
         for (int32_t slot = 0; slot < fits->count; slot++) {

@@ -134,7 +134,7 @@ bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until)
     if (sets.count > 0 && !fits->is_midway) kl_upload(job, fits->centroids);
     fits->is_midway = sets.count > 0;
     if (!fits->is_midway) return false;
-    kl_stage(job, job->progress + (until - job->progress) * share_after_next(fits, rule));
+    kl_begin_step(job, job->progress + (until - job->progress) * share_after_next(fits, rule));
     if (assign_rows(fits, sets) != KL_OK) return false;
 
     for (int s = 0; s < sets.count; s++) {
@@ -149,6 +149,6 @@ bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until)
 kl_status kl_converge(kl_fits *fits, kl_stop_rule rule, double until)
 {
     while (kl_iterate(fits, rule, until)) continue;
-    kl_stage(fits->job, until);
+    kl_begin_step(fits->job, until);
     return kl_measure(fits);
 }

@@ -169,9 +169,9 @@ static void score_together(pairs_run *run, kl_scoring scoring, double until)
     run->totals = kl_mirror_alloc(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
     run->pass.totals = run->totals.device;
     describe_sets(run);
-    kl_stage(job, job->progress);
+    kl_begin_step(job, 0);
     pack_rows(run, scoring);
-    kl_stage(job, until);
+    kl_begin_step(job, until);
     if (job->status == KL_OK) score_bands(run);
     kl_release_tiles(run->own);
     kl_release_tiles(run->queries);
@@ -196,7 +196,7 @@ kl_status kl_score_by_pairs(kl_fits *fits, kl_scoring scoring, const kl_row_scor
     kl_job *job = fits->job;
     kl_arena arena = {.job = job};
     kl_part own = fits->source.own;
-    double until = job->stage_to;
+    double until = job->stage.step_to;
     int left = kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN).count;
     if (left == 0 && !rows) return job->status;
     int64_t count = rows ? own.end - own.first : 0;

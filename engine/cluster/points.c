@@ -204,7 +204,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
     if (!array || settle_memory(points, scoring) != KL_OK) return job->status;
 
     kl_extent extent;
-    kl_stage(job, 0.02);
+    kl_begin_step(job, 0.02);
     if (kl_find_extent(job, array, &extent) != KL_OK ||
         check_values(points, extent, scoring.skip_missing) != KL_OK)
         return job->status;

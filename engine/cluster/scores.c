@@ -78,7 +78,7 @@ kl_status kl_measure(kl_fits *fits)
     for (int again = 0; again < 2 && job->status == KL_OK; again++) {
         kl_sets sets = kl_choose_sets(fits, KL_FINISHED, KL_FINISHED);
         if (sets.count == 0) break;
-        if (again) kl_stage(job, job->progress);
+        if (again) kl_begin_step(job, 0);
         else kl_find_means(fits, sets, false);
         measure_spreads(fits, sets, again);
     }

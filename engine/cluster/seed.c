@@ -50,7 +50,7 @@ static void seed_by_distance(kl_fits *fits, const kl_fit *fit, uint64_t stream, 
     for (int32_t label = 0; job->status == KL_OK; label++) {
         kl_put_centroid_on_row(fits, fit, label, row);
         if (label + 1 == fit->set.k) break;
-        kl_stage(job, job->progress + progress / fit->set.k);
+        kl_begin_step(job, job->progress + progress / fit->set.k);
         int64_t drawn = kl_draw_row(fits, fit, label + 1,
                                     (kl_sample_pass){.newest = label,
                                                      .random = true,

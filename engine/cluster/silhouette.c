@@ -43,7 +43,7 @@ static kl_status take_labels(scoring_run *run, kl_value *labels, kl_silhouette_o
     int32_t ignored = options.ignore ? code_of(run->names, options.ignore) : KL_NO_LABEL;
     if (options.ignore && ignored == KL_NO_LABEL)
         kl_note(job, "no row has the label %s, so none is ignored", options.ignore);
-    kl_stage(job, kl_is_pairwise(options.scoring.metric) ? 0.02 : 0.2);
+    kl_begin_step(job, kl_is_pairwise(options.scoring.metric) ? 0.02 : 0.2);
     int64_t skipped =
         kl_fits_take_labels(&run->fits, (kl_given_labels){run->given, ignored, options.scoring.skip_missing});
     if (skipped)
@@ -82,14 +82,14 @@ static kl_status score_rows(scoring_run *run, kl_scoring scoring)
         run->neighbors = kl_vector(job, KL_INT32, rows);
         run->codes = kl_vector(job, fits->wide ? KL_INT32 : KL_UINT8, rows);
     }
-    kl_stage(job, kl_is_pairwise(scoring.metric) ? 0.03 : 0.4);
+    kl_begin_step(job, kl_is_pairwise(scoring.metric) ? 0.03 : 0.4);
     if (kl_measure(fits) != KL_OK) return job->status;
     int32_t noise = code_of(run->names, "-1");
     if (noise != KL_NO_LABEL && fits->sizes[noise] > 0)
         kl_note(job, "label -1 is scored as a cluster. If it marks noise, add ignore=-1");
 
     fits->each->state = KL_CHOSEN;
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     kl_score(fits, scoring, &(kl_row_scores){take_scores, run});
     kl_allreduce_sum(job, run->sums, 3 * (int64_t)fits->centroid_count);
     kl_value *by_row[] = {run->values, run->neighbors, run->codes, NULL};

@@ -54,7 +54,7 @@ static kl_status open_fits(sweep *run)
 static kl_status harvest(sweep *run, bool is_last, double until)
 {
     kl_job *job = run->job;
-    kl_stage(job, job->progress + (until - job->progress) / 4);
+    kl_begin_step(job, job->progress + (until - job->progress) / 4);
     if (kl_measure(&run->fits) != KL_OK || !run->scored) return job->status;
 #pragma omp parallel for num_threads(job->threads)                                                           \
     schedule(dynamic) if (run->fits.centroid_count * run->points.columns > 1 << 15)
@@ -65,7 +65,7 @@ static kl_status harvest(sweep *run, bool is_last, double until)
         if (is_last || !kl_is_pairwise(run->options.scoring.metric))
             fit->state = KL_CHOSEN; /* one pass over the pairs serves all */
     }
-    kl_stage(job, until);
+    kl_begin_step(job, until);
     return kl_score(&run->fits, run->options.scoring, NULL);
 }
 
@@ -109,7 +109,7 @@ static kl_status fit_all(sweep *run, kl_value *value)
     kl_stop_rule rule = {0};
     if (start(run, value, &rule) != KL_OK) return job->status;
     while (kl_iterate(&run->fits, rule, refines ? 0.6 * fitted_at : fitted_at)) show_so_far(run);
-    kl_stage(job, job->progress);
+    kl_begin_step(job, 0);
     run->best = kl_arena_alloc(&run->fits.arena, run->k_count, sizeof(kl_fit *));
     if (kl_measure(&run->fits) != KL_OK) return job->status;
 

@@ -51,7 +51,7 @@ kl_value *kl_unit_rows(kl_job *job, kl_value *array, int64_t columns)
         24 * kl_elements(array) > kl_gpu_room(job))
         return kl_mapped(job, array, KL_FLOAT64, columns, make_on_host, NULL);
     kl_value *unit = kl_mapped_lazily(job, array, KL_FLOAT64, columns, make_on_host, NULL);
-    kl_stage(job, job->progress);
+    kl_begin_step(job, 0);
     if (unit) make_on_gpu(job, array, columns, unit);
     return kl_delivered(job, unit);
 }

@@ -15,7 +15,7 @@ void kl_job_begin(kl_job *job, kl_context *context)
                     .number = ++context->jobs,
                     .choice = context->settings.device,
                     .threads = context->settings.threads,
-                    .stage_to = 1};
+                    .stage = {1, 0, 1}};
     job->timeline = (kl_timeline){.device = "cpu", .start_ms = kl_now_ms()};
 }
 
@@ -95,22 +95,37 @@ kl_status kl_check(kl_job *job)
     return job->status;
 }
 
-void kl_stage(kl_job *job, double until)
+void kl_begin_step(kl_job *job, double share)
 {
-    job->stage_from = job->progress;
-    job->stage_to = KL_MAX(until, job->progress);
+    job->stage.step_from = job->progress;
+    job->stage.step_to = job->progress + share * KL_MAX(0, job->stage.end - job->progress);
+}
+
+kl_stage kl_begin_stage(kl_job *job, double share)
+{
+    kl_stage outer = job->stage;
+    kl_begin_step(job, share);
+    job->stage.end = job->stage.step_to;
+    return outer;
+}
+
+void kl_end_stage(kl_job *job, kl_stage outer)
+{
+    job->stage = outer;
 }
 
 kl_status kl_advance(kl_job *job, double share)
 {
-    job->progress = KL_MAX(job->progress, job->stage_from + share * (job->stage_to - job->stage_from));
+    const kl_stage *stage = &job->stage;
+    double reached = stage->step_from + share * (stage->step_to - stage->step_from);
+    job->progress = KL_MAX(job->progress, KL_MIN(reached, 1));
     if (job->observer.progress) job->observer.progress(job->observer.owner, job);
     return kl_check(job);
 }
 
 kl_outer_step kl_begin_inner_step(kl_job *job)
 {
-    kl_outer_step outer = {job->observer, job->progress, job->stage_from, job->stage_to};
+    kl_outer_step outer = {job->observer, kl_begin_stage(job, 0)};
     job->observer = (kl_observer){0};
     return outer;
 }
@@ -118,9 +133,7 @@ kl_outer_step kl_begin_inner_step(kl_job *job)
 void kl_end_inner_step(kl_job *job, kl_outer_step outer)
 {
     job->observer = outer.observer;
-    job->progress = outer.progress;
-    job->stage_from = outer.stage_from;
-    job->stage_to = outer.stage_to;
+    kl_end_stage(job, outer.stage);
 }
 
 bool kl_wants_partial(kl_job *job)

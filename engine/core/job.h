@@ -20,6 +20,13 @@ typedef struct {
     void (*warn)(void *owner, const char *text);    /* something to know before the job ends */
 } kl_observer;
 
+/* A stretch of the job's progress. A stage is made of steps, and each step reports its own progress from 0
+ * to 1. So an algorithm divides only its own stage, and need not know how much of the job that is. */
+typedef struct {
+    double end;
+    double step_from, step_to; /* the current step's */
+} kl_stage;
+
 enum { KL_MAX_NOTES = 24, KL_MESSAGE_SIZE = 1024 };
 
 struct kl_job {
@@ -39,8 +46,8 @@ struct kl_job {
     int note_count;
     kl_timeline timeline;
 
-    double progress;             /* 0 to 1 */
-    double stage_from, stage_to; /* the part of that which the step in hand covers */
+    double progress; /* 0 to 1, and it never falls */
+    kl_stage stage;
 };
 
 void kl_job_begin(kl_job *job, kl_context *context);
@@ -68,15 +75,20 @@ bool kl_cancelled(const kl_job *job);
 /* Takes in a cancellation or the device's fault, and returns the status. */
 kl_status kl_check(kl_job *job);
 
-/* The next step covers the progress from where it stands to `until`. */
-void kl_stage(kl_job *job, double until);
+/* Begins a step that takes `share` of what is left of the current stage. */
+void kl_begin_step(kl_job *job, double share);
 
-/* Reports that `share` of the step in hand is done, and checks. */
+/* Begins an inner stage that takes `share` of what is left of the current one. Returns the outer stage, to be
+ * given to kl_end_stage. */
+kl_stage kl_begin_stage(kl_job *job, double share);
+void kl_end_stage(kl_job *job, kl_stage outer);
+
+/* Reports that `share` of the current step is done, and then does as kl_check. */
 kl_status kl_advance(kl_job *job, double share);
 
 typedef struct {
     kl_observer observer;
-    double progress, stage_from, stage_to;
+    kl_stage stage;
 } kl_outer_step;
 
 /* What runs between these two is hidden from the observer, and leaves the progress where it stood. */

@@ -25,7 +25,7 @@ static kl_status make_rule(kl_job *job, kl_value *array, kl_histogram_options op
     double first = options.first, last = options.last, bins = (double)options.bins;
     if (!options.has_range) {
         kl_extent extent;
-        kl_stage(job, 0.2);
+        kl_begin_step(job, 0.2);
         if (kl_find_extent(job, array, &extent) != KL_OK) return job->status;
         first = extent.low <= extent.high ? kl_extent_low(extent, array->dtype) : 0;
         last = extent.low <= extent.high ? kl_extent_high(extent, array->dtype) : 1;

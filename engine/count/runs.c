@@ -110,11 +110,9 @@ static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
         *runs = more;
         return;
     }
-    double from = job->stage_from, to = job->stage_to;
-    kl_stage(job, job->progress);
+    kl_stage outer = kl_begin_stage(job, 0);
     kl_runs merged = merge(job, runs, &more);
-    job->stage_from = from;
-    job->stage_to = to;
+    kl_end_stage(job, outer);
     kl_runs_free(runs);
     kl_runs_free(&more);
     *runs = merged;
@@ -153,7 +151,7 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
         kl_source_allow(&source, 16);
     int64_t largest = source.max_rows;
     if (!job->device->is_gpu) source.max_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
         absorb(job, runs, sort_block(job, at.block, pass));
         /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If

@@ -39,7 +39,7 @@ static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pas
     kl_mirror table = kl_mirror_alloc(arena, pass.slots, sizeof(uint64_t));
     if (job->status != KL_OK) return NULL;
     pass.table = table.device;
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, cost_of(&pass, job->device->is_gpu)); kl_next_block(&at);) {
         job->device->backend->count(job->device, at.block, &pass);
         bool showable =
@@ -84,7 +84,7 @@ kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
     if (array->symbols || range->given) return job->status;
 
     kl_extent extent;
-    kl_stage(job, 0.1);
+    kl_begin_step(job, 0.1);
     if (kl_find_extent(job, array, &extent) != KL_OK) return job->status;
     if (extent.flags & KL_HAS_FRACTION) return refuse_fraction(job, array);
     if (extent.flags & KL_HAS_INFINITY)

@@ -123,13 +123,13 @@ kl_status kl_pca(kl_job *job, kl_value *value, int64_t dimensions, kl_value **ou
                    .projected = kl_matrix(job, KL_FLOAT64, rows, dimensions)};
     double *band = kl_arena_alloc(&arena, BAND * size, sizeof *band);
     kl_value *shares = kl_vector(job, KL_FLOAT64, dimensions);
-    kl_stage(job, 0.8);
+    kl_begin_step(job, 0.8);
     if (job->status == KL_OK) centre(&at);
     if (job->status == KL_OK) find_covariance(&at, band);
     kl_eigensystem eigen = kl_solve_symmetric(&arena, at.matrix, size);
     if (job->status == KL_OK) {
         take_leading(&at, eigen, shares->data);
-        kl_stage(job, 1);
+        kl_begin_step(job, 1);
         kl_in_parallel(job, rows, 4 * size * dimensions, project, &at);
         at.projected->row_names = kl_texts_retain(array->row_names);
         at.projected->column_names = component_names(job, dimensions);

@@ -55,7 +55,7 @@ static void scale_elements(kl_job *job, const kl_value *base, const kl_value *sc
 /* As bytes. */
 static kl_value *scales_of(kl_job *job, const kl_value *array, kl_scaling scaling)
 {
-    kl_stage(job, 0.5);
+    kl_begin_step(job, 0.5);
     kl_moments *moments = kl_moments_of(job, array, NULL, 1);
     kl_value *scales = kl_matrix(job, KL_UINT8, kl_columns(array), sizeof(column_scale));
     for (int64_t j = 0; scales && j < kl_columns(array); j++)
@@ -64,7 +64,7 @@ static kl_value *scales_of(kl_job *job, const kl_value *array, kl_scaling scalin
                 ? (column_scale){moments[j].mean, kl_long_deviation(moments[j])}
                 : (column_scale){moments[j].low, (long double)moments[j].high - moments[j].low};
     kl_free(moments);
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     return scales;
 }
 

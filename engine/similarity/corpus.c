@@ -212,12 +212,12 @@ static void link_terms(kl_corpus *corpus, const kl_similarity_options *options, 
     kl_job *job = corpus->arena.job;
     int32_t own = (int32_t)corpus->own_terms->count;
     corpus->reused = kl_get(kept, "links") != NULL;
-    kl_stage(job, corpus->reused ? 0 : 0.6);
+    kl_begin_step(job, corpus->reused ? 0 : 0.6);
     if (!corpus->reused)
         kl_add_field(job, kept, "links",
                      kl_build_term_matrix(job, options->vectors, rows, 0, own, options->rule), 0);
     corpus->own_entries = kl_get(kept, "links");
-    kl_stage(job, job->progress + 0.05);
+    kl_begin_step(job, 0.1);
     if (corpus->terms > own)
         corpus->added_entries =
             kept_in(job, corpus->held, "",
@@ -255,7 +255,7 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
     if (options->raw || job->status != KL_OK) return job->status;
 
     const char *name = options->tfidf ? "tfidf_units" : "units";
-    kl_stage(job, job->progress + 0.05);
+    kl_begin_step(job, 0.1);
     if (!kl_get(for_rule, name)) kl_add_field(job, for_rule, name, units_of(corpus, corpus->documents), 0);
     corpus->query_inverse_norms = corpus->document_inverse_norms = kl_get(for_rule, name);
     if (queries != collection)

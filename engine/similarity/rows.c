@@ -40,8 +40,7 @@ static void rank_by_slices(kl_tile *tile, kl_pair_range range)
     for (int64_t end = kl_round_up(2 * top, KL_PACKED_ROWS);
          job->status == KL_OK && range.first_column < columns; range.first_column = end, end *= 4) {
         range.columns = KL_MIN(end, columns) - range.first_column;
-        kl_stage(job,
-                 tile->from + (tile->until - tile->from) * (double)KL_MIN(end, columns) / (double)columns);
+        kl_begin_step(job, (double)range.columns / (double)(columns - range.first_column));
         kl_cosine_filter_pass screen = {range, &tile->ranking.best[top - 1].score,
                                         .threshold_stride = 2 * top};
         kl_find_pairs(job, (kl_pair_search){screen, .take = rank_links, .state = tile});

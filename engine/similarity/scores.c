@@ -57,8 +57,7 @@ void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost 
     if (job->status != KL_OK) return;
     const kl_part own = kl_own_part(job, scores->columns);
     const int64_t best_bytes = scores->ranking.top * (int64_t)sizeof(kl_match);
-    const double start = job->progress,
-                 step = (1 - start) / (double)scores->rows / (double)KL_MAX(1, own.end - own.first);
+    double pairs_left = (double)scores->rows * (double)(own.end - own.first);
     of_rows.row_bytes += best_bytes;
     for (kl_part rows = {0}; rows.end < scores->rows && job->status == KL_OK;) {
         rows = kl_part_that_fits(job, of_rows, rows.end, scores->rows);
@@ -70,15 +69,15 @@ void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost 
         if (best_bytes) kl_fill(job, best, 0xff);
         for (kl_part columns = {own.first, own.first}; columns.end < own.end && job->status == KL_OK;) {
             columns = kl_part_that_fits(job, of_columns, columns.end, own.end);
-            double done = (double)rows.first * (double)(own.end - own.first) +
-                          (double)height * (double)(columns.end - own.first);
-            kl_tile tile = {{.job = job},       scores, rows, columns, scores->ranking, job->progress,
-                            start + step * done};
+            double pairs = (double)height * (double)(columns.end - columns.first);
+            kl_tile tile = {{.job = job}, scores, rows, columns, scores->ranking};
             tile.ranking.best = best.device;
             tile.ranking.row_offset = rows.first;
             tile.ranking.column_offset = columns.first;
-            kl_stage(job, tile.until);
+            kl_stage outer = kl_begin_stage(job, pairs / pairs_left);
             score(state, &tile);
+            kl_end_stage(job, outer);
+            pairs_left -= pairs;
             kl_arena_free(&tile.arena);
         }
         if (best_bytes) kl_download(job, best);

@@ -33,7 +33,6 @@ typedef struct {
     kl_score_matrix *scores;
     kl_part rows, columns;
     kl_top_k_pass ranking;
-    double from, until; /* the job's progress */
 } kl_tile;
 
 void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost of_columns,

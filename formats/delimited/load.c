@@ -179,9 +179,9 @@ static void store(reading *at)
     int64_t chunks = survey->chunk_count;
     bool has_text = at->row_names;
     for (int64_t j = 0; j < at->names->count; j++) has_text |= at->columns[j].array->symbols != NULL;
-    kl_stage(job, has_text ? 0.7 : 1);
+    kl_begin_step(job, has_text ? 0.7 : 1);
     kl_in_parallel(job, chunks, KL_CHUNK_BYTES, store_numbers, at);
-    kl_stage(job, 1);
+    kl_begin_step(job, 1);
     for (int64_t i = 0; has_text && i < chunks && kl_advance(job, (double)i / (double)chunks) == KL_OK; i++)
         store_texts(at, &survey->chunks[i]);
     for (int64_t j = 0; j < at->names->count; j++)

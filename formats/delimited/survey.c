@@ -143,7 +143,7 @@ kl_status kl_survey_text(kl_job *job, const kl_input *input, const kl_load_optio
     bool tries_start =
         options->limit && options->limit < input->size && options->delimited.skip < input->size;
     if (find_records(survey, input, options, tries_start) != KL_OK) return job->status;
-    kl_stage(job, 0.5);
+    kl_begin_step(job, 0.5);
     kl_in_parallel(job, survey->chunk_count, KL_CHUNK_BYTES, survey_chunks, survey);
     return job->status == KL_OK ? join_chunks(survey) : job->status;
 }

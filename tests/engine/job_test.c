@@ -163,14 +163,30 @@ TEST(a_cuda_error_is_told_and_loses_no_value)
 
 TEST(an_inner_step_is_unseen_and_leaves_the_progress)
 {
-    kl_job job = {.observer.owner = &job, .progress = 0.25, .stage_from = 0.125, .stage_to = 0.5};
+    kl_job job = {.observer.owner = &job, .progress = 0.25, .stage = {1, 0.125, 0.5}};
     kl_outer_step outer = kl_begin_inner_step(&job);
     assert_null(job.observer.owner);
-    kl_stage(&job, 1);
-    job.progress = 1;
+    kl_begin_step(&job, 1);
+    kl_advance(&job, 1);
     kl_end_inner_step(&job, outer);
     assert_true(job.observer.owner == &job && job.progress == 0.25);
-    assert_true(job.stage_from == 0.125 && job.stage_to == 0.5);
+    assert_true(job.stage.step_from == 0.125 && job.stage.step_to == 0.5);
+}
+
+TEST(a_stage_divides_only_its_own_share_of_the_progress)
+{
+    kl_job job = {.progress = 0.5, .stage = {1, 0, 1}};
+    kl_stage outer = kl_begin_stage(&job, 0.5);
+    kl_begin_step(&job, 0.5);
+    kl_advance(&job, 1);
+    assert_near(job.progress, 0.625, 0);
+    kl_begin_step(&job, 1);
+    kl_advance(&job, 1);
+    assert_near(job.progress, 0.75, 0);
+    kl_end_stage(&job, outer);
+    kl_begin_step(&job, 1);
+    kl_advance(&job, 0.5);
+    assert_near(job.progress, 0.875, 0);
 }
 
 int test_jobs(void)
@@ -184,6 +200,7 @@ int test_jobs(void)
         LISTED(idle_arrays_make_way_and_the_rest_is_streamed),
         LISTED(a_cuda_error_is_told_and_loses_no_value),
         LISTED(an_inner_step_is_unseen_and_leaves_the_progress),
+        LISTED(a_stage_divides_only_its_own_share_of_the_progress),
     };
     return cmocka_run_group_tests_name("jobs", tests, NULL, NULL);
 }
