@@ -158,7 +158,7 @@ kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options,
         input.may_stream = !input.copied;
         read_input(job, &input, options, out);
     }
-    if (job->status != KL_OK || !(*out)->lazy)
+    if (job->status != KL_OK || !kl_is_lazy(*out))
         kl_timeline_record(&job->timeline,
                            (kl_span){KL_READ, "read", start, kl_now_ms() - start, input.size, false});
     kl_input_close(&input);

@@ -144,7 +144,7 @@ static void put_struct(sink *to, const kl_value *value, const char *name)
 
 static void put_body(sink *to, const kl_value *value, const char *name)
 {
-    if (value->symbols) {
+    if (kl_is_text(value)) {
         put_head(to, MAT_C_CELL, value->ndim, value->shape, name);
         for (int64_t i = 0, count = kl_elements(value); i < count && kl_check(to->job) == KL_OK; i++) {
             const char *text = kl_text_at(value, by_rows(value, i));
@@ -162,7 +162,7 @@ static void put_body(sink *to, const kl_value *value, const char *name)
 
 static void put_variable(sink *to, const kl_value *value, const char *name)
 {
-    if (value->symbols && value->ndim == 0) {
+    if (kl_is_text(value) && value->ndim == 0) {
         put_text(to, kl_text_at(value, 0) ? kl_text_at(value, 0) : "", name);
         return;
     }

@@ -5,7 +5,8 @@
 
 static bool are_integers(const kl_value *array)
 {
-    return array->data && !array->symbols && (!kl_is_float(array->dtype) || kl_elements(array) == 0);
+    return array->kind == KL_ARRAY && !array->symbols &&
+           (!kl_is_float(array->dtype) || kl_elements(array) == 0);
 }
 
 /* False if the place is outside the matrix. */
@@ -47,7 +48,7 @@ kl_value *kl_densify(kl_job *job, const char *name, kl_sparse matrix, int64_t li
 {
     if (job->status != KL_OK) return NULL;
     bool is_sound = matrix.shape[0] >= 0 && matrix.shape[1] >= 0 && are_integers(matrix.major) &&
-                    are_integers(matrix.minor) && matrix.values->data && !matrix.values->symbols;
+                    are_integers(matrix.minor) && matrix.values->kind == KL_ARRAY && !matrix.values->symbols;
     kl_value *dense = is_sound ? kl_first_rows(job, matrix.values->dtype, 2, matrix.shape, limit) : NULL;
     kl_explain(job, "%s is sparse, and is loaded dense: ", name);
     if (!dense || !add_entries(job, dense, &matrix))

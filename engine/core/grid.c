@@ -20,9 +20,9 @@ static void add_array(kl_job *job, kl_grid *grid, const char *name, const kl_val
     for (int64_t j = 0; j < columns && job->status == KL_OK; j++) {
         char numbered[80];
         snprintf(numbered, sizeof numbered, "%.50s%s%" PRId64, name ? name : "", name ? "_" : "", j);
-        const char *own = array->column_names       ? kl_text(array->column_names, j)
-                          : name && array->ndim < 2 ? name
-                                                    : numbered;
+        const char *own = array->column_names ? kl_text(array->column_names, j)
+                          : name && (array->kind == KL_LIST || array->ndim < 2) ? name
+                                                                                : numbered;
         add_column(job, grid, own,
                    (kl_grid_column){array, j, columns, .is_export_only = flags & KL_EXPORT_ONLY});
     }

@@ -25,7 +25,8 @@ kl_value *kl_hdf5_read_sparse(const kl_hdf5_file *file, hid_t id, kl_object obje
 
 kl_value *kl_decode_categories(kl_job *job, kl_value *codes, kl_value *categories)
 {
-    bool is_sound = job->status == KL_OK && codes->data && !kl_is_float(codes->dtype) && categories->data;
+    bool is_sound = job->status == KL_OK && codes->kind == KL_ARRAY && !kl_is_float(codes->dtype) &&
+                    categories->kind == KL_ARRAY;
     kl_texts *names = is_sound ? kl_names_of_vector(job, categories) : NULL;
     kl_text_column labels = {0};
     for (int64_t i = 0; names && is_sound && i < kl_elements(codes); i++) {
@@ -44,7 +45,7 @@ kl_value *kl_decode_categories(kl_job *job, kl_value *codes, kl_value *categorie
 /* Numbers become float64 if any is missing. */
 static kl_value *masked(kl_job *job, kl_value *values, const kl_value *mask)
 {
-    if (!values->data || !mask->data || kl_elements(values) != kl_elements(mask)) {
+    if (values->kind != KL_ARRAY || mask->kind != KL_ARRAY || kl_elements(values) != kl_elements(mask)) {
         kl_fail(job, KL_FILE_ERROR, "a column is damaged: its mask does not fit its values");
         return NULL;
     }
