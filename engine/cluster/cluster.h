@@ -65,9 +65,6 @@ kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_valu
 /* Takes one k. */
 kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
 
-/* Only the inertia of each k. */
-kl_status kl_inertias(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
-
 /* One k of a sweep, as kl_kmeans gives it. */
 kl_status kl_pick(kl_job *job, kl_value *result, int64_t k, kl_value **out);
 

@@ -1,6 +1,5 @@
-/* The gap statistic (Tibshirani, Walther and Hastie, 2001): how far the log of the inertia falls below what
- * it is for uniform rows in the same bounding box. */
-#include "engine/cluster/fits.h"
+#include "engine/cluster/gap.h"
+
 #include "engine/core/parallel.h"
 
 enum { FOR_REFERENCES = 200 };
@@ -40,43 +39,56 @@ static int64_t find_box(const kl_points *points, double *box, double *row)
     return complete;
 }
 
-kl_status kl_find_gaps(kl_points *points, kl_fit *const *best, int count, kl_fit_options options)
+/* Fits one reference set, and adds the log of each k's inertia to its running mean and sum of squared
+ * deviations, by Welford's update. `number` counts the references from 1. */
+static void fit_reference(kl_job *job, kl_value *rows, kl_fit_options options, int number, double *means,
+                          double *squares)
 {
-    kl_job *job = points->job;
+    kl_kmeans_run run;
+    if (kl_kmeans_open(&run, job, rows, options, kl_kmeans_work(&options)) == KL_OK &&
+        kl_kmeans_fit(&run, (kl_iteration_hook){0}) == KL_OK) {
+        for (int i = 0; i < options.k_count; i++) {
+            double value = log(i < run.k_count ? kl_unscaled_inertia(&run, kl_best_fit(&run, i)) : 0),
+                   step = value - means[i];
+            means[i] += step / number;
+            squares[i] += step * (value - means[i]);
+        }
+    }
+    kl_kmeans_close(&run);
+}
+
+kl_status kl_find_gaps(const kl_kmeans_run *run, kl_gap *gaps)
+{
+    kl_job *job = run->job;
+    const kl_points *points = &run->points;
+    const int count = run->k_count;
     kl_arena arena = {.job = job};
     double *box = kl_arena_alloc(&arena, 3 * points->columns, sizeof *box),
-           *logs = kl_arena_alloc(&arena, count, sizeof *logs),
-           *spreads = kl_arena_alloc(&arena, count, sizeof *spreads);
+           *means = kl_arena_alloc(&arena, count, sizeof *means),
+           *squares = kl_arena_alloc(&arena, count, sizeof *squares);
     int64_t *ks = kl_arena_alloc(&arena, count, sizeof *ks),
             rows = ks ? find_box(points, box, box + 2 * points->columns) : 0;
-    for (int i = 0; ks && i < count; i++) ks[i] = best[i]->set.k;
+    for (int i = 0; ks && i < count; i++) ks[i] = kl_k_at(run, i);
+    kl_fit_options options = run->options;
     options.ks = ks;
     options.k_count = count;
     if (options.seeding == KL_INIT_GIVEN) options.seeding = KL_INIT_KMEANS_PLUS_PLUS;
 
-    /* Each reference is a whole job's progress of its own, so only this loop reports. */
     kl_begin_step(job, 1);
-    for (int reference = 1; reference <= options.references && job->status == KL_OK; reference++) {
+    for (int number = 1; number <= options.references && job->status == KL_OK; number++) {
         kl_outer_step outer = kl_begin_inner_step(job);
-        kl_value *drawn = kl_matrix(job, KL_FLOAT64, rows, points->columns), *inertia = NULL;
-        reference_task task = {box, kl_stream(kl_stream(options.seed, FOR_REFERENCES), (uint64_t)reference),
+        kl_value *drawn = kl_matrix(job, KL_FLOAT64, rows, points->columns);
+        reference_task task = {box, kl_stream(kl_stream(options.seed, FOR_REFERENCES), (uint64_t)number),
                                drawn, points->spherical};
-        if (drawn) kl_in_parallel(job, kl_elements(drawn), 4, draw_reference, &task);
-        if (job->status == KL_OK) kl_inertias(job, drawn, options, &inertia);
-        for (int i = 0; inertia && i < count; i++) { /* Welford's update */
-            double value = log(i < kl_elements(inertia) ? kl_real_at(inertia, i) : 0), step = value - logs[i];
-            logs[i] += step / reference;
-            spreads[i] += step * (value - logs[i]);
-        }
-        kl_release(inertia);
+        if (drawn && kl_in_parallel(job, kl_elements(drawn), 4, draw_reference, &task) == KL_OK)
+            fit_reference(job, drawn, options, number, means, squares);
         kl_release(drawn);
         kl_end_inner_step(job, outer);
-        kl_advance(job, (double)reference / options.references);
+        kl_advance(job, (double)number / options.references);
     }
-    for (int i = 0; job->status == KL_OK && i < count; i++) {
-        best[i]->scores[KL_BY_GAP] = logs[i] - log(best[i]->inertia);
-        best[i]->gap_error = sqrt(spreads[i] / options.references * (1 + 1.0 / options.references));
-    }
+    for (int i = 0; job->status == KL_OK && i < count; i++)
+        gaps[i] = (kl_gap){means[i] - log(kl_best_fit(run, i)->inertia),
+                           sqrt(squares[i] / options.references * (1 + 1.0 / options.references))};
     kl_arena_free(&arena);
     return job->status;
 }

@@ -1,154 +1,213 @@
-/* Lloyd's algorithm. The device assigns rows, keeps the clusters' exact sums and moves the centroids. The
- * host waits for it once an iteration, to decide which fits go on. */
-#include "engine/cluster/scores.h"
-#include "engine/cluster/sums.h"
+/* The device assigns rows, updates the clusters' exact sums and moves the centroids. The host waits for it
+ * once an iteration, to refill empty clusters and to decide which fits go on. */
+#include "engine/cluster/lloyd.h"
 
-kl_status kl_stop_rule_for(kl_points *points, int64_t iterations, double tolerance, kl_stop_rule *rule)
+kl_status kl_lloyd_open(kl_lloyd *lloyd, const kl_points *points, const int32_t *ks, int count)
 {
-    *rule = (kl_stop_rule){iterations, 0};
-    if (tolerance == 0 || iterations == 0) return points->job->status;
-
-    /* The variances add up to the scatter of a single cluster. */
-    kl_fits whole;
-    if (kl_fits_open(&whole, points, (int32_t[]){1}, 1) == KL_OK) {
-        kl_iterate(&whole, (kl_stop_rule){0}, points->job->progress);
-        if (kl_measure(&whole) == KL_OK)
-            rule->shift =
-                tolerance * ((const kl_cluster *)whole.clusters.host)->scatter / (double)points->columns;
-    }
-    kl_fits_close(&whole);
+    kl_clusterings_open(&lloyd->all, points, ks, count, (kl_given_labels){0});
+    lloyd->fits = kl_arena_alloc(&lloyd->all.arena, count, sizeof *lloyd->fits);
+    lloyd->count = lloyd->fits ? count : 0;
+    for (int slot = 0; slot < lloyd->count; slot++)
+        lloyd->fits[slot].set = lloyd->all.sets.all.host_list[slot];
     return points->job->status;
 }
 
-static kl_status assign_rows(kl_fits *fits, kl_sets sets)
+void kl_lloyd_close(kl_lloyd *lloyd)
 {
-    kl_job *job = fits->job;
-    kl_begin_moves(fits, sets, !fits->keeps_labels);
-    for (kl_cursor at = kl_blocks(&fits->source, kl_assign_cost(fits, sets)); kl_next_block(&at);) {
-        kl_assign_block(fits, sets, at.block);
-        kl_move_block(fits, sets, at.block, !fits->keeps_labels);
-    }
-    /* While a GPU works, the host has time to fault in the pages that the labels will come back to. */
-    if (job->device->is_gpu && fits->keeps_labels && kl_ranks(job) == 1 && !fits->has_touched_labels)
-        kl_touch_in_parallel(fits->labels->data, kl_bytes(fits->labels), job->threads);
-    fits->has_touched_labels = true;
-    return kl_end_moves(fits, sets);
+    kl_clusterings_close(&lloyd->all);
 }
 
-static int32_t first_empty(const kl_fits *fits, const kl_fit *fit)
+void kl_restart_fit(kl_lloyd *lloyd, kl_fit *fit, const double *centroids, double factor)
 {
-    for (int32_t label = 0; label < fit->set.k; label++)
-        if (fits->sizes[fit->set.first + label] == 0) return label;
+    *fit = (kl_fit){.set = fit->set};
+    kl_set_centroids(&lloyd->all, fit->set, centroids, factor);
+}
+
+typedef struct {
+    const kl_fit *fits;
+    kl_fit_state from, to;
+} state_range;
+
+static bool is_in_range(const void *state, kl_set set)
+{
+    const state_range *range = state;
+    return range->fits[set.slot].state >= range->from && range->fits[set.slot].state <= range->to;
+}
+
+/* Selects the sets of the fits whose states lie in from..to. */
+static kl_sets select_fits(kl_lloyd *lloyd, kl_fit_state from, kl_fit_state to)
+{
+    return kl_select_sets(&lloyd->all.sets, lloyd->all.sets.all, is_in_range,
+                          &(state_range){lloyd->fits, from, to});
+}
+
+/* Assigns every row, and queues the update of the sums. kl_end_accumulation waits for both. */
+static void assign_and_accumulate(kl_clusterings *all, kl_sets sets, int nested_step)
+{
+    kl_label_store *store = &all->labels;
+    kl_labels previous = kl_previous_labels(store);
+    kl_begin_accumulation(&all->sums, sets, !previous.data);
+    for (kl_cursor at = kl_blocks(&store->source, kl_assign_cost(store, sets)); kl_next_block(&at);) {
+        kl_compute_labels(store, sets, at.block);
+        kl_labels labels = kl_stored_labels(store, at.block);
+        if (nested_step) kl_accumulate_nested(&all->sums, sets, at.block, labels, nested_step);
+        else kl_accumulate(&all->sums, sets, at.block, labels, previous);
+    }
+    if (nested_step) kl_prefix_sum_nested(&all->sums, sets, nested_step);
+}
+
+static int32_t first_empty_cluster(const kl_clusterings *all, kl_set set)
+{
+    for (int32_t label = 0; label < set.k; label++)
+        if (all->sums.sizes[set.first + label] == 0) return label;
     return KL_NO_LABEL;
 }
 
-static void relabel(kl_fits *fits, const kl_fit *fit, int64_t row, int32_t to)
+/* Device memory to cache each row's distance from its centroid. NULL if rows are too narrow to repay it, or
+ * if there is no room. */
+static double *allocate_distances(kl_arena *arena, const kl_label_store *labels)
 {
-    if (!fits->keeps_labels || !kl_is_own_row(fits, row)) return;
-    kl_mirror label = kl_mirror_of_labels(fits, fit->set.slot, (kl_block){.rows = 1, .first_row = row});
-    kl_set_label((kl_labels){label.host, 0, fits->wide}, 0, 0, to);
-    kl_upload(fits->job, label);
-}
-
-/* Room for each row's distance from its centroid, or NULL unless that is little beside the rows. */
-static double *take_distances(kl_arena *arena, const kl_fits *fits)
-{
-    const kl_job *job = fits->job;
-    int64_t rows = fits->source.own.end - fits->source.own.first;
+    const kl_job *job = labels->job;
+    int64_t rows = labels->source.own.end - labels->source.own.first;
     bool has_room = job->device->is_gpu ? rows * 16 <= kl_gpu_room(job) : kl_has_room(job, 8 * (double)rows);
-    return fits->keeps_labels && fits->points->columns >= 32 && has_room ? kl_device_alloc(arena, rows, 8)
-                                                                         : NULL;
+    return labels->is_kept && labels->points->columns >= 32 && has_room ? kl_device_alloc(arena, rows, 8)
+                                                                        : NULL;
 }
 
-/* Starts each empty cluster again from the row that is farthest from its centroid, as MATLAB and
- * scikit-learn do. Says whether it moved any row. The rows are all drawn against the centroids as they were,
- * each the next after the last, so the centroids and labels change only when that is done. */
-static bool refill(kl_fits *fits, const kl_fit *fit)
+/* Restarts each empty cluster from the row that is farthest from its centroid, as MATLAB and scikit-learn do.
+ * Returns whether it moved any row. All the rows are chosen against the centroids as they were, each the next
+ * farthest after the last, so the centroids and labels change only at the end. */
+static bool refill_empty_clusters(kl_clusterings *all, kl_set set)
 {
-    if (first_empty(fits, fit) == KL_NO_LABEL) return false;
-    kl_pull_sums(fits, fit);
-    kl_arena arena = {.job = fits->job};
-    kl_sample_pass pass = {.newest = KL_NO_LABEL, .distances = take_distances(&arena, fits)};
-    int64_t *drawn = NULL, count = 0;
-    for (int32_t label; (label = first_empty(fits, fit)) != KL_NO_LABEL &&
-                        kl_grow(fits->job, &drawn, 2 * count + 2, sizeof *drawn);
+    if (first_empty_cluster(all, set) == KL_NO_LABEL) return false;
+    kl_download_sums(&all->sums, set);
+    kl_arena arena = {.job = all->job};
+    kl_sample_pass pass = {.newest = KL_NO_LABEL, .distances = allocate_distances(&arena, &all->labels)};
+    struct {
+        int64_t row;
+        int32_t label;
+    } *moves = NULL;
+    int64_t count = 0;
+    for (int32_t label; (label = first_empty_cluster(all, set)) != KL_NO_LABEL &&
+                        kl_grow(all->job, &moves, count + 1, sizeof *moves);
          count++) {
-        kl_candidate last = pass.ceiling = kl_draw_row(fits, fit, fit->set.k, pass);
-        if (last.row < 0) break;
-        kl_move_row(fits, fit, last.row, (int32_t)last.label, label);
-        drawn[2 * count] = last.row;
-        drawn[2 * count + 1] = label;
+        kl_candidate farthest = pass.ceiling = kl_sample_row(all, set, pass);
+        if (farthest.row < 0) break;
+        kl_move_row(&all->sums, set, farthest.row, (int32_t)farthest.label, label);
+        moves[count].row = farthest.row;
+        moves[count].label = label;
     }
     for (int64_t i = 0; i < count; i++) {
-        kl_put_centroid_on_row(fits, fit, (int32_t)drawn[2 * i + 1], drawn[2 * i]);
-        relabel(fits, fit, drawn[2 * i], (int32_t)drawn[2 * i + 1]);
+        kl_put_centroid_on_row(all, set, moves[i].label, moves[i].row);
+        kl_relabel_row(&all->labels, set.slot, moves[i].row, moves[i].label);
     }
-    kl_push_sums(fits, fit);
-    kl_free(drawn);
+    kl_upload_sums(&all->sums, set);
+    kl_free(moves);
     kl_arena_free(&arena);
     return count > 0;
 }
 
-/* Decides what the last move of its centroids means for a fit. */
-static void review_move(const kl_fits *fits, kl_fit *fit, kl_stop_rule rule)
+/* Stops a fit whose centroids barely moved in the last update, or whose iterations are spent. */
+static void test_shift(const kl_cluster_sums *sums, kl_fit *fit, kl_stop_rule rule)
 {
     double shift = 0;
-    for (int32_t c = fit->set.first; c < fit->set.first + fit->set.k; c++) shift += fits->shifts[c];
+    for (int32_t c = fit->set.first; c < fit->set.first + fit->set.k; c++) shift += sums->shifts[c];
     fit->converged = shift <= rule.shift;
     if (fit->converged || fit->iterations == rule.iterations) fit->state = KL_STOPPING;
 }
 
-/* The same for the assignment after it. The fit is left running if its centroids are to move again. */
-static void review_assignment(kl_fits *fits, kl_fit *fit, kl_stop_rule rule)
+/* Decides a fit's state after an assignment. It is left running if its centroids are to move again. */
+static void test_assignment(kl_clusterings *all, kl_fit *fit, kl_stop_rule rule)
 {
     bool spent = fit->iterations == rule.iterations;
-    if (!spent && refill(fits, fit)) {
+    if (!spent && refill_empty_clusters(all, fit->set)) {
         fit->state = KL_RUNNING;
     } else if (spent || fit->state == KL_STOPPING) {
         fit->state = KL_FINISHED;
         return;
-    } else if (fits->moved[fit->set.slot] == 0 && fit->iterations > 0) {
+    } else if (all->sums.moved[fit->set.slot] == 0 && fit->iterations > 0) {
         fit->state = KL_FINISHED;
     }
     fit->iterations++;
     fit->converged = fit->state == KL_FINISHED;
 }
 
-/* Nobody knows how many iterations are to come, but a fit that has had many tends to need many more. */
-static double share_after_next(const kl_fits *fits, kl_stop_rule rule)
+/* Estimates the next iteration's share of the work that is left. A fit that has had many iterations tends to
+ * need many more. */
+static double share_of_next_iteration(const kl_lloyd *lloyd, kl_stop_rule rule)
 {
-    double done = 0, left = 0;
-    for (const kl_fit *fit = fits->each; fit < fits->each + fits->count; fit++) {
+    double next = 0, later = 0;
+    for (const kl_fit *fit = lloyd->fits; fit < lloyd->fits + lloyd->count; fit++) {
         if (fit->state > KL_STOPPING) continue;
-        done += fit->set.k;
+        next += fit->set.k;
         if (fit->state == KL_RUNNING)
-            left += fit->set.k * (double)KL_MIN(rule.iterations - fit->iterations, 20 + fit->iterations / 2);
+            later += fit->set.k * (double)KL_MIN(rule.iterations - fit->iterations, 20 + fit->iterations / 2);
     }
-    return done / (done + left);
+    return next / (next + later);
 }
 
-bool kl_iterate(kl_fits *fits, kl_stop_rule rule, double until)
+/* Waits for the assignment of `sets`, applies the stop rule, and moves the centroids of the fits that go on.
+ */
+static kl_status finish_iteration(kl_lloyd *lloyd, kl_sets sets, kl_stop_rule rule)
 {
-    kl_job *job = fits->job;
-    kl_sets sets = kl_choose_sets(fits, KL_RUNNING, KL_STOPPING);
-    if (sets.count > 0 && !fits->is_midway) kl_upload(job, fits->centroids);
-    fits->is_midway = sets.count > 0;
-    if (!fits->is_midway) return false;
-    kl_begin_step(job, job->progress + (until - job->progress) * share_after_next(fits, rule));
-    if (assign_rows(fits, sets) != KL_OK) return false;
-
+    kl_clusterings *all = &lloyd->all;
+    if (kl_end_accumulation(&all->sums) != KL_OK) return all->job->status;
+    kl_begin_step(all->job, 0);
     for (int s = 0; s < sets.count; s++) {
-        kl_fit *fit = &fits->each[sets.host_list[s].slot];
-        if (fit->state == KL_RUNNING && fit->iterations > 0) review_move(fits, fit, rule);
-        review_assignment(fits, fit, rule);
+        kl_fit *fit = &lloyd->fits[sets.host_list[s].slot];
+        if (fit->state == KL_RUNNING && fit->iterations > 0) test_shift(&all->sums, fit, rule);
+        test_assignment(all, fit, rule);
     }
-    kl_find_means(fits, kl_choose_sets(fits, KL_RUNNING, KL_RUNNING), true);
-    return job->status == KL_OK;
+    kl_update_centroids(&all->sums, select_fits(lloyd, KL_RUNNING, KL_RUNNING), all->centroids.device,
+                        all->stats.means.device, true);
+    return all->job->status;
 }
 
-kl_status kl_converge(kl_fits *fits, kl_stop_rule rule, double until)
+kl_status kl_converge(kl_lloyd *lloyd, kl_stop_rule rule, int nested_step, kl_iteration_hook after_each)
 {
-    while (kl_iterate(fits, rule, until)) continue;
-    kl_begin_step(fits->job, until);
-    return kl_measure(fits);
+    kl_clusterings *all = &lloyd->all;
+    kl_job *job = all->job;
+    for (bool is_first = true; job->status == KL_OK; is_first = false) {
+        kl_sets sets = select_fits(lloyd, KL_RUNNING, KL_STOPPING);
+        if (sets.count == 0) break;
+        kl_begin_step(job, share_of_next_iteration(lloyd, rule));
+        if (is_first) kl_upload(job, all->centroids);
+        assign_and_accumulate(all, sets, is_first ? nested_step : 0);
+        if (is_first) kl_prefault_host_labels(&all->labels);
+        if (finish_iteration(lloyd, sets, rule) == KL_OK && after_each.call)
+            after_each.call(after_each.state);
+    }
+    kl_begin_step(job, 1);
+    return kl_measure_finished(lloyd);
+}
+
+kl_status kl_measure_finished(kl_lloyd *lloyd)
+{
+    kl_job *job = lloyd->all.job;
+    if (job->status != KL_OK ||
+        kl_measure_clusters(&lloyd->all, select_fits(lloyd, KL_FINISHED, KL_FINISHED)) != KL_OK)
+        return job->status;
+    for (kl_fit *fit = lloyd->fits; fit < lloyd->fits + lloyd->count; fit++) {
+        if (fit->state != KL_FINISHED) continue;
+        fit->inertia = kl_inertia(&lloyd->all.stats, fit->set);
+        fit->state = KL_MEASURED;
+    }
+    return KL_OK;
+}
+
+kl_status kl_stop_rule_for(const kl_points *points, int64_t iterations, double tolerance, kl_stop_rule *rule)
+{
+    kl_job *job = points->job;
+    *rule = (kl_stop_rule){iterations, 0};
+    if (tolerance == 0 || iterations == 0) return job->status;
+
+    /* The columns' variances add up to the scatter of a single cluster. */
+    kl_lloyd whole;
+    kl_stage outer = kl_begin_stage(job, 0);
+    if (kl_lloyd_open(&whole, points, (int32_t[]){1}, 1) == KL_OK &&
+        kl_converge(&whole, (kl_stop_rule){0}, 0, (kl_iteration_hook){0}) == KL_OK)
+        rule->shift = tolerance * kl_cluster_of(&whole.all.stats, 0)->scatter / (double)points->columns;
+    kl_lloyd_close(&whole);
+    kl_end_stage(job, outer);
+    return job->status;
 }

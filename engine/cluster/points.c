@@ -71,7 +71,7 @@ static int exponent_above(double magnitude)
     return magnitude > 0 ? ilogb(magnitude) + 1 : 0;
 }
 
-static void choose_digits(kl_points *points, kl_extent extent)
+static void choose_limbs(kl_points *points, kl_extent extent)
 {
     kl_dtype dtype = points->array->dtype;
     double low = kl_extent_low(extent, dtype), high = kl_extent_high(extent, dtype);
@@ -98,7 +98,7 @@ static void choose_digits(kl_points *points, kl_extent extent)
 }
 
 /* The screen's place changes its speed and never a result, so any rows will do. */
-static kl_value *screen_sample(const kl_points *points)
+static kl_value *filter_sample(const kl_points *points)
 {
     int64_t rows[SAMPLE];
     for (int i = 0; i < SAMPLE; i++)
@@ -118,7 +118,7 @@ static void sort_sample(double values[SAMPLE])
 }
 
 /* Centres the screen on each column's trimmed mean, and gives the sample's distances from there, rising. */
-static void centre_screen(kl_points *points, const kl_value *sample, double norms[SAMPLE])
+static void choose_origin(kl_points *points, const kl_value *sample, double norms[SAMPLE])
 {
     enum { TRIMMED = SAMPLE / 8, KEPT = SAMPLE - 2 * TRIMMED };
     double *origin = points->origin.host;
@@ -140,15 +140,15 @@ static void centre_screen(kl_points *points, const kl_value *sample, double norm
     sort_sample(norms);
 }
 
-static kl_status place_screen(kl_points *points, kl_extent extent)
+static kl_status choose_origin_and_gain(kl_points *points, kl_extent extent)
 {
     double norms[SAMPLE];
     double low = kl_extent_low(extent, points->array->dtype),
            high = kl_extent_high(extent, points->array->dtype);
     double largest = fmax(-low, high), range = high * points->scale - low * points->scale;
-    kl_value *sample = screen_sample(points);
+    kl_value *sample = filter_sample(points);
     if (!sample) return points->job->status;
-    centre_screen(points, sample, norms);
+    choose_origin(points, sample, norms);
     kl_release(sample);
     kl_upload(points->job, points->origin);
 
@@ -165,12 +165,12 @@ static kl_status place_screen(kl_points *points, kl_extent extent)
 }
 
 /* Labels are kept only beside rows that are. Pairs need both. */
-static kl_status settle_memory(kl_points *points, kl_scoring scoring)
+static kl_status plan_memory(kl_points *points, kl_scoring scoring)
 {
     kl_part own = kl_own_elements(points->job, points->array);
     int64_t size = kl_dtype_size(points->array->dtype);
-    points->keeps_labels = !kl_is_streamed(points->array);
-    if (!points->keeps_labels && kl_is_pairwise(scoring.metric) &&
+    points->may_keep_labels = !kl_is_streamed(points->array);
+    if (!points->may_keep_labels && kl_is_pairwise(scoring.metric) &&
         !kl_fits_in_memory(points->job, (double)(own.end - own.first) * (double)size,
                            "comparing every pair of rows"))
         kl_advise(points->job, ". Or use metric=sqeuclidean, which works by blocks");
@@ -201,7 +201,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
         kl_release(array);
         array = points->array;
     }
-    if (!array || settle_memory(points, scoring) != KL_OK) return job->status;
+    if (!array || plan_memory(points, scoring) != KL_OK) return job->status;
 
     kl_extent extent;
     kl_begin_step(job, 0.02);
@@ -211,11 +211,11 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
     if (extent.low > extent.high)
         return kl_fail(job, KL_INVALID, "there is nothing to cluster: every value is missing");
 
-    choose_digits(points, extent);
+    choose_limbs(points, extent);
     points->source =
         kl_source_open(&points->arena, array, points->columns, kl_promote(array->dtype, KL_FLOAT32));
     points->origin = kl_mirror_alloc(&points->arena, points->columns, sizeof(double));
-    return job->status == KL_OK ? place_screen(points, extent) : job->status;
+    return job->status == KL_OK ? choose_origin_and_gain(points, extent) : job->status;
 }
 
 kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample)
@@ -227,13 +227,13 @@ kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl
     return all->job->status;
 }
 
-kl_status kl_points_again(kl_job *job, const kl_points *form, const double *origin, kl_part rows, double work,
-                          kl_points *points)
+kl_status kl_points_reopen(kl_job *job, const kl_points *form, const double *origin, kl_part rows,
+                           double work, kl_points *points)
 {
     *points = *form;
     points->job = job;
     points->arena = (kl_arena){.job = job};
-    points->keeps_labels = false;
+    points->may_keep_labels = false;
     points->page = NULL;
     kl_retain(points->array);
     if (kl_choose_device(job, work * (double)(rows.end - rows.first) * (double)points->columns) != KL_OK)

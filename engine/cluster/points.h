@@ -11,9 +11,9 @@ typedef struct {
     kl_source source;
     int64_t rows, columns;
     bool has_missing;
-    bool keeps_labels; /* false if nothing is to be kept for each row */
-    kl_buffer *page;   /* the rows last fetched, if the array is supplied */
-    bool spherical;    /* `array` is then a copy with rows of length 1, as centroids must be too */
+    bool may_keep_labels; /* false if the rows are streamed, so that nothing can be kept for each */
+    kl_buffer *page;      /* the rows last fetched, if the array is supplied */
+    bool spherical;       /* `array` is then a copy with rows of length 1, as centroids must be too */
 
     /* Centroids, means and distances are all kept multiplied by this power of two. It is 1 unless squares
      * would otherwise overflow or vanish. */
@@ -30,10 +30,15 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
 kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample);
 
 /* Some rows of points that were open before, with the same scales. Close them whatever it returns. */
-kl_status kl_points_again(kl_job *job, const kl_points *form, const double *origin, kl_part rows, double work,
-                          kl_points *points);
+kl_status kl_points_reopen(kl_job *job, const kl_points *form, const double *origin, kl_part rows,
+                           double work, kl_points *points);
 
 void kl_points_close(kl_points *points);
+
+static inline bool kl_is_own_row(const kl_points *points, int64_t row)
+{
+    return row >= points->source.own.first && row < points->source.own.end;
+}
 
 /* The rest are for all the ranks together, and for one thread, if the array is supplied. */
 

@@ -1,32 +1,32 @@
-/* Escapes local minima by letting each k borrow from its neighbours: k is seeded from k - 1 by splitting a
- * cluster, and from k + 1 by merging two. What is better is kept, and lends to its own neighbours in turn.
- * Large data is searched on a sample, and only the clear gains are polished on all the rows. */
-#include "engine/cluster/fits.h"
-#include "engine/data/select.h"
+/* Each k is seeded from k - 1 by splitting a cluster, and from k + 1 by merging two. A better fit is kept,
+ * and seeds its own neighbours in turn. Large data is searched on a sample, and only the clear gains are then
+ * fitted on all the rows. */
+#include "engine/cluster/refine.h"
 
 enum { MIN_SAMPLE = 8192, SAMPLE_A_CLUSTER = 200, MAX_ROUNDS = 500 };
 
-/* A gain smaller than these, as a share of the inertia, is not passed on, or is put down to the sample. */
-static const double WORTH_LENDING = 3e-4, WORTH_POLISHING = 3e-3;
+/* The least gains, as shares of the inertia, that seed a fit's neighbours, and that are trusted from a
+ * sample. */
+static const double MIN_GAIN_TO_SEED = 3e-4, MIN_GAIN_ON_SAMPLE = 3e-3;
 
 /* The best fit of one k so far, on the points that are searched. Centroids are unscaled. */
 typedef struct {
     int32_t k;
     double inertia, first_inertia;
     double *centroids;
-    double *seeds[2]; /* from below and from above */
+    double *seeds[2]; /* from k - 1 and from k + 1 */
     bool has_seed[2];
-    const kl_fit *lender; /* the fit of this round that is to seed the neighbours, or NULL */
-} rung;
+    const kl_fit *improved; /* the fit of this round that is to seed the neighbours, or NULL */
+} incumbent;
 
 typedef struct {
     kl_job *job;
     kl_arena arena;
-    kl_points *points;
+    const kl_points *points;
     kl_stop_rule rule;
-    rung *rungs; /* rising */
+    incumbent *incumbents; /* k rises */
     int count;
-} ladder;
+} search;
 
 static void copy_scaled(double *to, const double *from, int64_t count, double factor)
 {
@@ -46,11 +46,11 @@ static double dot(const double *a, const double *b, int64_t length)
 
 /* One step of the power method on a cluster's rows. Gives their mean distance from the centroid along `axis`.
  */
-static double turn_axis(const kl_fits *fits, const kl_fit *fit, kl_labels labels, int32_t label, double *axis,
-                        double *row, double *next)
+static double power_step(const kl_clusterings *all, const kl_fit *fit, kl_labels labels, int32_t label,
+                         double *axis, double *row, double *next)
 {
-    const kl_points *points = fits->points;
-    const double *centroid = kl_centroid(fits, fit, label);
+    const kl_points *points = all->points;
+    const double *centroid = kl_centroid(all, fit->set, label);
     double reach = 0;
     memset(next, 0, (size_t)points->columns * sizeof *next);
     for (int64_t i = 0; i < points->rows; i++) {
@@ -61,12 +61,12 @@ static double turn_axis(const kl_fits *fits, const kl_fit *fit, kl_labels labels
         for (int64_t j = 0; j < points->columns; j++) next[j] += along * row[j];
         reach += fabs(along);
     }
-    return reach / (double)KL_MAX(1, fits->sizes[fit->set.first + label]);
+    return reach / (double)KL_MAX(1, all->sums.sizes[fit->set.first + label]);
 }
 
-static const kl_cluster *widest_cluster(const kl_fits *fits, const kl_fit *fit, int32_t *label)
+static const kl_cluster *widest_cluster(const kl_clusterings *all, const kl_fit *fit, int32_t *label)
 {
-    const kl_cluster *clusters = (const kl_cluster *)fits->clusters.host + fit->set.first;
+    const kl_cluster *clusters = kl_cluster_of(&all->stats, fit->set.first);
     *label = 0;
     for (int32_t c = 0; c < fit->set.k; c++)
         if (clusters[c].size > 0 &&
@@ -77,19 +77,19 @@ static const kl_cluster *widest_cluster(const kl_fits *fits, const kl_fit *fit, 
 
 /* Gives k + 1 centroids, scaled. The cluster with most inertia gets one to each side along its longest axis,
  * as far out as its rows lie on average, which can only lower the inertia. work: [3][column], zeroed. */
-static void split(const kl_fits *fits, const kl_fit *fit, kl_labels labels, double *seeds, double *work)
+static void split(const kl_clusterings *all, const kl_fit *fit, kl_labels labels, double *seeds, double *work)
 {
-    int64_t columns = fits->points->columns;
+    int64_t columns = all->points->columns;
     int32_t widest;
-    widest_cluster(fits, fit, &widest);
+    widest_cluster(all, fit, &widest);
     double *axis = work, *next = work + columns, reach = 0;
     for (int64_t j = 0; j < columns; j++)
         next[j] = kl_uniform(kl_random((uint64_t)fit->set.k, (uint64_t)j)) - 0.5;
     for (int step = 0; step < 6 && kl_make_unit(next, columns); step++) {
         memcpy(axis, next, (size_t)columns * sizeof *axis);
-        reach = turn_axis(fits, fit, labels, widest, axis, next + columns, next);
+        reach = power_step(all, fit, labels, widest, axis, next + columns, next);
     }
-    copy_scaled(seeds, kl_centroid(fits, fit, 0), fit->set.k * columns, 1);
+    copy_scaled(seeds, kl_centroid(all, fit->set, 0), fit->set.k * columns, 1);
     for (int64_t j = 0; j < columns; j++) {
         seeds[fit->set.k * columns + j] = seeds[widest * columns + j] + reach * axis[j];
         seeds[widest * columns + j] -= reach * axis[j];
@@ -97,11 +97,11 @@ static void split(const kl_fits *fits, const kl_fit *fit, kl_labels labels, doub
 }
 
 /* Gives k - 1 centroids, scaled, by merging the two clusters whose rows lose least by it (Ward's cost). */
-static void merge(const kl_fits *fits, const kl_fit *fit, double *seeds)
+static void merge(const kl_clusterings *all, const kl_fit *fit, double *seeds)
 {
-    int64_t columns = fits->points->columns;
-    const int64_t *sizes = fits->sizes + fit->set.first;
-    const double *centroids = kl_centroid(fits, fit, 0);
+    int64_t columns = all->points->columns;
+    const int64_t *sizes = all->sums.sizes + fit->set.first;
+    const double *centroids = kl_centroid(all, fit->set, 0);
     double least = (double)INFINITY;
     int32_t kept = 0, dropped = 1;
     for (int32_t a = 0; a < fit->set.k; a++) {
@@ -125,126 +125,130 @@ static void merge(const kl_fits *fits, const kl_fit *fit, double *seeds)
         seeds[kept * columns + j] += share * (centroids[dropped * columns + j] - seeds[kept * columns + j]);
 }
 
-static rung *rung_for(const ladder *on, int32_t k)
+static incumbent *incumbent_of(const search *on, int32_t k)
 {
     for (int i = 0; i < on->count; i++)
-        if (on->rungs[i].k == k) return &on->rungs[i];
+        if (on->incumbents[i].k == k) return &on->incumbents[i];
     return NULL;
 }
 
-static void keep_if_better(ladder *on, const kl_fits *fits, const kl_fit *fit)
+static void keep_if_better(search *on, const kl_clusterings *all, const kl_fit *fit)
 {
-    rung *own = rung_for(on, fit->set.k);
+    incumbent *own = incumbent_of(on, fit->set.k);
     int64_t columns = on->points->columns;
     if (!(fit->inertia < own->inertia)) return;
-    if (own->lender || fit->inertia < own->inertia * (1 - WORTH_LENDING)) own->lender = fit;
+    if (own->improved || fit->inertia < own->inertia * (1 - MIN_GAIN_TO_SEED)) own->improved = fit;
     if (isinf(own->inertia)) own->first_inertia = fit->inertia;
     own->inertia = fit->inertia;
-    copy_scaled(own->centroids, kl_centroid(fits, fit, 0), own->k * columns, 1 / on->points->scale);
+    copy_scaled(own->centroids, kl_centroid(all, fit->set, 0), own->k * columns, 1 / on->points->scale);
 }
 
-static void lend(ladder *on, const kl_fits *fits, const kl_value *labels)
+static void seed_neighbours(search *on, const kl_clusterings *all, const kl_value *labels)
 {
     int64_t columns = on->points->columns;
     double *work = kl_allocate(on->job, 3 * columns * on->count, sizeof *work);
     if (!work) return;
 #pragma omp parallel for num_threads(on->job->threads) schedule(dynamic)
     for (int i = 0; i < 2 * on->count; i++) {
-        const rung *own = &on->rungs[i / 2];
+        const incumbent *own = &on->incumbents[i / 2];
         int side = i % 2;
-        rung *neighbour = own->lender ? rung_for(on, own->k + (side ? -1 : 1)) : NULL;
+        incumbent *neighbour = own->improved ? incumbent_of(on, own->k + (side ? -1 : 1)) : NULL;
         if (!neighbour || kl_cancelled(on->job)) continue;
-        if (side) merge(fits, own->lender, neighbour->seeds[side]);
+        if (side) merge(all, own->improved, neighbour->seeds[side]);
         else
-            split(fits, own->lender, (kl_labels){labels->data, on->points->rows, fits->wide},
+            split(all, own->improved, (kl_labels){labels->data, on->points->rows, all->labels.wide},
                   neighbour->seeds[side], work + 3 * columns * (i / 2));
         copy_scaled(neighbour->seeds[side], neighbour->seeds[side], neighbour->k * columns,
                     1 / on->points->scale);
         neighbour->has_seed[side] = true;
     }
-    for (int i = 0; i < on->count; i++) on->rungs[i].lender = NULL;
+    for (int i = 0; i < on->count; i++) on->incumbents[i].improved = NULL;
     kl_free(work);
 }
 
 /* Fits from every waiting seed at once. False if there was none. */
-static bool run_round(ladder *on, int32_t *ks, double until)
+static bool run_round(search *on, int32_t *ks)
 {
     int count = 0;
     for (int i = 0; i < 2 * on->count; i++)
-        if (on->rungs[i / 2].has_seed[i % 2]) ks[count++] = on->rungs[i / 2].k;
+        if (on->incumbents[i / 2].has_seed[i % 2]) ks[count++] = on->incumbents[i / 2].k;
     if (count == 0) return false;
-    kl_fits fits;
+    kl_lloyd lloyd;
     kl_value *labels = NULL;
-    if (kl_fits_open(&fits, on->points, ks, count) == KL_OK) {
-        for (int i = 0, at = 0; i < 2 * on->count; i++) {
-            rung *own = &on->rungs[i / 2];
+    kl_stage outer = kl_begin_stage(on->job, 0.25);
+    if (kl_lloyd_open(&lloyd, on->points, ks, count) == KL_OK) {
+        for (int i = 0, slot = 0; i < 2 * on->count; i++) {
+            incumbent *own = &on->incumbents[i / 2];
             if (own->has_seed[i % 2])
-                kl_start_fit(&fits, &fits.each[at++], own->seeds[i % 2], on->points->scale);
+                kl_restart_fit(&lloyd, &lloyd.fits[slot++], own->seeds[i % 2], on->points->scale);
             own->has_seed[i % 2] = false;
         }
-        kl_converge(&fits, on->rule, until);
-        labels = kl_labels_of_all_ranks(&fits);
+        kl_converge(&lloyd, on->rule, 0, (kl_iteration_hook){0});
+        labels = kl_allgather_labels(&lloyd.all.labels, kl_select_all_sets(&lloyd.all.sets));
     }
-    for (int i = 0; i < count && kl_check(on->job) == KL_OK; i++) keep_if_better(on, &fits, &fits.each[i]);
-    lend(on, &fits, labels);
+    kl_end_stage(on->job, outer);
+    for (int i = 0; i < count && kl_check(on->job) == KL_OK; i++)
+        keep_if_better(on, &lloyd.all, &lloyd.fits[i]);
+    seed_neighbours(on, &lloyd.all, labels);
     kl_release(labels);
-    kl_fits_close(&fits);
+    kl_lloyd_close(&lloyd);
     return on->job->status == KL_OK;
 }
 
-/* Has a rung for each k and its two neighbours, and starts from the fits as they are. */
-static void climb(ladder *on, const kl_fits *fits, kl_fit *const *best, int count, double until)
+/* Has a incumbent for each k and its two neighbours, and starts from the fits as they are. */
+static void search_all(search *on, const kl_clusterings *all, kl_fit *const *best, int count)
 {
     int64_t columns = on->points->columns,
             distinct = kl_distinct_rows(on->points, best[count - 1]->set.k + 1);
     int32_t *ks = kl_arena_alloc(&on->arena, 6 * (int64_t)count, sizeof *ks);
-    on->rungs = kl_arena_alloc(&on->arena, 3 * (int64_t)count, sizeof *on->rungs);
+    on->incumbents = kl_arena_alloc(&on->arena, 3 * (int64_t)count, sizeof *on->incumbents);
     for (int i = 0; i < 3 * count && on->job->status == KL_OK; i++) {
         int32_t k = best[i / 3]->set.k + i % 3 - 1;
         if (k < 1 || k > distinct) continue;
-        if (!rung_for(on, k)) {
+        if (!incumbent_of(on, k)) {
             double *memory = kl_arena_alloc(&on->arena, 3 * (k * columns), sizeof *memory);
             if (!memory) return;
-            on->rungs[on->count++] = (rung){k,
-                                            (double)INFINITY,
-                                            (double)INFINITY,
-                                            memory,
-                                            {memory + k * columns, memory + 2 * (k * columns)},
-                                            {false, false},
-                                            NULL};
+            on->incumbents[on->count++] = (incumbent){k,
+                                                      (double)INFINITY,
+                                                      (double)INFINITY,
+                                                      memory,
+                                                      {memory + k * columns, memory + 2 * (k * columns)},
+                                                      {false, false},
+                                                      NULL};
         }
         if (i % 3 != 1) continue;
-        copy_scaled(rung_for(on, k)->seeds[0], kl_centroid(fits, best[i / 3], 0), k * columns,
-                    1 / fits->points->scale);
-        rung_for(on, k)->has_seed[0] = true;
+        copy_scaled(incumbent_of(on, k)->seeds[0], kl_centroid(all, best[i / 3]->set, 0), k * columns,
+                    1 / all->points->scale);
+        incumbent_of(on, k)->has_seed[0] = true;
     }
     for (int round = 0; round < MAX_ROUNDS && on->job->status == KL_OK; round++)
-        if (!run_round(on, ks, on->job->progress + (until - on->job->progress) / 4)) break;
+        if (!run_round(on, ks)) break;
 }
 
 /* Starts fits again from other centroids, where those are set, and puts back any that ends up no better. */
-static void try_starts(kl_fits *fits, kl_fit *const *best, int count, const double *const *starts,
-                       double factor, kl_stop_rule rule, double until)
+static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const double *const *starts,
+                       double factor, kl_stop_rule rule)
 {
-    kl_arena arena = {.job = fits->job};
-    int64_t columns = fits->points->columns;
+    kl_clusterings *all = &lloyd->all;
+    kl_arena arena = {.job = all->job};
+    int64_t columns = all->points->columns;
     kl_fit *before = kl_arena_alloc(&arena, count, sizeof *before);
-    double *centroids = kl_arena_alloc(&arena, fits->centroid_count * columns, sizeof *centroids);
+    double *centroids = kl_arena_alloc(&arena, all->sets.all.centroids * columns, sizeof *centroids);
     if (centroids) {
-        memcpy(centroids, fits->centroids.host, (size_t)fits->centroids.bytes);
+        memcpy(centroids, all->centroids.host, (size_t)all->centroids.bytes);
         for (int i = 0; i < count; i++) {
             before[i] = *best[i];
-            if (starts[i]) kl_start_fit(fits, best[i], starts[i], factor);
+            if (starts[i]) kl_restart_fit(lloyd, best[i], starts[i], factor);
         }
-        kl_converge(fits, rule, until);
+        kl_converge(lloyd, rule, 0, (kl_iteration_hook){0});
         for (int i = 0; i < count; i++) {
             if (!starts[i] || best[i]->inertia < before[i].inertia) continue;
-            copy_scaled(kl_centroid(fits, best[i], 0), centroids + before[i].set.first * columns,
+            copy_scaled(kl_centroid(all, best[i]->set, 0), centroids + before[i].set.first * columns,
                         before[i].set.k * columns, 1);
             *best[i] = before[i];
             best[i]->state = KL_STOPPING;
         }
-        kl_converge(fits, rule, until);
+        kl_converge(lloyd, rule, 0, (kl_iteration_hook){0});
     }
     kl_arena_free(&arena);
 }
@@ -252,51 +256,55 @@ static void try_starts(kl_fits *fits, kl_fit *const *best, int count, const doub
 /* Where more clusters have more inertia, starts them from the fit below, which can only do better: with one
  * more centroid within its widest cluster, and copies of one to fill any gap in k. Those start again from the
  * farthest rows. */
-static void make_inertia_fall(kl_fits *fits, kl_fit *const *best, int count, const double **starts,
+static void make_inertia_fall(kl_lloyd *lloyd, kl_fit *const *best, int count, const double **starts,
                               kl_stop_rule rule)
 {
-    int64_t columns = fits->points->columns;
-    for (int i = 1; i < count && fits->job->status == KL_OK; i++) {
+    const kl_clusterings *all = &lloyd->all;
+    int64_t columns = all->points->columns;
+    for (int i = 1; i < count && all->job->status == KL_OK; i++) {
         if (best[i]->inertia <= best[i - 1]->inertia) continue;
-        double *seeds = kl_allocate(fits->job, best[i]->set.k * columns, sizeof *seeds);
+        double *seeds = kl_allocate(all->job, best[i]->set.k * columns, sizeof *seeds);
         if (seeds) {
             int32_t widest, k = best[i - 1]->set.k;
-            double reach = sqrt(widest_cluster(fits, best[i - 1], &widest)->scatter / (double)columns);
-            copy_scaled(seeds, kl_centroid(fits, best[i - 1], 0), k * columns, 1);
+            double reach = sqrt(widest_cluster(all, best[i - 1], &widest)->scatter / (double)columns);
+            copy_scaled(seeds, kl_centroid(all, best[i - 1]->set, 0), k * columns, 1);
             for (int64_t j = 0; j < columns; j++)
                 seeds[k * columns + j] = seeds[widest * columns + j] +
                                          reach * (kl_uniform(kl_random((uint64_t)k, (uint64_t)j)) - 0.5);
             for (int32_t c = best[i - 1]->set.k + 1; c < best[i]->set.k; c++)
                 copy_scaled(seeds + c * columns, seeds, columns, 1);
             for (int other = 0; other < count; other++) starts[other] = other == i ? seeds : NULL;
-            try_starts(fits, best, count, starts, 1, rule, fits->job->progress);
+            try_starts(lloyd, best, count, starts, 1, rule);
         }
         kl_free(seeds);
     }
 }
 
-kl_status kl_refine(kl_fits *fits, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed,
-                    double until)
+kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed)
 {
-    kl_job *job = fits->job;
-    kl_points *all = fits->points, sample = {0};
-    ladder on = {.job = job, .arena.job = job, .points = all, .rule = rule};
+    kl_job *job = lloyd->all.job;
+    const kl_points *points = lloyd->all.points;
+    kl_points sample = {0};
+    search on = {.job = job, .arena.job = job, .points = points, .rule = rule};
     int64_t wanted = KL_MAX(MIN_SAMPLE, SAMPLE_A_CLUSTER * (int64_t)best[count - 1]->set.k);
-    bool is_large = all->rows > 2 * wanted;
-    if ((is_large || all->array->lazy) &&
-        kl_points_sample(all, is_large ? wanted : all->rows, seed, &sample) == KL_OK) {
+    bool is_large = points->rows > 2 * wanted;
+    kl_stage outer = kl_begin_stage(job, 0.5);
+    if ((is_large || points->array->lazy) &&
+        kl_points_sample(points, is_large ? wanted : points->rows, seed, &sample) == KL_OK) {
         on.points = &sample;
-        on.rule.shift *= sample.scale / all->scale * (sample.scale / all->scale);
+        on.rule.shift *= sample.scale / points->scale * (sample.scale / points->scale);
     }
     const double **starts = kl_arena_alloc(&on.arena, count, sizeof *starts);
-    if (starts) climb(&on, fits, best, count, (job->progress + until) / 2);
+    if (starts) search_all(&on, &lloyd->all, best, count);
+    kl_end_stage(job, outer);
     for (int i = 0; job->status == KL_OK && i < count; i++) {
-        const rung *own = rung_for(&on, best[i]->set.k);
-        if (own && own->inertia < (!is_large ? best[i]->inertia : own->first_inertia * (1 - WORTH_POLISHING)))
+        const incumbent *own = incumbent_of(&on, best[i]->set.k);
+        if (own &&
+            own->inertia < (!is_large ? best[i]->inertia : own->first_inertia * (1 - MIN_GAIN_ON_SAMPLE)))
             starts[i] = own->centroids;
     }
-    try_starts(fits, best, count, starts, all->scale, rule, until);
-    make_inertia_fall(fits, best, count, starts, rule);
+    try_starts(lloyd, best, count, starts, points->scale, rule);
+    make_inertia_fall(lloyd, best, count, starts, rule);
     kl_arena_free(&on.arena);
     kl_points_close(&sample);
     return job->status;

@@ -1,7 +1,7 @@
 /* The silhouette of a labelling that the user brings. */
 #include <stdlib.h>
 
-#include "engine/cluster/replay.h"
+#include "engine/cluster/recomputed.h"
 #include "engine/cluster/scores.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
@@ -10,7 +10,8 @@
 typedef struct {
     kl_job *job;
     kl_points points;
-    kl_fits fits;
+    kl_clusterings clustering;
+    kl_mean_silhouette mean;
     kl_value *names; /* [code]: the labels that occur */
     kl_value *given; /* each row's code */
     struct {
@@ -33,19 +34,39 @@ static int32_t code_of(const kl_value *names, const char *text)
     return KL_NO_LABEL;
 }
 
+/* Sums each cluster's rows. Returns how many rows, on all the ranks, are skipped as missing. */
+static int64_t accumulate_given_labels(kl_clusterings *one)
+{
+    kl_label_store *labels = &one->labels;
+    kl_sets sets = kl_select_all_sets(&one->sets);
+    int64_t skipped = 0;
+    kl_begin_accumulation(&one->sums, sets, true);
+    for (kl_cursor at =
+             kl_blocks(&labels->source, (kl_cost){.work = 32 * (double)(one->points->columns + 4)});
+         kl_next_block(&at);) {
+        skipped += kl_compute_labels(labels, sets, at.block);
+        kl_accumulate(&one->sums, sets, at.block, kl_stored_labels(labels, at.block), (kl_labels){0});
+    }
+    kl_end_accumulation(&one->sums);
+    kl_allreduce_sum(one->job, &skipped, 1);
+    return skipped;
+}
+
 static kl_status take_labels(scoring_run *run, kl_value *labels, kl_silhouette_options options)
 {
     kl_job *job = run->job;
-    if (kl_encode_labels(job, labels, run->points.rows, &run->names, &run->given) != KL_OK ||
-        kl_fits_open(&run->fits, &run->points, (int32_t[]){(int32_t)KL_MAX(1, kl_elements(run->names))}, 1) !=
-            KL_OK)
-        return job->status;
-    int32_t ignored = options.ignore ? code_of(run->names, options.ignore) : KL_NO_LABEL;
+    kl_stage outer = kl_begin_stage(job, 0);
+    kl_encode_labels(job, labels, run->points.rows, &run->names, &run->given);
+    kl_end_stage(job, outer);
+    if (job->status != KL_OK) return job->status;
+    int32_t k = (int32_t)KL_MAX(1, kl_elements(run->names)),
+            ignored = options.ignore ? code_of(run->names, options.ignore) : KL_NO_LABEL;
     if (options.ignore && ignored == KL_NO_LABEL)
         kl_note(job, "no row has the label %s, so none is ignored", options.ignore);
-    kl_begin_step(job, kl_is_pairwise(options.scoring.metric) ? 0.02 : 0.2);
-    int64_t skipped =
-        kl_fits_take_labels(&run->fits, (kl_given_labels){run->given, ignored, options.scoring.skip_missing});
+    kl_given_labels given = {run->given, ignored, options.scoring.skip_missing};
+    if (kl_clusterings_open(&run->clustering, &run->points, &k, 1, given) != KL_OK) return job->status;
+    kl_begin_step(job, kl_is_pairwise(options.scoring.metric) ? 0.01 : 0.2);
+    int64_t skipped = accumulate_given_labels(&run->clustering);
     if (skipped)
         kl_note(job, "rows with a missing value or label are left out: %s of them",
                 kl_format_count(skipped).text);
@@ -65,42 +86,42 @@ static void take_scores(void *state, const kl_scored_rows *scored)
         if (!run->values) continue;
         ((double *)run->values->data)[row] = value;
         ((int32_t *)run->neighbors->data)[row] = kl_label(scored->neighbors, 0, i);
-        kl_set_label((kl_labels){run->codes->data, 0, run->fits.wide}, 0, row, code);
+        kl_set_label((kl_labels){run->codes->data, 0, run->clustering.labels.wide}, 0, row, code);
     }
 }
 
-/* What took every pair of rows is not worked out again. */
 static kl_status score_rows(scoring_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
-    kl_fits *fits = &run->fits;
+    kl_clusterings *one = &run->clustering;
+    const kl_set set = *one->sets.all.host_list;
     int64_t rows = run->points.rows;
-    bool holds_rows = kl_is_pairwise(scoring.metric) || kl_results_hold_rows(fits, 20);
-    run->sums = kl_arena_alloc(&fits->arena, fits->centroid_count, sizeof *run->sums);
+
+    /* Silhouettes that took every pair of rows are too dear to recompute. */
+    bool holds_rows = kl_is_pairwise(scoring.metric) || kl_can_hold_rows(&one->labels, 20);
+    run->sums = kl_arena_alloc(&one->arena, set.k, sizeof *run->sums);
     if (holds_rows) {
         run->values = kl_vector(job, KL_FLOAT64, rows);
         run->neighbors = kl_vector(job, KL_INT32, rows);
-        run->codes = kl_vector(job, fits->wide ? KL_INT32 : KL_UINT8, rows);
+        run->codes = kl_vector(job, one->labels.wide ? KL_INT32 : KL_UINT8, rows);
     }
-    kl_begin_step(job, kl_is_pairwise(scoring.metric) ? 0.03 : 0.4);
-    if (kl_measure(fits) != KL_OK) return job->status;
+    kl_begin_step(job, kl_is_pairwise(scoring.metric) ? 0.01 : 0.25);
+    if (kl_measure_clusters(one, kl_select_all_sets(&one->sets)) != KL_OK) return job->status;
     int32_t noise = code_of(run->names, "-1");
-    if (noise != KL_NO_LABEL && fits->sizes[noise] > 0)
+    if (noise != KL_NO_LABEL && one->sums.sizes[noise] > 0)
         kl_note(job, "label -1 is scored as a cluster. If it marks noise, add ignore=-1");
 
-    fits->each->state = KL_CHOSEN;
     kl_begin_step(job, 1);
-    kl_score(fits, scoring, &(kl_row_scores){take_scores, run});
-    kl_allreduce_sum(job, run->sums, 3 * (int64_t)fits->centroid_count);
+    kl_score_silhouettes(one, one->sets.all, scoring, &(kl_row_sink){take_scores, run}, &run->mean);
+    kl_allreduce_sum(job, run->sums, 3 * (int64_t)set.k);
     kl_value *by_row[] = {run->values, run->neighbors, run->codes, NULL};
     for (kl_value **array = by_row; *array; array++) kl_allreduce_or(job, (*array)->data, kl_bytes(*array));
     if (!holds_rows) {
-        run->values = kl_replay(fits, fits->each, KL_REPLAY_VALUES, scoring.singleton);
-        run->neighbors = kl_replay(fits, fits->each, KL_REPLAY_NEIGHBORS, scoring.singleton);
-        run->codes = kl_replay(fits, fits->each, KL_REPLAY_LABELS, 0);
+        run->values = kl_recomputed(one, set, KL_ROW_SILHOUETTES, scoring.singleton);
+        run->neighbors = kl_recomputed(one, set, KL_ROW_NEIGHBORS, scoring.singleton);
+        run->codes = kl_recomputed(one, set, KL_ROW_LABELS, 0);
     }
-    if (isnan(fits->each->scores[KL_BY_SILHOUETTE]))
-        kl_note(job, "the silhouette needs two clusters or more");
+    if (isnan(run->mean.mean)) kl_note(job, "the silhouette needs two clusters or more");
     return job->status;
 }
 
@@ -127,14 +148,14 @@ static void add_clusters(const scoring_run *run, kl_value *result)
 {
     kl_job *job = run->job;
     int64_t count = 0, codes = kl_elements(run->names);
-    for (int64_t code = 0; code < codes; code++) count += run->fits.sizes[code] > 0;
+    for (int64_t code = 0; code < codes; code++) count += run->clustering.sums.sizes[code] > 0;
     kl_value *cluster = kl_vector(job, label_dtype(run->names), count),
              *size = kl_vector(job, KL_INT64, count), *mean = kl_vector(job, KL_FLOAT64, count);
     if (cluster) cluster->symbols = kl_texts_retain(run->names->symbols);
     for (int64_t code = 0, at = 0; mean && code < codes; code++) {
-        if (run->fits.sizes[code] == 0) continue;
+        if (run->clustering.sums.sizes[code] == 0) continue;
         kl_write_integer(cluster->data, cluster->dtype, at, kl_integer_at(run->names, code));
-        ((int64_t *)size->data)[at] = run->fits.sizes[code];
+        ((int64_t *)size->data)[at] = run->clustering.sums.sizes[code];
         ((double *)mean->data)[at++] = kl_fixed_value(run->sums[code].sum) / (double)run->sums[code].scored;
     }
     kl_add_field(job, result, "cluster", cluster, KL_COLUMN);
@@ -155,9 +176,9 @@ static kl_value *result_of(const scoring_run *run, kl_scoring scoring)
         neighbor->row_names = kl_texts_retain(run->points.array->row_names);
         run->values->row_names = kl_texts_retain(run->points.array->row_names);
     }
-    kl_add_field(job, result, "silhouette", kl_real(job, run->fits.each->scores[KL_BY_SILHOUETTE]), 0);
+    kl_add_field(job, result, "silhouette", kl_real(job, run->mean.mean), 0);
     if (scoring.sample)
-        kl_add_field(job, result, "standard_error", kl_real(job, run->fits.each->silhouette_error), 0);
+        kl_add_field(job, result, "standard_error", kl_real(job, run->mean.standard_error), 0);
     kl_add_field(job, result, "metric", kl_string(job, kl_metric_names[scoring.metric]), 0);
     add_clusters(run, result);
     kl_add_field(job, result, "values", kl_retain(run->values), KL_LONG);
@@ -171,7 +192,7 @@ kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silho
 {
     scoring_run run = {.job = job};
     kl_value *result = NULL;
-    if (kl_points_open(job, value, options.scoring, 100 + kl_pair_work(value, options.scoring),
+    if (kl_points_open(job, value, options.scoring, 100 + kl_pairwise_work(value, options.scoring),
                        &run.points) == KL_OK &&
         take_labels(&run, labels, options) == KL_OK && score_rows(&run, options.scoring) == KL_OK)
         result = result_of(&run, options.scoring);
@@ -180,7 +201,7 @@ kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silho
     kl_release(run.values);
     kl_release(run.neighbors);
     kl_release(run.codes);
-    kl_fits_close(&run.fits);
+    kl_clusterings_close(&run.clustering);
     kl_points_close(&run.points);
     return kl_deliver(job, result, out);
 }

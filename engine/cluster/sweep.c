@@ -1,153 +1,116 @@
 #include "engine/cluster/sweep.h"
 
-#include <stdlib.h>
-
+#include "engine/cluster/gap.h"
 #include "engine/cluster/scores.h"
 
-static int rising(const void *a, const void *b)
+static const kl_scores UNSCORED = {{(double)NAN, (double)NAN, (double)NAN, (double)NAN},
+                                   .inertia = (double)NAN};
+
+/* The best fit of one k, if it is measured and its scores are not current; or else NULL. */
+static const kl_fit *unscored_fit(const kl_sweep_state *sweep, int index)
 {
-    return (*(const int32_t *)a > *(const int32_t *)b) - (*(const int32_t *)a < *(const int32_t *)b);
+    const kl_fit *fit = kl_best_fit(&sweep->run, index);
+    return fit && fit->inertia != sweep->scores[index].inertia ? fit : NULL;
 }
 
-static void refuse_k(sweep *run, int64_t k, int64_t distinct)
+static void score_by_means(kl_sweep_state *sweep)
 {
-    int64_t rows = run->points.rows;
-    if (k > rows && distinct == rows)
-        kl_fail(run->job, KL_INVALID,
-                "k=%ld needs as many distinct rows, and there are only %ld rows. Lower k", k, rows);
-    kl_fail(run->job, KL_INVALID,
-            "k=%ld needs as many distinct rows, and only %ld of the %ld rows are distinct%s. Lower k", k,
-            distinct, rows, run->points.has_missing ? " and complete" : "");
-}
-
-/* Opens a fit for each replicate of each k that the rows allow, in rising order. */
-static kl_status open_fits(sweep *run)
-{
-    kl_job *job = run->job;
-    const kl_fit_options *options = &run->options;
-    int64_t least = INT64_MAX, most = 0, count = 0;
-    for (int64_t i = 0; i < options->k_count; i++) {
-        least = KL_MIN(least, options->ks[i]);
-        most = KL_MAX(most, options->ks[i]);
-    }
-    int64_t distinct = kl_distinct_rows(&run->points, KL_MIN(most, INT32_MAX));
-    if (least > distinct) refuse_k(run, least, distinct);
-    else if (most > distinct)
-        kl_note(job, "k above %ld is left out: there are only %ld distinct rows", distinct, distinct);
-    if (options->k_count * options->replicates > 1 << 24)
-        kl_fail(job, KL_NO_MEMORY, "over 2^24 fits would be in memory at once. Try fewer k or replicates");
-
-    int32_t *ks = kl_allocate(job, options->k_count * options->replicates, sizeof *ks);
-    if (!ks) return job->status;
-    for (int64_t i = 0; i < options->k_count; i++)
-        if (options->ks[i] <= distinct) ks[count++] = (int32_t)options->ks[i];
-    qsort(ks, (size_t)count, sizeof *ks, rising);
-    for (int64_t i = 0; i < count; i++)
-        if (i == 0 || ks[i] != ks[i - 1]) ks[run->k_count++] = ks[i];
-    for (int i = run->k_count * options->replicates; i-- > 0;) ks[i] = ks[i / options->replicates];
-    kl_fits_open(&run->fits, &run->points, ks, run->k_count * options->replicates);
-    kl_free(ks);
-    return job->status;
-}
-
-/* Measures and scores whatever has finished, taking the progress to `until`. */
-static kl_status harvest(sweep *run, bool is_last, double until)
-{
-    kl_job *job = run->job;
-    kl_begin_step(job, job->progress + (until - job->progress) / 4);
-    if (kl_measure(&run->fits) != KL_OK || !run->scored) return job->status;
+    kl_job *job = sweep->run.job;
+    const kl_clusterings *all = &sweep->run.lloyd.all;
+    double *work = kl_allocate(job, all->sets.all.centroids, sizeof *work);
+    if (!work) return;
 #pragma omp parallel for num_threads(job->threads)                                                           \
-    schedule(dynamic) if (run->fits.centroid_count * run->points.columns > 1 << 15)
-    for (int i = run->k_count - 1; i >= 0; i--) {
-        kl_fit *fit = best_replicate(run, i);
-        if (!fit || fit->state != KL_MEASURED || kl_cancelled(job)) continue;
-        kl_score_by_means(&run->fits, fit);
-        if (is_last || !kl_is_pairwise(run->options.scoring.metric))
-            fit->state = KL_CHOSEN; /* one pass over the pairs serves all */
+    schedule(dynamic) if (all->sets.all.centroids * all->points->columns > 1 << 15)
+    for (int i = sweep->run.k_count - 1; i >= 0; i--) {
+        const kl_fit *fit = unscored_fit(sweep, i);
+        if (!fit || kl_cancelled(job)) continue;
+        kl_mean_criteria found = kl_criteria_from_means(&all->stats, fit->set, work + fit->set.first);
+        sweep->scores[i].by[KL_BY_CALINSKI_HARABASZ] = found.calinski_harabasz;
+        sweep->scores[i].by[KL_BY_DAVIES_BOULDIN] = found.davies_bouldin;
     }
-    kl_begin_step(job, until);
-    return kl_score(&run->fits, run->options.scoring, NULL);
+    kl_free(work);
 }
 
-static kl_status start(sweep *run, kl_value *value, kl_stop_rule *rule)
+static void score_by_silhouette(kl_sweep_state *sweep)
 {
-    kl_job *job = run->job;
-    kl_fit_options *options = &run->options;
-    if (options->replicates > 1 && options->seeding != KL_INIT_KMEANS_PLUS_PLUS) {
-        kl_note(job, "replicates= is ignored: with this init= every replicate would be the same");
-        options->replicates = 1;
+    kl_kmeans_run *run = &sweep->run;
+    kl_arena arena = {.job = run->job};
+    kl_set *list = kl_arena_alloc(&arena, run->k_count, sizeof *list);
+    kl_mean_silhouette *means = kl_arena_alloc(&arena, run->lloyd.count, sizeof *means);
+    kl_sets due = {.host_list = list};
+    for (int i = 0; means && i < run->k_count; i++)
+        if (unscored_fit(sweep, i)) list[due.count++] = unscored_fit(sweep, i)->set;
+    kl_score_silhouettes(&run->lloyd.all, due, run->options.scoring, NULL, means);
+    for (int s = 0; run->job->status == KL_OK && s < due.count; s++) {
+        kl_scores *scores = &sweep->scores[list[s].slot / run->options.replicates];
+        scores->by[KL_BY_SILHOUETTE] = means[list[s].slot].mean;
+        scores->silhouette_error = means[list[s].slot].standard_error;
+        scores->inertia = run->lloyd.fits[list[s].slot].inertia;
     }
-    double work = 0;
-    for (int64_t i = 0; i < options->k_count; i++)
-        work +=
-            ((double)options->ks[i] + 8) * options->replicates * (double)KL_MIN(options->iterations + 2, 20);
-    if (options->refine) work *= 2;
-    if (run->scored)
-        work = work * (options->criterion == KL_BY_GAP ? options->references : 1) +
-               kl_pair_work(value, options->scoring);
-    if (kl_points_open(job, value, options->scoring, work, &run->points) == KL_OK &&
-        kl_stop_rule_for(&run->points, options->iterations, options->tolerance, rule) == KL_OK &&
-        open_fits(run) == KL_OK)
-        kl_seed(&run->fits, options);
-    return job->status;
+    kl_arena_free(&arena);
 }
 
-static void show_so_far(sweep *run)
+static void score_by_gap(kl_sweep_state *sweep)
 {
-    if (run->scored && kl_wants_partial(run->job) && harvest(run, false, run->job->progress) == KL_OK)
-        kl_publish(run->job, kl_sweep_curves(run));
+    kl_gap *gaps = kl_allocate(sweep->run.job, sweep->run.k_count, sizeof *gaps);
+    if (gaps && kl_find_gaps(&sweep->run, gaps) == KL_OK) {
+        for (int i = 0; i < sweep->run.k_count; i++) {
+            sweep->scores[i].by[KL_BY_GAP] = gaps[i].gap;
+            sweep->scores[i].gap_error = gaps[i].standard_error;
+        }
+    }
+    kl_free(gaps);
 }
 
-static kl_status fit_all(sweep *run, kl_value *value)
+/* Scores the fits that have finished, and shows the observer the curves. A pairwise silhouette waits for the
+ * end, when one pass over the pairs serves every k. */
+static void publish_curves(void *state)
 {
-    kl_job *job = run->job;
-    const kl_fit_options *options = &run->options;
-    bool has_gaps = run->scored && options->criterion == KL_BY_GAP,
-         refines = options->refine && options->iterations > 0;
-    double scored_at = has_gaps ? 0.1 : 1,
-           fitted_at = scored_at * (run->scored && kl_is_pairwise(options->scoring.metric) ? 0.15 : 0.9);
-    kl_stop_rule rule = {0};
-    if (start(run, value, &rule) != KL_OK) return job->status;
-    while (kl_iterate(&run->fits, rule, refines ? 0.6 * fitted_at : fitted_at)) show_so_far(run);
-    kl_begin_step(job, 0);
-    run->best = kl_arena_alloc(&run->fits.arena, run->k_count, sizeof(kl_fit *));
-    if (kl_measure(&run->fits) != KL_OK) return job->status;
-
-    for (int i = 0; i < run->k_count; i++) run->best[i] = best_replicate(run, i);
-    if (refines) kl_refine(&run->fits, run->best, run->k_count, rule, options->seed, fitted_at);
-    if (job->status == KL_OK) harvest(run, true, scored_at);
-    if (job->status == KL_OK && has_gaps) kl_find_gaps(&run->points, run->best, run->k_count, *options);
-    return kl_check(job);
+    kl_sweep_state *sweep = state;
+    kl_job *job = sweep->run.job;
+    if (!kl_wants_partial(job)) return;
+    kl_stage outer = kl_begin_stage(job, 0);
+    kl_measure_finished(&sweep->run.lloyd);
+    score_by_means(sweep);
+    if (!kl_is_pairwise(sweep->run.options.scoring.metric)) score_by_silhouette(sweep);
+    kl_end_stage(job, outer);
+    if (job->status == KL_OK) kl_publish(job, kl_sweep_curves(sweep));
 }
 
-static kl_status run_fits(sweep run, kl_value *value, kl_value **out)
+static kl_status fit_and_score(kl_sweep_state *sweep)
 {
-    kl_value *result = NULL;
-    if (fit_all(&run, value) == KL_OK) result = kl_sweep_report(&run);
-    kl_fits_close(&run.fits);
-    kl_points_close(&run.points);
-    return kl_deliver(run.job, result, out);
-}
+    kl_job *job = sweep->run.job;
+    const kl_fit_options *options = &sweep->run.options;
+    sweep->scores = kl_arena_alloc(&sweep->run.lloyd.all.arena, sweep->run.k_count, sizeof *sweep->scores);
+    if (!sweep->scores) return job->status;
+    for (int i = 0; i < sweep->run.k_count; i++) sweep->scores[i] = UNSCORED;
 
-kl_status kl_inertias(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out)
-{
-    sweep run = {.job = job, .options = options};
-    kl_value *list = fit_all(&run, value) == KL_OK ? kl_sweep_inertias(&run) : NULL;
-    kl_fits_close(&run.fits);
-    kl_points_close(&run.points);
-    return kl_deliver(job, list, out);
+    /* The gap's references take most of the time, and so does a pairwise silhouette. */
+    kl_stage whole = kl_begin_stage(job, options->criterion == KL_BY_GAP ? 0.1 : 1);
+    kl_stage own_data = kl_begin_stage(job, kl_is_pairwise(options->scoring.metric) ? 0.15 : 0.9);
+    kl_kmeans_fit(&sweep->run, (kl_iteration_hook){publish_curves, sweep});
+    kl_end_stage(job, own_data);
+    kl_begin_step(job, 1);
+    score_by_means(sweep);
+    score_by_silhouette(sweep);
+    kl_end_stage(job, whole);
+    if (options->criterion == KL_BY_GAP) score_by_gap(sweep);
+    kl_begin_step(job, 1);
+    return kl_advance(job, 1);
 }
 
 kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out)
 {
     /* The gap's references are as large as the data, and in memory. */
-    value = options.criterion == KL_BY_GAP ? kl_in_memory(job, value) : kl_retain(value);
-    run_fits((sweep){.job = job, .options = options, .scored = true}, value, out);
+    const bool has_gaps = options.criterion == KL_BY_GAP;
+    value = has_gaps ? kl_in_memory(job, value) : kl_retain(value);
+    double work = kl_kmeans_work(&options) * (has_gaps ? options.references : 1) +
+                  kl_pairwise_work(value, options.scoring);
+    kl_sweep_state sweep;
+    kl_value *result = NULL;
+    if (kl_kmeans_open(&sweep.run, job, value, options, work) == KL_OK && fit_and_score(&sweep) == KL_OK)
+        result = kl_sweep_report(&sweep);
+    kl_kmeans_close(&sweep.run);
     kl_release(value);
-    return job->status;
-}
-
-kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out)
-{
-    return run_fits((sweep){.job = job, .options = options}, value, out);
+    return kl_deliver(job, result, out);
 }

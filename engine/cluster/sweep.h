@@ -1,35 +1,22 @@
-/* A sweep in progress: sweep.c fits it, and sweep_report.c says what it found. */
+/* A sweep in progress: sweep.c fits and scores it, and sweep_report.c says what it found. */
 #pragma once
 
-#include "engine/cluster/fits.h"
+#include "engine/cluster/kmeans.h"
+
+/* One k's scores. Each is NaN until it is known. */
+typedef struct {
+    double by[KL_CRITERIA];
+    double silhouette_error, gap_error; /* standard errors, of a sample and of the references */
+    double inertia; /* of the fit whose silhouette this is. Refinement only keeps a fit that lowers it. */
+} kl_scores;
 
 typedef struct {
-    kl_job *job;
-    kl_fit_options options;
-    bool scored; /* a lone k-means is not, nor a reference for the gap */
-    kl_points points;
-    kl_fits fits; /* each k's replicates lie together */
-    int k_count;
-    bool holds_labels; /* its result does */
-    kl_fit **best;     /* [k_count], once all have finished */
-} sweep;
-
-/* The replicate with least inertia, or NULL while one of them is still running. */
-static inline kl_fit *best_replicate(const sweep *run, int index)
-{
-    kl_fit *first = &run->fits.each[(int64_t)index * run->options.replicates], *best = first;
-    for (kl_fit *fit = first; fit < first + run->options.replicates; fit++) {
-        if (fit->state < KL_MEASURED) return NULL;
-        if (fit->inertia < best->inertia) best = fit;
-    }
-    return best;
-}
+    kl_kmeans_run run;
+    kl_scores *scores; /* [run.k_count] */
+} kl_sweep_state;
 
 /* The lists by k, with NaN for each k that has not finished. */
-kl_value *kl_sweep_curves(const sweep *run);
+kl_value *kl_sweep_curves(const kl_sweep_state *sweep);
 
-/* The inertia of each k. */
-kl_value *kl_sweep_inertias(const sweep *run);
-
-/* What `sweep` gives, or `kmeans` if it is not scored, with its notes. */
-kl_value *kl_sweep_report(sweep *run);
+/* The result of a finished sweep, with its notes. */
+kl_value *kl_sweep_report(kl_sweep_state *sweep);

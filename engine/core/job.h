@@ -46,7 +46,7 @@ struct kl_job {
     int note_count;
     kl_timeline timeline;
 
-    double progress; /* 0 to 1, and it never falls */
+    double progress; /* 0 to 1 */
     kl_stage stage;
 };
 

@@ -1,11 +1,9 @@
-/* Euclidean and cityblock silhouettes, which need every pair of rows. See kernels/cluster/pairwise.h.
- *
- * Each rank packs its own rows. A band of queries then meets every rank's in turn, as they pass round a ring.
- */
+/* Each rank packs its own rows. A band of queries then meets every rank's rows in turn, by ring shifts. */
+#include "engine/cluster/silhouette_pairwise.h"
+
 #include <stdio.h>
 
-#include "engine/cluster/scores.h"
-#include "engine/cluster/tiles.h"
+#include "engine/cluster/pair_tiles.h"
 #include "engine/core/small_string.h"
 #include "engine/data/sample.h"
 
@@ -21,19 +19,21 @@ typedef struct {
     int32_t *neighbors;
 } pairs_run;
 
-static void describe_sets(pairs_run *run)
+/* Numbers the chosen sets' slots and centroids from 0, as the pass wants them. */
+static void describe_sets(pairs_run *run, const kl_cluster_stats *stats)
 {
     const kl_tiling *tiling = &run->tiling;
+    const kl_sets chosen = {.host_list = tiling->chosen, .count = tiling->count};
     kl_mirror sets = kl_mirror_alloc(&run->arena, tiling->count, sizeof(kl_set)),
-              sizes = kl_mirror_alloc(&run->arena, tiling->fits->centroid_count, sizeof(double));
+              sizes = kl_mirror_alloc(&run->arena, kl_clusters_in(chosen), sizeof(double));
     kl_sets *described = &run->pass.sets;
     *described = (kl_sets){sets.device, sets.host, tiling->count, 0};
     run->pass.sizes = sizes.device;
     for (int s = 0; s < tiling->count && run->job->status == KL_OK; s++) {
-        kl_set set = tiling->chosen[s]->set;
+        kl_set set = tiling->chosen[s];
         ((kl_set *)sets.host)[s] = (kl_set){set.k, described->centroids, s};
         for (int32_t c = 0; c < set.k; c++)
-            ((double *)sizes.host)[described->centroids++] = (double)tiling->fits->sizes[set.first + c];
+            ((double *)sizes.host)[described->centroids++] = kl_cluster_of(stats, set.first + c)->size;
     }
     kl_upload(run->job, sets);
     kl_upload(run->job, sizes);
@@ -65,7 +65,7 @@ static void pack_rows(pairs_run *run, kl_scoring scoring)
 
 /* Adds the distances from the queries to another rank's rows, or this one's. What would not fit on a GPU goes
  * there in pieces. */
-static void meet(pairs_run *run, kl_block queries, kl_tiles others)
+static void sum_distances_to(pairs_run *run, kl_block queries, kl_tiles others)
 {
     kl_job *job = run->job;
     int64_t rows = kl_tiled_rows(others), piece = rows;
@@ -105,7 +105,7 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     kl_tiles visiting = kl_retain_tiles(run->own);
     for (int step = 0; step < kl_ranks(job) && job->status == KL_OK; step++) {
         if (step > 0) visiting = kl_ring_shift_tiles(job, visiting);
-        if (job->status == KL_OK) meet(run, queries.block, visiting);
+        if (job->status == KL_OK) sum_distances_to(run, queries.block, visiting);
     }
     kl_release_tiles(visiting);
     if (job->status == KL_OK && count > 0)
@@ -160,18 +160,19 @@ static void score_bands(pairs_run *run)
     kl_advance(job, 1);
 }
 
-static void score_together(pairs_run *run, kl_scoring scoring, double until)
+static void score_together(pairs_run *run, const kl_cluster_stats *stats, kl_scoring scoring,
+                           kl_mean_silhouette *means)
 {
     kl_job *job = run->job;
     run->pass = (kl_pairwise_pass){.cityblock = scoring.metric == KL_CITYBLOCK,
                                    .singleton = scoring.singleton,
-                                   .columns = run->tiling.fits->points->columns};
+                                   .columns = run->tiling.labels->points->columns};
     run->totals = kl_mirror_alloc(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
     run->pass.totals = run->totals.device;
-    describe_sets(run);
+    describe_sets(run, stats);
     kl_begin_step(job, 0);
     pack_rows(run, scoring);
-    kl_begin_step(job, until);
+    kl_begin_step(job, 1);
     if (job->status == KL_OK) score_bands(run);
     kl_release_tiles(run->own);
     kl_release_tiles(run->queries);
@@ -181,50 +182,41 @@ static void score_together(pairs_run *run, kl_scoring scoring, double until)
 
     double count = (double)run->scored;
     for (int s = 0; s < run->tiling.count; s++) {
-        kl_fit *fit = run->tiling.chosen[s];
         double mean = kl_fixed_value(totals[s].values) / count,
                variance = fmax(0, kl_fixed_value(totals[s].squares) - count * mean * mean) / (count - 1);
-        fit->scores[KL_BY_SILHOUETTE] = mean;
-        fit->silhouette_error =
-            run->scored < run->labelled ? sqrt(variance / count * (1 - count / (double)run->labelled)) : 0;
-        fit->state = KL_SCORED;
+        means[run->tiling.chosen[s].slot] = (kl_mean_silhouette){
+            mean,
+            run->scored < run->labelled ? sqrt(variance / count * (1 - count / (double)run->labelled)) : 0};
     }
 }
 
-kl_status kl_score_by_pairs(kl_fits *fits, kl_scoring scoring, const kl_row_scores *rows)
+kl_status kl_score_pairwise(kl_label_store *labels, const kl_cluster_stats *stats, kl_sets sets,
+                            kl_scoring scoring, const kl_row_sink *sink, kl_mean_silhouette *means)
 {
-    kl_job *job = fits->job;
+    kl_job *job = labels->job;
     kl_arena arena = {.job = job};
-    kl_part own = fits->source.own;
-    double until = job->stage.step_to;
-    int left = kl_choose_sets(fits, KL_CHOSEN, KL_CHOSEN).count;
-    if (left == 0 && !rows) return job->status;
-    int64_t count = rows ? own.end - own.first : 0;
+    kl_part own = labels->source.own;
+    int64_t count = sink ? own.end - own.first : 0;
     double *values = kl_arena_alloc(&arena, count, sizeof *values);
     int32_t *neighbors = kl_arena_alloc(&arena, count, sizeof *neighbors);
     for (int64_t i = 0; neighbors && i < count; i++) {
         values[i] = (double)NAN;
         neighbors[i] = KL_NO_LABEL;
     }
-    kl_tiling tiling = kl_tiling_for(&arena, fits);
-    for (kl_fit *next = fits->each; left > 0 && job->status == KL_OK;) {
-        pairs_run run = {job, .arena.job = job, .tiling = tiling, .values = rows ? values : NULL,
+    kl_tiling tiling = kl_tiling_for(&arena, labels, sets);
+    for (int first = 0; first < sets.count && job->status == KL_OK; first += KL_PAIR_SETS) {
+        tiling.count = KL_MIN(sets.count - first, KL_PAIR_SETS);
+        memcpy(tiling.chosen, sets.host_list + first, (size_t)tiling.count * sizeof *tiling.chosen);
+        pairs_run run = {job, .arena.job = job, .tiling = tiling, .values = sink ? values : NULL,
                          .neighbors = neighbors};
-        for (; run.tiling.count < KL_MIN(left, KL_PAIR_SETS); next++)
-            if (next->state == KL_CHOSEN) run.tiling.chosen[run.tiling.count++] = next;
-        score_together(&run, scoring, job->progress + (until - job->progress) * run.tiling.count / left);
-        left -= run.tiling.count;
+        kl_stage outer = kl_begin_stage(job, (double)tiling.count / (sets.count - first));
+        score_together(&run, stats, scoring, means);
+        kl_end_stage(job, outer);
         kl_arena_free(&run.arena);
     }
-    if (rows && job->status == KL_OK)
-        rows->take(rows->state,
-                   &(kl_scored_rows){own.first, count, values, kl_host_labels(fits), {neighbors, 0, true}});
+    if (sink && job->status == KL_OK)
+        sink->take(sink->state,
+                   &(kl_scored_rows){own.first, count, values, kl_host_labels(labels), {neighbors, 0, true}});
     kl_arena_free(&arena);
     return job->status;
-}
-
-double kl_pair_work(const kl_value *value, kl_scoring scoring)
-{
-    if (!value || !kl_is_pairwise(scoring.metric)) return 0;
-    return 2 * (double)(scoring.sample ? KL_MIN(scoring.sample, kl_rows(value)) : kl_rows(value));
 }

@@ -2,19 +2,19 @@
  * first. */
 #pragma once
 
-#include "engine/cluster/fits.h"
+#include "engine/cluster/label_store.h"
 
 typedef struct {
-    kl_fits *fits;
+    const kl_label_store *labels;
     const void *rows; /* the rank's, on the host */
     kl_dtype dtype;   /* of the tiles */
     double scale;
-    kl_fit *chosen[KL_PAIR_SETS];
+    kl_set chosen[KL_PAIR_SETS];
     int count;
 } kl_tiling;
 
 /* Brings the rank's rows and labels into memory. No fit is chosen yet. */
-kl_tiling kl_tiling_for(kl_arena *arena, kl_fits *fits);
+kl_tiling kl_tiling_for(kl_arena *arena, kl_label_store *labels, kl_sets sets);
 
 int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *count);
 

@@ -1,4 +1,4 @@
-#include "engine/cluster/tiles.h"
+#include "engine/cluster/pair_tiles.h"
 
 #include "engine/core/parallel.h"
 
@@ -8,7 +8,7 @@ enum { MAX_JOINT_KEYS = 1 << 17 };
  * Its sums along a row stay within the promise up to some thousand columns. */
 static void choose_type(kl_tiling *tiling)
 {
-    const kl_points *points = tiling->fits->points;
+    const kl_points *points = tiling->labels->points;
     kl_extent extent = points->array->extent;
     double largest =
         fmax(-kl_extent_low(extent, points->array->dtype), kl_extent_high(extent, points->array->dtype));
@@ -20,26 +20,26 @@ static void choose_type(kl_tiling *tiling)
         tiling->dtype == KL_FLOAT32 && largest > 0 ? ldexp(1, 50 - ilogb(largest)) : points->scale;
 }
 
-kl_tiling kl_tiling_for(kl_arena *arena, kl_fits *fits)
+kl_tiling kl_tiling_for(kl_arena *arena, kl_label_store *labels, kl_sets sets)
 {
-    kl_tiling tiling = {.fits = fits};
-    kl_part own = fits->source.own;
-    int64_t columns = fits->points->columns;
+    kl_tiling tiling = {.labels = labels};
+    kl_part own = labels->source.own;
+    int64_t columns = labels->points->columns;
     choose_type(&tiling);
-    tiling.rows = kl_elements_at(fits->job, fits->points->array, own.first * columns,
+    tiling.rows = kl_elements_at(labels->job, labels->points->array, own.first * columns,
                                  (own.end - own.first) * columns, kl_arena_buffer(arena));
-    kl_gather_labels(fits);
+    kl_gather_labels(labels, sets);
     return tiling;
 }
 
 static int32_t label_in(const kl_tiling *tiling, int s, int64_t row)
 {
-    return kl_label(kl_host_labels(tiling->fits), tiling->chosen[s]->set.slot, row);
+    return kl_label(kl_host_labels(tiling->labels), tiling->chosen[s].slot, row);
 }
 
 int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *count)
 {
-    int64_t all = kl_columns(tiling->fits->labels), *rows = kl_arena_alloc(arena, all, sizeof *rows);
+    int64_t all = kl_columns(tiling->labels->on_host), *rows = kl_arena_alloc(arena, all, sizeof *rows);
     *count = 0;
     for (int64_t row = 0; rows && row < all; row++)
         if (label_in(tiling, 0, row) != KL_NO_LABEL) rows[(*count)++] = row;
@@ -51,14 +51,14 @@ int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *cou
 static int64_t make_keys(const kl_tiling *tiling, int *end, int32_t *keys)
 {
     const int last = *end - 1;
-    int64_t range = tiling->chosen[--*end]->set.k, rows = kl_columns(tiling->fits->labels);
-    while (*end > 0 && range * tiling->chosen[*end - 1]->set.k <= MAX_JOINT_KEYS)
-        range *= tiling->chosen[--*end]->set.k;
-#pragma omp parallel for num_threads(tiling->fits->job->threads) if (rows * (last - *end) > 1 << 16)
+    int64_t range = tiling->chosen[--*end].k, rows = kl_columns(tiling->labels->on_host);
+    while (*end > 0 && range * tiling->chosen[*end - 1].k <= MAX_JOINT_KEYS)
+        range *= tiling->chosen[--*end].k;
+#pragma omp parallel for num_threads(tiling->labels->job->threads) if (rows * (last - *end) > 1 << 16)
     for (int64_t row = 0; row < rows; row++) {
         keys[row] = 0;
         for (int s = *end; s <= last; s++)
-            keys[row] = keys[row] * tiling->chosen[s]->set.k + label_in(tiling, s, row);
+            keys[row] = keys[row] * tiling->chosen[s].k + label_in(tiling, s, row);
     }
     return range;
 }
@@ -68,7 +68,7 @@ int64_t *kl_sorted_by_labels(kl_arena *arena, const kl_tiling *tiling, const int
 {
     int64_t *sorted = NULL, *lists[2] = {kl_arena_alloc(arena, count, sizeof **lists),
                                          kl_arena_alloc(arena, count, sizeof **lists)};
-    int32_t *keys = kl_arena_alloc(arena, kl_columns(tiling->fits->labels), sizeof *keys);
+    int32_t *keys = kl_arena_alloc(arena, kl_columns(tiling->labels->on_host), sizeof *keys);
     for (int end = tiling->count; end > 0 && kl_check(arena->job) == KL_OK; rows = sorted) {
         int64_t range = make_keys(tiling, &end, keys),
                 *places = kl_allocate(arena->job, range + 1, sizeof *places);
@@ -92,7 +92,7 @@ typedef struct {
 KL_INLINE void pack_row(kl_dtype dtype, const pack_task *task, int64_t row, int64_t at)
 {
     const kl_tiling *tiling = task->tiling;
-    const int64_t columns = tiling->fits->points->columns;
+    const int64_t columns = tiling->labels->points->columns;
     const double scale = tiling->scale;
     const void *rows = tiling->rows;
     void *packed = task->tiles.packed->data;
@@ -107,7 +107,7 @@ KL_INLINE void pack_row(kl_dtype dtype, const pack_task *task, int64_t row, int6
 static void pack_rows(void *state, int64_t first, int64_t end)
 {
     const pack_task *task = state;
-    const kl_points *points = task->tiling->fits->points;
+    const kl_points *points = task->tiling->labels->points;
     for (int64_t i = first; i < end; i++) {
         KL_SPECIALISE(points->array->dtype, pack_row, task, task->rows[i],
                       i / KL_PAIR_TILE * KL_PAIR_TILE * points->columns + i % KL_PAIR_TILE)
@@ -117,7 +117,7 @@ static void pack_rows(void *state, int64_t first, int64_t end)
 /* False unless the GPU has all the rows and room for the tiles, which then never come to the host. */
 static bool pack_on_gpu(const pack_task *task, int64_t count)
 {
-    const kl_points *points = task->tiling->fits->points;
+    const kl_points *points = task->tiling->labels->points;
     const kl_value *array = points->array;
     kl_job *job = points->job;
     if (!job->device->is_gpu || kl_ranks(job) > 1 || array->copy.uploaded < kl_bytes(array) ||
@@ -138,7 +138,7 @@ static void pack_labels(void *state, int64_t first, int64_t end)
 {
     const pack_task *task = state;
     const kl_tiling *tiling = task->tiling;
-    kl_labels labels = {task->tiles.labels->data, kl_columns(task->tiles.labels), tiling->fits->wide};
+    kl_labels labels = {task->tiles.labels->data, kl_columns(task->tiles.labels), tiling->labels->wide};
     uint32_t *ends = task->tiles.ends->data;
     const int64_t count = kl_tiled_rows(task->tiles);
     for (int s = 0; s < tiling->count; s++) {
@@ -154,10 +154,10 @@ static void pack_labels(void *state, int64_t first, int64_t end)
 
 kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t count)
 {
-    kl_job *job = tiling->fits->job;
-    int64_t columns = tiling->fits->points->columns, padded = kl_round_up(count, KL_PAIR_TILE);
+    kl_job *job = tiling->labels->job;
+    int64_t columns = tiling->labels->points->columns, padded = kl_round_up(count, KL_PAIR_TILE);
     kl_tiles tiles = {kl_matrix(job, tiling->dtype, padded / KL_PAIR_TILE, columns * KL_PAIR_TILE),
-                      kl_matrix(job, tiling->fits->wide ? KL_INT32 : KL_UINT8, tiling->count, padded),
+                      kl_matrix(job, tiling->labels->wide ? KL_INT32 : KL_UINT8, tiling->count, padded),
                       kl_vector(job, KL_UINT32, padded), kl_integer(job, count)};
     if (job->status != KL_OK) return tiles;
     pack_task task = {tiling, rows, tiles};

@@ -1,0 +1,7 @@
+/* Escapes k-means' local minima by splitting and merging the clusters of neighbouring k. */
+#pragma once
+
+#include "engine/cluster/lloyd.h"
+
+/* Improves the `count` measured fits in `best`, whose k rise. None gets worse, and inertia falls with k. */
+kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed);

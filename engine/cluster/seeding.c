@@ -1,0 +1,86 @@
+#include "engine/cluster/seeding.h"
+
+#include "engine/core/operand.h"
+#include "engine/core/small_string.h"
+
+enum { FOR_SEEDING = 100 };
+
+const char *const kl_seeding_names[KL_INIT_GIVEN + 1] = {"kmeans++", "first"};
+
+static int64_t complete_row_from(const kl_points *points, int64_t row)
+{
+    while (!kl_is_complete(points, row % points->rows)) row++;
+    return row % points->rows;
+}
+
+static void seed_with_first_rows(kl_clusterings *all, kl_set set)
+{
+    int64_t row = -1;
+    for (int32_t label = 0; label < set.k; label++) {
+        row = complete_row_from(all->points, row + 1);
+        kl_read_row(all->points, row, kl_centroid(all, set, label));
+    }
+}
+
+static void seed_with_given(kl_clusterings *all, kl_set set, kl_value *value)
+{
+    kl_job *job = all->job;
+    kl_value *given = kl_in_memory(job, kl_as_numbers(job, value));
+    int64_t columns = all->points->columns, count = set.k * columns;
+    if (!given) return;
+    bool one_row = kl_is_vector(given) && (columns == 1 || kl_elements(given) == columns);
+    if ((!one_row && kl_columns(given) != columns) || kl_elements(given) < count)
+        kl_fail(job, KL_INVALID, "init= is %s, but k=%d on these rows needs %dx%ld",
+                kl_format_shape(given->ndim, given->shape).text, set.k, set.k, columns);
+    for (int64_t i = 0; job->status == KL_OK && i < count; i++) {
+        kl_centroid(all, set, 0)[i] = kl_real_at(given, i) * all->points->scale;
+        if (!isfinite(kl_centroid(all, set, 0)[i]))
+            kl_fail(job, KL_INVALID, "row %ld of init= holds %g. Centroids must be finite", i / columns,
+                    kl_real_at(given, i));
+    }
+    kl_release(given);
+}
+
+/* k-means++ (Arthur and Vassilvitskii, 2007). Each row's label is its nearest seed so far. */
+static void seed_by_d2_sampling(kl_clusterings *all, kl_set set, uint64_t stream)
+{
+    const kl_points *points = all->points;
+    kl_job *job = all->job;
+    int64_t row = complete_row_from(points, (int64_t)kl_below(kl_random(stream, 0), (uint64_t)points->rows));
+    for (int32_t label = 0; job->status == KL_OK; label++) {
+        kl_put_centroid_on_row(all, set, label, row);
+        if (label + 1 == set.k) break;
+        kl_begin_step(job, 1.0 / (set.k - 1 - label));
+        kl_set seeds_so_far = {label + 1, set.first, set.slot};
+        kl_sample_pass pass = {
+            .newest = label, .random = true, .stream = kl_stream(stream, (uint64_t)label + 1)};
+        kl_candidate drawn = kl_sample_row(all, seeds_so_far, pass);
+        if (drawn.row >= 0) row = drawn.row;
+    }
+}
+
+kl_status kl_seed(kl_clusterings *all, const kl_fit_options *options)
+{
+    kl_job *job = all->job;
+    const kl_sets sets = all->sets.all;
+    int replicates = options->replicates;
+    for (int replicate = 0; replicate < replicates && job->status == KL_OK; replicate++) {
+        kl_set largest = sets.host_list[sets.count - replicates + replicate];
+        uint64_t stream = kl_stream(kl_stream(options->seed, FOR_SEEDING), (uint64_t)replicate);
+        kl_stage outer = kl_begin_stage(job, 1.0 / (replicates - replicate));
+        switch (options->seeding) {
+        case KL_INIT_FIRST: seed_with_first_rows(all, largest); break;
+        case KL_INIT_GIVEN:
+            seed_with_given(all, largest, options->given);
+            kl_set_centroids(all, largest, kl_centroid(all, largest, 0), 1);
+            break;
+        case KL_INIT_KMEANS_PLUS_PLUS: seed_by_d2_sampling(all, largest, stream); break;
+        }
+        kl_end_stage(job, outer);
+        for (int slot = replicate; slot < largest.slot; slot += replicates)
+            memcpy(kl_centroid(all, sets.host_list[slot], 0), kl_centroid(all, largest, 0),
+                   (size_t)(sets.host_list[slot].k * all->points->columns) * sizeof(double));
+    }
+    if (options->seeding == KL_INIT_KMEANS_PLUS_PLUS) kl_clear_labels(&all->labels);
+    return job->status;
+}
