@@ -25,7 +25,7 @@ void *try_to_allocate(kl_device *device, int64_t bytes)
     return error == cudaSuccess ? memory : nullptr;
 }
 
-char *stage_memory(Gpu &gpu, int64_t stage)
+char *staging_buffer(Gpu &gpu, int64_t stage)
 {
     return gpu.stages + stage % Gpu::STAGES * Gpu::STAGE_BYTES;
 }
@@ -58,9 +58,9 @@ void upload_on(kl_device *device, bool is_overlapped, void *to, const void *from
         gpu.next_stage = (stage + 1) % Gpu::STAGES;
         int64_t length = KL_MIN(Gpu::STAGE_BYTES, bytes - at);
         if (!check(device, cudaEventSynchronize(stage_event(gpu, stage)))) return;
-        kl_copy_in_parallel(stage_memory(gpu, stage), static_cast<const char *>(from) + at, length,
+        kl_copy_in_parallel(staging_buffer(gpu, stage), static_cast<const char *>(from) + at, length,
                             device->threads);
-        queue_copy(device, KL_UPLOAD, is_overlapped, static_cast<char *>(to) + at, stage_memory(gpu, stage),
+        queue_copy(device, KL_UPLOAD, is_overlapped, static_cast<char *>(to) + at, staging_buffer(gpu, stage),
                    length, stage);
     }
 }
@@ -134,12 +134,12 @@ void download(kl_device *device, void *to, const void *from, int64_t bytes)
     auto length = [&](int64_t piece) { return KL_MIN(Gpu::STAGE_BYTES, bytes - piece * Gpu::STAGE_BYTES); };
     for (int64_t piece = 0, queued = 0; piece < pieces && device->fault == KL_NO_FAULT; piece++) {
         for (; queued < KL_MIN(pieces, piece + Gpu::STAGES); queued++)
-            queue_copy(device, KL_DOWNLOAD, false, stage_memory(gpu, queued),
+            queue_copy(device, KL_DOWNLOAD, false, staging_buffer(gpu, queued),
                        static_cast<const char *>(from) + queued * Gpu::STAGE_BYTES, length(queued), queued);
         if (piece == 0 && pieces > 1) kl_touch_in_parallel(to, bytes, device->threads);
         if (check(device, cudaEventSynchronize(stage_event(gpu, piece))))
-            kl_copy_in_parallel(static_cast<char *>(to) + piece * Gpu::STAGE_BYTES, stage_memory(gpu, piece),
-                                length(piece), device->threads);
+            kl_copy_in_parallel(static_cast<char *>(to) + piece * Gpu::STAGE_BYTES,
+                                staging_buffer(gpu, piece), length(piece), device->threads);
     }
     wait(device);
 }

@@ -41,7 +41,7 @@ void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pa
 /* A whole warp calls this for one centroid, or for -1 where a place has none. It gives the norm for the
  * screen, and calls put(quarter, values) with each four of -2 times the screen's coordinates. */
 template <typename Put>
-__device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int quads,
+__device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int vec4s,
                                AmbiguousRows ambiguous, Put put)
 {
     const double *centroid = pass.centroids + c * columns;
@@ -54,36 +54,36 @@ __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t co
         ambiguous.transposed[j * pass.sets.centroids + c] = centroid[j];
     }
     norm = sum_across_warp(norm);
-    const bool far = kl_is_outlier(norm);
-    for (int quad = lane(); quad < quads; quad += WARP) {
+    const bool is_outlier = kl_is_outlier(norm);
+    for (int vec4 = lane(); vec4 < vec4s; vec4 += WARP) {
         float values[4];
-        for (int i = 0; i < 4; i++) values[i] = far ? 0 : float(-2 * coordinate(4 * quad + i));
-        put(quad, values);
+        for (int i = 0; i < 4; i++) values[i] = is_outlier ? 0 : float(-2 * coordinate(4 * vec4 + i));
+        put(vec4, values);
     }
-    return c < 0 ? KL_FILTER_PADDING : far ? KL_FILTER_OUTLIER_NORM : float(norm);
+    return c < 0 ? KL_FILTER_PADDING : is_outlier ? KL_FILTER_OUTLIER_NORM : float(norm);
 }
 
 /* Where one set's labels are, with all that an inner loop would otherwise have to work out. */
 struct LabelRows {
-    char *now, *before;
+    char *current, *previous;
 
     static __device__ LabelRows of(const kl_assign_pass &pass, kl_set set)
     {
         const int64_t size = pass.labels.wide ? 4 : 1;
         return {static_cast<char *>(pass.labels.data) + set.slot * pass.labels.stride * size,
-                static_cast<char *>(pass.before.data) + set.slot * pass.before.stride * size};
+                static_cast<char *>(pass.previous.data) + set.slot * pass.previous.stride * size};
     }
 
     /* It comes from far away. Nothing may look at it before it is stored again. */
     __device__ int32_t old_label(int64_t row, bool wide) const
     {
-        return wide ? reinterpret_cast<int32_t *>(now)[row] : reinterpret_cast<uint8_t *>(now)[row];
+        return wide ? reinterpret_cast<int32_t *>(current)[row] : reinterpret_cast<uint8_t *>(current)[row];
     }
 
     __device__ void replace(int64_t row, bool wide, int32_t old, int32_t label) const
     {
-        kl_set_label({before, 0, wide}, 0, row, old);
-        kl_set_label({now, 0, wide}, 0, row, label);
+        kl_set_label({previous, 0, wide}, 0, row, old);
+        kl_set_label({current, 0, wide}, 0, row, label);
     }
 };
 

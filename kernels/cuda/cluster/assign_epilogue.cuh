@@ -12,28 +12,28 @@ class Threshold {
 
     __device__ Threshold(kl_error_bound bound, float norm)
         : slope(1 / (1 - bound.margin)), offset(bound.margin * (2 * norm + bound.floor) * slope),
-          highest(norm <= KL_FILTER_MAX_NORM ? 7 * KL_FILTER_MAX_NORM - norm : -INFINITY)
+          limit(norm <= KL_FILTER_MAX_NORM ? 7 * KL_FILTER_MAX_NORM - norm : -INFINITY)
     {
     }
 
-    __device__ float over(float least) const { return fmaf(least, slope, offset); }
-    __device__ bool is_in_range(float least) const { return over(least) < highest; }
+    __device__ float above(float minimum) const { return fmaf(minimum, slope, offset); }
+    __device__ bool is_in_range(float minimum) const { return above(minimum) < limit; }
 
   private:
-    float slope, offset, highest;
+    float slope, offset, limit;
 };
 
 /* The centroids that are not ruled out, and perhaps a few that are. */
 struct Candidates {
-    float least = KL_FILTER_PADDING;
+    float minimum = KL_FILTER_PADDING;
     int32_t count = 0, labels[2] = {}; /* two of them */
 
     /* `threshold` is over the least of both. */
     __device__ Candidates with(Candidates later, float threshold) const
     {
-        if (later.least > threshold) return *this;
-        return {fminf(least, later.least),
-                later.count + (least > threshold ? 0 : count),
+        if (later.minimum > threshold) return *this;
+        return {fminf(minimum, later.minimum),
+                later.count + (minimum > threshold ? 0 : count),
                 {later.labels[0], later.count > 1 ? later.labels[1] : labels[0]}};
     }
 };
@@ -61,14 +61,14 @@ class ArgminEpilogue {
         begin_group();
     }
 
-    __device__ void take(const Accumulators &estimates)
+    __device__ void consume(const Accumulators &estimates)
     {
-        for (int from = 0, end; from < N_FRAGMENTS && left > 0; from = end) {
-            end = min(from + left, N_FRAGMENTS);
-            next += 2 * (end - from);
+        for (int from = 0, end; from < N_FRAGMENTS && fragments_left > 0; from = end) {
+            end = min(from + fragments_left, N_FRAGMENTS);
+            next_label += 2 * (end - from);
             scan_fragments(estimates, (1U << end) - (1U << from));
-            left -= end - from;
-            if (left == 0) end_group();
+            fragments_left -= end - from;
+            if (fragments_left == 0) end_group();
         }
     }
 
@@ -82,10 +82,10 @@ class ArgminEpilogue {
     const EpilogueParams &params;
     const int row; /* the upper */
     int group = 0, top_two = 0;
-    int left;     /* tiles, in the bundle */
-    int32_t next; /* label, along the course */
+    int fragments_left; /* tiles, in the bundle */
+    int32_t next_label; /* label, along the course */
     int32_t old_labels[2] = {};
-    Candidates lists[2];
+    Candidates candidates[2];
 
     /* The compiler can see that all lanes agree on what is read from this one. */
     __device__ const LaneSegment &first_segment() const { return params.segments[group * QUAD]; }
@@ -104,17 +104,20 @@ class ArgminEpilogue {
             for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
                 for (int i = 0; i < 4 && wanted >> fragment & 1; i++) visit(i / 2, estimates[fragment][i]);
         };
-        float least[] = {KL_FILTER_PADDING, KL_FILTER_PADDING}, threshold[2];
-        unsigned out[] = {~0U, ~0U}; /* a bit each, the last lowest */
-        for_each([&](int r, float estimate) { least[r] = fminf(least[r], estimate); });
-        for (int r = 0; r < 2; r++) threshold[r] = thresholds[r].over(fminf(least[r], lists[r].least));
+        float minimum[] = {KL_FILTER_PADDING, KL_FILTER_PADDING}, threshold[2];
+        unsigned rejected[] = {~0U, ~0U}; /* a bit each, the last lowest */
+        for_each([&](int r, float estimate) { minimum[r] = fminf(minimum[r], estimate); });
+        for (int r = 0; r < 2; r++)
+            threshold[r] = thresholds[r].above(fminf(minimum[r], candidates[r].minimum));
         for_each([&](int r, float estimate) {
-            out[r] = __funnelshift_l(__float_as_uint(threshold[r] - estimate), out[r], 1);
+            rejected[r] = __funnelshift_l(__float_as_uint(threshold[r] - estimate), rejected[r], 1);
         });
         for (int r = 0; r < 2; r++) {
-            const int in = int(~out[r]);
-            lists[r] = lists[r].with(
-                {least[r], __popc(in), {next - WARP + __clz(in), TOP_TWO ? next - __ffs(in) : 0}},
+            const int kept = int(~rejected[r]);
+            candidates[r] = candidates[r].with(
+                {minimum[r],
+                 __popc(kept),
+                 {next_label - WARP + __clz(kept), TOP_TWO ? next_label - __ffs(kept) : 0}},
                 threshold[r]);
         }
     }
@@ -122,20 +125,20 @@ class ArgminEpilogue {
     __device__ void merge_lanes(int r, int distance)
     {
         auto theirs = [&](auto own) { return __shfl_xor_sync(WHOLE_WARP, own, distance); };
-        const Candidates own = lists[r],
-                         other = {theirs(own.least),
+        const Candidates own = candidates[r],
+                         other = {theirs(own.minimum),
                                   theirs(own.count),
                                   {theirs(own.labels[0]), TOP_TWO ? theirs(own.labels[1]) : 0}};
-        lists[r] = own.with(other, thresholds[r].over(fminf(own.least, other.least)));
+        candidates[r] = own.with(other, thresholds[r].above(fminf(own.minimum, other.minimum)));
     }
 
     __device__ void begin_group()
     {
         const LaneSegment own = own_segment();
-        left = __ldg(&first_segment().fragments);
-        next = own.first;
+        fragments_left = __ldg(&first_segment().fragments);
+        next_label = own.first;
         for (int r = 0; r < 2; r++) {
-            lists[r] = {};
+            candidates[r] = {};
             if (writes(own, r)) old_labels[r] = own.labels.old_label(row + 8 * r, params.wide);
         }
     }
@@ -153,18 +156,18 @@ class ArgminEpilogue {
 
     __device__ void write_label(const LaneSegment &own, int r)
     {
-        const Candidates &list = lists[r];
-        const bool is_in_range = thresholds[r].is_in_range(list.least);
-        if (writes(own, r)) own.labels.replace(row + 8 * r, params.wide, old_labels[r], list.labels[0]);
-        bool is_ambiguous = writes(own, r) & !(is_in_range & (list.count == 1));
+        const Candidates &found = candidates[r];
+        const bool is_in_range = thresholds[r].is_in_range(found.minimum);
+        if (writes(own, r)) own.labels.replace(row + 8 * r, params.wide, old_labels[r], found.labels[0]);
+        bool is_ambiguous = writes(own, r) & !(is_in_range & (found.count == 1));
         if constexpr (TOP_TWO) {
-            const bool has_two = is_ambiguous & is_in_range & (list.count == 2);
+            const bool has_two = is_ambiguous & is_in_range & (found.count == 2);
             const unsigned lanes = __ballot_sync(WHOLE_WARP, has_two);
             const int place = top_two + __popc(lanes & ((1U << lane()) - 1));
             top_two += __popc(lanes);
             if (has_two && place < params.top_two.capacity) {
                 params.top_two.lists[int64_t{row / MMA_M} * params.top_two.capacity + place] = {
-                    row + 8 * r, own.set, {list.labels[0], list.labels[1]}};
+                    row + 8 * r, own.set, {found.labels[0], found.labels[1]}};
                 is_ambiguous = false;
             }
         }

@@ -11,8 +11,8 @@ namespace {
 
 /* A quad of lanes shares two rows, each lane a quarter of their columns. */
 template <typename T>
-struct Rows {
-    struct alignas(16) Quad {
+struct ALoader {
+    struct alignas(16) Vec4 {
         T at[4];
     };
 
@@ -20,7 +20,7 @@ struct Rows {
     int columns;
     bool aligned;
 
-    __device__ explicit Rows(kl_block block)
+    __device__ explicit ALoader(kl_block block)
         : columns(int(block.columns)),
           aligned(columns % 4 == 0 && reinterpret_cast<uintptr_t>(block.data) % 16 == 0)
     {
@@ -35,47 +35,47 @@ struct Rows {
     __device__ ATile load(int k_tile, const kl_assign_pass &pass, const void *origin, float (&norms)[2]) const
     {
         const int first = k_tile * TILE_K + lane() % 4 * 4;
-        Quad x[K_STEPS][2] = {};
+        Vec4 x[K_STEPS][2] = {};
         const T *const from[] = {rows[0] + first, rows[1] + first};
         const int left = columns - first;
         if (aligned) {
             for (int j = 0; j < TILE_K; j += MMA_K)
                 for (int r = 0; r < 2; r++)
-                    if (j < left) x[j / MMA_K][r] = load_words(reinterpret_cast<const Quad *>(from[r] + j));
+                    if (j < left) x[j / MMA_K][r] = load_words(reinterpret_cast<const Vec4 *>(from[r] + j));
         } else {
             for (int j = 0; j < TILE_K; j += MMA_K)
                 for (int i = 0; i < 8; i++)
                     if (j + i / 2 < left) x[j / MMA_K][i % 2].at[i / 2] = __ldg(from[i % 2] + j + i / 2);
         }
-        const Quad *origins = static_cast<const Quad *>(origin) + first / 4;
-        const Quad offset[] = {load_words(origins), load_words(origins + MMA_K / 4)};
+        const Vec4 *origins = static_cast<const Vec4 *>(origin) + first / 4;
+        const Vec4 offset[] = {load_words(origins), load_words(origins + MMA_K / 4)};
         return split_a_tile(norms, [&](int r, int step, int i) {
             return float(fma(x[step][r].at[i], T(pass.scale), -offset[step].at[i]) * T(pass.gain));
         });
     }
 
-    /* Asks for a chunk that is some way ahead: past these rows' last, one of the rows `further` on. */
-    __device__ void prefetch(kl_block block, int k_tile, int k_tiles, int64_t further) const
+    /* Asks for a chunk that is some way ahead: past these rows' last, one of the rows `resident_rows` on. */
+    __device__ void prefetch(kl_block block, int k_tile, int k_tiles, int64_t resident_rows) const
     {
         k_tile += min(k_tiles, 4);
         const T *wanted =
             (lane() % 2 ? rows[1] : rows[0]) + lane() % 4 / 2 * (TILE_K / 2) +
-            (k_tile < k_tiles ? k_tile * TILE_K : further * columns + (k_tile - k_tiles) * TILE_K);
+            (k_tile < k_tiles ? k_tile * TILE_K : resident_rows * columns + (k_tile - k_tiles) * TILE_K);
         if (wanted < static_cast<const T *>(block.data) + block.rows * columns)
             asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(wanted)));
     }
 };
 
-/* Each warp keeps `kept` chunks of its rows. The device works on `at_once` rows. ONE_K_TILE rows are one
- * chunk, which stays in registers. */
+/* Each warp keeps `cached` chunks of its rows. The device works on `resident_rows` rows. ONE_K_TILE rows are
+ * one chunk, which stays in registers. */
 template <typename T, bool ONE_K_TILE>
 __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_TILE ? 5 : 1)
     gemm_kernel(kl_block block, kl_assign_pass pass, PackedCentroids packed,
-                const __grid_constant__ EpilogueParams params, int kept, int64_t at_once)
+                const __grid_constant__ EpilogueParams params, int cached, int64_t resident_rows)
 {
     __shared__ BPipeline::Ring ring;
-    extern __shared__ StoredATile stored_by_all[];
-    StoredATile *const stored = pin_in_register(stored_by_all + threadIdx.x / WARP * kept);
+    extern __shared__ StoredATile cached_by_all[];
+    StoredATile *const cached_tiles = pin_in_register(cached_by_all + threadIdx.x / WARP * cached);
     const int k_tiles = ONE_K_TILE ? 1 : packed.k_tiles;
     BPipeline pipeline(ring, packed.tiles, unsigned(packed.count * k_tiles));
     ArgminEpilogue<!ONE_K_TILE> epilogue(params);
@@ -83,13 +83,13 @@ __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_
     ATile rows;
     Accumulators totals = {};
     auto read_rows = [&](int from, bool is_first_time, auto use) {
-        const Rows<T> source(block);
+        const ALoader<T> source(block);
         float parts[2] = {};
 #pragma unroll 1
         for (int k_tile = from; k_tile < k_tiles; k_tile++) {
-            if (is_first_time) source.prefetch(block, k_tile, k_tiles, at_once);
+            if (is_first_time) source.prefetch(block, k_tile, k_tiles, resident_rows);
             rows = source.load(k_tile, pass, packed.origin, parts);
-            if (!ONE_K_TILE && k_tile < kept) stored[k_tile].put(rows);
+            if (!ONE_K_TILE && k_tile < cached) cached_tiles[k_tile].put(rows);
             use(k_tile);
         }
         for (int r = 0; is_first_time && r < 2; r++)
@@ -99,18 +99,18 @@ __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_
     if (ONE_K_TILE) read_rows(0, true, [](int) {});
     for (int n_tile = 0; n_tile < packed.count; n_tile++) {
         const float *norms = packed.norms + n_tile * TILE_N;
-        const int ready = ONE_K_TILE ? 1 : n_tile > 0 ? kept : 0;
-        if (!ONE_K_TILE && ready > 0) rows = stored->get();
+        const int in_cache = ONE_K_TILE ? 1 : n_tile > 0 ? cached : 0;
+        if (!ONE_K_TILE && in_cache > 0) rows = cached_tiles->get();
 #pragma unroll 1
-        for (int next = 1; next <= ready; next++)
+        for (int next = 1; next <= in_cache; next++)
             accumulate_tile(totals, rows, pipeline, next == 1, norms, [&] {
-                if (next < ready) rows = stored[next].get();
+                if (next < in_cache) rows = cached_tiles[next].get();
             });
-        if (ready < k_tiles)
-            read_rows(ready, n_tile == 0, [&](int k_tile) {
+        if (in_cache < k_tiles)
+            read_rows(in_cache, n_tile == 0, [&](int k_tile) {
                 accumulate_tile(totals, rows, pipeline, k_tile == 0, norms, [] {});
             });
-        epilogue.take(totals);
+        epilogue.consume(totals);
     }
     epilogue.finish();
 }
@@ -129,7 +129,7 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
     };
     /* Two blocks hide each other's start. Rows too wide to be kept need more warps to hide their loads. */
     const int warpgroups = has_one_k_tile ? 1 : wanted <= k_tiles_for(2) ? 2 : 4;
-    const int warps = warpgroups * WARPGROUP / WARP, kept = int(KL_MIN(wanted, k_tiles_for(warpgroups)));
+    const int warps = warpgroups * WARPGROUP / WARP, cached = int(KL_MIN(wanted, k_tiles_for(warpgroups)));
     const int64_t blocks = kl_divide_up(block.rows, warps * MMA_M);
 
     /* Wider rows have more duels. One that finds no room is left open. */
@@ -150,8 +150,8 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
         using T = decltype(element);
         const auto kernel = has_one_k_tile ? gemm_kernel<T, true> : gemm_kernel<T, false>;
         const Launch shape = {"assign", bytes_of(block), blocks, warps * WARP,
-                              warps * kept * int64_t{sizeof(StoredATile)}};
-        launch(device, shape, kernel, block, pass, packed, params, kept,
+                              warps * cached * int64_t{sizeof(StoredATile)}};
+        launch(device, shape, kernel, block, pass, packed, params, cached,
                resident_blocks(device, kernel, shape.threads, shape.shared) * warps * MMA_M);
     });
     if (!has_one_k_tile) recheck_top_two(device, block, pass, top_two, ambiguous);

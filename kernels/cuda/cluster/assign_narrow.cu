@@ -7,12 +7,12 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128, ROWS_EACH = 4, GROUP = 32;
+constexpr int THREADS = 128, ROWS_EACH = 4, CHUNK = 32;
 
 /* Of a few float32 products, as kl_error_bound_for counts it. Most of it is for the estimates' numbers. */
 constexpr int PRODUCT_ERROR = 47;
 
-struct alignas(16) PlacedSet {
+struct alignas(16) PackedSet {
     LabelRows labels;
     int32_t k, place;
 };
@@ -20,12 +20,12 @@ struct alignas(16) PlacedSet {
 /* The centroids, each set padded to an even number. */
 struct PackedNarrow {
     kl_error_bound bound;
-    PlacedSet *sets;
+    PackedSet *sets;
     float4 *coordinates; /* [place] */
     float *norms;        /* [place] */
 };
 
-__host__ __device__ int32_t places_of(kl_set set)
+__host__ __device__ int32_t padded_k(kl_set set)
 {
     return set.k + set.k % 2;
 }
@@ -37,7 +37,7 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedNarrow p
     const int32_t place = int32_t(grid_thread() / WARP);
     int32_t label = place;
     const kl_set *set = pass.sets.list;
-    while (label >= places_of(*set)) label -= places_of(*set++);
+    while (label >= padded_k(*set)) label -= padded_k(*set++);
     const float norm = pack_centroid(label < set->k ? set->first + label : -1, pass, columns, 1, ambiguous,
                                      [&](int, const float(&at)[4]) {
                                          packed.coordinates[place] = {at[0], at[1], at[2], at[3]};
@@ -49,7 +49,7 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedNarrow p
 
 __device__ float with_index(float estimate, unsigned number)
 {
-    return __uint_as_float((__float_as_uint(estimate) & ~(GROUP - 1U)) | number);
+    return __uint_as_float((__float_as_uint(estimate) & ~(CHUNK - 1U)) | number);
 }
 
 /* The two least estimates. Each carries its centroid's number within a group in its low five bits. */
@@ -89,7 +89,7 @@ __device__ Row<COLUMNS> load_row(kl_block block, int64_t row, const kl_assign_pa
 }
 
 template <int COLUMNS>
-__device__ void filter_group(MinTwo (&top_two)[ROWS_EACH], const Row<COLUMNS> (&rows)[ROWS_EACH],
+__device__ void filter_chunk(MinTwo (&top_two)[ROWS_EACH], const Row<COLUMNS> (&rows)[ROWS_EACH],
                              const PackedNarrow &packed, int32_t place, unsigned count)
 {
     const float4 *centroids = packed.coordinates + place;
@@ -107,13 +107,13 @@ __device__ void filter_group(MinTwo (&top_two)[ROWS_EACH], const Row<COLUMNS> (&
     }
 }
 
-/* `shares` warps take the same rows, and divide the sets among them. */
+/* `warps_a_tile` warps take the same rows, and divide the sets among them. */
 template <typename T, int COLUMNS>
 __global__ void __launch_bounds__(THREADS, 6)
     narrow_kernel(kl_block block, kl_assign_pass pass, PackedNarrow packed, AmbiguousRows ambiguous,
-                  int shares)
+                  int warps_a_tile)
 {
-    const int64_t warp = grid_thread() / WARP, first = warp / shares * (ROWS_EACH * WARP);
+    const int64_t warp = grid_thread() / WARP, first = warp / warps_a_tile * (ROWS_EACH * WARP);
     if (first >= block.rows) return;
     const int count = int(min(block.rows - first, int64_t{ROWS_EACH * WARP}));
     const bool wide = pass.labels.wide;
@@ -121,8 +121,8 @@ __global__ void __launch_bounds__(THREADS, 6)
     for (int r = 0; r < ROWS_EACH; r++)
         rows[r] = load_row<T, COLUMNS>(block, first + min(r * WARP + lane(), count - 1), pass);
 
-    for (int s = int(warp % shares); s < pass.sets.count; s += shares) {
-        const PlacedSet set = packed.sets[s];
+    for (int s = int(warp % warps_a_tile); s < pass.sets.count; s += warps_a_tile) {
+        const PackedSet set = packed.sets[s];
         int32_t before[ROWS_EACH] = {}, labels[ROWS_EACH] = {};
         MinTwo overall[ROWS_EACH], top_two[ROWS_EACH];
 #pragma unroll
@@ -130,11 +130,11 @@ __global__ void __launch_bounds__(THREADS, 6)
             if (r * WARP + lane() < count) before[r] = set.labels.old_label(first + lane() + r * WARP, wide);
             overall[r] = {KL_FILTER_PADDING, KL_FILTER_PADDING};
         }
-        for (int32_t group = 0; group < set.k; group += GROUP) {
-            filter_group(top_two, rows, packed, set.place + group, unsigned(min(set.k - group, GROUP)));
+        for (int32_t chunk = 0; chunk < set.k; chunk += CHUNK) {
+            filter_chunk(top_two, rows, packed, set.place + chunk, unsigned(min(set.k - chunk, CHUNK)));
             for (int r = 0; r < ROWS_EACH; r++) {
                 if (top_two[r].best < overall[r].best)
-                    labels[r] = group + (__float_as_int(top_two[r].best) & (GROUP - 1));
+                    labels[r] = chunk + (__float_as_int(top_two[r].best) & (CHUNK - 1));
                 overall[r] = overall[r].with(top_two[r]);
             }
         }
@@ -157,20 +157,21 @@ void filter_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass
 {
     Scratch scratch(device);
     int64_t places = 0;
-    for (int s = 0; s < pass.sets.count; s++) places += places_of(pass.sets.host_list[s]);
+    for (int s = 0; s < pass.sets.count; s++) places += padded_k(pass.sets.host_list[s]);
     const PackedNarrow packed = {kl_error_bound_for(block.columns, PRODUCT_ERROR, 1),
-                                 scratch.take<PlacedSet>(pass.sets.count), scratch.take<float4>(places),
+                                 scratch.take<PackedSet>(pass.sets.count), scratch.take<float4>(places),
                                  scratch.take<float>(places)};
     launch(device, {"prepare", 0, places / 2, 2 * WARP}, pack_kernel, pass, block.columns, packed, ambiguous);
 
     int64_t tiles = kl_divide_up(block.rows, ROWS_EACH * WARP);
-    int shares =
+    int warps_a_tile =
         int(KL_MIN(pass.sets.count, kl_divide_up(gpu_of(device).multiprocessors * int64_t{96}, tiles)));
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
-        launch(device, {"assign", bytes_of(block), kl_divide_up(tiles * shares * WARP, THREADS), THREADS},
+        launch(device,
+               {"assign", bytes_of(block), kl_divide_up(tiles * warps_a_tile * WARP, THREADS), THREADS},
                block.columns <= 2 ? narrow_kernel<T, 2> : narrow_kernel<T, NARROW_COLUMNS>, block, pass,
-               packed, ambiguous, shares);
+               packed, ambiguous, warps_a_tile);
     });
 }
 

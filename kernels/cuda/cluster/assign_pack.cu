@@ -11,14 +11,15 @@ struct SetGroup {
     __host__ __device__ SetGroup next(const kl_set *list, int count) const
     {
         constexpr int MERGE_COST = 6; /* what ending a bundle of quarters costs */
-        const int first = first_set + sets, most = KL_MIN(QUAD, count - first);
-        int together = 0;
-        int64_t apart = 0;
-        for (int s = first; s < first + most; s++) {
-            together = KL_MAX(together, (list[s].k + 1) / 2);
-            apart += kl_divide_up(list[s].k, MMA_N) + MERGE_COST;
+        const int first = first_set + sets, members = KL_MIN(QUAD, count - first);
+        int grouped_cost = 0;
+        int64_t split_cost = 0;
+        for (int s = first; s < first + members; s++) {
+            grouped_cost = KL_MAX(grouped_cost, (list[s].k + 1) / 2);
+            split_cost += kl_divide_up(list[s].k, MMA_N) + MERGE_COST;
         }
-        if (most != 1 && together <= apart) return {first, most, together, first_fragment + fragments};
+        if (members != 1 && grouped_cost <= split_cost)
+            return {first, members, grouped_cost, first_fragment + fragments};
         return {first, 1, int(kl_divide_up(list[first].k, MMA_N)), first_fragment + fragments};
     }
 
@@ -54,9 +55,9 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
                                           : kl_set{};
     BTile *tiles = packed.tiles + int64_t{fragment} / N_FRAGMENTS * packed.k_tiles;
     const float norm = pack_centroid(
-        label < set.k ? set.first + label : -1, pass, columns, packed.k_tiles * K_QUADS, ambiguous,
-        [&](int quad, const float(&values)[4]) {
-            tiles[quad / K_QUADS].put(fragment % N_FRAGMENTS * MMA_N + place, quad % K_QUADS, split(values));
+        label < set.k ? set.first + label : -1, pass, columns, packed.k_tiles * K_VEC4S, ambiguous,
+        [&](int vec4, const float(&values)[4]) {
+            tiles[vec4 / K_VEC4S].put(fragment % N_FRAGMENTS * MMA_N + place, vec4 % K_VEC4S, split(values));
         });
     if (lane() == 0) packed.norms[fragment * MMA_N + place] = norm;
 }

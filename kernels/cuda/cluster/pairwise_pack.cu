@@ -47,13 +47,13 @@ __global__ void split_others_kernel(kl_pairwise_pass pass, QueryGroup group, Pac
     BTile *tiles = others.tiles + int64_t{place / TILE_N} * group.k_tiles;
     float norm = 0;
 #pragma unroll 4
-    for (int quad = lane() % 4; quad < group.k_tiles * K_QUADS; quad += 4) {
+    for (int vec4 = lane() % 4; vec4 < group.k_tiles * K_VEC4S; vec4 += 4) {
         float values[4];
-        for (int i = 0, j = 4 * quad; i < 4; i++, j++) {
+        for (int i = 0, j = 4 * vec4; i < 4; i++, j++) {
             values[i] = j < columns ? (__ldg(y + j * PACKED) - __ldg(group.origin + j)) * gain : 0;
             norm = fmaf(values[i], values[i], norm);
         }
-        tiles[quad / K_QUADS].put(place % TILE_N, quad % K_QUADS, split(values));
+        tiles[vec4 / K_VEC4S].put(place % TILE_N, vec4 % K_VEC4S, split(values));
     }
     norm = sum_over_quad(norm);
     if (lane() % 4 == 0) others.norms[place] = norm;

@@ -62,20 +62,19 @@ __device__ inline SplitAFragment split_a_fragment(const SplitValues &upper, cons
     return {a_fragment(upper.high, lower.high), a_fragment(upper.low, lower.low)};
 }
 
-__device__ inline void mma(float (&sums)[4], const AFragment &rows, const uint32_t (&centroid)[2])
+__device__ inline void mma(float (&sums)[4], const AFragment &a, const uint32_t (&b)[2])
 {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
         "{%0,%1,%2,%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(rows.at[0]), "r"(rows.at[1]), "r"(rows.at[2]), "r"(rows.at[3]), "r"(centroid[0]),
-          "r"(centroid[1]));
+        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b[0]), "r"(b[1]));
 #else
 #pragma unroll
     for (int half = 0; half < 2; half++)
         asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
             : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-            : "r"(rows.at[2 * half]), "r"(rows.at[2 * half + 1]), "r"(centroid[half]));
+            : "r"(a.at[2 * half]), "r"(a.at[2 * half + 1]), "r"(b[half]));
 #endif
 }
 

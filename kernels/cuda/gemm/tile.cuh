@@ -7,7 +7,7 @@
 namespace kl {
 
 constexpr int MMA_M = 16, WARPGROUP = 4 * WARP, K_STEPS = 2, TILE_K = K_STEPS * MMA_K;
-constexpr int K_QUADS = TILE_K / 4, N_FRAGMENTS = 8, TILE_N = N_FRAGMENTS * MMA_N;
+constexpr int K_VEC4S = TILE_K / 4, N_FRAGMENTS = 8, TILE_N = N_FRAGMENTS * MMA_N;
 
 /* As MMA_ERROR, with the tensor core's own for a second step. */
 constexpr int TILE_ERROR = MMA_ERROR + 33;
@@ -44,13 +44,13 @@ struct alignas(128) BTile {
     static constexpr int HIGH = 0, LOW = K_STEPS; /* and then the step */
     BHalf halves[2 * K_STEPS];
 
-    /* Four columns, from 4 * `quad` on, of one of the others. */
-    __device__ void put(int other, int quad, const SplitValues &columns)
+    /* Four columns, from 4 * `vec4` on, of one of the others. */
+    __device__ void put(int n, int vec4, const SplitValues &columns)
     {
-        const int fragment = other / MMA_N, at = other % MMA_N * 4 + quad % 4;
+        const int fragment = n / MMA_N, at = n % MMA_N * 4 + vec4 % 4;
         for (int i = 0; i < 2; i++) {
-            halves[HIGH + quad / 4][fragment][i][at] = columns.high[i];
-            halves[LOW + quad / 4][fragment][i][at] = columns.low[i];
+            halves[HIGH + vec4 / 4][fragment][i][at] = columns.high[i];
+            halves[LOW + vec4 / 4][fragment][i][at] = columns.low[i];
         }
     }
 };
@@ -74,10 +74,10 @@ using Accumulators = float[N_FRAGMENTS][4];
         : "memory")
 
 template <bool ADDS>
-__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &others, int half)
+__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &b, int half)
 {
     /* In units of 16 bytes: the start, the way to the next 8 columns, and to the next 8 others. */
-    const uint32_t start = uint32_t(__cvta_generic_to_shared(&others)) / 16 % 0x4000 + (8 << 16);
+    const uint32_t start = uint32_t(__cvta_generic_to_shared(&b)) / 16 % 0x4000 + (8 << 16);
     const uint64_t layout = (start + half * uint32_t{sizeof(BHalf) / 16}) | uint64_t{16} << 32;
     if constexpr (ADDS) KL_MULTIPLY("+f");
     else KL_MULTIPLY("=f");
@@ -105,13 +105,12 @@ __device__ inline void await_mma(Accumulators &sums)
 #else
 
 template <bool ADDS>
-__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &others, int half)
+__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &b, int half)
 {
     if (!ADDS) memset(sums, 0, sizeof sums);
 #pragma unroll
     for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
-        mma(sums[fragment], rows,
-            {others.halves[half][fragment][0][lane()], others.halves[half][fragment][1][lane()]});
+        mma(sums[fragment], rows, {b.halves[half][fragment][0][lane()], b.halves[half][fragment][1][lane()]});
 }
 
 __device__ inline void fence_mma() {}
@@ -122,15 +121,15 @@ __device__ inline void await_mma(Accumulators &) {}
 
 /* Replaces `sums`, once await_mma has returned. The tensor core truncates, so it starts from zero in
  * each chunk, and takes the small products first. */
-__device__ inline void start_mma(Accumulators &sums, const ATile &rows, const BTile &others)
+__device__ inline void start_mma(Accumulators &sums, const ATile &rows, const BTile &b)
 {
     fence_mma();
-    mma_half<false>(sums, rows.steps[0].low, others, BTile::HIGH);
-    mma_half<true>(sums, rows.steps[1].low, others, BTile::HIGH + 1);
+    mma_half<false>(sums, rows.steps[0].low, b, BTile::HIGH);
+    mma_half<true>(sums, rows.steps[1].low, b, BTile::HIGH + 1);
     for (int step = 0; step < K_STEPS; step++)
-        mma_half<true>(sums, rows.steps[step].high, others, BTile::LOW + step);
+        mma_half<true>(sums, rows.steps[step].high, b, BTile::LOW + step);
     for (int step = 0; step < K_STEPS; step++)
-        mma_half<true>(sums, rows.steps[step].high, others, BTile::HIGH + step);
+        mma_half<true>(sums, rows.steps[step].high, b, BTile::HIGH + step);
     commit_mma();
 }
 
