@@ -175,7 +175,7 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
     if (made && value->kind == KL_TABLE) made->row_names = kl_texts_retain(row_names);
     if (made && kl_documents(value))
         made->table.documents = kl_csr_rows(job, kl_documents(value), at->rows, at->row_count);
-    if (made) made->is_vectors = kl_is_word_vectors(value);
+    if (made && kl_is_word_vectors(value)) made->is_vectors = true;
     if (made) made->column_names = chosen_names(job, value->column_names, at->columns, at->column_count);
     for (int64_t j = 0; value->kind == KL_TABLE && j < at->column_count; j++)
         kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]),
