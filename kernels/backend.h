@@ -1,8 +1,9 @@
-/* A back end is a table of functions over plain pointers and sizes.
+/* A back end is a table of functions over plain pointers and sizes: those for memory here, and the passes of
+ * passes.h.
  *
- * Passes run in the order given, perhaps after they return. Pointers in them are to the device's memory,
- * which on the CPU is the host's. A failure is kept in `fault`, and makes later passes do nothing, so a
- * caller need check only after `wait` or `download`. */
+ * Passes run in the order given, perhaps after they return. Their pointers are to the device's memory, which
+ * on the CPU is the host's. A failure is kept in `fault`, and makes later passes do nothing, so a caller need
+ * check only after `wait` or `download`. */
 #pragma once
 
 #include "kernels/passes.h"
@@ -15,22 +16,22 @@ typedef struct kl_device kl_device;
 
 typedef enum { KL_INIT, KL_READ, KL_UPLOAD, KL_KERNEL, KL_DOWNLOAD, KL_PHASES } kl_phase;
 
-/* One stretch of work, on kl_now_ms's clock. */
+/* One timed interval, on kl_now_ms's clock. */
 typedef struct {
     kl_phase phase;
     const char *name; /* static */
     double start_ms, ms;
     int64_t bytes;
-    bool is_overlapped; /* on the GPU's copy stream */
+    bool is_overlapped; /* it ran on the GPU's copy stream */
 } kl_span;
 
 typedef struct {
-    /* NULL on the CPU, which works on the host's memory in place. */
+    /* These six are NULL on the CPU, which works on the host's memory in place. */
     void *(*allocate)(kl_device *, int64_t bytes);
     void (*release)(kl_device *, void *memory, int64_t bytes);
     void (*upload)(kl_device *, void *to, const void *from, int64_t bytes);
-    /* Runs beside the passes queued since the last such upload, which must not use its memory. Later ones
-     * wait for it. */
+    /* Uploads on the copy stream, overlapping the passes queued since the last such upload, which must not
+     * use `to`. Later passes wait for it. */
     void (*upload_overlapped)(kl_device *, void *to, const void *from, int64_t bytes);
     int64_t (*capacity)(kl_device *); /* the bytes in use and those that could still be had */
     void (*download)(kl_device *, void *to, const void *from, int64_t bytes); /* waits */
@@ -74,29 +75,29 @@ struct kl_device {
     int64_t shared_memory_limit; /* bytes a thread block; 0: the card's */
 };
 
-/* Names the CPU instruction sets that this machine can run, best first, then gives NULL. */
+/* Returns the name of a CPU instruction set that this machine can run, best first, or NULL past the last. */
 const char *kl_cpu_instruction_set(int index);
 
-/* `instruction_set` NULL takes the best. */
+/* Opens the CPU with one instruction set, or with the best if it is NULL. */
 bool kl_cpu_open(kl_device *device, const char *instruction_set);
 
 /* Whether this build has CUDA and this machine a driver for it. Does not start CUDA. */
 bool kl_gpu_possible(void);
 
-/* Starts CUDA. 0 if it cannot. */
+/* Starts CUDA, and returns the number of GPUs, which is 0 if it cannot. */
 int kl_gpu_count(void);
 
-/* Each starts CUDA. When there is no such GPU, `fault_text` says why. */
+/* Both start CUDA. When there is no such GPU, they return false and `fault_text` says why. */
 bool kl_gpu_describe(kl_device *device, int ordinal);
 bool kl_gpu_open(kl_device *device, int ordinal);
 
-/* Named ranges for Nsight. They nest, and cost next to nothing when no profiler listens. */
+/* NVTX ranges, for Nsight. They nest, and cost next to nothing when no profiler listens. */
 void kl_range_push(const char *name);
 void kl_range_pop(void);
 
 double kl_now_ms(void);
 
-/* Keeps the first fault. */
+/* Records a fault, unless the device has one already. */
 __attribute__((format(printf, 3, 4))) void kl_device_fail(kl_device *device, kl_fault fault,
                                                           const char *format, ...);
 

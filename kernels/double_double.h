@@ -1,15 +1,16 @@
-/* From sums of digits (digits.h) to clusters' means, in arithmetic of twice float64's precision. */
+/* Double-double arithmetic, which turns sums of limbs (limbs.h) into means with twice float64's precision. */
 #pragma once
 
 #include <math.h>
 
 #include "kernels/limbs.h"
 
-/* So that scores survive any offset. */
+/* The number high + low. Means are kept so, for scores to stay accurate at any offset from the origin. */
 typedef struct __attribute__((aligned(16))) {
     double high, low;
 } kl_double_double;
 
+/* Adds a term with Knuth's two-sum, keeping the rounding error in the low part. */
 KL_INLINE kl_double_double kl_dd_add(kl_double_double sum, double term)
 {
     double high = sum.high + term, part = high - sum.high;
@@ -23,8 +24,8 @@ KL_INLINE kl_double_double kl_two_sum(double a, double b)
     return kl_dd_add(first, b);
 }
 
-/* The sum whose digits lie `stride` apart, over `divisor`, times the power of two `scale`. Its high part is
- * the nearest float64, so the mean of equal values is that value. */
+/* Returns sum / divisor * scale, for a sum whose limbs lie `stride` apart and a `scale` that is a power of
+ * two. The high part is the nearest float64, so the mean of equal values is that value. */
 KL_INLINE kl_double_double kl_limb_quotient(const int64_t *sums, int64_t stride, kl_limbs limbs,
                                             double divisor, double scale)
 {

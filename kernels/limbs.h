@@ -1,16 +1,17 @@
-/* Exact sums of doubles. A value is cut into integer digits, and each digit is summed by itself. Integer
- * addition is associative, so the total does not depend on order, and a value can be taken out again. */
+/* Exact, order-independent sums of doubles, in fixed point. A value is cut into integer limbs, and each limb
+ * is summed by itself, with no carries. Integer addition is associative, so the total does not depend on
+ * order, and a value can be subtracted out again exactly. */
 #pragma once
 
 #include "kernels/dtype.h"
 
 typedef struct {
     double unit;  /* a power of two that brings every value below `radix` in magnitude */
-    double radix; /* a power of two, at most 2^50, low enough that no digit's sum overflows */
-    int count;    /* digits kept, most significant first */
+    double radix; /* a power of two, at most 2^50, low enough that no limb's sum overflows */
+    int count;    /* limbs kept, most significant first */
 } kl_limbs;
 
-/* Takes the next digit from `*rest`, which starts as value * unit and ends as 0. */
+/* Returns the next limb of `*rest`, which starts as value * unit and ends as 0. */
 KL_INLINE int64_t kl_next_limb(double *rest, double radix)
 {
     const double shifter = 0x1.8p52; /* adding it rounds to an integer, left in the low bits */

@@ -1,10 +1,10 @@
-/* What all the clustering passes share: sets of centroids, labels and the one distance. And the assignment.
- */
+/* What all the clustering passes share: centroid sets, labels and the canonical distance. It ends with the
+ * assignment pass. */
 #pragma once
 
 #include "kernels/double_double.h"
 
-/* One set of centroids among many that a pass serves at once. */
+/* The centroids of one clustering, among the many that a pass serves at once. */
 typedef struct {
     int32_t k;
     int32_t first; /* its first centroid, in every array that has an entry a centroid */
@@ -13,12 +13,12 @@ typedef struct {
 
 typedef struct {
     const kl_set *list;      /* in device memory */
-    const kl_set *host_list; /* the same, for planning a launch */
+    const kl_set *host_list; /* the same list on the host, for planning a launch */
     int count;
     int32_t centroids; /* the length of the arrays that `first` indexes */
 } kl_sets;
 
-/* The clusters in those sets, all told. For the host. */
+/* The total number of clusters in the sets. For the host. */
 static inline int64_t kl_clusters_in(kl_sets sets)
 {
     int64_t clusters = 0;
@@ -26,7 +26,7 @@ static inline int64_t kl_clusters_in(kl_sets sets)
     return clusters;
 }
 
-/* The centroid of one of those, counted from 0. For the device. */
+/* The centroid index of the sets' n-th cluster, counted from 0. For the device. */
 KL_INLINE int32_t kl_nth_cluster(kl_sets sets, int32_t n)
 {
     const kl_set *set = sets.list;
@@ -58,7 +58,7 @@ KL_INLINE void kl_set_label(kl_labels labels, int32_t slot, int64_t row, int32_t
     else ((uint8_t *)labels.data)[at] = (uint8_t)label;
 }
 
-/* A bit for each of eight narrow labels that differs between two words of them. */
+/* Compares two words of eight byte labels, and returns a bit for each label that differs. */
 KL_INLINE unsigned kl_differing_bytes(uint64_t a, uint64_t b)
 {
     const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f, gather = 0x0002040810204081, apart = a ^ b;
@@ -79,13 +79,14 @@ KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_do
     return fma(difference, difference, sum);
 }
 
-/* Gives each row its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if it has a NaN. */
+/* Labels each row with its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if the row has
+ * a NaN. */
 typedef struct {
     kl_sets sets;
     double scale;
     const double *centroids; /* [centroid][column] */
-    const double *origin;    /* [column]: the screen's origin, exact in the rows' type (see screen.h) */
-    double gain;             /* the screen's magnification, a power of two */
+    const double *origin;    /* [column]: the filter's origin, exact in the rows' type (see error_bound.h) */
+    double gain;             /* the filter's scale factor, a power of two */
     kl_labels labels;        /* replaced */
     kl_labels before;        /* receives what `labels` held */
 } kl_assign_pass;

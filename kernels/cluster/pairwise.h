@@ -1,21 +1,20 @@
-/* The pass over all pairs of rows, for silhouettes that the clusters' means cannot give.
+/* The pass over all pairs of rows, for the silhouettes that clusters' means cannot give.
  *
- * Distances are found in the rows' own type, by direct differences wherever dot products would cancel, and
- * none is stored. The rows are sorted by their labels in all the sets. Most neighbours then agree in every
- * set, so a distance is added to one running sum, which is handed on only where some label changes. That is
- * how one pass serves every set. */
+ * Distances are computed in the rows' own type, by direct differences wherever dot products would cancel, and
+ * none is stored. The rows are sorted by their labels in all the sets, so most neighbours agree in every set.
+ * A distance is therefore added to one running sum, which is flushed to the sets only where some label
+ * changes. That is how one pass serves every set. */
 #pragma once
 
 #include "kernels/cluster/silhouette.h"
 
 enum {
-    KL_PAIR_TILE = 16, /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
-    KL_PAIR_SETS = 32, /* a pass takes this many at most */
-    KL_PAIR_FLUSH_ROWS =
-        256 /* every sum is handed on after so many rows, before float32 would round it much */
+    KL_PAIR_TILE = 16,       /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
+    KL_PAIR_SETS = 32,       /* the most sets in one pass */
+    KL_PAIR_FLUSH_ROWS = 256 /* every sum is flushed after so many rows, before float32 would round it much */
 };
 
-/* Puts the block's rows that are listed in tiles, whose padding is zeros. */
+/* Gathers the listed rows of the block into tiles, padded with zeros. */
 typedef struct {
     const int64_t *rows;
     int64_t count;
@@ -28,8 +27,9 @@ typedef struct {
     kl_fixed_sum values, squares;
 } kl_pair_totals;
 
-/* `pairs` adds to the sums the distances from the block's rows, the queries, to some others. When all have
- * been met, `pair_scores` scores the queries. Sets' slots count from 0, and `first` too. */
+/* `pairwise_sums` adds to `sums` the distances from the block's rows, the queries, to some other rows. Once
+ * all the rows have been added, `pairwise_silhouette` scores the queries. The sets' `slot` and `first` count
+ * from 0. */
 typedef struct {
     kl_sets sets;
     bool cityblock; /* or else Euclidean */
@@ -37,16 +37,15 @@ typedef struct {
     int64_t columns, other_count;
     const void *others;
     kl_labels other_labels;
-    const uint32_t
-        *ends; /* [other], padded to a whole tile: bit s is set if set s's sum is handed on after it */
-    const double *sizes; /* [centroid] */
-    double *sums;        /* for each query and centroid, in the back end's own order; zeroed */
+    const uint32_t *ends; /* [other], padded to a whole tile: bit s is set if set s is flushed after it */
+    const double *sizes;  /* [centroid] */
+    double *sums;         /* for each query and centroid, in the back end's own order; zeroed */
 
     kl_labels labels;       /* the queries'; KL_NO_LABEL in a tile's padding */
-    kl_labels host_labels;  /* the same, for planning a launch */
+    kl_labels host_labels;  /* the same labels on the host, for planning a launch */
     kl_pair_totals *totals; /* [set]: of the queries' silhouettes; added to */
     double *values;         /* [query], in the first set; or NULL */
-    int32_t *neighbors;     /* along with those */
+    int32_t *neighbors;     /* written along with `values` */
 } kl_pairwise_pass;
 
 /* Scores one query from its summed distances to each cluster, which lie `stride` apart. */

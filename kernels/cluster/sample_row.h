@@ -1,30 +1,29 @@
-/* The pass that picks a row, for a seed or for an empty cluster. */
+/* The pass that picks a row: by D^2 sampling for a k-means++ seed, or the farthest for an empty cluster. */
 #pragma once
 
 #include "kernels/cluster/assign.h"
 #include "kernels/random.h"
 
 typedef struct {
-    double key; /* 0 if no row has entered */
+    double key; /* 0 if no row has qualified */
     int64_t row, label;
 } kl_candidate;
 
 enum { KL_CANDIDATES = 1024 };
 
-/* Draws a row with a chance proportional to its squared distance from its centroid, or takes the farthest.
- * Each row's key is that distance over an exponential variate, and the largest key wins: unlike a running
- * sum, a maximum is the same in any order. */
+/* Samples a row with probability proportional to its squared distance from its centroid, or takes the
+ * farthest. It is an exponential race: a row's key is that distance over an exponential variate, and the
+ * largest key wins. Unlike a prefix sum, a maximum is the same in any order. */
 typedef struct {
     double scale;
     const double *centroids; /* [k][column] */
     kl_labels labels;        /* slot 0 */
     int32_t newest;          /* rows nearer to this centroid join it first; or KL_NO_LABEL */
     bool random;
-    kl_candidate ceiling; /* unless its key is 0, only rows that it beats may enter */
-    double
-        *distances; /* [row], or NULL: written if there is no ceiling, and else read in place of the rows */
+    kl_candidate ceiling; /* unless its key is 0, only rows that rank below it qualify */
+    double *distances;    /* [row], or NULL: a cache, written without a ceiling and read with one */
     uint64_t stream;
-    kl_candidate *candidates; /* [KL_CANDIDATES], raised; the best of them wins */
+    kl_candidate *candidates; /* [KL_CANDIDATES], each replaced by any better one; the caller reduces them */
 } kl_sample_pass;
 
 KL_INLINE kl_candidate kl_better_candidate(kl_candidate a, kl_candidate b)
@@ -37,7 +36,8 @@ KL_INLINE bool kl_knows_distances(const kl_sample_pass *pass)
     return pass->distances && pass->ceiling.key > 0;
 }
 
-/* Enters one row, given its distances to its own centroid and to the newest. */
+/* Returns the better of `best` and one row, given the row's distances to its own centroid and to the newest.
+ */
 KL_INLINE kl_candidate kl_offer_row(const kl_sample_pass *pass, kl_candidate best, int64_t row,
                                     int64_t first_row, double own, double to_newest)
 {

@@ -1,8 +1,8 @@
 /* The squared Euclidean silhouette, in linear time.
  *
- * A row's mean squared distance to a cluster is its squared distance to the mean, plus the cluster's scatter.
- * A back end estimates that from float64 dot products about a centre, and kl_silhouette_row takes differences
- * instead where those would have cancelled. */
+ * A row's mean squared distance to a cluster is its squared distance to the cluster's mean, plus the
+ * cluster's scatter. A back end estimates that from float64 dot products about an origin, and
+ * kl_silhouette_row falls back to direct differences where those would have cancelled. */
 #pragma once
 
 #include "kernels/cluster/assign.h"
@@ -52,7 +52,7 @@ KL_INLINE void kl_add_cluster_distance(kl_mean_distances *nearest, int32_t label
     }
 }
 
-/* The row is one of `size` in its own cluster. */
+/* The silhouette of a row that is one of `size` in its own cluster. */
 KL_INLINE double kl_silhouette_of(kl_mean_distances nearest, double size, double singleton)
 {
     if (size < 2) return singleton;
@@ -81,8 +81,9 @@ KL_INLINE kl_mean_distances kl_distances_by_differences(const kl_silhouette_pass
     return nearest;
 }
 
-/* The estimates lack `norm`, the squared distance of the row `x` from the centre. They err by at most
- * 8 (columns + 4) 2^-53 of that, which must be under 1e-8 of them. Nor may that choose the neighbor. */
+/* Adds one row's silhouette to `sum`. The estimates in `nearest` lack `norm`, the squared distance of the row
+ * `x` from the origin. They err by at most 8 (columns + 4) 2^-53 of that norm. Direct differences replace
+ * them unless the error is under 1e-8 of them, and too small to change the neighbor. */
 KL_INLINE void kl_silhouette_row(const kl_silhouette_pass *pass, kl_set set, int64_t row, const void *x,
                                  kl_dtype dtype, int64_t columns, kl_mean_distances nearest, double norm,
                                  kl_fixed_sum *sum)

@@ -1,30 +1,32 @@
-/* The passes that keep clusters' exact sums, and find their means and spreads. */
+/* The passes that accumulate clusters' exact sums, update their centroids, and find their within-cluster sums
+ * of squares. */
 #pragma once
 
 #include "kernels/cluster/assign.h"
 #include "kernels/similarity/cosine.h"
 
-/* Takes each row whose label changed out of one cluster's sums and into another's. */
+/* Subtracts each row whose label changed from one cluster's sums, and adds it to another's. */
 typedef struct {
     kl_sets sets;
     kl_labels labels;
-    kl_labels before; /* without data, no row had a label */
+    kl_labels before; /* the previous labels; with no data, no row had one */
     int slots_back;   /* a set's labels in `before` are so many slots before its own */
     kl_limbs limbs;   /* its unit includes the scale */
-    int64_t *sums;    /* [centroid][digit][column], added to */
+    int64_t *sums;    /* [centroid][limb][column], added to */
     int64_t *sizes;   /* [centroid], added to */
     int64_t *moved;   /* [slot], added to */
 } kl_accumulate_pass;
 
-/* Adds to each set's clusters the same of the set `step` before it, which has no more, from first to last. */
+/* An inclusive prefix sum over sets: adds to each cluster's words those of the same cluster in the set `step`
+ * before, whose k is no larger. */
 typedef struct {
     kl_sets sets;
     int step;
-    int64_t words;  /* a cluster */
+    int64_t words;  /* for each cluster */
     int64_t *table; /* [centroid][word] */
 } kl_prefix_sum_pass;
 
-/* For one word of one of the `step` series of sets. */
+/* Sums one word along one of the `step` interleaved series of sets. */
 KL_INLINE void kl_prefix_sum_word(const kl_prefix_sum_pass *pass, int series, int64_t at)
 {
     int64_t sum = 0;
@@ -35,7 +37,7 @@ KL_INLINE void kl_prefix_sum_word(const kl_prefix_sum_pass *pass, int series, in
     }
 }
 
-/* Finds each cluster's mean, and how far its centroid is from there. */
+/* The centroid update: finds each cluster's mean, and its squared distance from the centroid. */
 typedef struct {
     kl_sets sets;
     int64_t columns;
@@ -43,9 +45,9 @@ typedef struct {
     kl_limbs limbs;
     const int64_t *sums, *sizes; /* as a kl_accumulate_pass leaves them */
     bool moves;                  /* the centroids go to their means, unless their clusters are empty */
-    bool spherical;              /* or rather to length 1 in that direction, if there is one */
+    bool spherical;              /* and are then scaled to length 1, unless the mean is zero */
     double *centroids;           /* [centroid][column] */
-    kl_double_double *means;     /* the same; zeros for an empty cluster */
+    kl_double_double *means;     /* [centroid][column]; zeros for an empty cluster */
     double *shifts;              /* [centroid]: squared */
 } kl_update_pass;
 
@@ -56,7 +58,7 @@ KL_INLINE void kl_find_mean(const kl_update_pass *pass, int32_t c, int64_t j)
                          (double)KL_MAX(pass->sizes[c], 1), pass->scale);
 }
 
-/* A strand (see cosine.h) of the mean's squared length. */
+/* One partial accumulator (see KL_PARTIALS) of the mean's squared length. */
 KL_INLINE double kl_mean_square_partial(const kl_update_pass *pass, int32_t c, int partial)
 {
     double sum = 0;
@@ -65,14 +67,15 @@ KL_INLINE double kl_mean_square_partial(const kl_update_pass *pass, int32_t c, i
     return sum;
 }
 
-/* The factor that takes the mean to where the centroid belongs, or 0 if that is where it is. */
+/* The factor that turns the mean into the new centroid, or 0 if the centroid is to stay where it is. */
 KL_INLINE double kl_centroid_factor(const kl_update_pass *pass, int32_t c, double mean_square)
 {
     if (pass->sizes[c] == 0) return 0;
     return !pass->moves || !pass->spherical ? 1 : mean_square > 0 ? 1 / sqrt(mean_square) : 0;
 }
 
-/* Moves a strand of the centroid if the pass says so, and gives that strand of the shift. */
+/* Returns one partial accumulator of the shift, and moves those columns of the centroid if the pass says so.
+ */
 KL_INLINE double kl_shift_partial(const kl_update_pass *pass, int32_t c, int partial, double factor)
 {
     const kl_double_double *__restrict__ means = pass->means;
@@ -86,7 +89,7 @@ KL_INLINE double kl_shift_partial(const kl_update_pass *pass, int32_t c, int par
     return sum;
 }
 
-/* Sums each cluster's squared and plain distances to its mean. */
+/* Within-cluster sums of squares: sums each cluster's squared and plain distances to its mean. */
 typedef struct {
     kl_sets sets;
     double scale;
@@ -94,5 +97,5 @@ typedef struct {
     const kl_double_double *means; /* [centroid][column] */
     bool needs_low_parts;          /* of the means; they are otherwise taken as 0 */
     kl_limbs squares, roots;       /* alike but for their units */
-    int64_t *sums;                 /* [centroid][digit][square, root], added to */
+    int64_t *sums;                 /* [centroid][limb][square, root], added to */
 } kl_wcss_pass;

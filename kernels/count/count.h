@@ -5,7 +5,7 @@
 
 #include "kernels/dtype.h"
 
-/* A table has `bins` slots and then these. */
+/* A table has `bins` slots, and then these extra ones. */
 enum { KL_SLOT_OUTSIDE, KL_SLOT_ABOVE, KL_SLOT_MISSING, KL_SLOT_FRACTION, KL_EXTRA_SLOTS };
 
 #define KL_MAX_BINS (INT64_C(1) << 30)
@@ -64,7 +64,8 @@ typedef struct {
     uint32_t bins; /* states to the power of order + 1 */
 } kl_window_rule;
 
-/* `worst` is the highest slot that any of the window's elements has among the states. */
+/* The slot of a window with this code. `worst` is the highest slot that any of its elements has among the
+ * states. */
 KL_INLINE uint32_t kl_window_code_slot(kl_window_rule rule, uint32_t code, uint32_t worst)
 {
     return worst < rule.states.bins ? code : rule.bins + (worst - rule.states.bins);
@@ -145,11 +146,10 @@ typedef struct {
 
 enum { KL_HAS_MISSING = 1, KL_HAS_INFINITY = 2, KL_HAS_FRACTION = 4 };
 
-/* What one read finds out about an array. */
+/* An array's range and kinds of value, found in one read. */
 typedef struct {
-    uint64_t low,
-        high;         /* keys of the finite extremes, real or integer by type; low > high if there are none */
-    uint64_t tiniest; /* the bits of a float array's least magnitude above 0 */
+    uint64_t low, high; /* keys of the finite extremes; low > high if there are none */
+    uint64_t tiniest;   /* the bits of a float array's least magnitude above 0 */
     uint64_t flags;
 } kl_extent;
 
@@ -182,7 +182,7 @@ KL_INLINE kl_extent kl_extent_of(const void *data, kl_dtype dtype, int64_t index
     return extent;
 }
 
-/* Sorts a block of integers or whole floats, at most 2^30 of them, and gives each distinct value once. */
+/* Finds the distinct values of a block of integers or whole floats, at most 2^30 of them, and counts each. */
 typedef struct {
     uint64_t low, high; /* integer keys that bound the values */
     uint64_t missing;   /* the key that a NaN gets, within those bounds and unlike any value's */

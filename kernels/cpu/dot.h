@@ -10,7 +10,7 @@ KL_INLINE double sum_partials(double partials[KL_PARTIALS])
     return partials[0];
 }
 
-/* Give `dtype` as a constant. */
+/* `dtype` should be a constant, so that the loop vectorises. */
 KL_INLINE double canonical_dot(kl_dtype dtype, const void *a, double a_scale, const void *b, double b_scale,
                                int64_t columns)
 {

@@ -21,11 +21,12 @@ void VARIANT(count_by_strategy)(kl_device *device, kl_block block, const kl_coun
 void VARIANT(find_slots)(kl_block block, const kl_count_pass *pass, int64_t first, int count,
                          uint32_t *slots);
 
-/* The same for each instruction set, in runtime.c. */
+/* These are in runtime.c, which is compiled once. kl_cpu_rest does nothing. */
 void kl_cpu_fill(kl_device *device, void *memory, int byte, int64_t bytes);
 void kl_cpu_rest(kl_device *device);
 
-/* Zeroed and aligned for any vector; to be freed. NULL, with a fault, if there is no room or was a fault. */
+/* Returns zeroed memory, aligned for any vector, for the caller to free. NULL, with a fault, if there is no
+ * room or was a fault. */
 void *kl_cpu_scratch(kl_device *device, int64_t bytes);
 
 /* Reports a pass that began at `start_ms` and went over the block's bytes `times` times. */

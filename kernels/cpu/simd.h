@@ -140,7 +140,7 @@ KL_INLINE void transpose(quad square[4])
 #endif
 }
 
-/* Each lane holds two int16. Gives the sum of their two products. */
+/* Each lane holds two int16. Returns the sum of their two products. */
 KL_INLINE ints products_of_pairs(ints a, ints b)
 {
     typedef long long whole __attribute__((vector_size(VECTOR_BYTES)));

@@ -44,7 +44,7 @@ int attribute(kl_device *device, cudaDeviceAttr which, int ordinal)
     return value;
 }
 
-/* A pool makes a command's working memory nearly free to take and give back. */
+/* A stream-ordered memory pool makes scratch memory nearly free to allocate and release. */
 void create_pool(kl_device *device, Gpu &gpu)
 {
     if (!attribute(device, cudaDevAttrMemoryPoolsSupported, gpu.ordinal)) return;
@@ -70,7 +70,7 @@ bool check(kl_device *device, cudaError_t error)
     if (error != cudaSuccess) {
         kl_device_fail(device, error == cudaErrorMemoryAllocation ? KL_FAULT_MEMORY : KL_FAULT_DEVICE,
                        "CUDA reports: %s (%s)", cudaGetErrorString(error), cudaGetErrorName(error));
-        cudaGetLastError(); /* or the next launch would be blamed */
+        cudaGetLastError(); /* clears the error, or the next launch would report it */
     }
     return device->fault == KL_NO_FAULT;
 }
@@ -87,7 +87,7 @@ using namespace kl;
 
 bool kl_gpu_possible(void)
 {
-    /* Left open: the runtime is about to want it. */
+    /* The driver stays loaded, since the CUDA runtime is about to need it. */
     static const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
     return has_driver;
 }

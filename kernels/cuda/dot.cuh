@@ -1,5 +1,5 @@
-/* The canonical dot product of kernels/similarity/cosine.h: half a warp to a pair of rows, and a lane to a
- * strand. */
+/* The canonical dot product of kernels/similarity/cosine.h: half a warp to a pair of rows, and a lane to each
+ * partial accumulator. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"
@@ -13,7 +13,7 @@ __device__ inline int partial()
     return int(threadIdx.x) % KL_PARTIALS;
 }
 
-/* Gives every strand the combination of all the strands' values. */
+/* A butterfly all-reduce across the 16 lanes of one dot product. */
 template <typename Join>
 __device__ double across_partials(double value, Join join)
 {

@@ -1,4 +1,4 @@
-/* From a run-time dtype to a kernel for it, and a loop that reads elements as fast as memory gives them. */
+/* Dispatch from a run-time dtype to a kernel's instance, and a vectorised grid-stride loop over elements. */
 #pragma once
 
 #include <type_traits>
@@ -30,7 +30,7 @@ void with_type(kl_dtype dtype, Visit visit)
     KL_EACH_DTYPE(KL_VISIT, 0)
 }
 
-/* The same for code that treats signed and unsigned integers alike, which so needs fewer kernels. */
+/* Like with_type, but a signed integer is visited as unsigned, which halves the integer instances. */
 template <typename Visit>
 void with_width(kl_dtype dtype, Visit visit)
 {
@@ -40,7 +40,7 @@ void with_width(kl_dtype dtype, Visit visit)
     });
 }
 
-/* The same for the types that clustering takes. */
+/* Calls visit(float{}) or visit(double{}). */
 template <typename Visit>
 void with_float(kl_dtype dtype, Visit visit)
 {
@@ -48,7 +48,7 @@ void with_float(kl_dtype dtype, Visit visit)
     else visit(double{});
 }
 
-/* Shares `count` elements, at most 2^30, among the grid, and calls visit(values, i, index) for each.
+/* Divides `count` elements, at most 2^30, among the grid, and calls visit(values, i, index) for each.
  * values[i] is element `index`, in a register, and AHEAD (0 or 1) more follow it. Each thread has four
  * 16-byte loads in flight. */
 template <int AHEAD = 0, typename T, typename Visit>
@@ -89,7 +89,7 @@ __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visi
     }
 }
 
-/* Enough blocks for for_each_element, and no more than run at once. */
+/* The grid size for a kernel that uses for_each_element: at most one wave. */
 template <typename Kernel>
 int64_t element_blocks(kl_device *device, Kernel kernel, kl_block block, int threads, int64_t shared = 0)
 {

@@ -1,7 +1,7 @@
 /* Device memory, and copies to and from it.
  *
  * Pinning an array costs more than copying it twice, and a copy from pageable memory runs on one thread. So
- * several threads fill a small ring of pinned stages while the copy engine drains it. */
+ * several threads fill a small ring of pinned staging buffers while DMA drains it. */
 #include "kernels/cuda/runtime.cuh"
 
 namespace kl {
@@ -35,7 +35,7 @@ cudaEvent_t stage_event(Gpu &gpu, int64_t stage)
     return gpu.stage_done[stage % Gpu::STAGES];
 }
 
-/* Only the copy engine's part is timed as a transfer. Filling and emptying the stages is the host's. */
+/* Only the DMA is timed as a transfer. Filling and emptying the staging buffers counts as host time. */
 void queue_copy(kl_device *device, kl_phase phase, bool is_overlapped, void *to, const void *from,
                 int64_t bytes, int64_t stage)
 {
@@ -112,7 +112,7 @@ void upload_overlapped(kl_device *device, void *to, const void *from, int64_t by
     check(device, cudaStreamWaitEvent(gpu.stream, gpu.copy_done));
 }
 
-/* Another program may take memory meanwhile, so this is only a guide. */
+/* Another program may take memory at any time, so the capacity is only a guide. */
 int64_t capacity(kl_device *device)
 {
     Gpu &gpu = gpu_of(device);
@@ -126,7 +126,7 @@ int64_t capacity(kl_device *device)
     return device->memory_limit ? KL_MIN(most, device->memory_limit) : most;
 }
 
-/* The stream's order protects stages that uploads have yet to drain. */
+/* Stream order keeps a download from overwriting a staging buffer that an upload has yet to drain. */
 void download(kl_device *device, void *to, const void *from, int64_t bytes)
 {
     Gpu &gpu = gpu_of(device);

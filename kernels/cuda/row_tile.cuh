@@ -1,18 +1,18 @@
-/* The canonical distance takes a row's columns in order, so a lane must walk a row; but memory wants a warp
- * to read along one. A tile in shared memory turns one into the other. */
+/* A 32x32 transpose through shared memory. The canonical distance adds a row's columns in order, so a lane
+ * must walk one row, while coalescing wants a whole warp to read along one. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"
 
 namespace kl {
 
-/* One warp's. */
+/* One warp's tile. */
 template <typename T>
 struct RowTile {
-    T at[WARP][WARP + 1]; /* padded, so that lanes on one column meet different banks */
+    T at[WARP][WARP + 1]; /* padded against bank conflicts */
 
-    /* Holds up to 32 columns of the 32 rows from `first_row` on, and gives how many. Past the block's end it
-     * repeats the last row. */
+    /* Loads up to 32 columns of the 32 rows from `first_row` on, and returns how many columns. Past the
+     * block's end it repeats the last row. */
     __device__ int stage(kl_block block, int64_t first_row, int64_t first_column)
     {
         const int columns = int(block.columns), width = min(WARP, columns - int(first_column)),

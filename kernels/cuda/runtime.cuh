@@ -17,11 +17,10 @@ struct Gpu {
 
     int ordinal, multiprocessors, shared_memory;
     cudaStream_t stream, copy_stream;
-    cudaEvent_t passes_done,
-        copy_done;      /* what each stream has been given, as of the last upload_overlapped */
-    cudaMemPool_t pool; /* null where the driver has no pools */
+    cudaEvent_t passes_done, copy_done; /* order the two streams in upload_overlapped */
+    cudaMemPool_t pool;                 /* null where the driver has no pools */
 
-    /* Transfers go through this ring of pinned memory. */
+    /* A ring of pinned staging buffers, which every transfer goes through. */
     char *stages;
     cudaEvent_t stage_done[STAGES];
     int next_stage;
@@ -34,7 +33,7 @@ struct Gpu {
     int pending_count;
 };
 
-/* Also makes the device current on this thread. */
+/* Returns the device's state, and makes it the current CUDA device on this thread. */
 Gpu &gpu_of(kl_device *device);
 
 /* True if `error` is none and the device has no fault. */
@@ -56,7 +55,7 @@ KL_EACH_GPU_PASS(KL_PROTOTYPE)
 
 void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *pass);
 
-/* Times, between two events, whatever is queued while it lives. */
+/* Times, between two CUDA events, whatever is queued during its lifetime. */
 class Span {
   public:
     Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, bool is_overlapped = false);
@@ -68,7 +67,7 @@ class Span {
     cudaStream_t stream;
 };
 
-/* Device memory that lasts until the work queued during its life is done. */
+/* Stream-ordered scratch memory, which stays valid for the work that is queued during its lifetime. */
 class Scratch {
   public:
     explicit Scratch(kl_device *device) : device(device) {}
@@ -79,7 +78,7 @@ class Scratch {
         while (count-- > 0) release(device, pieces[count].memory, pieces[count].bytes);
     }
 
-    /* Null after a fault. */
+    /* Returns null after a fault. */
     template <typename T>
     T *take(int64_t length)
     {
@@ -123,7 +122,7 @@ template <typename... Parameters, typename... Arguments>
 void launch(kl_device *device, Launch shape, void (*kernel)(Parameters...), Arguments... arguments)
 {
     Gpu &gpu = gpu_of(device);
-    /* This also loads the kernel, which would otherwise happen between the events. */
+    /* Setting the attribute also loads the kernel, which would otherwise be timed as part of it. */
     if (!check(device,
                cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shape.shared))))
         return;
@@ -174,7 +173,7 @@ __device__ void add_to(Word *word, Amount amount)
     if (amount != 0) atomicAdd(atomic(word), static_cast<unsigned long long>(amount));
 }
 
-/* Gives every lane the combination of all lanes' values, which are made of 64-bit words. */
+/* A butterfly all-reduce across the warp, of a value that is made of 64-bit words. */
 template <typename Value, typename Join>
 __device__ Value across_warp(Value value, Join join)
 {
@@ -199,7 +198,7 @@ __device__ inline kl_fixed_sum sum_across_warp(kl_fixed_sum value)
     return across_warp(value, [](kl_fixed_sum a, kl_fixed_sum b) { return kl_fixed_join(a, b); });
 }
 
-/* From global memory that does not change, 16 bytes a load. */
+/* Loads a struct from read-only global memory, 16 bytes at a time. */
 template <typename Words>
 __device__ Words load_words(const Words *from)
 {

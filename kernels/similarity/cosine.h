@@ -1,7 +1,8 @@
-/* Cosines between rows.
+/* Cosines between rows, by a filter and a recheck.
  *
- * A screen multiplies unit rows in 16 bits, a tile at a time, and marks each pair that could pass its row's
- * bar. Only those get the canonical cosine, in float64, which decides. */
+ * The low-precision filter multiplies unit rows in 16 bits, a tile at a time, and sets a bit for each pair
+ * that could reach its row's threshold. Only those candidates get the canonical float64 cosine, which
+ * decides. */
 #pragma once
 
 #include <math.h>
@@ -9,39 +10,39 @@
 #include "kernels/dtype.h"
 
 enum {
-    KL_PARTIALS = 16,    /* column j adds to strand j % 16, and the strands are then summed by halves */
+    KL_PARTIALS = 16,    /* column j adds to partial accumulator j % 16, and those are then summed pairwise */
     KL_PACKED_ROWS = 256 /* packed rows come in multiples of this, and their columns of KL_PARTIALS */
 };
 
 typedef struct {
     double scale;  /* a power of two, by which the row is multiplied so that its squares fit */
-    double length; /* after that; NaN or infinite if an element is */
+    double length; /* of the scaled row; NaN or infinite if an element is */
 } kl_length;
 
-/* Rows of a float32 or float64 matrix. The `directions` pass fills the last two. */
+/* Rows of a float32 or float64 matrix. The `pack_unit_rows` pass fills in `lengths` and `packed`. */
 typedef struct {
     const void *data;
     kl_dtype dtype;
     int64_t count, columns;
-    const int32_t *picks; /* [count] which rows; NULL takes the first so many */
+    const int32_t *picks; /* [count]: which rows; NULL takes the first `count` */
     kl_length *lengths;   /* [count] */
-    void *packed;         /* from kl_device_alloc: unit rows in the back end's own layout; or NULL */
+    void *packed;         /* 16-bit unit rows in the back end's own layout, or NULL */
 } kl_cosine_operand;
 
-/* Some rows of `a` against some of `b`, which has the same type. */
+/* A rectangle of pairs: rows of `a` against rows of `b`, which are the columns. Both have the same type. */
 typedef struct {
     kl_cosine_operand a, b;
     int64_t first_row, rows;
-    int64_t first_column, columns; /* the first is a multiple of KL_PACKED_ROWS */
+    int64_t first_column, columns; /* first_column is a multiple of KL_PACKED_ROWS */
     bool below_diagonal;           /* only pairs whose column is less than their row */
 } kl_pair_range;
 
 typedef struct {
     kl_pair_range range;
-    const double *thresholds; /* row r's is bars[r * threshold_stride]; NaN lets every pair pass */
+    const double *thresholds; /* row r's is at r * threshold_stride; NaN lets every pair pass */
     int64_t threshold_stride;
     uint32_t *bitmap; /* [rows][kl_bitmap_words], a bit a pair; zeroed */
-    int32_t *counts;  /* [rows] of marks; zeroed */
+    int32_t *counts;  /* [rows]: the bits set in each; zeroed */
 } kl_cosine_filter_pass;
 
 typedef struct {
@@ -58,11 +59,11 @@ typedef struct {
 typedef struct {
     kl_pair_range range;
     const uint32_t *bitmap;
-    const int32_t *offsets; /* [rows] each row's place among the marks */
-    int32_t count;          /* of the marks */
+    const int32_t *offsets; /* [rows]: the exclusive prefix sum of the filter's counts */
+    int32_t count;          /* of the candidates */
 
-    /* With `terms`, a link joins those two terms, has the rule's weight, and is dropped if the rule gives it
-     * none. Without, it has the rows' score. */
+    /* With `terms`, an entry joins those two terms, has the rule's weight, and is dropped if the rule gives
+     * it none. Without, it has the two rows' score. */
     const int32_t *terms;
     kl_word_rule rule;
 
@@ -70,8 +71,8 @@ typedef struct {
     int32_t *kept;
 } kl_recheck_pass;
 
-/* Scales a vector to length 1, so that its multiples come out alike. False, leaving it, if it is zero or not
- * finite. */
+/* Scales a vector to length 1, so that its multiples come out alike. Returns false, and leaves it, if it is
+ * zero or not finite. */
 KL_INLINE bool kl_make_unit(double *vector, int64_t length)
 {
     double largest = 0, sum = 0;
@@ -82,14 +83,14 @@ KL_INLINE bool kl_make_unit(double *vector, int64_t length)
     return true;
 }
 
-/* Does that to each row, in place. */
+/* Scales each row to length 1, in place. */
 typedef struct {
     double *data;
     int64_t rows, columns, first_row;
     uint64_t *first_zero; /* lowered to the number of any row that is all zero */
 } kl_normalise_pass;
 
-/* False if the row is all zero. */
+/* Returns false if the row is all zero. */
 KL_INLINE bool kl_normalise_row(const kl_normalise_pass *pass, int64_t row)
 {
     double *values = pass->data + row * pass->columns;
@@ -108,7 +109,7 @@ KL_INLINE int64_t kl_bitmap_words(int64_t columns)
     return kl_divide_up(columns, 32);
 }
 
-/* Which of the 32 columns from `column` on lie in the window, for this row. */
+/* A mask of the 32 columns from `column` on that lie in the range, for this row. */
 KL_INLINE uint32_t kl_range_mask(const kl_pair_range *range, int64_t row, int64_t column)
 {
     int64_t end = range->first_column + range->columns;
@@ -128,7 +129,8 @@ KL_INLINE const void *kl_operand_row(const kl_cosine_operand *of, int64_t row)
            (of->picks ? of->picks[row] : row) * of->columns * kl_dtype_size(of->dtype);
 }
 
-/* For a float64 row whose largest magnitude is `largest`. A float32 row needs none. */
+/* The power of two that keeps a float64 row's squares finite, given its largest magnitude. A float32 row
+ * needs none. */
 KL_INLINE double kl_scale_for(double largest)
 {
     uint64_t exponent = kl_bits_of(largest) >> 52;
@@ -156,8 +158,8 @@ KL_INLINE double kl_cosine(double dot, kl_length a, kl_length b)
     return a.length > 0 && b.length > 0 ? kl_clipped(dot / (a.length * b.length)) : 0;
 }
 
-/* Libraries differ in pow's last bit. This takes squares for the exponent's whole bits, and roots for the
- * rest. */
+/* A reproducible pow, since libraries differ in its last bit. It squares for the exponent's integer bits, and
+ * takes square roots for the fraction's. */
 KL_INLINE double kl_power(double base, double exponent)
 {
     double power = 1, square = base, rest = exponent - floor(exponent);
@@ -172,7 +174,7 @@ KL_INLINE double kl_power(double base, double exponent)
     return power;
 }
 
-/* Finishes a marked pair, given its dot product. One to be dropped gets the row -1. */
+/* Turns a candidate pair and its dot product into an entry. One that is to be dropped gets the row -1. */
 KL_INLINE kl_coo_entry kl_rechecked(const kl_recheck_pass *pass, kl_coo_entry pair, double dot)
 {
     kl_length a = pass->range.a.lengths[pair.row], b = pass->range.b.lengths[pair.column];

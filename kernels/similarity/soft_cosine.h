@@ -1,8 +1,8 @@
-/* Soft cosines between bags of weighted terms.
+/* Soft cosines between documents, which are CSR rows of term weights, through a sparse symmetric term matrix.
  *
- * A query is spread over its terms' neighbours, into a dense vector. Its product with a document is then one
- * multiply-add for each of the document's terms, and a group of queries shares each of those reads. Every sum
- * runs in the order of the terms, so the back ends agree to the bit. */
+ * A query is multiplied by the term matrix, which expands it into a dense vector. Its product with a document
+ * is then one multiply-add for each of the document's terms, and a group of queries shares each of those
+ * reads. Every sum runs in the order of the terms, so the back ends agree to the bit. */
 #pragma once
 
 #include "kernels/similarity/cosine.h"
@@ -12,16 +12,17 @@ enum { KL_QUERY_GROUP = 32 };
 typedef struct {
     int64_t count;
     const int64_t *starts; /* [count + 1] */
-    const int32_t *terms;  /* rising, within a bag */
+    const int32_t *terms;  /* rising within a row */
     const double *weights;
 } kl_csr;
 
-/* Pairs of terms, each once, with the greater as its row. The `index_links` pass fills the last three. */
+/* The strict lower triangle of the term matrix, as COO entries. The `index_coo` pass fills in the last three
+ * members. */
 typedef struct {
     int32_t terms, count;
     const kl_coo_entry *entries;         /* [count], by row and then column */
     int32_t *row_starts, *column_starts; /* [terms + 1] */
-    int32_t *by_column;                  /* [count] the links' numbers, in no order within a column */
+    int32_t *by_column;                  /* [count]: the entries' indices by column, in no order within one */
 } kl_coo_matrix;
 
 /* The collection's terms come first. Terms that only the queries have follow, and are the rows of `added`. */
@@ -29,12 +30,13 @@ typedef struct {
     kl_coo_matrix own, added;
 } kl_term_matrix;
 
-/* Gives each bag 1 over the root of its product with itself, or 0 if that product is not positive. */
+/* Finds each document's inverse norm: 1 over the root of its soft product with itself, or 0 if that is not
+ * positive. */
 typedef struct {
     kl_term_matrix matrix;
     kl_csr csr;
     int64_t first, count;
-    double *inverse_norms; /* [all bags] */
+    double *inverse_norms; /* [all the documents] */
 } kl_inverse_norms_pass;
 
 typedef struct {
@@ -43,10 +45,10 @@ typedef struct {
     int64_t first_row, rows;                                    /* of the queries */
     const double *query_inverse_norms, *document_inverse_norms; /* NULL leaves the products raw */
     double *scores;                                             /* [rows][documents] */
-    uint64_t *clipped;                                          /* is added to */
+    uint64_t *clipped;                                          /* the number of scores clipped, added to */
 } kl_soft_cosine_pass;
 
-/* A term's links to lesser terms. */
+/* A term's row of the lower triangle. */
 KL_INLINE const kl_coo_entry *kl_lower_entries(const kl_term_matrix *matrix, int32_t term, int32_t *count)
 {
     bool is_own = term < matrix->own.terms;
@@ -55,8 +57,8 @@ KL_INLINE const kl_coo_entry *kl_lower_entries(const kl_term_matrix *matrix, int
     return (is_own ? matrix->own.entries : matrix->added.entries) + starts[term];
 }
 
-/* The sum of link x weight over the terms that are both in a row of links and in a bag. Whichever list is
- * behind catches up by bisection. */
+/* The dot product of a row of the term matrix with a document. Whichever list is behind catches up by binary
+ * search. */
 KL_INLINE double kl_sparse_dot(const kl_coo_entry *entries, int32_t entry_count, const int32_t *terms,
                                const double *weights, int32_t term_count)
 {
@@ -78,7 +80,7 @@ KL_INLINE double kl_sparse_dot(const kl_coo_entry *entries, int32_t entry_count,
     return sum;
 }
 
-/* What one term adds to a bag's product with itself, given its shared sum with the lesser terms. */
+/* What one term adds to a document's product with itself, given its row's dot product with the document. */
 KL_INLINE double kl_self_product_term(double weight, double shared)
 {
     return weight * fma(2.0, shared, weight);
@@ -89,8 +91,8 @@ KL_INLINE double kl_inverse_root(double product)
     return product > 0 ? 1 / sqrt(product) : 0;
 }
 
-/* Spreads one of a query's terms into spread[term * stride]. `workers` share the work, and touch no place
- * twice. */
+/* Adds `weight` times a term's whole row and column to expanded[term * stride]. `workers` share the work, and
+ * none touches another's element. */
 KL_INLINE void kl_expand_term(const kl_term_matrix *matrix, int32_t term, double weight, double *expanded,
                               int64_t stride, int worker, int workers)
 {
@@ -107,7 +109,7 @@ KL_INLINE void kl_expand_term(const kl_term_matrix *matrix, int32_t term, double
     }
 }
 
-/* Never NaN, so that scores can be ranked. */
+/* Normalises and clips a raw product. The score is never NaN, so that scores can be ordered. */
 KL_INLINE double kl_score_of(const kl_soft_cosine_pass *pass, double raw, int64_t query, int64_t document,
                              uint32_t *clipped)
 {

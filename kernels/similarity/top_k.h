@@ -1,9 +1,9 @@
-/* Each row's best N columns, kept as more scores come. */
+/* Each row's top k columns, updated as more scores come. */
 #pragma once
 
 #include "kernels/similarity/cosine.h"
 
-/* With every bit set it is an empty place, which any match beats. */
+/* A column and its score. With every bit set it is an empty place, which any match beats. */
 typedef struct {
     double score;
     int64_t index;
@@ -11,11 +11,11 @@ typedef struct {
 
 typedef struct {
     int64_t first_row, rows, top;
-    const double *scores;        /* [rows][count]; or NULL, and then */
+    const double *scores;        /* [rows][count], dense; or NULL, and then the scores are in `entries` */
     const kl_coo_entry *entries; /* [count], by row */
     int64_t count;
-    int64_t row_offset, column_offset; /* what the rows and columns offered are counted from */
-    bool skips_self;                   /* row r is column r + own */
+    int64_t row_offset, column_offset; /* the indices of the first row and column among all */
+    bool skips_self;                   /* row r is column r + own, which it may not match */
     int64_t own;
     kl_match *best; /* [row][top], best first */
 } kl_top_k_pass;
@@ -25,7 +25,7 @@ KL_INLINE bool kl_beats(kl_match a, kl_match b)
     return !(a.score <= b.score) || (a.score == b.score && a.index < b.index);
 }
 
-/* Where a row's scores or links start. The next row's start is their end. */
+/* Where a row's scores or entries start. The next row's start is their end. */
 KL_INLINE int64_t kl_first_score(const kl_top_k_pass *pass, int64_t row)
 {
     if (pass->scores) return (row - pass->first_row) * pass->count;
@@ -38,7 +38,8 @@ KL_INLINE int64_t kl_first_score(const kl_top_k_pass *pass, int64_t row)
     return low;
 }
 
-/* Whether offer `at`, of a row whose first is `first`, should take a place from `last`. */
+/* Reads score `at` of a row whose scores start at `first`, and returns whether it beats `last`, the row's
+ * k-th best. */
 KL_INLINE bool kl_enters_top_k(const kl_top_k_pass *pass, int64_t row, int64_t first, int64_t at,
                                kl_match last, kl_match *match)
 {

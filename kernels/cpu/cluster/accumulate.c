@@ -1,11 +1,11 @@
-/* Updates clusters' sums for the rows that changed label.
+/* Updates clusters' exact sums with the rows that changed label.
  *
- * Work is divided by cluster, not by row, so no two threads add to one sum and none needs a copy of them. */
+ * Work is divided by cluster, not by row, so no two threads add to one sum, and none needs a private copy. */
 #include "kernels/cpu/passes.h"
 
 enum { SPAN = 64 };
 
-/* Adds a row to `gains` and takes it from `loses`; either may be NULL. Both are [digit][column]. */
+/* Adds a row to `gains` and subtracts it from `loses`. Each is [limb][column], or NULL. */
 static void transfer(kl_block block, int64_t row, kl_limbs limbs, int64_t *restrict gains,
                      int64_t *restrict loses)
 {
@@ -28,7 +28,7 @@ static void transfer(kl_block block, int64_t row, kl_limbs limbs, int64_t *restr
     }
 }
 
-/* The same for a row too narrow to repay vectors. */
+/* `transfer` for a row too narrow to repay vectors. */
 KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_limbs limbs, int64_t *gains, int64_t *loses)
 {
     for (int64_t j = 0; j < block.columns; j++) {
@@ -41,12 +41,11 @@ KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_limbs limbs, int6
     }
 }
 
-/* A bit for each of up to 64 rows from `first` on that changed label. */
+/* Returns a bit for each of up to 64 rows from `first` on, set if its label may have changed. */
 static uint64_t changed_rows(const kl_accumulate_pass *pass, int32_t slot, int64_t first, int count)
 {
     uint64_t changed = 0;
-    if (count < 64 || pass->labels.wide || !pass->before.data)
-        return UINT64_MAX >> (64 - count); /* or may have */
+    if (count < 64 || pass->labels.wide || !pass->before.data) return UINT64_MAX >> (64 - count);
     const uint8_t *now = (const uint8_t *)pass->labels.data + slot * pass->labels.stride + first,
                   *before = (const uint8_t *)pass->before.data +
                             (slot - pass->slots_back) * pass->before.stride + first;
@@ -59,7 +58,7 @@ static uint64_t changed_rows(const kl_accumulate_pass *pass, int32_t slot, int64
     return changed;
 }
 
-/* Serves the set's clusters low..high-1. */
+/* Updates the set's clusters low..high-1. */
 static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_set set, int32_t low,
                             int32_t high)
 {

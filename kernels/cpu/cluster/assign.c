@@ -1,21 +1,22 @@
-/* Nearest centroids for every set in one read of the rows.
+/* Nearest-centroid assignment for every set, in one read of the rows.
  *
- * A thread takes a run of rows and tiles it by pivot. Each tile is screened against the centroids that its
- * pivot does not rule out, and a row that the screen leaves open is confirmed among them. */
+ * A thread takes a run of up to 8,192 rows, and sorts it into tiles by pivot (pivots.h). The low-precision
+ * filter (filter.h) estimates a tile's distances to the centroids that its pivot does not rule out. An
+ * ambiguous row gets the float64 recheck among those. */
 #include "kernels/cpu/cluster/pivots.h"
 
 enum { LONGEST_RUN = 8192 };
 
-/* What one thread works with. */
+/* One thread's state. */
 typedef struct {
-    kl_block block; /* the run in hand */
+    kl_block block; /* the current run */
     int64_t first;  /* its first row, in the pass's block */
     const kl_assign_pass *pass;
     const packed_centroids *all;
     const pivots *known;
     tile rows;
-    int32_t *order, *starts; /* the run's rows by pivot, those with none first; and [pivot + 2] */
-    candidates list;         /* the tile's */
+    int32_t *order, *starts; /* the run's rows by pivot, those with none first; and each pivot's start */
+    candidates list;         /* the current tile's */
     bool lists_all;
 } worker;
 
@@ -24,8 +25,9 @@ typedef struct {
     ints place[VECTORS];
 } top_two;
 
-/* The canonical distance's choice for one row. One distance is a chain of dependent additions, so several go
- * at once. `origin` is the place of the set's first centroid. */
+/* The float64 recheck: returns a row's nearest centroid among `places`, by the canonical distance. One
+ * distance is a dependent chain of FMAs, so several run at once. `origin` is the place of the set's first
+ * centroid. */
 static int32_t recheck(const worker *at, int64_t row, kl_set set, int32_t origin, const int32_t *places,
                        int32_t count)
 {
@@ -64,7 +66,7 @@ KL_INLINE void update_top_two(top_two *now, const floats scores[VECTORS], int32_
     }
 }
 
-/* Rows so narrow are ranked as they are estimated, with no panel between. They have no pivots. */
+/* For 2 or 3 columns, fuses the estimates with the top-two update. Such rows have no pivots. */
 KL_INLINE void top_two_of_narrow_rows(int columns, top_two *now, const worker *at, int32_t begin, int32_t end)
 {
     const floats *x = (const floats *)at->rows.transposed;
@@ -80,7 +82,7 @@ KL_INLINE void top_two_of_narrow_rows(int columns, top_two *now, const worker *a
     }
 }
 
-/* Gives the best's labels, and a bit for each row that the screen leaves open. */
+/* Writes each row's argmin to `labels`. Returns a bit for each ambiguous row. */
 KL_INLINE uint64_t extract_labels(const worker *at, const top_two *now, int32_t origin,
                                   int32_t labels[TILE_M])
 {
@@ -109,8 +111,8 @@ KL_INLINE void store_labels(const worker *at, int32_t slot, const int32_t *rows,
         for (int r = 0; r < count; r++) narrow[rows[r]] = (uint8_t)labels[r];
 }
 
-/* The processor cannot foresee the order of the pivots. It follows a long row by itself, once it has begun.
- */
+/* Prefetches the start of a tile's rows, whose order the hardware cannot predict. It follows a long row by
+ * itself. */
 static void prefetch_tile(const worker *at, int32_t first)
 {
     enum { LINE = 64, MAX_LINES = 4 };
@@ -121,7 +123,7 @@ static void prefetch_tile(const worker *at, int32_t first)
                                KL_MIN(offset, bytes - 1));
 }
 
-/* The rows rise. */
+/* Labels one tile of rows in every set. `rows` are in rising order. */
 static void assign_tile(worker *at, const int32_t *rows, int count, int32_t pivot)
 {
     const kl_sets sets = at->pass->sets;
@@ -177,7 +179,7 @@ static void assign_run(worker *at)
                (const char *)pass->labels.data + (set->slot * pass->labels.stride + at->first) * size,
                (size_t)(at->block.rows * size));
 
-    /* A counting sort, after which each start has become its end. */
+    /* A counting sort of the rows by pivot, after which each start has become its end. */
     int32_t *starts = at->starts + 1, count = at->known->set.k;
     memset(at->starts, 0, ((size_t)count + 2) * sizeof *starts);
     for (int32_t row = 0; row < at->block.rows; row++) starts[pivot_of(at, row) + 1]++;

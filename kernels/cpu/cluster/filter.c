@@ -1,8 +1,6 @@
 #include "kernels/cpu/cluster/filter.h"
 
-enum {
-    PARTIAL_COLUMNS = 32
-}; /* columns in one partial dot product; longer ones would widen the screen's margin */
+enum { PARTIAL_COLUMNS = 32 }; /* in one partial dot product; more would widen the error bound */
 
 static void pack_centroid(const packed_centroids *all, int64_t place, const double *centroid,
                           const kl_assign_pass *pass)
@@ -37,7 +35,7 @@ packed_centroids VARIANT(pack_centroids)(kl_device *device, int threads, int64_t
     return all;
 }
 
-/* The screen's coordinates of four columns of a row, from column `j` on. */
+/* The filter's coordinates of four columns of a row, from column `j` on. */
 KL_INLINE quad centred(kl_dtype dtype, const void *row, int64_t j, const double *origin, double scale,
                        double gain)
 {

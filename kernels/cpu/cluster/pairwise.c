@@ -1,5 +1,5 @@
-/* Sums each query's distances to each cluster (see kernels/cluster/pairwise.h), a tile of queries a thread.
- */
+/* All-pairs distances summed by cluster, by direct differences (see kernels/cluster/pairwise.h). A task is a
+ * tile of 16 queries, one a lane, against all the other rows. */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 

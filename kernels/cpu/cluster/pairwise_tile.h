@@ -1,5 +1,5 @@
-/* pairs.c includes this once for each type. It sets REAL, REALS (a vector of them), WORDS (integers as wide),
- * FUSED, ROOTS and NAMED. */
+/* The microkernel of pairwise.c, which includes it once for each type. It sets REAL, REALS (a vector of
+ * them), WORDS (integers as wide), FUSED, ROOTS and NAMED. */
 
 /* Adds a tile of queries' distances, one query a lane, to sums: [centroid][KL_PAIR_TILE]. */
 KL_INLINE void NAMED(sum_pairs)(bool cityblock, const REAL *tile, const kl_pairwise_pass *pass, double *sums)

@@ -1,15 +1,16 @@
 #include "kernels/cpu/cluster/pivots.h"
 
 enum {
-    MIN_COLUMNS = 8,    /* with fewer, an estimate is as cheap as ruling it out */
-    MIN_CENTROIDS = 24, /* all told */
+    MIN_COLUMNS = 8,    /* with fewer, an estimate is as cheap as pruning it */
+    MIN_CENTROIDS = 24, /* in all the sets */
     TILES_A_PIVOT = 3   /* or padding would cost more than is saved */
 };
 
 /* Covers the rounding of the roots and of their sum. */
 static const float SLACK = 1.0001F;
 
-/* Infinite unless the row and the centroid are both within the screen's reach. */
+/* An upper bound on a distance, from its estimated square. It is infinite unless the filter's bound holds for
+ * both ends. */
 static float distance_upper_bound(kl_error_bound bound, float estimate, float row_norm)
 {
     bool is_known =
@@ -17,7 +18,7 @@ static float distance_upper_bound(kl_error_bound bound, float estimate, float ro
     return is_known ? SLACK * sqrtf(estimate + error_of(bound, estimate, row_norm)) : INFINITY;
 }
 
-/* For up to a tile of pivots, from `first` on. */
+/* Finds the bounds of up to TILE_M pivots, from `first` on, by packing them as a tile of rows. */
 static void measure_pivots(const pivots *known, int32_t first, float *transposed, const packed_centroids *all,
                            const kl_assign_pass *pass)
 {
@@ -94,9 +95,11 @@ void VARIANT(list_candidates)(candidates list, const tile *rows, int32_t pivot, 
         const float threshold = isinf(radius)
                                     ? INFINITY
                                     : known->upper_bounds[(int64_t)pivot * sets.count + s] + 2 * radius,
-                    *lower_bounds = isinf(threshold)
-                                        ? all->norms
-                                        : known->lower_bounds + pivot * all->count; /* any finite will do */
+                    *lower_bounds =
+                        isinf(threshold)
+                            ? all->norms
+                            : known->lower_bounds +
+                                  pivot * all->count; /* nothing is pruned, so any finite numbers will do */
         for (int32_t end = place + sets.list[s].k; place < end; place++) {
             list.places[count] = place;
             count += !(lower_bounds[place] > threshold);

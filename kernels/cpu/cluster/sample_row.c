@@ -1,8 +1,9 @@
-/* Draws the next k-means++ seed, or finds the farthest row. */
+/* D^2 sampling of a k-means++ seed, or the farthest row, as an argmax over the threads (see kl_sample_pass).
+ */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 
-/* One distance is a chain of dependent additions, so several rows go at once. */
+/* One distance is a dependent chain of FMAs, so several rows run at once. */
 enum { CHAINS = 4 };
 
 static kl_candidate offer_rows(kl_block block, int64_t first, const kl_sample_pass *pass, kl_candidate best)

@@ -1,5 +1,5 @@
-/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_silhouette_pass),
- * one row a lane. */
+/* The squared Euclidean silhouette, as a float64 GEMM of rows by cluster means (see
+ * kernels/cluster/silhouette.h). A register tile is 3 or 4 vectors of rows, one row a lane, by 4 means. */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 
@@ -27,7 +27,7 @@ static void pack_mean(packed_means packed, const kl_silhouette_pass *pass, int32
     packed.biases[c] = square + pass->clusters[c].scatter;
 }
 
-/* Ranks the set's clusters from `first` on, TILE_N of them or as many as are left. */
+/* Updates each row's nearest clusters from up to TILE_N of the set's clusters, from `first` on. */
 KL_INLINE void scan_tile(bool finds_next, lane_distances *now, const doubles *x, packed_means packed,
                          kl_set set, int32_t first)
 {
@@ -63,7 +63,7 @@ KL_INLINE void scan_tile(bool finds_next, lane_distances *now, const doubles *x,
     }
 }
 
-/* tile: [column][TILE_M], and then the rows' norms. */
+/* Scores a tile of rows in one set. `tile` is [column][TILE_M], followed by the rows' squared norms. */
 static void score_set(kl_block block, int64_t first, int rows, const double *tile, packed_means packed,
                       const kl_silhouette_pass *pass, kl_set set, kl_fixed_sum *sum)
 {

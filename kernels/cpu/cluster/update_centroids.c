@@ -1,4 +1,4 @@
-/* Finds clusters' means, and moves their centroids. */
+/* The centroid update (see kl_update_pass), a cluster to a task. */
 #include "kernels/cpu/dot.h"
 
 static void update_centroid(const kl_update_pass *pass, int32_t c)

@@ -1,8 +1,9 @@
-/* Sums each cluster's distances to its mean. */
+/* Within-cluster sums of squared and plain distances to the means (see kl_wcss_pass), in tiles of 256 rows,
+ * with private sums for each thread. */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 
-/* One distance is a chain of dependent additions, so several rows go at once. */
+/* One distance is a dependent chain of FMAs, so several rows run at once. */
 enum { CHAINS = 8, TILE = 32 * CHAINS };
 
 static void add_limbs(int64_t *sums, kl_limbs limbs, double value)

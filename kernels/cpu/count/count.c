@@ -1,5 +1,5 @@
-/* Counts into a table a thread. Slots are found a batch at a time in vector code, which leaves the scalar
- * loop nothing to do but add. */
+/* A privatised histogram, with a table for each thread. Slots are found 512 at a time in vector code, which
+ * leaves the scalar loop nothing to do but add. */
 #include "kernels/cpu/passes.h"
 
 enum {
@@ -9,7 +9,8 @@ enum {
     MAX_PRIVATE_BYTES = 64 << 20
 };
 
-/* Whole floats near the range fit int32, which vector code can convert to; int64 it cannot. */
+/* Finds the slots of whole floats through int32, which vector code can convert to, unlike int64. Returns
+ * false if any is out of that range or not whole. */
 KL_INLINE bool find_small_float_slots(kl_dtype dtype, const void *data, kl_value_rule rule, int64_t first,
                                       int count, uint32_t *restrict slots)
 {
@@ -43,7 +44,7 @@ static void find_states(kl_block block, kl_value_rule rule, int64_t first, int c
     KL_SPECIALISE(block.dtype, find_value_slots, block.data, rule, first, count, slots)
 }
 
-/* kl_window_slot, a place at a time. */
+/* kl_window_slot for a batch, one position of the window at a time. */
 static void find_window_slots(kl_block block, kl_window_rule rule, int64_t first, int count,
                               uint32_t *restrict slots)
 {

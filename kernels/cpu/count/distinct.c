@@ -1,5 +1,5 @@
-/* Distinct values: by hashing while they are few, and otherwise by a radix sort from the top bits down. One
- * pass deals the keys into buckets that fit the cache; each bucket is then sorted and reduced to its runs
+/* Distinct values and their counts: by hashing while they are few, and otherwise by an MSD radix sort. One
+ * pass partitions the keys into buckets that fit the cache; each bucket is then sorted and run-length encoded
  * there. */
 #include "kernels/cpu/passes.h"
 
@@ -20,7 +20,7 @@ static void insertion_sort(uint64_t *keys, int64_t count)
     }
 }
 
-/* Sorts `from` into `to`, and spoils `from`. Each level takes its bits from the keys' own spread, so ids
+/* Sorts `from` into `to`, and overwrites `from`. Each level takes its bits from the keys' own range, so ids
  * that cluster cost no more than ids that do not. */
 static void sort_into(uint64_t *restrict from, uint64_t *restrict to, int64_t count)
 {
@@ -48,7 +48,7 @@ static void sort_into(uint64_t *restrict from, uint64_t *restrict to, int64_t co
     insertion_sort(to, count); /* only the short buckets are still out of order */
 }
 
-/* Squeezes sorted keys to one of each, and gives how many are left. */
+/* Run-length encodes sorted keys in place. Returns the number of runs. */
 static int64_t find_runs(uint64_t *restrict keys, uint64_t *restrict counts, int64_t count)
 {
     int64_t last = 0;
@@ -63,7 +63,8 @@ static int64_t find_runs(uint64_t *restrict keys, uint64_t *restrict counts, int
     return last + 1;
 }
 
-/* With `partitioned` NULL it only counts each bucket's keys into `places`. */
+/* Scatters keys to their buckets. With `partitioned` NULL, it only counts each bucket's keys into `places`.
+ */
 KL_INLINE void partition(kl_dtype dtype, const void *data, const kl_distinct_pass *pass, int64_t first,
                          int64_t end, uint32_t *restrict places, uint64_t *restrict partitioned)
 {
@@ -94,7 +95,7 @@ static bool partition_all(kl_device *device, kl_block block, const kl_distinct_p
     return !device->hooks.cancelled(device->hooks.owner);
 }
 
-/* Turns each share's bucket sizes into the places where its keys go. */
+/* Turns each thread's bucket sizes into the places where its keys go, by a prefix sum. */
 static void lay_out(uint32_t (*places)[BUCKETS], int threads, int64_t starts[BUCKETS + 1])
 {
     uint32_t next = 0;
@@ -137,7 +138,7 @@ typedef struct {
     int64_t used;
 } hash_table;
 
-/* False once the table is too full to be quick. */
+/* Adds to a key's count, with linear probing. Returns false once the table is too full to be quick. */
 KL_INLINE bool add_to_table(hash_table *table, uint64_t key, uint64_t count)
 {
     uint64_t at = kl_mix(key) >> (64 - HASH_BITS);
@@ -159,7 +160,8 @@ static int by_key(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* False if there are too many distinct values, which is mostly found within the first few thousand. */
+/* Returns false if there are too many distinct values, which is mostly found within the first few thousand.
+ */
 static bool count_by_hashing(kl_device *device, kl_block block, const kl_distinct_pass *pass, int threads)
 {
     int64_t count = block.rows * block.columns;

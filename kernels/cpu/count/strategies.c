@@ -25,7 +25,7 @@ static void per_value_naive(kl_device *device, kl_block block, const kl_count_pa
     }
 }
 
-/* Each thread reads its own stretch once, and scans it in the cache for one value after another. */
+/* Each thread reads its own chunk once, and scans it in the cache for one value after another. */
 static void per_value(kl_device *device, kl_block block, const kl_count_pass *pass)
 {
     int64_t count = block.rows * block.columns;

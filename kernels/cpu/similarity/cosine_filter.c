@@ -1,4 +1,5 @@
-/* The screen of kernels/similarity/cosine.h, in 16-bit integers, which multiply twice as fast as floats.
+/* The cosine's low-precision filter (see kernels/similarity/cosine.h), as an int16 GEMM, which multiplies
+ * twice as fast as float32. A register tile is 4 or 8 rows by two vectors of columns.
  *
  * Packed rows come in groups of two vectors' lanes. A group is [pair of columns][row], so that one load gives
  * many rows' next two columns, and one broadcast gives one row's. */
@@ -54,14 +55,15 @@ void VARIANT(pack_unit_rows)(kl_device *device, const kl_cosine_operand *rows)
                   1);
 }
 
-/* Rounding moves a unit row by at most half a step in each column. */
+/* A row's threshold in the integer products' units, less the error bound. Rounding moves a unit row by at
+ * most half a step in each column. */
 static int32_t integer_threshold(const kl_cosine_filter_pass *pass, int64_t row)
 {
     double moved = sqrt((double)pass->range.a.columns) / 2 / UNIT, margin = moved * (2 + moved) + 1e-8;
     return (int32_t)fmax((kl_threshold_of(pass, row) - margin) * UNIT * UNIT, INT32_MIN);
 }
 
-/* Marks STRIP rows against a group of columns. */
+/* The microkernel: filters STRIP rows against a group of columns. */
 static void filter_strip(const kl_cosine_filter_pass *pass, const int32_t *thresholds, int64_t row,
                          int64_t column)
 {
@@ -90,7 +92,7 @@ static void filter_strip(const kl_cosine_filter_pass *pass, const int32_t *thres
     }
 }
 
-/* A group of columns stays in the first cache while the task's rows, which stay in the second, pass by. */
+/* A group of columns stays in L1 while the task's rows, which stay in L2, pass by. */
 static void filter_task(const kl_cosine_filter_pass *pass, int64_t first_row, int64_t first_column)
 {
     const kl_pair_range *range = &pass->range;

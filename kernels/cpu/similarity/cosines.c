@@ -1,4 +1,4 @@
-/* Canonical cosines: of the pairs that a screen marked, or of every pair. */
+/* Canonical float64 cosines: the recheck of the filter's candidates, or every pair in tiles of 64x64. */
 #include "kernels/cpu/dot.h"
 
 static double dot_of(const kl_pair_range *range, int64_t row, int64_t column)

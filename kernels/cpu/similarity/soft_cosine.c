@@ -1,4 +1,5 @@
-/* The passes of kernels/similarity/soft_cosine.h. */
+/* The soft cosine's passes (see kernels/similarity/soft_cosine.h). The main one is an SpMM of CSR documents
+ * by 32 dense queries at a time, with a query in each lane. */
 #include "kernels/cpu/passes.h"
 #include "kernels/cpu/simd.h"
 
@@ -21,12 +22,12 @@ void VARIANT(index_coo)(kl_device *device, const kl_coo_matrix *pairs)
         rows[term + 1] += rows[term];
         columns[term + 1] += columns[term];
     }
-    /* Each column's end counts down to its start. */
+    /* Each column's end offset counts down to its start. */
     for (int32_t i = 0; i < pairs->count; i++) pairs->by_column[--columns[pairs->entries[i].column]] = i;
     kl_cpu_record(device, "index", start, (kl_block){NULL, KL_INT64, pairs->count, 2, 0}, 2);
 }
 
-/* `held` has a place for each term, and is all zeros before and after. */
+/* A document's soft product with itself. `held` is a dense scratch row, all zeros before and after. */
 static double self_product(const kl_inverse_norms_pass *pass, int64_t row, double *held)
 {
     const int32_t *terms = pass->csr.terms + pass->csr.starts[row];
@@ -64,7 +65,7 @@ void VARIANT(inverse_norms)(kl_device *device, const kl_inverse_norms_pass *pass
     kl_cpu_record(device, "units", start, entries, 1);
 }
 
-/* Scores a document against the `width` queries from `row` on, which are spread as [term][width]. */
+/* Scores a document against the `width` queries from `row` on, which are expanded as [term][width]. */
 KL_INLINE uint32_t score_document(int width, const kl_soft_cosine_pass *pass, const double *expanded,
                                   int64_t row, int64_t document)
 {

@@ -1,4 +1,5 @@
-/* Offers that beat a row's last place are gathered, sorted, and merged in a batch. */
+/* Merges new scores into each row's sorted top k. Scores that beat the k-th best are gathered, sorted, and
+ * merged in a batch. */
 #include "kernels/cpu/passes.h"
 
 static int best_first(const void *a, const void *b)
@@ -6,7 +7,7 @@ static int best_first(const void *a, const void *b)
     return kl_beats(*(const kl_match *)a, *(const kl_match *)b) ? -1 : 1;
 }
 
-/* From the back, so that it needs no second list. */
+/* Merges from the back, so that it needs no second list. */
 static void merge(kl_match *best, int64_t top, kl_match *matches, int64_t count)
 {
     qsort(matches, (size_t)count, sizeof *matches, best_first);

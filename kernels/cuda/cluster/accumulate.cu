@@ -1,8 +1,8 @@
-/* Updates clusters' sums for the rows that changed label.
+/* Updates clusters' exact sums with the rows that changed label, as a sort and a segmented reduction.
  *
- * A block serves one set, a strip of columns and one stretch of the rows. It sorts each span's arrivals and
- * departures by cluster. Every lane then has work however few they are, and adds a cluster's run in registers
- * however many. */
+ * A block of 256 threads takes one set, a strip of 32, 64 or 128 columns, and a chunk of the rows. For each
+ * span of 2,048 rows it counting-sorts the arrivals and departures by cluster. So every lane has work however
+ * few rows moved, and each cluster's segment is summed in registers before one atomic. */
 #include "kernels/cuda/cluster/limb_table.cuh"
 #include "kernels/cuda/elements.cuh"
 
@@ -10,8 +10,7 @@ namespace kl {
 namespace {
 
 constexpr int THREADS = 256, ROWS_EACH = 8, SPAN = THREADS * ROWS_EACH, MAX_SHARED_SIZES = 1024;
-constexpr int SPANS =
-    8; /* are looked at together, and sorted together if one's worth of rows or fewer changed */
+constexpr int SPANS = 8; /* scanned together, and sorted together if at most SPAN of their rows changed */
 
 /* A row's arrival in a cluster, or its departure. */
 struct Entry {
@@ -23,9 +22,9 @@ struct Entry {
     {
         return {row | departs << ROW_BITS | label << (ROW_BITS + 1)};
     }
-    __device__ int row() const { return int(bits % (1 << ROW_BITS)); } /* from the spans' first */
+    __device__ int row() const { return int(bits % (1 << ROW_BITS)); } /* from the first of the spans */
     __device__ bool departs() const { return bits >> ROW_BITS & 1; }
-    __device__ int32_t label() const { return int32_t(bits >> (ROW_BITS + 1)); } /* its low bits */
+    __device__ int32_t label() const { return int32_t(bits >> (ROW_BITS + 1)); } /* the label's low bits */
 };
 
 struct Changes {
@@ -36,7 +35,7 @@ struct Changes {
     int32_t sizes[MAX_SHARED_SIZES];
 };
 
-/* Eight narrow labels from any row on, which has eight more after them. */
+/* Loads eight byte labels from any row on. At least eight more must follow them. */
 __device__ uint64_t label_bytes(kl_labels labels, int32_t slot, int64_t first)
 {
     if (!labels.data) return UINT64_MAX;
@@ -53,7 +52,7 @@ __device__ int32_t label_of(const kl_accumulate_pass &pass, kl_set set, int64_t 
                               : KL_NO_LABEL;
 }
 
-/* A bit for each of the ROWS_EACH rows from `first` on that changed label. */
+/* Returns a bit for each of the ROWS_EACH rows from `first` on, set if its label changed. */
 __device__ unsigned changed_rows(const kl_accumulate_pass &pass, kl_set set, int64_t first, int64_t end,
                                  int64_t block_end)
 {
@@ -80,7 +79,7 @@ __device__ void for_each_entry(uint64_t changed, const kl_accumulate_pass &pass,
     }
 }
 
-/* A counting sort by the whole block, which gives the number of entries. */
+/* Sorts the changed rows' entries by label, with the whole block. Returns the number of entries. */
 __device__ int sort_changes(Changes &changes, uint64_t changed, const kl_accumulate_pass &pass, kl_set set,
                             int64_t first)
 {
@@ -109,8 +108,8 @@ __device__ int sort_changes(Changes &changes, uint64_t changed, const kl_accumul
     return count;
 }
 
-/* A lane's net change to one cluster in EACH columns, WARP apart, in the two digits that nearly all values
- * fit. */
+/* A lane's running sum for one cluster's segment: EACH columns, WARP apart, in the two limbs that nearly all
+ * values fit. */
 template <int EACH>
 struct Run {
     int32_t label = KL_NO_LABEL, size = 0;
@@ -121,7 +120,7 @@ struct Run {
                         int column)
     {
         const double unit =
-            departs ? -format.unit : format.unit; /* digits round to even, so they negate exactly */
+            departs ? -format.unit : format.unit; /* limbs round to even, so they negate exactly */
         double rests[EACH];
         bool has_more = false;
         size += departs ? -1 : 1;
@@ -147,8 +146,8 @@ struct Run {
     }
 };
 
-/* Each row of lanes takes a slice of the entries. `x` starts at the spans' first row and the table's first
- * column. */
+/* Reduces the sorted entries. Each group of lanes, one to a column, takes a slice of them. `x` starts at the
+ * spans' first row and the table's first column. */
 template <int EACH, typename T>
 __device__ void apply_changes(Changes &changes, int count, const LimbTable &table, const T *x,
                               const kl_accumulate_pass &pass, kl_set set, int64_t first, bool counts_sizes)
@@ -257,7 +256,7 @@ void prefix_sum_sets(kl_device *device, const kl_prefix_sum_pass *pass)
 void accumulate(kl_device *device, kl_block block, const kl_accumulate_pass *pass)
 {
     int64_t room = KL_MIN(shared_memory(device), 56 << 10) - int64_t{sizeof(Changes)} - 64;
-    /* Wide rows have few slices, whose runs are then long enough to go straight to global memory. */
+    /* Wide rows have few slices, whose segments are then long enough to go straight to global atomics. */
     const int each = block.columns > 2 * WARP ? 4
                      : block.columns > WARP   ? 2
                                               : 1,

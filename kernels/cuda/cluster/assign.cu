@@ -1,4 +1,9 @@
-/* Nearest centroids for every set: a screen, and then the canonical distance for what that leaves open. */
+/* The assignment pass, and its two float64 rechecks of the rows that the filter left ambiguous (see
+ * assign.cuh).
+ *
+ * The top-two recheck gives a warp to each row, with the columns across its lanes. The full recheck takes 4
+ * rows by 32 centroids a warp, with a centroid in each lane, since the canonical distance must add its
+ * columns in order. */
 #include <cfloat>
 
 #include "kernels/cuda/cluster/assign.cuh"
@@ -9,8 +14,8 @@ namespace {
 
 constexpr int THREADS = 128, BATCH = 4, MAX_WARPS = 16;
 
-/* A warp takes one list. It sums the canonical distance's terms in another
- * order, so it can be sure unless the sums are within rounding of each other. */
+/* The top-two recheck. A warp takes one list. Its warp reduction adds the canonical distance's terms in
+ * another order, so a pair of distances within rounding of each other goes on to the full recheck. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     top_two_kernel(kl_block block, kl_assign_pass pass, TopTwoLists top_two, AmbiguousRows ambiguous)
@@ -37,6 +42,7 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
+/* An argmin so far. Ties go to the lowest label. */
 struct Nearest {
     double distance = double(INFINITY);
     int64_t label = INT64_MAX;
@@ -47,14 +53,14 @@ __device__ Nearest nearer(Nearest a, Nearest b)
     return b.distance < a.distance || (b.distance == a.distance && b.label < a.label) ? b : a;
 }
 
-/* One warp's: 32 columns of a batch, and in the end its choices. */
+/* One warp's shared memory: 32 columns of a batch of rows, and at the end its argmin for each row. */
 struct alignas(16) Stage {
     double at[WARP][BATCH];
     Nearest chosen[BATCH];
 };
 
-/* The block's warps take turns at 32 centroids, one a lane. The rows share each load of a centroid's column,
- * and their chains of dependent additions overlap. */
+/* Labels a batch of rows by the canonical distance. The block's warps take 32 centroids each in turn, one a
+ * lane. The rows share each load of a centroid's column, and their dependent FMA chains overlap. */
 template <typename T>
 __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, const kl_assign_pass &pass,
                               kl_set set, const double *transposed)
@@ -100,20 +106,19 @@ __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, cons
     __syncthreads();
 }
 
-/* A block has `words_a_block` words of a set's bits, one a lane in each warp. It takes the open rows a few at
- * a time.
- */
+/* The full recheck. A block takes `words_a_block` words of one set's bitmap, one a lane in every warp, and
+ * rechecks their ambiguous rows in batches. */
 template <typename T>
 __global__ void __launch_bounds__(MAX_WARPS *WARP)
     recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
 {
     const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * words_a_block,
-                  s = pass.sets.count - 1 - blockIdx.x / across; /* the largest tend to be last */
+                  s = pass.sets.count - 1 - blockIdx.x / across; /* the largest k come last, so start there */
     uint32_t word = lane() < words_a_block && first + lane() < ambiguous.words
                         ? ambiguous.bitmap[s * ambiguous.words + first + lane()]
                         : 0;
     while (__any_sync(WHOLE_WARP, word)) {
-        int64_t rows[BATCH], row = 0; /* a short batch repeats its last */
+        int64_t rows[BATCH], row = 0; /* a short batch repeats its last row */
 #pragma unroll
         for (int r = 0; r < BATCH; r++) {
             int owner = __ffs(int(__ballot_sync(WHOLE_WARP, word))) - 1;

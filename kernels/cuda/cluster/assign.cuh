@@ -1,5 +1,14 @@
-/* What the kernels of an assignment share. A screen labels the rows (assign_narrow.cu, assign_wide.cu), and
- * the few that it leaves open are then settled as the canonical distance would (assign.cu). */
+/* Nearest-centroid assignment on a GPU, for many centroid sets in one read of the rows. It is exact, in three
+ * steps:
+ *
+ *   1. A low-precision filter estimates every squared distance, and labels each row with its argmin: a
+ * float16 GEMM (assign_gemm.cu), or float32 FMAs for up to 4 columns (assign_narrow.cu). error_bound.h bounds
+ * the estimates' error. A row is *ambiguous* if a second centroid lies within that bound of the best.
+ *   2. The top-two recheck settles, in float64, the ambiguous rows that have just two candidates.
+ *   3. The full recheck compares each remaining ambiguous row with all its set's centroids, by the canonical
+ *      float64 distance. Both rechecks are in assign.cu.
+ *
+ * This header has what those kernels share. `timing` prints them as prepare, assign, duels and confirm. */
 #pragma once
 
 #include "kernels/cluster/error_bound.h"
@@ -9,10 +18,10 @@ namespace kl {
 
 constexpr int NARROW_COLUMNS = 4;
 
-/* What a screen leaves for confirming. */
+/* The filter's output to the full recheck. */
 struct AmbiguousRows {
-    double *transposed; /* [column][centroid]: the centroids as given */
-    uint32_t *bitmap;   /* [set][words]: a bit for each row that is to meet all the set's centroids */
+    double *transposed; /* [column][centroid]: the float64 centroids, for coalesced reads */
+    uint32_t *bitmap;   /* [set][words]: a bit for each ambiguous row */
     int64_t words;
 
     __device__ void mark(int s, int64_t row) const
@@ -21,13 +30,15 @@ struct AmbiguousRows {
     }
 };
 
-/* A row that only two centroids are left to compete for. */
+/* An ambiguous row and its only two candidates. `set` indexes the pass's list of sets. */
 struct alignas(16) TopTwo {
     int32_t row, set, labels[2];
 };
 
+/* The filter's output to the top-two recheck. Each warp of the filter fills its own list, so it needs no
+ * atomics. */
 struct TopTwoLists {
-    TopTwo *lists; /* [list][room] */
+    TopTwo *lists; /* [list][capacity] */
     int *counts;   /* [list] */
     int64_t list_count;
     int capacity;
@@ -38,8 +49,9 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
 void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, TopTwoLists top_two,
                      AmbiguousRows ambiguous);
 
-/* A whole warp calls this for one centroid, or for -1 where a place has none. It gives the norm for the
- * screen, and calls put(quarter, values) with each four of -2 times the screen's coordinates. */
+/* Converts centroid `c` to the filter's coordinates, or makes padding if `c` is -1. A whole warp calls it. It
+ * calls put(vec4, values) for each four columns of -2 times those coordinates, and returns their squared
+ * norm. It also writes the centroid's transposed copy for the full recheck. */
 template <typename Put>
 __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int vec4s,
                                AmbiguousRows ambiguous, Put put)
@@ -63,7 +75,7 @@ __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t co
     return c < 0 ? KL_FILTER_PADDING : is_outlier ? KL_FILTER_OUTLIER_NORM : float(norm);
 }
 
-/* Where one set's labels are, with all that an inner loop would otherwise have to work out. */
+/* One set's current and previous labels, with the addresses worked out ahead of the inner loop. */
 struct LabelRows {
     char *current, *previous;
 
@@ -74,7 +86,8 @@ struct LabelRows {
                 static_cast<char *>(pass.previous.data) + set.slot * pass.previous.stride * size};
     }
 
-    /* It comes from far away. Nothing may look at it before it is stored again. */
+    /* Loads a row's label from global memory. Call it early, and leave the value unused until `replace`, to
+     * hide the latency. */
     __device__ int32_t old_label(int64_t row, bool wide) const
     {
         return wide ? reinterpret_cast<int32_t *>(current)[row] : reinterpret_cast<uint8_t *>(current)[row];

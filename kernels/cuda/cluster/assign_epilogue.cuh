@@ -1,11 +1,19 @@
-/* Turns the tensor cores' estimates into labels. */
+/* The argmin epilogue of assign_gemm.cu. It turns the GEMM's accumulators into labels without leaving
+ * registers.
+ *
+ * A lane holds 2 rows by 2 centroids of each 16x8 accumulator fragment. For each row it keeps the minimum
+ * estimate, and the candidates: the centroids whose estimates are within the error bound of that minimum. One
+ * candidate is the label. Two go to the top-two recheck, and more to the full recheck. assign_pack.cuh orders
+ * the centroids so that a lane seldom needs another's values. An estimate here is |c|^2 - 2 x.c, since |x|^2
+ * cannot change the argmin. */
 #pragma once
 
 #include "kernels/cuda/cluster/assign_pack.cuh"
 
 namespace kl {
 
-/* KL_FILTER_IS_DECISIVE turned round, for one row: the least estimate rules out those above a bar. */
+/* KL_FILTER_IS_DECISIVE for one row, solved for the second estimate. A centroid whose estimate is over
+ * above(minimum) cannot be the nearest. That holds only while is_in_range(minimum). */
 class Threshold {
   public:
     Threshold() = default;
@@ -23,12 +31,13 @@ class Threshold {
     float slope, offset, limit;
 };
 
-/* The centroids that are not ruled out, and perhaps a few that are. */
+/* A row's running minimum, and its candidates. `count` may include a few that a later minimum has ruled out.
+ */
 struct Candidates {
     float minimum = KL_FILTER_PADDING;
-    int32_t count = 0, labels[2] = {}; /* two of them */
+    int32_t count = 0, labels[2] = {}; /* two of the candidates */
 
-    /* `threshold` is over the least of both. */
+    /* Merges in the candidates of later centroids. `threshold` comes from the minimum of both. */
     __device__ Candidates with(Candidates later, float threshold) const
     {
         if (later.minimum > threshold) return *this;
@@ -38,7 +47,7 @@ struct Candidates {
     }
 };
 
-/* What a judge works with. */
+/* What is the same for every thread's epilogue. */
 struct EpilogueParams {
     kl_error_bound bound;
     const LaneSegment *segments;
@@ -48,8 +57,8 @@ struct EpilogueParams {
     TopTwoLists top_two; /* a list for each warp */
 };
 
-/* Goes through the tiles in order, for a lane's two rows. Estimates lack the rows' norms. Without DUELS, any
- * row in doubt is left open. */
+/* One lane's argmin for its two rows. Give it every tile of accumulators in order; it writes a set's labels
+ * when that set's last fragment has passed. Without TOP_TWO, every ambiguous row goes to the full recheck. */
 template <bool TOP_TWO>
 class ArgminEpilogue {
   public:
@@ -80,14 +89,14 @@ class ArgminEpilogue {
 
   private:
     const EpilogueParams &params;
-    const int row; /* the upper */
+    const int row; /* the lane's upper row; its lower is 8 further on */
     int group = 0, top_two = 0;
-    int fragments_left; /* tiles, in the bundle */
-    int32_t next_label; /* label, along the course */
+    int fragments_left; /* in the current set group */
+    int32_t next_label; /* the label after those scanned, in this lane's segment */
     int32_t old_labels[2] = {};
     Candidates candidates[2];
 
-    /* The compiler can see that all lanes agree on what is read from this one. */
+    /* The group's first segment. Its address is warp-uniform, so branches on its members do not diverge. */
     __device__ const LaneSegment &first_segment() const { return params.segments[group * QUAD]; }
     __device__ LaneSegment own_segment() const { return load_words(&first_segment() + lane() % QUAD); }
     __device__ bool writes(const LaneSegment &own, int r) const
@@ -95,8 +104,9 @@ class ArgminEpilogue {
         return own.set >= 0 && row + 8 * r < params.rows;
     }
 
-    /* Comparisons are the dear part, so each estimate meets one to find the least, and then gives the sign of
-     * its difference from the bar. */
+    /* Updates both rows' candidates from the fragments whose bits are set in `wanted`. Comparisons are the
+     * costly part, so each estimate takes one for the minimum, and is then tested by the sign bit of its
+     * difference from the threshold. */
     __device__ void scan_fragments(const Accumulators &estimates, unsigned wanted)
     {
         auto for_each = [&](auto visit) {
@@ -105,7 +115,7 @@ class ArgminEpilogue {
                 for (int i = 0; i < 4 && wanted >> fragment & 1; i++) visit(i / 2, estimates[fragment][i]);
         };
         float minimum[] = {KL_FILTER_PADDING, KL_FILTER_PADDING}, threshold[2];
-        unsigned rejected[] = {~0U, ~0U}; /* a bit each, the last lowest */
+        unsigned rejected[] = {~0U, ~0U}; /* a bit for each estimate, with the last one lowest */
         for_each([&](int r, float estimate) { minimum[r] = fminf(minimum[r], estimate); });
         for (int r = 0; r < 2; r++)
             threshold[r] = thresholds[r].above(fminf(minimum[r], candidates[r].minimum));
@@ -122,6 +132,7 @@ class ArgminEpilogue {
         }
     }
 
+    /* One butterfly step of merging a quad's candidates, for a set that is split across its lanes. */
     __device__ void merge_lanes(int r, int distance)
     {
         auto theirs = [&](auto own) { return __shfl_xor_sync(WHOLE_WARP, own, distance); };
@@ -154,6 +165,8 @@ class ArgminEpilogue {
         begin_group();
     }
 
+    /* Stores a candidate as row r's label. If the row is ambiguous, also queues it for the recheck that will
+     * correct that. */
     __device__ void write_label(const LaneSegment &own, int r)
     {
         const Candidates &found = candidates[r];

@@ -1,7 +1,11 @@
-/* The screen on the tensor cores, for every set in one read of the rows.
+/* The assignment's low-precision filter, as a GEMM with an argmin epilogue: estimates = |c|^2 - 2 X C^T, for
+ * the centroids of every set at once (see assign.cuh).
  *
- * A warp takes 16 rows, and all the sets' centroids pass the block in panels. The rows are split into halves
- * once, and kept in shared memory as far as it holds them. */
+ * A warp takes 16 rows of X, and a block 64, 128 or 256. B tiles of 64 centroids by 32 columns stream past
+ * the block through a 4-stage pipeline (gemm/pipeline.cuh), fed by TMA and multiplied by wgmma on Hopper.
+ * Both operands are split into two float16 halves, and three products are kept (Ootomo and Yokota, 2022;
+ * gemm/mma.cuh). A warp splits its rows once, and caches the A tiles in shared memory as far as they fit. No
+ * estimate reaches global memory. */
 #include "kernels/cuda/cluster/assign_epilogue.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/gemm/pipeline.cuh"
@@ -9,7 +13,8 @@
 namespace kl {
 namespace {
 
-/* A quad of lanes shares two rows, each lane a quarter of their columns. */
+/* Loads a warp's A tiles from the rows. A quad of lanes shares two rows, and each lane reads 4 columns of
+ * every 16. */
 template <typename T>
 struct ALoader {
     struct alignas(16) Vec4 {
@@ -31,7 +36,8 @@ struct ALoader {
                     columns;
     }
 
-    /* Gives this lane's part of one chunk, and adds to its part of the rows' squared norms. */
+    /* Returns this lane's part of one A tile, in the filter's coordinates, and adds its squares to `norms`.
+     */
     __device__ ATile load(int k_tile, const kl_assign_pass &pass, const void *origin, float (&norms)[2]) const
     {
         const int first = k_tile * TILE_K + lane() % 4 * 4;
@@ -54,7 +60,8 @@ struct ALoader {
         });
     }
 
-    /* Asks for a chunk that is some way ahead: past these rows' last, one of the rows `resident_rows` on. */
+    /* Prefetches into L2 the A tile that is up to four ahead. Past the rows' last tile it takes the rows that
+     * are `resident_rows` further on, which the next wave of blocks will want. */
     __device__ void prefetch(kl_block block, int k_tile, int k_tiles, int64_t resident_rows) const
     {
         k_tile += min(k_tiles, 4);
@@ -66,8 +73,8 @@ struct ALoader {
     }
 };
 
-/* Each warp keeps `cached` chunks of its rows. The device works on `resident_rows` rows. ONE_K_TILE rows are
- * one chunk, which stays in registers. */
+/* Each warp caches `cached` of its A tiles. `resident_rows` is how many rows the whole device works on at
+ * once. With ONE_K_TILE, rows have at most 32 columns, and their one A tile stays in registers. */
 template <typename T, bool ONE_K_TILE>
 __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_TILE ? 5 : 1)
     gemm_kernel(kl_block block, kl_assign_pass pass, PackedCentroids packed,
@@ -127,12 +134,14 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
     auto k_tiles_for = [&](int warpgroups) {
         return capacity / (warpgroups * WARPGROUP / WARP * int64_t{sizeof(StoredATile)});
     };
-    /* Two blocks hide each other's start. Rows too wide to be kept need more warps to hide their loads. */
+    /* Two blocks on a multiprocessor hide each other's prologue. Rows too wide to cache need more warps to
+     * hide their loads. */
     const int warpgroups = has_one_k_tile ? 1 : wanted <= k_tiles_for(2) ? 2 : 4;
     const int warps = warpgroups * WARPGROUP / WARP, cached = int(KL_MIN(wanted, k_tiles_for(warpgroups)));
     const int64_t blocks = kl_divide_up(block.rows, warps * MMA_M);
 
-    /* Wider rows have more duels. One that finds no room is left open. */
+    /* Wider rows have a larger error bound, and so more top-two entries. One that finds its list full gets
+     * the full recheck. */
     TopTwoLists top_two = {nullptr, nullptr, blocks * warps,
                            KL_MIN(4 + pass.sets.count / 2 + packed.k_tiles, 2 * pass.sets.count + 6)};
     if (!has_one_k_tile) {

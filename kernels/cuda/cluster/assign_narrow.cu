@@ -1,6 +1,7 @@
-/* Nearest centroids for rows of up to four columns, which would leave a tensor core mostly multiplying zeros.
- * A lane keeps a few rows in registers, so that each centroid's broadcast serves them all, and no standing
- * has to cross lanes. */
+/* The assignment's low-precision filter for rows of up to 4 columns, where a tensor core would mostly
+ * multiply zeros (see assign.cuh). It uses float32 FMAs. A lane keeps 4 rows in registers, so a warp takes
+ * 128 rows by 32 centroids at a time, each centroid's load is a broadcast, and the argmin needs no shuffle.
+ * An estimate carries its centroid's index in its low mantissa bits, so that one fminf tracks both. */
 #include "kernels/cuda/cluster/assign.cuh"
 #include "kernels/cuda/elements.cuh"
 
@@ -9,7 +10,7 @@ namespace {
 
 constexpr int THREADS = 128, ROWS_EACH = 4, CHUNK = 32;
 
-/* Of a few float32 products, as kl_error_bound_for counts it. Most of it is for the estimates' numbers. */
+/* An estimate's error, as kl_error_bound_for takes it. Most of it comes from the index in the low bits. */
 constexpr int PRODUCT_ERROR = 47;
 
 struct alignas(16) PackedSet {
@@ -30,7 +31,7 @@ __host__ __device__ int32_t padded_k(kl_set set)
     return set.k + set.k % 2;
 }
 
-/* A warp prepares one place. */
+/* A warp packs one centroid. */
 __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedNarrow packed,
                             AmbiguousRows ambiguous)
 {
@@ -52,7 +53,7 @@ __device__ float with_index(float estimate, unsigned number)
     return __uint_as_float((__float_as_uint(estimate) & ~(CHUNK - 1U)) | number);
 }
 
-/* The two least estimates. Each carries its centroid's number within a group in its low five bits. */
+/* The two smallest estimates. Each has its centroid's index within a chunk in its low five bits. */
 struct MinTwo {
     float best, second;
 

@@ -1,3 +1,5 @@
+/* Groups the sets and writes the B tiles (see assign_pack.cuh). The host and the device run the same
+ * grouping, one for the sizes and the other for the layout, so nothing is uploaded. */
 #include "kernels/cuda/cluster/assign_pack.cuh"
 
 namespace kl {
@@ -7,10 +9,11 @@ struct SetGroup {
     int first_set, sets, fragments;
     int32_t first_fragment;
 
-    /* After {} comes the first. Past the last, a bundle has no sets. */
+    /* The group after this one; SetGroup{}.next() is the first. It interleaves the next four sets if that
+     * takes fewer fragments than splitting each. A group past the last set is empty. */
     __host__ __device__ SetGroup next(const kl_set *list, int count) const
     {
-        constexpr int MERGE_COST = 6; /* what ending a bundle of quarters costs */
+        constexpr int MERGE_COST = 6; /* of merging a split set's lanes, in fragments */
         const int first = first_set + sets, members = KL_MIN(QUAD, count - first);
         int grouped_cost = 0;
         int64_t split_cost = 0;
@@ -32,7 +35,7 @@ struct SetGroup {
     }
 };
 
-/* A block prepares one tile, and a warp one place. */
+/* A block packs one fragment of 8 centroids, and a warp one centroid. */
 template <typename T>
 __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroids packed,
                             AmbiguousRows ambiguous)
@@ -45,7 +48,7 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
     const LaneSegment segment = group.segment(pass, member);
     if (fragment == group.first_fragment && threadIdx.x % (2 * WARP) == 0)
         packed.segments[number * QUAD + member] = segment;
-    if (fragment == packed.count * N_FRAGMENTS) return; /* which is there for the last bundle's sake */
+    if (fragment == packed.count * N_FRAGMENTS) return; /* the extra block only writes the empty group */
     for (int64_t j = grid_thread(); j < packed.k_tiles * TILE_K; j += grid_threads() - blockDim.x)
         static_cast<T *>(packed.origin)[j] = j < columns ? T(pass.origin[j]) : 0;
 

@@ -1,8 +1,10 @@
-/* The centroids as the screen on the tensor cores takes them.
+/* Packs every set's centroids as the B operand of assign_gemm.cu.
  *
- * Each lane of a quad receives its own two columns of a tile's products. So four sets go side by side in a
- * bundle, one to a lane, and no comparison has to cross lanes. A set that has no others of its size is cut in
- * quarters instead. */
+ * In an MMA's 16x8 result, each of a quad's four lanes holds 2 of the 8 centroids. So up to four sets form a
+ * *set group*, interleaved so that each lane sees one whole set, and the argmin needs no shuffle. Where that
+ * would waste too much on padding, a group is one set that is *split* across the four lanes, whose results
+ * are merged at the end. Either way, the run of centroids that one lane sees in a group is its *lane
+ * segment*. */
 #pragma once
 
 #include "kernels/cuda/cluster/assign.cuh"
@@ -12,22 +14,22 @@ namespace kl {
 
 constexpr int QUAD = 4;
 
-/* One lane's part in a bundle. */
 struct alignas(16) LaneSegment {
     LabelRows labels;
-    int32_t set;   /* -1 if the lane is not to write labels */
-    int32_t first; /* label */
+    int32_t set;   /* the set whose labels this lane writes, or -1 */
+    int32_t first; /* the label of its first centroid */
     int32_t fragments;
     bool is_split;
 };
 
-/* The centroids, bundle after bundle, and padded to whole panels. */
+/* The centroids, group after group, padded to whole B tiles. A *place* is a centroid's position in that
+ * order. */
 struct PackedCentroids {
-    BTile *tiles;          /* [panel][chunk] */
-    float *norms;          /* [place] */
-    void *origin;          /* in the rows' type, padded to whole chunks */
-    LaneSegment *segments; /* [bundle][QUAD], and then a bundle of no sets */
-    int count, k_tiles;    /* the second in chunks */
+    BTile *tiles;          /* [n tile][k tile] */
+    float *norms;          /* [place]: squared */
+    void *origin;          /* the filter's origin in the rows' type, padded to whole k tiles */
+    LaneSegment *segments; /* [group][QUAD], ending with a group of no sets */
+    int count, k_tiles;    /* tiles along N, and along K */
 };
 
 PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block block,

@@ -1,5 +1,6 @@
-/* A block's share of exact sums by cluster (see digits.h). The top digits, which nearly every value has,
- * gather in shared memory if they fit. The rest go straight to global memory. */
+/* A block's private accumulator for clusters' exact sums (see kernels/limbs.h). The top limbs, which nearly
+ * every value has, are summed in shared memory if they fit, and flushed once. The rest go straight to global
+ * atomics. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"
@@ -7,13 +8,14 @@
 namespace kl {
 
 struct LimbTable {
-    uint32_t *low, *high; /* [digit][cluster][column]: shared memory has no native 64-bit add */
+    uint32_t *low, *high; /* [limb][cluster][column]; in halves, as shared memory has no native 64-bit add */
     int cached, clusters, width;
-    int64_t *sums; /* [cluster][digit][columns], from this table's first column */
+    int64_t *sums; /* [cluster][limb][columns], from this table's first column */
     int64_t columns;
     int limbs;
 
-    /* The shared memory, in 64-bit sums, for caching up to `wanted` digits of the largest set. */
+    /* How many 64-bit sums of shared memory it takes to cache `wanted` limbs of the largest set, within
+     * `room` bytes. */
     static int capacity(const kl_sets &sets, int64_t width, int wanted, int64_t room)
     {
         int64_t k = 0;
@@ -21,7 +23,7 @@ struct LimbTable {
         return int(KL_MIN(k * width * wanted, room / 8));
     }
 
-    /* The whole block calls this, and must meet a barrier before adding. */
+    /* The whole block constructs the table, and must pass a barrier before it adds. */
     __device__ LimbTable(uint32_t *memory, int capacity, int clusters, int width, int64_t *sums,
                          int64_t columns, int limbs)
         : low(memory), high(memory + capacity), cached(min(limbs, capacity / width / clusters)),
@@ -56,7 +58,7 @@ struct LimbTable {
         }
     }
 
-    /* The whole block calls this, after a barrier. */
+    /* Adds the cached limbs to global memory. The whole block calls it, after a barrier. */
     __device__ void flush() const
     {
         for (int i = int(threadIdx.x); i < cached * clusters * width; i += int(blockDim.x))

@@ -1,6 +1,8 @@
-/* Sums each query's distances to each cluster (see kernels/cluster/pairwise.h). A thread keeps a few queries'
- * distances to one tile of the others in registers. The whole warp walks the same others, which it stages in
- * shared memory, so their loads are broadcasts and no branch on where a sum ends diverges. */
+/* All-pairs distances summed by cluster, on CUDA cores (see kernels/cluster/pairwise.h).
+ *
+ * A thread keeps a register tile of 1 to 4 queries by 16 other rows. The whole warp walks the same other
+ * rows, staged in shared memory, so their loads are broadcasts, and the branch that flushes a sum never
+ * diverges. */
 #include "kernels/cuda/cluster/pairwise.cuh"
 #include "kernels/cuda/elements.cuh"
 
@@ -12,6 +14,7 @@ constexpr int THREADS = 128, TILE = KL_PAIR_TILE;
 /* With fewer columns, near pairs are common and differences cheap. */
 constexpr int MIN_FOR_PRODUCTS = 12;
 
+/* What is summed along the columns: absolute differences, squared differences, or dot products. */
 enum Form { ABSOLUTES, SQUARES, PRODUCTS };
 
 template <typename T, int COUNT>
@@ -113,8 +116,7 @@ __device__ void measure_tile(T (&distances)[TILE][EACH], Stage<T> &stage, const 
         for (int q = 0; q < EACH; q++) distances[i][q] = root(distances[i][q]);
 }
 
-/* A thread takes EACH neighbouring queries, and one of `shares` shares of the others. sums:
- * [centroid][query]. */
+/* A thread takes EACH neighbouring queries, and `share` of the other rows. `sums` is [centroid][query]. */
 template <typename T, bool CITYBLOCK, int SETS, int EACH>
 __global__ void __launch_bounds__(THREADS, 3)
     pairs_kernel(kl_block block, kl_pairwise_pass pass, int64_t share, double *sums)
@@ -192,7 +194,7 @@ __global__ void pack_kernel(kl_block block, kl_pack_pass pass)
             row < 0 ? 0 : T(kl_read_real(block.data, block.dtype, row * block.columns + j) * pass.scale);
 }
 
-/* A block serves one set. */
+/* Turns the summed distances into silhouettes. A block serves one set. */
 __global__ void silhouette_kernel(kl_pairwise_pass pass, int64_t queries)
 {
     const int s = int(blockIdx.x % pass.sets.count);

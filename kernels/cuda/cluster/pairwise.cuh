@@ -1,11 +1,11 @@
-/* What the two kernels over all pairs share. */
+/* What the two all-pairs kernels share: pairwise.cu on CUDA cores, and pairwise_gemm.cu on tensor cores. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"
 
 namespace kl {
 
-/* For Euclidean distances of float32 rows. */
+/* The pass for Euclidean distances of float32 rows. */
 void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass);
 
 __device__ inline float root(float square)

@@ -1,6 +1,9 @@
-/* Sums float32 queries' Euclidean distances to each cluster, on the tensor cores (see
- * kernels/cluster/pairwise.h and pairs_frames.cuh). A pair whose dot product cancelled, or left float16's
- * range, is taken again by direct differences. */
+/* All-pairs Euclidean distances of float32 rows, summed by cluster, as a GEMM whose epilogue takes square
+ * roots and sums them (see kernels/cluster/pairwise.h).
+ *
+ * A warp takes 16 queries, and a block 64, 128 or 256. B tiles of 64 other rows by 32 columns come through
+ * gemm/pipeline.cuh, in split float16 (Ootomo and Yokota, 2022). A pair whose dot product cancelled, or left
+ * float16's range, is recomputed by direct differences. */
 #include "kernels/cuda/cluster/pairwise.cuh"
 #include "kernels/cuda/cluster/pairwise_pack.cuh"
 #include "kernels/cuda/gemm/pipeline.cuh"
@@ -21,7 +24,7 @@ __device__ float distance_by_differences(const float *x, const float *y, int col
     return root(sum);
 }
 
-/* Within its panel, the one that a lane's product is with. */
+/* The row of the B tile that accumulator i of a fragment belongs to. */
 __device__ int other_of(int fragment, int i)
 {
     return fragment * MMA_N + lane() % 4 * 2 + i % 2;
@@ -48,7 +51,7 @@ __device__ void square_all_by_differences(Accumulators &squares, const float *co
     }
 }
 
-/* A lane's part of two queries' running sums, and their open sums in EACH of the sets. */
+/* One lane's part of two queries' running sums, and of their pending sums in EACH of the sets. */
 template <int EACH>
 class SumEpilogue {
   public:
@@ -59,7 +62,8 @@ class SumEpilogue {
     {
     }
 
-    /* `squares` lack the queries' norms. Bit i of `ends` is for other `first` + i. */
+    /* Adds one tile's distances. `squares` lack the queries' norms. Bit i of `ends` is set if a sum is
+     * flushed after other row `first` + i. */
     __device__ void add(Accumulators &squares, int64_t first, uint64_t ends)
     {
         float least[] = {INFINITY, INFINITY}, parts[4] = {};
@@ -88,13 +92,16 @@ class SumEpilogue {
     const float inverse_gain, norms[2];
     float runs[2] = {}, pending[EACH][2] = {};
 
-    /* The other is no further out than the query and their distance, so such a square has lost under four
-     * bits to cancellation, and none to underflow. */
+    /* Whether a squared distance from the GEMM can be trusted. The other row's norm is at most the query's
+     * plus their distance, so a square this large has lost under four bits to cancellation, and none to
+     * underflow. */
     __device__ bool is_accurate(float square, int r) const
     {
         return (square >= norms[r] / 4 + float(pass.columns) / 8) & (square < INFINITY);
     }
 
+    /* Adds the running sums to every set's pending sums, and stores those of the sets whose cluster ends at
+     * row `other`. */
     __device__ void flush(int64_t other)
     {
         const float sums[] = {sum_over_quad(runs[0]), sum_over_quad(runs[1])};
@@ -117,6 +124,7 @@ class SumEpilogue {
         }
     }
 
+    /* The slow path of `add`, for a tile with an inaccurate square, or with a flush before its last row. */
     __device__ void add_checked(Accumulators &squares, int64_t first, uint64_t ends)
     {
         float distances[4 * N_FRAGMENTS]; /* in local memory */
@@ -153,14 +161,13 @@ class SumEpilogue {
     }
 };
 
-/* A block takes some of the frame, and one share of the others. */
+/* A block takes some of a group's queries, and `share` of the other rows. */
 template <int EACH>
 __global__ void __launch_bounds__(MAX_THREADS, 1)
     gemm_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairwise_pass pass,
                 const __grid_constant__ QueryGroup group, PackedOthers others, int share, int across)
 {
-    constexpr int CACHED =
-        5; /* so many k_tiles of the queries stay in the L1 cache, if the rest go past it */
+    constexpr int CACHED = 5; /* so many A tiles stay in L1, if the rest bypass it */
     __shared__ BPipeline::Ring ring;
     const int begin = int(blockIdx.x) / across * share, count = min(share, others.count - begin);
     const int warp = int((blockIdx.x % across * blockDim.x + threadIdx.x) / WARP);
@@ -190,8 +197,8 @@ void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pas
                         const QueryGroup &group)
 {
     const auto kernel = pass.sets.count <= 4 ? gemm_kernel<1> : gemm_kernel<KL_PAIR_SETS / 4>;
-    /* Wide rows need the others fetched less often. With narrow ones, one block's roots hide another's
-     * products. */
+    /* Wide rows take large blocks, which fetch B less often. With narrow rows, one block's square roots hide
+     * another's MMAs. */
     const int threads = group.k_tiles > 4 ? MAX_THREADS : group.k_tiles > 1 ? 2 * WARPGROUP : WARPGROUP;
     const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
                   piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (group.k_tiles * TILE_K * 4)),
@@ -212,8 +219,9 @@ void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pas
 
 } // namespace
 
-/* Frames follow the last set, which has the most clusters. Each costs a reading of the others. But clusters
- * that share one may cancel among their own rows, which should be a small part of all the pairs. */
+/* Query groups follow the clusters of the last set, which has the most. Each group costs one read of the
+ * other rows. But clusters that share a group may cancel among their own rows, so those pairs should be a
+ * small part of all. */
 void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
     const int64_t queries = block.rows * PACKED, large = KL_MAX(MAX_QUERIES, pass->other_count / 64);

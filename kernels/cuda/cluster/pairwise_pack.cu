@@ -1,9 +1,10 @@
+/* The kernels that centre, scale and split both operands (see pairwise_pack.cuh). */
 #include "kernels/cuda/cluster/pairwise_pack.cuh"
 
 namespace kl {
 namespace {
 
-/* A warp takes a column. */
+/* Sets a group's origin to the mean of 128 of its queries, and finds their radius. A warp takes a column. */
 __global__ void group_origin_kernel(kl_block block, int64_t columns, QueryGroup group)
 {
     constexpr int EACH = 4, SAMPLE = EACH * WARP;
@@ -38,7 +39,7 @@ __global__ void split_queries_kernel(kl_block block, int64_t columns, QueryGroup
     }
 }
 
-/* A quad of lanes takes one other. A place past the last holds that one again. */
+/* A quad of lanes splits one other row. A place past the last repeats the last. */
 __global__ void split_others_kernel(kl_pairwise_pass pass, QueryGroup group, PackedOthers others)
 {
     const int place = int(grid_thread() / 4), columns = int(pass.columns);

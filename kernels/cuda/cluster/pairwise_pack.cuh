@@ -1,33 +1,36 @@
-/* The rows as the pairs on the tensor cores take them.
+/* Packs the operands of pairwise_gemm.cu.
  *
- * Queries go a frame at a time: one large cluster, or several small ones. About the frame's own mean, dot
- * products seldom cancel, so the others are centred and split anew for each. */
+ * The queries, A, go a *query group* at a time: one large cluster, or several small ones. Dot products taken
+ * about the group's own mean seldom cancel, so the other rows, B, are centred and split into float16 halves
+ * anew for each group. */
 #pragma once
 
 #include "kernels/cuda/gemm/tile.cuh"
 
 namespace kl {
 
-constexpr int PACKED = KL_PAIR_TILE, MAX_QUERIES = 256; /* of a thread block, to which a frame is padded */
+constexpr int PACKED = KL_PAIR_TILE,
+              MAX_QUERIES = 256; /* MAX_QUERIES is a thread block's, and groups are padded to it */
 
 struct QueryGroup {
     int64_t first, count; /* of the block's queries */
     float *origin;        /* [column] */
-    int *radius;          /* the bits of a float: the largest difference from there, in a sample */
-    float *norms;         /* [query]: squared and zoomed */
-    StoredATile *halves;  /* [warp][chunk]: -2 times the zoomed coordinates */
+    int *radius;          /* a float's bits: a sample's largest coordinate about the origin */
+    float *norms;         /* [query]: squared, after the gain */
+    StoredATile *halves;  /* [warp][k tile]: -2 times the centred coordinates, after the gain */
     int k_tiles;
 
-    /* A power of two, so that others may be 500 times as far out, and a low half seldom underflows. */
+    /* The power of two that scales coordinates into float16's range. Other rows may be 500 radii out, and a
+     * low half seldom underflows. */
     __device__ float gain() const
     {
         return ldexpf(1, *radius ? max(-100, min(6 - ilogbf(__int_as_float(*radius)), 100)) : -40);
     }
 };
 
-/* Some of the others, about one frame's centre. */
+/* A run of the other rows as B tiles, centred on one group's origin. */
 struct PackedOthers {
-    BTile *tiles; /* [panel][chunk] */
+    BTile *tiles; /* [n tile][k tile] */
     float *norms;
     int64_t first;
     int count;
@@ -38,7 +41,7 @@ __device__ inline const float *packed_row(const void *tiles, int64_t columns, in
     return static_cast<const float *>(tiles) + row / PACKED * PACKED * columns + row % PACKED;
 }
 
-/* A place past the frame's last query holds that one again. */
+/* A group's query. A place past the last repeats the last. */
 __device__ inline const float *query_row(kl_block block, int64_t columns, const QueryGroup &group,
                                          int64_t place)
 {
@@ -48,7 +51,7 @@ __device__ inline const float *query_row(kl_block block, int64_t columns, const 
 QueryGroup pack_query_group(kl_device *device, Scratch &scratch, kl_block block, const kl_pairwise_pass &pass,
                             int64_t first, int64_t count);
 
-/* Fills in the k_tiles and the norms. */
+/* Fills in the tiles and the norms of `others`. */
 void split_others(kl_device *device, const kl_pairwise_pass &pass, const QueryGroup &group,
                   PackedOthers others);
 

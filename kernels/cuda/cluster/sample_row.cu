@@ -1,5 +1,6 @@
-/* Draws the next k-means++ seed, or finds the farthest row. Each block raises its own entry among the
- * winners, so the host, which must see the result anyway, makes the last comparison. */
+/* D^2 sampling of a k-means++ seed, or the farthest row, as an argmax (see kl_sample_pass). A lane takes a
+ * row, through a 32x32 tile in shared memory. Each block keeps its own best candidate, and the host, which
+ * needs the result anyway, reduces those. */
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/row_tile.cuh"
 

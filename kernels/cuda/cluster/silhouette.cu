@@ -1,7 +1,9 @@
-/* Squared Euclidean silhouettes from each row's distances to the clusters' means (see kl_silhouette_pass).
+/* The squared Euclidean silhouette, as a float64 GEMM of rows by cluster means (see
+ * kernels/cluster/silhouette.h).
  *
- * A warp multiplies 32 rows by 32 means at a time, on float64 tensor cores from sm_90 on. Then a lane a row
- * goes through the products, and scores each set that ends. */
+ * A warp multiplies 32 rows by 32 means at a time, with m16n8k4 float64 MMAs from sm_90 on and shuffles
+ * before. The epilogue transposes the tile through shared memory, so that a lane scans one row, and scores
+ * each set as it ends. */
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -15,8 +17,8 @@ constexpr bool HAS_TENSOR_CORES = true;
 constexpr bool HAS_TENSOR_CORES = false;
 #endif
 
-/* Lane l has column l%4 of two rows and of mean l/4, and receives the rows' products with means 2(l%4) and
- * 2(l%4)+1. */
+/* One m16n8k4 MMA. Lane l holds column l%4 of two rows and of mean l/4, and receives the rows' products with
+ * means 2(l%4) and 2(l%4)+1. */
 __device__ void mma(double (&upper)[2], double (&lower)[2], double upper_x, double lower_x, double mean)
 {
 #if __CUDA_ARCH__ >= 900
@@ -42,15 +44,15 @@ struct alignas(WIDTH * sizeof(T)) Columns {
     T at[WIDTH];
 };
 
-/* The means of up to 32 sets, end to end. */
+/* The B operand: the means of up to 32 sets, end to end. A *place* is a mean's position among them. */
 struct Packed {
-    double *means;  /* [panel][step][tile][lane][WIDTH]: -2 times the centred means */
-    double *biases; /* [place] */
+    double *means;  /* [n tile][step][fragment][lane][WIDTH]: -2 times the centred means */
+    double *biases; /* [place]: the centred mean's squared norm, plus the scatter */
     double *origin; /* padded to whole steps */
     int places, steps;
 };
 
-/* A warp packs one place. */
+/* A warp packs one mean. */
 template <int WIDTH>
 __global__ void pack_kernel(kl_silhouette_pass pass, int columns, Packed packed)
 {
@@ -69,9 +71,9 @@ __global__ void pack_kernel(kl_silhouette_pass pass, int columns, Packed packed)
     if (lane() == 0) packed.biases[place] = square + pass.clusters[c].scatter;
 }
 
-/* One warp's. */
+/* One warp's tile of results, as [mean][row]. */
 struct Estimates {
-    double at[TILE_N][WARP + 2]; /* without the rows' norms; padded, so that stores meet different banks */
+    double at[TILE_N][WARP + 2]; /* without the rows' norms; padded against bank conflicts */
     double norms[WARP];
 };
 
@@ -141,7 +143,8 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
     __syncwarp();
 }
 
-/* Ranks `count` of a set's clusters from `first` on, whose estimates start at `at`. */
+/* Updates a row's nearest clusters from `count` of a set's clusters, from `first` on, whose estimates start
+ * at `at`. */
 template <bool FINDS_NEXT>
 __device__ void scan_clusters(kl_mean_distances &nearest, Estimates &estimates, int at, int count,
                               int32_t first, int32_t label)

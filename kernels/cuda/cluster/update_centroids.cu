@@ -1,4 +1,5 @@
-/* Finds clusters' means, and moves their centroids. A block takes a cluster. */
+/* The centroid update (see kl_update_pass). A block takes one cluster: a thread to a column for the mean, and
+ * then 16 lanes for the shift's partial sums. */
 #include "kernels/cuda/dot.cuh"
 
 namespace kl {

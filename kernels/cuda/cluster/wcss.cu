@@ -1,5 +1,6 @@
-/* Sums each cluster's distances to its mean. A lane takes a row, and a block one set. Blocks are large, so
- * that a multiprocessor's cache need hold only one set's means. */
+/* Within-cluster sums of squared and plain distances to the means (see kl_wcss_pass). A lane takes a row,
+ * through a 32x32 tile in shared memory, and a block takes one set. Blocks are large, so that a
+ * multiprocessor's L1 need hold only one set's means. */
 #include "kernels/cuda/cluster/limb_table.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/row_tile.cuh"
@@ -10,7 +11,8 @@ namespace {
 constexpr int MAX_THREADS = 1024;
 constexpr int64_t TABLE_ROOM = 12 << 10, MAX_SHARED = 156 << 10;
 
-/* highs: [column][centroid], so that a warp's rows find their means in a few lines of the cache. */
+/* Transposes the means' high parts to [column][centroid], so that a warp's rows find theirs in a few cache
+ * lines. */
 __global__ void transpose_kernel(kl_wcss_pass pass, int64_t columns, double *highs)
 {
     const int64_t j = grid_thread() / pass.sets.centroids, c = grid_thread() % pass.sets.centroids;
@@ -21,7 +23,7 @@ template <typename T, bool LOW_PARTS>
 __global__ void __launch_bounds__(MAX_THREADS)
     wcss_kernel(kl_block block, kl_wcss_pass pass, const double *highs, int capacity)
 {
-    extern __shared__ __align__(8) uint32_t table_memory[]; /* and then the tiles */
+    extern __shared__ __align__(8) uint32_t table_memory[]; /* the row tiles follow the table */
     RowTile<T> &tile = reinterpret_cast<RowTile<T> *>(table_memory + 2 * capacity)[threadIdx.x / WARP];
     kl_set set = pass.sets.list[blockIdx.x % pass.sets.count];
     LimbTable table(table_memory, capacity, set.k, 2, pass.sums + int64_t{set.first} * pass.squares.count * 2,

@@ -1,5 +1,5 @@
-/* Counts into shared memory and flushes once a block, so global memory sees one coalesced read of the input
- * and an atomic for each slot that the block met. */
+/* A privatised histogram. Each block of 1,024 threads counts into shared memory and flushes once, so global
+ * memory sees one coalesced read of the input, and one atomic for each slot that the block met. */
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -15,14 +15,15 @@ struct ByValue {
     }
 };
 
-/* Where float32 holds the elements, it finds the bin of any that is not too near an edge to be sure of. */
+/* Bins in float32 where that holds the elements exactly, and falls back to float64 for a value near an edge.
+ */
 template <kl_dtype D>
 struct ByInterval {
     static constexpr int AHEAD = 0;
     static constexpr bool IS_HELD = D == KL_FLOAT32 || sizeof(Element<D>) <= 2;
     kl_interval_rule rule;
-    float per_step, offset; /* put the middle of bin i at i */
-    float sure;             /* how far from the middle a value may seem to be */
+    float per_step, offset; /* map the middle of bin i to i */
+    float sure;             /* float32 decides within this distance of a bin's middle */
 
     explicit ByInterval(kl_interval_rule rule)
         : rule(rule), per_step(float(rule.per_step)), offset(float(-rule.first * rule.per_step - 0.5))
@@ -40,14 +41,14 @@ struct ByInterval {
         return exact_slot(rule, float(values[i]));
     }
 
-    /* Inlined, it would be computed for every element, and then thrown away. */
+    /* Not inlined, or it would be computed for every element and then discarded. */
     static __device__ __noinline__ uint32_t exact_slot(kl_interval_rule rule, float value)
     {
         return kl_interval_slot(rule, double(value));
     }
 };
 
-/* Neighbours are already in registers. */
+/* First-order transitions, whose two elements are already in registers. */
 template <kl_dtype D>
 struct ByPair {
     static constexpr int AHEAD = 1;
@@ -58,7 +59,7 @@ struct ByPair {
     }
 };
 
-/* Longer windows are read again, from the cache. */
+/* Longer windows, whose elements are read again from the cache. */
 template <kl_dtype D>
 struct ByWindow {
     static constexpr int AHEAD = 0;
@@ -72,7 +73,8 @@ struct ByWindow {
 
 extern __shared__ uint32_t shared_words[];
 
-/* Every slot, 2^copy_bits times over. Lanes that use different copies use different banks. */
+/* A shared-memory table with every slot, replicated 2^copy_bits times. Lanes on different replicas use
+ * different banks. */
 struct WholeTable {
     uint32_t slots;
     int copy_bits;
@@ -85,7 +87,7 @@ struct WholeTable {
         atomicAdd(shared_words + copy_of(threadIdx.x) + (slot << copy_bits), 1);
     }
 
-    /* Blocks finish together, so each starts somewhere else in the table. */
+    /* Blocks finish together, so each starts at another slot, to spread the contention. */
     __device__ void flush() const
     {
         uint32_t start = slots / gridDim.x * blockIdx.x / WARP * WARP;
@@ -98,8 +100,9 @@ struct WholeTable {
     }
 };
 
-/* For more slots than fit. The first slot to reach a line keeps it, and the others go to global memory.
- * Frequent values tend to come first, and they are the ones whose global atomics would queue up. */
+/* A direct-mapped cache in shared memory, for more slots than fit. The first slot to reach a line keeps it,
+ * and the others go to global atomics. Frequent values tend to come first, and theirs are the atomics that
+ * would contend. */
 struct CachedTable {
     uint32_t lines; /* a power of two */
     uint64_t *totals;

@@ -1,4 +1,5 @@
-/* Distinct values by CUB's radix sort, over only the bits in which they can differ. */
+/* Distinct values and their counts, by CUB's radix sort and run-length encoding. The sort covers only the
+ * bits in which the keys can differ. */
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_run_length_encode.cuh>
 #include <thrust/iterator/transform_output_iterator.h>
@@ -9,7 +10,8 @@
 namespace kl {
 namespace {
 
-/* What gets sorted is (key - base) as an int64 of the same rank. With base 0, an int64 is that already. */
+/* Writes (key - base) as an int64 that sorts in the same order. With base 0, an int64 element is that
+ * already. */
 __global__ void to_sortable(kl_block block, uint64_t base, uint64_t missing, uint64_t *sortable)
 {
     for (int64_t i = grid_thread(); i < block.rows * block.columns; i += grid_threads())

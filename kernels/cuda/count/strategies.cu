@@ -25,9 +25,9 @@ __global__ void __launch_bounds__(1024) per_value_naive(Matrix matrix, uint64_t 
 
 constexpr int STAGE = 4096;
 
-/* A thread still owns one value, but its block reads only its own stretch of the matrix, once, into shared
- * memory, where one broadcast serves a warp. With more values than threads, `groups` blocks share a stretch.
- */
+/* As in per_value_naive a thread owns one value, but its block reads only its own chunk of the matrix, once,
+ * into shared memory, where one broadcast serves a warp. With more values than threads, `groups` blocks share
+ * a chunk. */
 template <kl_dtype D>
 __global__ void __launch_bounds__(1024) per_value(Matrix matrix, unsigned groups, uint64_t *table)
 {
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(1024) per_tile_naive(Matrix matrix, int64_t ti
 
 using Exchange = uint16_t[WARP][KL_TILE_SIDE + 2]; /* padded to an odd number of banks */
 
-/* A thread still counts its own tile. But its warp reads a line of its 32 tiles together, in order, and
+/* As in per_tile_naive a thread counts its own tile. But its warp reads a line of its 32 tiles coalesced, and
  * hands the elements to their owners through shared memory, where the block's one table also lives. */
 template <kl_dtype D>
 __global__ void __launch_bounds__(1024) per_tile(Matrix matrix, int64_t tiles, uint32_t *tables)
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(1024) per_tile(Matrix matrix, int64_t tiles, u
         tables[blockIdx.x * matrix.slots + slot] = table[slot];
 }
 
-/* Runs on one thread. */
+/* Sums the private tables, on a single thread. */
 __global__ void sum_tables(const uint32_t *__restrict__ tables, int64_t count, uint32_t slots,
                            uint64_t *__restrict__ table)
 {

@@ -1,4 +1,5 @@
-/* Passes that treat each element or row by itself: conversion, normalising, arithmetic and the extent. */
+/* Element-wise and row-wise passes: conversion, normalising, arithmetic and the extent. All are bound by
+ * memory. */
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {

@@ -1,9 +1,9 @@
-/* Float32 dot products on float16 tensor cores: each operand is split into a high and a low half, and three
- * of the four products are kept.
+/* Float32-accurate products on float16 tensor cores (Ootomo and Yokota, 2022). Each operand is split into a
+ * high and a low float16 half, and three of the four products are kept.
  *
- * A step multiplies 16 rows by 8 centroids over 16 columns. Lane l holds columns 4(l%4)..4(l%4)+3 of rows
- * l/4 and l/4 + 8 and of centroid l/4, and receives those rows' products with centroids 2(l%4) and 2(l%4)+1.
- * That is not the order in which the instruction numbers columns, but it is the same for both operands. */
+ * One MMA is m16n8k16. Lane l holds columns 4(l%4)..4(l%4)+3 of A's rows l/4 and l/4 + 8 and of B's row l/4,
+ * and receives those A rows' products with B's rows 2(l%4) and 2(l%4)+1. PTX numbers the columns in another
+ * order, which does not matter since both operands use the same. */
 #pragma once
 
 #include <cuda_fp16.h>
@@ -14,11 +14,12 @@ namespace kl {
 
 constexpr int MMA_K = 16, MMA_N = 8;
 
-/* Relative to |x| |c|, in units of 2^-24: 5 for rounding and splitting each operand, 4 for the product left
- * out, and 33 for the tensor core's own sums, which truncate 17 terms to at least 24 bits of the largest. */
+/* One split MMA's error, relative to |a| |b|, in units of 2^-24: 5 for rounding and splitting each operand, 4
+ * for the product left out, and 33 for the tensor core's accumulation, which truncates 17 terms to at least
+ * 24 bits of the largest. */
 constexpr int MMA_ERROR = 47;
 
-/* One lane's four columns of one row or centroid. */
+/* Four columns of one row, as high and low float16 halves. */
 struct alignas(16) SplitValues {
     uint32_t high[2], low[2];
 };
@@ -43,7 +44,7 @@ __device__ inline SplitValues split(const float (&values)[4])
     return halves;
 }
 
-/* One half of two rows, in the order of the registers that the instruction takes. */
+/* A lane's part of a 16x16 A operand, in the register order of the MMA. */
 struct alignas(16) AFragment {
     uint32_t at[4];
 };

@@ -1,6 +1,7 @@
-/* Brings a run of panels' chunks from global memory through a ring in shared memory, for all of a block's
- * warps. Each warp takes every chunk, in order. On Hopper the warps need not keep in step: the last to be
- * done with a chunk has the copy engine replace it. */
+/* A 4-stage pipeline that streams B tiles from global to shared memory, for all of a block's warps. Every
+ * warp consumes every tile, in order. On Hopper it is a TMA pipeline (cp.async.bulk with an mbarrier a stage)
+ * with no producer warp and no block barrier: the last warp to finish with a stage refills it. Elsewhere it
+ * is cp.async and __syncthreads. */
 #pragma once
 
 #include <cuda_pipeline.h>
@@ -9,7 +10,7 @@
 
 namespace kl {
 
-/* Keeps a warp's pointer to shared memory in a register. The compiler would work it out anew in inner loops,
+/* Keeps a pointer to shared memory in a register. The compiler would otherwise recompute it in inner loops,
  * from special registers that are slow to read. */
 template <typename T>
 __device__ T *pin_in_register(T *shared)
@@ -24,8 +25,8 @@ class BPipeline {
 
     struct Stage {
         BTile k_tile;
-        uint64_t filled; /* a barrier */
-        unsigned done;   /* warps */
+        uint64_t filled; /* an mbarrier */
+        unsigned done;   /* how many warps have finished with the tile */
     };
 
     using Ring = Stage[STAGES];
@@ -57,7 +58,7 @@ class BPipeline {
         return stage_at(now).k_tile;
     }
 
-    /* The chunk in hand may still be in use, but the products of the one before must have been awaited. */
+    /* Releases the previous tile, whose MMAs must have been awaited. The current tile may still be in use. */
     __device__ void advance()
     {
         const unsigned others = blockDim.x / WARP - 1;
@@ -72,7 +73,7 @@ class BPipeline {
     static constexpr unsigned FILLED = offsetof(Stage, filled);
     const BTile *source;
     unsigned count, at = 0;
-    unsigned first, now, before = 0; /* stages' addresses */
+    unsigned first, now, before = 0; /* shared-memory addresses of stages */
 
     static __device__ Stage &stage_at(unsigned address)
     {
@@ -124,8 +125,8 @@ class BPipeline {
 #endif
 };
 
-/* Adds the rows' products with the feed's next chunk. With a panel's first, the totals start from its
- * `norms`. load_next() may replace the rows. */
+/* One step of the GEMM's main loop: adds the A tile's product with the pipeline's next B tile to `totals`. On
+ * the first k tile, the totals start from B's `norms`. load_next() may then overwrite the A tile. */
 template <typename Load>
 __device__ void accumulate_tile(Accumulators &totals, const ATile &rows, BPipeline &pipeline, bool is_first,
                                 const float *norms, Load load_next)

@@ -1,5 +1,6 @@
-/* The product of a warp's 16 rows with a panel of others in shared memory, 32 columns at a time, from halves
- * as tensor.cuh has them. On Hopper four warps make it together, so they must all make the same calls. */
+/* One tile of a split-float16 GEMM (see mma.cuh): a warp's 16x32 A tile in registers, times a 64x32 B tile in
+ * shared memory. On Hopper it is wgmma m64n64k16, so all four warps of a warpgroup must make the same calls.
+ * Elsewhere it is mma.sync. */
 #pragma once
 
 #include "kernels/cuda/gemm/mma.cuh"
@@ -9,15 +10,15 @@ namespace kl {
 constexpr int MMA_M = 16, WARPGROUP = 4 * WARP, K_STEPS = 2, TILE_K = K_STEPS * MMA_K;
 constexpr int K_VEC4S = TILE_K / 4, N_FRAGMENTS = 8, TILE_N = N_FRAGMENTS * MMA_N;
 
-/* As MMA_ERROR, with the tensor core's own for a second step. */
+/* A tile's error: MMA_ERROR, and the accumulation error of a second k step. */
 constexpr int TILE_ERROR = MMA_ERROR + 33;
 
 struct ATile {
     SplitAFragment steps[K_STEPS];
 };
 
-/* value(r, step, i) gives one of a lane's four columns, of its upper or lower row. Their squares are added to
- * `norms`. */
+/* Splits a lane's part of an A tile. value(r, step, i) returns column i of its four in a k step, from its
+ * upper (r = 0) or lower row. The values' squares are added to `norms`. */
 template <typename Value>
 __device__ ATile split_a_tile(float (&norms)[2], Value value)
 {
@@ -37,14 +38,14 @@ __device__ ATile split_a_tile(float (&norms)[2], Value value)
     return rows;
 }
 
-/* One half of one step: 8 by 8 matrices of float16, which is how wgmma reads them. */
+/* The high or low half of one k step of B, as the 8x8 core matrices that wgmma reads. */
 using BHalf = uint32_t[N_FRAGMENTS][2][WARP];
 
 struct alignas(128) BTile {
-    static constexpr int HIGH = 0, LOW = K_STEPS; /* and then the step */
+    static constexpr int HIGH = 0, LOW = K_STEPS; /* add the k step to either */
     BHalf halves[2 * K_STEPS];
 
-    /* Four columns, from 4 * `vec4` on, of one of the others. */
+    /* Stores row n's four columns from 4 * `vec4` on. */
     __device__ void put(int n, int vec4, const SplitValues &columns)
     {
         const int fragment = n / MMA_N, at = n % MMA_N * 4 + vec4 % 4;
@@ -55,7 +56,7 @@ struct alignas(128) BTile {
     }
 };
 
-/* A lane's: [tile][its upper row, then its lower, each with two others]. */
+/* A lane's accumulators: [fragment][two of B's rows for its upper A row, then the same two for its lower]. */
 using Accumulators = float[N_FRAGMENTS][4];
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -76,7 +77,8 @@ using Accumulators = float[N_FRAGMENTS][4];
 template <bool ADDS>
 __device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &b, int half)
 {
-    /* In units of 16 bytes: the start, the way to the next 8 columns, and to the next 8 others. */
+    /* The matrix descriptor, in units of 16 bytes: the address, and the strides to the next 8 columns and the
+     * next 8 rows. */
     const uint32_t start = uint32_t(__cvta_generic_to_shared(&b)) / 16 % 0x4000 + (8 << 16);
     const uint64_t layout = (start + half * uint32_t{sizeof(BHalf) / 16}) | uint64_t{16} << 32;
     if constexpr (ADDS) KL_MULTIPLY("+f");
@@ -119,8 +121,8 @@ __device__ inline void await_mma(Accumulators &) {}
 
 #endif
 
-/* Replaces `sums`, once await_mma has returned. The tensor core truncates, so it starts from zero in
- * each chunk, and takes the small products first. */
+/* Starts the tile's six MMAs, whose result is in `sums` once await_mma returns. Tensor cores truncate as they
+ * accumulate, so each tile starts from zero, and adds the small products first. */
 __device__ inline void start_mma(Accumulators &sums, const ATile &rows, const BTile &b)
 {
     fence_mma();
@@ -133,7 +135,7 @@ __device__ inline void start_mma(Accumulators &sums, const ATile &rows, const BT
     commit_mma();
 }
 
-/* Starts each row's totals from a panel's norms. */
+/* Initialises the accumulators with the squared norms of a tile's B rows. */
 __device__ inline void start_from(Accumulators &totals, const float *norms)
 {
 #pragma unroll
@@ -143,7 +145,7 @@ __device__ inline void start_from(Accumulators &totals, const float *norms)
     }
 }
 
-/* A chunk of one warp's rows in memory, each lane's part in 16-byte pieces. */
+/* A warp's A tile in memory, laid out so that each lane's 16-byte accesses coalesce. */
 struct StoredATile {
     AFragment halves[K_STEPS][2][WARP];
 
@@ -163,7 +165,7 @@ struct StoredATile {
         return rows;
     }
 
-    /* From global memory, and not into the L1 cache. */
+    /* Loads from global memory, bypassing L1. */
     __device__ ATile get_uncached() const
     {
         uint4 words[2 * K_STEPS];

@@ -1,8 +1,10 @@
-/* The screen of kernels/similarity/cosine.h, on float16 tensor cores.
+/* The cosine's low-precision filter (see kernels/similarity/cosine.h): a float16 GEMM of unit rows, whose
+ * epilogue compares each product with its row's threshold and sets a bit.
  *
- * Rows are packed as the instruction takes them (see tensor.cuh): a fragment is 16 rows by 16 columns, and 16
- * bytes a lane. The order is [128 rows][step of 16 columns][fragment], so a step of a tile is one straight
- * copy to shared memory, and is read from there without conflicts. */
+ * A block takes 128 rows by 256 columns, and a warp 64 by 64, with m16n8k16 MMAs fed by a 4-stage cp.async
+ * pipeline. Rows are packed in MMA order (gemm/mma.cuh), as [slab of 128 rows][k step][fragment of 16 rows],
+ * so a k step of a slab is one contiguous copy to shared memory, and is read from there without bank
+ * conflicts. */
 #include <cuda_pipeline.h>
 
 #include "kernels/cuda/dot.cuh"
@@ -11,7 +13,7 @@
 namespace kl {
 namespace {
 
-constexpr int SLAB_ROWS = 128, SLAB_WORDS = SLAB_ROWS / 16 * WARP; /* of 16 bytes, in a step */
+constexpr int SLAB_ROWS = 128, SLAB_WORDS = SLAB_ROWS / 16 * WARP; /* 16-byte words in one k step */
 constexpr int BLOCK_M = SLAB_ROWS, BLOCK_N = 2 * SLAB_ROWS, WARP_SIDE = 64, FRAGMENTS = WARP_SIDE / 16;
 constexpr int THREADS = 256, STAGES = 4, TILES_A_BLOCK = 8;
 constexpr int STAGE_WORDS = 3 * SLAB_WORDS;
@@ -53,7 +55,7 @@ __global__ void prepare_rows(kl_cosine_operand rows)
         *packed = __double2half(kl_scaled(DTYPE, data, j, scale) * (UNIT / length));
 }
 
-/* One lane's part of a warp's 64 by 64 products: [16 rows][8 columns][as tensor.cuh has them]. */
+/* A lane's accumulators for a warp's 64x64 tile: [16 rows][8 columns][in the MMA's order]. */
 using Sums = float[FRAGMENTS][2 * FRAGMENTS][4];
 
 __device__ inline void multiply_step(Sums &sums, const Fragment *rows, const Fragment *columns)
@@ -84,7 +86,8 @@ __device__ __noinline__ void set_bits(const kl_cosine_filter_pass &pass, int64_t
     atomicAdd(&pass.counts[place], __popc(bitmap));
 }
 
-/* Nearly every word of marks is empty, so only the others are written. */
+/* Sets the bit of each pair that reaches its threshold. Nearly every word of the bitmap is empty, and is not
+ * written. */
 __device__ inline void threshold_epilogue(const kl_cosine_filter_pass &pass, const Sums &sums,
                                           const float (&thresholds)[2 * FRAGMENTS], int64_t row,
                                           int64_t column)
@@ -103,9 +106,8 @@ __device__ inline void threshold_epilogue(const kl_cosine_filter_pass &pass, con
     }
 }
 
-/* A block takes one panel of rows across several tiles of columns, so that its copies stay STAGES - 1 steps
- * ahead from one tile into the next. Neighbouring blocks take the same columns, and find them in the cache.
- */
+/* A block takes one slab of rows across several tiles of columns, so that its pipeline stays full from one
+ * tile into the next. Neighbouring blocks take the same columns, and find them in L2. */
 __global__ void __launch_bounds__(THREADS)
     filter_kernel(const __grid_constant__ kl_cosine_filter_pass pass, int slabs, double margin)
 {
@@ -176,7 +178,7 @@ void cosine_filter(kl_device *device, const kl_cosine_filter_pass *pass)
     const kl_pair_range &range = pass->range;
     int64_t slabs = kl_divide_up(range.first_row + range.rows, SLAB_ROWS) - range.first_row / SLAB_ROWS;
 
-    /* Each operand is rounded to 11 bits, and each step's sum is cut short as tensor.cuh says. */
+    /* Each operand is rounded to 11 bits, and each k step's accumulation is truncated (see MMA_ERROR). */
     double margin = 1e-3 + steps_in(range.a) * MMA_ERROR * 0x1p-24;
     launch(device,
            {"screen", (range.rows + range.columns) * range.a.columns * 2,

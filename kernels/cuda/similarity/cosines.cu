@@ -1,4 +1,5 @@
-/* Canonical cosines: of the pairs that a screen marked, or of every pair. */
+/* Canonical float64 cosines, half a warp to a pair: the recheck of the filter's candidates, or every pair in
+ * tiles of 16x16 (see kernels/similarity/cosine.h). */
 #include <cub/device/device_select.cuh>
 
 #include "kernels/cuda/cub.cuh"
@@ -15,7 +16,8 @@ __device__ double dot_of(const kl_pair_range &range, int64_t row, int64_t column
                                 range.a.columns);
 }
 
-/* A warp reads a row's marks 32 words at a time, and each lane writes its own word's pairs. */
+/* Turns the candidate bitmap into COO entries. A warp reads a row's bitmap 32 words at a time, and a prefix
+ * sum gives each lane the place for its word's pairs. */
 __global__ void list_pairs(kl_recheck_pass pass)
 {
     const kl_pair_range &range = pass.range;
@@ -53,7 +55,7 @@ struct IsKept {
     __device__ bool operator()(const kl_coo_entry &entry) const { return entry.row >= 0; }
 };
 
-/* A block takes a square of pairs, so that it reads each row from the cache. */
+/* A block takes SIDE by SIDE pairs, so that it reads each row from the cache. */
 constexpr int SIDE = DOT_THREADS / KL_PARTIALS;
 
 template <kl_dtype DTYPE>

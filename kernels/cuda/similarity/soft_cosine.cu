@@ -1,4 +1,5 @@
-/* The passes of kernels/similarity/soft_cosine.h. */
+/* The soft cosine's passes (see kernels/similarity/soft_cosine.h). The main one is an SpMM of CSR documents
+ * by dense queries, in tiles of 32 documents by 32 queries, with a query in each lane. */
 #include <cub/device/device_scan.cuh>
 
 #include "kernels/cuda/cub.cuh"
@@ -17,7 +18,7 @@ __global__ void count_entries(kl_coo_matrix pairs)
     atomicAdd(&pairs.column_starts[entry.column], 1);
 }
 
-/* Each column's end counts down to its start. */
+/* Scatters the entries' numbers by column. Each column's end offset counts down to its start. */
 __global__ void place_entries(kl_coo_matrix pairs)
 {
     int64_t i = grid_thread();
@@ -25,7 +26,7 @@ __global__ void place_entries(kl_coo_matrix pairs)
         pairs.by_column[atomicSub(&pairs.column_starts[pairs.entries[i].column], 1) - 1] = int32_t(i);
 }
 
-/* A warp to a bag, and a lane to a term. */
+/* A warp takes one document, and a lane one of its terms. The terms are added in order, as on the CPU. */
 __global__ void inverse_norms_kernel(kl_inverse_norms_pass pass)
 {
     int64_t row = pass.first + grid_thread() / WARP;
@@ -46,7 +47,7 @@ __global__ void inverse_norms_kernel(kl_inverse_norms_pass pass)
     if (lane() == 0) pass.inverse_norms[row] = kl_inverse_root(product);
 }
 
-/* A block to a query. spread: [group][term][query of the group]. */
+/* A block expands one query. `expanded` is [group][term][query of the group]. */
 __global__ void expand_queries(kl_soft_cosine_pass pass, double *expanded)
 {
     const int64_t *starts = pass.queries.starts + pass.first_row + blockIdx.x;
@@ -58,8 +59,8 @@ __global__ void expand_queries(kl_soft_cosine_pass pass, double *expanded)
     }
 }
 
-/* A block scores 32 documents against a group of queries, a lane to a query, and turns the square in shared
- * memory to write it by rows. The blocks of one group run together, which keeps its spread in the cache. */
+/* A block scores 32 documents against a group of queries, and transposes the tile in shared memory to write
+ * it by rows. The blocks of one group run together, which keeps its expanded queries in L2. */
 __global__ void __launch_bounds__(THREADS) score_documents(kl_soft_cosine_pass pass, const double *expanded)
 {
     __shared__ double raw[WARP][WARP + 1];

@@ -1,5 +1,6 @@
-/* A block to a row. Each thread holds one offer against the row's last place, and most rounds end there. The
- * offers that pass are sorted in shared memory, and merged in by counting what beats what. */
+/* Merges new scores into each row's sorted top k. A block of 256 threads takes a row. Each thread tests one
+ * score against the current k-th best, and most rounds end there. The scores that pass are rank-sorted in
+ * shared memory, and merged in by binary search. */
 #include "kernels/cuda/runtime.cuh"
 
 namespace kl {
@@ -7,7 +8,7 @@ namespace {
 
 constexpr int THREADS = 256;
 
-/* How many of a list's entries pass a test that only its first ones do. */
+/* Binary search: how many entries at the start of a list pass a test that no later one does. */
 template <typename Test>
 __device__ int64_t leading(const kl_match *list, int64_t length, Test test)
 {
@@ -36,7 +37,7 @@ __device__ void merge(kl_match *best, int64_t top, kl_match match, bool entering
     }
     __syncthreads();
 
-    /* From the back, so that nothing is overwritten before it is read. */
+    /* Shifts the held matches from the back, so that none is overwritten before it is read. */
     for (int64_t first = (top - 1) / THREADS * THREADS; first >= 0; first -= THREADS) {
         int64_t i = first + threadIdx.x;
         kl_match held = best[KL_MIN(i, top - 1)];
