@@ -55,17 +55,18 @@ static int64_t column_in_file(const kl_layout *layout, int64_t column)
 }
 
 /* A tile's rows. Its columns are a line of the cache longer, or they would all fall in one set. */
-static int64_t band_of(const kl_layout *layout)
+static int64_t tile_rows(const kl_layout *layout)
 {
     return (TILE_BYTES / STRIP - 64) / layout->encoding.size;
 }
 
 /* Reads a tile a column at a time, and writes it a row at a time. */
-static void turn_tiles(void *state, int64_t first, int64_t end)
+static void transpose_tiles(void *state, int64_t first, int64_t end)
 {
     read_task *task = state;
     const kl_layout *layout = task->layout;
-    int64_t strips = kl_divide_up(task->columns, STRIP), size = layout->encoding.size, band = band_of(layout);
+    int64_t strips = kl_divide_up(task->columns, STRIP), size = layout->encoding.size,
+            band = tile_rows(layout);
     char tile[TILE_BYTES];
     for (int64_t number = first; number < end; number++) {
         int64_t row = number / strips * band, rows = KL_MIN(band, task->rows - row);
@@ -88,15 +89,15 @@ kl_status kl_read_binary_rows(kl_job *job, const kl_input *input, const kl_layou
     read_task task = {input, layout, first, rows, kl_layout_columns(layout), to, false};
     int64_t row_bytes = task.columns * layout->encoding.size;
     if (layout->column_major && task.columns > 1)
-        kl_in_parallel(job, kl_divide_up(rows, band_of(layout)) * kl_divide_up(task.columns, STRIP),
-                       TILE_BYTES, turn_tiles, &task);
+        kl_in_parallel(job, kl_divide_up(rows, tile_rows(layout)) * kl_divide_up(task.columns, STRIP),
+                       TILE_BYTES, transpose_tiles, &task);
     else if (!kl_is_native(&layout->encoding))
         kl_in_parallel(job, rows * task.columns, 1, decode_tiles, &task);
     else kl_read_at(job, input, to, layout->offset + first * row_bytes, rows * row_bytes);
     return task.failed ? kl_fail_to_read(job, input) : job->status;
 }
 
-static void read_streamed_rows(kl_job *job, kl_file_supply *own, int64_t first, int64_t rows, void *to)
+static void read_streamed_rows(kl_job *job, kl_lazy_file *own, int64_t first, int64_t rows, void *to)
 {
     kl_read_binary_rows(job, &own->input, &own->layout, first, rows, to);
 }
@@ -104,9 +105,9 @@ static void read_streamed_rows(kl_job *job, kl_file_supply *own, int64_t first, 
 kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit)
 {
     if (kl_should_stream(job, input, layout, limit)) {
-        kl_file_supply *stream = kl_allocate(job, 1, sizeof *stream);
-        if (stream) *stream = (kl_file_supply){.layout = *layout, read_streamed_rows};
-        return kl_streamed(job, stream, input, limit, layout->column_major ? band_of(layout) : 1);
+        kl_lazy_file *stream = kl_allocate(job, 1, sizeof *stream);
+        if (stream) *stream = (kl_lazy_file){.layout = *layout, read_streamed_rows};
+        return kl_streamed(job, stream, input, limit, layout->column_major ? tile_rows(layout) : 1);
     }
     kl_value *array =
         kl_first_rows(job, kl_decoded_dtype(&layout->encoding), layout->ndim, layout->shape, limit);
@@ -114,7 +115,7 @@ kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *la
     return kl_delivered(job, array);
 }
 
-kl_value *kl_from_columns(kl_job *job, const void *data, kl_layout layout, int64_t limit)
+kl_value *kl_from_column_major(kl_job *job, const void *data, kl_layout layout, int64_t limit)
 {
     layout.column_major = true;
     return kl_read_binary(job, &(kl_input){.memory = data, .size = INT64_MAX}, &layout, limit);

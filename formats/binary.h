@@ -58,4 +58,4 @@ kl_status kl_read_binary_rows(kl_job *job, const kl_input *input, const kl_layou
 kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit);
 
 /* An array from one that is in memory by columns, as MATLAB has it. */
-kl_value *kl_from_columns(kl_job *job, const void *data, kl_layout layout, int64_t limit);
+kl_value *kl_from_column_major(kl_job *job, const void *data, kl_layout layout, int64_t limit);

@@ -108,7 +108,7 @@ int64_t kl_skip_record(const char **at, char separator)
 }
 
 /* The length of the mark between thousands that is at `at`, or 0. */
-static int thousands_mark(const char *at, const char *end, char decimal)
+static int thousands_separator(const char *at, const char *end, char decimal)
 {
     static const char *const marks[] = {",", ".", "'", " ", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
     for (int i = 0; *at != decimal && i < KL_LENGTH(marks); i++) {
@@ -126,7 +126,7 @@ typedef struct {
     uint64_t digits;
     bool overflowed;
     int64_t count, exponent;
-    bool whole;
+    bool is_integer;
     const char *digits_end;
 } decimal_number;
 
@@ -141,32 +141,32 @@ static const char *take_digits(const char *at, const char *end, decimal_number *
 static const char *take_exponent(const char *at, const char *end, decimal_number *number)
 {
     const char *digit = at + 1 + (at + 1 < end && (at[1] == '-' || at[1] == '+'));
-    bool marked = *at == 'e' || *at == 'E' || (*at == 'D' && !number->whole); /* D is Fortran's */
+    bool marked = *at == 'e' || *at == 'E' || (*at == 'D' && !number->is_integer); /* D is Fortran's */
     if (!marked || digit >= end || !is_digit(*digit)) return at;
     int64_t exponent = 0;
     for (; digit < end && is_digit(*digit); digit++)
         exponent = KL_MIN(exponent * 10 + (*digit - '0'), 100000);
     number->exponent += at[1] == '-' ? -exponent : exponent;
-    number->whole = false;
+    number->is_integer = false;
     return digit;
 }
 
 static bool scan_number(const char *start, const char *end, char decimal, decimal_number *number)
 {
-    *number = (decimal_number){.whole = true};
+    *number = (decimal_number){.is_integer = true};
     const char *at = take_digits(start, end, number);
     if (at < end && number->count >= 1 && number->count <= 3 && *start != '0')
-        for (int length; at < end && (length = thousands_mark(at, end, decimal));)
+        for (int length; at < end && (length = thousands_separator(at, end, decimal));)
             at = take_digits(at + length, end, number);
     if (at < end && *at == decimal) {
         int64_t before = number->count;
         at = take_digits(at + 1, end, number);
         number->exponent = before - number->count;
-        number->whole = false;
+        number->is_integer = false;
     }
     number->digits_end = at;
     if (at < end && number->count > 0) at = take_exponent(at, end, number);
-    bool is_code = number->whole && number->count > 1 && *start == '0'; /* like 00123 */
+    bool is_code = number->is_integer && number->count > 1 && *start == '0'; /* like 00123 */
     return at == end && number->count > 0 && !is_code;
 }
 
@@ -204,7 +204,7 @@ static void trim(kl_text_cell *cell)
     }
 }
 
-kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted)
+kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool needs_real)
 {
     trim(&cell);
     if (cell.start == cell.end) return (kl_number){KL_EMPTY, 0, (double)NAN};
@@ -219,11 +219,11 @@ kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted)
             return (kl_number){KL_REAL, 0, negative ? -(double)INFINITY : (double)INFINITY};
         return (kl_number){is_not_available(cell) ? KL_NOT_AVAILABLE : KL_WORD, 0, (double)NAN};
     }
-    kl_number number = {scanned.whole ? KL_HUGE_INTEGER : KL_REAL,
+    kl_number number = {scanned.is_integer ? KL_HUGE_INTEGER : KL_REAL,
                         negative ? -scanned.digits : scanned.digits,
-                        wanted ? value_of(&scanned, digits.start) : 0};
+                        needs_real ? value_of(&scanned, digits.start) : 0};
     if (negative) number.real = -number.real;
-    if (scanned.whole && !scanned.overflowed) {
+    if (scanned.is_integer && !scanned.overflowed) {
         if (scanned.digits <= (uint64_t)INT64_MAX + negative) number.kind = KL_INTEGER;
         else if (!negative) number.kind = KL_LARGE_INTEGER;
     }

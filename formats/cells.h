@@ -36,8 +36,8 @@ typedef struct {
     double real;   /* of any number, correctly rounded; else NaN */
 } kl_number;
 
-/* With `wanted` false only the kind and `bits` are sure, which is quicker. */
-kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool wanted);
+/* With `needs_real` false only the kind and `bits` are sure, which is quicker. */
+kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool needs_real);
 
 /* For messages: the start of a cell, and of the line from `start` on. */
 kl_small_string kl_cell_excerpt(kl_text_cell cell);

@@ -45,7 +45,7 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
 
 kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool guard)
 {
-    int64_t guarded = 0, rows_a_look = 1 + 50000 / (grid->column_count + 1);
+    int64_t guarded = 0, rows_per_check = 1 + 50000 / (grid->column_count + 1);
     if (grid->has_names || grid->row_names) {
         for (int64_t j = 0; j < grid->column_count; j++) {
             if (j > 0 || grid->row_names) fputc(',', file);
@@ -54,7 +54,7 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
         fputc('\n', file);
     }
     for (int64_t row = 0; row < grid->rows && job->status == KL_OK && !ferror(file); row++) {
-        if (row % rows_a_look == 0 && kl_advance(job, (double)row / (double)grid->rows) != KL_OK) break;
+        if (row % rows_per_check == 0 && kl_advance(job, (double)row / (double)grid->rows) != KL_OK) break;
         guarded += write_row(file, grid, row, guard);
     }
     if (guarded)
@@ -66,7 +66,7 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
 }
 
 /* A name that looks like a number, or like a missing one, would load back as a row, and so is left out. */
-static void head_column(kl_job *job, kl_grid *grid, const char *name)
+static void name_column(kl_job *job, kl_grid *grid, const char *name)
 {
     kl_text_cell cell = {.start = name, .end = name + strlen(name)};
     if (kl_parse_cell(cell, '.', false).kind != KL_WORD || kl_parse_cell(cell, ',', false).kind != KL_WORD ||
@@ -83,7 +83,7 @@ kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl
     if (kl_grid_of(job, value, &grid) == KL_OK && grid.column_count == 0)
         kl_fail(job, KL_INVALID, "this value has no table to save");
     if (job->status == KL_OK && options.is_column && grid.column_count == 1)
-        head_column(job, &grid, options.name);
+        name_column(job, &grid, options.name);
     if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
     if (value->kind == KL_ARRAY && value->ndim > 2)
         kl_note(job, "CSV has two dimensions, so each row holds all the rest");

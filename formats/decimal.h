@@ -18,8 +18,8 @@ KL_INLINE bool kl_quick_decimal(uint64_t digits, int64_t exponent, double *value
 
     /* Where both factors are exact, one operation rounds correctly (Clinger, 1990). */
     if (digits <= UINT64_C(1) << 53 && labs(exponent) < KL_LENGTH(short_powers)) {
-        double whole = (double)(int64_t)digits;
-        *value = exponent < 0 ? whole / short_powers[-exponent] : whole * short_powers[exponent];
+        double is_integer = (double)(int64_t)digits;
+        *value = exponent < 0 ? is_integer / short_powers[-exponent] : is_integer * short_powers[exponent];
         return true;
     }
     if (LDBL_MANT_DIG < 64 || labs(exponent) >= KL_LENGTH(powers)) return false;
@@ -44,7 +44,7 @@ KL_INLINE int64_t kl_take_digits(const char **at, uint64_t *digits)
 typedef struct {
     double value;
     uint64_t digits; /* without the sign */
-    bool whole;
+    bool is_integer;
 } kl_plain_number;
 
 /* Reads a number in its commonest form, like -12.5e3, and gives its end. NULL if it needs kl_parse_cell, or
@@ -56,7 +56,7 @@ KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plai
     uint64_t digits = 0, power = 0;
     int64_t count = kl_take_digits(&at, &digits), exponent = 0;
     if (count == 0 || (count > 1 && *start == '0')) return NULL;
-    number->whole = *at != decimal && (*at | 0x20) != 'e';
+    number->is_integer = *at != decimal && (*at | 0x20) != 'e';
     if (*at == decimal) {
         for (at++; digits == 0 && *at == '0'; at++) exponent--;
         int64_t fraction = kl_take_digits(&at, &digits);
@@ -64,11 +64,11 @@ KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plai
         exponent -= fraction;
     }
     if ((*at | 0x20) == 'e') {
-        bool falls = *++at == '-';
-        at += falls || *at == '+';
+        bool negative_exponent = *++at == '-';
+        at += negative_exponent || *at == '+';
         int64_t length = kl_take_digits(&at, &power);
         if (length == 0 || length > 4) return NULL;
-        exponent += falls ? -(int64_t)power : (int64_t)power;
+        exponent += negative_exponent ? -(int64_t)power : (int64_t)power;
     }
     if (count > 19 || !kl_quick_decimal(digits, exponent, &number->value)) return NULL;
     number->value = kl_from_bits(kl_bits_of(number->value) | (uint64_t)negative << 63);

@@ -127,9 +127,9 @@ static kl_value *table_of_file(kl_job *job, const kl_input *input, const kl_load
     return table || job->status != KL_OK ? table : table_of_cells(job, input, options);
 }
 
-static void note_empty(kl_job *job, const kl_value *bags)
+static void note_empty(kl_job *job, const kl_value *csr)
 {
-    const kl_value *starts = kl_get(bags, "starts");
+    const kl_value *starts = kl_get(csr, "starts");
     int64_t empty = 0, first = 0;
     for (int64_t row = kl_elements(starts) - 2; row >= 0; row--) {
         if (kl_integer_at(starts, row) < kl_integer_at(starts, row + 1)) continue;

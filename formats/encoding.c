@@ -17,7 +17,7 @@ const char *kl_encoding_name(const kl_encoding *encoding)
 }
 
 /* A normal float16 only needs its fields moved, and its exponent biased anew. */
-static float widened(uint16_t half)
+static float half_to_float(uint16_t half)
 {
     uint32_t magnitude = half & 0x7fffU,
              bits = (magnitude << 13) + (magnitude >= 0x7c00 ? 224U << 23 : 112U << 23);
@@ -52,7 +52,7 @@ static void decode_plain(void *to, const char *from, int64_t stride, int64_t cou
         for (int64_t i = 0; i < count; i++) {
             uint16_t half;
             gather(2, (char *)&half, from + i * stride, 0, 1, swaps);
-            ((float *)to)[i] = widened(half);
+            ((float *)to)[i] = half_to_float(half);
         }
     } else if (!swaps && stride == encoding->size) {
         memcpy(to, from, (size_t)(count * stride));

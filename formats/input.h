@@ -55,9 +55,9 @@ typedef struct {
 kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text);
 kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text);
 
-/* A file's bytes as they are, but unpacked, and a NUL. If `least` is set, those after so many need not be
+/* A file's bytes as they are, but unpacked, and a NUL. If `min_bytes` is set, those after so many need not be
  * read. */
-kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_text_file *text);
+kl_status kl_read_bytes(kl_job *job, const kl_input *input, double min_bytes, kl_text_file *text);
 
 /* Past UTF-8's byte-order mark, if the text starts with one. */
 static inline const char *kl_past_mark(const char *text)

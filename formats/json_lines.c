@@ -124,9 +124,9 @@ kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_te
 }
 
 /* Bags one line's map, and writes its terms and a NUL to `spelled`. */
-static void bag_map(const line_reader *at, kl_csr_builder *builder, FILE *spelled)
+static void add_map_as_row(const line_reader *at, kl_csr_builder *builder, FILE *spelled)
 {
-    const double widest = 1e100; /* so that sums of products fit */
+    const double max_weight = 1e100; /* so that sums of products fit */
     const char *term, *separator = "";
     json_t *weight;
     double largest = 0;
@@ -142,7 +142,7 @@ static void bag_map(const line_reader *at, kl_csr_builder *builder, FILE *spelle
         fprintf(spelled, "%s%s", separator, term);
         separator = " ";
     }
-    if (largest > widest || (largest > 0 && largest < 1 / widest))
+    if (largest > max_weight || (largest > 0 && largest < 1 / max_weight))
         kl_fail(at->job, KL_FILE_ERROR,
                 "the largest weight on line %ld of %s is %g, and must be from 1e-100 to 1e100. Scale them",
                 at->line, at->input->path, largest);
@@ -171,7 +171,7 @@ kl_value *kl_documents_of_maps(kl_job *job, const kl_input *input, const kl_text
     kl_csr_builder builder = kl_csr_builder_open(job, options);
     for (line_reader at = {job, input, text, .next = text->bytes};
          next_line(&at, !limit || builder.count < limit);)
-        bag_map(&at, &builder, memory);
+        add_map_as_row(&at, &builder, memory);
     if (memory && fclose(memory) != 0) kl_fail(job, KL_NO_MEMORY, "not enough memory");
     builder.options.keeps_case |= has_capitals(job, builder.vocabulary);
 
@@ -179,9 +179,9 @@ kl_value *kl_documents_of_maps(kl_job *job, const kl_input *input, const kl_text
     for (int64_t i = 0; lines && i < builder.count; i++)
         lines[i] = i ? strchr(lines[i - 1], '\0') + 1 : spelled;
     kl_value *table = kl_container(job, KL_TABLE), *terms = kl_text_vector(job, lines, builder.count),
-             *bags = kl_csr_builder_close(&builder, terms);
+             *csr = kl_csr_builder_close(&builder, terms);
     kl_add_field(job, table, "terms", terms, 0);
-    if (table) table->table.documents = bags;
+    if (table) table->table.documents = csr;
     kl_free(lines);
     free(spelled);
     return table;

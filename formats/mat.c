@@ -9,7 +9,7 @@
 #include "formats/reader.h"
 #include "formats/sparse.h"
 
-enum { HEADER = 128, DEEPEST = 16, LONGEST_PATH = 1200 };
+enum { HEADER = 128, MAX_DEPTH = 16, MAX_PATH_LENGTH = 1200 };
 
 static uint32_t word_at(const kl_input *input, int64_t offset, bool big_endian)
 {
@@ -58,7 +58,7 @@ static kl_status check_size(kl_job *job, const kl_input *input)
     return job->status;
 }
 
-static void keep_quiet(int level, char *message)
+static void discard_log(int level, char *message)
 {
     (void)level;
     (void)message;
@@ -67,7 +67,7 @@ static void keep_quiet(int level, char *message)
 static mat_t *open_mat(kl_job *job, const kl_input *input)
 {
     if (check_size(job, input) != KL_OK) return NULL;
-    Mat_LogInitFunc("kloupe", keep_quiet);
+    Mat_LogInitFunc("kloupe", discard_log);
     mat_t *file = Mat_Open(kl_name_to_reopen(input).text, MAT_ACC_RDONLY);
     if (!file)
         kl_fail(job, KL_FILE_ERROR, "%s is damaged: it starts as a MAT file, and does not go on as one",
@@ -150,8 +150,9 @@ static matvar_t *walk(kl_job *job, matvar_t *variable, const char *path, int dep
     int64_t fields = variable->class_type == MAT_C_STRUCT ? Mat_VarGetNumberOfFields(variable) : 0;
     matvar_t *found = NULL;
     for (int64_t i = 0;
-         !found && !object.use && depth < DEEPEST && i < parts_of(variable) && kl_check(job) == KL_OK; i++) {
-        char inner[LONGEST_PATH];
+         !found && !object.use && depth < MAX_DEPTH && i < parts_of(variable) && kl_check(job) == KL_OK;
+         i++) {
+        char inner[MAX_PATH_LENGTH];
         const char *field = fields ? Mat_VarGetStructFieldnames(variable)[i % fields] : NULL;
         if (!field) snprintf(inner, sizeof inner, "%.1100s/%ld", path, i);
         else if (parts_of(variable) == fields) snprintf(inner, sizeof inner, "%.1100s/%.64s", path, field);
@@ -176,7 +177,7 @@ static kl_status list_variables(kl_job *job, mat_t *file, kl_objects *objects)
 
 static double bytes_of(matvar_t *variable, int depth)
 {
-    if (!variable || depth > DEEPEST || variable->class_type == MAT_C_SPARSE) return 0;
+    if (!variable || depth > MAX_DEPTH || variable->class_type == MAT_C_SPARSE) return 0;
     double bytes = elements_of(variable) * (double)Mat_SizeOfClass((int)variable->class_type) *
                    (variable->isComplex ? 2 : 1);
     for (int64_t i = 0; i < parts_of(variable); i++) bytes += bytes_of(part_at(variable, i), depth + 1);
@@ -213,7 +214,7 @@ static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variabl
         else kl_convert(values->data, KL_FLOAT64, sparse->data, stored, i);
     }
     kl_value *dense = kl_densify(
-        job, path, (kl_sparse){KL_BY_COLUMNS, {object.shape[0], object.shape[1]}, starts, rows, values},
+        job, path, (kl_sparse){KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, rows, values},
         limit);
     kl_release(starts);
     kl_release(rows);
@@ -234,7 +235,7 @@ static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int
     if (bytes > 0 && (!variable->data || (double)variable->nbytes < bytes)) return NULL;
     kl_layout layout = {kl_native(dtype), .ndim = object.ndim};
     memcpy(layout.shape, object.shape, sizeof layout.shape);
-    return kl_from_columns(job, bytes > 0 ? variable->data : "", layout, limit);
+    return kl_from_column_major(job, bytes > 0 ? variable->data : "", layout, limit);
 }
 
 static kl_status check_path(kl_job *job, const kl_input *input, const char *path, const kl_objects *objects)
@@ -242,7 +243,7 @@ static kl_status check_path(kl_job *job, const kl_input *input, const char *path
     for (int64_t i = 0; i < objects->count; i++) {
         const kl_object *object = &objects->each[i];
         if (strcmp(object->path, path) != 0) continue;
-        char prefix[LONGEST_PATH + 1];
+        char prefix[MAX_PATH_LENGTH + 1];
         snprintf(prefix, sizeof prefix, "%s/", path);
         bool is_struct = strcmp(object->type, "struct") == 0;
         if (is_struct || strcmp(object->type, "cell") == 0)
@@ -264,7 +265,7 @@ static kl_status check_path(kl_job *job, const kl_input *input, const char *path
 static kl_value *read_variable(kl_job *job, const kl_input *input, mat_t *file, const char *path,
                                int64_t limit)
 {
-    char name[LONGEST_PATH];
+    char name[MAX_PATH_LENGTH];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
     matvar_t *whole = Mat_VarReadInfo(file, name), *part = NULL;
     kl_value *value = NULL;
@@ -282,7 +283,7 @@ kl_status kl_read_mat(kl_job *job, const kl_input *input, const kl_load_options 
     mat_t *file = open_mat(job, input);
     kl_objects objects = {0};
     kl_value *value = NULL;
-    char path[LONGEST_PATH] = "";
+    char path[MAX_PATH_LENGTH] = "";
     if (list_variables(job, file, &objects) == KL_OK) {
         const char *asked = options->object ? options->object : kl_only_object(job, input, &objects);
         if (asked) snprintf(path, sizeof path, "%s", asked + (asked[0] == '/'));

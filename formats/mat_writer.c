@@ -42,10 +42,10 @@ static void put_element(sink *to, enum matio_types type, const void *data, int64
 
 static void put_head(sink *to, uint32_t class, int ndim, const int64_t *shape, const char *name)
 {
-    int32_t sides[KL_MAX_DIMENSIONS] = {1, 1};
-    for (int i = 0; i < ndim; i++) sides[i] = (int32_t)shape[i];
+    int32_t dimensions[KL_MAX_DIMENSIONS] = {1, 1};
+    for (int i = 0; i < ndim; i++) dimensions[i] = (int32_t)shape[i];
     put_element(to, MAT_T_UINT32, (const uint32_t[]){class, 0}, 8);
-    put_element(to, MAT_T_INT32, sides, 4 * KL_MAX(ndim, 2));
+    put_element(to, MAT_T_INT32, dimensions, 4 * KL_MAX(ndim, 2));
     put_element(to, MAT_T_INT8, name, (int64_t)strlen(name));
 }
 
@@ -73,7 +73,7 @@ static void put_text(sink *to, const char *text, const char *name)
 }
 
 /* Where the element that is `place`th by columns lies by rows. */
-static int64_t by_rows(const kl_value *array, int64_t place)
+static int64_t row_major_index(const kl_value *array, int64_t place)
 {
     int64_t index = 0;
     for (int i = 0; i < array->ndim; place /= array->shape[i++])
@@ -99,7 +99,7 @@ static void put_numbers(sink *to, const kl_value *array, const char *name)
     for (int64_t done = 0, length; to->file && done < count && !ferror(to->file); done += length) {
         if (kl_advance(to->job, (double)done / (double)count) != KL_OK) break;
         char piece[PIECE * 8];
-        const char *from = (const char *)array->data + by_rows(array, done) * size;
+        const char *from = (const char *)array->data + row_major_index(array, done) * size;
         length = KL_MIN(PIECE, rows - done % rows);
         for (int64_t i = 0; i < length; i++)
             memcpy(piece + i * size, from + i * columns * size, (size_t)size);
@@ -147,7 +147,7 @@ static void put_body(sink *to, const kl_value *value, const char *name)
     if (value->symbols) {
         put_head(to, MAT_C_CELL, value->ndim, value->shape, name);
         for (int64_t i = 0, count = kl_elements(value); i < count && kl_check(to->job) == KL_OK; i++) {
-            const char *text = kl_text_at(value, by_rows(value, i));
+            const char *text = kl_text_at(value, row_major_index(value, i));
             put_text(to, text ? text : "", "");
         }
     } else if (kl_has_elements(value)) {

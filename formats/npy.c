@@ -64,9 +64,9 @@ static bool parse_shape(const char *text, kl_layout *layout)
     while (*(text += strspn(text, " ,L")) != ')') {
         char *end;
         errno = 0;
-        long long side = strtoll(text, &end, 10);
-        if (end == text || errno || side < 0 || layout->ndim == KL_MAX_DIMENSIONS) return false;
-        layout->shape[layout->ndim++] = side;
+        long long dimension = strtoll(text, &end, 10);
+        if (end == text || errno || dimension < 0 || layout->ndim == KL_MAX_DIMENSIONS) return false;
+        layout->shape[layout->ndim++] = dimension;
         text = end;
     }
     return true;

@@ -101,21 +101,21 @@ static kl_status list_members(const archive *in, kl_objects *objects)
 static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
 {
     kl_job *job = in->job;
-    bool by_entries = strcmp(form, "coo") == 0;
-    if (!by_entries && strcmp(form, "csr") != 0 && strcmp(form, "csc") != 0)
+    bool is_coo = strcmp(form, "coo") == 0;
+    if (!is_coo && strcmp(form, "csr") != 0 && strcmp(form, "csc") != 0)
         kl_fail(job, KL_FILE_ERROR, "%s is a sparse matrix in %s form. Save it from SciPy after .tocsr()",
                 in->input->path, form);
-    kl_value *parts[] = {read_member(in, "shape", 0), read_member(in, by_entries ? "row" : "indptr", 0),
-                         read_member(in, by_entries ? "col" : "indices", 0), read_member(in, "data", 0)},
+    kl_value *parts[] = {read_member(in, "shape", 0), read_member(in, is_coo ? "row" : "indptr", 0),
+                         read_member(in, is_coo ? "col" : "indices", 0), read_member(in, "data", 0)},
              *dense = NULL;
     if (job->status == KL_OK && (kl_elements(parts[0]) != 2 || kl_is_float(parts[0]->dtype)))
         kl_fail(job, KL_FILE_ERROR, "the sparse array in %s is not a matrix. Reshape it in SciPy",
                 in->input->path);
     if (job->status == KL_OK)
         dense = kl_densify(job, in->input->path,
-                           (kl_sparse){by_entries       ? KL_BY_ENTRIES
-                                       : form[2] == 'r' ? KL_BY_ROWS
-                                                        : KL_BY_COLUMNS,
+                           (kl_sparse){is_coo           ? KL_SPARSE_COO
+                                       : form[2] == 'r' ? KL_SPARSE_CSR
+                                                        : KL_SPARSE_CSC,
                                        {kl_integer_at(parts[0], 0), kl_integer_at(parts[0], 1)},
                                        parts[1],
                                        parts[2],

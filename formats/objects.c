@@ -83,10 +83,10 @@ kl_value *kl_listing_of(kl_job *job, const kl_objects *objects)
 
 kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape, int64_t limit)
 {
-    int64_t sides[KL_MAX_DIMENSIONS] = {1};
-    memcpy(sides, shape, (size_t)ndim * sizeof *shape);
-    if (limit) sides[0] = KL_MIN(sides[0], limit);
-    kl_value *array = kl_array(job, dtype, KL_MAX(ndim, 1), sides);
+    int64_t dimensions[KL_MAX_DIMENSIONS] = {1};
+    memcpy(dimensions, shape, (size_t)ndim * sizeof *shape);
+    if (limit) dimensions[0] = KL_MIN(dimensions[0], limit);
+    kl_value *array = kl_array(job, dtype, KL_MAX(ndim, 1), dimensions);
     if (!array && job->status == KL_NO_MEMORY && !strstr(job->message, "limit="))
         kl_advise(job, ". To read only its first rows, add limit=");
     return array;

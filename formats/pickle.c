@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     kl_job *job;
     const char *at, *end;
-    bool is_sound, in_list;
+    bool is_valid, in_list;
     item last, *memo;
     int64_t memo_count;
     kl_text_column items;
@@ -24,8 +24,8 @@ typedef struct {
 
 static item take(scanner *from, uint64_t length, item_kind kind)
 {
-    from->is_sound &= length <= (uint64_t)(from->end - from->at);
-    item taken = {kind, from->at, from->is_sound ? (int64_t)length : 0};
+    from->is_valid &= length <= (uint64_t)(from->end - from->at);
+    item taken = {kind, from->at, from->is_valid ? (int64_t)length : 0};
     from->at += taken.length;
     return taken;
 }
@@ -49,7 +49,7 @@ static item take_line(scanner *from, item_kind kind)
 static uint64_t take_decimal(scanner *from)
 {
     item line = take_line(from, OTHER);
-    return from->is_sound && line.length > 0 ? strtoull(line.start, NULL, 10) : 0;
+    return from->is_valid && line.length > 0 ? strtoull(line.start, NULL, 10) : 0;
 }
 
 /* Protocol 0 has Latin-1, with \u and \U before the rest. */
@@ -72,20 +72,20 @@ static void push(scanner *to, item next)
 {
     to->last = next;
     if (!to->in_list) return;
-    to->is_sound &= next.kind != OTHER;
+    to->is_valid &= next.kind != OTHER;
     if (next.kind == ESCAPED) add_escaped(to, next);
     else kl_add_code_units(to->job, &to->items, next.start, 1, next.kind == UTF8 ? next.length : 0);
 }
 
-static void remember(scanner *in, uint64_t place)
+static void memo_put(scanner *in, uint64_t place)
 {
-    in->is_sound &= place <= (uint64_t)in->memo_count + 1;
-    if (!in->is_sound || !kl_grow(in->job, &in->memo, (int64_t)place + 1, sizeof *in->memo)) return;
+    in->is_valid &= place <= (uint64_t)in->memo_count + 1;
+    if (!in->is_valid || !kl_grow(in->job, &in->memo, (int64_t)place + 1, sizeof *in->memo)) return;
     in->memo[place] = in->last;
     in->memo_count = KL_MAX(in->memo_count, (int64_t)place + 1);
 }
 
-static void recall(scanner *in, uint64_t place)
+static void memo_get(scanner *in, uint64_t place)
 {
     push(in, place < (uint64_t)in->memo_count ? in->memo[place] : (item){0});
 }
@@ -97,7 +97,7 @@ static item unquoted(item line)
 }
 
 /* The codes are those of Python's pickletools. */
-static void step(scanner *in, unsigned code)
+static void run_opcode(scanner *in, unsigned code)
 {
     switch (code) {
     case 0x80: take(in, 1, OTHER); break;
@@ -109,13 +109,13 @@ static void step(scanner *in, unsigned code)
     case ']':
     case 'l': in->in_list = true; __attribute__((fallthrough));
     case 't': in->last = (item){0}; break;
-    case 0x94: remember(in, (uint64_t)in->memo_count); break;
-    case 'p': remember(in, take_decimal(in)); break;
+    case 0x94: memo_put(in, (uint64_t)in->memo_count); break;
+    case 'p': memo_put(in, take_decimal(in)); break;
     case 'q':
-    case 'r': remember(in, take_number(in, code == 'q' ? 1 : 4)); break;
-    case 'g': recall(in, take_decimal(in)); break;
+    case 'r': memo_put(in, take_number(in, code == 'q' ? 1 : 4)); break;
+    case 'g': memo_get(in, take_decimal(in)); break;
     case 'h':
-    case 'j': recall(in, take_number(in, code == 'h' ? 1 : 4)); break;
+    case 'j': memo_get(in, take_number(in, code == 'h' ? 1 : 4)); break;
     case 0x8c:
     case 'U':
     case 'C': push(in, take(in, take_number(in, 1), UTF8)); break;
@@ -144,19 +144,19 @@ static void step(scanner *in, unsigned code)
     case 0x89:
     case 0x93:
     case 'R': push(in, (item){0}); break;
-    default: in->is_sound = false;
+    default: in->is_valid = false;
     }
 }
 
 kl_value *kl_unpickle_list(kl_job *job, const char *bytes, int64_t length)
 {
-    scanner in = {job, bytes, bytes + length, .is_sound = true};
-    for (unsigned code; job->status == KL_OK && (code = (unsigned)take_number(&in, 1)) != '.' && in.is_sound;)
-        step(&in, code);
+    scanner in = {job, bytes, bytes + length, .is_valid = true};
+    for (unsigned code; job->status == KL_OK && (code = (unsigned)take_number(&in, 1)) != '.' && in.is_valid;)
+        run_opcode(&in, code);
     kl_value *items = kl_finish_text_column(job, &in.items);
     kl_free(in.memo);
     kl_free(in.codes);
-    if (in.is_sound && in.in_list) return items;
+    if (in.is_valid && in.in_list) return items;
     kl_release(items);
     return NULL;
 }

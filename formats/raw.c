@@ -17,27 +17,27 @@ static kl_status ask_for_type(kl_job *job, const kl_input *input, int64_t bytes)
 /* Fills in a side of -1, and checks that the shape accounts for every byte. */
 static kl_status fit_shape(kl_job *job, const kl_input *input, kl_raw_options *layout)
 {
-    int64_t bytes = input->size - layout->offset, *open_side = NULL;
+    int64_t bytes = input->size - layout->offset, *free_dimension = NULL;
     double known = (double)kl_dtype_size(layout->dtype);
     for (int i = 0; i < layout->ndim; i++) {
-        if (layout->shape[i] < 0) open_side = &layout->shape[i];
+        if (layout->shape[i] < 0) free_dimension = &layout->shape[i];
         else known *= (double)layout->shape[i];
     }
     const char *type = kl_dtype_names[layout->dtype], *after = layout->offset ? " after the offset" : "";
     kl_small_string shape = kl_format_shape(layout->ndim, layout->shape),
                     needed = kl_format_large_count(known);
-    if (!open_side && known != (double)bytes)
+    if (!free_dimension && known != (double)bytes)
         return kl_fail(job, KL_INVALID,
                        "shape=%s of %s takes %s bytes, but %s has %s%s. Check dtype= and shape=, one side of "
                        "which may be -1",
                        shape.text, type, needed.text, input->path, kl_format_count(bytes).text, after);
-    if (open_side && (known == 0 || fmod((double)bytes, known) != 0))
+    if (free_dimension && (known == 0 || fmod((double)bytes, known) != 0))
         return kl_fail(job, KL_INVALID,
                        "%s has %s bytes%s, which is no multiple of the %s that one %s of %s takes. It may be "
                        "cut short; else check dtype=, shape= and offset=",
                        input->path, kl_format_count(bytes).text, after, needed.text,
                        layout->ndim > 1 ? "slice" : "value", type);
-    if (open_side) *open_side = (int64_t)((double)bytes / known);
+    if (free_dimension) *free_dimension = (int64_t)((double)bytes / known);
     return KL_OK;
 }
 

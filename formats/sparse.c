@@ -11,8 +11,8 @@ static bool are_integers(const kl_value *array)
 /* False if the place is outside the matrix. */
 static bool add_entry(kl_value *dense, const kl_sparse *matrix, int64_t major, int64_t entry)
 {
-    int64_t minor = kl_integer_at(matrix->minor, entry), row = matrix->order == KL_BY_COLUMNS ? minor : major,
-            column = matrix->order == KL_BY_COLUMNS ? major : minor;
+    int64_t minor = kl_integer_at(matrix->minor, entry), row = matrix->order == KL_SPARSE_CSC ? minor : major,
+            column = matrix->order == KL_SPARSE_CSC ? major : minor;
     if (row < 0 || row >= matrix->shape[0] || column < 0 || column >= matrix->shape[1]) return false;
     if (row >= dense->shape[0]) return true;
     int64_t at = row * matrix->shape[1] + column;
@@ -28,16 +28,16 @@ static bool add_entry(kl_value *dense, const kl_sparse *matrix, int64_t major, i
 
 static bool add_entries(kl_job *job, kl_value *dense, const kl_sparse *matrix)
 {
-    bool by_entries = matrix->order == KL_BY_ENTRIES;
+    bool is_coo = matrix->order == KL_SPARSE_COO;
     int64_t entries = KL_MIN(kl_elements(matrix->minor), kl_elements(matrix->values)),
-            lines = by_entries ? entries : matrix->shape[matrix->order == KL_BY_COLUMNS];
-    if (kl_elements(matrix->major) != lines + !by_entries) return false;
+            lines = is_coo ? entries : matrix->shape[matrix->order == KL_SPARSE_CSC];
+    if (kl_elements(matrix->major) != lines + !is_coo) return false;
     for (int64_t line = 0; line < lines && kl_check(job) == KL_OK; line++) {
-        int64_t first = by_entries ? line : kl_integer_at(matrix->major, line),
-                end = by_entries ? line + 1 : kl_integer_at(matrix->major, line + 1);
+        int64_t first = is_coo ? line : kl_integer_at(matrix->major, line),
+                end = is_coo ? line + 1 : kl_integer_at(matrix->major, line + 1);
         if (first < 0 || end < first || end > entries) return false;
         for (int64_t entry = first; entry < end; entry++)
-            if (!add_entry(dense, matrix, by_entries ? kl_integer_at(matrix->major, line) : line, entry))
+            if (!add_entry(dense, matrix, is_coo ? kl_integer_at(matrix->major, line) : line, entry))
                 return false;
     }
     return true;
@@ -46,9 +46,9 @@ static bool add_entries(kl_job *job, kl_value *dense, const kl_sparse *matrix)
 kl_value *kl_densify(kl_job *job, const char *name, kl_sparse matrix, int64_t limit)
 {
     if (job->status != KL_OK) return NULL;
-    bool is_sound = matrix.shape[0] >= 0 && matrix.shape[1] >= 0 && are_integers(matrix.major) &&
+    bool is_valid = matrix.shape[0] >= 0 && matrix.shape[1] >= 0 && are_integers(matrix.major) &&
                     are_integers(matrix.minor) && matrix.values->data && !matrix.values->symbols;
-    kl_value *dense = is_sound ? kl_first_rows(job, matrix.values->dtype, 2, matrix.shape, limit) : NULL;
+    kl_value *dense = is_valid ? kl_first_rows(job, matrix.values->dtype, 2, matrix.shape, limit) : NULL;
     kl_explain(job, "%s is sparse, and is loaded dense: ", name);
     if (!dense || !add_entries(job, dense, &matrix))
         kl_fail(job, KL_FILE_ERROR, "the sparse matrix %s is damaged: its indices do not fit its shape, %s",

@@ -4,7 +4,7 @@
 #include "engine/core/value.h"
 
 typedef struct {
-    enum { KL_BY_ROWS, KL_BY_COLUMNS, KL_BY_ENTRIES } order;
+    enum { KL_SPARSE_CSR, KL_SPARSE_CSC, KL_SPARSE_COO } order;
     int64_t shape[2];
     const kl_value *major; /* where each row or column starts; by entries, each one's row */
     const kl_value *minor, *values;

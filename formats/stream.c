@@ -22,12 +22,12 @@ static double bytes_of(const kl_layout *layout, int64_t limit)
  */
 bool kl_should_stream(const kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit)
 {
-    const double most_packing = 2000, bytes = bytes_of(layout, limit);
-    return input->may_stream && layout->ndim > 0 && bytes > 0 && bytes < most_packing * (double)input->size &&
-           kl_wants_lazy(job, bytes);
+    const double max_compression_ratio = 2000, bytes = bytes_of(layout, limit);
+    return input->may_stream && layout->ndim > 0 && bytes > 0 &&
+           bytes < max_compression_ratio * (double)input->size && kl_wants_lazy(job, bytes);
 }
 
-static bool has_changed(const kl_file_supply *stream)
+static bool has_changed(const kl_lazy_file *stream)
 {
     struct stat now;
     return fstat(stream->input.descriptor, &now) != 0 || now.st_size != stream->input.size ||
@@ -37,7 +37,7 @@ static bool has_changed(const kl_file_supply *stream)
 /* A write moves the file's time before its bytes, so a look after reading misses none. */
 static kl_status read_stream(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
-    kl_file_supply *stream = (kl_file_supply *)lazy;
+    kl_lazy_file *stream = (kl_lazy_file *)lazy;
     double start = kl_now_ms();
     if (!has_changed(stream)) stream->read_rows(job, stream, first / lazy->unit, count / lazy->unit, to);
     if (has_changed(stream)) {
@@ -54,13 +54,13 @@ static kl_status read_stream(kl_job *job, kl_lazy *lazy, int64_t first, int64_t 
 
 static void close_stream(kl_lazy *lazy)
 {
-    kl_file_supply *stream = (kl_file_supply *)lazy;
+    kl_lazy_file *stream = (kl_lazy_file *)lazy;
     if (stream->close) stream->close(stream);
     kl_input_close(&stream->input);
     free((char *)stream->input.path);
 }
 
-kl_value *kl_streamed(kl_job *job, kl_file_supply *stream, const kl_input *input, int64_t limit,
+kl_value *kl_streamed(kl_job *job, kl_lazy_file *stream, const kl_input *input, int64_t limit,
                       int64_t band_rows)
 {
     if (!stream) return NULL;

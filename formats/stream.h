@@ -6,15 +6,15 @@
 #include "engine/core/lazy.h"
 #include "formats/binary.h"
 
-typedef struct kl_file_supply kl_file_supply;
+typedef struct kl_lazy_file kl_lazy_file;
 
 /* The start of a reader's own struct. */
-struct kl_file_supply {
+struct kl_lazy_file {
     kl_lazy lazy;
     kl_layout layout;
-    void (*read_rows)(kl_job *job, kl_file_supply *own, int64_t first, int64_t rows, void *to);
-    void (*close)(kl_file_supply *own); /* may be NULL */
-    kl_input input;                     /* the file as it was opened, even if its name passes to another */
+    void (*read_rows)(kl_job *job, kl_lazy_file *own, int64_t first, int64_t rows, void *to);
+    void (*close)(kl_lazy_file *own); /* may be NULL */
+    kl_input input;                   /* the file as it was opened, even if its name passes to another */
     struct timespec modified;
 };
 
@@ -23,5 +23,5 @@ bool kl_should_stream(const kl_job *job, const kl_input *input, const kl_layout 
 
 /* Takes over the stream, which is from kl_allocate and has its layout and functions. It is NULL if the job
  * has failed. `band_rows` cost about as much to read as one. */
-kl_value *kl_streamed(kl_job *job, kl_file_supply *stream, const kl_input *input, int64_t limit,
+kl_value *kl_streamed(kl_job *job, kl_lazy_file *stream, const kl_input *input, int64_t limit,
                       int64_t band_rows);

@@ -10,8 +10,8 @@
 enum { SPARE = 2 }; /* for a last line end and the NUL */
 
 /* Adds a piece of the file to the length of the line in hand. False if a line ends in it. */
-static bool follow_line(kl_job *job, const kl_input *input, const char *piece, int64_t length,
-                        int64_t *open_line)
+static bool track_line_length(kl_job *job, const kl_input *input, const char *piece, int64_t length,
+                              int64_t *open_line)
 {
     bool goes_on = !memchr(piece, '\n', (size_t)length) && !memchr(piece, '\r', (size_t)length);
     *open_line = goes_on ? *open_line + length : 0;
@@ -28,13 +28,13 @@ static void probe_lines(kl_job *job, const kl_input *input)
 {
     char piece[1 << 16];
     for (int64_t at = 0, open_line = 0; job->status == KL_OK && kl_peek(input, piece, at, sizeof piece);)
-        at += follow_line(job, input, piece, sizeof piece, &open_line) ? (int64_t)sizeof piece
-                                                                       : KL_LONGEST_LINE / 8;
+        at += track_line_length(job, input, piece, sizeof piece, &open_line) ? (int64_t)sizeof piece
+                                                                             : KL_LONGEST_LINE / 8;
 }
 
 /* Reads until there are so many bytes or lines, or to the end. zlib passes a plain file through. */
-static void unpack(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
-                   kl_text_file *text)
+static void read_decompressed(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
+                              kl_text_file *text)
 {
     int64_t lines = options.min_lines ? options.min_lines : INT64_MAX, open_line = 0;
     enum { PIECE = 1 << 20 };
@@ -46,7 +46,7 @@ static void unpack(kl_job *job, const kl_input *input, double bytes, kl_text_opt
         got = gzread(file, text->bytes + text->length, PIECE);
         for (int i = 0; lines < INT64_MAX && i < got; i++) lines -= text->bytes[text->length + i] == '\n';
         if (options.has_short_lines && got > 0)
-            follow_line(job, input, text->bytes + text->length, got, &open_line);
+            track_line_length(job, input, text->bytes + text->length, got, &open_line);
         text->length += KL_MAX(got, 0);
         if (kl_advance(job, (double)gzoffset(file) / (double)input->size) != KL_OK) break;
     }
@@ -98,7 +98,7 @@ static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const
     *text = (kl_text_file){recoded, out - recoded, text->is_partial};
 }
 
-static void tidy_lines(kl_text_file *text)
+static void normalise_lines(kl_text_file *text)
 {
     char *bytes = text->bytes;
     int64_t from = text->length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, to = 0,
@@ -119,8 +119,8 @@ static void tidy_lines(kl_text_file *text)
     text->length = to;
 }
 
-static kl_status read_start(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
-                            kl_text_file *text)
+static kl_status read_prefix(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
+                             kl_text_file *text)
 {
     *text = (kl_text_file){0};
     kl_begin_step(job, 0.2);
@@ -128,7 +128,7 @@ static kl_status read_start(kl_job *job, const kl_input *input, double bytes, kl
     if (options.has_short_lines && !input->gzipped && !options.min_lines) probe_lines(job, input);
     if (job->status != KL_OK) return job->status;
     if (input->gzipped || bytes > 0 || options.min_lines) {
-        unpack(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
+        read_decompressed(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
     } else {
         if (!kl_fits_in_memory(job, (double)input->size, input->path)) return job->status;
         *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), input->size, false};
@@ -137,21 +137,21 @@ static kl_status read_start(kl_job *job, const kl_input *input, double bytes, kl
     return job->status;
 }
 
-kl_status kl_read_bytes(kl_job *job, const kl_input *input, double least, kl_text_file *text)
+kl_status kl_read_bytes(kl_job *job, const kl_input *input, double min_bytes, kl_text_file *text)
 {
-    return read_start(job, input, least, (kl_text_options){0}, text);
+    return read_prefix(job, input, min_bytes, (kl_text_options){0}, text);
 }
 
 kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text)
 {
     if (memchr(input->head, '\0', (size_t)input->head_length)) options.min_lines = 0; /* UTF-16 */
-    if (read_start(job, input, 0, options, text) != KL_OK) return job->status;
+    if (read_prefix(job, input, 0, options, text) != KL_OK) return job->status;
     if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
     else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
         recode(job, input, text, "UTF-16BE", 2);
     else if (!options.keeps_bytes && !is_utf8(text)) recode(job, input, text, "WINDOWS-1252", 1);
     if (job->status != KL_OK) return job->status;
-    tidy_lines(text);
+    normalise_lines(text);
 
     const char *nul = memchr(text->bytes, '\0', (size_t)text->length);
     if (nul)

@@ -54,9 +54,9 @@ static kl_number next_number(const char **at)
     return kl_parse_cell(token, '.', true);
 }
 
-/* The numbers after a line's word, or -1 if there is anything else. `has_long` is set by one that float32
- * would not give back. A token at the very end of the text may have been cut, and is let be. */
-static int64_t count_numbers(const char **at, bool *has_long)
+/* The numbers after a line's word, or -1 if there is anything else. `needs_float64` is set by one that
+ * float32 would not give back. A token at the very end of the text may have been cut, and is let be. */
+static int64_t count_numbers(const char **at, bool *needs_float64)
 {
     int64_t count = 0;
     next_number(at);
@@ -66,8 +66,8 @@ static int64_t count_numbers(const char **at, bool *has_long)
         if (!kl_read_plain_number(token.start, '.', &number)) number.digits = UINT64_MAX;
         while (number.digits > 0 && number.digits % 10 == 0) number.digits /= 10;
         double size = fabs(kl_parse_cell(token, '.', true).real);
-        *has_long |= (number.digits >= 1000000000 && token.end - token.start > 9) ||
-                     (size > 0 && (size < 1e-30 || size > 1e30));
+        *needs_float64 |= (number.digits >= 1000000000 && token.end - token.start > 9) ||
+                          (size > 0 && (size < 1e-30 || size > 1e30));
     }
     return count;
 }
@@ -117,7 +117,7 @@ static void add_row(reading *at, const char *word, const char *numbers)
 }
 
 /* A word with a space in it would put its rest, as text, at the start of a vector of absurd numbers. */
-static bool word_goes_on(const char *vector, int64_t columns)
+static bool word_has_space(const char *vector, int64_t columns)
 {
     const float absurd = 1e12F;
     const char *end = vector;
@@ -140,7 +140,7 @@ static void find_binary_rows(reading *at, int64_t limit)
         next += strspn(next, "\n");
         const char *space = next + strcspn(next, " ");
         if (*space != ' ' || end - space <= 4 * at->columns) return;
-        if (word_goes_on(space + 1, at->columns))
+        if (word_has_space(space + 1, at->columns))
             kl_fail(at->job, KL_FILE_ERROR,
                     "in %s, the word that starts \"%s\" has a space in it, which this format cannot hold. "
                     "Save it with _ for the space",
@@ -177,23 +177,25 @@ static kl_dtype find_text_rows(reading *at, int64_t limit)
 {
     enum { SAMPLED_BYTES = 1 << 16 };
     const char *next = at->text.bytes, *second = next + read_counts(next).length;
-    bool has_long = false;
+    bool needs_float64 = false;
 
     /* With one column, two counts could as well be a word and its number. */
     at->declared = read_counts(next);
-    if (count_numbers(&second, &has_long) == 1 && at->declared.columns != 1) at->declared = (counts_line){0};
+    if (count_numbers(&second, &needs_float64) == 1 && at->declared.columns != 1)
+        at->declared = (counts_line){0};
     at->columns = at->declared.columns;
     for (next += at->declared.length;
          *(next += strspn(next, " \t\n")) && at->lines < limit && at->job->status == KL_OK;
          next = strchr(next, '\n')) {
         const char *numbers = next + strcspn(next, " \t\n"), *sampled = next;
-        int64_t count =
-            at->lines == 0 || next - at->text.bytes < SAMPLED_BYTES ? count_numbers(&sampled, &has_long) : 0;
+        int64_t count = at->lines == 0 || next - at->text.bytes < SAMPLED_BYTES
+                            ? count_numbers(&sampled, &needs_float64)
+                            : 0;
         if (at->lines == 0 && !at->columns) at->columns = count;
         if (at->columns <= 0 || strchr(numbers, '\n') - numbers < 2 * at->columns) refuse_line(at, numbers);
         else add_row(at, next, numbers);
     }
-    return has_long ? KL_FLOAT64 : KL_FLOAT32;
+    return needs_float64 ? KL_FLOAT64 : KL_FLOAT32;
 }
 
 /* False if the line is not so many finite numbers. */
@@ -245,7 +247,7 @@ static void check_rows(const reading *at, int64_t limit)
 
 kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
 {
-    enum { LONGEST_WORD = 256 };
+    enum { MAX_WORD_BYTES = 256 };
     reading at = {
         .job = job, .input = input, .declared = read_counts(input->head), .words = kl_texts_new(job)};
     bool is_binary = has_binary_rows(input, at.declared);
@@ -254,7 +256,7 @@ kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_opti
         .has_short_lines = true, .keeps_bytes = true, .min_lines = options->limit ? limit + 1 : 0};
     if (is_binary)
         kl_read_bytes(job, input,
-                      options->limit ? (double)limit * (double)(4 * at.declared.columns + LONGEST_WORD) : 0,
+                      options->limit ? (double)limit * (double)(4 * at.declared.columns + MAX_WORD_BYTES) : 0,
                       &at.text);
     else kl_read_text(job, input, wanted, &at.text);
 

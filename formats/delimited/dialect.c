@@ -51,7 +51,7 @@ static void take_sample(const char *text, char separator, sample *taken)
                                 *(at = kl_skip_to_record(at, separator));)
         taken->records[taken->count++] = read_record(&at, separator);
 
-    int most_alike = 0, cut = 0;
+    int max_alike = 0, cut = 0;
     double numbers = 0, filled = 0;
     for (int i = 0; i < taken->count; i++) {
         const record *one = &taken->records[i];
@@ -63,16 +63,16 @@ static void take_sample(const char *text, char separator, sample *taken)
         for (int j = i; i < 4 * MAX_TITLES && j < taken->count; j++)
             alike += taken->records[j].cells == one->cells;
         bool ties_with_a_title =
-            alike == most_alike && i > 0 && taken->records[i - 1].numbers == 0 && one->cells > taken->cells;
-        if (alike <= most_alike && !ties_with_a_title) continue;
-        most_alike = alike;
+            alike == max_alike && i > 0 && taken->records[i - 1].numbers == 0 && one->cells > taken->cells;
+        if (alike <= max_alike && !ties_with_a_title) continue;
+        max_alike = alike;
         taken->cells = one->cells;
     }
-    bool believed = 2 * cut >= taken->count - 2 && cut > 0 &&
-                    (separator != ' ' || (2 * cut >= taken->count && numbers > 0));
-    if (believed)
+    bool is_plausible = 2 * cut >= taken->count - 2 && cut > 0 &&
+                        (separator != ' ' || (2 * cut >= taken->count && numbers > 0));
+    if (is_plausible)
         taken->score =
-            2.0 * most_alike / taken->count + numbers / KL_MAX(filled, 1) - (separator == ' ' ? 0.3 : 0);
+            2.0 * max_alike / taken->count + numbers / KL_MAX(filled, 1) - (separator == ' ' ? 0.3 : 0);
 }
 
 static void choose_separator(const char *text, char given, sample *best)
@@ -228,7 +228,7 @@ static const char *skip_preamble(const kl_text_file *text, int64_t lines, char *
     return strchr(at, '\n') + 1;
 }
 
-static void lay_out(const sample *taken, int first, bool has_header, kl_dialect *dialect)
+static void find_body(const sample *taken, int first, bool has_header, kl_dialect *dialect)
 {
     const record *top = &taken->records[first];
     const char *body = top->start;
@@ -296,7 +296,7 @@ kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *t
     bool has_header = options->header == KL_DETECT_HEADER
                           ? is_short || is_header(job, &taken, first, dialect->decimal)
                           : options->header == KL_HEADER;
-    lay_out(&taken, first, has_header, dialect);
+    find_body(&taken, first, has_header, dialect);
     if (dialect->header_is_short)
         kl_note(job,
                 "the header is one cell shorter than the rows, so their first cells are taken for row names");

@@ -47,10 +47,10 @@ KL_INLINE bool kl_take_plain_number(const kl_dialect *dialect, const char **next
     kl_plain_number plain;
     const char *end = kl_read_plain_number(*next, dialect->decimal, &plain);
     if (!end || (*end != dialect->separator && *end != '\n') || (*end == ' ' && end[1] <= ' ') ||
-        (plain.whole && plain.digits > INT64_MAX) || dialect->separator == dialect->decimal)
+        (plain.is_integer && plain.digits > INT64_MAX) || dialect->separator == dialect->decimal)
         return false;
-    *number = (kl_number){plain.whole ? KL_INTEGER : KL_REAL, **next == '-' ? -plain.digits : plain.digits,
-                          plain.value};
+    *number = (kl_number){plain.is_integer ? KL_INTEGER : KL_REAL,
+                          **next == '-' ? -plain.digits : plain.digits, plain.value};
     *last = *end == '\n';
     *next = end + 1;
     return true;

@@ -7,31 +7,31 @@
 #include "engine/core/memory.h"
 #include "formats/hdf5/read.h"
 
-enum { BATCH_CHUNKS = 4096, BATCH_BYTES_A_THREAD = 4 << 20 };
+enum { BATCH_CHUNKS = 4096, BATCH_BYTES_PER_THREAD = 4 << 20 };
 
 typedef struct {
     hsize_t corner[KL_MAX_DIMENSIONS];
     int64_t offset, bytes; /* among the batch's */
     uint32_t skipped;      /* a bit for each filter that was not applied */
-} packed_chunk;
+} raw_chunk;
 
 typedef struct {
     const kl_encoding *encoding;
     int ndim;
-    hsize_t sides[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
+    hsize_t dimensions[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
     int64_t chunk_bytes, first, end; /* rows */
     bool shuffles;
-    H5Z_filter_t packer; /* or H5Z_FILTER_NONE */
+    H5Z_filter_t compressor; /* or H5Z_FILTER_NONE */
     char *to, *packed;
-} unpacking;
+} decompress_task;
 
-static bool understands(hid_t dataset, unpacking *task)
+static bool is_supported(hid_t dataset, decompress_task *task)
 {
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     KL_SCOPED space = H5Dget_space(dataset);
     KL_SCOPED type = H5Dget_type(dataset);
     unsigned options = 0;
-    task->ndim = H5Sget_simple_extent_dims(space, task->sides, NULL);
+    task->ndim = H5Sget_simple_extent_dims(space, task->dimensions, NULL);
     if (H5Pget_layout(creation) != H5D_CHUNKED ||
         H5Pget_chunk(creation, H5S_MAX_RANK, task->chunk) != task->ndim ||
         (int)H5Tget_size(type) != task->encoding->size || H5Pget_chunk_opts(creation, &options) < 0 ||
@@ -45,7 +45,7 @@ static bool understands(hid_t dataset, unpacking *task)
         H5Z_filter_t filter = H5Pget_filter2(creation, (unsigned)i, NULL, &(size_t){0}, NULL, 0, NULL, NULL);
         if (filter == H5Z_FILTER_SHUFFLE && i == 0) task->shuffles = true;
         else if ((filter == H5Z_FILTER_DEFLATE || filter == KL_LZF_FILTER) && i == count - 1)
-            task->packer = filter;
+            task->compressor = filter;
         else return false;
     }
     return bytes >= 1 && bytes <= INT32_MAX;
@@ -86,76 +86,77 @@ static void decode_runs(const kl_encoding *encoding, char *to, int64_t to_step, 
 
 /* Copies the part of a chunk that is wanted, from a dimension on. `at` counts the array's slices before it.
  */
-static void place(const unpacking *task, const hsize_t *corner, const char *from, int dimension, int64_t at)
+static void scatter_chunk(const decompress_task *task, const hsize_t *corner, const char *from, int dimension,
+                          int64_t at)
 {
-    int64_t low = (int64_t)corner[dimension], side = (int64_t)task->sides[dimension],
+    int64_t low = (int64_t)corner[dimension], length = (int64_t)task->dimensions[dimension],
             origin = dimension ? 0 : task->first;
     int64_t first = KL_MAX(low, origin),
-            end = KL_MIN(low + (int64_t)task->chunk[dimension], dimension ? side : task->end);
+            end = KL_MIN(low + (int64_t)task->chunk[dimension], dimension ? length : task->end);
     int64_t size = task->encoding->size;
     if (dimension + 2 < task->ndim) {
         int64_t slice = size;
         for (int i = dimension + 1; i < task->ndim; i++) slice *= (int64_t)task->chunk[i];
         for (int64_t i = first; i < end; i++)
-            place(task, corner, from + (i - low) * slice, dimension + 1, at * side + i - origin);
+            scatter_chunk(task, corner, from + (i - low) * slice, dimension + 1, at * length + i - origin);
         return;
     }
     bool has_last = dimension + 1 < task->ndim;
     int64_t start = has_last ? (int64_t)corner[dimension + 1] : 0,
-            width = has_last ? (int64_t)task->sides[dimension + 1] : 1,
+            width = has_last ? (int64_t)task->dimensions[dimension + 1] : 1,
             span = has_last ? (int64_t)task->chunk[dimension + 1] : 1;
     decode_runs(task->encoding,
-                task->to + ((at * side + first - origin) * width + start) *
+                task->to + ((at * length + first - origin) * width + start) *
                                kl_dtype_size(kl_decoded_dtype(task->encoding)),
                 width, from + (first - low) * span * size, span, end - first, KL_MIN(span, width - start));
 }
 
-/* `room` holds two chunks. */
-static bool unpack(const unpacking *task, const packed_chunk *chunk, struct libdeflate_decompressor *inflater,
-                   char *room)
+/* `scratch` holds two chunks. */
+static bool decompress_chunk(const decompress_task *task, const raw_chunk *chunk,
+                             struct libdeflate_decompressor *inflater, char *scratch)
 {
     const char *data = task->packed + chunk->offset;
     int64_t bytes = task->chunk_bytes, size = task->encoding->size;
-    if (task->packer && !(chunk->skipped >> task->shuffles & 1)) {
-        bool is_whole = task->packer == KL_LZF_FILTER
-                            ? lzf_decompress(data, (unsigned)chunk->bytes, room, (unsigned)bytes) == bytes
-                            : libdeflate_zlib_decompress(inflater, data, (size_t)chunk->bytes, room,
-                                                         (size_t)bytes, NULL) == LIBDEFLATE_SUCCESS;
-        if (!is_whole) return false;
-        data = room;
+    if (task->compressor && !(chunk->skipped >> task->shuffles & 1)) {
+        bool ok = task->compressor == KL_LZF_FILTER
+                      ? lzf_decompress(data, (unsigned)chunk->bytes, scratch, (unsigned)bytes) == bytes
+                      : libdeflate_zlib_decompress(inflater, data, (size_t)chunk->bytes, scratch,
+                                                   (size_t)bytes, NULL) == LIBDEFLATE_SUCCESS;
+        if (!ok) return false;
+        data = scratch;
     } else if (chunk->bytes != bytes) {
         return false;
     }
     if (task->shuffles && !(chunk->skipped & 1)) {
         switch (size) {
-        case 2: unshuffle(2, room + bytes, data, bytes / 2); break;
-        case 4: unshuffle(4, room + bytes, data, bytes / 4); break;
-        case 8: unshuffle(8, room + bytes, data, bytes / 8); break;
-        default: unshuffle(size, room + bytes, data, bytes / size); break;
+        case 2: unshuffle(2, scratch + bytes, data, bytes / 2); break;
+        case 4: unshuffle(4, scratch + bytes, data, bytes / 4); break;
+        case 8: unshuffle(8, scratch + bytes, data, bytes / 8); break;
+        default: unshuffle(size, scratch + bytes, data, bytes / size); break;
         }
-        data = room + bytes;
+        data = scratch + bytes;
     }
-    place(task, chunk->corner, data, 0, 0);
+    scatter_chunk(task, chunk->corner, data, 0, 0);
     return true;
 }
 
-static bool unpack_batch(const unpacking *task, const packed_chunk *chunks, int count, int threads,
-                         char *rooms)
+static bool decompress_batch(const decompress_task *task, const raw_chunk *chunks, int count, int threads,
+                             char *all_scratch)
 {
-    bool is_whole = true;
-#pragma omp parallel num_threads(threads) reduction(&& : is_whole)
+    bool ok = true;
+#pragma omp parallel num_threads(threads) reduction(&& : ok)
     {
         struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-        char *room = rooms + 2 * task->chunk_bytes * omp_get_thread_num();
+        char *scratch = all_scratch + 2 * task->chunk_bytes * omp_get_thread_num();
 #pragma omp for
         for (int i = 0; i < count; i++)
-            is_whole = is_whole && inflater && unpack(task, &chunks[i], inflater, room);
+            ok = ok && inflater && decompress_chunk(task, &chunks[i], inflater, scratch);
         libdeflate_free_decompressor(inflater);
     }
-    return is_whole;
+    return ok;
 }
 
-static bool fetch(kl_job *job, hid_t dataset, unpacking *task, packed_chunk *chunk)
+static bool fetch(kl_job *job, hid_t dataset, decompress_task *task, raw_chunk *chunk)
 {
     hsize_t bytes = 0;
     if (H5Dget_chunk_storage_size(dataset, chunk->corner, &bytes) < 0 || bytes == 0) {
@@ -171,35 +172,37 @@ static bool fetch(kl_job *job, hid_t dataset, unpacking *task, packed_chunk *chu
                          task->packed + chunk->offset) >= 0;
 }
 
-static void move_to_next_chunk(const unpacking *task, hsize_t *corner)
+static void move_to_next_chunk(const decompress_task *task, hsize_t *corner)
 {
-    for (int i = task->ndim - 1; (corner[i] += task->chunk[i]) >= task->sides[i] && i > 0; i--) corner[i] = 0;
+    for (int i = task->ndim - 1; (corner[i] += task->chunk[i]) >= task->dimensions[i] && i > 0; i--)
+        corner[i] = 0;
 }
 
 bool kl_hdf5_read_chunks(kl_job *job, hid_t dataset, const kl_encoding *encoding, int64_t first, int64_t rows,
                          void *to)
 {
-    unpacking task = {encoding, .first = first, .end = first + rows, .to = to};
-    if (!understands(dataset, &task)) return false;
+    decompress_task task = {encoding, .first = first, .end = first + rows, .to = to};
+    if (!is_supported(dataset, &task)) return false;
     int threads = task.chunk_bytes > (64 << 20) ? 1 : job->threads;
-    packed_chunk *chunks = kl_allocate(job, BATCH_CHUNKS, sizeof *chunks),
-                 next = {.corner = {(hsize_t)first / task.chunk[0] * task.chunk[0]}};
-    char *rooms = kl_allocate(job, 2 * threads, task.chunk_bytes);
-    int64_t most = KL_MIN(BATCH_CHUNKS, threads * kl_divide_up(BATCH_BYTES_A_THREAD, task.chunk_bytes));
-    bool is_whole = true;
-    while (is_whole && (int64_t)next.corner[0] < task.end &&
+    raw_chunk *chunks = kl_allocate(job, BATCH_CHUNKS, sizeof *chunks),
+              next = {.corner = {(hsize_t)first / task.chunk[0] * task.chunk[0]}};
+    char *all_scratch = kl_allocate(job, 2 * threads, task.chunk_bytes);
+    int64_t max_chunks =
+        KL_MIN(BATCH_CHUNKS, threads * kl_divide_up(BATCH_BYTES_PER_THREAD, task.chunk_bytes));
+    bool ok = true;
+    while (ok && (int64_t)next.corner[0] < task.end &&
            kl_advance(job, (double)((int64_t)next.corner[0] - first) / (double)rows) == KL_OK) {
         int count = 0;
-        for (next.offset = 0; is_whole && count < most && (int64_t)next.corner[0] < task.end;
+        for (next.offset = 0; ok && count < max_chunks && (int64_t)next.corner[0] < task.end;
              next.offset += next.bytes) {
-            is_whole = fetch(job, dataset, &task, &next);
+            ok = fetch(job, dataset, &task, &next);
             chunks[count++] = next;
             move_to_next_chunk(&task, next.corner);
         }
-        is_whole = is_whole && unpack_batch(&task, chunks, count, threads, rooms);
+        ok = ok && decompress_batch(&task, chunks, count, threads, all_scratch);
     }
     kl_free(task.packed);
-    kl_free(rooms);
+    kl_free(all_scratch);
     kl_free(chunks);
-    return is_whole;
+    return ok;
 }

@@ -11,8 +11,8 @@ void kl_hdf5_close(const hid_t *id)
 }
 
 /* h5py's filter. Its third setting is a chunk's size. */
-static size_t unpack_lzf(unsigned flags, size_t count, const unsigned *settings, size_t bytes, size_t *size,
-                         void **buffer)
+static size_t decompress_lzf(unsigned flags, size_t count, const unsigned *settings, size_t bytes,
+                             size_t *size, void **buffer)
 {
     for (size_t room = count > 2 && settings[2] ? settings[2] : *size + 1;
          flags & H5Z_FLAG_REVERSE && room <= UINT32_MAX; room *= 2) {
@@ -33,7 +33,7 @@ void kl_hdf5_start(void)
 {
     H5dont_atexit(); /* where it crashes over a file that it failed to close */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, KL_LZF_FILTER, 0, 1, "lzf", NULL, NULL, unpack_lzf});
+    H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, KL_LZF_FILTER, 0, 1, "lzf", NULL, NULL, decompress_lzf});
 }
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *kept)
@@ -155,7 +155,7 @@ kl_value *kl_hdf5_texts(kl_job *job, hid_t object, const char *attribute)
     return kl_finish_text_column(job, &column);
 }
 
-kl_small_string kl_hdf5_word(hid_t object, const char *attribute)
+kl_small_string kl_hdf5_string(hid_t object, const char *attribute)
 {
     int64_t count;
     kl_small_string word = {""};
@@ -170,11 +170,11 @@ kl_small_string kl_hdf5_word(hid_t object, const char *attribute)
     return word;
 }
 
-int kl_hdf5_numbers(hid_t object, const char *attribute, double *numbers, int most)
+int kl_hdf5_numbers(hid_t object, const char *attribute, double *numbers, int max_count)
 {
     int64_t count;
     KL_SCOPED id = open_attribute(object, attribute, &count);
-    return count > 0 && count <= most && H5Aread(id, H5T_NATIVE_DOUBLE, numbers) >= 0 ? (int)count : 0;
+    return count > 0 && count <= max_count && H5Aread(id, H5T_NATIVE_DOUBLE, numbers) >= 0 ? (int)count : 0;
 }
 
 hid_t kl_hdf5_native(kl_dtype dtype)

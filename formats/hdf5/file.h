@@ -38,13 +38,13 @@ kl_small_string kl_hdf5_name(hid_t object);
 bool kl_hdf5_has(hid_t object, const char *attribute);
 
 /* An attribute that is one string; empty if it is not. */
-kl_small_string kl_hdf5_word(hid_t object, const char *attribute);
+kl_small_string kl_hdf5_string(hid_t object, const char *attribute);
 
 /* An attribute's strings; NULL too if it is absent or not text. */
 kl_value *kl_hdf5_texts(kl_job *job, hid_t object, const char *attribute);
 
-/* Gives how many numbers an attribute has; 0 if it is absent, not numbers, or has more than `most`. */
-int kl_hdf5_numbers(hid_t object, const char *attribute, double *numbers, int most);
+/* Gives how many numbers an attribute has; 0 if it is absent, not numbers, or has more than `max_count`. */
+int kl_hdf5_numbers(hid_t object, const char *attribute, double *numbers, int max_count);
 
 /* Adds `count` strings of that type, which lie `stride` bytes apart. An empty one is missing. */
 void kl_hdf5_add_strings(kl_job *job, kl_text_column *column, hid_t type, const char *data, int64_t stride,

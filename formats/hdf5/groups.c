@@ -5,35 +5,37 @@
 kl_value *kl_hdf5_read_sparse(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
     bool is_matlab = kl_hdf5_has(id, "MATLAB_sparse"), is_empty = H5Lexists(id, "data", H5P_DEFAULT) <= 0;
-    bool by_rows = strncmp(kl_hdf5_word(id, "encoding-type").text, "csr", 3) == 0 ||
-                   strcmp(kl_hdf5_word(id, "h5sparse_format").text, "csr") == 0;
+    bool is_csr = strncmp(kl_hdf5_string(id, "encoding-type").text, "csr", 3) == 0 ||
+                  strcmp(kl_hdf5_string(id, "h5sparse_format").text, "csr") == 0;
     kl_value *starts = kl_hdf5_read_child(file, id, is_matlab ? "jc" : "indptr", 0),
              *values =
                  is_empty ? kl_vector(file->job, KL_FLOAT64, 0) : kl_hdf5_read_child(file, id, "data", 0),
-             *places =
+             *indices =
                  is_empty ? kl_retain(values) : kl_hdf5_read_child(file, id, is_matlab ? "ir" : "indices", 0);
-    kl_value *dense = kl_densify(
-        file->job, kl_hdf5_name(id).text,
-        (kl_sparse){
-            by_rows ? KL_BY_ROWS : KL_BY_COLUMNS, {object.shape[0], object.shape[1]}, starts, places, values},
-        limit);
+    kl_value *dense = kl_densify(file->job, kl_hdf5_name(id).text,
+                                 (kl_sparse){is_csr ? KL_SPARSE_CSR : KL_SPARSE_CSC,
+                                             {object.shape[0], object.shape[1]},
+                                             starts,
+                                             indices,
+                                             values},
+                                 limit);
     kl_release(starts);
     kl_release(values);
-    kl_release(places);
+    kl_release(indices);
     return dense;
 }
 
 kl_value *kl_decode_categories(kl_job *job, kl_value *codes, kl_value *categories)
 {
-    bool is_sound = job->status == KL_OK && codes->data && !kl_is_float(codes->dtype) && categories->data;
-    kl_texts *names = is_sound ? kl_names_of_vector(job, categories) : NULL;
+    bool is_valid = job->status == KL_OK && codes->data && !kl_is_float(codes->dtype) && categories->data;
+    kl_texts *names = is_valid ? kl_names_of_vector(job, categories) : NULL;
     kl_text_column labels = {0};
-    for (int64_t i = 0; names && is_sound && i < kl_elements(codes); i++) {
+    for (int64_t i = 0; names && is_valid && i < kl_elements(codes); i++) {
         int64_t code = kl_integer_at(codes, i);
-        const char *name = (is_sound = code < names->count) && code >= 0 ? kl_text(names, code) : NULL;
+        const char *name = (is_valid = code < names->count) && code >= 0 ? kl_text(names, code) : NULL;
         kl_add_text(job, &labels, name, name ? (int64_t)strlen(name) : 0);
     }
-    if (!is_sound)
+    if (!is_valid)
         kl_fail(job, KL_FILE_ERROR, "a categorical column is damaged: its codes do not fit its categories");
     kl_texts_release(names);
     kl_release(codes);
@@ -104,7 +106,7 @@ static kl_texts *names_at(const kl_hdf5_file *file, hid_t group, const char *pat
 static kl_texts *index_of(const kl_hdf5_file *file, hid_t group, const char *frame, int64_t limit)
 {
     KL_SCOPED id = H5Oopen(group, frame, H5P_DEFAULT);
-    return kl_hdf5_has(id, "_index") ? names_at(file, id, kl_hdf5_word(id, "_index").text, limit) : NULL;
+    return kl_hdf5_has(id, "_index") ? names_at(file, id, kl_hdf5_string(id, "_index").text, limit) : NULL;
 }
 
 kl_value *kl_hdf5_read_frame(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
@@ -154,9 +156,9 @@ void kl_hdf5_add_names(const kl_hdf5_file *file, hid_t id, kl_value *array)
     }
     if (kl_hdf5_has(id, "kloupe_rows"))
         keep_if_fitting(&array->row_names,
-                        names_at(file, file->id, kl_hdf5_word(id, "kloupe_rows").text, rows), rows);
+                        names_at(file, file->id, kl_hdf5_string(id, "kloupe_rows").text, rows), rows);
     if (kl_hdf5_has(id, "kloupe_columns"))
         keep_if_fitting(&array->column_names,
-                        names_at(file, file->id, kl_hdf5_word(id, "kloupe_columns").text, 0), columns);
-    array->is_vectors = array->row_names && strcmp(kl_hdf5_word(id, "kloupe_kind").text, "vectors") == 0;
+                        names_at(file, file->id, kl_hdf5_string(id, "kloupe_columns").text, 0), columns);
+    array->is_vectors = array->row_names && strcmp(kl_hdf5_string(id, "kloupe_kind").text, "vectors") == 0;
 }

@@ -1,7 +1,7 @@
 /* Finds the object that is to be loaded, and hands it to its reader. */
 #include "formats/hdf5/read.h"
 
-enum { LONGEST_PATH = 2048 };
+enum { MAX_PATH_LENGTH = 2048 };
 
 /* Before 0.8, AnnData pointed from a column's codes to their categories. */
 static kl_value *with_old_categories(const kl_hdf5_file *file, hid_t id, kl_value *codes)
@@ -25,10 +25,10 @@ kl_value *kl_hdf5_read(const kl_hdf5_file *file, hid_t id, int64_t limit)
         [KL_HDF5_RECORDS] = kl_hdf5_read_records, [KL_HDF5_CELLS] = kl_hdf5_read_cells,
         [KL_HDF5_SPARSE] = kl_hdf5_read_sparse,   [KL_HDF5_CODED] = kl_hdf5_read_coded,
         [KL_HDF5_FRAME] = kl_hdf5_read_frame,     [KL_HDF5_PANDAS] = kl_hdf5_read_pandas};
-    enum { DEEPEST = 8 };
+    enum { MAX_DEPTH = 8 };
     kl_hdf5_object found = kl_hdf5_describe(id);
     kl_hdf5_file inner = *file;
-    if (!readers[found.form] || ++inner.depth > DEEPEST)
+    if (!readers[found.form] || ++inner.depth > MAX_DEPTH)
         kl_refuse_object(file->job, file->input, kl_hdf5_name(id).text,
                          readers[found.form] ? "nested" : found.object.type);
     if (H5Iget_type(id) == H5I_DATASET) kl_hdf5_check_storage(file, id);
@@ -49,7 +49,7 @@ kl_value *kl_hdf5_read_child(const kl_hdf5_file *file, hid_t group, const char *
 static void explain_broken_link(const kl_hdf5_file *file, const char *whole)
 {
     for (const char *end = whole; *end && file->job->status == KL_OK;) {
-        char path[LONGEST_PATH], target[1024] = "";
+        char path[MAX_PATH_LENGTH], target[1024] = "";
         end += 1 + strcspn(end + 1, "/");
         snprintf(path, sizeof path, "%.*s", (int)(end - whole), whole);
         KL_SCOPED id = H5Oopen(file->id, path, H5P_DEFAULT);
@@ -68,7 +68,7 @@ static void explain_broken_link(const kl_hdf5_file *file, const char *whole)
 static void explain_absence(const kl_hdf5_file *file, hid_t id, const char *path)
 {
     kl_objects objects = {0};
-    char prefix[LONGEST_PATH];
+    char prefix[MAX_PATH_LENGTH];
     snprintf(prefix, sizeof prefix, "%s%s%s", path[0] == '/' ? "" : "/", path,
              kl_has_extension(path, "/") ? "" : "/");
     if (id < 0) explain_broken_link(file, path);
@@ -84,7 +84,7 @@ static void explain_absence(const kl_hdf5_file *file, hid_t id, const char *path
 static hid_t open_object(const kl_hdf5_file *file, const char *path)
 {
     hid_t id = H5Oopen(file->id, path, H5P_DEFAULT);
-    char slashed[LONGEST_PATH];
+    char slashed[MAX_PATH_LENGTH];
     snprintf(slashed, sizeof slashed, "%s", path);
     for (char *dot; (dot = strchr(slashed, '.'));) *dot = '/';
     return id < 0 && strncmp(file->input->head, "MATLAB", 6) == 0 ? H5Oopen(file->id, slashed, H5P_DEFAULT)

@@ -29,7 +29,7 @@ static void find_fills(hid_t dataset, kl_encoding *encoding)
                                            KL_LENGTH(packing->fills) - 1);
 
     bool is_unsigned =
-        kl_is_signed(encoding->dtype) && strcasecmp(kl_hdf5_word(dataset, "_Unsigned").text, "true") == 0;
+        kl_is_signed(encoding->dtype) && strcasecmp(kl_hdf5_string(dataset, "_Unsigned").text, "true") == 0;
     if (is_unsigned) encoding->dtype += KL_UINT8 - KL_INT8;
     for (double *fill = packing->fills; fill < packing->fills + packing->fill_count; fill++) {
         if (is_unsigned && *fill < 0) *fill += ldexp(1, 8 * encoding->size);
@@ -76,10 +76,10 @@ static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     double bytes = kl_stored_bytes(layout);
     haddr_t address = H5Dget_offset(dataset);
-    bool is_whole = H5Pget_layout(creation) == H5D_CONTIGUOUS && is_in_this_file(file, dataset) &&
-                    (double)H5Dget_storage_size(dataset) >= bytes &&
-                    (double)address + bytes <= (double)file->input->size;
-    return is_whole ? (int64_t)address : -1;
+    bool is_contiguous = H5Pget_layout(creation) == H5D_CONTIGUOUS && is_in_this_file(file, dataset) &&
+                         (double)H5Dget_storage_size(dataset) >= bytes &&
+                         (double)address + bytes <= (double)file->input->size;
+    return is_contiguous ? (int64_t)address : -1;
 }
 
 static void read_bands(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
@@ -125,12 +125,12 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
 
 /* The dataset keeps its file open. */
 typedef struct {
-    kl_file_supply stream;
+    kl_lazy_file stream;
     hid_t dataset;
     bool is_plain;
 } streamed_dataset;
 
-static void read_streamed_rows(kl_job *job, kl_file_supply *stream, int64_t first, int64_t rows, void *to)
+static void read_streamed_rows(kl_job *job, kl_lazy_file *stream, int64_t first, int64_t rows, void *to)
 {
     const streamed_dataset *own = (const streamed_dataset *)stream;
     kl_hdf5_start();
@@ -138,7 +138,7 @@ static void read_streamed_rows(kl_job *job, kl_file_supply *stream, int64_t firs
               &(stored_numbers){stream->layout, own->is_plain}, first, rows, to);
 }
 
-static void close_dataset(kl_file_supply *stream)
+static void close_dataset(kl_lazy_file *stream)
 {
     kl_hdf5_close(&((streamed_dataset *)stream)->dataset);
 }
@@ -157,16 +157,17 @@ static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const sto
 }
 
 /* Chunks are read in the file's order, and then turned. */
-static kl_value *read_turned(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored, int64_t limit)
+static kl_value *read_transposed(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored,
+                                 int64_t limit)
 {
     kl_layout wanted = stored.layout;
     for (int i = 0; i < wanted.ndim; i++) stored.layout.shape[i] = wanted.shape[wanted.ndim - 1 - i];
-    kl_value *turned = read_array(file, dataset, &stored, 0);
-    if (!turned) return NULL;
-    wanted.encoding = kl_native(turned->dtype);
+    kl_value *transposed = read_array(file, dataset, &stored, 0);
+    if (!transposed) return NULL;
+    wanted.encoding = kl_native(transposed->dtype);
     wanted.offset = 0;
-    kl_value *array = kl_from_columns(file->job, turned->data, wanted, limit);
-    kl_release(turned);
+    kl_value *array = kl_from_column_major(file->job, transposed->data, wanted, limit);
+    kl_release(transposed);
     return array;
 }
 
@@ -174,17 +175,18 @@ kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object obj
 {
     if (kl_hdf5_has(id, "MATLAB_empty"))
         return kl_first_rows(file->job, KL_FLOAT64, object.ndim, object.shape, limit);
-    KL_SCOPED whole = H5Dget_type(id);
-    KL_SCOPED type = H5Tget_class(whole) == H5T_ARRAY ? H5Tget_super(whole) : H5Tcopy(whole);
+    KL_SCOPED element_type = H5Dget_type(id);
+    KL_SCOPED type =
+        H5Tget_class(element_type) == H5T_ARRAY ? H5Tget_super(element_type) : H5Tcopy(element_type);
     stored_numbers stored = {.layout = {.ndim = KL_MAX(object.ndim, 1), .shape = {1}}};
     memcpy(stored.layout.shape, object.shape, (size_t)object.ndim * sizeof *object.shape);
     kl_hdf5_encoding(type, &stored.layout.encoding, &stored.is_plain);
     find_packing(file->job, id, &stored.layout.encoding);
     stored.layout.offset = stored.is_plain ? offset_in_file(file, id, &stored.layout) : -1;
-    bool is_turned = kl_hdf5_has(id, "MATLAB_class");
-    if (is_turned && stored.layout.offset < 0) return read_turned(file, id, stored, limit);
-    stored.layout.column_major = is_turned;
-    bool is_cached = id == file->asked && is_in_this_file(file, id) &&
-                     kl_should_stream(file->job, file->input, &stored.layout, limit);
-    return (is_cached ? stream_array : read_array)(file, id, &stored, limit);
+    bool is_transposed = kl_hdf5_has(id, "MATLAB_class");
+    if (is_transposed && stored.layout.offset < 0) return read_transposed(file, id, stored, limit);
+    stored.layout.column_major = is_transposed;
+    bool is_streamed = id == file->asked && is_in_this_file(file, id) &&
+                       kl_should_stream(file->job, file->input, &stored.layout, limit);
+    return (is_streamed ? stream_array : read_array)(file, id, &stored, limit);
 }

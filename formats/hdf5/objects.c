@@ -55,12 +55,12 @@ static kl_hdf5_object describe_dataset(hid_t id)
     KL_SCOPED space = H5Dget_space(id);
     bool is_nested = H5Tget_class(whole) == H5T_ARRAY, is_plain;
     KL_SCOPED type = is_nested ? H5Tget_super(whole) : H5Tcopy(whole);
-    hsize_t sides[2 * H5S_MAX_RANK] = {0};
-    int ndim = H5Sget_simple_extent_dims(space, sides, NULL);
+    hsize_t dimensions[2 * H5S_MAX_RANK] = {0};
+    int ndim = H5Sget_simple_extent_dims(space, dimensions, NULL);
     if (ndim < 0) return other("damaged");
     if (H5Sget_simple_extent_type(space) == H5S_NULL) ndim = 1;
-    if (is_nested && ndim == 0) sides[ndim++] = 1;
-    if (is_nested) ndim += KL_MAX(0, H5Tget_array_dims2(whole, sides + ndim));
+    if (is_nested && ndim == 0) dimensions[ndim++] = 1;
+    if (is_nested) ndim += KL_MAX(0, H5Tget_array_dims2(whole, dimensions + ndim));
     if (ndim > KL_MAX_DIMENSIONS) return other("over-8-dimensional");
 
     kl_encoding encoding;
@@ -77,7 +77,7 @@ static kl_hdf5_object describe_dataset(hid_t id)
     else if (class == H5T_COMPOUND)
         found = (kl_hdf5_object){KL_HDF5_RECORDS, {.type = "table", .use = KL_DATA}};
     for (int i = 0; i < ndim; i++)
-        found.object.shape[found.object.ndim++] = (int64_t)KL_MIN(sides[i], (hsize_t)INT64_MAX);
+        found.object.shape[found.object.ndim++] = (int64_t)KL_MIN(dimensions[i], (hsize_t)INT64_MAX);
     return found;
 }
 
@@ -88,7 +88,7 @@ static int64_t length_of(hid_t group, const char *name)
     return id < 0 ? 0 : describe_dataset(id).object.shape[0];
 }
 
-static int64_t side_from(double number)
+static int64_t dimension_from(double number)
 {
     return number >= 0 && number < 0x1p62 ? (int64_t)number : -1;
 }
@@ -113,7 +113,7 @@ static bool find_sparse_shape(hid_t group, double shape[2])
 
 static kl_hdf5_object describe_group(hid_t id)
 {
-    kl_small_string encoding = kl_hdf5_word(id, "encoding-type");
+    kl_small_string encoding = kl_hdf5_string(id, "encoding-type");
     double shape[2];
     bool is_matlab = kl_hdf5_numbers(id, "MATLAB_sparse", shape, 1);
     if (is_matlab) shape[1] = (double)length_of(id, "jc") - 1;
@@ -121,8 +121,9 @@ static kl_hdf5_object describe_group(hid_t id)
         KL_SCOPED data = H5Dopen2(id, "data", H5P_DEFAULT);
         kl_hdf5_object values = data < 0 ? (kl_hdf5_object){KL_HDF5_NUMBERS, {0}} : describe_dataset(data);
         if (values.form != KL_HDF5_NUMBERS) return other(values.object.type);
-        return (kl_hdf5_object){KL_HDF5_SPARSE,
-                                {NULL, 2, {side_from(shape[0]), side_from(shape[1])}, "sparse", KL_DATA}};
+        return (kl_hdf5_object){
+            KL_HDF5_SPARSE,
+            {NULL, 2, {dimension_from(shape[0]), dimension_from(shape[1])}, "sparse", KL_DATA}};
     }
     if (strcmp(encoding.text, "categorical") == 0 || strncmp(encoding.text, "nullable-", 9) == 0)
         return (kl_hdf5_object){KL_HDF5_CODED,
@@ -132,7 +133,7 @@ static kl_hdf5_object describe_group(hid_t id)
                                  encoding.text[0] == 'c' ? "categorical" : "nullable",
                                  KL_LABELS}};
     if (strcmp(encoding.text, "dataframe") == 0) {
-        int64_t rows = length_of(id, kl_hdf5_word(id, "_index").text);
+        int64_t rows = length_of(id, kl_hdf5_string(id, "_index").text);
         return (kl_hdf5_object){KL_HDF5_FRAME, {NULL, rows > 0, {rows}, "table", KL_DATA}};
     }
     if (kl_hdf5_has(id, "pandas_type"))
@@ -146,7 +147,7 @@ static kl_hdf5_object describe_group(hid_t id)
 }
 
 /* MATLAB stores the sides in reverse; and an empty array's as its elements. */
-static kl_hdf5_object as_matlab_has_it(hid_t id, kl_hdf5_object found, const char *class)
+static kl_hdf5_object apply_matlab_conventions(hid_t id, kl_hdf5_object found, const char *class)
 {
     kl_object *object = &found.object;
     if (found.form == KL_HDF5_GROUP && strcmp(class, "struct") == 0) object->type = "struct";
@@ -159,9 +160,9 @@ static kl_hdf5_object as_matlab_has_it(hid_t id, kl_hdf5_object found, const cha
         object->use = KL_LABELS;
     }
     for (int i = 0; i < object->ndim / 2; i++) {
-        int64_t side = object->shape[i];
+        int64_t dimension = object->shape[i];
         object->shape[i] = object->shape[object->ndim - 1 - i];
-        object->shape[object->ndim - 1 - i] = side;
+        object->shape[object->ndim - 1 - i] = dimension;
     }
     if (!kl_hdf5_has(id, "MATLAB_empty")) return found;
     int64_t ndim = object->ndim == 1 ? object->shape[0] : 0;
@@ -182,8 +183,8 @@ kl_hdf5_object kl_hdf5_describe(hid_t id)
     H5I_type_t kind = H5Iget_type(id);
     if (kind != H5I_DATASET && kind != H5I_GROUP) return other(kind == H5I_DATATYPE ? "datatype" : "damaged");
     kl_hdf5_object found = kind == H5I_DATASET ? describe_dataset(id) : describe_group(id);
-    kl_small_string class = kl_hdf5_word(id, "MATLAB_class");
-    return class.text[0] ? as_matlab_has_it(id, found, class.text) : found;
+    kl_small_string class = kl_hdf5_string(id, "MATLAB_class");
+    return class.text[0] ? apply_matlab_conventions(id, found, class.text) : found;
 }
 
 typedef struct {

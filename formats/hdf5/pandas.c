@@ -84,10 +84,10 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
 {
     KL_SCOPED id = H5Dopen2(in->group, name, H5P_DEFAULT);
     if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* which stands for an empty one */
-    kl_small_string type = kl_hdf5_word(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
+    kl_small_string type = kl_hdf5_string(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
     kl_hdf5_object found = kl_hdf5_describe(id);
     note_calendar(in->job, kl_hdf5_has(id, "tz"),
-                  strcmp(kl_hdf5_word(id, "index_class").text, "period") == 0);
+                  strcmp(kl_hdf5_string(id, "index_class").text, "period") == 0);
     if (found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_STRINGS)
         return with_times_decoded(in->job, kl_hdf5_read(in->file, id, limit), type.text);
     KL_SCOPED bytes = H5Tvlen_create(H5T_NATIVE_UINT8);
@@ -121,7 +121,7 @@ static void add_block(frame *to, kl_value *names, kl_value *values)
 static void gather_fixed(frame *to)
 {
     if (H5Lexists(to->group, "values", H5P_DEFAULT) > 0) {
-        kl_small_string name = kl_hdf5_word(to->group, "name");
+        kl_small_string name = kl_hdf5_string(to->group, "name");
         to->order = kl_string(to->job, name.text[0] && strcmp(name.text, "N.") != 0 ? name.text : "values");
         to->index = read_fixed(to, "index", to->limit);
         add_block(to, kl_retain(to->order), read_fixed(to, "values", to->limit));
@@ -141,7 +141,7 @@ static void gather_fixed(frame *to)
 /* Categories are a table of their own, and missing text is spelled out. */
 static kl_value *decoded_member(const frame *in, hid_t dataset, const char *block, kl_value *column)
 {
-    if (strcmp(kl_hdf5_word(dataset, joined(block, "_meta").text).text, "category") == 0) {
+    if (strcmp(kl_hdf5_string(dataset, joined(block, "_meta").text).text, "category") == 0) {
         kl_value *meta = kl_hdf5_read_child(in->file, in->group,
                                             joined(joined("meta/", block).text, "/meta/table").text, 0);
         kl_value *categories = meta && meta->field_count
@@ -151,11 +151,11 @@ static kl_value *decoded_member(const frame *in, hid_t dataset, const char *bloc
         return kl_decode_categories(in->job, kl_retain(column), categories);
     }
     int64_t missing =
-        column->symbols ? kl_texts_find(column->symbols, kl_hdf5_word(in->group, "nan_rep").text) : -1;
+        column->symbols ? kl_texts_find(column->symbols, kl_hdf5_string(in->group, "nan_rep").text) : -1;
     for (int64_t i = 0; missing >= 0 && i < kl_elements(column); i++)
         if (((int32_t *)column->data)[i] == missing) ((int32_t *)column->data)[i] = -1;
     return with_times_decoded(in->job, kl_retain(column),
-                              kl_hdf5_word(dataset, joined(block, "_dtype").text).text);
+                              kl_hdf5_string(dataset, joined(block, "_dtype").text).text);
 }
 
 static void gather_table(frame *to)
@@ -167,7 +167,7 @@ static void gather_table(frame *to)
              *axes = pickled_attribute(job, to->group, "non_index_axes");
     kl_value *info = kl_hdf5_texts(job, to->group, "info");
     const char *pickle = info && kl_elements(info) == 1 ? kl_text_at(info, 0) : NULL;
-    kl_small_string index_kind = kl_hdf5_word(dataset, "index_kind");
+    kl_small_string index_kind = kl_hdf5_string(dataset, "index_kind");
     if (pickle)
         note_calendar(job, strstr(pickle, "Vtz\n"),
                       strstr(pickle, ".offsets\n") && strcmp(index_kind.text, "integer") == 0);
@@ -239,7 +239,7 @@ kl_value *kl_hdf5_read_pandas(const kl_hdf5_file *file, hid_t id, kl_object obje
             job, KL_FILE_ERROR,
             "%s in %s is a pandas %s that is empty, holds only objects, or has several levels of columns. "
             "Save it with plain columns",
-            kl_hdf5_name(id).text, file->input->path, kl_hdf5_word(id, "pandas_type").text);
+            kl_hdf5_name(id).text, file->input->path, kl_hdf5_string(id, "pandas_type").text);
     kl_value *table = job->status == KL_OK ? in_order(&found) : NULL;
     kl_release(found.columns);
     kl_release(found.order);

@@ -124,10 +124,11 @@ kl_value *kl_hdf5_read_strings(const kl_hdf5_file *file, hid_t id, kl_object obj
 static bool add_cell(const kl_hdf5_file *file, hid_t cell, kl_text_column *labels)
 {
     KL_SCOPED space = H5Dget_space(cell);
-    hsize_t sides[H5S_MAX_RANK];
+    hsize_t dimensions[H5S_MAX_RANK];
     int64_t count = kl_hdf5_has(cell, "MATLAB_empty") ? 0 : H5Sget_simple_extent_npoints(space);
-    if (count != 0 && (strcmp(kl_hdf5_word(cell, "MATLAB_class").text, "char") != 0 ||
-                       H5Sget_simple_extent_dims(space, sides, NULL) != 2 || sides[1] != 1 || count < 0))
+    if (count != 0 &&
+        (strcmp(kl_hdf5_string(cell, "MATLAB_class").text, "char") != 0 ||
+         H5Sget_simple_extent_dims(space, dimensions, NULL) != 2 || dimensions[1] != 1 || count < 0))
         return false;
     uint32_t *units = kl_allocate(file->job, count, sizeof *units);
     if (units && count > 0) kl_hdf5_read_band(file, cell, H5T_NATIVE_UINT32, 0, count, units);

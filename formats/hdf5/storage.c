@@ -83,9 +83,10 @@ int64_t kl_hdf5_band_rows(hid_t dataset, hid_t type)
     const double band_bytes = 8 << 20;
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     KL_SCOPED space = H5Dget_space(dataset);
-    hsize_t sides[H5S_MAX_RANK], chunk[H5S_MAX_RANK] = {1};
+    hsize_t dimensions[H5S_MAX_RANK], chunk[H5S_MAX_RANK] = {1};
     double row_bytes = (double)H5Tget_size(type);
-    for (int i = H5Sget_simple_extent_dims(space, sides, NULL) - 1; i > 0; i--) row_bytes *= (double)sides[i];
+    for (int i = H5Sget_simple_extent_dims(space, dimensions, NULL) - 1; i > 0; i--)
+        row_bytes *= (double)dimensions[i];
     if (H5Pget_layout(creation) == H5D_CHUNKED) H5Pget_chunk(creation, H5S_MAX_RANK, chunk);
     return kl_round_up((int64_t)ceil(band_bytes / KL_MAX(row_bytes, 1)), (int64_t)KL_MAX(chunk[0], 1));
 }

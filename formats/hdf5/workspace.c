@@ -6,7 +6,7 @@
 #include "formats/hdf5/read.h"
 #include "formats/hdf5/write.h"
 
-enum { VERSION = 1, DEEPEST = 12 };
+enum { VERSION = 1, MAX_DEPTH = 12 };
 
 static const char *const kinds[] = {"array", "sequences", "table", "result", "list"};
 static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
@@ -31,30 +31,30 @@ static kl_value **value_in(const kl_value *value, int role)
 typedef struct {
     kl_texts **each;
     int64_t count;
-    uint32_t check; /* of all that has been written or read */
-} pool;
+    uint32_t crc; /* of all that has been written or read */
+} archive_state;
 
-static void add_to_check(pool *shared, const void *data, int64_t bytes)
+static void add_to_crc(archive_state *shared, const void *data, int64_t bytes)
 {
-    if (bytes > 0) shared->check = libdeflate_crc32(shared->check, data, (size_t)bytes);
+    if (bytes > 0) shared->crc = libdeflate_crc32(shared->crc, data, (size_t)bytes);
 }
 
 /* Everything about a value but its fields' values and its lists of text. */
-static void check_value(kl_job *job, pool *shared, const kl_value *value)
+static void add_value_to_crc(kl_job *job, archive_state *shared, const kl_value *value)
 {
     const kl_value *array = kl_has_elements(value) ? value : &(kl_value){0};
     int64_t facts[] = {value->kind,        value->kind == KL_RESULT ? value->result.type : 0,
                        array->is_flag,     array->is_vectors,
                        value->field_count, array->dtype,
                        array->ndim,        kl_documents(value) != NULL};
-    add_to_check(shared, facts, sizeof facts);
-    add_to_check(shared, array->shape, array->ndim * 8);
+    add_to_crc(shared, facts, sizeof facts);
+    add_to_crc(shared, array->shape, array->ndim * 8);
     if (kl_has_elements(value))
         for (kl_walk at = kl_walk_over(job, value, kl_all_elements(value)); kl_walk_on(&at);)
-            add_to_check(shared, at.data, at.count * kl_dtype_size(value->dtype));
+            add_to_crc(shared, at.data, at.count * kl_dtype_size(value->dtype));
     for (int i = 0; i < value->field_count; i++) {
-        add_to_check(shared, value->fields[i].name, (int64_t)strlen(value->fields[i].name) + 1);
-        add_to_check(shared, &value->fields[i].flags, sizeof value->fields[i].flags);
+        add_to_crc(shared, value->fields[i].name, (int64_t)strlen(value->fields[i].name) + 1);
+        add_to_crc(shared, &value->fields[i].flags, sizeof value->fields[i].flags);
     }
 }
 
@@ -65,7 +65,7 @@ static kl_small_string numbered(const char *stem, int64_t number)
     return words;
 }
 
-static int64_t put_texts(const kl_hdf5_output *file, pool *shared, kl_texts *texts)
+static int64_t put_texts(const kl_hdf5_output *file, archive_state *shared, kl_texts *texts)
 {
     int64_t number = shared->count;
     while (number > 0 && shared->each[number - 1] != texts) number--;
@@ -75,15 +75,16 @@ static int64_t put_texts(const kl_hdf5_output *file, pool *shared, kl_texts *tex
         .dtype = KL_UINT8, .ndim = 1, .shape = {texts->starts[texts->count]}, .data = texts->bytes};
     kl_hdf5_close(
         &(hid_t){kl_hdf5_put_numbers(file, file->id, numbered("/texts/", shared->count).text, &bytes)});
-    add_to_check(shared, bytes.data, bytes.shape[0]);
+    add_to_crc(shared, bytes.data, bytes.shape[0]);
     shared->each[shared->count] = texts;
     return shared->count++;
 }
 
-static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, const kl_value *value)
+static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t group, const kl_value *value)
 {
-    kl_hdf5_put_word(file, group, "kind", kinds[value->kind]);
-    if (value->kind == KL_RESULT) kl_hdf5_put_word(file, group, "type", kl_result_names[value->result.type]);
+    kl_hdf5_put_string(file, group, "kind", kinds[value->kind]);
+    if (value->kind == KL_RESULT)
+        kl_hdf5_put_string(file, group, "type", kl_result_names[value->result.type]);
     if (kl_has_elements(value) && value->is_flag) kl_hdf5_put_integer(file, group, "is_flag", 1);
     if (kl_is_word_vectors(value)) kl_hdf5_put_integer(file, group, "is_vectors", 1);
     if (kl_has_elements(value)) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
@@ -91,11 +92,11 @@ static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, con
         kl_texts **texts = texts_in(value, role);
         int64_t number = texts && *texts ? put_texts(file, shared, *texts) : -1;
         if (number >= 0) kl_hdf5_put_integer(file, group, text_roles[role], number);
-        add_to_check(shared, &number, sizeof number);
+        add_to_crc(shared, &number, sizeof number);
     }
     for (int i = 0; i < value->field_count && file->job->status == KL_OK; i++) {
         KL_SCOPED field = kl_hdf5_put_group(file, group, numbered("", i).text);
-        kl_hdf5_put_word(file, field, "name", value->fields[i].name);
+        kl_hdf5_put_string(file, field, "name", value->fields[i].name);
         kl_hdf5_put_integer(file, field, "flags", value->fields[i].flags);
         put_value(file, shared, field, value->fields[i].value);
     }
@@ -104,7 +105,7 @@ static void put_value(const kl_hdf5_output *file, pool *shared, hid_t group, con
         KL_SCOPED part = held && *held ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
         if (part >= 0) put_value(file, shared, part, *held);
     }
-    check_value(file->job, shared, value);
+    add_value_to_crc(file->job, shared, value);
 }
 
 kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite)
@@ -114,14 +115,14 @@ kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *pat
     kl_output output;
     if (kl_output_open(job, path, overwrite, &output) == KL_OK) {
         kl_hdf5_output file = kl_hdf5_create(job, &output);
-        pool shared = {0};
+        archive_state shared = {0};
         kl_hdf5_put_integer(&file, file.id, "kloupe_workspace", VERSION);
-        kl_hdf5_put_word(&file, file.id, "version", KL_VERSION);
+        kl_hdf5_put_string(&file, file.id, "version", KL_VERSION);
         kl_hdf5_close(&(hid_t){kl_hdf5_put_group(&file, file.id, "texts")});
         hid_t group = kl_hdf5_put_group(&file, file.id, "values");
         put_value(&file, &shared, group, values);
         kl_hdf5_close(&group);
-        kl_hdf5_put_integer(&file, file.id, "crc32", shared.check);
+        kl_hdf5_put_integer(&file, file.id, "crc32", shared.crc);
         kl_hdf5_finish(&file);
         kl_free(shared.each);
     }
@@ -144,7 +145,7 @@ static int64_t integer_of(hid_t object, const char *attribute)
                                                                                             : -1;
 }
 
-static int place_among(const kl_hdf5_file *file, const char *const *names, int count, const char *name)
+static int index_among(const kl_hdf5_file *file, const char *const *names, int count, const char *name)
 {
     for (int i = 0; i < count; i++)
         if (strcmp(names[i], name) == 0) return i;
@@ -153,7 +154,7 @@ static int place_among(const kl_hdf5_file *file, const char *const *names, int c
 }
 
 /* They are numbered in the order that they are first met. */
-static kl_texts *take_texts(const kl_hdf5_file *file, pool *shared, int64_t number)
+static kl_texts *take_texts(const kl_hdf5_file *file, archive_state *shared, int64_t number)
 {
     kl_job *job = file->job;
     if (number > shared->count) refuse(file);
@@ -161,7 +162,7 @@ static kl_texts *take_texts(const kl_hdf5_file *file, pool *shared, int64_t numb
         kl_value *bytes = kl_hdf5_read_child(file, file->id, numbered("/texts/", number).text, 0);
         kl_texts *texts = shared->each[shared->count++] = kl_texts_new(job);
         const char *at = texts ? bytes->data : NULL, *end = at ? at + kl_bytes(bytes) : NULL;
-        add_to_check(shared, at, end - at);
+        add_to_crc(shared, at, end - at);
         for (int64_t length; at < end; at += length + 1)
             kl_texts_add(job, texts, at, length = (int64_t)strnlen(at, (size_t)(end - at)));
         kl_release(bytes);
@@ -171,10 +172,10 @@ static kl_texts *take_texts(const kl_hdf5_file *file, pool *shared, int64_t numb
 
 static kl_value *take_bare_value(const kl_hdf5_file *file, hid_t group)
 {
-    kl_kind kind = (kl_kind)place_among(file, kinds, KL_LENGTH(kinds), kl_hdf5_word(group, "kind").text);
+    kl_kind kind = (kl_kind)index_among(file, kinds, KL_LENGTH(kinds), kl_hdf5_string(group, "kind").text);
     if (kind == KL_RESULT)
-        return kl_result(file->job, (kl_result_type)place_among(file, kl_result_names, KL_RESULT_TYPES,
-                                                                kl_hdf5_word(group, "type").text));
+        return kl_result(file->job, (kl_result_type)index_among(file, kl_result_names, KL_RESULT_TYPES,
+                                                                kl_hdf5_string(group, "type").text));
     if (kind > KL_SEQUENCES) return kl_container(file->job, kind);
     KL_SCOPED data = H5Dopen2(group, "data", H5P_DEFAULT);
     kl_hdf5_object found = kl_hdf5_describe(data);
@@ -188,16 +189,16 @@ static kl_value *take_bare_value(const kl_hdf5_file *file, hid_t group)
     return value;
 }
 
-static kl_value *take_value(const kl_hdf5_file *file, pool *shared, hid_t group, int depth)
+static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid_t group, int depth)
 {
     kl_job *job = file->job;
-    if (depth > DEEPEST) refuse(file);
+    if (depth > MAX_DEPTH) refuse(file);
     kl_value *value = take_bare_value(file, group);
     for (int role = 0; value && role < KL_LENGTH(text_roles); role++) {
         int64_t number = integer_of(group, text_roles[role]);
         if (number >= 0 && !texts_in(value, role)) refuse(file);
         else if (number >= 0) *texts_in(value, role) = take_texts(file, shared, number);
-        add_to_check(shared, &number, sizeof number);
+        add_to_crc(shared, &number, sizeof number);
     }
     for (int i = 0; job->status == KL_OK && H5Lexists(group, numbered("", i).text, H5P_DEFAULT) > 0; i++) {
         KL_SCOPED field = H5Gopen2(group, numbered("", i).text, H5P_DEFAULT);
@@ -212,7 +213,7 @@ static kl_value *take_value(const kl_hdf5_file *file, pool *shared, hid_t group,
         if (part >= 0 && !value_in(value, role)) refuse(file);
         else if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
     }
-    if (job->status == KL_OK) check_value(job, shared, value);
+    if (job->status == KL_OK) add_value_to_crc(job, shared, value);
     return kl_delivered(job, value);
 }
 
@@ -227,11 +228,11 @@ static kl_value *take_workspace(const kl_hdf5_file *file)
         kl_fail(file->job, KL_FILE_ERROR,
                 "%s is in workspace format version %ld, from kloupe %s. This is kloupe " KL_VERSION
                 ", which reads up to version %d, so use a newer one",
-                path, version, kl_hdf5_word(file->id, "version").text, VERSION);
+                path, version, kl_hdf5_string(file->id, "version").text, VERSION);
     KL_SCOPED group = H5Gopen2(file->id, "values", H5P_DEFAULT);
-    pool shared = {0};
+    archive_state shared = {0};
     kl_value *values = take_value(file, &shared, group, 0);
-    if (shared.check != integer_of(file->id, "crc32")) refuse(file);
+    if (shared.crc != integer_of(file->id, "crc32")) refuse(file);
     while (shared.count) kl_texts_release(shared.each[--shared.count]);
     kl_free(shared.each);
     return values;

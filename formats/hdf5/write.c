@@ -40,9 +40,9 @@ hid_t kl_hdf5_put_group(const kl_hdf5_output *file, hid_t parent, const char *na
 
 static hid_t space_of(const kl_value *array)
 {
-    hsize_t sides[KL_MAX_DIMENSIONS];
-    for (int i = 0; i < array->ndim; i++) sides[i] = (hsize_t)array->shape[i];
-    return array->ndim ? H5Screate_simple(array->ndim, sides, NULL) : H5Screate(H5S_SCALAR);
+    hsize_t dimensions[KL_MAX_DIMENSIONS];
+    for (int i = 0; i < array->ndim; i++) dimensions[i] = (hsize_t)array->shape[i];
+    return array->ndim ? H5Screate_simple(array->ndim, dimensions, NULL) : H5Screate(H5S_SCALAR);
 }
 
 /* In bands, between which the job can be cancelled. `data` NULL stands for the array's own. */
@@ -95,7 +95,7 @@ static void put_attribute(const kl_hdf5_output *file, hid_t object, const char *
     if (id >= 0) checked(file, H5Awrite(id, type, data));
 }
 
-void kl_hdf5_put_word(const kl_hdf5_output *file, hid_t object, const char *name, const char *text)
+void kl_hdf5_put_string(const kl_hdf5_output *file, hid_t object, const char *name, const char *text)
 {
     KL_SCOPED type = string_type();
     put_attribute(file, object, name, type, -1, &text);
@@ -156,8 +156,8 @@ static void mark_as_table(const kl_hdf5_output *file, const kl_value *table, con
 {
     KL_SCOPED type = string_type();
     const char **texts = kl_allocate(file->job, table->field_count, sizeof *texts);
-    kl_hdf5_put_word(file, file->id, "encoding-type", "dataframe");
-    if (table->row_names) kl_hdf5_put_word(file, file->id, "_index", kl_text(names, table->field_count));
+    kl_hdf5_put_string(file, file->id, "encoding-type", "dataframe");
+    if (table->row_names) kl_hdf5_put_string(file, file->id, "_index", kl_text(names, table->field_count));
     for (int i = 0; texts && i < table->field_count; i++) texts[i] = kl_text(names, i);
     put_attribute(file, file->id, "column-order", type, table->field_count, texts);
     for (int i = 0; texts && i < table->field_count; i++) texts[i] = table->fields[i].name;
@@ -167,10 +167,11 @@ static void mark_as_table(const kl_hdf5_output *file, const kl_value *table, con
 
 static void put_origin(const kl_hdf5_output *file, const kl_value *origin)
 {
-    if (!origin) kl_hdf5_put_word(file, file->id, "version", KL_VERSION);
+    if (!origin) kl_hdf5_put_string(file, file->id, "version", KL_VERSION);
     for (int i = 0; origin && i < origin->field_count; i++) {
         const kl_field *field = &origin->fields[i];
-        if (field->value->symbols) kl_hdf5_put_word(file, file->id, field->name, kl_text_at(field->value, 0));
+        if (field->value->symbols)
+            kl_hdf5_put_string(file, file->id, field->name, kl_text_at(field->value, 0));
         else kl_hdf5_put_integer(file, file->id, field->name, kl_integer_at(field->value, 0));
     }
 }
@@ -188,10 +189,10 @@ kl_status kl_write_hdf5(kl_job *job, kl_value *value, const kl_output *output, k
     for (int i = 0; job->status == KL_OK && i < parts->field_count; i++) {
         const kl_value *part = parts->fields[i].value;
         KL_SCOPED id = put_value(&file, file.id, kl_text(names, i), part);
-        if (rows && part->row_names) kl_hdf5_put_word(&file, id, "kloupe_rows", rows);
+        if (rows && part->row_names) kl_hdf5_put_string(&file, id, "kloupe_rows", rows);
         if (part == value && value->column_names)
-            kl_hdf5_put_word(&file, id, "kloupe_columns", "column_names");
-        if (part == value) kl_hdf5_put_word(&file, id, "kloupe_kind", kl_kind_name(value));
+            kl_hdf5_put_string(&file, id, "kloupe_columns", "column_names");
+        if (part == value) kl_hdf5_put_string(&file, id, "kloupe_kind", kl_kind_name(value));
     }
     if (job->status == KL_OK && value->kind == KL_TABLE) mark_as_table(&file, value, names);
     put_origin(&file, options.origin);

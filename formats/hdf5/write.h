@@ -18,5 +18,5 @@ hid_t kl_hdf5_put_group(const kl_hdf5_output *file, hid_t parent, const char *na
 hid_t kl_hdf5_put_numbers(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array);
 
 /* Attributes. */
-void kl_hdf5_put_word(const kl_hdf5_output *file, hid_t object, const char *name, const char *text);
+void kl_hdf5_put_string(const kl_hdf5_output *file, hid_t object, const char *name, const char *text);
 void kl_hdf5_put_integer(const kl_hdf5_output *file, hid_t object, const char *name, int64_t number);
