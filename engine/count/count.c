@@ -178,10 +178,10 @@ static bool suits_table(const count_plan *plan)
  * before its own is found. NULL, with the job as it was, if there is no guess or it proves wrong. */
 static kl_value *count_by_guess(kl_job *job, count_plan plan)
 {
-    enum { SAMPLE = 4096, WIDEST = 4096 };
+    enum { SAMPLE = 4096, MAX_WIDTH = 4096 };
     const kl_value *array = plan.array;
-    bool is_dear = array->lazy || job->context->settings.gpu_memory || kl_bytes(array) > INT64_C(1) << 32;
-    if (!is_dear || array->has_extent || array->symbols || plan.options.range.given ||
+    bool is_costly = array->lazy || job->context->settings.gpu_memory || kl_bytes(array) > INT64_C(1) << 32;
+    if (!is_costly || array->has_extent || array->symbols || plan.options.range.given ||
         plan.options.strategy != KL_AUTO)
         return NULL;
     int64_t sample[SAMPLE], count = KL_MIN(SAMPLE, kl_elements(array));
@@ -190,7 +190,7 @@ static kl_value *count_by_guess(kl_job *job, count_plan plan)
     for (int64_t i = 0; i < count; i++) seen = kl_join_extents(seen, kl_extent_of(sample, array->dtype, i));
     double low = kl_extent_low(seen, array->dtype), high = kl_extent_high(seen, array->dtype),
            width = high - low + 1;
-    if (seen.low > seen.high || seen.flags & ~(uint64_t)KL_HAS_MISSING || width > WIDEST ||
+    if (seen.low > seen.high || seen.flags & ~(uint64_t)KL_HAS_MISSING || width > MAX_WIDTH ||
         fmax(-low, high) > 0x1p52)
         return NULL;
     plan.options.range =

@@ -3,7 +3,7 @@
 #include "engine/core/parallel.h"
 #include "engine/count/tally.h"
 
-enum { FIRST_CPU_BLOCK = 1 << 21, LARGEST_BLOCK = 1 << 27, MERGE_PARTS = 64 };
+enum { FIRST_CPU_BLOCK = 1 << 21, MAX_BLOCK = 1 << 27, MERGE_PARTS = 64 };
 
 void kl_runs_free(kl_runs *runs)
 {
@@ -37,7 +37,7 @@ static kl_runs sort_block(kl_job *job, kl_block block, kl_distinct_pass pass)
     return runs;
 }
 
-static int64_t first_at_least(const kl_runs *runs, uint64_t key)
+static int64_t lower_bound(const kl_runs *runs, uint64_t key)
 {
     int64_t low = 0;
     for (int64_t high = runs->length; low < high;) {
@@ -86,7 +86,7 @@ static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
     for (int part = 1; part <= MERGE_PARTS; part++) {
         task.b_cuts[part] = b->length * part / MERGE_PARTS;
         task.a_cuts[part] = part < MERGE_PARTS
-                                ? first_at_least(a, ((const uint64_t *)b->keys->data)[task.b_cuts[part]])
+                                ? lower_bound(a, ((const uint64_t *)b->keys->data)[task.b_cuts[part]])
                                 : a->length;
     }
     int64_t weight = 4 * (a->length + b->length) / MERGE_PARTS;
@@ -99,7 +99,7 @@ static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
     return merged;
 }
 
-static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
+static void merge_into(kl_job *job, kl_runs *runs, kl_runs more)
 {
     if (more.length == 0 && runs->keys) {
         kl_runs_free(&more);
@@ -119,7 +119,7 @@ static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
 }
 
 /* Each rank's runs go round the ring, and every rank merges them all. */
-static void absorb_other_ranks(kl_job *job, kl_runs *runs)
+static void merge_other_ranks(kl_job *job, kl_runs *runs)
 {
     if (!runs->keys) *runs = new_runs(job, 0);
     if (kl_ranks(job) == 1 || job->status != KL_OK) return;
@@ -129,7 +129,7 @@ static void absorb_other_ranks(kl_job *job, kl_runs *runs)
         keys = kl_ring_shift(job, keys);
         counts = kl_ring_shift(job, counts);
         if (counts)
-            absorb(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
+            merge_into(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
     }
     kl_release(keys);
     kl_release(counts);
@@ -146,14 +146,14 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     kl_arena arena = {.job = job};
     kl_source source = kl_source_of_elements(&arena, array);
     *runs = (kl_runs){0};
-    source.max_rows = LARGEST_BLOCK;
+    source.max_rows = MAX_BLOCK;
     if (array->lazy || job->context->settings.memory || job->context->settings.gpu_memory)
         kl_source_allow(&source, 16);
     int64_t largest = source.max_rows;
     if (!job->device->is_gpu) source.max_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
     kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
-        absorb(job, runs, sort_block(job, at.block, pass));
+        merge_into(job, runs, sort_block(job, at.block, pass));
         /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If
          * the first shows that the answer is large, sorting it again is cheaper than merging it. */
         source.max_rows = KL_MIN(KL_MAX(source.max_rows, 64 * runs->length), largest);
@@ -163,7 +163,7 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
             at.block.rows = 0;
         }
     }
-    absorb_other_ranks(job, runs);
+    merge_other_ranks(job, runs);
     if (job->status == KL_OK && has_missing) runs->missing = kl_integer_at(runs->counts, --runs->length);
     kl_arena_free(&arena);
     return job->status;

@@ -70,7 +70,7 @@ kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char 
     return job->status;
 }
 
-static kl_int128 whole_of_key(uint64_t key, kl_dtype dtype)
+static kl_int128 integer_of_key(uint64_t key, kl_dtype dtype)
 {
     if (kl_is_float(dtype)) return (int64_t)kl_key_real(key);
     return dtype == KL_UINT64 ? (kl_int128)key : (kl_int128)(int64_t)kl_integer_key(key, dtype);
@@ -100,8 +100,8 @@ kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
             job, KL_INVALID,
             "%g is too large for a 64-bit integer. Give range=A..B to count it as outside, or use histogram",
             low < -0x1p63 ? low : high);
-    *range =
-        (kl_range){false, whole_of_key(extent.low, array->dtype), whole_of_key(extent.high, array->dtype)};
+    *range = (kl_range){false, integer_of_key(extent.low, array->dtype),
+                        integer_of_key(extent.high, array->dtype)};
     return KL_OK;
 }
 
@@ -109,8 +109,8 @@ kl_range kl_clip_range(kl_range range, kl_dtype dtype)
 {
     if (kl_is_float(dtype)) dtype = KL_INT64;
     kl_int128 values = (kl_int128)1 << (8 * kl_dtype_size(dtype)),
-              least = kl_is_signed(dtype) ? -values / 2 : 0;
-    kl_range clipped = {range.given, KL_MAX(range.low, least), KL_MIN(range.high, least + values - 1)};
+              min = kl_is_signed(dtype) ? -values / 2 : 0;
+    kl_range clipped = {range.given, KL_MAX(range.low, min), KL_MIN(range.high, min + values - 1)};
     return clipped.low <= clipped.high ? clipped : (kl_range){range.given, range.low, range.low - 1};
 }
 

@@ -7,13 +7,13 @@ enum { FOR_INTEGERS = 1, FOR_FLOATS, FOR_CENTRES, FOR_MEMBERSHIP, FOR_NOISE };
 
 /* A rank from 1 to `count` with a chance proportional to 1/rank. Every octave of ranks has about the same
  * weight, so draw an octave, then a rank in it, and keep that with the chance first/rank. */
-static uint64_t zipf_rank(uint64_t stream, uint64_t count)
+static uint64_t sample_zipf(uint64_t stream, uint64_t count)
 {
     uint64_t octaves = 64 - (uint64_t)__builtin_clzll(count);
     for (uint64_t draw = 0;; draw += 2) {
         uint64_t bits = kl_random(stream, draw), first = UINT64_C(1) << kl_below(bits, octaves);
-        uint64_t rank = first + (bits & (first - 1));
-        if (rank <= count && kl_below(kl_random(stream, draw + 1), rank) < first) return rank;
+        uint64_t k = first + (bits & (first - 1));
+        if (k <= count && kl_below(kl_random(stream, draw + 1), k) < first) return k;
     }
 }
 
@@ -31,7 +31,7 @@ static void make_integers(void *state, int64_t first, int64_t end)
         uint64_t offset = 0;
         if (task.options.distribution == KL_UNIFORM) offset = kl_below(kl_random(stream, (uint64_t)i), count);
         if (task.options.distribution == KL_ZIPF)
-            offset = zipf_rank(kl_random(stream, (uint64_t)i), count) - 1;
+            offset = sample_zipf(kl_random(stream, (uint64_t)i), count) - 1;
         task.values[i] = (int32_t)(task.options.low + (int64_t)offset);
     }
 }
@@ -64,7 +64,7 @@ kl_status kl_generate_floats(kl_job *job, int64_t count, uint64_t seed, kl_value
     return kl_deliver(job, array, out);
 }
 
-static bool stands_apart(const double *centres, int64_t cluster, int64_t columns)
+static bool is_separated(const double *centres, int64_t cluster, int64_t columns)
 {
     const double separation = 12;
     for (int64_t other = 0; other < cluster; other++) {
@@ -85,7 +85,7 @@ static void place_centres(kl_job *job, kl_blobs_options options, double *centres
     for (int64_t cluster = 0, misses = 0; cluster < options.clusters && kl_check(job) == KL_OK;) {
         for (int64_t j = 0; j < options.columns; j++)
             centres[cluster * options.columns + j] = (kl_uniform(kl_random(stream, draws++)) - 0.5) * side;
-        misses = stands_apart(centres, cluster, options.columns) ? 0 : misses + 1;
+        misses = is_separated(centres, cluster, options.columns) ? 0 : misses + 1;
         if (misses == 0) cluster++;
         else if (misses % 16 == 0) side *= 1.05;
     }

@@ -15,20 +15,20 @@ static void add_column(kl_job *job, kl_value *table, const char *name, kl_value 
 
 static void add_part(kl_job *job, kl_value *table, kl_named_value part)
 {
-    kl_value *value = part.value, *turned = NULL;
+    kl_value *value = part.value, *transposed = NULL;
     for (int i = 0; value->kind == KL_TABLE && i < value->field_count; i++)
         add_column(job, table, value->fields[i].name,
                    kl_view(job, value->fields[i].value, 0, kl_rows(value)));
     if (value->kind == KL_TABLE) return;
     if (kl_is_vector(value)) add_column(job, table, part.name, kl_view(job, value, 0, kl_elements(value)));
-    else if (kl_transpose(job, value, &turned) != KL_OK) return;
-    for (int64_t j = 0; turned && j < kl_rows(turned); j++) {
+    else if (kl_transpose(job, value, &transposed) != KL_OK) return;
+    for (int64_t j = 0; transposed && j < kl_rows(transposed); j++) {
         kl_small_string numbered;
         snprintf(numbered.text, sizeof numbered.text, "%.150s_%ld", part.name, j);
         add_column(job, table, value->column_names ? kl_text(value->column_names, j) : numbered.text,
-                   kl_view(job, turned, j * kl_rows(value), kl_rows(value)));
+                   kl_view(job, transposed, j * kl_rows(value), kl_rows(value)));
     }
-    kl_release(turned);
+    kl_release(transposed);
 }
 
 static int64_t length_of(const kl_value *value)

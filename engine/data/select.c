@@ -58,7 +58,7 @@ static bool is_missing(const kl_value *array, int64_t index)
     return array->symbols ? !kl_text_at(array, index) : isnan(kl_real_at(array, index));
 }
 
-static void keep_meeting(selection *at, kl_condition condition)
+static void filter_rows(selection *at, kl_condition condition)
 {
     kl_value *vector = kl_in_memory(at->job, kl_as_labels(at->job, condition.vector, at->grid.rows));
     if (!vector) return;
@@ -89,7 +89,7 @@ static void keep_meeting(selection *at, kl_condition condition)
     kl_release(vector);
 }
 
-static void keep_complete(selection *at)
+static void drop_incomplete_rows(selection *at)
 {
     int64_t kept = 0;
     for (int64_t i = 0; i < at->row_count; i++) {
@@ -115,9 +115,9 @@ static void choose_rows(selection *at, const kl_select_options *options)
     }
     int64_t offered = at->row_count;
     for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
-        keep_meeting(at, options->conditions[i]);
+        filter_rows(at, options->conditions[i]);
     int64_t meeting = at->row_count;
-    if (at->job->status == KL_OK && options->drop_missing) keep_complete(at);
+    if (at->job->status == KL_OK && options->drop_missing) drop_incomplete_rows(at);
     if (at->job->status == KL_OK && offered > 0 && at->row_count == 0)
         kl_note(at->job, "no row is kept: %s",
                 meeting > 0 ? "missing=drop finds a missing cell in each. Choose fewer columns"
@@ -185,7 +185,7 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
 }
 
 /* A sample alone needs no more in memory than itself. */
-static kl_status select_from_supply(kl_job *job, kl_value *array, kl_select_options options, kl_value **out)
+static kl_status select_from_lazy(kl_job *job, kl_value *array, kl_select_options options, kl_value **out)
 {
     bool only_samples = options.sample && !options.row_count && !options.condition_count &&
                         !options.drop_missing && !array->row_names && kl_columns(array) > 0;
@@ -205,7 +205,7 @@ static kl_status select_from_supply(kl_job *job, kl_value *array, kl_select_opti
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
 {
-    if (job->status == KL_OK && kl_is_lazy(value)) return select_from_supply(job, value, options, out);
+    if (job->status == KL_OK && kl_is_lazy(value)) return select_from_lazy(job, value, options, out);
     if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
         kl_as_numbers(job, value); /* which says why not */
     if (job->status != KL_OK) return job->status;

@@ -32,7 +32,7 @@ void kl_corpus_free(kl_corpus *corpus);
 /* All the bags stay on a GPU, and a part lasts as long as the arena. */
 kl_csr kl_csr_on_device(kl_arena *arena, kl_csr_arrays arrays, kl_part part);
 
-kl_side_cost kl_csr_cost(kl_csr_arrays arrays);
+kl_operand_cost kl_csr_cost(kl_csr_arrays arrays);
 
 kl_term_matrix kl_term_matrix_on_device(const kl_corpus *corpus);
 kl_term_matrix kl_term_matrix_on_host(const kl_corpus *corpus);

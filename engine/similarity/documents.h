@@ -1,4 +1,4 @@
-/* Documents are a table that also has `bags`: a result with these fields.
+/* Documents are a table that also has `csr`: a result with these fields.
  *
  *     starts      int64 [documents + 1]
  *     terms       int32, rising within a document; its symbols are the terms in use
@@ -39,11 +39,11 @@ kl_value *kl_csr_builder_close(kl_csr_builder *builder, kl_value *texts);
 /* The bags of a vector of texts. Missing text is an empty document. */
 kl_value *kl_vectorise_texts(kl_job *job, kl_value *texts, kl_term_options options);
 
-kl_value *kl_csr_rows(kl_job *job, const kl_value *bags, const int64_t *rows, int64_t count);
+kl_value *kl_csr_rows(kl_job *job, const kl_value *csr, const int64_t *rows, int64_t count);
 
-kl_term_options kl_term_options_of(const kl_value *bags);
+kl_term_options kl_term_options_of(const kl_value *csr);
 
-static inline const kl_texts *kl_vocabulary(const kl_value *bags)
+static inline const kl_texts *kl_vocabulary(const kl_value *csr)
 {
-    return kl_get(bags, "terms")->symbols;
+    return kl_get(csr, "terms")->symbols;
 }

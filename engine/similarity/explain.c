@@ -46,9 +46,10 @@ void kl_explain_score(const kl_corpus *corpus, int64_t query, int64_t document, 
     kl_job *job = corpus->arena.job;
     kl_term_matrix matrix = kl_term_matrix_on_host(corpus);
     kl_csr_arrays x = corpus->queries, y = corpus->documents;
-    double unit = corpus->query_inverse_norms ? kl_real_at(corpus->query_inverse_norms, query) *
-                                                    kl_real_at(corpus->document_inverse_norms, document)
-                                              : 1;
+    double inverse_norms = corpus->query_inverse_norms
+                               ? kl_real_at(corpus->query_inverse_norms, query) *
+                                     kl_real_at(corpus->document_inverse_norms, document)
+                               : 1;
     term_pair best[LISTED + 1];
     int count = 0;
     double total = 0;
@@ -58,7 +59,8 @@ void kl_explain_score(const kl_corpus *corpus, int64_t query, int64_t document, 
             int32_t s = (int32_t)kl_integer_at(x.terms, i), t = (int32_t)kl_integer_at(y.terms, j);
             term_pair pair = {
                 {kl_term_text(corpus, s), kl_term_text(corpus, t)}, weight_between(&matrix, s, t), 0};
-            pair.contribution = pair.likeness * kl_real_at(x.weights, i) * kl_real_at(y.weights, j) * unit;
+            pair.contribution =
+                pair.likeness * kl_real_at(x.weights, i) * kl_real_at(y.weights, j) * inverse_norms;
             if (pair.contribution == 0) continue;
             total += pair.contribution;
             int place = count;

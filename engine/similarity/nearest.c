@@ -28,7 +28,7 @@ kl_status kl_nearest(kl_job *job, kl_value *vectors, const char *word, int64_t t
     if (job->status == KL_OK) kl_score_rows(&scores, vectors, &row, vectors);
     kl_score_matrix_finish(&scores);
 
-    top = scores.ranking.top;
+    top = scores.top_k.top;
     const char **words = kl_arena_alloc(&scores.arena, top, sizeof *words);
     for (int64_t i = 0; words && i < top; i++)
         words[i] = kl_text(vectors->row_names, kl_integer_at(scores.index, i));

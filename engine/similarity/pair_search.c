@@ -12,7 +12,7 @@ static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, dou
 
 /* Gives the rows their data on the device. A few rows of a large array, or of one that has no room,
  * go there by themselves. */
-static void place_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_cosine_operand *rows)
+static void upload_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_cosine_operand *rows)
 {
     kl_job *job = arena->job;
     kl_block held = {NULL, array->dtype, kl_rows(array), rows->columns, 0};
@@ -42,7 +42,7 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
     kl_job *job = arena->job;
     if (job->status != KL_OK) return (kl_measured_rows){0};
     kl_cosine_operand rows = {.dtype = dtype, .count = count, .columns = kl_columns(array)};
-    place_rows(arena, array, picks, &rows);
+    upload_rows(arena, array, picks, &rows);
     kl_mirror lengths = kl_mirror_alloc(arena, count, sizeof(kl_length));
     rows.lengths = lengths.device;
     if (packs) rows.packed = kl_device_alloc(arena, kl_packed_bytes(count, rows.columns), 1);
@@ -56,13 +56,14 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
 }
 
 /* Confirms the band's rows from `first` on, as many as there is room for, and says how many that was. */
-static int64_t confirm_rows(kl_job *job, const kl_pair_search *search, const int32_t *counts, int64_t first)
+static int64_t recheck_rows(kl_job *job, const kl_pair_search *search, const int32_t *counts, int64_t first)
 {
-    const kl_pair_range *band = &search->screen.range;
-    int64_t most =
+    const kl_pair_range *band = &search->filter.range;
+    int64_t max_candidates =
         kl_band_length(job, (kl_band_cost){4 * (double)band->a.columns + 100, 2 * sizeof(kl_coo_entry), 64});
     int64_t rows = 1, count = counts[first];
-    while (first + rows < band->rows && count + counts[first + rows] <= most) count += counts[first + rows++];
+    while (first + rows < band->rows && count + counts[first + rows] <= max_candidates)
+        count += counts[first + rows++];
     if (count == 0) return rows;
 
     kl_arena arena = {.job = job};
@@ -70,7 +71,7 @@ static int64_t confirm_rows(kl_job *job, const kl_pair_search *search, const int
     for (int64_t i = 1; offsets && i < rows; i++) offsets[i] = offsets[i - 1] + counts[first + i - 1];
     kl_mirror kept = kl_mirror_alloc(&arena, 1, sizeof(int32_t));
     kl_recheck_pass pass = {.range = *band,
-                            .bitmap = search->screen.bitmap + first * kl_bitmap_words(band->columns),
+                            .bitmap = search->filter.bitmap + first * kl_bitmap_words(band->columns),
                             .offsets = kl_uploaded(&arena, offsets, rows * (int64_t)sizeof *offsets),
                             .count = (int32_t)count,
                             .terms = search->terms,
@@ -90,7 +91,7 @@ kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
 {
     /* A multiply-add in 16 bits costs so much less than those by which blocks are measured. */
     const double discount = job->status == KL_OK && job->device->is_gpu ? 100 : 8;
-    kl_pair_range *band = &search.screen.range, all = *band;
+    kl_pair_range *band = &search.filter.range, all = *band;
     if (job->status != KL_OK || all.rows == 0) return job->status;
     int64_t row_bytes = 4 * kl_bitmap_words(all.columns);
     int64_t length =
@@ -100,19 +101,19 @@ kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
 
     kl_arena arena = {.job = job};
     kl_mirror counts = kl_mirror_alloc(&arena, length, sizeof(int32_t));
-    search.screen.counts = counts.device;
-    search.screen.bitmap = kl_device_alloc(&arena, length, row_bytes);
+    search.filter.counts = counts.device;
+    search.filter.bitmap = kl_device_alloc(&arena, length, row_bytes);
     for (int64_t done = 0; done < all.rows && job->status == KL_OK; done += length) {
         band->first_row = all.first_row + done;
         band->rows = KL_MIN(length, all.rows - done);
         if (all.below_diagonal) band->columns = KL_MIN(all.columns, band->first_row + band->rows);
         kl_fill(job, counts, 0);
-        kl_fill(job, (kl_mirror){NULL, search.screen.bitmap, band->rows * 4 * kl_bitmap_words(band->columns)},
+        kl_fill(job, (kl_mirror){NULL, search.filter.bitmap, band->rows * 4 * kl_bitmap_words(band->columns)},
                 0);
-        job->device->backend->cosine_filter(job->device, &search.screen);
+        job->device->backend->cosine_filter(job->device, &search.filter);
         kl_download(job, counts);
         for (int64_t row = 0; row < band->rows && kl_check(job) == KL_OK;)
-            row += confirm_rows(job, &search, counts.host, row);
+            row += recheck_rows(job, &search, counts.host, row);
         double share = (double)(done + band->rows) / (double)all.rows;
         kl_advance(job, all.below_diagonal ? share * share : share);
     }

@@ -15,7 +15,7 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
                                  int64_t count, bool packs);
 
 typedef struct {
-    kl_cosine_filter_pass screen; /* its window and bars */
+    kl_cosine_filter_pass filter; /* its window and bars */
     const int32_t *terms;         /* these two as in kl_recheck_pass */
     kl_word_rule rule;
 

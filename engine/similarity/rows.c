@@ -19,11 +19,11 @@ static void score_band(void *state, int64_t first_row, int64_t rows, double *ban
     at->device->backend->cosines(at->device, &at->range, band);
 }
 
-static void rank_links(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
+static void update_top_k(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
 {
     const kl_tile *tile = state;
     kl_device *device = tile->arena.job->device;
-    kl_top_k_pass pass = tile->ranking;
+    kl_top_k_pass pass = tile->top_k;
     pass.first_row = rows->first_row;
     pass.rows = rows->rows;
     pass.entries = entries;
@@ -33,17 +33,16 @@ static void rank_links(void *state, const kl_pair_range *rows, const kl_coo_entr
 
 /* A row's bar is its last place so far. Each slice of columns is three times all before it, so about 3N of
  * its pairs pass, and only those leave the chip. */
-static void rank_by_slices(kl_tile *tile, kl_pair_range range)
+static void top_k_by_slices(kl_tile *tile, kl_pair_range range)
 {
     kl_job *job = tile->arena.job;
-    int64_t top = tile->ranking.top, columns = range.columns;
+    int64_t top = tile->top_k.top, columns = range.columns;
     for (int64_t end = kl_round_up(2 * top, KL_PACKED_ROWS);
          job->status == KL_OK && range.first_column < columns; range.first_column = end, end *= 4) {
         range.columns = KL_MIN(end, columns) - range.first_column;
         kl_begin_step(job, (double)range.columns / (double)(columns - range.first_column));
-        kl_cosine_filter_pass screen = {range, &tile->ranking.best[top - 1].score,
-                                        .threshold_stride = 2 * top};
-        kl_find_pairs(job, (kl_pair_search){screen, .take = rank_links, .state = tile});
+        kl_cosine_filter_pass filter = {range, &tile->top_k.best[top - 1].score, .threshold_stride = 2 * top};
+        kl_find_pairs(job, (kl_pair_search){filter, .take = update_top_k, .state = tile});
     }
 }
 
@@ -55,7 +54,7 @@ static kl_cosine_operand measure_part(kl_tile *tile, kl_value *array, kl_dtype d
                       : count < kl_rows(array) ? kl_arena_alloc(&tile->arena, count, sizeof *chosen)
                                                : NULL;
     for (int64_t i = 0; chosen && !picks && i < count; i++) chosen[i] = (int32_t)(part.first + i);
-    return kl_measure_rows(&tile->arena, array, dtype, chosen, count, tile->ranking.top > 0).on_device;
+    return kl_measure_rows(&tile->arena, array, dtype, chosen, count, tile->top_k.top > 0).on_device;
 }
 
 static void score_tile(void *state, kl_tile *tile)
@@ -67,7 +66,7 @@ static void score_tile(void *state, kl_tile *tile)
     if (at->a != at->b || at->picks || tile->rows.first != tile->columns.first || range.rows != range.columns)
         range.a = measure_part(tile, at->a, at->dtype, at->picks, tile->rows);
     at->range = range;
-    if (tile->ranking.top) rank_by_slices(tile, range);
+    if (tile->top_k.top) top_k_by_slices(tile, range);
     else
         kl_score_bands(tile, (kl_band_cost){(double)(range.columns * range.b.columns), 0, 64}, score_band,
                        at);
@@ -82,6 +81,6 @@ void kl_score_rows(kl_score_matrix *scores, kl_value *a, int32_t *picks, kl_valu
     kl_dtype dtype = kl_promote(kl_promote(a->dtype, KL_FLOAT32), b->dtype);
 
     /* A row as it is, converted and packed, and its length. */
-    kl_side_cost cost = {.row_bytes = (kl_columns(b) + 32) * (2 * kl_dtype_size(dtype) + 2)};
+    kl_operand_cost cost = {.row_bytes = (kl_columns(b) + 32) * (2 * kl_dtype_size(dtype) + 2)};
     kl_score_tiles(scores, cost, cost, score_tile, &(comparison){a, b, picks, dtype, .device = job->device});
 }

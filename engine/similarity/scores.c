@@ -17,7 +17,7 @@ kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns,
     top = KL_MIN(top, others);
 
     kl_score_matrix scores = {.arena.job = job, .rows = rows, .columns = columns};
-    scores.ranking = (kl_top_k_pass){.top = top, .skips_self = own >= 0, .own = own};
+    scores.top_k = (kl_top_k_pass){.top = top, .skips_self = own >= 0, .own = own};
     if (job->status != KL_OK) return scores;
     int64_t kept = top ? top : columns;
     char what[300];
@@ -30,13 +30,13 @@ kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns,
     return scores;
 }
 
-static int64_t bytes_of(kl_side_cost cost, int64_t first, int64_t end)
+static int64_t bytes_of(kl_operand_cost cost, int64_t first, int64_t end)
 {
     return (end - first) * cost.row_bytes +
            (cost.starts ? (cost.starts[end] - cost.starts[first]) * cost.entry_bytes : 0);
 }
 
-kl_part kl_part_that_fits(const kl_job *job, kl_side_cost cost, int64_t first, int64_t end)
+kl_part kl_part_that_fits(const kl_job *job, kl_operand_cost cost, int64_t first, int64_t end)
 {
     int64_t room = job->device->is_gpu ? kl_gpu_room(job) / 2 : INT64_MAX,
             forced = job->context->settings.block_rows;
@@ -50,13 +50,13 @@ static kl_match *best_of(const kl_value *best, int64_t row)
     return (kl_match *)best->data + row * kl_columns(best) / MATCH_WORDS;
 }
 
-void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost of_columns,
+void kl_score_tiles(kl_score_matrix *scores, kl_operand_cost of_rows, kl_operand_cost of_columns,
                     void (*score)(void *state, kl_tile *tile), void *state)
 {
     kl_job *job = scores->arena.job;
     if (job->status != KL_OK) return;
     const kl_part own = kl_own_part(job, scores->columns);
-    const int64_t best_bytes = scores->ranking.top * (int64_t)sizeof(kl_match);
+    const int64_t best_bytes = scores->top_k.top * (int64_t)sizeof(kl_match);
     double pairs_left = (double)scores->rows * (double)(own.end - own.first);
     of_rows.row_bytes += best_bytes;
     for (kl_part rows = {0}; rows.end < scores->rows && job->status == KL_OK;) {
@@ -70,10 +70,10 @@ void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost 
         for (kl_part columns = {own.first, own.first}; columns.end < own.end && job->status == KL_OK;) {
             columns = kl_part_that_fits(job, of_columns, columns.end, own.end);
             double pairs = (double)height * (double)(columns.end - columns.first);
-            kl_tile tile = {{.job = job}, scores, rows, columns, scores->ranking};
-            tile.ranking.best = best.device;
-            tile.ranking.row_offset = rows.first;
-            tile.ranking.column_offset = columns.first;
+            kl_tile tile = {{.job = job}, scores, rows, columns, scores->top_k};
+            tile.top_k.best = best.device;
+            tile.top_k.row_offset = rows.first;
+            tile.top_k.column_offset = columns.first;
             kl_stage outer = kl_begin_stage(job, pairs / pairs_left);
             score(state, &tile);
             kl_end_stage(job, outer);
@@ -86,16 +86,17 @@ void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost 
 }
 
 /* A band of whole rows goes straight to its place, and any other by way of `staged`. */
-static void bring_home(const kl_tile *tile, int64_t first, int64_t rows, double *band, double *staged)
+static void download_band(const kl_tile *tile, int64_t first, int64_t rows, double *band, double *staged)
 {
     const kl_score_matrix *scores = tile->scores;
     int64_t width = tile->columns.end - tile->columns.first;
-    double *home =
+    double *destination =
         (double *)scores->score->data + (tile->rows.first + first) * scores->columns + tile->columns.first;
-    if (kl_download(tile->arena.job, (kl_mirror){staged ? staged : home, band, rows * width * 8}) != KL_OK)
+    if (kl_download(tile->arena.job, (kl_mirror){staged ? staged : destination, band, rows * width * 8}) !=
+        KL_OK)
         return;
     for (int64_t i = 0; staged && i < rows; i++)
-        memcpy(home + i * scores->columns, staged + i * width, (size_t)width * 8);
+        memcpy(destination + i * scores->columns, staged + i * width, (size_t)width * 8);
 }
 
 void kl_score_bands(kl_tile *tile, kl_band_cost cost,
@@ -103,25 +104,25 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
 {
     kl_job *job = tile->arena.job;
     if (job->status != KL_OK) return;
-    kl_top_k_pass ranking = tile->ranking;
+    kl_top_k_pass top_k = tile->top_k;
     int64_t height = tile->rows.end - tile->rows.first, width = tile->columns.end - tile->columns.first;
     cost.bytes += 8 * width;
     int64_t length = KL_MIN(kl_band_length(job, cost), height);
-    double *staged = !ranking.top && width < tile->scores->columns
+    double *staged = !top_k.top && width < tile->scores->columns
                          ? kl_arena_alloc(&tile->arena, length, 8 * width)
                          : NULL,
            *own =
-               ranking.top || job->device->is_gpu ? kl_device_alloc(&tile->arena, length, 8 * width) : staged;
+               top_k.top || job->device->is_gpu ? kl_device_alloc(&tile->arena, length, 8 * width) : staged;
     for (int64_t first = 0; first < height && kl_advance(job, (double)first / (double)height) == KL_OK;
          first += length) {
         double *band = own ? own : (double *)tile->scores->score->data + (tile->rows.first + first) * width;
-        ranking.first_row = first;
-        ranking.rows = KL_MIN(length, height - first);
-        ranking.scores = band;
-        ranking.count = width;
-        pass(state, first, ranking.rows, band);
-        if (ranking.top) job->device->backend->top_k(job->device, &ranking);
-        else bring_home(tile, first, ranking.rows, band, staged);
+        top_k.first_row = first;
+        top_k.rows = KL_MIN(length, height - first);
+        top_k.scores = band;
+        top_k.count = width;
+        pass(state, first, top_k.rows, band);
+        if (top_k.top) job->device->backend->top_k(job->device, &top_k);
+        else download_band(tile, first, top_k.rows, band, staged);
         job->device->backend->wait(job->device);
     }
 }
@@ -139,11 +140,11 @@ static void merge_ranks(kl_score_matrix *scores)
 {
     kl_job *job = scores->arena.job;
     if (kl_ranks(job) == 1 || job->status != KL_OK) return;
-    kl_match *spare = kl_arena_alloc(&scores->arena, scores->ranking.top, sizeof *spare);
+    kl_match *spare = kl_arena_alloc(&scores->arena, scores->top_k.top, sizeof *spare);
     kl_value *passed = kl_retain(scores->best);
     for (int step = 1; step < kl_ranks(job) && (passed = kl_ring_shift(job, passed)); step++)
         for (int64_t row = 0; row < scores->rows; row++)
-            merge_matches(best_of(scores->best, row), best_of(passed, row), scores->ranking.top, spare);
+            merge_matches(best_of(scores->best, row), best_of(passed, row), scores->top_k.top, spare);
     kl_release(passed);
 }
 
@@ -151,10 +152,10 @@ kl_status kl_score_matrix_finish(kl_score_matrix *scores)
 {
     kl_job *job = scores->arena.job;
     if (kl_check(job) != KL_OK) return job->status;
-    if (!scores->ranking.top) return kl_allreduce_or(job, scores->score->data, kl_bytes(scores->score));
+    if (!scores->top_k.top) return kl_allreduce_or(job, scores->score->data, kl_bytes(scores->score));
     merge_ranks(scores);
     const kl_match *best = scores->best->data;
-    for (int64_t i = 0; i < scores->rows * scores->ranking.top; i++) {
+    for (int64_t i = 0; i < scores->rows * scores->top_k.top; i++) {
         ((double *)scores->score->data)[i] = best[i].score;
         ((int32_t *)scores->index->data)[i] = (int32_t)best[i].index;
     }

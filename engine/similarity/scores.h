@@ -8,8 +8,8 @@
 typedef struct {
     kl_arena arena;
     int64_t rows, columns;
-    kl_top_k_pass ranking; /* its `top` is 0 if every score is kept */
-    kl_value *best;        /* [rows][top] kl_match, as pairs of int64 */
+    kl_top_k_pass top_k; /* its `top` is 0 if every score is kept */
+    kl_value *best;      /* [rows][top] kl_match, as pairs of int64 */
     kl_value *score, *index;
 } kl_score_matrix;
 
@@ -22,20 +22,20 @@ typedef struct {
     int64_t row_bytes;
     const int64_t *starts; /* if set, each has so many entries too: see kl_csr */
     int64_t entry_bytes;
-} kl_side_cost;
+} kl_operand_cost;
 
 /* The rows from `first` on that can be on the device beside those of another side. */
-kl_part kl_part_that_fits(const kl_job *job, kl_side_cost cost, int64_t first, int64_t end);
+kl_part kl_part_that_fits(const kl_job *job, kl_operand_cost cost, int64_t first, int64_t end);
 
 /* Within a tile, rows and columns count from its first. */
 typedef struct {
     kl_arena arena;
     kl_score_matrix *scores;
     kl_part rows, columns;
-    kl_top_k_pass ranking;
+    kl_top_k_pass top_k;
 } kl_tile;
 
-void kl_score_tiles(kl_score_matrix *scores, kl_side_cost of_rows, kl_side_cost of_columns,
+void kl_score_tiles(kl_score_matrix *scores, kl_operand_cost of_rows, kl_operand_cost of_columns,
                     void (*score)(void *state, kl_tile *tile), void *state);
 
 /* Calls `pass` for one band after another. It is to write [rows][the tile's columns] scores on the device. */

@@ -13,31 +13,31 @@ typedef struct {
     kl_value *value;
     int64_t rows;
     kl_texts *names;
-} side;
+} operand;
 
-static side side_of(kl_job *job, kl_value *value)
+static operand operand_of(kl_job *job, kl_value *value)
 {
     kl_value *held = kl_documents(value) ? kl_documents(value) : kl_as_numbers(job, value);
-    return (side){kl_retain(held), kl_rows(value), value->row_names};
+    return (operand){kl_retain(held), kl_rows(value), value->row_names};
 }
 
-static side side_of_query(kl_job *job, const char *query, const kl_value *collection)
+static operand operand_of_query(kl_job *job, const char *query, const kl_value *collection)
 {
     kl_value *text = kl_text_vector(job, &query, 1),
-             *bags = kl_vectorise_texts(job, text, kl_term_options_of(collection));
+             *csr = kl_vectorise_texts(job, text, kl_term_options_of(collection));
     kl_release(text);
-    if (bags && kl_vocabulary(bags)->count == 0) kl_note(job, "the query has no terms, so every score is 0");
-    return (side){bags, 1, NULL};
+    if (csr && kl_vocabulary(csr)->count == 0) kl_note(job, "the query has no terms, so every score is 0");
+    return (operand){csr, 1, NULL};
 }
 
 /* A vector beside rows of its length is one row. */
-static void fit_columns(kl_job *job, side *one, const side *other)
+static void fit_columns(kl_job *job, operand *one, const operand *other)
 {
     kl_value *array = one->value;
     if (job->status != KL_OK || kl_columns(array) != 1 || kl_columns(other->value) != one->rows ||
         one->rows == 1)
         return;
-    *one = (side){kl_view(job, array, 0, one->rows), 1, NULL};
+    *one = (operand){kl_view(job, array, 0, one->rows), 1, NULL};
     if (one->value) {
         one->value->shape[one->value->ndim++] = kl_rows(array);
         one->value->shape[0] = 1;
@@ -45,7 +45,7 @@ static void fit_columns(kl_job *job, side *one, const side *other)
     kl_release(array);
 }
 
-static void check_arrays(kl_job *job, side *a, side *b)
+static void check_arrays(kl_job *job, operand *a, operand *b)
 {
     fit_columns(job, a, b);
     fit_columns(job, b, a);
@@ -78,7 +78,7 @@ static void note_unlike_terms(kl_job *job, const kl_value *a, const kl_value *b)
             "A and B drop different words, which lowers their scores. Load both with the same stopwords=");
 }
 
-static void check_options(kl_job *job, kl_similarity_options *options, side a, side b)
+static void check_options(kl_job *job, kl_similarity_options *options, operand a, operand b)
 {
     if (options->labels && !options->top)
         kl_fail(job, KL_INVALID,
@@ -99,16 +99,16 @@ static void check_options(kl_job *job, kl_similarity_options *options, side a, s
 
 /* The match whose label is commonest among a row's, and of those the nearest. `votes` is zeros before and
  * after. */
-static int64_t winner_among(const int32_t *matches, int64_t top, const int32_t *codes, int64_t *votes)
+static int64_t majority_vote(const int32_t *matches, int64_t top, const int32_t *codes, int64_t *votes)
 {
-    int64_t winner = matches[0], most = 0;
+    int64_t winner = matches[0], max_votes = 0;
     for (int64_t i = 0; i < top; i++)
         if (codes[matches[i]] >= 0) votes[codes[matches[i]]]++;
     for (int64_t i = 0; i < top; i++) {
         int32_t code = codes[matches[i]];
         if (code < 0) continue;
-        if (votes[code] > most) winner = matches[i];
-        most = KL_MAX(most, votes[code]);
+        if (votes[code] > max_votes) winner = matches[i];
+        max_votes = KL_MAX(max_votes, votes[code]);
         votes[code] = 0;
     }
     return winner;
@@ -119,12 +119,12 @@ static kl_value *predict(kl_score_matrix *scores, kl_value *labels)
     kl_job *job = scores->arena.job;
     kl_value *distinct = NULL, *codes = NULL;
     if (kl_encode_labels_in_memory(job, labels, scores->columns, &distinct, &codes) != KL_OK) return NULL;
-    int64_t top = scores->ranking.top, unmatched = 0,
+    int64_t top = scores->top_k.top, unmatched = 0,
             *votes = kl_arena_alloc(&scores->arena, kl_elements(distinct), sizeof *votes),
             *winners = kl_arena_alloc(&scores->arena, scores->rows, sizeof *winners);
     for (int64_t row = 0; winners && row < scores->rows; row++) {
         winners[row] =
-            winner_among((const int32_t *)scores->index->data + row * top, top, codes->data, votes);
+            majority_vote((const int32_t *)scores->index->data + row * top, top, codes->data, votes);
         unmatched += kl_real_at(scores->score, row * top) == 0;
     }
     if (unmatched)
@@ -137,7 +137,7 @@ static kl_value *predict(kl_score_matrix *scores, kl_value *labels)
     return predicted;
 }
 
-static void add_scores(kl_score_matrix *scores, side a, side b, kl_value *labels, kl_value *result)
+static void add_scores(kl_score_matrix *scores, operand a, operand b, kl_value *labels, kl_value *result)
 {
     kl_job *job = scores->arena.job;
     scores->score->row_names = kl_texts_retain(a.names);
@@ -171,9 +171,9 @@ kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_opt
             "A is a table of text. To compare its texts, load it with format=documents, or with column=NAME");
     if (b && options.query)
         return kl_fail(job, KL_INVALID, "query= is compared with one collection. Name only that one");
-    side first = options.query && of_documents ? side_of_query(job, options.query, kl_documents(a))
-                                               : side_of(job, a),
-         second = side_of(job, b ? b : a);
+    operand first = options.query && of_documents ? operand_of_query(job, options.query, kl_documents(a))
+                                                  : operand_of(job, a),
+            second = operand_of(job, b ? b : a);
     if (!of_documents) check_arrays(job, &first, &second);
     else if (b) note_unlike_terms(job, kl_documents(a), kl_documents(b));
     check_options(job, &options, first, second);

@@ -39,7 +39,7 @@ static void score_tile(void *state, kl_tile *tile)
 }
 
 /* Gives the number of scores that were clipped. */
-static int64_t multiply(kl_score_matrix *scores, const kl_corpus *corpus)
+static int64_t compute_scores(kl_score_matrix *scores, const kl_corpus *corpus)
 {
     kl_job *job = scores->arena.job;
     kl_mirror clipped = kl_mirror_alloc(&scores->arena, 1, sizeof(uint64_t));
@@ -93,8 +93,9 @@ void kl_score_documents(kl_score_matrix *scores, kl_value *queries, kl_value *co
 {
     kl_job *job = scores->arena.job;
     kl_corpus corpus;
-    int64_t clipped =
-        kl_corpus_open(job, queries, collection, options, &corpus) == KL_OK ? multiply(scores, &corpus) : 0;
+    int64_t clipped = kl_corpus_open(job, queries, collection, options, &corpus) == KL_OK
+                          ? compute_scores(scores, &corpus)
+                          : 0;
     if (job->status == KL_OK) report(&corpus, options, clipped, result);
     if (job->status == KL_OK && options->explained)
         kl_explain_score(&corpus, options->explained[0], options->explained[1], result);

@@ -5,24 +5,25 @@
 #include "engine/similarity/pair_search.h"
 
 /* Links are copied and stored as pairs of int64. */
-enum { LINK_WORDS = sizeof(kl_coo_entry) / sizeof(int64_t) };
+enum { ENTRY_WORDS = sizeof(kl_coo_entry) / sizeof(int64_t) };
 
 typedef struct {
     kl_arena arena;
     kl_word_rule rule;
     kl_block *pieces; /* on the device */
     int64_t piece_count, count;
-} gathering;
+} coo_builder;
 
 /* The pairs so far foretell the rest, so a threshold that keeps too many is refused early. */
-static void check_room(const gathering *at, const kl_pair_range *rows)
+static void check_memory(const coo_builder *at, const kl_pair_range *rows)
 {
-    enum { SURE_ROWS = 4096 };
+    enum { MIN_ROWS_TO_PROJECT = 4096 };
     kl_job *job = at->arena.job;
     double done = (double)(rows->first_row + rows->rows), all = (double)rows->a.count;
-    double foretold = (double)at->count * KL_MAX(1, done < SURE_ROWS ? 1 : all * all / (done * done) / 2);
-    if (foretold >= INT32_MAX) kl_fail(job, KL_NO_MEMORY, "the term matrix can hold 2^31 pairs at most");
-    kl_fits_in_memory(job, foretold * (sizeof(kl_coo_entry) + sizeof(int32_t)), "the term matrix");
+    double projected =
+        (double)at->count * KL_MAX(1, done < MIN_ROWS_TO_PROJECT ? 1 : all * all / (done * done) / 2);
+    if (projected >= INT32_MAX) kl_fail(job, KL_NO_MEMORY, "the term matrix can hold 2^31 pairs at most");
+    kl_fits_in_memory(job, projected * (sizeof(kl_coo_entry) + sizeof(int32_t)), "the term matrix");
     kl_explain(job,
                "threshold=%g keeps %s pairs among the first %s of %s terms. Raise it: ", at->rule.threshold,
                kl_format_count(at->count).text, kl_format_count((int64_t)done).text,
@@ -31,12 +32,12 @@ static void check_room(const gathering *at, const kl_pair_range *rows)
 
 static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
 {
-    gathering *at = state;
+    coo_builder *at = state;
     kl_job *job = at->arena.job;
     if (count == 0) return;
     at->count += count;
-    check_room(at, rows);
-    kl_block piece = {entries, KL_INT64, count, LINK_WORDS, at->count - count};
+    check_memory(at, rows);
+    kl_block piece = {entries, KL_INT64, count, ENTRY_WORDS, at->count - count};
     void *kept = kl_device_alloc(&at->arena, count, sizeof *entries);
     if (!kept || !kl_grow(job, &at->pieces, at->piece_count + 1, sizeof piece)) return;
     job->device->backend->convert(job->device, piece, kept, KL_INT64);
@@ -45,23 +46,23 @@ static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entr
 }
 
 /* Dividing by the lengths again makes a pair's bar depend on both rows, so each row takes its lowest. */
-static double *bars_for(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
+static double *row_thresholds(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
 {
     double *thresholds = kl_arena_alloc(arena, rows.on_device.count, sizeof *thresholds),
-           least = (double)INFINITY, most = 0;
+           min_norm = (double)INFINITY, max_norm = 0;
     for (int64_t i = 0; thresholds && i < rows.on_device.count; i++) {
         thresholds[i] = rows.lengths[i].length / rows.lengths[i].scale;
-        if (thresholds[i] > 0) least = KL_MIN(least, thresholds[i]);
-        most = KL_MAX(most, thresholds[i]);
+        if (thresholds[i] > 0) min_norm = KL_MIN(min_norm, thresholds[i]);
+        max_norm = KL_MAX(max_norm, thresholds[i]);
     }
     for (int64_t i = 0; thresholds && i < rows.on_device.count; i++)
         thresholds[i] =
-            rule.threshold * (rule.squared ? thresholds[i] * (rule.threshold > 0 ? least : most) : 1);
+            rule.threshold * (rule.squared ? thresholds[i] * (rule.threshold > 0 ? min_norm : max_norm) : 1);
     return thresholds;
 }
 
-static void gather_links(gathering *into, kl_value *vectors, const int32_t *vector_rows, int32_t first,
-                         int32_t terms)
+static void gather_entries(coo_builder *into, kl_value *vectors, const int32_t *vector_rows, int32_t first,
+                           int32_t terms)
 {
     kl_job *job = into->arena.job;
     kl_arena arena = {.job = job};
@@ -79,7 +80,7 @@ static void gather_links(gathering *into, kl_value *vectors, const int32_t *vect
             kl_measure_rows(&arena, vectors, kl_promote(vectors->dtype, KL_FLOAT32), picks, count, true);
         kl_pair_range range = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
         kl_pair_search search = {
-            .screen = {range, kl_uploaded(&arena, bars_for(&arena, rows, into->rule), count * 8),
+            .filter = {range, kl_uploaded(&arena, row_thresholds(&arena, rows, into->rule), count * 8),
                        .threshold_stride = 1},
             .terms = kl_uploaded(&arena, names, count * 4),
             .rule = into->rule,
@@ -90,37 +91,37 @@ static void gather_links(gathering *into, kl_value *vectors, const int32_t *vect
     kl_arena_free(&arena);
 }
 
-static kl_coo_matrix links_from(const kl_value *linked, void *const arrays[4])
+static kl_coo_matrix coo_from(const kl_value *coo, void *const arrays[4])
 {
-    return (kl_coo_matrix){(int32_t)kl_elements(kl_get(linked, "row_starts")) - 1,
-                           (int32_t)kl_rows(kl_get(linked, "links")),
+    return (kl_coo_matrix){(int32_t)kl_elements(kl_get(coo, "row_starts")) - 1,
+                           (int32_t)kl_rows(kl_get(coo, "links")),
                            arrays[0],
                            arrays[1],
                            arrays[2],
                            arrays[3]};
 }
 
-kl_coo_matrix kl_coo_on_host(const kl_value *linked)
+kl_coo_matrix kl_coo_on_host(const kl_value *coo)
 {
     void *arrays[4];
-    for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = linked->fields[i].value->data;
-    return links_from(linked, arrays);
+    for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = coo->fields[i].value->data;
+    return coo_from(coo, arrays);
 }
 
-kl_coo_matrix kl_coo_on_device(kl_job *job, const kl_value *linked)
+kl_coo_matrix kl_coo_on_device(kl_job *job, const kl_value *coo)
 {
     void *arrays[4];
     if (job->status != KL_OK) return (kl_coo_matrix){0};
     for (int i = 0; i < KL_LENGTH(arrays); i++)
-        arrays[i] = (void *)kl_whole_on_device(job, linked->fields[i].value);
-    return links_from(linked, arrays);
+        arrays[i] = (void *)kl_whole_on_device(job, coo->fields[i].value);
+    return coo_from(coo, arrays);
 }
 
-static void join_and_index(kl_job *job, const gathering *from, kl_value *linked)
+static void join_and_index(kl_job *job, const coo_builder *from, kl_value *coo)
 {
     kl_mirror arrays[4];
-    for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = kl_resident_output(job, linked->fields[i].value);
-    kl_coo_matrix entries = kl_coo_on_device(job, linked);
+    for (int i = 0; i < KL_LENGTH(arrays); i++) arrays[i] = kl_resident_output(job, coo->fields[i].value);
+    kl_coo_matrix entries = kl_coo_on_device(job, coo);
     if (job->status != KL_OK) return;
     for (int64_t i = 0; i < from->piece_count; i++)
         job->device->backend->convert(job->device, from->pieces[i],
@@ -132,15 +133,15 @@ static void join_and_index(kl_job *job, const gathering *from, kl_value *linked)
 kl_value *kl_build_term_matrix(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
                                int32_t terms, kl_word_rule rule)
 {
-    gathering found = {.arena.job = job, .rule = rule};
-    if (vectors) gather_links(&found, vectors, vector_rows, first, terms);
-    kl_value *linked = kl_result(job, KL_PLAIN_RESULT);
-    kl_add_field(job, linked, "links", kl_matrix(job, KL_INT64, found.count, LINK_WORDS), 0);
-    kl_add_field(job, linked, "row_starts", kl_vector(job, KL_INT32, terms + 1), 0);
-    kl_add_field(job, linked, "column_starts", kl_vector(job, KL_INT32, terms + 1), 0);
-    kl_add_field(job, linked, "by_column", kl_vector(job, KL_INT32, found.count), 0);
-    if (job->status == KL_OK) join_and_index(job, &found, linked);
+    coo_builder found = {.arena.job = job, .rule = rule};
+    if (vectors) gather_entries(&found, vectors, vector_rows, first, terms);
+    kl_value *coo = kl_result(job, KL_PLAIN_RESULT);
+    kl_add_field(job, coo, "links", kl_matrix(job, KL_INT64, found.count, ENTRY_WORDS), 0);
+    kl_add_field(job, coo, "row_starts", kl_vector(job, KL_INT32, terms + 1), 0);
+    kl_add_field(job, coo, "column_starts", kl_vector(job, KL_INT32, terms + 1), 0);
+    kl_add_field(job, coo, "by_column", kl_vector(job, KL_INT32, found.count), 0);
+    if (job->status == KL_OK) join_and_index(job, &found, coo);
     kl_free(found.pieces);
     kl_arena_free(&found.arena);
-    return kl_delivered(job, linked);
+    return kl_delivered(job, coo);
 }

@@ -10,5 +10,5 @@ kl_value *kl_build_term_matrix(kl_job *job, kl_value *vectors, const int32_t *ve
                                int32_t terms, kl_word_rule rule);
 
 /* Such a result as a pass reads it, on the job's device or on the host. */
-kl_coo_matrix kl_coo_on_device(kl_job *job, const kl_value *linked);
-kl_coo_matrix kl_coo_on_host(const kl_value *linked);
+kl_coo_matrix kl_coo_on_device(kl_job *job, const kl_value *coo);
+kl_coo_matrix kl_coo_on_host(const kl_value *coo);

@@ -17,7 +17,7 @@ const char kl_english_stopwords[] =
     "not also too very just only there here "
     "s t d m ll re ve don doesn didn isn aren wasn weren hasn haven hadn wouldn shouldn couldn";
 
-static bool is_in_terms(utf8proc_int32_t character)
+static bool is_term_character(utf8proc_int32_t character)
 {
     utf8proc_category_t category = utf8proc_category(character);
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND;
@@ -31,10 +31,10 @@ static int character_at(const char *at)
     utf8proc_int32_t character;
     int length =
         (int)utf8proc_iterate((const utf8proc_uint8_t *)at, (utf8proc_ssize_t)strnlen(at, 4), &character);
-    return length < 1 ? -1 : is_in_terms(character) ? length : -length;
+    return length < 1 ? -1 : is_term_character(character) ? length : -length;
 }
 
-static bool hold(kl_job *job, const char *text, int64_t length, kl_term *term)
+static bool store_term(kl_job *job, const char *text, int64_t length, kl_term *term)
 {
     if (!kl_grow(job, &term->text, length + 1, 1)) return false;
     memcpy(term->text, text, (size_t)length);
@@ -48,7 +48,7 @@ static bool normalise(kl_job *job, const char *text, int64_t length, bool keeps_
     bool is_ascii = true;
     for (int64_t i = 0; i < length; i++) is_ascii &= (unsigned char)text[i] < 0x80;
     if (is_ascii) {
-        if (!hold(job, text, length, term)) return false;
+        if (!store_term(job, text, length, term)) return false;
         for (char *at = term->text; !keeps_case && *at; at++)
             if (*at >= 'A' && *at <= 'Z') *at |= 0x20;
         return true;
@@ -57,9 +57,9 @@ static bool normalise(kl_job *job, const char *text, int64_t length, bool keeps_
     length = utf8proc_map((const utf8proc_uint8_t *)text, length, &mapped,
                           UTF8PROC_STABLE | UTF8PROC_COMPOSE | (keeps_case ? 0 : UTF8PROC_CASEFOLD));
     if (length == UTF8PROC_ERROR_NOMEM) kl_fail(job, KL_NO_MEMORY, "not enough memory");
-    bool held = length >= 0 && hold(job, (const char *)mapped, length, term);
+    bool stored = length >= 0 && store_term(job, (const char *)mapped, length, term);
     free(mapped);
-    return held;
+    return stored;
 }
 
 bool kl_next_term(kl_job *job, const char **cursor, bool keeps_case, kl_term *term)
