@@ -13,10 +13,10 @@ typedef struct {
 } ticks;
 
 /* The least of 1, 2, 5, 10, 20... that is no less. */
-static double round_step(double least)
+static double round_step(double min_step)
 {
-    double power = pow(10, floor(log10(least)));
-    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+    double power = pow(10, floor(log10(min_step)));
+    return power * (min_step <= power ? 1 : min_step <= 2 * power ? 2 : min_step <= 5 * power ? 5 : 10);
 }
 
 /* With as many digits as tell one tick from the next, and k, M or G where that is shorter. */
@@ -32,11 +32,11 @@ static kl_small_string tick_label(double value, double step, double largest)
                      (const char *const[]){"", "k", "M", "G", "T"}[thousands]);
 }
 
-static ticks ticks_for(axis along, double most)
+static ticks ticks_for(axis along, double max_ticks)
 {
     ticks found = {0};
-    double step = round_step((along.high - along.low) / fmin(fmax(most, 1), MAX_TICKS - 2));
-    if (along.whole || (along.log && floor(along.high) > ceil(along.low))) step = fmax(step, 1);
+    double step = round_step((along.high - along.low) / fmin(fmax(max_ticks, 1), MAX_TICKS - 2));
+    if (along.is_integer || (along.log && floor(along.high) > ceil(along.low))) step = fmax(step, 1);
     double first = ceil(along.low / step - 1e-9);
     for (int i = 0; i < MAX_TICKS && (first + i) * step <= along.high + step * 1e-9; i++) {
         double at = (first + i) * step, power = pow(10, at);
@@ -49,20 +49,20 @@ static ticks ticks_for(axis along, double most)
     return found;
 }
 
-static ticks ticks_down(frame placed)
+static ticks y_ticks(frame placed)
 {
     return ticks_for(placed.y, fmin((placed.inside.bottom - placed.inside.top) / 2, 8));
 }
 
 /* As many as have room for their labels. */
-static ticks ticks_across(frame placed)
+static ticks x_ticks(frame placed)
 {
     double width = placed.inside.right - placed.inside.left;
-    for (int most = 16;; most--) {
-        ticks found = ticks_for(placed.x, most);
+    for (int max_ticks = 16;; max_ticks--) {
+        ticks found = ticks_for(placed.x, max_ticks);
         double apart =
             found.count > 1 ? (found.at[1] - found.at[0]) / (placed.x.high - placed.x.low) * width : width;
-        if (most == 1 || apart >= found.widest + 3) return found;
+        if (max_ticks == 1 || apart >= found.widest + 3) return found;
     }
 }
 
@@ -75,7 +75,7 @@ frame lay_out_frame(const canvas *on, frame_plan plan)
 {
     int labels = has_room_for_labels(on);
     frame placed = {{0, labels, on->width - 1, KL_MAX(labels + 1, on->height - 2 - labels)}, plan.x, plan.y};
-    placed.inside.left = ticks_down(placed).widest + 2 + on->fine;
+    placed.inside.left = y_ticks(placed).widest + 2 + on->fine;
     placed.inside.right = fmax(placed.inside.right, placed.inside.left + 1);
     return placed;
 }
@@ -83,7 +83,7 @@ frame lay_out_frame(const canvas *on, frame_plan plan)
 void draw_frame(canvas *on, frame placed, frame_plan plan)
 {
     area inside = placed.inside;
-    ticks down = ticks_down(placed), across = ticks_across(placed);
+    ticks down = y_ticks(placed), across = x_ticks(placed);
     on->draw->axes(on, inside);
     for (int i = 0; i < down.count; i++)
         on->draw->tick_left(on, inside, frame_y(placed, placed.y.log ? pow(10, down.at[i]) : down.at[i]),

@@ -7,7 +7,7 @@
 typedef struct {
     double low, high; /* powers of ten if `log` */
     bool log;
-    bool whole; /* ticks fall on integers */
+    bool is_integer; /* ticks fall on integers */
 } axis;
 
 typedef struct {

@@ -44,14 +44,14 @@ typedef struct {
     void (*mark)(canvas *, point, ink);
 
     /* One of very many dots. Where there is no colour it is `letter`, unless that is 0. */
-    void (*speck)(canvas *, point, ink, char letter);
+    void (*scatter_point)(canvas *, point, ink, char letter);
 
     /* A patch of whole cells in one of SHADES shades, or bare for -1, with a label in its middle. */
     void (*patch)(canvas *, area, int shade, const char *label);
-} canvas_tools;
+} canvas_ops;
 
 struct canvas {
-    const canvas_tools *draw;
+    const canvas_ops *draw;
     int width, height;
     int columns_per_cell; /* how many upright bars one cell can show */
     bool coloured;

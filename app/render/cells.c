@@ -122,7 +122,7 @@ static void draw_mark(canvas *on, point at, ink colour)
     put(on, at.x, at.y, "●", "O", colour);
 }
 
-static void draw_speck(canvas *on, point at, ink colour, char letter)
+static void draw_scatter_point(canvas *on, point at, ink colour, char letter)
 {
     const char text[] = {letter, '\0'};
     if (letter && !look_of(on).coloured) put(on, at.x, at.y, text, text, colour);
@@ -148,12 +148,12 @@ static void draw_patch(canvas *on, area place, int shade, const char *label)
 
 bool cells_open(cell_canvas *sheet, int width, int height, look appearance)
 {
-    static const canvas_tools tools = {draw_text,   draw_axes,  draw_tick_left, draw_tick_below,
-                                       draw_column, draw_bar,   draw_line,      draw_dot,
-                                       draw_mark,   draw_speck, draw_patch};
+    static const canvas_ops ops = {draw_text,   draw_axes,          draw_tick_left, draw_tick_below,
+                                   draw_column, draw_bar,           draw_line,      draw_dot,
+                                   draw_mark,   draw_scatter_point, draw_patch};
     width = KL_MAX(width, 1);
     height = KL_MAX(height, 1);
-    *sheet = (cell_canvas){{&tools, width, height, 1, appearance.coloured, false},
+    *sheet = (cell_canvas){{&ops, width, height, 1, appearance.coloured, false},
                            appearance,
                            calloc((size_t)width * (size_t)height, sizeof(cell))};
     for (int i = 0; sheet->cells && i < width * height; i++) sheet->cells[i] = (cell){" ", INK_PLAIN, -1, 0};

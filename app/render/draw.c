@@ -11,7 +11,7 @@ static void draw_columns(const figure *drawn, canvas *on)
     const figure_columns *columns = &drawn->columns;
     double tallest = 1;
     for (int i = 0; i < columns->count; i++) tallest = fmax(tallest, columns->heights[i]);
-    frame_plan plan = {{columns->from, columns->to, false, columns->whole},
+    frame_plan plan = {{columns->from, columns->to, false, columns->is_integer},
                        {0, tallest * 1.04, false, true},
                        drawn->x_label,
                        drawn->y_label};
@@ -77,21 +77,21 @@ static void draw_rows(const figure *drawn, canvas *on)
     int room = on->height - (is_stacked(rows) && on->height > 1);
     int shown = rows->count + (rows->left_out > 0) <= room ? rows->count : KL_MAX(room - 1, 0), labels = 0,
         notes = 0;
-    double longest = 0, least = (double)INFINITY;
+    double longest = 0, shortest = (double)INFINITY;
     for (int i = 0; i < shown; i++) {
         labels = KL_MAX(labels, KL_MIN(text_width(rows->each[i].label), on->width / 3));
         longest = fmax(longest, row_length(drawn, i));
-        if (row_length(drawn, i) > 0) least = fmin(least, row_length(drawn, i));
+        if (row_length(drawn, i) > 0) shortest = fmin(shortest, row_length(drawn, i));
     }
-    int most_note = (on->width - labels) * 3 / 5;
+    int max_note_width = (on->width - labels) * 3 / 5;
     for (int i = 0; i < shown; i++)
-        notes = KL_MAX(notes, text_width(cut_note(rows->each[i].note, most_note).text));
+        notes = KL_MAX(notes, text_width(cut_note(rows->each[i].note, max_note_width).text));
 
     int left = labels + 1 + on->fine, width = KL_MAX(1, on->width - left - notes - 1);
     for (int i = 0; i < shown; i++) {
         double total = row_length(drawn, i), x = left;
         double share = total <= 0   ? 0
-                       : drawn->log ? log(2 * total / least) / log(2 * longest / least)
+                       : drawn->log ? log(2 * total / shortest) / log(2 * longest / shortest)
                                     : total / longest;
         on->draw->text(on, on->fine, i, ALIGN_LEFT, rows->each[i].ink == INK_FAINT ? INK_FAINT : INK_PLAIN,
                        fitted(rows->each[i].label, labels).text);
@@ -104,7 +104,7 @@ static void draw_rows(const figure *drawn, canvas *on)
         }
         on->draw->text(on, left + width + 1, i, ALIGN_LEFT,
                        rows->each[i].ink == INK_FAINT ? INK_FAINT : INK_PLAIN,
-                       cut_note(rows->each[i].note, most_note).text);
+                       cut_note(rows->each[i].note, max_note_width).text);
     }
     int64_t more = rows->count - shown + rows->left_out;
     if (more || shown == 0)
@@ -162,49 +162,49 @@ static void draw_curve(const figure *drawn, canvas *on)
 
 static int shade_of(const figure *drawn, double value)
 {
-    const figure_heat *heat = &drawn->heat;
-    double share = heat->high > heat->low ? (value - heat->low) / (heat->high - heat->low) : 0;
+    const figure_heatmap *heatmap = &drawn->heatmap;
+    double share = heatmap->high > heatmap->low ? (value - heatmap->low) / (heatmap->high - heatmap->low) : 0;
     if (drawn->log) share = share > 0 ? 1 + log10(share) / SHADES : 0; /* a shade a decade */
     return isnan(value) ? -1 : (int)fmax(0, fmin(share * SHADES, SHADES - 1));
 }
 
-static void draw_shades(const figure *drawn, canvas *on, int x, int row)
+static void draw_colour_bar(const figure *drawn, canvas *on, int x, int row)
 {
-    const figure_heat *heat = &drawn->heat;
-    kl_small_string low =
-        formatted("%.3g", drawn->log ? heat->low + (heat->high - heat->low) * pow(10, -SHADES) : heat->low);
+    const figure_heatmap *heatmap = &drawn->heatmap;
+    kl_small_string low = formatted(
+        "%.3g", drawn->log ? heatmap->low + (heatmap->high - heatmap->low) * pow(10, -SHADES) : heatmap->low);
     on->draw->text(on, x, row, ALIGN_LEFT, INK_FAINT, low.text);
     x += text_width(low.text) + 1;
     for (int shade = 0; shade < SHADES; shade++)
         on->draw->patch(on, (area){x + 2 * shade, row, x + 2 * shade + 2, row + 1}, shade, "");
     on->draw->text(on, x + 2 * SHADES + 1, row, ALIGN_LEFT, INK_FAINT,
-                   formatted("%.3g%s", heat->high, drawn->log ? " (log scale)" : "").text);
+                   formatted("%.3g%s", heatmap->high, drawn->log ? " (log scale)" : "").text);
 }
 
-static double largest_in(const figure_heat *heat, int row, int rows, int column, int columns)
+static double largest_in(const figure_heatmap *heatmap, int row, int rows, int column, int columns)
 {
     float largest = NAN;
-    for (int i = row; i < KL_MIN(row + rows, heat->rows); i++)
-        for (int j = column; j < KL_MIN(column + columns, heat->columns); j++)
-            largest = fmaxf(largest, heat->cells[i][j]);
+    for (int i = row; i < KL_MIN(row + rows, heatmap->rows); i++)
+        for (int j = column; j < KL_MIN(column + columns, heatmap->columns); j++)
+            largest = fmaxf(largest, heatmap->cells[i][j]);
     return (double)largest;
 }
 
-static void draw_heat(const figure *drawn, canvas *on)
+static void draw_heatmap(const figure *drawn, canvas *on)
 {
-    const figure_heat *heat = &drawn->heat;
+    const figure_heatmap *heatmap = &drawn->heatmap;
     kl_small_string corner = formatted("%s \\ %s", drawn->y_label, drawn->x_label);
     int labels = text_width(corner.text), widest = 1;
-    for (int i = 0; i < heat->rows; i++) labels = KL_MAX(labels, text_width(heat->row_labels[i]));
-    for (int j = 0; j < heat->columns; j++)
-        widest = KL_MAX(widest, KL_MIN(text_width(heat->column_labels[j]), 11));
+    for (int i = 0; i < heatmap->rows; i++) labels = KL_MAX(labels, text_width(heatmap->row_labels[i]));
+    for (int j = 0; j < heatmap->columns; j++)
+        widest = KL_MAX(widest, KL_MIN(text_width(heatmap->column_labels[j]), 11));
     int left = KL_MIN(labels, on->width / 4) + 1, room_across = KL_MAX(1, on->width - left),
         room_down = KL_MAX(1, on->height - 3);
-    if (heat->rows == 0 || heat->columns == 0) return;
+    if (heatmap->rows == 0 || heatmap->columns == 0) return;
 
-    int down = (int)kl_divide_up(heat->rows, room_down),
-        across = (int)kl_divide_up(heat->columns, room_across);
-    int rows = (int)kl_divide_up(heat->rows, down), columns = (int)kl_divide_up(heat->columns, across);
+    int down = (int)kl_divide_up(heatmap->rows, room_down),
+        across = (int)kl_divide_up(heatmap->columns, room_across);
+    int rows = (int)kl_divide_up(heatmap->rows, down), columns = (int)kl_divide_up(heatmap->columns, across);
     int height = KL_MIN(room_down / rows, on->fine ? 5 : 3),
         width = KL_MIN(room_across / columns, on->fine ? 16 : 12);
     height -= height % 2 == 0; /* so that a label has a middle row */
@@ -212,20 +212,20 @@ static void draw_heat(const figure *drawn, canvas *on)
     on->draw->text(on, left - 1, 0, ALIGN_RIGHT, INK_FAINT, fitted(corner.text, left - 1).text);
     for (int j = 0; j < columns; j += label_every)
         on->draw->text(on, left + (j + 0.5) * width, 0, ALIGN_CENTRE, INK_PLAIN,
-                       fitted(heat->column_labels[j * across], label_every * width - 1).text);
+                       fitted(heatmap->column_labels[j * across], label_every * width - 1).text);
     for (int i = 0; i < rows; i++) {
         int top = 1 + i * height;
         on->draw->text(on, left - 1, top + (height - 1) / 2, ALIGN_RIGHT, INK_PLAIN,
-                       fitted(heat->row_labels[i * down], left - 1).text);
+                       fitted(heatmap->row_labels[i * down], left - 1).text);
         for (int j = 0; j < columns; j++) {
-            double value = largest_in(heat, i * down, down, j * across, across);
+            double value = largest_in(heatmap, i * down, down, j * across, across);
             kl_small_string label =
                 isnan(value) ? (kl_small_string){""} : formatted("%.*f", width < 8 ? 2 : 3, value);
             on->draw->patch(on, (area){left + j * width, top, left + (j + 1) * width, top + height},
                             shade_of(drawn, value), text_width(label.text) < width ? label.text : "");
         }
     }
-    draw_shades(drawn, on, left, KL_MIN(on->height - 1, rows * height + 2));
+    draw_colour_bar(drawn, on, left, KL_MIN(on->height - 1, rows * height + 2));
 }
 
 void draw_figure(const figure *drawn, canvas *on)
@@ -234,21 +234,21 @@ void draw_figure(const figure *drawn, canvas *on)
     case FIGURE_OF_COLUMNS: draw_columns(drawn, on); break;
     case FIGURE_OF_ROWS: draw_rows(drawn, on); break;
     case FIGURE_OF_CURVE: draw_curve(drawn, on); break;
-    case FIGURE_OF_HEAT: draw_heat(drawn, on); break;
+    case FIGURE_OF_HEATMAP: draw_heatmap(drawn, on); break;
     case FIGURE_OF_SCATTER: draw_scatter(drawn, on); break;
-    case FIGURE_OF_KNIVES: draw_knives(drawn, on); break;
+    case FIGURE_OF_SILHOUETTE: draw_silhouette(drawn, on); break;
     }
 }
 
-int figure_height(const figure *drawn, int most)
+int figure_height(const figure *drawn, int max_height)
 {
     if (drawn->kind == FIGURE_OF_ROWS)
-        return KL_MIN(2 * most, KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) +
-                                    2 * is_stacked(&drawn->rows));
-    if (drawn->kind != FIGURE_OF_HEAT) return most;
-    int rows = KL_MAX(1, drawn->heat.rows);
-    rows = (int)kl_divide_up(rows, kl_divide_up(rows, 2 * most)); /* as draw_heat groups them */
-    return 3 + KL_MIN(2 * most, rows * KL_MAX(1, KL_MIN((most - 3) / rows, most / 5)));
+        return KL_MIN(2 * max_height, KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) +
+                                          2 * is_stacked(&drawn->rows));
+    if (drawn->kind != FIGURE_OF_HEATMAP) return max_height;
+    int rows = KL_MAX(1, drawn->heatmap.rows);
+    rows = (int)kl_divide_up(rows, kl_divide_up(rows, 2 * max_height)); /* as draw_heatmap groups them */
+    return 3 + KL_MIN(2 * max_height, rows * KL_MAX(1, KL_MIN((max_height - 3) / rows, max_height / 5)));
 }
 
 void print_figure(FILE *out, const figure *drawn, int width, look appearance)

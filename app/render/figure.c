@@ -14,7 +14,7 @@ static const char *text_field(const kl_value *result, const char *name)
     return kl_text_at(kl_get(result, name), 0);
 }
 
-static int64_t whole_field(const kl_value *result, const char *name)
+static int64_t integer_field(const kl_value *result, const char *name)
 {
     return kl_integer_at(kl_get(result, name), 0);
 }
@@ -41,7 +41,7 @@ static void add_row(figure *into, const char *label, double length, const char *
 static void add_count_row(figure *into, const kl_value *result, int64_t index)
 {
     kl_cell value = kl_cell_of(kl_get(result, "value"), index);
-    int64_t count = kl_integer_at(kl_get(result, "count"), index), total = whole_field(result, "total");
+    int64_t count = kl_integer_at(kl_get(result, "count"), index), total = integer_field(result, "total");
     add_row(
         into, kl_cell_text(&value), (double)count,
         formatted("%s  %.3g%%", kl_format_count(count).text, total ? 100 * (double)count / (double)total : 0)
@@ -90,7 +90,7 @@ static void count_figure(const kl_value *result, figure *into)
     const kl_value *values = kl_get(result, "value"), *counts = kl_get(result, "count");
     int64_t length = kl_elements(values);
     into->kind = FIGURE_OF_ROWS;
-    into->title = formatted("counts of %s", counted(whole_field(result, "total"), "value").text);
+    into->title = formatted("counts of %s", counted(integer_field(result, "total"), "value").text);
     bool rising = !values->symbols && length > 0 &&
                   fmax(-kl_real_at(values, 0), kl_real_at(values, length - 1)) < 0x1p52;
     for (int64_t i = 1; rising && i < length; i++) rising = kl_real_at(values, i - 1) < kl_real_at(values, i);
@@ -101,7 +101,7 @@ static void count_figure(const kl_value *result, figure *into)
     } else {
         double low = kl_real_at(values, 0), high = kl_real_at(values, length - 1);
         start_columns(into, low - 0.5, high + 0.5, high - low + 1);
-        into->columns.whole = true;
+        into->columns.is_integer = true;
         for (int64_t i = 0; i < length; i++)
             raise_column(&into->columns, kl_real_at(values, i) - low, kl_real_at(counts, i));
     }
@@ -111,36 +111,36 @@ static void histogram_figure(const kl_value *result, figure *into)
 {
     const kl_value *edges = kl_get(result, "edges"), *counts = kl_get(result, "count");
     int64_t bins = kl_elements(counts);
-    into->title = formatted("histogram of %s", counted(whole_field(result, "total"), "value").text);
+    into->title = formatted("histogram of %s", counted(integer_field(result, "total"), "value").text);
     start_columns(into, kl_real_at(edges, 0), kl_real_at(edges, bins), (double)bins);
     for (int64_t bin = 0; bin < bins; bin++)
         raise_column(&into->columns, (double)bin, kl_real_at(counts, bin));
 }
 
 /* A matrix too large to show whole has its cells grouped, each group showing its largest. */
-static void heat_figure(const kl_value *matrix, const kl_grid *labels, figure *into)
+static void heatmap_figure(const kl_value *matrix, const kl_grid *labels, figure *into)
 {
-    figure_heat *heat = &into->heat;
+    figure_heatmap *heatmap = &into->heatmap;
     int64_t rows = kl_rows(matrix), columns = kl_columns(matrix);
-    int64_t down = kl_divide_up(KL_MAX(rows, 1), FIGURE_SIDE),
-            across = kl_divide_up(KL_MAX(columns, 1), FIGURE_SIDE);
-    into->kind = FIGURE_OF_HEAT;
-    heat->rows = (int)kl_divide_up(rows, down);
-    heat->columns = (int)kl_divide_up(columns, across);
-    for (int i = 0; i < heat->rows; i++) {
-        SET_LABEL(heat->row_labels[i],
+    int64_t down = kl_divide_up(KL_MAX(rows, 1), HEATMAP_SIZE),
+            across = kl_divide_up(KL_MAX(columns, 1), HEATMAP_SIZE);
+    into->kind = FIGURE_OF_HEATMAP;
+    heatmap->rows = (int)kl_divide_up(rows, down);
+    heatmap->columns = (int)kl_divide_up(columns, across);
+    for (int i = 0; i < heatmap->rows; i++) {
+        SET_LABEL(heatmap->row_labels[i],
                   labels->row_names ? kl_text(labels->row_names, i * down) : formatted("%ld", i * down).text);
-        for (int j = 0; j < heat->columns; j++) heat->cells[i][j] = NAN;
+        for (int j = 0; j < heatmap->columns; j++) heatmap->cells[i][j] = NAN;
     }
-    for (int j = 0; j < heat->columns; j++)
-        SET_LABEL(heat->column_labels[j], kl_text(labels->names, j * across));
+    for (int j = 0; j < heatmap->columns; j++)
+        SET_LABEL(heatmap->column_labels[j], kl_text(labels->names, j * across));
     for (int64_t i = 0; i < rows; i++) {
         for (int64_t j = 0; j < columns; j++) {
             double value = kl_real_at(matrix, i * columns + j);
             if (!isfinite(value)) continue;
-            heat->cells[i / down][j / across] = fmaxf(heat->cells[i / down][j / across], (float)value);
-            heat->low = fmin(heat->low, value);
-            heat->high = fmax(heat->high, value);
+            heatmap->cells[i / down][j / across] = fmaxf(heatmap->cells[i / down][j / across], (float)value);
+            heatmap->low = fmin(heatmap->low, value);
+            heatmap->high = fmax(heatmap->high, value);
         }
     }
 }
@@ -149,10 +149,11 @@ static void transitions_figure(kl_job *job, const kl_value *result, figure *into
 {
     kl_grid labels;
     into->title =
-        formatted("chance of each next state (%s)", counted(whole_field(result, "total"), "pair").text);
+        formatted("chance of each next state (%s)", counted(integer_field(result, "total"), "pair").text);
     SET_LABEL(into->x_label, "to");
     SET_LABEL(into->y_label, "from");
-    if (kl_grid_of(job, result, &labels) == KL_OK) heat_figure(kl_get(result, "probability"), &labels, into);
+    if (kl_grid_of(job, result, &labels) == KL_OK)
+        heatmap_figure(kl_get(result, "probability"), &labels, into);
     kl_grid_free(&labels);
 }
 
@@ -160,15 +161,15 @@ static void similarity_figure(kl_job *job, const kl_value *result, figure *into)
 {
     kl_grid labels;
     const kl_value *score = kl_get(result, "score");
-    bool is_ranked = kl_get(result, "index") != NULL;
+    bool is_top_k = kl_get(result, "index") != NULL;
     kl_small_string rows = counted(kl_rows(score), "row"), columns = kl_format_count(kl_columns(score));
-    into->title = !is_ranked ? formatted("scores of %s against %s", rows.text, columns.text)
+    into->title = !is_top_k ? formatted("scores of %s against %s", rows.text, columns.text)
                   : kl_columns(score) == 1
                       ? formatted("scores of the best match for %s", rows.text)
                       : formatted("scores of the best %s matches for %s", columns.text, rows.text);
-    SET_LABEL(into->x_label, is_ranked ? "rank" : "B");
+    SET_LABEL(into->x_label, is_top_k ? "rank" : "B");
     SET_LABEL(into->y_label, "A");
-    if (kl_grid_of(job, score, &labels) == KL_OK) heat_figure(score, &labels, into);
+    if (kl_grid_of(job, score, &labels) == KL_OK) heatmap_figure(score, &labels, into);
     kl_grid_free(&labels);
 }
 
@@ -203,13 +204,13 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
     figure_curve *curve = &into->curve;
     curve->marked = -1;
     for (int64_t i = 0, step = kl_divide_up(kl_elements(ks), FIGURE_POINTS - 1); i < kl_elements(ks); i++) {
-        bool is_best = kl_integer_at(ks, i) == whole_field(result, "best_k");
+        bool is_best = kl_integer_at(ks, i) == integer_field(result, "best_k");
         if (is_best) curve->marked = curve->count;
         if (is_best || i % step == 0)
             curve->points[curve->count++] = (point){kl_real_at(ks, i), kl_real_at(field->value, i)};
     }
     SET_LABEL(curve->mark,
-              formatted("best k = %ld%s%s", whole_field(result, "best_k"), is_criterion ? "" : " by ",
+              formatted("best k = %ld%s%s", integer_field(result, "best_k"), is_criterion ? "" : " by ",
                         is_criterion ? "" : text_field(result, "criterion"))
                   .text);
 }
@@ -223,7 +224,7 @@ static void sizes_figure(const kl_value *result, figure *into)
                 kl_format_count(kl_integer_at(sizes, i)).text, series_ink((int)i));
 }
 
-static kl_small_string rate_words(double ms, int64_t bytes)
+static kl_small_string format_rate(double ms, int64_t bytes)
 {
     return formatted(bytes && ms > 0 ? "%-8s %.4g GB/s" : "%s", kl_format_time(ms).text,
                      ms > 0 ? round((double)bytes / ms / 1e5) / 10 : 0);
@@ -242,7 +243,7 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
             is_transfer
                 ? formatted("%-8s %s", kl_format_time(ms).text,
                             kl_format_size((double)timeline->bytes[phase]).text)
-                : rate_words(ms, is_kernel && timeline->kernel_count > 1 ? 0 : timeline->bytes[phase]);
+                : format_rate(ms, is_kernel && timeline->kernel_count > 1 ? 0 : timeline->bytes[phase]);
         add_row(into, kl_phase_name((kl_phase)phase), ms, note.text, phase_ink((kl_phase)phase));
         for (int i = 0; is_kernel && timeline->kernel_count > 1 && i < timeline->kernel_count; i++) {
             kl_kernel_time kernel = timeline->kernels[i];
@@ -261,7 +262,7 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
 }
 
 /* One bar for each variant of a benchmark, or each command of a history. */
-static void stacks_figure(const kl_value *result, const char *label_field, figure *into)
+static void stacked_bars_figure(const kl_value *result, const char *label_field, figure *into)
 {
     static const kl_phase phases[STACKED] = {KL_UPLOAD, KL_KERNEL, KL_DOWNLOAD};
     const kl_value *labels = kl_get(result, label_field), *devices = kl_get(result, "device"),
@@ -299,7 +300,7 @@ static void timing_figure(const kl_value *result, figure *into)
         kl_timeline timeline = timeline_of(result);
         figure_of_timeline(text_field(result, "of"), &timeline, into);
     } else {
-        stacks_figure(result, "of", into);
+        stacked_bars_figure(result, "of", into);
     }
 }
 
@@ -330,9 +331,9 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_TRANSITIONS_RESULT: transitions_figure(job, value, made); break;
     case KL_SWEEP_RESULT: sweep_figure(job, value, options.kind, made); break;
     case KL_KMEANS_RESULT: sizes_figure(value, made); break;
-    case KL_BENCH_RESULT: stacks_figure(value, "variant", made); break;
+    case KL_BENCH_RESULT: stacked_bars_figure(value, "variant", made); break;
     case KL_TIMING_RESULT: timing_figure(value, made); break;
-    case KL_SILHOUETTE_RESULT: knives_figure(job, value, made); break;
+    case KL_SILHOUETTE_RESULT: silhouette_figure(job, value, made); break;
     case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
     case KL_NEAREST_RESULT: nearest_figure(value, made); break;
     default: scatter_figure(job, value, options, made); break;

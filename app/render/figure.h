@@ -8,14 +8,14 @@
 #include "engine/core/small_string.h"
 #include "engine/core/value.h"
 
-enum { FIGURE_POINTS = 4096, FIGURE_ROWS = 64, FIGURE_SIDE = 64, LABEL_SIZE = 72, STACKED = 3 };
+enum { FIGURE_POINTS = 4096, FIGURE_ROWS = 64, HEATMAP_SIZE = 64, LABEL_SIZE = 72, STACKED = 3 };
 
 /* Upright bars over a numeric axis. */
 typedef struct {
     double from, to;
     int count;
     double bins_each; /* if above 1, each bar is the tallest of so many */
-    bool whole;       /* the axis has integers, and each bar is centred on its own */
+    bool is_integer;  /* the axis has integers, and each bar is centred on its own */
     double heights[FIGURE_POINTS];
 } figure_columns;
 
@@ -41,9 +41,9 @@ typedef struct {
 typedef struct {
     int rows, columns;
     double low, high;
-    char row_labels[FIGURE_SIDE][LABEL_SIZE], column_labels[FIGURE_SIDE][LABEL_SIZE];
-    float cells[FIGURE_SIDE][FIGURE_SIDE]; /* NaN is left bare */
-} figure_heat;
+    char row_labels[HEATMAP_SIZE][LABEL_SIZE], column_labels[HEATMAP_SIZE][LABEL_SIZE];
+    float cells[HEATMAP_SIZE][HEATMAP_SIZE]; /* NaN is left bare */
+} figure_heatmap;
 
 /* A scatter's points; or the knives' tips, each at its place among the rows. */
 typedef struct {
@@ -59,9 +59,9 @@ typedef struct {
         FIGURE_OF_COLUMNS,
         FIGURE_OF_ROWS,
         FIGURE_OF_CURVE,
-        FIGURE_OF_HEAT,
+        FIGURE_OF_HEATMAP,
         FIGURE_OF_SCATTER,
-        FIGURE_OF_KNIVES
+        FIGURE_OF_SILHOUETTE
     } kind;
     kl_small_string title;
     char x_label[LABEL_SIZE], y_label[LABEL_SIZE];
@@ -70,7 +70,7 @@ typedef struct {
         figure_columns columns;
         figure_rows rows;
         figure_curve curve;
-        figure_heat heat;
+        figure_heatmap heatmap;
         figure_points points;
     };
 } figure;
@@ -92,15 +92,15 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
 
 /* figure_of's and draw_figure's parts that deal in single rows. */
 void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into);
-void knives_figure(kl_job *job, const kl_value *result, figure *into);
+void silhouette_figure(kl_job *job, const kl_value *result, figure *into);
 void draw_scatter(const figure *drawn, canvas *on);
-void draw_knives(const figure *drawn, canvas *on);
+void draw_silhouette(const figure *drawn, canvas *on);
 
 /* Draws all but the title. */
 void draw_figure(const figure *drawn, canvas *on);
 
-/* The height that suits it, up to `most`. */
-int figure_height(const figure *drawn, int most);
+/* The height that suits it, up to `max_height`. */
+int figure_height(const figure *drawn, int max_height);
 
 void print_figure(FILE *out, const figure *drawn, int width, look appearance);
 

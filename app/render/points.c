@@ -78,16 +78,16 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
 }
 
 /* x holds the cluster. */
-static int by_cluster_and_falling(const void *left, const void *right)
+static int by_cluster_then_descending(const void *left, const void *right)
 {
     const point *a = left, *b = right;
     return a->x != b->x ? (a->x > b->x) - (a->x < b->x) : (a->y < b->y) - (a->y > b->y);
 }
 
 /* Sorts up to 65,536 of the rows, and keeps as many of those, evenly, as any canvas can show. */
-void knives_figure(kl_job *job, const kl_value *result, figure *into)
+void silhouette_figure(kl_job *job, const kl_value *result, figure *into)
 {
-    enum { MAX_SORTED = 1 << 16, TIPS = 700 };
+    enum { MAX_SORTED = 1 << 16, MAX_BARS = 700 };
     const kl_value *values = kl_get(result, "values"), *codes = kl_get(result, "codes");
     figure_points *points = &into->points;
     int64_t scored = 0, count = 0, clusters = 0;
@@ -100,16 +100,16 @@ void knives_figure(kl_job *job, const kl_value *result, figure *into)
             kl_below(kl_random(0, (uint64_t)row), (uint64_t)(scored - seen++)) <
                 (uint64_t)(MAX_SORTED - count))
             sorted[count++] = (point){number_at(job, codes, row), number_at(job, values, row)};
-    qsort(sorted, (size_t)count, sizeof *sorted, by_cluster_and_falling);
+    qsort(sorted, (size_t)count, sizeof *sorted, by_cluster_then_descending);
     for (int64_t i = 0, tip = 0; i < count; i++) {
         clusters += i == 0 || sorted[i].x != sorted[i - 1].x;
-        for (; tip < TIPS && (2 * tip + 1) * count / (2 * (int64_t)TIPS) == i; tip++) {
-            points->points[points->count] = (point){100 * ((double)tip + 0.5) / TIPS, sorted[i].y};
+        for (; tip < MAX_BARS && (2 * tip + 1) * count / (2 * (int64_t)MAX_BARS) == i; tip++) {
+            points->points[points->count] = (point){100 * ((double)tip + 0.5) / MAX_BARS, sorted[i].y};
             points->group[points->count++] = (int32_t)clusters - 1;
         }
     }
     kl_free(sorted);
-    into->kind = FIGURE_OF_KNIVES;
+    into->kind = FIGURE_OF_SILHOUETTE;
 
     into->title = formatted("silhouettes (%s), mean %.3f", kl_text_at(kl_get(result, "metric"), 0),
                             kl_real_at(kl_get(result, "silhouette"), 0));
@@ -124,7 +124,7 @@ static char letter_of(int group)
     return "0123456789abcdefghijklmnopqrstuvwxyz"[group % 36];
 }
 
-static void draw_key(const figure_points *points, canvas *on)
+static void draw_legend(const figure_points *points, canvas *on)
 {
     for (int i = 0, x = 1; i < KL_MIN(points->groups, FIGURE_ROWS); i++) {
         bool is_own_name = !on->coloured && points->names[i][0] == letter_of(i) && !points->names[i][1];
@@ -160,14 +160,14 @@ void draw_scatter(const figure *drawn, canvas *on)
         point at = points->points[i];
         int group = points->group[i];
         if (drawn->log && at.y <= 0) continue;
-        on->draw->speck(on, (point){frame_x(placed, at.x), frame_y(placed, at.y)},
-                        group < 0 ? INK_FAINT : series_ink(group),
-                        (char)(points->groups && group >= 0 ? letter_of(group) : 0));
+        on->draw->scatter_point(on, (point){frame_x(placed, at.x), frame_y(placed, at.y)},
+                                group < 0 ? INK_FAINT : series_ink(group),
+                                (char)(points->groups && group >= 0 ? letter_of(group) : 0));
     }
-    if (above_key.height < on->height) draw_key(points, on);
+    if (above_key.height < on->height) draw_legend(points, on);
 }
 
-void draw_knives(const figure *drawn, canvas *on)
+void draw_silhouette(const figure *drawn, canvas *on)
 {
     const figure_points *points = &drawn->points;
     double lowest = 0;

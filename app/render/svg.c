@@ -18,12 +18,12 @@ static FILE *out_of(canvas *on)
     return ((svg_canvas *)on)->out;
 }
 
-static double across(double x)
+static double pixel_x(double x)
 {
     return MARGIN + x * CELL_WIDTH;
 }
 
-static double down(double y)
+static double pixel_y(double y)
 {
     return MARGIN + TITLE_HEIGHT + y * CELL_HEIGHT;
 }
@@ -40,8 +40,8 @@ static void put_escaped(FILE *out, const char *text)
 /* `at` is the text's middle height. */
 static void put_label(canvas *on, point at, alignment align, const char *colour, const char *text)
 {
-    fprintf(out_of(on), "<text x=\"%.1f\" y=\"%.1f\" fill=\"%s\" text-anchor=\"%s\">", across(at.x),
-            down(at.y) + 4.5, colour, (const char *const[]){"start", "middle", "end"}[align]);
+    fprintf(out_of(on), "<text x=\"%.1f\" y=\"%.1f\" fill=\"%s\" text-anchor=\"%s\">", pixel_x(at.x),
+            pixel_y(at.y) + 4.5, colour, (const char *const[]){"start", "middle", "end"}[align]);
     put_escaped(out_of(on), text);
     fputs("</text>\n", out_of(on));
 }
@@ -51,7 +51,7 @@ static void put_line(canvas *on, point from, point to, const char *colour, doubl
     fprintf(out_of(on),
             "<line x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\" stroke=\"%s\" stroke-width=\"%g\" "
             "stroke-linecap=\"round\"/>\n",
-            across(from.x), down(from.y), across(to.x), down(to.y), colour, width);
+            pixel_x(from.x), pixel_y(from.y), pixel_x(to.x), pixel_y(to.y), colour, width);
 }
 
 static void put_rectangle(canvas *on, area place, const char *colour)
@@ -59,14 +59,14 @@ static void put_rectangle(canvas *on, area place, const char *colour)
     fprintf(out_of(on),
             "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\" "
             "shape-rendering=\"crispEdges\"/>\n",
-            across(place.left), down(place.top), (place.right - place.left) * CELL_WIDTH,
+            pixel_x(place.left), pixel_y(place.top), (place.right - place.left) * CELL_WIDTH,
             (place.bottom - place.top) * CELL_HEIGHT, colour);
 }
 
 static void put_circle(canvas *on, point at, double radius, ink colour)
 {
-    fprintf(out_of(on), "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%g\" fill=\"%s\"/>\n", across(at.x), down(at.y),
-            radius, inks[colour]);
+    fprintf(out_of(on), "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%g\" fill=\"%s\"/>\n", pixel_x(at.x),
+            pixel_y(at.y), radius, inks[colour]);
 }
 
 static void draw_text(canvas *on, double x, int row, alignment align, ink colour, const char *text)
@@ -123,7 +123,7 @@ static void draw_mark(canvas *on, point at, ink colour)
     put_circle(on, at, 5.5, colour);
 }
 
-static void draw_speck(canvas *on, point at, ink colour, char letter)
+static void draw_scatter_point(canvas *on, point at, ink colour, char letter)
 {
     (void)letter;
     put_circle(on, at, 1.7, colour);
@@ -139,11 +139,11 @@ static void draw_patch(canvas *on, area place, int shade, const char *label)
 
 void write_svg(FILE *out, const figure *drawn)
 {
-    static const canvas_tools tools = {draw_text,   draw_axes,  draw_tick_left, draw_tick_below,
-                                       draw_column, draw_bar,   draw_line,      draw_dot,
-                                       draw_mark,   draw_speck, draw_patch};
-    svg_canvas sheet = {{&tools, WIDTH, figure_height(drawn, HEIGHT), 4, true, true}, out};
-    double width = across(WIDTH) + MARGIN, height = down(sheet.canvas.height) + MARGIN;
+    static const canvas_ops ops = {draw_text,   draw_axes,          draw_tick_left, draw_tick_below,
+                                   draw_column, draw_bar,           draw_line,      draw_dot,
+                                   draw_mark,   draw_scatter_point, draw_patch};
+    svg_canvas sheet = {{&ops, WIDTH, figure_height(drawn, HEIGHT), 4, true, true}, out};
+    double width = pixel_x(WIDTH) + MARGIN, height = pixel_y(sheet.canvas.height) + MARGIN;
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%g\" height=\"%g\" viewBox=\"0 0 %g %g\" "
             "font-family=\"Helvetica, Arial, sans-serif\" font-size=\"13\" xml:space=\"preserve\">\n<title>",
@@ -152,7 +152,7 @@ void write_svg(FILE *out, const figure *drawn)
     fprintf(out,
             "</title>\n<rect width=\"%g\" height=\"%g\" fill=\"#ffffff\"/>\n<text x=\"%g\" y=\"%d\" "
             "fill=\"%s\" font-size=\"16\" font-weight=\"bold\">",
-            width, height, across(1), MARGIN + 14, inks[INK_BOLD]);
+            width, height, pixel_x(1), MARGIN + 14, inks[INK_BOLD]);
     put_escaped(out, drawn->title.text);
     fputs("</text>\n", out);
     draw_figure(drawn, &sheet.canvas);

@@ -4,7 +4,7 @@
 #include "engine/core/operand.h"
 #include "engine/similarity/documents.h"
 
-enum { WIDEST_CELL = 48, MAX_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
+enum { MAX_CELL_WIDTH = 48, MAX_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
 
 kl_small_string summary_of(const kl_value *value)
 {
@@ -64,24 +64,26 @@ static kl_small_string format_cell(const layout *plan, placed_column at, int64_t
  * digits, or as many more as tell the column's numbers apart, and adds no zeros that none of them needs. */
 static int shared_decimals(const layout *plan, int64_t column)
 {
-    double largest = 0, least = (double)INFINITY, low = (double)INFINITY, high = -(double)INFINITY;
+    double largest = 0, smallest = (double)INFINITY, low = (double)INFINITY, high = -(double)INFINITY;
     for (int64_t row = 0; row < plan->grid->rows; row = row_after(plan, row)) {
         double value = kl_grid_cell(plan->grid, row, column).real;
         if (!isfinite(value)) continue;
         largest = fmax(largest, fabs(value));
-        if (value != 0) least = fmin(least, fabs(value));
+        if (value != 0) smallest = fmin(smallest, fabs(value));
         low = fmin(low, value);
         high = fmax(high, value);
     }
     if (largest == 0) return 0;
-    if (largest >= 1e15 || least < 1e-5) return -1;
-    int magnitude = (int)floor(log10(largest)), most = KL_MAX(5 - magnitude, 1 - (int)floor(log10(least)));
-    if (high > low) most = KL_MAX(most, KL_MIN(2 - (int)floor(log10(high - low)), 14 - magnitude));
+    if (largest >= 1e15 || smallest < 1e-5) return -1;
+    int magnitude = (int)floor(log10(largest)),
+        max_decimals = KL_MAX(5 - magnitude, 1 - (int)floor(log10(smallest)));
+    if (high > low)
+        max_decimals = KL_MAX(max_decimals, KL_MIN(2 - (int)floor(log10(high - low)), 14 - magnitude));
     int needed = 0;
-    for (int64_t row = 0; most > 0 && row < plan->grid->rows; row = row_after(plan, row)) {
+    for (int64_t row = 0; max_decimals > 0 && row < plan->grid->rows; row = row_after(plan, row)) {
         double value = kl_grid_cell(plan->grid, row, column).real;
-        kl_small_string words = formatted("%.*f", most, isfinite(value) ? value : 0);
-        int decimals = most;
+        kl_small_string words = formatted("%.*f", max_decimals, isfinite(value) ? value : 0);
+        int decimals = max_decimals;
         for (const char *end = words.text + strlen(words.text); end[-1] == '0'; end--) decimals--;
         needed = KL_MAX(needed, decimals);
     }
@@ -137,7 +139,8 @@ void print_grid(FILE *out, const kl_grid *grid, int64_t max_rows, int width, boo
 {
     layout plan = {.grid = grid,
                    .head = -1,
-                   .widest = grid->column_count <= 3 ? KL_MAX(WIDEST_CELL, width * 3 / 4) : WIDEST_CELL};
+                   .widest =
+                       grid->column_count <= 3 ? KL_MAX(MAX_CELL_WIDTH, width * 3 / 4) : MAX_CELL_WIDTH};
     if (grid->rows > max_rows) {
         plan.head = (max_rows + 1) / 2;
         plan.tail = grid->rows - max_rows / 2;
@@ -150,7 +153,7 @@ void print_grid(FILE *out, const kl_grid *grid, int64_t max_rows, int width, boo
     }
 }
 
-static void print_single_numbers(FILE *out, const char *name, const kl_value *result, int width)
+static void print_scalars(FILE *out, const char *name, const kl_value *result, int width)
 {
     int column = 0;
     for (const kl_field *field = result->fields; field && field < result->fields + result->field_count;
@@ -182,5 +185,5 @@ void print_result(kl_job *job, FILE *out, const char *name, const kl_value *resu
                    grid.columns->array == kl_get(result, "score") &&
                        kl_is_result(result, KL_SIMILARITY_RESULT));
     kl_grid_free(&grid);
-    print_single_numbers(out, name, result, width);
+    print_scalars(out, name, result, width);
 }

@@ -33,7 +33,7 @@ typedef struct {
     const char *partial; /* what follows it so far */
     kl_job job;
     kl_context context;
-} offers;
+} completions;
 
 static typing read_typing(const char *line, int length)
 {
@@ -77,7 +77,7 @@ const command *command_being_typed(const char *line, int length)
     return now.command;
 }
 
-static void offer(offers *to, const char *text, const char *ending)
+static void offer(completions *to, const char *text, const char *ending)
 {
     if (strncmp(text, to->partial, strlen(to->partial)) != 0) return;
     for (const char *at = text; *at; at++)
@@ -101,13 +101,13 @@ static void offer(offers *to, const char *text, const char *ending)
     to->each[++to->count] = made;
 }
 
-static void offer_all(offers *to, const char *const *texts)
+static void offer_all(completions *to, const char *const *texts)
 {
     for (; texts && *texts; texts++) offer(to, *texts, "");
 }
 
 /* Moves the start of the partial word into the lead. */
-static void narrow(offers *to, size_t length, kl_arena *arena)
+static void narrow(completions *to, size_t length, kl_arena *arena)
 {
     size_t size = strlen(to->lead) + length + 1;
     char *lead = kl_arena_alloc(arena, (int64_t)size, 1);
@@ -118,7 +118,7 @@ static void narrow(offers *to, size_t length, kl_arena *arena)
 }
 
 /* The word after `first` in commands' names, or with `first` NULL their first words. */
-static void offer_commands(offers *to, const char *first)
+static void offer_commands(completions *to, const char *first)
 {
     const command *entry;
     for (int i = 0; (entry = command_at(i)); i++) {
@@ -129,7 +129,7 @@ static void offer_commands(offers *to, const char *first)
     }
 }
 
-static void offer_values(offers *to, kl_arena *arena)
+static void offer_values(completions *to, kl_arena *arena)
 {
     size_t length = strcspn(to->partial, ".");
     for (const inventory_entry *entry = known_values->each;
@@ -144,7 +144,7 @@ static void offer_values(offers *to, kl_arena *arena)
     }
 }
 
-static void offer_files(offers *to, kl_arena *arena)
+static void offer_files(completions *to, kl_arena *arena)
 {
     const char *slash = strrchr(to->partial, '/');
     char folder[PATH_MAX], path[2 * PATH_MAX];
@@ -165,16 +165,17 @@ static void offer_files(offers *to, kl_arena *arena)
 }
 
 /* The objects, or the columns, of the file that the statement names. */
-static void offer_contents(offers *to, const typing *now, kl_arena *arena)
+static void offer_contents(completions *to, const typing *now, kl_arena *arena)
 {
-    enum { LARGEST_TO_PARSE = 4 << 20 };
+    enum { MAX_BYTES_TO_PARSE = 4 << 20 };
     const word *file = now->words + 1;
     while (file < now->words + now->count && option_sign(file)) file++;
     const char *path = file < now->words + now->count ? expand_path(arena, *file) : "";
     struct stat status;
     kl_value *contents = NULL;
     if (!may_open_files || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return;
-    if (status.st_size > LARGEST_TO_PARSE && kl_has_extension(path, ".csv .tsv .txt .gz .fa .fasta")) return;
+    if (status.st_size > MAX_BYTES_TO_PARSE && kl_has_extension(path, ".csv .tsv .txt .gz .fa .fasta"))
+        return;
     if (kl_contents(&to->job, path, &contents) != KL_OK) return;
     const kl_value *paths = kl_get(contents, "path");
     for (int64_t i = 0; i < kl_elements(paths); i++) {
@@ -184,7 +185,7 @@ static void offer_contents(offers *to, const typing *now, kl_arena *arena)
     kl_release(contents);
 }
 
-static void offer_columns(offers *to, const typing *now, kl_arena *arena)
+static void offer_columns(completions *to, const typing *now, kl_arena *arena)
 {
     for (const inventory_entry *entry = known_values->each;
          now->count > 1 && entry && entry < known_values->each + known_values->count; entry++) {
@@ -195,7 +196,7 @@ static void offer_columns(offers *to, const typing *now, kl_arena *arena)
     offer_contents(to, now, arena);
 }
 
-static void offer_option_values(offers *to, const typing *now, const option *form, kl_arena *arena)
+static void offer_option_values(completions *to, const typing *now, const option *form, kl_arena *arena)
 {
     const char *comma = form->type == OPTION_FILE ? NULL : strrchr(to->partial, ',');
     if (comma) narrow(to, (size_t)(comma + 1 - to->partial), arena);
@@ -217,7 +218,7 @@ static const option *option_named(const command *of, const char *name, int lengt
     return form;
 }
 
-static void offer_for_argument(offers *to, const char *placeholder, kl_arena *arena)
+static void offer_for_argument(completions *to, const char *placeholder, kl_arena *arena)
 {
     bool is_topic = strcmp(placeholder, "TOPIC") == 0;
     for (const help_topic *topic = help_topics; is_topic && topic->name; topic++) offer(to, topic->name, "");
@@ -227,7 +228,7 @@ static void offer_for_argument(offers *to, const char *placeholder, kl_arena *ar
     else if (placeholder[0]) offer_values(to, arena);
 }
 
-static void offer_for(offers *to, typing now, kl_arena *arena)
+static void offer_for(completions *to, typing now, kl_arena *arena)
 {
     if (!now.command) {
         if (now.count == 0 && to->partial[name_length(to->partial)] == '=')
@@ -264,7 +265,7 @@ static void offer_for(offers *to, typing now, kl_arena *arena)
 }
 
 /* Readline wants the start that all share in the first place. */
-static char **finish(offers *made, const char *typed)
+static char **finish(completions *made, const char *typed)
 {
     if (made->count == 0) return NULL;
     size_t shared = strlen(made->each[1]), longest = shared;
@@ -290,7 +291,7 @@ static char **complete(const char *typed, int start, int end)
     (void)start;
     rl_attempted_completion_over = 1;
     typing now = read_typing(rl_line_buffer, end);
-    offers made = {.lead = "", .partial = now.partial};
+    completions made = {.lead = "", .partial = now.partial};
     kl_context_open(&made.context);
     kl_job_begin(&made.job, &made.context);
     kl_arena arena = {.job = &made.job};
@@ -325,7 +326,7 @@ static int on_tab(int count, int key)
            (!strchr(word_breaks, rl_line_buffer[start - 1]) || is_quoted(rl_line_buffer, start - 1)))
         start--;
     typing now = read_typing(rl_line_buffer, rl_point);
-    offers same = {.lead = "", .partial = ""};
+    completions same = {.lead = "", .partial = ""};
     if (now.words && strcspn(rl_line_buffer + start, "\"'") < (size_t)(rl_point - start))
         offer(&same, now.partial, "");
     if (same.count) {

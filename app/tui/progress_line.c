@@ -5,7 +5,7 @@
 #include "app/render/text.h"
 #include "app/tui/terminal.h"
 
-enum { PATIENCE_MS = 300, FRAME_MS = 100, BAR_WIDTH = 24 };
+enum { SHOW_AFTER_MS = 300, FRAME_MS = 100, BAR_WIDTH = 24 };
 
 kl_small_string format_progress(double share, double elapsed_ms)
 {
@@ -25,7 +25,7 @@ static void on_progress(void *owner, const kl_job *job)
 {
     progress_line *line = owner;
     double now = kl_now_ms(), elapsed = now - job->timeline.start_ms;
-    if (!line->on_terminal || elapsed < PATIENCE_MS || now - line->drawn_ms < FRAME_MS) return;
+    if (!line->on_terminal || elapsed < SHOW_AFTER_MS || now - line->drawn_ms < FRAME_MS) return;
     bool ascii = line->session->console.look.ascii;
     kl_small_string words = format_progress(job->progress, elapsed);
     int width = KL_MIN(BAR_WIDTH, terminal_width(STDERR_FILENO) - 22);

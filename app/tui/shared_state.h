@@ -10,10 +10,10 @@
 
 enum { MAX_FIGURES = 50 };
 
-typedef struct waiting_text {
-    struct waiting_text *next;
+typedef struct queued_text {
+    struct queued_text *next;
     char text[];
-} waiting_text;
+} queued_text;
 
 typedef struct {
     pthread_mutex_t lock;
@@ -21,7 +21,7 @@ typedef struct {
     int wakes_screen; /* an eventfd */
 
     /* From the screen. */
-    waiting_text *first, *last;
+    queued_text *first, *last;
     int waiting_count, width;
     bool closing;
 

@@ -68,28 +68,28 @@ void draw_transcript(cell_canvas *sheet, const transcript *lines, viewpoint *fro
 
 typedef struct {
     int x, y;
-} spot;
+} position;
 
 /* Goes through the prompt and the line, drawing rows from `top` on if there is a sheet. Gives where the line
  * ends. */
-static spot walk_prompt(cell_canvas *sheet, const viewpoint *from, int width, int top, spot *cursor)
+static position walk_prompt(cell_canvas *sheet, const viewpoint *from, int width, int top, position *cursor)
 {
     const char *const parts[] = {from->prompt, from->line};
     pane at = from->layout.prompt;
-    spot now = {0, 0};
+    position now = {0, 0};
     for (int part = 0; part < 2; part++) {
         for (const char *text = parts[part], *next = text;; text = next) {
             bool is_break = *text == '\n' || *text == '\r', is_blank = !*text || is_break || *text == '\t';
             int more = is_blank ? 1 : next_glyph(&next).width;
             if (!*text && part == 0) break;
-            if (now.x > 0 && now.x + more > width) now = (spot){0, now.y + 1};
+            if (now.x > 0 && now.x + more > width) now = (position){0, now.y + 1};
             if (part == 1 && text - from->line <= from->point) *cursor = now;
             if (!*text) break;
             next += is_blank;
             for (const char *mark = next; !is_blank && *mark && next_glyph(&mark).width == 0;) next = mark;
             if (sheet && !is_blank && now.y >= top && now.y < top + at.height)
                 write_part(sheet, now.x, at.y + now.y - top, part ? INK_PLAIN : INK_SERIES, text, next);
-            now = is_break ? (spot){0, now.y + 1} : (spot){now.x + more, now.y};
+            now = is_break ? (position){0, now.y + 1} : (position){now.x + more, now.y};
         }
     }
     return now;
@@ -97,13 +97,13 @@ static spot walk_prompt(cell_canvas *sheet, const viewpoint *from, int width, in
 
 int prompt_rows(const viewpoint *from, int width)
 {
-    return walk_prompt(NULL, from, width, 0, &(spot){0}).y + 1;
+    return walk_prompt(NULL, from, width, 0, &(position){0}).y + 1;
 }
 
 void draw_prompt(cell_canvas *sheet, viewpoint *from)
 {
     pane at = from->layout.prompt;
-    spot cursor = {0};
+    position cursor = {0};
     walk_prompt(NULL, from, at.width, 0, &cursor);
     int top = KL_MAX(0, cursor.y - at.height + 1);
     walk_prompt(sheet, from, at.width, top, &cursor);

@@ -27,14 +27,14 @@ static struct {
     look look;
     int64_t figures_seen;
     bool busy, finished;
-} bench;
+} ui;
 
 static void on_signal(int number)
 {
     arrived[number] = true;
 }
 
-static bool took(int number)
+static bool take_signal(int number)
 {
     bool came = arrived[number];
     arrived[number] = false;
@@ -43,21 +43,21 @@ static bool took(int number)
 
 static void scroll_to(int rows_back)
 {
-    bench.viewpoint.scroll = KL_MAX(0, rows_back);
-    bench.viewpoint.holds_start = false;
+    ui.viewpoint.scroll = KL_MAX(0, rows_back);
+    ui.viewpoint.holds_start = false;
 }
 
 static int scroll_by(int pages)
 {
-    int page = KL_MAX(1, bench.viewpoint.layout.transcript.height - 1);
-    scroll_to(bench.viewpoint.scroll + pages * page);
+    int page = KL_MAX(1, ui.viewpoint.layout.transcript.height - 1);
+    scroll_to(ui.viewpoint.scroll + pages * page);
     return 0;
 }
 
 /* Text that has taken the plot's room gives it back. */
 static void show_plot(void)
 {
-    shared_state *shared = &bench.worker->shared;
+    shared_state *shared = &ui.worker->shared;
     pthread_mutex_lock(&shared->lock);
     shared->text_from = -1;
     pthread_mutex_unlock(&shared->lock);
@@ -66,8 +66,8 @@ static void show_plot(void)
 static int step_figures(int steps)
 {
     show_plot();
-    bench.viewpoint.figures_back += steps;
-    if (bench.viewpoint.view == VIEW_TRANSCRIPT) bench.viewpoint.view = VIEW_ALL;
+    ui.viewpoint.figures_back += steps;
+    if (ui.viewpoint.view == VIEW_TRANSCRIPT) ui.viewpoint.view = VIEW_ALL;
     return 0;
 }
 
@@ -96,7 +96,7 @@ KEY_COMMAND(later_plot)
 KEY_COMMAND(next_view)
 {
     show_plot();
-    bench.viewpoint.view = (view)((bench.viewpoint.view + 1) % VIEWS);
+    ui.viewpoint.view = (view)((ui.viewpoint.view + 1) % VIEWS);
     return 0;
 }
 
@@ -136,8 +136,8 @@ static bool enqueue(void *to, const char *commands)
 
 static void on_line(char *line)
 {
-    if (line) editor_accept(line, enqueue, bench.worker);
-    else worker_enqueue(bench.worker, "quit");
+    if (line) editor_accept(line, enqueue, ui.worker);
+    else worker_enqueue(ui.worker, "quit");
     free(line);
     scroll_to(0);
     rl_set_prompt(editor_is_continuing() ? CONTINUATION_PROMPT : PROMPT);
@@ -149,7 +149,7 @@ static void show_matches(char **matches, int count, int longest)
     size_t lead = strlen(matches[0]);
     while (lead > 0 && !strchr("=/,", matches[0][lead - 1])) lead--;
     int width = KL_MAX(1, longest - (int)lead) + 2, across = KL_MAX(1, (screen_width() - 1) / width);
-    shared_state *shared = &bench.worker->shared;
+    shared_state *shared = &ui.worker->shared;
     pthread_mutex_lock(&shared->lock);
     for (int i = 1; i <= count; i++) {
         const char *name = matches[i] + KL_MIN(lead, strlen(matches[i]));
@@ -161,7 +161,7 @@ static void show_matches(char **matches, int count, int longest)
     scroll_to(0);
 }
 
-static void leave_drawing_to_us(void) {}
+static void skip_redisplay(void) {}
 
 static void open_editor(void)
 {
@@ -170,8 +170,8 @@ static void open_editor(void)
     rl_deprep_term_function = NULL;
     rl_catch_sigwinch = 0;
     bind_keys();
-    editor_open(&bench.viewpoint.values);
-    rl_redisplay_function = leave_drawing_to_us;
+    editor_open(&ui.viewpoint.values);
+    rl_redisplay_function = skip_redisplay;
     rl_completion_display_matches_hook = show_matches;
     rl_callback_handler_install(PROMPT, on_line);
 }
@@ -179,29 +179,29 @@ static void open_editor(void)
 /* Takes what is new from the board. A new plot is shown even while an older one was being looked at. */
 static void catch_up(shared_state *shared)
 {
-    viewpoint *from = &bench.viewpoint;
+    viewpoint *from = &ui.viewpoint;
     if (shared->has_new_values) {
         inventory_free(&from->values);
         from->values = shared->values;
         shared->values = (inventory){0};
         shared->has_new_values = false;
     }
-    if (shared->figure_count != bench.figures_seen) from->figures_back = 0;
-    bench.figures_seen = shared->figure_count;
-    bench.busy = shared->busy;
-    bench.finished = shared->finished;
+    if (shared->figure_count != ui.figures_seen) from->figures_back = 0;
+    ui.figures_seen = shared->figure_count;
+    ui.busy = shared->busy;
+    ui.finished = shared->finished;
     shared->width = screen_width();
 }
 
 static void draw(void)
 {
-    viewpoint *from = &bench.viewpoint;
-    shared_state *shared = &bench.worker->shared;
+    viewpoint *from = &ui.viewpoint;
+    shared_state *shared = &ui.worker->shared;
     from->prompt = rl_display_prompt ? rl_display_prompt : PROMPT;
     from->line = rl_line_buffer;
     from->point = rl_point;
     cell_canvas sheet;
-    bool has_sheet = cells_open(&sheet, screen_width(), screen_height(), bench.look);
+    bool has_sheet = cells_open(&sheet, screen_width(), screen_height(), ui.look);
     pthread_mutex_lock(&shared->lock);
     catch_up(shared);
     if (has_sheet) draw_workbench(&sheet, shared, from);
@@ -213,20 +213,20 @@ static void draw(void)
 /* Takes all the keys that have come. False if the terminal has gone. */
 static bool read_keys(void)
 {
-    shared_state *shared = &bench.worker->shared;
+    shared_state *shared = &ui.worker->shared;
     for (struct pollfd keys = {STDIN_FILENO, POLLIN, 0}; poll(&keys, 1, 0) > 0;) {
         if (keys.revents != POLLIN) return false;
         pthread_mutex_lock(&shared->lock);
         catch_up(shared);
         pthread_mutex_unlock(&shared->lock);
-        complete_within_files(!bench.busy);
+        complete_within_files(!ui.busy);
         rl_callback_read_char();
     }
     return true;
 }
 
 /* Lets a signal do what it would have done, with the terminal given back. */
-static void ring_shift(int number)
+static void reraise_signal(int number)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -244,29 +244,29 @@ static int answer_signals(void)
 {
     if (arrived[SIGHUP] || arrived[SIGTERM] || arrived[SIGQUIT])
         return arrived[SIGHUP] ? SIGHUP : arrived[SIGTERM] ? SIGTERM : SIGQUIT;
-    if (took(SIGINT) && !worker_cancel(bench.worker)) {
+    if (take_signal(SIGINT) && !worker_cancel(ui.worker)) {
         editor_abandon();
         rl_callback_handler_remove();
         rl_callback_handler_install(PROMPT, on_line);
     }
-    bool suspended = took(SIGTSTP), continued = took(SIGCONT), resized = took(SIGWINCH);
+    bool suspended = take_signal(SIGTSTP), continued = take_signal(SIGCONT), resized = take_signal(SIGWINCH);
     if (suspended) {
         screen_leave();
-        ring_shift(SIGTSTP);
+        reraise_signal(SIGTSTP);
     }
     if (suspended || continued || resized) screen_retake();
     return 0;
 }
 
 /* Sleeps until there is something to do. Keys are answered at once, and the worker at most once a frame. */
-static int serve(const sigset_t *while_waiting)
+static int event_loop(const sigset_t *while_waiting)
 {
     for (;;) {
         draw();
-        if (bench.finished) return 0;
-        struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {bench.worker->shared.wakes_screen, POLLIN, 0}};
-        if (!bench.busy || ppoll(sources, 1, &(struct timespec){0, FRAME_MS * 1000000L}, while_waiting) == 0)
-            ppoll(sources, 2, bench.busy ? &(struct timespec){0, TICK_MS * 1000000L} : NULL, while_waiting);
+        if (ui.finished) return 0;
+        struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {ui.worker->shared.wakes_screen, POLLIN, 0}};
+        if (!ui.busy || ppoll(sources, 1, &(struct timespec){0, FRAME_MS * 1000000L}, while_waiting) == 0)
+            ppoll(sources, 2, ui.busy ? &(struct timespec){0, TICK_MS * 1000000L} : NULL, while_waiting);
         eventfd_read(sources[1].fd, &(eventfd_t){0});
         int fatal = answer_signals();
         if (fatal || !read_keys()) return fatal ? fatal : SIGHUP;
@@ -286,21 +286,21 @@ bool run_workbench(session *in, const arguments *startup)
     }
     pthread_sigmask(SIG_BLOCK, &watched, &before);
 
-    bench.look = in->console.look;
-    bool opened = screen_open(&bench.look);
-    bench.worker = opened ? worker_start(in, startup, screen_width()) : NULL;
+    ui.look = in->console.look;
+    bool opened = screen_open(&ui.look);
+    ui.worker = opened ? worker_start(in, startup, screen_width()) : NULL;
     int fatal = 0;
-    if (bench.worker) {
+    if (ui.worker) {
         open_editor();
-        fatal = serve(&before);
+        fatal = event_loop(&before);
         editor_close();
-        inventory_free(&bench.viewpoint.values);
+        inventory_free(&ui.viewpoint.values);
     }
     if (opened) screen_close();
-    if (bench.worker && !worker_stop(bench.worker) && !fatal) fatal = SIGTERM;
-    if (fatal) ring_shift(fatal);
+    if (ui.worker && !worker_stop(ui.worker) && !fatal) fatal = SIGTERM;
+    if (fatal) reraise_signal(fatal);
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     for (int i = 0; i < KL_LENGTH(watched_signals); i++) sigaction(watched_signals[i], &earlier[i], NULL);
-    return bench.worker != NULL;
+    return ui.worker != NULL;
 }

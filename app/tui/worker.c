@@ -11,7 +11,7 @@
 #include "app/tui/editor.h"
 #include "engine/core/system.h"
 
-enum { PROGRESS_MS = 50, PARTIAL_MS = 80, DEMO_PAUSE_MS = 1800, PATIENCE_MS = 3000 };
+enum { PROGRESS_MS = 50, PARTIAL_MS = 80, DEMO_PAUSE_MS = 1800, STOP_TIMEOUT_MS = 3000 };
 
 static shared_state *locked(worker *own)
 {
@@ -225,13 +225,13 @@ static void on_end(void *owner, call *ended)
 }
 
 /* To be freed. NULL when it is time to stop. */
-static waiting_text *next_text(worker *own)
+static queued_text *next_text(worker *own)
 {
     shared_state *shared = locked(own);
     shared->busy = shared->first != NULL;
     eventfd_write(shared->wakes_screen, 1);
     while (!shared->first && !shared->closing) pthread_cond_wait(&shared->wakes_worker, &shared->lock);
-    waiting_text *next = shared->closing ? NULL : shared->first;
+    queued_text *next = shared->closing ? NULL : shared->first;
     if (next) {
         shared->first = next->next;
         shared->waiting_count--;
@@ -252,16 +252,16 @@ static void *work(void *started)
     if (choice->kind != KL_DEVICE_CPU) kl_context_gpu(&in->context, choice->ordinal);
     post_workspace(own);
 
-    for (waiting_text *next; !in->quitting && (next = next_text(own)); free(next))
+    for (queued_text *next; !in->quitting && (next = next_text(own)); free(next))
         run_text(in, next->text, (script_place){0});
     locked(own)->finished = true;
     post(&own->shared);
     return NULL;
 }
 
-static void forget_waiting(shared_state *shared)
+static void clear_queue(shared_state *shared)
 {
-    for (waiting_text *next; (next = shared->first); free(next)) shared->first = next->next;
+    for (queued_text *next; (next = shared->first); free(next)) shared->first = next->next;
     shared->waiting_count = 0;
 }
 
@@ -273,7 +273,7 @@ static void free_worker(worker *own)
     if (to->err) fclose(to->err);
     *to = own->before;
     own->session->audience = (audience){0};
-    forget_waiting(shared);
+    clear_queue(shared);
     for (int i = 0; i < MAX_FIGURES; i++) free(shared->figures[i]);
     inventory_free(&shared->values);
     transcript_free(&shared->transcript);
@@ -310,7 +310,7 @@ worker *worker_start(session *owned, const arguments *startup, int width)
 
 void worker_enqueue(worker *to, const char *commands)
 {
-    waiting_text *added = malloc(sizeof *added + strlen(commands) + 1);
+    queued_text *added = malloc(sizeof *added + strlen(commands) + 1);
     if (!added) return;
     added->next = NULL;
     memcpy(added->text, commands, strlen(commands) + 1);
@@ -327,7 +327,7 @@ bool worker_cancel(worker *of)
 {
     shared_state *shared = locked(of);
     bool was_busy = shared->busy;
-    forget_waiting(shared);
+    clear_queue(shared);
     if (was_busy) atomic_store(of->session->cancel, true);
     pthread_cond_signal(&shared->wakes_worker);
     pthread_mutex_unlock(&shared->lock);
@@ -339,7 +339,7 @@ bool worker_stop(worker *stopped)
     locked(stopped)->closing = true;
     pthread_mutex_unlock(&stopped->shared.lock);
     worker_cancel(stopped);
-    struct timespec until = from_now(PATIENCE_MS);
+    struct timespec until = from_now(STOP_TIMEOUT_MS);
     if (pthread_timedjoin_np(stopped->thread, NULL, &until) != 0) return false;
     free_worker(stopped);
     return true;
