@@ -1,5 +1,5 @@
-/* Arrays that lie whole in a file. What must be decoded or turned passes through a small tile, so the file
- * needs no second copy in memory. */
+/* Arrays that are contiguous in a file. What must be decoded or transposed passes through a small tile, so
+ * the file needs no second copy in memory. */
 #include "formats/binary.h"
 
 #include "engine/core/parallel.h"
@@ -45,7 +45,8 @@ static void decode_tiles(void *state, int64_t first, int64_t end)
     }
 }
 
-/* Where a column of the array, which runs over all dimensions but the first, lies among the file's. */
+/* Maps a column of the array, a row-major index over all dimensions but the first, to its column-major index
+ * in the file. */
 static int64_t column_in_file(const kl_layout *layout, int64_t column)
 {
     int64_t place = 0;
@@ -54,7 +55,8 @@ static int64_t column_in_file(const kl_layout *layout, int64_t column)
     return place;
 }
 
-/* A tile's rows. Its columns are a line of the cache longer, or they would all fall in one set. */
+/* Returns how many rows a tile has. Its columns are one cache line short of a power of two, or they would all
+ * fall in one cache set. */
 static int64_t tile_rows(const kl_layout *layout)
 {
     return (TILE_BYTES / STRIP - 64) / layout->encoding.size;

@@ -73,7 +73,7 @@ const char *kl_skip_to_record(const char *line, char separator)
     }
 }
 
-/* The quote that closes the one at `at`, or NULL. */
+/* Returns the quote that closes the one at `at`, or NULL. */
 static const char *closing_quote(const char *at)
 {
     while ((at = strchr(at + 1, '"')) && at[1] == '"') at++;
@@ -107,7 +107,7 @@ int64_t kl_skip_record(const char **at, char separator)
     return count;
 }
 
-/* The length of the mark between thousands that is at `at`, or 0. */
+/* Returns the length of the thousands separator at `at`, or 0. */
 static int thousands_separator(const char *at, const char *end, char decimal)
 {
     static const char *const marks[] = {",", ".", "'", " ", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
@@ -175,8 +175,8 @@ static double value_of(const decimal_number *number, const char *start)
     double value;
     if (!number->overflowed && kl_quick_decimal(number->digits, number->exponent, &value)) return value;
 
-    /* Written without a decimal mark, it reads the same in any locale. No float64 needs more than 767 digits.
-     */
+    /* strtod gets the digits without a decimal mark, so that it reads them alike in any locale. No float64
+     * needs more than 767 digits. */
     enum { MAX_DIGITS = 800 };
     char plain[MAX_DIGITS + 32];
     int length = 0;

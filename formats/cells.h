@@ -17,7 +17,7 @@ const char *kl_skip_to_record(const char *line, char separator);
  * spaces and tabs, and '\n' for none. */
 kl_text_cell kl_next_cell(const char **cursor, char separator);
 
-/* Moves past one record, and gives how many cells it has. */
+/* Moves past one record. Returns how many cells it has. */
 int64_t kl_skip_record(const char **at, char separator);
 
 typedef enum {
@@ -36,7 +36,7 @@ typedef struct {
     double real;   /* of any number, correctly rounded; else NaN */
 } kl_number;
 
-/* With `needs_real` false only the kind and `bits` are sure, which is quicker. */
+/* With `needs_real` false only the kind and `bits` are valid, which is quicker. */
 kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool needs_real);
 
 /* For messages: the start of a cell, and of the line from `start` on. */
@@ -46,10 +46,10 @@ kl_small_string kl_line_excerpt(const char *start);
 /* Whether the cell is one of the words, in any case. */
 bool kl_is_among(kl_text_cell cell, const char *const *words, int count);
 
-/* Like ? or None: a word, but among numbers a missing one. */
+/* Whether the cell is a word, like ? or None, that among numbers stands for a missing one. */
 bool kl_is_placeholder(kl_text_cell cell);
 
-/* Like $5, 12% or (3.50). */
+/* Whether the cell is like $5, 12% or (3.50). */
 bool kl_is_number_with_unit(kl_text_cell cell, char decimal);
 
 static inline bool kl_is_number(kl_cell_kind kind)

@@ -9,8 +9,8 @@
 #include "formats/cells.h"
 #include "formats/reader.h"
 
-/* Quotes the text if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would run
- * as a formula. Says whether one did. */
+/* Writes text, quoted if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would
+ * run as a formula. Returns whether one did. */
 static bool write_text(FILE *file, const char *text, bool guard)
 {
     size_t length = strlen(text);
@@ -33,7 +33,7 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
     int64_t guarded = grid->row_names && write_text(file, kl_text(grid->row_names, row), guard);
     for (int64_t j = 0; j < grid->column_count; j++) {
         kl_cell cell = kl_grid_cell(grid, row, j);
-        if (grid->job->status != KL_OK) break; /* its file could not be read */
+        if (grid->job->status != KL_OK) break; /* a lazy array's file could not be read */
         if (j > 0 || grid->row_names) fputc(',', file);
         if (cell.kind != KL_CELL_TEXT) fputs(kl_cell_text(&cell), file);
         else if (cell.text) guarded += write_text(file, cell.text, guard);
@@ -65,7 +65,8 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
     return job->status;
 }
 
-/* A name that looks like a number, or like a missing one, would load back as a row, and so is left out. */
+/* Makes `name` the header of a one-column grid, unless it looks like a number or a missing value, and so
+ * would load back as a row. */
 static void name_column(kl_job *job, kl_grid *grid, const char *name)
 {
     kl_text_cell cell = {.start = name, .end = name + strlen(name)};

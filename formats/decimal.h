@@ -6,7 +6,7 @@
 
 #include "kernels/dtype.h"
 
-/* digits * 10^exponent, if one rounded operation can give it. */
+/* Sets `*value` to digits * 10^exponent. Returns false if one operation cannot round that correctly. */
 KL_INLINE bool kl_quick_decimal(uint64_t digits, int64_t exponent, double *value)
 {
     static const long double powers[] = {1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,  1e7L,  1e8L,  1e9L,
@@ -24,15 +24,15 @@ KL_INLINE bool kl_quick_decimal(uint64_t digits, int64_t exponent, double *value
     }
     if (LDBL_MANT_DIG < 64 || labs(exponent) >= KL_LENGTH(powers)) return false;
 
-    /* So it does in a wider type. Rounding that again can err only from halfway between two float64s, which
-     * is when as far again on the other side is a float64 too. */
+    /* Otherwise the operation is done in long double. Rounding that again can err only from halfway between
+     * two float64s, which is when its mirror image, as far again on the other side, is a float64 too. */
     long double wide = exponent < 0 ? digits / powers[-exponent] : digits * powers[exponent];
     *value = (double)wide;
     long double mirrored = wide + (wide - *value);
     return mirrored == wide || (double)mirrored != mirrored;
 }
 
-/* Adds the digits at `*at` to `*digits`, which may wrap, and gives how many there were. */
+/* Appends the digits at `*at` to `*digits`, which may wrap. Returns how many there were. */
 KL_INLINE int64_t kl_take_digits(const char **at, uint64_t *digits)
 {
     const char *start = *at, *next = start;
@@ -47,7 +47,7 @@ typedef struct {
     bool is_integer;
 } kl_plain_number;
 
-/* Reads a number in its commonest form, like -12.5e3, and gives its end. NULL if it needs kl_parse_cell, or
+/* Reads a number in its commonest form, like -12.5e3. Returns its end, or NULL if it needs kl_parse_cell or
  * is no number. */
 KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plain_number *number)
 {

@@ -10,7 +10,7 @@
 #include "engine/core/text_column.h"
 #include "formats/json_lines.h"
 
-/* Frees the column, having added it to the table if it has any text. */
+/* Adds the column to the table if it has any text. Frees `column` either way. */
 static void add_column(kl_job *job, kl_value *table, const char *name, kl_text_column *column)
 {
     kl_value *array = kl_finish_text_column(job, column);
@@ -80,7 +80,7 @@ static kl_value *table_of_folder(kl_job *job, const char *folder, int64_t limit)
     return table;
 }
 
-/* A column is named, or given by its position. */
+/* Returns the text column that `name` names or numbers, or fails the job. */
 static kl_value *column_of(kl_job *job, const kl_value *table, const char *name, const char *path)
 {
     char names[400] = "", *end;

@@ -27,7 +27,8 @@ static float half_to_float(uint16_t half)
     return half >> 15 ? -value : value;
 }
 
-/* Give `size` as a constant. */
+/* Copies strided numbers, swapping their bytes if `swaps`. Pass a constant `size`, so that the loop is
+ * specialised. */
 KL_INLINE void gather(int size, char *to, const char *from, int64_t stride, int64_t count, bool swaps)
 {
     for (int64_t i = 0; i < count; i++) {

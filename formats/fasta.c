@@ -49,7 +49,8 @@ static kl_status gather(kl_job *job, const kl_input *input, kl_text_file *text, 
     return job->status;
 }
 
-/* Nucleotides if nearly all letters are, or if most are and none is one that only proteins use. */
+/* Chooses the alphabet: nucleotides if nearly all letters are, or if most are and none is one that only
+ * proteins use. */
 static const char *alphabet_of(const records *found)
 {
     int64_t bases = 0, protein_only = 0, letters = 0;

@@ -3,7 +3,7 @@
 
 #include "engine/core/value.h"
 
-/* Those from KL_CSV on are text. */
+/* The formats from KL_CSV on are text. */
 typedef enum {
     KL_HDF5,
     KL_RAW,
@@ -27,19 +27,19 @@ typedef struct {
     bool has_dtype;
     kl_dtype dtype;
     int ndim;                         /* 0: one dimension, as long as the file allows */
-    int64_t shape[KL_MAX_DIMENSIONS]; /* one side may be -1 */
+    int64_t shape[KL_MAX_DIMENSIONS]; /* one dimension may be -1 */
     bool column_major, big_endian;
     int64_t offset;
 } kl_raw_options;
 
-/* Whatever is 0 is detected. */
+/* An option left at 0 is detected. */
 typedef struct {
     enum { KL_DETECT_HEADER, KL_HEADER, KL_NO_HEADER } header;
     char separator, decimal;
     int64_t skip;
     const char *const *text_columns; /* names or positions */
     int text_column_count;
-    const char *prose_column; /* one more, whose cells are kept even if they spell NA; or NULL */
+    const char *prose_column; /* another text column, whose cells are kept even if they spell NA; or NULL */
 } kl_delimited_options;
 
 typedef struct {
@@ -66,16 +66,16 @@ kl_status kl_contents(kl_job *job, const char *path, kl_value **out);
 
 typedef struct {
     bool overwrite;
-    bool guard;             /* text that a spreadsheet would run as a formula */
-    const char *name;       /* the value's own, which is a MAT variable's */
-    const kl_value *origin; /* what made it, or NULL */
-    bool is_column;         /* of a table, so that its name heads it in CSV */
+    bool guard;             /* escapes text that a spreadsheet would run as a formula */
+    const char *name;       /* the value's name, which a MAT variable takes */
+    const kl_value *origin; /* what made the value, or NULL */
+    bool is_column;         /* the value is a table's column, so `name` is its header in CSV */
 } kl_save_options;
 
-/* The format goes by the extension. The file appears whole or not at all. */
+/* Saves a value in the format that the extension names. The file appears whole or not at all. */
 kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_options options);
 
-/* Saves every field of a result exactly, and gives them back. */
+/* kl_save_workspace saves every field of a result exactly, and kl_restore_workspace reads them back. */
 kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite);
 kl_status kl_restore_workspace(kl_job *job, const char *path, kl_value **out);
 

@@ -38,7 +38,7 @@ typedef struct {
     atomic_bool failed;
 } read_task;
 
-/* A huge page, so that no two threads fault the same one in. */
+/* Each piece is a huge page, so that no two threads fault the same one in. */
 enum { READ_PIECE = 2 << 20 };
 
 static void read_pieces(void *state, int64_t first, int64_t end)

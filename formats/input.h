@@ -10,8 +10,8 @@ typedef struct {
     const char *memory; /* if set, the bytes are here and there is no file */
     int64_t size;
     bool copied, gzipped, is_folder;
-    bool may_stream; /* an array that is too large may stay in it */
-    char head[4097]; /* its start, unpacked if gzipped, and a NUL */
+    bool may_stream; /* an array too large for memory may stay in the file */
+    char head[4097]; /* the file's start, decompressed if gzipped, and a NUL */
     int head_length;
 } kl_input;
 
@@ -20,16 +20,16 @@ kl_status kl_input_open(kl_job *job, const char *path, kl_input *input);
 
 void kl_input_close(kl_input *input);
 
-/* Borrows the bytes, and needs no closing. */
+/* Makes an input that borrows `memory`, and needs no closing. */
 void kl_input_in_memory(const char *path, const char *memory, int64_t size, kl_input *input);
 
-/* A name for the open file, or the pipe's copy, for a library that takes only names. */
+/* Returns a path to the open file, or to the pipe's copy, for a library that takes only paths. */
 kl_small_string kl_name_to_reopen(const kl_input *input);
 
-/* Fails the job, after kl_peek has. */
+/* Fails the job with a read error. Call it when kl_peek has returned false. */
 kl_status kl_fail_to_read(kl_job *job, const kl_input *input);
 
-/* False if the bytes could not all be read. Safe on any thread. */
+/* Reads on the calling thread, which may be any. Returns false if the bytes could not all be read. */
 bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes);
 
 /* Reads on all the job's threads. */
@@ -46,24 +46,24 @@ typedef struct {
 enum { KL_LONGEST_LINE = 64 << 20 };
 
 typedef struct {
-    int64_t min_lines;    /* if set, the lines after so many need not be read */
-    bool has_short_lines; /* one of over KL_LONGEST_LINE bytes is refused before the file is read */
+    int64_t min_lines;    /* if set, reading may stop after this many lines */
+    bool has_short_lines; /* a line over KL_LONGEST_LINE bytes is refused before the file is read */
     bool keeps_bytes;     /* what is not UTF-8 is left as it is */
 } kl_text_options;
 
-/* Free the bytes whatever these return. */
+/* Free `text->bytes` whatever these two return. */
 kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text);
 kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text);
 
-/* A file's bytes as they are, but unpacked, and a NUL. If `min_bytes` is set, those after so many need not be
- * read. */
+/* Reads a file's bytes unchanged, but decompressed, and adds a NUL. If `min_bytes` is set, reading may stop
+ * after that many. */
 kl_status kl_read_bytes(kl_job *job, const kl_input *input, double min_bytes, kl_text_file *text);
 
-/* Past UTF-8's byte-order mark, if the text starts with one. */
+/* Skips UTF-8's byte-order mark, if the text starts with one. */
 static inline const char *kl_past_mark(const char *text)
 {
     return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
 }
 
-/* The line, from 1, that holds a byte of the text. */
+/* Returns the number, from 1, of the line that holds `at`. */
 int64_t kl_line_of(const kl_text_file *text, const char *at);

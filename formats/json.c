@@ -80,7 +80,7 @@ void kl_write_json_fields(kl_job *job, FILE *out, const kl_value *result)
     write_fields(job, out, result, ",");
 }
 
-/* An array with no names is its nested lists alone. Anything else is an object of its parts. */
+/* An array with no names is saved as bare nested lists, and anything else as an object of its parts. */
 kl_status kl_write_json(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     kl_value *parts = kl_parts_to_save(job, value, options.name, options.origin);

@@ -28,7 +28,7 @@ bool kl_is_json_lines(const kl_input *input, const kl_text_file *text)
     return is_object || kl_has_extension(input->path, KL_JSON_LINES_EXTENSIONS " .json");
 }
 
-/* The last line's object is freed, so call this until it gives false. */
+/* Parses the next line. Each call frees the previous line's object, so call it until it returns false. */
 static bool next_line(line_reader *at, bool wanted)
 {
     json_decref(at->object);
@@ -72,7 +72,8 @@ static kl_value *texts_of(kl_job *job, const json_t *records, int64_t rows, cons
     return kl_finish_text_column(job, &column);
 }
 
-/* Integers if all are, else numbers if all are, else text. NULL if some are lists or objects. */
+/* Returns a key's column: integers if all its cells are, else floats if all are numbers, else text. NULL if
+ * some are lists or objects. */
 static kl_value *column_of(kl_job *job, const json_t *records, const char *key)
 {
     int64_t rows = (int64_t)json_array_size(records);
@@ -123,7 +124,7 @@ kl_value *kl_table_of_json_lines(kl_job *job, const kl_input *input, const kl_te
     return table;
 }
 
-/* Bags one line's map, and writes its terms and a NUL to `spelled`. */
+/* Adds one line's map as a CSR row, and writes its terms and a NUL to `spelled`. */
 static void add_map_as_row(const line_reader *at, kl_csr_builder *builder, FILE *spelled)
 {
     const double max_weight = 1e100; /* so that sums of products fit */
@@ -150,7 +151,7 @@ static void add_map_as_row(const line_reader *at, kl_csr_builder *builder, FILE 
     kl_csr_end_row(builder);
 }
 
-/* A query is folded unless some term shows that case was kept. */
+/* Whether case folding would change some term. If not, queries are case-folded. */
 static bool has_capitals(kl_job *job, const kl_texts *terms)
 {
     kl_term folded = {0};

@@ -29,7 +29,7 @@ bool kl_looks_like_mat(const kl_input *input)
     return has_header(input) && !memchr(input->head, '\0', 4);
 }
 
-/* Where the variable that starts at `at` ends, or -1 if none can start there. */
+/* Returns the offset at which the variable at `at` ends, or -1 if none can start there. */
 static double end_of_variable(const kl_input *input, int64_t at)
 {
     if (has_header(input)) return (double)at + 8 + word_at(input, at + 4, input->head[126] == 'M');
@@ -42,7 +42,7 @@ static double end_of_variable(const kl_input *input, int64_t at)
            elements * (const int[]){8, 4, 4, 2, 2, 1}[precision];
 }
 
-/* matio takes a file that is cut short for one with fewer variables. */
+/* Refuses a truncated file, which matio would take for one with fewer variables. */
 static kl_status check_size(kl_job *job, const kl_input *input)
 {
     double end = has_header(input) ? HEADER : 0;
@@ -82,7 +82,7 @@ static double elements_of(const matvar_t *variable)
     return count;
 }
 
-/* A cell array's cells; or a struct array's fields, one element's after another. */
+/* Counts a cell array's cells, or a struct array's fields over all its elements. */
 static int64_t parts_of(matvar_t *variable)
 {
     bool has_parts =
@@ -108,7 +108,7 @@ static bool holds_labels(matvar_t *variable)
     return found;
 }
 
-/* KL_DTYPES if the elements are not numbers. */
+/* Returns KL_DTYPES if the type is not numeric. */
 static kl_dtype dtype_of(enum matio_types type)
 {
     static const enum matio_types types[KL_DTYPES] = {MAT_T_INT8,   MAT_T_INT16,  MAT_T_INT32,  MAT_T_INT64,
@@ -139,7 +139,8 @@ static kl_object describe(matvar_t *variable)
     return object;
 }
 
-/* Lists the variable, and then its parts: s/field, c/0, or s/0/field. Stops at the one called `wanted`. */
+/* Lists the variable, and then its parts: s/field, c/0, or s/0/field. Stops at the one whose path is
+ * `wanted`, and returns it. */
 static matvar_t *walk(kl_job *job, matvar_t *variable, const char *path, int depth, const char *wanted,
                       kl_objects *objects)
 {
@@ -162,7 +163,8 @@ static matvar_t *walk(kl_job *job, matvar_t *variable, const char *path, int dep
     return found;
 }
 
-/* matio has no name for an object such as a table, and the store of such objects has none. */
+/* matio reports no name for a MATLAB object, such as a table, which is listed as "(unnamed)". The variable
+ * that stores such objects' data is nameless too, and is skipped. */
 static kl_status list_variables(kl_job *job, mat_t *file, kl_objects *objects)
 {
     for (matvar_t *variable; job->status == KL_OK && (variable = Mat_VarReadNextInfo(file));
@@ -199,7 +201,8 @@ static kl_value *labels_of(kl_job *job, matvar_t *cells, int64_t limit)
     return vector;
 }
 
-/* A sparse matrix's values keep the type in which they were stored, though they are all double or logical. */
+/* matio leaves a sparse matrix's values in their stored type, though their class is always double or
+ * logical. */
 static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variable, kl_object object,
                           int64_t limit)
 {
@@ -222,7 +225,7 @@ static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variabl
     return dense;
 }
 
-/* NULL, with the job as it was, if the variable is damaged. */
+/* Returns NULL, without failing the job, if the variable is damaged. */
 static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int64_t limit)
 {
     kl_object object = describe(variable);

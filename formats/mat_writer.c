@@ -1,5 +1,5 @@
 /* Writes MATLAB's version 5 format. matio's writer is not used, since it reports no failed write and cannot
- * be cancelled. Each element starts with its size, so a variable is first written nowhere, to be measured. */
+ * be cancelled. Each element starts with its size, so a dry run first measures each variable. */
 #include <ctype.h>
 #include <matio.h>
 #include <utf8proc.h>
@@ -13,7 +13,7 @@ enum { NAME_SIZE = 64 };
 
 typedef struct {
     kl_job *job;
-    FILE *file; /* NULL only measures */
+    FILE *file; /* NULL for a dry run, which only counts bytes */
     int64_t bytes;
 } sink;
 
@@ -49,7 +49,7 @@ static void put_head(sink *to, uint32_t class, int ndim, const int64_t *shape, c
     put_element(to, MAT_T_INT8, name, (int64_t)strlen(name));
 }
 
-/* Writes UTF-8, with stray bytes replaced, and gives the number of characters. */
+/* Writes UTF-8, with stray bytes replaced. Returns the number of characters. */
 static int64_t put_characters(sink *to, const char *text)
 {
     int64_t count = 0;
@@ -72,7 +72,7 @@ static void put_text(sink *to, const char *text, const char *name)
     pad(to);
 }
 
-/* Where the element that is `place`th by columns lies by rows. */
+/* Converts the column-major index `place` to a row-major one. */
 static int64_t row_major_index(const kl_value *array, int64_t place)
 {
     int64_t index = 0;
@@ -108,7 +108,8 @@ static void put_numbers(sink *to, const kl_value *array, const char *name)
     pad(to);
 }
 
-/* MATLAB's names are letters, digits and _, with a letter first. `taken` keeps them apart. */
+/* Returns a legal MATLAB name: letters, digits and _, with a letter first. It is made unique among
+ * `taken`. */
 static const char *legal_name(kl_job *job, kl_texts *taken, const char *name)
 {
     char legal[NAME_SIZE + 24] = "x";
@@ -186,7 +187,7 @@ kl_status kl_write_mat(kl_job *job, kl_value *value, const kl_output *output, kl
     kl_value *parts = kl_parts_to_save(job, value, options.name, options.origin);
     kl_texts *taken = kl_texts_new(job);
     for (int i = 0; job->status == KL_OK && i < parts->field_count; i++) {
-        kl_value *whole = kl_in_memory(job, parts->fields[i].value); /* to be written by columns */
+        kl_value *whole = kl_in_memory(job, parts->fields[i].value); /* to be written column-major */
         if (whole) put_variable(&to, whole, legal_name(job, taken, parts->fields[i].name));
         else kl_advise(job, ". Or save it as .h5");
         kl_release(whole);

@@ -12,10 +12,10 @@
 typedef struct {
     kl_layout layout;
     int unit;            /* the bytes in a character, if the elements are strings */
-    const char *refused; /* what they are, if they cannot be read */
+    const char *refused; /* the elements' type, if it cannot be read */
 } npy_header;
 
-/* What follows `'key':` in the dictionary, or NULL. */
+/* Returns what follows `'key':` in the dictionary, or NULL. */
 static const char *entry(const char *dictionary, const char *key)
 {
     const char *at = strstr(dictionary, key);

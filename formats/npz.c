@@ -38,7 +38,8 @@ static zip_int64_t find_member(const archive *in, const char *name)
     return zip_name_locate(in->zip, kl_has_extension(name, ".npy") ? name : file, 0);
 }
 
-/* Unpacks a member, or only its head. Reading to its end checks it. Give its memory to kl_free. */
+/* Decompresses a member, or only its head. Reading to its end verifies its CRC. The caller frees
+ * `out->input.memory` with kl_free. */
 static kl_status unpack(const archive *in, zip_uint64_t index, bool whole, member *out)
 {
     enum { PIECE = 8 << 20 };

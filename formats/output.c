@@ -32,7 +32,7 @@ kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_outpu
 {
     *output = (kl_output){.path = path, .overwrite = overwrite};
     if (kl_check_target(job, path, overwrite) != KL_OK) return job->status;
-    output->target = realpath(path, NULL); /* so that a link stays one */
+    output->target = realpath(path, NULL); /* so that a symlink is not replaced */
     if (!output->target) output->target = strdup(path);
     if (!output->target) return cannot_write(job, path);
 
@@ -60,12 +60,13 @@ static bool put_in_place(const kl_output *output)
         if (renameat2(AT_FDCWD, output->temporary, AT_FDCWD, output->target, RENAME_NOREPLACE) == 0)
             return true;
         if (errno != EINVAL && errno != ENOSYS)
-            return false; /* which mean that the file system lacks the flag */
+            return false; /* those two mean that the file system lacks the flag */
     }
     return rename(output->temporary, output->target) == 0;
 }
 
-/* So that the new name outlives a power cut. Some file systems cannot, which is no failure. */
+/* Syncs the file's folder, so that the rename outlives a power cut. Some file systems cannot, which is no
+ * failure. */
 static void sync_folder(char *file)
 {
     int folder = open(dirname(file), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -1,4 +1,4 @@
-/* A file that appears whole or not at all: it is written beside its place, synced, and then renamed. */
+/* Atomic file output: a temporary file is written beside the target, synced, and then renamed. */
 #pragma once
 
 #include <stdio.h>
@@ -18,8 +18,8 @@ kl_status kl_check_target(kl_job *job, const char *path, bool overwrite);
 /* Close the output whatever this returns. */
 kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_output *output);
 
-/* Puts the file in its place if the job has not failed, and otherwise removes it. */
+/* Renames the temporary file to the target, or removes it if the job has failed. */
 kl_status kl_output_close(kl_job *job, kl_output *output);
 
-/* Writes in pieces, between which the job can be cancelled. */
+/* Writes an array's raw elements in pieces, between which the job can be cancelled. */
 kl_status kl_write_elements(kl_job *job, FILE *file, const kl_value *array);

@@ -1,4 +1,4 @@
-/* A value as the named arrays that other programs are to see. */
+/* Splits a value into the named arrays that are saved for other programs. */
 #include "engine/core/text_column.h"
 #include "formats/reader.h"
 

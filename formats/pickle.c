@@ -52,7 +52,7 @@ static uint64_t take_decimal(scanner *from)
     return from->is_valid && line.length > 0 ? strtoull(line.start, NULL, 10) : 0;
 }
 
-/* Protocol 0 has Latin-1, with \u and \U before the rest. */
+/* Adds a string of pickle protocol 0, which is Latin-1 with \u and \U escapes for other characters. */
 static void add_escaped(scanner *to, item text)
 {
     int64_t count = 0;
@@ -96,7 +96,7 @@ static item unquoted(item line)
     return line.length < 2 ? (item){0} : (item){UTF8, line.start + 1, line.length - 2};
 }
 
-/* The codes are those of Python's pickletools. */
+/* The opcodes are listed in Python's pickletools. */
 static void run_opcode(scanner *in, unsigned code)
 {
     switch (code) {

@@ -3,6 +3,6 @@
 
 #include "engine/core/text_column.h"
 
-/* The items from the first list's start on, as text: strings and integers, with None and NaN as missing.
- * NULL, with the job as it was, if there is anything else among them. */
+/* Returns the items from the first list's start on, as text: strings and integers, with None and NaN as
+ * missing. NULL, without failing the job, if there is anything else among them. */
 kl_value *kl_unpickle_list(kl_job *job, const char *bytes, int64_t length);

@@ -14,7 +14,7 @@ static kl_status ask_for_type(kl_job *job, const kl_input *input, int64_t bytes)
         kl_dtype_names[guess], input->path, kl_dtype_names[guess]);
 }
 
-/* Fills in a side of -1, and checks that the shape accounts for every byte. */
+/* Infers a dimension of -1, and checks that the shape accounts for every byte. */
 static kl_status fit_shape(kl_job *job, const kl_input *input, kl_raw_options *layout)
 {
     int64_t bytes = input->size - layout->offset, *free_dimension = NULL;

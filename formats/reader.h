@@ -19,11 +19,12 @@ bool kl_is_hdf5(const kl_input *input);
 bool kl_looks_like_mat(const kl_input *input);
 bool kl_looks_like_vectors(const kl_input *input);
 
-/* An array of zeros for a reader to fill: all the rows, or the first `limit`. Rank 0 gives a vector of one.
- */
+/* Returns an array of zeros for a reader to fill: all the rows, or the first `limit`. `ndim` 0 makes a vector
+ * of one element. */
 kl_value *kl_first_rows(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape, int64_t limit);
 
-/* Without a path, text is loaded only from a file that has no data. */
+/* What an object can be loaded as. With no path given, labels (text) are chosen only if the file has no
+ * data. */
 typedef enum { KL_UNUSABLE, KL_LABELS, KL_DATA } kl_use;
 
 typedef struct {
@@ -39,7 +40,7 @@ typedef struct {
     int64_t count;
 } kl_objects;
 
-/* Copies the path. */
+/* Appends an object to the list, with a copy of `path`. */
 void kl_add_object(kl_job *job, kl_objects *objects, const char *path, kl_object object);
 void kl_objects_free(kl_objects *objects);
 
@@ -47,10 +48,10 @@ typedef kl_status kl_lister(kl_job *job, const kl_input *input, kl_objects *obje
 
 kl_lister kl_list_hdf5, kl_list_npy, kl_list_npz, kl_list_mat;
 
-/* The result that `contents` gives. */
+/* Returns the result of the `contents` command. */
 kl_value *kl_listing_of(kl_job *job, const kl_objects *objects);
 
-/* The objects that could be loaded, among those whose paths start with `prefix`. */
+/* The paths that start with a prefix and could be loaded, as a list for messages. */
 typedef struct {
     char text[600];
     const char *last;
@@ -59,14 +60,15 @@ typedef struct {
 
 kl_object_names kl_names_among(const kl_objects *objects, const char *prefix);
 
-/* The path to load when none is given. NULL, with the job failed, if there is a choice or nothing. */
+/* Returns the path to load when none is given. NULL, with the job failed, if there are several or none. */
 const char *kl_only_object(kl_job *job, const kl_input *input, const kl_objects *objects);
 
-/* Each fails the job: there is no such object; or it is of a type that cannot be an array. */
+/* These fail the job: kl_refuse_path for an object that is absent, and kl_refuse_object for one whose type
+ * cannot be an array. */
 kl_status kl_refuse_path(kl_job *job, const kl_input *input, const char *path, const kl_objects *objects);
 kl_status kl_refuse_object(kl_job *job, const kl_input *input, const char *path, const char *type);
 
-/* A result with a field for each array that a value is saved as: itself, under `name`; or its columns or
- * fields. Row names, if any, are the one flagged KL_EXPORT_ONLY. The fields of `origin`, which may be NULL,
+/* Returns a result with a field for each array to be saved: the value itself, under `name`, or its columns or
+ * fields. Row names, if any, are the field flagged KL_EXPORT_ONLY. The fields of `origin`, which may be NULL,
  * follow a result's own. NULL if the job fails. */
 kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name, const kl_value *origin);

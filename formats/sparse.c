@@ -8,7 +8,7 @@ static bool are_integers(const kl_value *array)
     return array->data && !array->symbols && (!kl_is_float(array->dtype) || kl_elements(array) == 0);
 }
 
-/* False if the place is outside the matrix. */
+/* Returns false if the entry lies outside the matrix. */
 static bool add_entry(kl_value *dense, const kl_sparse *matrix, int64_t major, int64_t entry)
 {
     int64_t minor = kl_integer_at(matrix->minor, entry), row = matrix->order == KL_SPARSE_CSC ? minor : major,

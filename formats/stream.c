@@ -18,8 +18,8 @@ static double bytes_of(const kl_layout *layout, int64_t limit)
     return bytes;
 }
 
-/* Nothing unpacks to so many times its size. Such a file only declares its data, and is refused for its size.
- */
+/* No real data compresses by `max_compression_ratio`. A file that claims to only declares its data, so it is
+ * not streamed, and is refused for its size. */
 bool kl_should_stream(const kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit)
 {
     const double max_compression_ratio = 2000, bytes = bytes_of(layout, limit);
@@ -34,14 +34,14 @@ static bool has_changed(const kl_lazy_file *stream)
            now.st_mtim.tv_sec != stream->modified.tv_sec || now.st_mtim.tv_nsec != stream->modified.tv_nsec;
 }
 
-/* A write moves the file's time before its bytes, so a look after reading misses none. */
+/* A write updates the file's mtime before its bytes, so checking again after the read misses no change. */
 static kl_status read_stream(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
     kl_lazy_file *stream = (kl_lazy_file *)lazy;
     double start = kl_now_ms();
     if (!has_changed(stream)) stream->read_rows(job, stream, first / lazy->unit, count / lazy->unit, to);
     if (has_changed(stream)) {
-        job->status = KL_OK; /* whatever the reader made of it */
+        job->status = KL_OK; /* this error replaces any from the reader */
         return kl_fail(
             job, KL_FILE_ERROR,
             "%s has changed since it was loaded, and is read from the disk by blocks. Load it again",
@@ -68,7 +68,7 @@ kl_value *kl_streamed(kl_job *job, kl_lazy_file *stream, const kl_input *input, 
     whole.shape[0] = rows_of(layout, limit);
     int64_t columns = kl_layout_columns(layout);
 
-    /* What lies in the array's own order can be read from any element, however long its rows are. */
+    /* Contiguous row-major data can be read from any element, however long its rows are. */
     bool is_flat = layout->offset >= 0 && !layout->column_major;
     if (is_flat) *layout = (kl_layout){whole.encoding, 1, {whole.shape[0] * columns}, whole.offset, false};
     stream->lazy =

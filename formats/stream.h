@@ -1,4 +1,4 @@
-/* Arrays that stay in their files, and are read by blocks. */
+/* Lazy arrays that stay in their files, and are read by blocks. */
 #pragma once
 
 #include <time.h>
@@ -8,7 +8,7 @@
 
 typedef struct kl_lazy_file kl_lazy_file;
 
-/* The start of a reader's own struct. */
+/* A lazy array's file. A reader that needs more state makes this the first member of its own struct. */
 struct kl_lazy_file {
     kl_lazy lazy;
     kl_layout layout;
@@ -21,7 +21,7 @@ struct kl_lazy_file {
 /* Whether the first `limit` rows, or with 0 all, should stay in the file. */
 bool kl_should_stream(const kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit);
 
-/* Takes over the stream, which is from kl_allocate and has its layout and functions. It is NULL if the job
- * has failed. `band_rows` cost about as much to read as one. */
+/* Returns a lazy array that owns `stream`, which comes from kl_allocate with its layout and functions set, or
+ * is NULL if the job has failed. Reading `band_rows` rows costs about as much as reading one. */
 kl_value *kl_streamed(kl_job *job, kl_lazy_file *stream, const kl_input *input, int64_t limit,
                       int64_t band_rows);

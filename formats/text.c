@@ -9,7 +9,8 @@
 
 enum { SPARE = 2 }; /* for a last line end and the NUL */
 
-/* Adds a piece of the file to the length of the line in hand. False if a line ends in it. */
+/* Adds a piece of the file to the current line's length, `*open_line`, and fails the job past the limit.
+ * Returns false if a line ends in the piece. */
 static bool track_line_length(kl_job *job, const kl_input *input, const char *piece, int64_t length,
                               int64_t *open_line)
 {
@@ -23,7 +24,8 @@ static bool track_line_length(kl_job *job, const kl_input *input, const char *pi
     return goes_on;
 }
 
-/* Looks for a line end from every eighth of the limit on, which in an ordinary file reads next to nothing. */
+/* Refuses an overlong line before the file is read. It seeks a line end every KL_LONGEST_LINE / 8 bytes,
+ * which in an ordinary file reads next to nothing. */
 static void probe_lines(kl_job *job, const kl_input *input)
 {
     char piece[1 << 16];
@@ -32,7 +34,8 @@ static void probe_lines(kl_job *job, const kl_input *input)
                                                                              : KL_LONGEST_LINE / 8;
 }
 
-/* Reads until there are so many bytes or lines, or to the end. zlib passes a plain file through. */
+/* Reads until it has `bytes` bytes or `options.min_lines` lines, or to the end. zlib passes a plain file
+ * through. */
 static void read_decompressed(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
                               kl_text_file *text)
 {
@@ -75,7 +78,7 @@ static bool is_utf8(const kl_text_file *text)
     return true;
 }
 
-/* What the encoding leaves undefined becomes the replacement character. */
+/* Converts the text to UTF-8. What the encoding leaves undefined becomes the replacement character. */
 static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const char *encoding, size_t unit)
 {
     size_t in_left = (size_t)text->length, out_left = 3 * in_left;

@@ -18,12 +18,12 @@ typedef struct {
     const kl_input *input;
     counts_line declared;
     kl_text_file text;
-    int64_t columns, lines, duplicates; /* `lines` counts those with a word */
+    int64_t columns, lines, duplicates; /* `lines` counts lines with a word */
     kl_small_string first_duplicate;
     kl_texts *words;
-    const char **numbers; /* where each row's are */
+    const char **numbers; /* where each row's numbers start */
     kl_value *array;
-    const char *fault; /* the first numbers that would not parse */
+    const char *fault; /* the first row of numbers that did not parse */
 } reading;
 
 static counts_line read_counts(const char *line)
@@ -38,7 +38,7 @@ static counts_line read_counts(const char *line)
     return (counts_line){(int64_t)counts[0], (int64_t)counts[1], at + 1 - line};
 }
 
-/* False at the line's end. */
+/* Takes the line's next token. Returns false at the line's end. */
 static bool next_token(const char **at, kl_text_cell *token)
 {
     const char *start = *at + strspn(*at, BLANKS);
@@ -54,8 +54,9 @@ static kl_number next_number(const char **at)
     return kl_parse_cell(token, '.', true);
 }
 
-/* The numbers after a line's word, or -1 if there is anything else. `needs_float64` is set by one that
- * float32 would not give back. A token at the very end of the text may have been cut, and is let be. */
+/* Counts the numbers after a line's word, or returns -1 if anything else is there. Sets `needs_float64` if
+ * one would not survive float32. A token at the very end of the text may have been cut, and is not
+ * checked. */
 static int64_t count_numbers(const char **at, bool *needs_float64)
 {
     int64_t count = 0;
@@ -116,7 +117,8 @@ static void add_row(reading *at, const char *word, const char *numbers)
         kl_advance(at->job, (double)(numbers - at->text.bytes) / (double)at->text.length);
 }
 
-/* A word with a space in it would put its rest, as text, at the start of a vector of absurd numbers. */
+/* Whether a binary row's word has a space in it. The rest of the word would then be read as the start of the
+ * vector, and make its numbers absurdly large. */
 static bool word_has_space(const char *vector, int64_t columns)
 {
     const float absurd = 1e12F;
@@ -198,7 +200,7 @@ static kl_dtype find_text_rows(reading *at, int64_t limit)
     return needs_float64 ? KL_FLOAT64 : KL_FLOAT32;
 }
 
-/* False if the line is not so many finite numbers. */
+/* Returns false unless the line is exactly `columns` finite numbers. */
 static bool parse_row(const char *at, kl_value *array, int64_t first, int64_t columns)
 {
     for (int64_t j = 0; j < columns; j++) {

@@ -87,7 +87,7 @@ static kl_dtype type_of(const kl_survey *survey, const kl_column_survey *found, 
     return KL_FLOAT64;
 }
 
-/* The column that an option names, or gives by its position. -1, with the job failed, if there is none. */
+/* Returns the column that an option names or numbers, or -1, with the job failed, if there is none. */
 static int64_t find_column(const kl_survey *survey, const kl_texts *names, const char *option,
                            const char *wanted)
 {

@@ -5,13 +5,14 @@
 
 typedef struct {
     kl_dtype dtype; /* KL_DTYPES stands for text */
-    bool is_forced; /* to be text, so that a quoted NA is not missing */
+    bool is_forced; /* text by an option, so that a quoted NA is not missing */
     bool is_prose;  /* no cell is missing */
 } kl_column_type;
 
-/* Release them even if the job fails. */
+/* Returns the columns' names. Release them even if the job fails. */
 kl_texts *kl_name_columns(const kl_survey *survey);
 
-/* One for each name, from the survey's arena. Notes whatever may surprise. NULL if the job fails. */
+/* Returns a type for each name, in the survey's arena, or NULL if the job fails. Notes whatever may
+ * surprise. */
 const kl_column_type *kl_type_columns(kl_survey *survey, const kl_texts *names,
                                       const kl_delimited_options *options);

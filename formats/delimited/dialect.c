@@ -17,7 +17,7 @@ typedef struct {
     char separator;
     record records[MAX_RECORDS];
     int count;
-    int64_t cells; /* the commonest number */
+    int64_t cells; /* the commonest number in a record */
     double score;
 } sample;
 
@@ -43,7 +43,8 @@ static record read_record(const char **at, char separator)
     return found;
 }
 
-/* A separator is believed for cutting records to one length, and more for cutting them into numbers. */
+/* Splits the first records at `separator`, and scores it: for making records of one length, and more for
+ * making cells that are numbers. */
 static void take_sample(const char *text, char separator, sample *taken)
 {
     *taken = (sample){.separator = separator, .cells = 1};
@@ -96,7 +97,7 @@ static bool is_all_words(const record *one)
     return one->words > 0 && one->words == one->filled;
 }
 
-/* How many records at the top are titles, and no part of the table. */
+/* Returns how many records at the top are titles, and no part of the table. */
 static int count_titles(const sample *taken)
 {
     int64_t cells = taken->cells;
@@ -118,7 +119,8 @@ static int count_titles(const sample *taken)
     return lone;
 }
 
-/* A cell that is a number with one mark and not with the other is evidence. 1,234 and 1.234 alone are not. */
+/* Chooses the decimal mark. A cell that is a number with one mark and not with the other is evidence. 1,234
+ * and 1.234 alone are not. */
 static char choose_decimal(kl_job *job, const sample *taken, int first)
 {
     int64_t for_point = 0, for_comma = 0;
@@ -153,7 +155,7 @@ static bool same_text(kl_text_cell a, kl_text_cell b)
 /* What the columns below say of a record that might be a header. */
 typedef struct {
     bool word_over_numbers, number_over_numbers, word_recurs, counts_up;
-    bool is_scale; /* rising whole numbers that are years, or that stand over fractions */
+    bool is_scale; /* rising integers that are years, or that stand over fractions */
 } header_signs;
 
 static header_signs compare_with_body(const sample *taken, int first, char decimal)
@@ -236,8 +238,8 @@ static void find_body(const sample *taken, int first, bool has_header, kl_dialec
     dialect->header = has_header ? top->start : NULL;
     dialect->body = body;
 
-    /* The first record sets the length, unless it is a header with no cell over the row names, as R writes.
-     */
+    /* The first record sets the number of columns, unless it is a header with no cell over the row names, as
+     * R writes. */
     bool body_ends_empty = true;
     for (int i = first + has_header; i < taken->count; i++)
         body_ends_empty &= taken->records[i].last_is_empty || taken->records[i].cells < top->cells;
@@ -248,7 +250,7 @@ static void find_body(const sample *taken, int first, bool has_header, kl_dialec
         dialect->header_is_short || (has_header && top->first_is_empty && dialect->columns > 1);
 }
 
-/* "#ff0000,1" is skipped as a comment, but looks too much like a row to go without a word. */
+/* Warns of a line like "#ff0000,1", which is skipped as a comment but looks like a row. */
 static void note_doubtful_comment(kl_job *job, const kl_text_file *text, const kl_dialect *dialect)
 {
     const char *first = NULL;

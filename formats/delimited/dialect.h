@@ -6,11 +6,11 @@
 
 typedef struct {
     char separator, decimal;
-    const char *header; /* its record, or NULL */
+    const char *header; /* the header's record, or NULL */
     const char *body;
-    int64_t columns;      /* in the body, row names included, and a last column with nothing in it left out */
-    bool has_row_names;   /* in its first column */
-    bool header_is_short; /* it has no cell above the row names */
+    int64_t columns;      /* in the body, counting row names but not an empty last column */
+    bool has_row_names;   /* in the body's first column */
+    bool header_is_short; /* the header has no cell above the row names */
 } kl_dialect;
 
 /* Notes what it had to guess, and fails where guessing would be unsafe. */

@@ -17,7 +17,7 @@ typedef struct {
     char *unquoted;
 } reading;
 
-/* The one type for all the columns. KL_DTYPES if some are text, or it would round some. */
+/* Returns one dtype for all the columns, or KL_DTYPES if some are text or it would round some. */
 static kl_dtype common_dtype(const reading *at)
 {
     kl_dtype common = at->types->dtype;
@@ -56,7 +56,7 @@ static kl_value *make_table(reading *at)
     return table;
 }
 
-/* A spreadsheet's row of sums would be counted as data. */
+/* Warns if the last row looks like a spreadsheet's totals, which would be counted as data. */
 static void note_total(const kl_survey *survey)
 {
     static const char *const words[] = {"total", "totals", "grand total", "sum", "average", "mean"};
@@ -86,7 +86,8 @@ static bool looks_like_prose(const kl_text_file *text)
     return words >= MIN_WORDS * KL_MAX(breaks, 1);
 }
 
-/* Prose loads as one column of text, or is cut at its commas, or fails for having lines of all lengths. */
+/* Suggests format=documents for prose, which here loads as one column of text, or is cut at its commas, or
+ * fails for having lines of all lengths. */
 static void point_to_documents(const reading *at, const kl_input *input, const kl_load_options *options)
 {
     kl_job *job = at->survey->job;
@@ -104,7 +105,7 @@ static void point_to_documents(const reading *at, const kl_input *input, const k
         "this looks like prose, and is read as a table. For a document on each line, add format=documents");
 }
 
-/* Takes the next cell, and says whether it was its record's last. */
+/* Parses and stores the next cell. Returns whether it was its record's last. */
 KL_INLINE bool store_number(const kl_dialect *dialect, const char **next, const column *into, int64_t row)
 {
     bool is_real = into->array->dtype == KL_FLOAT64, last;

@@ -2,7 +2,7 @@
 
 #include "engine/core/parallel.h"
 
-/* Without quotes any line end is a record's, and a chunk's end can be found without reading it. */
+/* Without quotes every line end ends a record, so a chunk's end can be found without parsing the chunk. */
 static kl_status cut_into_chunks(kl_survey *at, int64_t limit)
 {
     const char *next = at->dialect.body, *end = at->text.bytes + at->text.length;
@@ -31,7 +31,8 @@ static bool has_open_quote(const kl_survey *at, const char *end)
     return false;
 }
 
-/* With a limit, the file's start is tried first. Its rows may run past that, since not every line is one. */
+/* Reads the text, detects its dialect and cuts it into chunks. With `tries_start` only the file's start is
+ * read. The rows wanted may run past that, since not every line is a row, and then the whole file is read. */
 static kl_status find_records(kl_survey *at, const kl_input *input, const kl_load_options *options,
                               bool tries_start)
 {
@@ -55,7 +56,8 @@ static kl_status find_records(kl_survey *at, const kl_input *input, const kl_loa
     return find_records(at, input, options, false);
 }
 
-/* False if the record is at fault. Empty cells past the last column are let be. */
+/* Adds a record's cells to the columns' counts. Returns false if it is malformed. Empty cells past the last
+ * column are ignored. */
 static bool survey_record(const kl_dialect *dialect, const char **next, kl_column_survey *columns)
 {
     int64_t j = 0;
@@ -119,7 +121,7 @@ static void join_surveys(kl_column_survey *all, const kl_column_survey *more)
     all->has_long |= more->has_long;
 }
 
-/* The first chunk's columns take in all the others'. */
+/* Numbers the chunks' rows, and merges every chunk's column counts into the first chunk's. */
 static kl_status join_chunks(kl_survey *at)
 {
     for (kl_chunk *part = at->chunks; part < at->chunks + at->chunk_count; part++) {

@@ -1,5 +1,5 @@
-/* The first read of delimited text. Its body is cut into chunks of whole records, from which all threads
- * learn each chunk's rows and what each column holds. */
+/* The first pass over delimited text. Its body is cut into chunks of whole records, which all threads scan to
+ * count each chunk's rows and learn what each column holds. */
 #pragma once
 
 #include "engine/core/memory.h"
@@ -9,8 +9,8 @@
 enum { KL_CHUNK_BYTES = 1 << 20 };
 
 typedef struct {
-    int64_t kinds[KL_WORD + 1];  /* how many cells are of each */
-    bool has_negative, has_long; /* an integer that float64 would round */
+    int64_t kinds[KL_WORD + 1];  /* how many cells are of each kind */
+    bool has_negative, has_long; /* long: an integer that float64 would round */
     int64_t placeholders;        /* words that stand for a missing number */
     kl_text_cell first_word, first_placeholder;
 } kl_column_survey;
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     const char *start, *end;
     int64_t first_row, rows;
-    const char *last;  /* record */
+    const char *last;  /* its last record */
     const char *fault; /* its first record of another length, or with an open quote */
     kl_column_survey *columns;
 } kl_chunk;
@@ -31,16 +31,17 @@ typedef struct {
     kl_dialect dialect;
     kl_chunk *chunks;
     int64_t chunk_count, rows;
-    const kl_column_survey *columns; /* of all the rows, without the column of their names */
+    const kl_column_survey *columns; /* over all the rows; leaves out the column of row names */
 } kl_survey;
 
-/* Fails if a record is at fault, or there is none. Free the survey whatever this returns. */
+/* Fails if a record is malformed, or there is none. Free the survey whatever this returns. */
 kl_status kl_survey_text(kl_job *job, const kl_input *input, const kl_load_options *options,
                          kl_survey *survey);
 
 void kl_survey_free(kl_survey *survey);
 
-/* Takes the next cell if it is a number in its commonest form, with nothing around it. Nearly all are. */
+/* The fast path: takes the next cell if it is a number in its commonest form, with nothing around it. Nearly
+ * all are. */
 KL_INLINE bool kl_take_plain_number(const kl_dialect *dialect, const char **next, kl_number *number,
                                     bool *last)
 {
@@ -56,7 +57,8 @@ KL_INLINE bool kl_take_plain_number(const kl_dialect *dialect, const char **next
     return true;
 }
 
-/* The cell's own text, with its doubled quotes single. It may lie in `*buffer`, which is for kl_free. */
+/* Returns the cell with its doubled quotes made single. Its text may lie in `*buffer`, which the caller frees
+ * with kl_free. */
 KL_INLINE kl_text_cell kl_unquote(kl_job *job, kl_text_cell cell, char **buffer)
 {
     if (!cell.quoted || !memchr(cell.start, '"', (size_t)(cell.end - cell.start)) ||

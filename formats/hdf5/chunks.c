@@ -1,5 +1,5 @@
-/* Unpacks chunks on all threads, which the library cannot: it only fetches them, a batch at a time. This
- * takes gzip or lzf, with or without shuffle. */
+/* Decompresses chunks on all threads, which libhdf5 cannot: it only fetches them, a batch at a time. Supports
+ * gzip or lzf, with or without shuffle. */
 #include <libdeflate.h>
 #include <lzf.h>
 #include <omp.h>
@@ -11,7 +11,7 @@ enum { BATCH_CHUNKS = 4096, BATCH_BYTES_PER_THREAD = 4 << 20 };
 
 typedef struct {
     hsize_t corner[KL_MAX_DIMENSIONS];
-    int64_t offset, bytes; /* among the batch's */
+    int64_t offset, bytes; /* within the batch's buffer */
     uint32_t skipped;      /* a bit for each filter that was not applied */
 } raw_chunk;
 
@@ -19,7 +19,7 @@ typedef struct {
     const kl_encoding *encoding;
     int ndim;
     hsize_t dimensions[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
-    int64_t chunk_bytes, first, end; /* rows */
+    int64_t chunk_bytes, first, end; /* `first` and `end` are rows */
     bool shuffles;
     H5Z_filter_t compressor; /* or H5Z_FILTER_NONE */
     char *to, *packed;
@@ -51,21 +51,22 @@ static bool is_supported(hid_t dataset, decompress_task *task)
     return bytes >= 1 && bytes <= INT32_MAX;
 }
 
-/* Give `size` as a constant where it can be. */
+/* Undoes HDF5's byte shuffle. Pass a constant `size` where possible, so that the loop is specialised. */
 KL_INLINE void unshuffle(int64_t size, char *restrict to, const char *restrict from, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
         for (int64_t byte = 0; byte < size; byte++) to[i * size + byte] = from[byte * count + i];
 }
 
-/* Give `bytes` as a constant where it can be. */
+/* Pass a constant `bytes` where possible, so that the copy is inlined. */
 KL_INLINE void copy_runs(int64_t bytes, char *to, int64_t to_stride, const char *from, int64_t from_stride,
                          int64_t count)
 {
     for (int64_t i = 0; i < count; i++) memcpy(to + i * to_stride, from + i * from_stride, (size_t)bytes);
 }
 
-/* `count` runs of `length` elements. h5py's own chunks of a tall array are often one column wide. */
+/* Decodes `count` runs of `length` elements. Short runs get fast paths, since h5py's default chunks of a tall
+ * array are often one column wide. */
 static void decode_runs(const kl_encoding *encoding, char *to, int64_t to_step, const char *from,
                         int64_t from_step, int64_t count, int64_t length)
 {
@@ -84,8 +85,8 @@ static void decode_runs(const kl_encoding *encoding, char *to, int64_t to_step, 
     }
 }
 
-/* Copies the part of a chunk that is wanted, from a dimension on. `at` counts the array's slices before it.
- */
+/* Copies the wanted part of a chunk to the output, recursing from `dimension` on. `at` is the output's flat
+ * index over the dimensions before that. */
 static void scatter_chunk(const decompress_task *task, const hsize_t *corner, const char *from, int dimension,
                           int64_t at)
 {
@@ -111,7 +112,7 @@ static void scatter_chunk(const decompress_task *task, const hsize_t *corner, co
                 width, from + (first - low) * span * size, span, end - first, KL_MIN(span, width - start));
 }
 
-/* `scratch` holds two chunks. */
+/* Decompresses and unshuffles one chunk into the output. `scratch` holds two chunks. */
 static bool decompress_chunk(const decompress_task *task, const raw_chunk *chunk,
                              struct libdeflate_decompressor *inflater, char *scratch)
 {

@@ -10,7 +10,7 @@ void kl_hdf5_close(const hid_t *id)
     if (*id >= 0) H5Idec_ref(*id);
 }
 
-/* h5py's filter. Its third setting is a chunk's size. */
+/* Decodes h5py's lzf filter, whose third setting is a chunk's size. */
 static size_t decompress_lzf(unsigned flags, size_t count, const unsigned *settings, size_t bytes,
                              size_t *size, void **buffer)
 {
@@ -31,7 +31,7 @@ static size_t decompress_lzf(unsigned flags, size_t count, const unsigned *setti
 
 void kl_hdf5_start(void)
 {
-    H5dont_atexit(); /* where it crashes over a file that it failed to close */
+    H5dont_atexit(); /* libhdf5's exit handler crashes over a file that it failed to close */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, KL_LZF_FILTER, 0, 1, "lzf", NULL, NULL, decompress_lzf});
 }
@@ -80,7 +80,7 @@ bool kl_is_hdf5(const kl_input *input)
     return false;
 }
 
-/* An ordinary file is opened by its own name, from which its links to others start. */
+/* An ordinary file is opened by its own path, because its external links are relative to that. */
 kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input)
 {
     kl_hdf5_start();

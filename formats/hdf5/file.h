@@ -1,4 +1,4 @@
-/* HDF5 files, their objects and attributes. Functions that give a value give NULL if the job fails. */
+/* HDF5 files, their objects and attributes. Functions that return a kl_value return NULL if the job fails. */
 #pragma once
 
 #include <hdf5.h>
@@ -13,10 +13,11 @@
 
 void kl_hdf5_close(const hid_t *id);
 
-/* Call it on each thread before the library: it is told to print nothing, and is given the lzf filter. */
+/* Silences libhdf5's error printing, and registers the lzf filter. Call it on each thread before using
+ * libhdf5. */
 void kl_hdf5_start(void);
 
-/* The library's own account of its last error. Ask before calling it again. */
+/* Returns libhdf5's description of its last error. Call it before any other libhdf5 function. */
 kl_small_string kl_hdf5_reason(void);
 
 /* A file that is being read. */
@@ -25,32 +26,33 @@ typedef struct {
     const kl_input *input;
     hid_t id;    /* negative, with the job failed, if it could not be opened */
     int depth;   /* of the groups being read, which links could make endless */
-    hid_t asked; /* the object that is being loaded, if one is: it alone may stay in the file */
+    hid_t asked; /* the object being loaded, if any: it alone may become a lazy array */
 } kl_hdf5_file;
 
 kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input);
 
-/* Fails the job with these words, and the library's reason. */
+/* Fails the job with `what` and libhdf5's reason. */
 kl_status kl_hdf5_fail(const kl_hdf5_file *file, const char *what);
 
 kl_small_string kl_hdf5_name(hid_t object);
 
 bool kl_hdf5_has(hid_t object, const char *attribute);
 
-/* An attribute that is one string; empty if it is not. */
+/* Returns an attribute that is one string, or "" if it is not. */
 kl_small_string kl_hdf5_string(hid_t object, const char *attribute);
 
-/* An attribute's strings; NULL too if it is absent or not text. */
+/* Returns an attribute's strings, or NULL if it is absent or not text. */
 kl_value *kl_hdf5_texts(kl_job *job, hid_t object, const char *attribute);
 
-/* Gives how many numbers an attribute has; 0 if it is absent, not numbers, or has more than `max_count`. */
+/* Reads a numeric attribute. Returns how many numbers it has, or 0 if it is absent, not numeric, or has more
+ * than `max_count`. */
 int kl_hdf5_numbers(hid_t object, const char *attribute, double *numbers, int max_count);
 
 /* Adds `count` strings of that type, which lie `stride` bytes apart. An empty one is missing. */
 void kl_hdf5_add_strings(kl_job *job, kl_text_column *column, hid_t type, const char *data, int64_t stride,
                          int64_t count);
 
-/* Frees what the library allocated for the strings and lists among `count` elements. */
+/* Frees what libhdf5 allocated for the strings and lists among `count` elements. */
 void kl_hdf5_reclaim(hid_t type, void *data, int64_t count);
 
 hid_t kl_hdf5_native(kl_dtype dtype);

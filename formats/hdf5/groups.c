@@ -43,7 +43,7 @@ kl_value *kl_decode_categories(kl_job *job, kl_value *codes, kl_value *categorie
     return kl_finish_text_column(job, &labels);
 }
 
-/* Numbers become float64 if any is missing. */
+/* Marks the values under `mask` as missing. Numbers become float64 if any is. */
 static kl_value *masked(kl_job *job, kl_value *values, const kl_value *mask)
 {
     if (!values->data || !mask->data || kl_elements(values) != kl_elements(mask)) {
@@ -90,7 +90,7 @@ void kl_hdf5_add_column(const kl_hdf5_file *file, kl_value *table, const char *n
     kl_add_field(file->job, table, name, column, 0);
 }
 
-/* NULL too if there is no such vector. */
+/* Returns the vector at `path` as names, or NULL if there is no such vector or the job fails. */
 static kl_texts *names_at(const kl_hdf5_file *file, hid_t group, const char *path, int64_t limit)
 {
     KL_SCOPED id = H5Oopen(group, path, H5P_DEFAULT);

@@ -45,7 +45,7 @@ kl_value *kl_hdf5_read_child(const kl_hdf5_file *file, hid_t group, const char *
     return kl_hdf5_read(file, id, limit);
 }
 
-/* The first step of the path that is a link, and leads nowhere. */
+/* Fails the job at the first component of the path that is a dangling link, if there is one. */
 static void explain_broken_link(const kl_hdf5_file *file, const char *whole)
 {
     for (const char *end = whole; *end && file->job->status == KL_OK;) {
@@ -80,7 +80,7 @@ static void explain_absence(const kl_hdf5_file *file, hid_t id, const char *path
     kl_objects_free(&objects);
 }
 
-/* MATLAB's users write s.field. */
+/* Opens an object by its path. In a MATLAB file, s.field also stands for s/field. */
 static hid_t open_object(const kl_hdf5_file *file, const char *path)
 {
     hid_t id = H5Oopen(file->id, path, H5P_DEFAULT);

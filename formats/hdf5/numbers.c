@@ -1,4 +1,4 @@
-/* Numeric datasets, with netCDF's packing and MATLAB's order. */
+/* Numeric datasets, including netCDF's packed numbers and MATLAB's column-major arrays. */
 #include <strings.h>
 
 #include "engine/core/memory.h"
@@ -6,8 +6,8 @@
 #include "formats/stream.h"
 
 typedef struct {
-    kl_layout layout; /* its offset is negative unless the elements lie in one piece of this very file */
-    bool is_plain;    /* the stored numbers need no converting by the library */
+    kl_layout layout; /* its offset is negative unless the elements are contiguous in this very file */
+    bool is_plain;    /* the stored numbers need no converting by libhdf5 */
 } stored_numbers;
 
 static bool has_narrow_float(hid_t dataset, const char *attribute)
@@ -37,7 +37,8 @@ static void find_fills(hid_t dataset, kl_encoding *encoding)
     }
 }
 
-/* As xarray has it, the outcome is float32 if that holds the stored numbers and the attributes. */
+/* Reads netCDF's scale, offset and fill values. As in xarray, the unpacked type is float32 if that holds the
+ * stored numbers and the attributes. */
 static void find_packing(kl_job *job, hid_t dataset, kl_encoding *encoding)
 {
     kl_packing *packing = &encoding->packing;
@@ -123,7 +124,7 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
     return kl_delivered(file->job, array);
 }
 
-/* The dataset keeps its file open. */
+/* A lazy array's dataset, whose identifier keeps the HDF5 file open. */
 typedef struct {
     kl_lazy_file stream;
     hid_t dataset;
@@ -156,7 +157,7 @@ static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const sto
     return kl_streamed(file->job, &own->stream, file->input, limit, kl_hdf5_band_rows(dataset, type));
 }
 
-/* Chunks are read in the file's order, and then turned. */
+/* Reads a MATLAB array that is not contiguous: first in the file's order, and then transposed. */
 static kl_value *read_transposed(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored,
                                  int64_t limit)
 {

@@ -1,4 +1,5 @@
-/* Tells what each object of a file is, by its type and by the marks that MATLAB, AnnData and pandas leave. */
+/* Tells what each object of a file is, by its type and by the attributes that MATLAB, AnnData and pandas
+ * leave. */
 #include "formats/hdf5/read.h"
 
 static bool is_ieee(hid_t type, size_t exponent_bits, size_t fraction_bits)
@@ -48,7 +49,7 @@ static kl_hdf5_object other(const char *type)
     return (kl_hdf5_object){.object.type = type};
 }
 
-/* An element that is itself an array adds its sides to the dataset's. */
+/* An element that is itself an array adds its dimensions to the dataset's. */
 static kl_hdf5_object describe_dataset(hid_t id)
 {
     KL_SCOPED whole = H5Dget_type(id);
@@ -81,7 +82,7 @@ static kl_hdf5_object describe_dataset(hid_t id)
     return found;
 }
 
-/* Its first side; 0 if there is no such dataset. */
+/* Returns a dataset's first dimension, or 0 if there is no such dataset. */
 static int64_t length_of(hid_t group, const char *name)
 {
     KL_SCOPED id = H5Dopen2(group, name, H5P_DEFAULT);
@@ -98,7 +99,7 @@ static bool holds(hid_t group, const char *name)
     return H5Lexists(group, name, H5P_DEFAULT) > 0;
 }
 
-/* AnnData gives the shape in an attribute, and 10x Genomics in a dataset. */
+/* AnnData keeps the shape in an attribute, and 10x Genomics in a dataset. */
 static bool find_sparse_shape(hid_t group, double shape[2])
 {
     if (!holds(group, "indptr") || !holds(group, "indices") || !holds(group, "data")) return false;
@@ -146,7 +147,7 @@ static kl_hdf5_object describe_group(hid_t id)
     return (kl_hdf5_object){KL_HDF5_GROUP, {.type = "group"}};
 }
 
-/* MATLAB stores the sides in reverse; and an empty array's as its elements. */
+/* MATLAB stores dimensions in reverse, and stores an empty array's dimensions as its data. */
 static kl_hdf5_object apply_matlab_conventions(hid_t id, kl_hdf5_object found, const char *class)
 {
     kl_object *object = &found.object;
@@ -190,7 +191,7 @@ kl_hdf5_object kl_hdf5_describe(hid_t id)
 typedef struct {
     kl_job *job;
     kl_objects *objects;
-    char whole[2048]; /* the last group that is one value, and a slash */
+    char whole[2048]; /* the path, and a slash, of the last group that loads as one value */
 } walk;
 
 static herr_t visit(hid_t root, const char *name, const H5L_info_t *link, void *state)

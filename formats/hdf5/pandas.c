@@ -11,7 +11,7 @@ typedef struct {
     kl_job *job;
     hid_t group;
     int64_t limit;
-    kl_value *columns, *order, *index; /* a table in the blocks' order; the names in theirs; and the rows' */
+    kl_value *columns, *order, *index; /* a table in block order; column names in frame order; row labels */
 } frame;
 
 static kl_small_string joined(const char *first, const char *second)
@@ -50,7 +50,8 @@ static kl_value *durations_as_seconds(kl_job *job, const kl_value *column, int d
     return seconds;
 }
 
-/* Dates are text, as they are in a CSV file. `type` is like datetime64[ns]. Takes over the reference. */
+/* Converts a column of dates to text, as in a CSV file, and one of durations to seconds. `type` is like
+ * datetime64[ns]. Takes over the reference. */
 static kl_value *with_times_decoded(kl_job *job, kl_value *column, const char *type)
 {
     bool is_date = strncmp(type, "datetime", 8) == 0;
@@ -79,11 +80,12 @@ static kl_value *pickled_attribute(kl_job *job, hid_t id, const char *name)
     return items;
 }
 
-/* A dataset of the fixed format, with its elements by rows. NULL too if it holds objects other than text. */
+/* Reads a dataset of the fixed format, row-major. Returns NULL if it is absent, empty, or holds objects other
+ * than text. */
 static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
 {
     KL_SCOPED id = H5Dopen2(in->group, name, H5P_DEFAULT);
-    if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* which stands for an empty one */
+    if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* "shape" marks an empty one */
     kl_small_string type = kl_hdf5_string(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
     kl_hdf5_object found = kl_hdf5_describe(id);
     note_calendar(in->job, kl_hdf5_has(id, "tz"),
@@ -100,7 +102,7 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
     return items;
 }
 
-/* Takes over the references. */
+/* Adds each column of a block to the frame. Takes over both references. */
 static void add_block(frame *to, kl_value *names, kl_value *values)
 {
     kl_job *job = to->job;
@@ -138,7 +140,8 @@ static void gather_fixed(frame *to)
     }
 }
 
-/* Categories are a table of their own, and missing text is spelled out. */
+/* Decodes a column of the table format, which keeps categories in a table of their own, and spells missing
+ * text as `nan_rep`. */
 static kl_value *decoded_member(const frame *in, hid_t dataset, const char *block, kl_value *column)
 {
     if (strcmp(kl_hdf5_string(dataset, joined(block, "_meta").text).text, "category") == 0) {
@@ -190,7 +193,7 @@ static void gather_table(frame *to)
     kl_release(axes);
 }
 
-/* An index that only counts the rows names none. */
+/* Returns the index as row names, or NULL if it is just 0, 1, 2... */
 static kl_texts *row_names_of(kl_job *job, const kl_value *index, int64_t rows)
 {
     bool counts = index && !index->symbols;

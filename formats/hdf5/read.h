@@ -1,9 +1,9 @@
-/* Reading HDF5's objects as values. `limit` 0 reads all the rows. Each gives NULL if the job fails. */
+/* Reading HDF5's objects as values. `limit` 0 reads all the rows. Readers return NULL if the job fails. */
 #pragma once
 
 #include "formats/hdf5/file.h"
 
-/* What an object is, which decides who reads it. */
+/* What an object is, which decides its reader. */
 typedef enum {
     KL_HDF5_OTHER,
     KL_HDF5_NUMBERS,
@@ -24,29 +24,30 @@ typedef struct {
 
 kl_hdf5_object kl_hdf5_describe(hid_t id);
 
-/* How a type's numbers are stored. False if they are not numbers. `is_plain` says whether kl_decode can take
- * them; if not, the library must convert them to the encoding's dtype. */
+/* Finds how a type's numbers are stored. Returns false if it is not numeric. `is_plain` says whether
+ * kl_decode can take them; if not, libhdf5 must convert them to the encoding's dtype. */
 bool kl_hdf5_encoding(hid_t type, kl_encoding *encoding, bool *is_plain);
 
 /* Lists every object, by name. */
 kl_status kl_hdf5_walk(const kl_hdf5_file *file, kl_objects *objects);
 
-/* Refuses what the library would read without complaint, but wrongly or not at all. */
+/* Refuses a dataset that libhdf5 would read without complaint, but wrongly or not at all. */
 kl_status kl_hdf5_check_storage(const kl_hdf5_file *file, hid_t dataset);
 
-/* Reads some rows of a dataset through the library, as `type`. */
+/* Reads some rows of a dataset through libhdf5, as `type`. */
 kl_status kl_hdf5_read_band(const kl_hdf5_file *file, hid_t dataset, hid_t type, int64_t first, int64_t rows,
                             void *to);
 
-/* How many rows to read at a time: whole chunks, of some megabytes. */
+/* Returns how many rows to read at a time: whole chunks, of some megabytes. */
 int64_t kl_hdf5_band_rows(hid_t dataset, hid_t type);
 
-/* Reads some rows by unpacking their chunks on all threads. False, with the job as it was, if they must be
- * left to the library. */
+/* Reads some rows by decompressing their chunks on all threads. Returns false, without failing the job, if
+ * they must be left to libhdf5. */
 bool kl_hdf5_read_chunks(kl_job *job, hid_t dataset, const kl_encoding *encoding, int64_t first, int64_t rows,
                          void *to);
 
-/* Any object; and one within a group, which must be there. */
+/* kl_hdf5_read reads any object. kl_hdf5_read_child reads a group's member, and fails the job if it is
+ * absent. */
 kl_value *kl_hdf5_read(const kl_hdf5_file *file, hid_t id, int64_t limit);
 kl_value *kl_hdf5_read_child(const kl_hdf5_file *file, hid_t group, const char *name, int64_t limit);
 
@@ -55,11 +56,11 @@ typedef kl_value *kl_hdf5_reader(const kl_hdf5_file *file, hid_t id, kl_object o
 kl_hdf5_reader kl_hdf5_read_numbers, kl_hdf5_read_strings, kl_hdf5_read_records, kl_hdf5_read_cells,
     kl_hdf5_read_sparse, kl_hdf5_read_coded, kl_hdf5_read_frame, kl_hdf5_read_pandas;
 
-/* The labels that codes stand for. Takes over both references. A negative code is missing. */
+/* Returns the labels that `codes` stand for. Takes over both references. A negative code is missing. */
 kl_value *kl_decode_categories(kl_job *job, kl_value *codes, kl_value *categories);
 
 /* Adds a vector to a table, under the table's row names. Takes over the reference. */
 void kl_hdf5_add_column(const kl_hdf5_file *file, kl_value *table, const char *name, kl_value *column);
 
-/* Gives an array the row and column names that its file keeps for it. */
+/* Attaches to an array the row and column names that its file keeps for it. */
 void kl_hdf5_add_names(const kl_hdf5_file *file, hid_t id, kl_value *array);

@@ -19,7 +19,7 @@ typedef struct {
     char left_out[400];
 } record_form;
 
-/* Members within members are called a.b, and the elements of a member a_0, a_1... */
+/* Flattens a type into leaves. Nested members are called a.b, and an array member's elements a_0, a_1... */
 static void find_leaves(record_form *form, hid_t type, const char *name, int64_t offset)
 {
     leaf found = {.offset = offset, .string_type = H5I_INVALID_HID};
@@ -75,7 +75,7 @@ static void read_leaves(const kl_hdf5_file *file, hid_t id, hid_t type, record_f
     kl_free(records);
 }
 
-/* All the elements are rows, however many dimensions they fill. */
+/* Every record becomes a row of the table, however many dimensions the dataset has. */
 kl_value *kl_hdf5_read_records(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
     kl_job *job = file->job;
@@ -106,7 +106,7 @@ kl_value *kl_hdf5_read_records(const kl_hdf5_file *file, hid_t id, kl_object obj
     return kl_delivered(job, table);
 }
 
-/* A string is a record of one member. */
+/* Reads strings as records of one member. */
 kl_value *kl_hdf5_read_strings(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
     kl_value *table = kl_hdf5_read_records(file, id, object, limit),
@@ -120,7 +120,7 @@ kl_value *kl_hdf5_read_strings(const kl_hdf5_file *file, hid_t id, kl_object obj
     return strings;
 }
 
-/* False if the cell is not a string. */
+/* Returns false if the cell is not a string. */
 static bool add_cell(const kl_hdf5_file *file, hid_t cell, kl_text_column *labels)
 {
     KL_SCOPED space = H5Dget_space(cell);

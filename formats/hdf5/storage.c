@@ -1,4 +1,4 @@
-/* Reading a dataset through the library, and the checks that it does not make itself. */
+/* Reading a dataset through libhdf5, and the checks that libhdf5 does not make itself. */
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -19,7 +19,8 @@ static void check_filters(kl_job *job, hid_t dataset, hid_t creation)
     }
 }
 
-/* The library looks for a source beside the file that names it, and then from the working folder. */
+/* libhdf5 looks for a virtual dataset's source beside the file that names it, and then from the working
+ * folder. */
 static bool source_is_there(hid_t dataset, const char *file, const char *name)
 {
     char own[PATH_MAX] = "", beside[2 * PATH_MAX];
@@ -35,7 +36,8 @@ static bool source_is_there(hid_t dataset, const char *file, const char *name)
     return false;
 }
 
-/* What is missing from either would be read as zeros. */
+/* Refuses a virtual dataset or external storage whose files are missing, since that would be read as
+ * zeros. */
 static void check_other_files(kl_job *job, hid_t dataset, hid_t creation)
 {
     size_t sources = 0;

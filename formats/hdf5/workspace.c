@@ -1,5 +1,5 @@
-/* A whole workspace, exactly. kloupe(1) describes the format. Changing it, or the fields of any result, needs
- * a new version and a way to open the old. */
+/* Saves and restores a whole workspace, exactly. kloupe(1) describes the format. Changing it, or the fields
+ * of any result, needs a new version and a way to open the old. */
 #include <libdeflate.h>
 
 #include "engine/core/lazy.h"
@@ -12,7 +12,7 @@ static const char *const kinds[] = {"array", "sequences", "table", "result", "li
 static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
 static const char *const value_roles[] = {"bags", "origin"};
 
-/* Where a value keeps the texts of that role. NULL if its kind has none. */
+/* Returns the member of `value` that `text_roles[role]` names, or NULL if its kind has none. */
 static kl_texts **texts_in(const kl_value *value, int role)
 {
     kl_value *own = (kl_value *)value;
@@ -20,14 +20,14 @@ static kl_texts **texts_in(const kl_value *value, int role)
                                  &own->column_names}[role];
 }
 
-/* Where a value keeps the value of that role. NULL if its kind has none. */
+/* Returns the member of `value` that `value_roles[role]` names, or NULL if its kind has none. */
 static kl_value **value_in(const kl_value *value, int role)
 {
     kl_value *own = (kl_value *)value;
     return (kl_value * *const[]){own->kind == KL_TABLE ? &own->table.documents : NULL, &own->origin}[role];
 }
 
-/* Lists of text are often shared, and are saved once. */
+/* The lists of text met so far, and a running checksum. Values often share a list, and it is saved once. */
 typedef struct {
     kl_texts **each;
     int64_t count;
@@ -39,7 +39,7 @@ static void add_to_crc(archive_state *shared, const void *data, int64_t bytes)
     if (bytes > 0) shared->crc = libdeflate_crc32(shared->crc, data, (size_t)bytes);
 }
 
-/* Everything about a value but its fields' values and its lists of text. */
+/* Checksums everything about a value but its fields' values and its lists of text. */
 static void add_value_to_crc(kl_job *job, archive_state *shared, const kl_value *value)
 {
     const kl_value *array = kl_has_elements(value) ? value : &(kl_value){0};
@@ -137,7 +137,7 @@ static kl_status refuse(const kl_hdf5_file *file)
                    file->input->path, file->input->path);
 }
 
-/* -1 if there is none. */
+/* Returns an integer attribute, or -1 if there is none. */
 static int64_t integer_of(hid_t object, const char *attribute)
 {
     double number;
@@ -153,7 +153,7 @@ static int index_among(const kl_hdf5_file *file, const char *const *names, int c
     return 0;
 }
 
-/* They are numbered in the order that they are first met. */
+/* Returns a reference to list of text `number`, reading it on first use. Lists are numbered in that order. */
 static kl_texts *take_texts(const kl_hdf5_file *file, archive_state *shared, int64_t number)
 {
     kl_job *job = file->job;

@@ -4,7 +4,7 @@
 #include "engine/core/grid.h"
 #include "engine/core/lazy.h"
 
-/* Takes what a call of the library gave, and gives it back. */
+/* Returns `outcome`, a libhdf5 call's result, and fails the job if it is negative. */
 static hid_t checked(const kl_hdf5_output *file, hid_t outcome)
 {
     if (outcome < 0)
@@ -45,7 +45,8 @@ static hid_t space_of(const kl_value *array)
     return array->ndim ? H5Screate_simple(array->ndim, dimensions, NULL) : H5Screate(H5S_SCALAR);
 }
 
-/* In bands, between which the job can be cancelled. `data` NULL stands for the array's own. */
+/* Writes a dataset in bands of rows, between which the job can be cancelled. If `data` is NULL, the array's
+ * own elements are written. */
 static hid_t put_dataset(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array,
                          hid_t type, const char *data)
 {
@@ -135,7 +136,8 @@ static hid_t put_value(const kl_hdf5_output *file, hid_t parent, const char *nam
     return group;
 }
 
-/* A name cannot hold a slash, or be empty or a dot. Such a column goes by its position. */
+/* An HDF5 name cannot hold a slash, or be empty or a dot. A column with such a name is named by its
+ * position. */
 static kl_texts *dataset_names(kl_job *job, const kl_value *parts)
 {
     kl_texts *names = kl_texts_new(job);
