@@ -107,8 +107,8 @@ static kl_value *summarise_table(kl_job *job, const uint64_t *table, const void 
     return result_of(job, list, plan);
 }
 
-/* A matrix too thin for whole tiles, or so wide that a band of them is long work, is read as another shape.
- */
+/* Returns the width of the matrix that tiles cover. An array too thin for whole tiles, or so wide that a band
+ * of them is long work, is read as 1024 columns. */
 static int64_t width_for_tiles(const kl_value *array)
 {
     int64_t columns = kl_columns(array);
@@ -142,7 +142,7 @@ static void keys_to_values(void *state, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) ((uint64_t *)state)[i] ^= KL_SIGN_BIT;
 }
 
-/* The first `length` elements, sharing the vector's memory unless that would keep much more alive. */
+/* Returns the first `length` elements, sharing the vector's memory unless that would keep much more alive. */
 static kl_value *head_of(kl_job *job, kl_value *vector, int64_t length)
 {
     if (length >= kl_elements(vector) / 2) return kl_view(job, vector, 0, length);
@@ -166,7 +166,7 @@ static kl_value *count_by_sorting(kl_job *job, const count_plan *plan)
     return result;
 }
 
-/* A table pays while it is small, or small beside the data. */
+/* Whether to count in a dense table, which beats sorting while it is small, or small beside the data. */
 static bool suits_table(const count_plan *plan)
 {
     double bins = kl_range_size(plan->options.range), elements = (double)kl_elements(plan->array);
@@ -174,8 +174,9 @@ static bool suits_table(const count_plan *plan)
     return bins <= 0x1p16 || bins <= KL_MIN(0x1p22, 4 * elements) || bins <= KL_MIN(0x1p26, elements / 8);
 }
 
-/* An array that cannot stay on the device is dear to read twice. So a range around that of its start is tried
- * before its own is found. NULL, with the job as it was, if there is no guess or it proves wrong. */
+/* Counts over a range guessed from the first elements, since finding the true range would read twice an array
+ * that cannot stay on the device. Returns NULL, without failing the job, if there is no guess or it proves
+ * wrong. */
 static kl_value *count_by_guess(kl_job *job, count_plan plan)
 {
     enum { SAMPLE = 4096, MAX_WIDTH = 4096 };

@@ -6,15 +6,15 @@
 /* Holds any int64 and any uint64. */
 typedef __int128_t kl_int128;
 
-/* Includes both ends. */
+/* A range of integers, both ends included. */
 typedef struct {
     bool given;
     kl_int128 low, high;
 } kl_range;
 
 typedef struct {
-    kl_range range; /* lists every value in it; without it, those that occur */
-    int64_t top;    /* lists only so many, the most frequent first; 0 lists all */
+    kl_range range; /* if given, every value in it is listed; else those that occur */
+    int64_t top;    /* lists only the top-k by frequency; 0 lists all */
     kl_strategy strategy;
     int block_threads; /* on a GPU; 0 leaves it to the kernel */
 } kl_count_options;
@@ -38,11 +38,11 @@ typedef struct {
 
 kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options options, kl_value **out);
 
-/* Numbers each element by its value's rank among those that occur. `distinct` receives those values, and
- * `codes` an int32 array of its shape, with -1 where an element is missing. That may be supplied. */
+/* Encodes each element as its index among the sorted distinct values. `distinct` receives those values, and
+ * `codes` an int32 array of the same shape, possibly lazy, with -1 where an element is missing. */
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes);
 
-/* The same for a value that kl_as_labels takes. The first gives codes that are not supplied. */
+/* kl_encode for a value that kl_as_labels takes. The codes from kl_encode_labels_in_memory are never lazy. */
 kl_status kl_encode_labels_in_memory(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct,
                                      kl_value **codes);
 kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct, kl_value **codes);

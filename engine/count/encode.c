@@ -1,3 +1,4 @@
+/* Label encoding: replaces each value by its index among the sorted distinct values. */
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
 #include "engine/core/source.h"

@@ -1,3 +1,4 @@
+/* Counts numbers into bins of equal width. */
 #include "engine/core/operand.h"
 #include "engine/count/tally.h"
 

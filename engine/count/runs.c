@@ -1,5 +1,5 @@
-/* Counts widely scattered values: each block is sorted on the device, and its runs merged with those so far.
- */
+/* Counts widely scattered values: each block is sorted and run-length encoded on the device, and its runs are
+ * merged with those so far. */
 #include "engine/core/parallel.h"
 #include "engine/count/tally.h"
 
@@ -48,7 +48,7 @@ static int64_t lower_bound(const kl_runs *runs, uint64_t key)
     return low;
 }
 
-/* Two lists, cut at the same keys into parts that merge apart from each other. */
+/* Two sorted lists, cut at the same keys into parts that merge independently. */
 typedef struct {
     const kl_runs *a, *b;
     kl_runs *merged; /* NULL while the parts' lengths are being found */
@@ -118,7 +118,7 @@ static void merge_into(kl_job *job, kl_runs *runs, kl_runs more)
     *runs = merged;
 }
 
-/* Each rank's runs go round the ring, and every rank merges them all. */
+/* Merges all ranks' runs on every rank, by ring shifts. */
 static void merge_other_ranks(kl_job *job, kl_runs *runs)
 {
     if (!runs->keys) *runs = new_runs(job, 0);
@@ -154,8 +154,9 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
         merge_into(job, runs, sort_block(job, at.block, pass));
-        /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If
-         * the first shows that the answer is large, sorting it again is cheaper than merging it. */
+        /* Blocks stay small while the runs are few, and grow with them so that merging costs less than
+         * sorting. If the first block shows many runs, sorting it again with the rest is cheaper than merging
+         * it. */
         source.max_rows = KL_MIN(KL_MAX(source.max_rows, 64 * runs->length), largest);
         if (at.number == 1 && at.block.rows == FIRST_CPU_BLOCK && source.max_rows >= source.rows &&
             !kl_is_last_block(&at)) {

@@ -30,7 +30,7 @@ static kl_status refuse_fraction(kl_job *job, const kl_value *array)
                    first.index / kl_columns(array), first.value);
 }
 
-/* Gives the table, from the arena. */
+/* Counts every block, and all-reduces the table. Returns it, in the arena, or NULL if the job fails. */
 static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
 {
     enum { MAX_SHOWN_SLOTS = 1 << 16 };

@@ -6,19 +6,19 @@
 
 typedef struct {
     const void *plan;
-    kl_value *(*summarise)(kl_job *job, const uint64_t *table, const void *plan); /* whole or partial */
-    void (*amend)(kl_job *job, uint64_t *table, const void *plan); /* this rank's table; or NULL */
+    kl_value *(*summarise)(kl_job *job, const uint64_t *table, const void *plan); /* final or partial */
+    void (*amend)(kl_job *job, uint64_t *table, const void *plan); /* corrects this rank's table; or NULL */
 } kl_tally_hooks;
 
-/* Runs the pass over all the array, and gives the summary of its table, [pass.slots]. An observer is shown
- * those of the table so far. Where the rule wants whole numbers, a fraction fails the job. */
+/* Runs the pass over all the array, and returns the summary of its table, [pass.slots]. An observer is shown
+ * summaries of the table so far. Where the rule wants integers, a fraction fails the job. */
 kl_value *kl_tally(kl_job *job, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks);
 
-/* Refuses a table of so many bins, each to take `bytes_each`, with its size. `option` is the one to blame. */
+/* Refuses a table of `bins` bins of `bytes_each` bytes if it is too large. The message blames `option`. */
 kl_status kl_check_bins(kl_job *job, double bins, double bytes_each, const char *option);
 
-/* Settles which integers to count. Text gets its symbols' numbers. A range that was not given becomes the
- * array's own, which is empty (low > high) if every element is missing. */
+/* Decides which integers to count. For text, they are its symbols' numbers. A range that was not given
+ * becomes the array's min to max, which is empty (low > high) if every element is missing. */
 kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range);
 
 static inline double kl_range_size(kl_range range)
@@ -26,7 +26,7 @@ static inline double kl_range_size(kl_range range)
     return (double)(range.high - range.low + 1);
 }
 
-/* The part of a range that a type can hold, which is what a kl_value_rule takes. It may be empty. */
+/* Returns the part of a range that `dtype` can hold, which is what a kl_value_rule takes. It may be empty. */
 kl_range kl_clip_range(kl_range range, kl_dtype dtype);
 
 static inline kl_value_rule kl_rule_for(kl_range clipped)
@@ -34,7 +34,7 @@ static inline kl_value_rule kl_rule_for(kl_range clipped)
     return (kl_value_rule){(uint64_t)clipped.low, (uint32_t)(clipped.high - clipped.low + 1)};
 }
 
-/* An empty vector for listing values of the array that lie in the range. */
+/* Returns a new vector for listing `length` values of the array that lie in the range. */
 kl_value *kl_value_list(kl_job *job, const kl_value *array, kl_range range, int64_t length);
 
 /* The distinct values of an array, as rising integer keys, and their counts. */
@@ -43,7 +43,8 @@ typedef struct {
     int64_t length, missing;
 } kl_runs;
 
-/* Counts by sorting, for values too far apart for a table. `range` is the array's own. */
+/* Counts by sorting and run-length encoding, for values too far apart for a table. `range` is the array's min
+ * to max. */
 kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *runs);
 
 void kl_runs_free(kl_runs *runs);

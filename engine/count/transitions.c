@@ -11,7 +11,7 @@ typedef struct {
     kl_window_rule rule;
 } transitions_plan;
 
-/* The end of the sequence that holds an element, which is no earlier than `*sequence`. */
+/* Returns the end of the sequence that holds `element`. The search starts at `*sequence`, and updates it. */
 static int64_t end_of_sequence(const kl_value *sequences, int64_t element, int64_t *sequence)
 {
     if (sequences->kind != KL_SEQUENCES) return (element / kl_columns(sequences) + 1) * kl_columns(sequences);
@@ -20,7 +20,7 @@ static int64_t end_of_sequence(const kl_value *sequences, int64_t element, int64
     return starts[*sequence + 1];
 }
 
-/* Of the windows that start in this rank's part. */
+/* Subtracts from the table the windows that start in this rank's part and span two sequences. */
 static void remove_crossings(kl_job *job, uint64_t *table, const void *state)
 {
     const transitions_plan *plan = state;
@@ -43,7 +43,8 @@ static void remove_crossings(kl_job *job, uint64_t *table, const void *state)
     kl_free(buffer.data);
 }
 
-/* The same window's place in a table over the whole range, where the type cannot hold all of it. */
+/* Maps a slot of the table over the clipped range to the same window's slot over the full range. They differ
+ * if the dtype cannot hold all of the range. */
 static int64_t unclipped(const transitions_plan *plan, int64_t slot)
 {
     int64_t held = plan->rule.states.bins, states = kl_elements(plan->states), place = 0;
@@ -82,7 +83,7 @@ static kl_value *summarise(kl_job *job, const uint64_t *table, const void *state
     return result;
 }
 
-/* `states` NULL lists the range itself. */
+/* Counts the windows of `array`. If `states` is NULL, the states are the range's own values. */
 static kl_value *count_windows(kl_job *job, kl_value *sequences, kl_value *array, kl_value *states,
                                kl_transitions_options options)
 {

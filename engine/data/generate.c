@@ -5,8 +5,8 @@
 
 enum { FOR_INTEGERS = 1, FOR_FLOATS, FOR_CENTRES, FOR_MEMBERSHIP, FOR_NOISE };
 
-/* A rank from 1 to `count` with a chance proportional to 1/rank. Every octave of ranks has about the same
- * weight, so draw an octave, then a rank in it, and keep that with the chance first/rank. */
+/* Returns k from 1 to `count` with probability proportional to 1/k, by rejection sampling. Every octave has
+ * about the same weight, so draw an octave, then a k in it, and accept that with probability first/k. */
 static uint64_t sample_zipf(uint64_t stream, uint64_t count)
 {
     uint64_t octaves = 64 - (uint64_t)__builtin_clzll(count);
@@ -77,7 +77,7 @@ static bool is_separated(const double *centres, int64_t cluster, int64_t columns
     return true;
 }
 
-/* Throws centres into a cube that grows whenever it gets hard to find a free place. */
+/* Places centres by rejection sampling, in a cube that grows whenever it gets hard to find a free place. */
 static void place_centres(kl_job *job, kl_blobs_options options, double *centres)
 {
     uint64_t stream = kl_stream(options.seed, FOR_CENTRES), draws = 0;
@@ -116,7 +116,7 @@ static void make_blobs(void *state, int64_t first, int64_t end)
     kl_blobs_options options = task->options;
     uint64_t membership = kl_stream(options.seed, FOR_MEMBERSHIP), noise = kl_stream(options.seed, FOR_NOISE);
     for (int64_t row = first; row < end; row++) {
-        int64_t cluster = options.rows - 1 - row; /* the last rows see that no cluster is empty */
+        int64_t cluster = options.rows - 1 - row; /* the last rows ensure that no cluster is empty */
         if (cluster >= options.clusters)
             cluster = (int64_t)kl_below(kl_random(membership, (uint64_t)row), (uint64_t)options.clusters);
         uint64_t stream = kl_random(noise, (uint64_t)row), draws = 0;

@@ -1,5 +1,5 @@
-/* Made-up data. Each element is a function of the seed and its place, so threads and devices do not matter.
- */
+/* Synthetic data. Each element is a function of the seed and its index, so threads and devices do not
+ * matter. */
 #pragma once
 
 #include "engine/core/value.h"
@@ -16,7 +16,7 @@ typedef struct {
 
 kl_status kl_generate_integers(kl_job *job, kl_integers_options options, kl_value **out);
 
-/* float32, uniform in [0, 1). */
+/* Generates float32 values, uniform in [0, 1). */
 kl_status kl_generate_floats(kl_job *job, int64_t count, uint64_t seed, kl_value **out);
 
 typedef struct {

@@ -16,7 +16,8 @@ typedef struct {
     int64_t *rows, row_count, *columns, column_count;
 } selection;
 
-/* The columns that one word names: `first` and the `count - 1` after it. */
+/* Finds the columns that `word` names. Sets `*first` and returns their count, or fails the job and returns
+ * 0. */
 static int64_t find_columns(const selection *at, const char *word, int64_t *first)
 {
     char *end = NULL;
@@ -140,7 +141,7 @@ static kl_texts *chosen_names(kl_job *job, const kl_texts *names, const int64_t 
     return kept;
 }
 
-/* The chosen rows of `count` columns of one array, in the given shape. */
+/* Copies the selected rows of `count` columns of one array into a new array of the given shape. */
 static kl_value *gather(const selection *at, const int64_t *columns, int64_t count, int ndim,
                         const int64_t *shape, kl_texts *row_names)
 {
@@ -184,7 +185,8 @@ static kl_value *selected(const selection *at, const kl_value *value, bool keeps
     return made;
 }
 
-/* A sample alone needs no more in memory than itself. */
+/* Selects from a lazy array. A plain sample reads only its own rows; any other selection loads the whole
+ * array. */
 static kl_status select_from_lazy(kl_job *job, kl_value *array, kl_select_options options, kl_value **out)
 {
     bool only_samples = options.sample && !options.row_count && !options.condition_count &&
@@ -207,7 +209,7 @@ kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_
 {
     if (job->status == KL_OK && kl_is_lazy(value)) return select_from_lazy(job, value, options, out);
     if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
-        kl_as_numbers(job, value); /* which says why not */
+        kl_as_numbers(job, value); /* fails the job with the reason */
     if (job->status != KL_OK) return job->status;
     selection at = {.job = job, .arena.job = job};
     if (kl_grid_of(job, value, &at.grid) == KL_OK) choose_columns(&at, &options);

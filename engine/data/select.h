@@ -1,4 +1,4 @@
-/* Choosing, turning and joining rows and columns. Row names go with their rows. */
+/* Selecting, transposing and joining rows and columns. Row names go with their rows. */
 #pragma once
 
 #include "engine/core/value.h"
@@ -12,7 +12,7 @@ typedef struct {
     const char *operand;
 } kl_condition;
 
-/* Columns go by name, or by position or A..B among all columns. Whatever is 0 chooses all. */
+/* A column is given by name, or by position or A..B among all columns. An option left at 0 selects all. */
 typedef struct {
     const int64_t *rows;
     const char *const *columns, *const *without;
@@ -25,12 +25,13 @@ typedef struct {
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out);
 
-/* Fills a new matrix from elements that lie column by column. */
+/* Fills a new matrix from column-major elements. */
 void kl_fill_by_columns(kl_job *job, kl_value *matrix, const void *by_columns);
 
 kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out);
 
-/* A table keeps its columns' names. An array's are made from its own. */
+/* One input of kl_join. A table keeps its columns' names. An array's columns without names are named after
+ * `name`. */
 typedef struct {
     const char *name;
     kl_value *value;

@@ -5,7 +5,7 @@
 #include "engine/similarity/lexicon.h"
 #include "engine/similarity/term_matrix.h"
 
-/* Gives the value to a container, and a borrowed pointer back. */
+/* Hands `value` over to `container`. Returns a borrowed pointer, or NULL if the job has failed. */
 static kl_value *owned_by(kl_job *job, kl_value *container, const char *name, kl_value *value)
 {
     kl_add_field(job, container, name, value, 0);
@@ -58,7 +58,8 @@ const char *kl_term_text(const kl_corpus *corpus, int32_t term)
     return term < own ? kl_text(corpus->own_terms, term) : corpus->added_terms[term - own];
 }
 
-/* What is kept of the collection for one set of vectors, and within that for one rule. */
+/* Returns the cache at `*place`, first replacing it with an empty one if its key differs. A collection has a
+ * cache for one set of vectors, and within that a cache for one rule. */
 static kl_value *cache_for(kl_job *job, kl_value **place, const double *key, int length)
 {
     if (*place && memcmp(kl_get(*place, "key")->data, key, (size_t)length * sizeof *key) == 0) return *place;
@@ -70,7 +71,8 @@ static kl_value *cache_for(kl_job *job, kl_value **place, const double *key, int
     return *place;
 }
 
-/* Both vocabularies are sorted, so each search starts where the last one ended. */
+/* Numbers the queries' terms in the collection's vocabulary, with new terms after its own. Both vocabularies
+ * are sorted, so each search starts where the last one ended. */
 static int32_t *number_query_terms(kl_corpus *corpus, const kl_texts *theirs)
 {
     const kl_texts *own = corpus->own_terms;
@@ -86,7 +88,8 @@ static int32_t *number_query_terms(kl_corpus *corpus, const kl_texts *theirs)
     return numbers;
 }
 
-/* Added terms move to the end of each bag, which keeps its terms rising. */
+/* Copies the queries' CSR rows with the corpus's term numbers. Added terms move to the end of each row, which
+ * keeps its terms sorted. */
 static void renumber_queries(kl_corpus *corpus, const kl_value *csr)
 {
     kl_job *job = corpus->arena.job;
@@ -115,7 +118,7 @@ static void find_vector_rows(const kl_corpus *corpus, kl_value *vectors, int32_t
             vectors ? (int32_t)kl_row_of_term(corpus->arena.job, vectors, kl_term_text(corpus, term)) : -1;
 }
 
-/* Gives every term's row of the vectors. */
+/* Returns each term's row in `vectors`, or -1. */
 static const int32_t *match_terms(kl_corpus *corpus, kl_value *vectors, kl_value *cache)
 {
     kl_job *job = corpus->arena.job;
@@ -195,7 +198,7 @@ static kl_value *inverse_norms_of(const kl_corpus *corpus, kl_csr_arrays csr)
     kl_job *job = corpus->arena.job;
     kl_value *made = kl_vector(job, KL_FLOAT64, kl_elements(csr.starts) - 1);
     if (!made) return NULL;
-    kl_term_matrix_on_device(corpus); /* so that it has its room first */
+    kl_term_matrix_on_device(corpus); /* uploaded first, so that the parts are sized to what is left */
     kl_part own = kl_own_part(job, kl_elements(made));
     for (kl_part part = {own.first, own.first}; part.end < own.end && job->status == KL_OK;) {
         part = kl_part_that_fits(job, kl_csr_cost(csr), part.end, own.end);

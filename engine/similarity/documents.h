@@ -1,7 +1,7 @@
-/* Documents are a table that also has `csr`: a result with these fields.
+/* Documents are a table that also has CSR rows of term weights, one a document: a result with these fields.
  *
  *     starts      int64 [documents + 1]
- *     terms       int32, rising within a document; its symbols are the terms in use
+ *     terms       int32, ascending within a document; its symbols are the terms in use
  *     weights     float64, beside the terms
  *     texts       each document as it was given, for showing
  *     keeps_case, stopwords      how they were cut into terms, so that a query can be cut alike */
@@ -15,7 +15,7 @@ typedef struct {
     const char *stopwords; /* a text whose terms are dropped, in any case */
 } kl_term_options;
 
-/* Makes bags, one after another. */
+/* Builds documents' CSR rows, one after another. */
 typedef struct {
     kl_job *job;
     kl_term_options options;
@@ -28,17 +28,18 @@ typedef struct {
 
 kl_csr_builder kl_csr_builder_open(kl_job *job, kl_term_options options);
 
-/* Adds to the bag in hand. */
+/* Adds a term's weight to the current row. */
 void kl_csr_add_term(kl_csr_builder *builder, const char *term, double weight);
 
 void kl_csr_end_row(kl_csr_builder *builder);
 
-/* Gives the bags, or NULL if the job has failed. `texts` is borrowed. */
+/* Frees the builder. Returns the CSR rows, or NULL if the job has failed. `texts` is borrowed. */
 kl_value *kl_csr_builder_close(kl_csr_builder *builder, kl_value *texts);
 
-/* The bags of a vector of texts. Missing text is an empty document. */
+/* Returns a CSR row of term counts for each of `texts`. Missing text is an empty document. */
 kl_value *kl_vectorise_texts(kl_job *job, kl_value *texts, kl_term_options options);
 
+/* Returns new CSR rows: the `count` listed in `rows`. */
 kl_value *kl_csr_rows(kl_job *job, const kl_value *csr, const int64_t *rows, int64_t count);
 
 kl_term_options kl_term_options_of(const kl_value *csr);

@@ -17,8 +17,8 @@ kl_value *kl_as_word_vectors(kl_job *job, kl_value *value)
     return job->status == KL_OK ? array : NULL;
 }
 
-/* The rows whose words change on folding, named by what they fold to. It is made when a term is first missed.
- */
+/* Returns the numbers of the rows whose words change on case folding, named by what they fold to. The list is
+ * built on the first failed look-up, and cached. */
 static const kl_value *folded_rows(kl_job *job, kl_value *vectors)
 {
     if (vectors->cache) return vectors->cache;

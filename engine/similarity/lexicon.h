@@ -3,8 +3,8 @@
 
 #include "engine/core/value.h"
 
-/* The value as such an array, or NULL with the job failed. */
+/* Returns the value as word vectors, or NULL with the job failed. */
 kl_value *kl_as_word_vectors(kl_job *job, kl_value *value);
 
-/* The first row of that spelling, else the first whose word folds to it, else -1. */
+/* Returns the first row named `term`, else the first whose word case-folds to it, else -1. */
 int64_t kl_row_of_term(kl_job *job, kl_value *vectors, const char *term);

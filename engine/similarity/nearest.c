@@ -4,7 +4,7 @@
 #include "engine/similarity/scores.h"
 #include "engine/similarity/terms.h"
 
-/* Failing the word's own spelling, any that folds as it does. */
+/* Returns the row of `word`, or else of a word that case-folds alike. Fails the job if there is neither. */
 static int32_t row_of_word(kl_job *job, kl_value *vectors, const char *word)
 {
     kl_term folded = {0};

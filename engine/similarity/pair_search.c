@@ -10,8 +10,8 @@ static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, dou
                    isnan(length) ? "a missing value" : "an infinity", isnan(length) ? " missing=drop" : "");
 }
 
-/* Gives the rows their data on the device. A few rows of a large array, or of one that has no room,
- * go there by themselves. */
+/* Puts the rows on the device, and sets `rows->data`. Picked rows are gathered and uploaded alone if they are
+ * few, or if the array would not fit. */
 static void upload_rows(kl_arena *arena, kl_value *array, int32_t *picks, kl_cosine_operand *rows)
 {
     kl_job *job = arena->job;
@@ -55,7 +55,8 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
     return (kl_measured_rows){rows, found};
 }
 
-/* Confirms the band's rows from `first` on, as many as there is room for, and says how many that was. */
+/* Runs the float64 recheck on the band's rows from `first` on, as many as there is room for. Returns how many
+ * rows that was. */
 static int64_t recheck_rows(kl_job *job, const kl_pair_search *search, const int32_t *counts, int64_t first)
 {
     const kl_pair_range *band = &search->filter.range;
@@ -89,7 +90,7 @@ static int64_t recheck_rows(kl_job *job, const kl_pair_search *search, const int
 
 kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
 {
-    /* A multiply-add in 16 bits costs so much less than those by which blocks are measured. */
+    /* A 16-bit multiply-add is this many times cheaper than the unit of work that sizes a band. */
     const double discount = job->status == KL_OK && job->device->is_gpu ? 100 : 8;
     kl_pair_range *band = &search.filter.range, all = *band;
     if (job->status != KL_OK || all.rows == 0) return job->status;

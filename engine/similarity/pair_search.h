@@ -1,5 +1,5 @@
-/* The pairs of rows whose cosines pass a bar, found a band of rows at a time (see
- * kernels/similarity/cosine.h). */
+/* Finds the pairs of rows whose cosines pass a threshold, a band of rows at a time, by a low-precision filter
+ * and a float64 recheck (see kernels/similarity/cosine.h). */
 #pragma once
 
 #include "engine/core/source.h"
@@ -9,17 +9,19 @@ typedef struct {
     const kl_length *lengths; /* on the host */
 } kl_measured_rows;
 
-/* Measures `count` rows of an array as `dtype`, and packs them if they are to be screened. `picks` may be
- * NULL. A row that is not finite is an error. */
+/* Puts `count` rows of an array on the device as `dtype`, and computes their norms. With `packs`, also packs
+ * them for the low-precision filter. `picks` chooses the rows, and may be NULL. A row that is not finite is
+ * an error. */
 kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtype, int32_t *picks,
                                  int64_t count, bool packs);
 
 typedef struct {
-    kl_cosine_filter_pass filter; /* its window and bars */
+    kl_cosine_filter_pass filter; /* the caller sets its range and thresholds */
     const int32_t *terms;         /* these two as in kl_recheck_pass */
     kl_word_rule rule;
 
-    /* Is given some rows' links, in order. They are on the device, and last until it returns. */
+    /* Receives each batch of rows' COO entries, in order. They are on the device, and last until it
+     * returns. */
     void (*take)(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count);
     void *state;
 } kl_pair_search;

@@ -31,8 +31,9 @@ static void update_top_k(void *state, const kl_pair_range *rows, const kl_coo_en
     device->backend->top_k(device, &pass);
 }
 
-/* A row's bar is its last place so far. Each slice of columns is three times all before it, so about 3N of
- * its pairs pass, and only those leave the chip. */
+/* Finds the top-k a slice of columns at a time. A row's filter threshold is its k-th best score so far. Each
+ * slice is three times as wide as all before it, so about 3k of its pairs pass, and only those leave the
+ * chip. */
 static void top_k_by_slices(kl_tile *tile, kl_pair_range range)
 {
     kl_job *job = tile->arena.job;
@@ -80,7 +81,7 @@ void kl_score_rows(kl_score_matrix *scores, kl_value *a, int32_t *picks, kl_valu
         return;
     kl_dtype dtype = kl_promote(kl_promote(a->dtype, KL_FLOAT32), b->dtype);
 
-    /* A row as it is, converted and packed, and its length. */
+    /* A row's device memory: the original, its converted and packed copies, and its norm. */
     kl_operand_cost cost = {.row_bytes = (kl_columns(b) + 32) * (2 * kl_dtype_size(dtype) + 2)};
     kl_score_tiles(scores, cost, cost, score_tile, &(comparison){a, b, picks, dtype, .device = job->device});
 }

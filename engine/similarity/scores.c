@@ -85,7 +85,8 @@ void kl_score_tiles(kl_score_matrix *scores, kl_operand_cost of_rows, kl_operand
     }
 }
 
-/* A band of whole rows goes straight to its place, and any other by way of `staged`. */
+/* Downloads a band into the score matrix: directly if it spans every column, and otherwise through
+ * `staged`. */
 static void download_band(const kl_tile *tile, int64_t first, int64_t rows, double *band, double *staged)
 {
     const kl_score_matrix *scores = tile->scores;
@@ -127,7 +128,7 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
     }
 }
 
-/* Keeps the best of two sorted lists in the first. */
+/* Merges two sorted top-k lists into `ours`. */
 static void merge_matches(kl_match *ours, const kl_match *theirs, int64_t top, kl_match *spare)
 {
     memcpy(spare, ours, (size_t)top * sizeof *spare);
@@ -135,7 +136,7 @@ static void merge_matches(kl_match *ours, const kl_match *theirs, int64_t top, k
         ours[i] = theirs->index >= 0 && kl_beats(*theirs, *spare) ? *theirs++ : *spare++;
 }
 
-/* Each rank's own matches go round the ring. */
+/* Merges all ranks' top-k lists, by ring shifts. */
 static void merge_ranks(kl_score_matrix *scores)
 {
     kl_job *job = scores->arena.job;

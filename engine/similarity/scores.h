@@ -1,5 +1,5 @@
-/* Where a comparison's scores go: into the whole matrix, or into each row's top N. Each rank scores its own
- * columns, in tiles that its device has room for, and a tile a band of rows at a time. */
+/* Where a comparison's scores go: into the full matrix, or into each row's top-k. Each rank scores its own
+ * columns, in tiles that fit its device, and each tile a band of rows at a time. */
 #pragma once
 
 #include "engine/core/source.h"
@@ -13,18 +13,18 @@ typedef struct {
     kl_value *score, *index;
 } kl_score_matrix;
 
-/* With `own` not negative, row r is column r + own, and is not its own neighbour. Refuses what would not fit.
- * Free the scores whatever comes of it. */
+/* Allocates the scores, and refuses what would not fit. If `own` is not negative, row r is column r + own,
+ * and is left out of its own top-k. Free the scores even if the job fails. */
 kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own);
 
-/* What the rows of one side take on a device. */
+/* The device memory that one operand's rows take. */
 typedef struct {
     int64_t row_bytes;
-    const int64_t *starts; /* if set, each has so many entries too: see kl_csr */
+    const int64_t *starts; /* CSR row offsets, or NULL: see kl_csr */
     int64_t entry_bytes;
 } kl_operand_cost;
 
-/* The rows from `first` on that can be on the device beside those of another side. */
+/* Returns the rows from `first` on that fit on the device beside the other operand's. */
 kl_part kl_part_that_fits(const kl_job *job, kl_operand_cost cost, int64_t first, int64_t end);
 
 /* Within a tile, rows and columns count from its first. */
@@ -38,16 +38,18 @@ typedef struct {
 void kl_score_tiles(kl_score_matrix *scores, kl_operand_cost of_rows, kl_operand_cost of_columns,
                     void (*score)(void *state, kl_tile *tile), void *state);
 
-/* Calls `pass` for one band after another. It is to write [rows][the tile's columns] scores on the device. */
+/* Calls `pass` for each band of the tile's rows. It must write [rows][the tile's columns] scores to `band`,
+ * on the device. */
 void kl_score_bands(kl_tile *tile, kl_band_cost cost,
                     void (*pass)(void *state, int64_t first_row, int64_t rows, double *band), void *state);
 
-/* Leaves `score` whole, and `index` if there is a top. */
+/* Combines all ranks' scores into `score`, and for a top-k into `index` too. */
 kl_status kl_score_matrix_finish(kl_score_matrix *scores);
 
 void kl_score_matrix_free(kl_score_matrix *scores);
 
-/* The two kinds of comparison. The first adds what it finds of the terms to `result`. */
+/* kl_score_documents computes soft cosines, and adds the terms' statistics to `result`. kl_score_rows
+ * computes cosines of numeric rows. */
 void kl_score_documents(kl_score_matrix *scores, kl_value *queries, kl_value *collection,
                         const kl_similarity_options *options, kl_value *result);
 void kl_score_rows(kl_score_matrix *scores, kl_value *a, int32_t *picks, kl_value *b);

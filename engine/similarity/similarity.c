@@ -8,7 +8,7 @@
 #include "engine/similarity/lexicon.h"
 #include "engine/similarity/scores.h"
 
-/* One side of a comparison: the bags of documents, or an array. */
+/* One operand of a comparison: documents' CSR rows, or an array. */
 typedef struct {
     kl_value *value;
     int64_t rows;
@@ -30,7 +30,7 @@ static operand operand_of_query(kl_job *job, const char *query, const kl_value *
     return (operand){csr, 1, NULL};
 }
 
-/* A vector beside rows of its length is one row. */
+/* Reshapes `one` into a single row, if it is a vector as long as the rows of `other`. */
 static void fit_columns(kl_job *job, operand *one, const operand *other)
 {
     kl_value *array = one->value;
@@ -97,7 +97,7 @@ static void check_options(kl_job *job, kl_similarity_options *options, operand a
                 pair[0], pair[1], a.rows, b.rows);
 }
 
-/* The match whose label is commonest among a row's, and of those the nearest. `votes` is zeros before and
+/* Returns the nearest of a row's matches that has their commonest label. `votes` is all zeros before and
  * after. */
 static int64_t majority_vote(const int32_t *matches, int64_t top, const int32_t *codes, int64_t *votes)
 {
@@ -147,7 +147,7 @@ static void add_scores(kl_score_matrix *scores, operand a, operand b, kl_value *
     kl_add_field(job, result, "index", kl_retain(scores->index), KL_LONG);
     if (labels) kl_add_field(job, result, "predicted", predict(scores, labels), KL_LONG);
 
-    /* So that matches can be shown by name and by text. */
+    /* These hidden fields let matches be shown by name and by text. */
     kl_value *named = scores->index && b.names ? kl_matrix(job, KL_UINT8, b.rows, 0) : NULL;
     if (named) named->row_names = kl_texts_retain(b.names);
     kl_add_field(job, result, "b_rows", named, KL_HIDDEN);

@@ -4,7 +4,7 @@
 #include "engine/core/value.h"
 
 typedef struct {
-    int64_t top;      /* 0 keeps every score */
+    int64_t top;      /* the k of top-k; 0 keeps every score */
     kl_value *labels; /* one for each row of B, or NULL */
 
     /* The rest are for documents. */
@@ -15,8 +15,8 @@ typedef struct {
     const int64_t *explained; /* a row of A and a row of B, or NULL */
 } kl_similarity_options;
 
-/* `b` NULL compares `a` with itself. The term matrix is kept with B, for later calls with the same vectors
- * and rule. */
+/* If `b` is NULL, `a` is compared with itself. The term matrix is cached with B, for later calls with the
+ * same vectors and rule. */
 kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_options options, kl_value **out);
 
 kl_status kl_nearest(kl_job *job, kl_value *vectors, const char *word, int64_t top, kl_value **out);

@@ -38,7 +38,7 @@ static void score_tile(void *state, kl_tile *tile)
     kl_score_bands(tile, cost, score_band, task);
 }
 
-/* Gives the number of scores that were clipped. */
+/* Scores every query against every document. Returns the number of scores that were clipped. */
 static int64_t compute_scores(kl_score_matrix *scores, const kl_corpus *corpus)
 {
     kl_job *job = scores->arena.job;

@@ -4,7 +4,7 @@
 #include "engine/core/small_string.h"
 #include "engine/similarity/pair_search.h"
 
-/* Links are copied and stored as pairs of int64. */
+/* COO entries are copied and stored as pairs of int64. */
 enum { ENTRY_WORDS = sizeof(kl_coo_entry) / sizeof(int64_t) };
 
 typedef struct {
@@ -14,7 +14,8 @@ typedef struct {
     int64_t piece_count, count;
 } coo_builder;
 
-/* The pairs so far foretell the rest, so a threshold that keeps too many is refused early. */
+/* Projects the matrix's size from the entries so far, so that a threshold that keeps too many is refused
+ * early. */
 static void check_memory(const coo_builder *at, const kl_pair_range *rows)
 {
     enum { MIN_ROWS_TO_PROJECT = 4096 };
@@ -45,7 +46,8 @@ static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entr
     at->pieces[at->piece_count++] = piece;
 }
 
-/* Dividing by the lengths again makes a pair's bar depend on both rows, so each row takes its lowest. */
+/* Returns each row's threshold for the low-precision filter. With `rule.squared`, a pair's threshold depends
+ * on both rows' norms, so each row takes the lowest that any of its pairs could have. */
 static double *row_thresholds(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
 {
     double *thresholds = kl_arena_alloc(arena, rows.on_device.count, sizeof *thresholds),

@@ -23,7 +23,7 @@ static bool is_term_character(utf8proc_int32_t character)
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND;
 }
 
-/* The bytes of the character at `at`, negated if it can be no part of a term. */
+/* Returns the length in bytes of the character at `at`, negated if it can be no part of a term. */
 static int character_at(const char *at)
 {
     if ((unsigned char)*at < 0x80)
@@ -42,7 +42,8 @@ static bool store_term(kl_job *job, const char *text, int64_t length, kl_term *t
     return true;
 }
 
-/* False, with the job as it was, if the text is not UTF-8. */
+/* Stores the text in `term` as NFC, case-folded unless `keeps_case`. Returns false, without failing the job,
+ * if the text is not UTF-8. */
 static bool normalise(kl_job *job, const char *text, int64_t length, bool keeps_case, kl_term *term)
 {
     bool is_ascii = true;

@@ -3,16 +3,17 @@
 
 #include "engine/core/job.h"
 
-/* Holds one term at a time. Give `text` to kl_free. */
+/* A buffer for one term at a time. Free `text` with kl_free. */
 typedef struct {
     char *text;
     int64_t length;
 } kl_term;
 
-/* Takes the next term from `*cursor`, folded unless `keeps_case`. False at the text's end, or on failure. */
+/* Takes the next term from `*cursor`, case-folded unless `keeps_case`. Returns false at the text's end, or on
+ * failure. */
 bool kl_next_term(kl_job *job, const char **cursor, bool keeps_case, kl_term *term);
 
-/* A whole word, folded. One that is not UTF-8 is taken for Latin-1. */
+/* Case-folds `word` without splitting it into terms. A word that is not UTF-8 is taken for Latin-1. */
 bool kl_fold(kl_job *job, const char *word, kl_term *folded);
 
 /* English function words, with spaces between. */
