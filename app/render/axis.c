@@ -12,14 +12,14 @@ typedef struct {
     kl_small_string labels[MAX_TICKS];
 } ticks;
 
-/* The least of 1, 2, 5, 10, 20... that is no less. */
+/* Returns the smallest of 1, 2, 5, 10, 20... that is at least `min_step`. */
 static double round_step(double min_step)
 {
     double power = pow(10, floor(log10(min_step)));
     return power * (min_step <= power ? 1 : min_step <= 2 * power ? 2 : min_step <= 5 * power ? 5 : 10);
 }
 
-/* With as many digits as tell one tick from the next, and k, M or G where that is shorter. */
+/* Formats a tick with as many digits as tell it from the next, and k, M or G where that is shorter. */
 static kl_small_string tick_label(double value, double step, double largest)
 {
     if (fabs(value) < step / 1e6) return formatted("0");
@@ -54,7 +54,7 @@ static ticks y_ticks(frame placed)
     return ticks_for(placed.y, fmin((placed.inside.bottom - placed.inside.top) / 2, 8));
 }
 
-/* As many as have room for their labels. */
+/* Returns as many ticks as have room for their labels. */
 static ticks x_ticks(frame placed)
 {
     double width = placed.inside.right - placed.inside.left;

@@ -25,7 +25,7 @@ frame lay_out_frame(const canvas *on, frame_plan plan);
 
 void draw_frame(canvas *on, frame placed, frame_plan plan);
 
-/* Where a value falls on the canvas. */
+/* These return where a value falls on the canvas. */
 double frame_x(frame placed, double x);
 double frame_y(frame placed, double y);
 

@@ -28,32 +28,32 @@ typedef struct canvas canvas;
 typedef struct {
     void (*text)(canvas *, double x, int row, alignment, ink, const char *text);
 
-    /* Runs down the left of the area and along its foot, in the cells just outside it. */
+    /* Draws the axes down the left of the area and along its foot, in the cells just outside it. */
     void (*axes)(canvas *, area inside);
     void (*tick_left)(canvas *, area inside, double y, const char *label);
     void (*tick_below)(canvas *, area inside, double x, const char *label);
 
-    /* A bar that stands on a whole row. */
+    /* A vertical bar, whose base is on a row boundary. */
     void (*column)(canvas *, area, ink);
 
-    /* A bar that lies in one row. Where there is no colour, `pattern` (0 to 2) tells stacked ones apart. */
+    /* A horizontal bar in one row. Where there is no colour, `pattern` (0 to 2) tells stacked ones apart. */
     void (*bar)(canvas *, double left, double right, int row, ink, int pattern);
 
     void (*line)(canvas *, point from, point to, ink);
     void (*dot)(canvas *, point, ink);
     void (*mark)(canvas *, point, ink);
 
-    /* One of very many dots. Where there is no colour it is `letter`, unless that is 0. */
+    /* A scatter plot's point. Where there is no colour it is `letter`, unless that is 0. */
     void (*scatter_point)(canvas *, point, ink, char letter);
 
-    /* A patch of whole cells in one of SHADES shades, or bare for -1, with a label in its middle. */
+    /* A patch of whole cells in one of SHADES shades, or blank for -1, with a label in its middle. */
     void (*patch)(canvas *, area, int shade, const char *label);
 } canvas_ops;
 
 struct canvas {
     const canvas_ops *draw;
     int width, height;
-    int columns_per_cell; /* how many upright bars one cell can show */
+    int columns_per_cell; /* how many vertical bars one cell can show */
     bool coloured;
     bool fine; /* whether things can be placed between cells */
 };

@@ -23,14 +23,14 @@ typedef struct {
     cell *cells; /* [height][width] */
 } cell_canvas;
 
-/* False if there is no memory. */
+/* Returns false if there is no memory. */
 bool cells_open(cell_canvas *sheet, int width, int height, look look);
 
 void cells_close(cell_canvas *sheet);
 
 void cells_print(const cell_canvas *sheet, FILE *out);
 
-/* Colours among a terminal's 256. An ink that takes the terminal's own gives -1. */
+/* These return colours among a terminal's 256, or -1 for an ink that takes the terminal's default. */
 int terminal_colour(ink colour);
 int terminal_shade(int shade);
 int terminal_colour_on_shade(int shade);

@@ -62,7 +62,7 @@ static double row_length(const figure *drawn, int row)
     return parts[0] + parts[1] + parts[2];
 }
 
-/* A note is cut after one of its parts, which wide spaces or a time's unit end. */
+/* Cuts a bar's note to `width`, after one of its parts. Two spaces or a time's unit end a part. */
 static kl_small_string cut_note(const char *note, int width)
 {
     kl_small_string cut = formatted("%s", note);

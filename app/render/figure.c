@@ -49,7 +49,7 @@ static void add_count_row(figure *into, const kl_value *result, int64_t index)
         INK_SERIES);
 }
 
-/* The most frequent first, so that what does not fit is what matters least. */
+/* Adds the most frequent values first, so that what does not fit is what matters least. */
 static void add_commonest_rows(figure *into, const kl_value *result)
 {
     const int64_t *counts = kl_get(result, "count")->data, length = kl_elements(kl_get(result, "count"));
@@ -280,7 +280,7 @@ static void stacked_bars_figure(const kl_value *result, const char *label_field,
                            : formatted("%-8s %.2g%% of bandwidth", kernel.text, 100 * share);
         const char *label = kl_text_at(labels, i), *sign = strchr(label, '=');
         bool speaks_for_itself =
-            sign && !strchr(sign + 1, '=') && sign[1] >= 'a'; /* per-tile does, and 256 does not */
+            sign && !strchr(sign + 1, '=') && sign[1] >= 'a'; /* like per-tile, but not 256 */
         add_row(into, speaks_for_itself ? sign + 1 : label, 0, note.text, INK_SERIES);
         for (int part = 0; part < STACKED; part++)
             into->rows.each[into->rows.count - 1].parts[part] =

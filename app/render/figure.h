@@ -10,16 +10,16 @@
 
 enum { FIGURE_POINTS = 4096, FIGURE_ROWS = 64, HEATMAP_SIZE = 64, LABEL_SIZE = 72, STACKED = 3 };
 
-/* Upright bars over a numeric axis. */
+/* Vertical bars over a numeric axis. */
 typedef struct {
     double from, to;
     int count;
-    double bins_each; /* if above 1, each bar is the tallest of so many */
+    double bins_each; /* if above 1, each bar is the tallest of this many bins */
     bool is_integer;  /* the axis has integers, and each bar is centred on its own */
     double heights[FIGURE_POINTS];
 } figure_columns;
 
-/* Named bars that lie across. */
+/* Labelled horizontal bars. */
 typedef struct {
     int count;
     int64_t left_out;
@@ -33,19 +33,19 @@ typedef struct {
 } figure_rows;
 
 typedef struct {
-    int count, marked; /* -1 if none is */
+    int count, marked; /* `marked` is the highlighted point, or -1 */
     char mark[LABEL_SIZE];
-    point points[FIGURE_POINTS]; /* x is whole and rising; y may be NaN */
+    point points[FIGURE_POINTS]; /* x is an integer, and ascending; y may be NaN */
 } figure_curve;
 
 typedef struct {
     int rows, columns;
     double low, high;
     char row_labels[HEATMAP_SIZE][LABEL_SIZE], column_labels[HEATMAP_SIZE][LABEL_SIZE];
-    float cells[HEATMAP_SIZE][HEATMAP_SIZE]; /* NaN is left bare */
+    float cells[HEATMAP_SIZE][HEATMAP_SIZE]; /* NaN is left blank */
 } figure_heatmap;
 
-/* A scatter's points; or the knives' tips, each at its place among the rows. */
+/* A scatter plot's points; or the tips of a silhouette plot's bars, each at its place among the rows. */
 typedef struct {
     int count, groups;
 
@@ -85,12 +85,12 @@ typedef struct {
 /* Whether figure_of has a picture for the value that costs next to nothing. */
 bool has_figure(const kl_value *value);
 
-/* To be freed. NULL, with the job failed, if the value has no such picture. */
+/* Returns the value's figure, which the caller frees. NULL, with the job failed, if it has no such figure. */
 figure *figure_of(kl_job *job, kl_value *value, figure_options options);
 
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 
-/* figure_of's and draw_figure's parts that deal in single rows. */
+/* The scatter and silhouette plots' parts of figure_of and draw_figure. */
 void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into);
 void silhouette_figure(kl_job *job, const kl_value *result, figure *into);
 void draw_scatter(const figure *drawn, canvas *on);
@@ -99,7 +99,8 @@ void draw_silhouette(const figure *drawn, canvas *on);
 /* Draws all but the title. */
 void draw_figure(const figure *drawn, canvas *on);
 
-/* The height that suits it, up to `max_height`. */
+/* Returns the height that suits the figure, up to `max_height`. Horizontal bars and heatmaps may take about
+ * twice that. */
 int figure_height(const figure *drawn, int max_height);
 
 void print_figure(FILE *out, const figure *drawn, int width, look appearance);

@@ -1,8 +1,8 @@
-/* Each row's best matches, under its own first words. */
+/* Prints each row's top-k matches, under the start of the row's own text. */
 #include "app/render/table.h"
 #include "app/render/text.h"
 
-/* A row's name and the start of its text, on one line. */
+/* Prints a row's name and the start of its text, on one line. */
 static void print_opening(FILE *out, int room, const kl_texts *names, const kl_value *texts, int64_t row)
 {
     const char *text = texts ? kl_text_at(texts, row) : NULL;

@@ -1,4 +1,4 @@
-/* Figures of single rows: the scatter, and the silhouettes' knives. */
+/* Figures that show single rows: the scatter plot and the silhouette plot. */
 #include <stdlib.h>
 
 #include "app/render/axis.h"
@@ -77,14 +77,14 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
     kl_release(codes);
 }
 
-/* x holds the cluster. */
+/* Orders points by x, the cluster, and then by descending y, the silhouette. */
 static int by_cluster_then_descending(const void *left, const void *right)
 {
     const point *a = left, *b = right;
     return a->x != b->x ? (a->x > b->x) - (a->x < b->x) : (a->y < b->y) - (a->y > b->y);
 }
 
-/* Sorts up to 65,536 of the rows, and keeps as many of those, evenly, as any canvas can show. */
+/* Sorts a sample of up to 65,536 rows, and keeps as many of those, evenly spaced, as any canvas can show. */
 void silhouette_figure(kl_job *job, const kl_value *result, figure *into)
 {
     enum { MAX_SORTED = 1 << 16, MAX_BARS = 700 };

@@ -26,7 +26,7 @@ kl_small_string summary_of(const kl_value *value)
 
 typedef struct {
     int64_t column;      /* of the grid, or ROW_LABELS, or LEFT_OUT */
-    int width, decimals; /* -1 where its numbers do not share a layout */
+    int width, decimals; /* `decimals` is -1 if the column's numbers share no format */
     bool is_text;
 } placed_column;
 
@@ -60,8 +60,9 @@ static kl_small_string format_cell(const layout *plan, placed_column at, int64_t
                                                    : short_number(cell.real);
 }
 
-/* One number of decimals for the whole column, so that the points line up. It gives the largest number six
- * digits, or as many more as tell the column's numbers apart, and adds no zeros that none of them needs. */
+/* Returns one number of decimals for the whole column, so that the points line up, or -1 if none suits. It
+ * shows six digits of the largest number, or as many more as tell the column's numbers apart, and adds no
+ * zeros that none of them needs. */
 static int shared_decimals(const layout *plan, int64_t column)
 {
     double largest = 0, smallest = (double)INFINITY, low = (double)INFINITY, high = -(double)INFINITY;

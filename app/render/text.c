@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <utf8proc.h>
 
-/* Controls, and the marks that reorder or break the text around them. */
+/* Whether a character is a control, or a mark that reorders or breaks the text around it. */
 static bool is_unsafe(int32_t character)
 {
     return character < ' ' || (character >= 0x7f && character < 0xa0) ||

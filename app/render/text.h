@@ -16,10 +16,10 @@ glyph next_glyph(const char **text);
 
 int text_width(const char *text);
 
-/* Line ends pass if `keep_lines`. */
+/* Writes text with its control characters escaped, except for line ends if `keep_lines`. */
 void put_text(FILE *out, const char *text, bool keep_lines);
 
-/* As much of the text as fits `width` cells, ending in ".." if it was cut. */
+/* Returns as much of the text as fits `width` cells, ending in ".." if it was cut. */
 kl_small_string fitted(const char *text, int width);
 
 /* Breaks text into lines at spaces. `column` is where the first starts, and `indent` where the others do. */
@@ -28,8 +28,8 @@ void put_wrapped(FILE *out, const char *text, int column, int indent, int width)
 /* Like "1 row" or "3,000 rows". */
 kl_small_string counted(int64_t count, const char *noun);
 
-/* A number to about six digits. */
+/* Formats a number to about six digits. */
 kl_small_string short_number(double value);
 
-/* The bytes after its end are zeros, so equal texts are equal structs. */
+/* printf into a small string. The bytes after its end are zeros, so equal texts are equal structs. */
 __attribute__((format(printf, 1, 2))) kl_small_string formatted(const char *format, ...);

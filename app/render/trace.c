@@ -5,7 +5,7 @@
 /* Track 0 has the commands, and each phase has one of its own. The last is the GPU's second stream. */
 enum { COPY_STREAM = KL_PHASES + 1 };
 
-/* The clock is in microseconds. */
+/* Writes one span as an event. The format's times are in microseconds. */
 static void write_event(FILE *out, const char *category, int track, kl_span span, double origin_ms,
                         const char *device)
 {

@@ -37,7 +37,8 @@ typedef struct {
 
 static typing read_typing(const char *line, int length)
 {
-    /* A mark stands for the cursor, so that an empty last word is one too. The line may end within quotes. */
+    /* A \1 byte stands for the cursor, so that an empty last word is a word too. The line may end within
+     * quotes. */
     static const char *const endings[] = {"\1", "\1\"", "\1'"};
     typing now = {.partial = ""};
     for (int i = 0; i < KL_LENGTH(endings) && now.read.count == 0; i++) {
@@ -82,7 +83,7 @@ static void offer(completions *to, const char *text, const char *ending)
     if (strncmp(text, to->partial, strlen(to->partial)) != 0) return;
     for (const char *at = text; *at; at++)
         if ((unsigned char)*at < ' ' || *at == '\x7f' || (*at == '\xc2' && (unsigned char)at[1] < 0xa0))
-            return; /* it would reach the terminal */
+            return; /* a control character would reach the terminal */
     char **grown = realloc(to->each, ((size_t)to->count + 3) * sizeof *grown),
          *made = malloc(2 * (strlen(to->lead) + strlen(text)) + strlen(ending) + 1);
     if (grown) to->each = grown;
@@ -117,7 +118,7 @@ static void narrow(completions *to, size_t length, kl_arena *arena)
     to->partial += length;
 }
 
-/* The word after `first` in commands' names, or with `first` NULL their first words. */
+/* Offers the word after `first` in commands' names, or with `first` NULL their first words. */
 static void offer_commands(completions *to, const char *first)
 {
     const command *entry;
@@ -164,7 +165,7 @@ static void offer_files(completions *to, kl_arena *arena)
     if (listing) closedir(listing);
 }
 
-/* The objects, or the columns, of the file that the statement names. */
+/* Offers the objects, or the columns, of the file that the statement names. */
 static void offer_contents(completions *to, const typing *now, kl_arena *arena)
 {
     enum { MAX_BYTES_TO_PARSE = 4 << 20 };
@@ -209,7 +210,8 @@ static void offer_option_values(completions *to, const typing *now, const option
     if (form->type == OPTION_OBJECT) offer_contents(to, now, arena);
 }
 
-/* Until the command that is to be run is typed, the option may be any command's. */
+/* Finds an option of `of`. If `of` runs another command, which is not typed yet, the option may be any
+ * command's. */
 static const option *option_named(const command *of, const char *name, int length)
 {
     const option *form = find_option(of, name, length);
@@ -264,7 +266,7 @@ static void offer_for(completions *to, typing now, kl_arena *arena)
     else offer_for_argument(to, next.name, arena);
 }
 
-/* Readline wants the start that all share in the first place. */
+/* Returns the matches as Readline wants them, with their common prefix first. */
 static char **finish(completions *made, const char *typed)
 {
     if (made->count == 0) return NULL;

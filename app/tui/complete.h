@@ -4,11 +4,12 @@
 #include "app/shell/command.h"
 #include "app/tui/inventory.h"
 
-/* Gives Readline its completion function. */
+/* Installs Readline's completion function, which reads `values`. */
 void complete_from(const inventory *values);
 
-/* The command of the statement that the line's first `length` bytes end in, or NULL. */
+/* Returns the command of the statement that the line's first `length` bytes end in, or NULL. */
 const command *command_being_typed(const char *line, int length);
 
-/* While a command runs on another thread, no file may be opened here: HDF5 serves one thread at a time. */
+/* Sets whether completion may open files. It must not while a command runs on another thread, since HDF5
+ * serves one thread at a time. */
 void complete_within_files(bool allowed);

@@ -11,10 +11,10 @@ void editor_open(const inventory *values);
 void editor_close(void);
 
 /* Takes what was entered, which after a paste is many lines, and adds it to the history. Each line that
- * completes some commands goes to `run`, until that gives false. */
+ * completes some commands goes to `run`, until that returns false. */
 void editor_accept(const char *lines, bool (*run)(void *owner, const char *commands), void *owner);
 
-/* Whether more lines are needed. */
+/* Whether the statement typed so far needs more lines. */
 bool editor_is_continuing(void);
 
 /* What Ctrl-C does: forgets the line, any before it, and any search or key sequence. */

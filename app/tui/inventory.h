@@ -18,7 +18,7 @@ typedef struct {
     int count;
 } inventory;
 
-/* It is empty if there is no memory for it. */
+/* Returns an empty inventory if memory runs out. */
 inventory take_inventory(const kl_workspace *workspace);
 
 void inventory_free(inventory *freed);

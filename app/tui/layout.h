@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* A pane that has given way has no height. */
+/* A pane that is hidden for lack of room has height 0. */
 typedef struct {
     int x, y, width, height;
 } pane;
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     int width, height;
     view view;
-    int prompt_rows, value_count; /* what they would like to show */
+    int prompt_rows, value_count; /* what the prompt and the values pane would like to show */
 } layout_request;
 
 /* As the screen shrinks the side panes go first, then the hint, the keys, the transcript and the status line.

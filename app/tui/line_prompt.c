@@ -21,7 +21,7 @@ static void on_line(char *line)
     has_entered = true;
 }
 
-/* To be freed. NULL at the end of input. */
+/* Returns the typed line, which the caller frees, or NULL at the end of input. */
 static char *read_line(void)
 {
     sigset_t blocked, before;

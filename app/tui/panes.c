@@ -19,7 +19,8 @@ static void draw_rule(cell_canvas *sheet, int from, int to, int y)
     for (int x = from; x < to; x++) write_at(sheet, x, y, INK_FAINT, sheet->look.ascii ? "-" : "─");
 }
 
-/* Gives the room inside. `aside` goes at the right of the title, if there is room. */
+/* Draws a titled box, and returns the pane inside it. `aside` goes at the right of the title if there is
+ * room, and else on the bottom edge. */
 static pane draw_box(cell_canvas *sheet, pane at, const char *title, const char *aside)
 {
     static const char *const corners[] = {"╭", "╮", "╰", "╯"};
@@ -93,7 +94,7 @@ static void draw_plot(cell_canvas *sheet, const shared_state *shared, viewpoint 
     else draw_welcome(sheet, inside);
 }
 
-/* The newest, if not all fit. */
+/* Lists the workspace's values: only the newest, if not all fit. */
 static void draw_values(cell_canvas *sheet, pane box, const inventory *values)
 {
     int first = KL_MAX(0, values->count - (box.height - 2)), names = 1, summaries = 1, places = 0;
@@ -119,7 +120,7 @@ static void draw_values(cell_canvas *sheet, pane box, const inventory *values)
     }
 }
 
-/* The single kernels' rows are the first to go. */
+/* Draws the timing pane. If its rows do not all fit, those of single kernels are dropped. */
 static void draw_timing(cell_canvas *sheet, pane box, const shared_state *shared)
 {
     const char *title = shared->timing.title.text, *total = strrchr(title, ':');
@@ -142,7 +143,7 @@ static void draw_timing(cell_canvas *sheet, pane box, const shared_state *shared
     draw_figure_in(sheet, at, &timing);
 }
 
-/* Gives where it starts. */
+/* Draws the progress bar at the right of the status line. Returns the column where it starts. */
 static int draw_progress(cell_canvas *sheet, pane at, const shared_state *shared)
 {
     int bar = at.width >= 100  ? 20

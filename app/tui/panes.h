@@ -4,12 +4,12 @@
 #include "app/tui/layout.h"
 #include "app/tui/shared_state.h"
 
-/* What the screen's own thread knows. */
+/* The UI thread's own state. */
 typedef struct {
     view view;
     int scroll;        /* rows back from the transcript's end */
-    int64_t text_from; /* the board's, when it was last drawn */
-    bool holds_start;  /* of that text in view, until a key scrolls */
+    int64_t text_from; /* the shared UI state's, when it was last drawn */
+    bool holds_start;  /* keeps that text's start in view, until a key scrolls */
     int figures_back;  /* from the newest */
     inventory values;
     const char *prompt, *line;
@@ -20,5 +20,5 @@ typedef struct {
     int cursor_x, cursor_y;
 } viewpoint;
 
-/* The caller holds the board's lock. It brings `scroll` and `figures_back` within their limits. */
+/* Draws every pane, and clamps `scroll` and `figures_back`. The caller holds `shared->lock`. */
 void draw_workbench(cell_canvas *sheet, const shared_state *shared, viewpoint *from);

@@ -9,7 +9,7 @@ typedef struct {
     double drawn_ms;
 } progress_line;
 
-/* Makes it the session's audience. */
+/* Makes `line` the session's audience, which is told of progress and warnings. */
 void progress_line_attach(progress_line *line, session *to);
 
 /* Like "64%  0.4 s left". */

@@ -3,11 +3,11 @@
 
 #include "app/render/cells.h"
 
-/* False if the terminal cannot do it. Says in `appearance` whether there is colour. */
+/* Starts ncurses, and sets `appearance->coloured`. Returns false if the terminal does not support it. */
 bool screen_open(look *appearance);
 void screen_close(void);
 
-/* Gives the terminal back, as before a suspension. */
+/* Restores the terminal's normal mode, as is needed before a suspension. */
 void screen_leave(void);
 
 /* Takes the terminal as it now is, whatever its size or state, for the next screen_show to paint afresh. */

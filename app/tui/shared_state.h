@@ -1,5 +1,5 @@
-/* All that the worker and the screen share. Whoever reads or writes it holds `lock`. It has only copies, so
- * the screen never touches a value. */
+/* The shared UI state: all that the worker and the UI thread share. Whoever reads or writes it holds `lock`.
+ * It has only copies, so the UI thread never touches a value. */
 #pragma once
 
 #include <pthread.h>
@@ -20,7 +20,7 @@ typedef struct {
     pthread_cond_t wakes_worker;
     int wakes_screen; /* an eventfd */
 
-    /* From the screen. */
+    /* From the UI thread. */
     queued_text *first, *last;
     int waiting_count, width;
     bool closing;
@@ -30,12 +30,12 @@ typedef struct {
     kl_small_string device, running; /* `running` is empty between commands */
     double began_ms, progress;
     transcript transcript;
-    int64_t figure_count; /* of all there have been */
+    int64_t figure_count; /* of all figures ever made */
     int64_t text_from;    /* the last command's first line, if it printed text and drew nothing; or -1 */
-    figure *figures[MAX_FIGURES]; /* a ring */
+    figure *figures[MAX_FIGURES]; /* a ring buffer */
     figure *partial;
     figure timing;
     bool has_timing;
-    inventory values; /* until the screen takes them */
+    inventory values; /* until the UI thread takes them */
     bool has_new_values;
 } shared_state;

@@ -13,7 +13,7 @@ static void on_interrupt(int signal)
     interrupted = true;
 }
 
-/* Without SA_RESTART, so that a read of a pipe gives up too. */
+/* The handler has no SA_RESTART, so that Ctrl-C interrupts a read of a pipe too. */
 void catch_interrupts(void)
 {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);

@@ -11,7 +11,7 @@ void catch_interrupts(void);
 
 bool terminal_is_dumb(void);
 
-/* False under NO_COLOR. */
+/* Returns false under NO_COLOR, or on a dumb terminal. */
 bool terminal_has_colour(void);
 
 int terminal_width(int descriptor);

@@ -13,7 +13,7 @@ static void write_part(cell_canvas *sheet, int x, int y, ink colour, const char 
     free(part);
 }
 
-/* Where the next row starts: after a space if there is one late in this row. */
+/* Returns where the next wrapped row starts: after a space if there is one late in this row. */
 static const char *row_end(const char *text, int width)
 {
     const char *after_space = NULL;
@@ -70,8 +70,8 @@ typedef struct {
     int x, y;
 } position;
 
-/* Goes through the prompt and the line, drawing rows from `top` on if there is a sheet. Gives where the line
- * ends. */
+/* Lays out the prompt and the line, and draws the rows from `top` on if `sheet` is not NULL. Returns where
+ * the line ends. */
 static position walk_prompt(cell_canvas *sheet, const viewpoint *from, int width, int top, position *cursor)
 {
     const char *const parts[] = {from->prompt, from->line};
@@ -111,7 +111,7 @@ void draw_prompt(cell_canvas *sheet, viewpoint *from)
     from->cursor_y = at.y + cursor.y - top;
 }
 
-/* Within an option's value, what that option takes. */
+/* Returns the command's usage; or, with the cursor in an option's value, what that option takes. */
 static kl_small_string hint_for(const command *typed, const char *line, int cursor)
 {
     const char *last = line + cursor;

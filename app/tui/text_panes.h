@@ -7,11 +7,11 @@ int prompt_rows(const viewpoint *from, int width);
 
 void draw_transcript(cell_canvas *sheet, const transcript *lines, viewpoint *from);
 
-/* Also places the cursor. */
+/* Draws the prompt and the typed line, and places the cursor. */
 void draw_prompt(cell_canvas *sheet, viewpoint *from);
 
-/* The usage of the command being typed; or, with the transcript out of sight, its last line. */
+/* Draws the usage of the command being typed; or, with the transcript out of sight, its last line. */
 void draw_hint(cell_canvas *sheet, const transcript *lines, const viewpoint *from);
 
-/* The `scroll` that puts the line of this number at the top of the pane. */
+/* Returns the `scroll` that puts line `number` at the top of the pane. */
 int scroll_to_line(const transcript *lines, int64_t number, pane at);

@@ -54,7 +54,7 @@ static int scroll_by(int pages)
     return 0;
 }
 
-/* Text that has taken the plot's room gives it back. */
+/* Shows the plot pane again, if long text has taken its place. */
 static void show_plot(void)
 {
     shared_state *shared = &ui.worker->shared;
@@ -106,7 +106,7 @@ KEY_COMMAND(repaint)
     return 0;
 }
 
-/* Before Readline reads ~/.inputrc, which may then bind the keys, or these names, otherwise. */
+/* Call this before Readline reads ~/.inputrc, so that the user can rebind the keys or these names. */
 static void bind_keys(void)
 {
     static const struct {
@@ -143,7 +143,7 @@ static void on_line(char *line)
     rl_set_prompt(editor_is_continuing() ? CONTINUATION_PROMPT : PROMPT);
 }
 
-/* Lists them in the transcript, each without the folder or option that all share. */
+/* Lists completions in the transcript, each without the folder or option that all share. */
 static void show_matches(char **matches, int count, int longest)
 {
     size_t lead = strlen(matches[0]);
@@ -176,7 +176,8 @@ static void open_editor(void)
     rl_callback_handler_install(PROMPT, on_line);
 }
 
-/* Takes what is new from the board. A new plot is shown even while an older one was being looked at. */
+/* Takes what is new from the shared UI state, whose lock the caller holds. A new plot is shown even while an
+ * older one was being looked at. */
 static void catch_up(shared_state *shared)
 {
     viewpoint *from = &ui.viewpoint;
@@ -210,7 +211,7 @@ static void draw(void)
     cells_close(&sheet);
 }
 
-/* Takes all the keys that have come. False if the terminal has gone. */
+/* Feeds all pending keys to Readline. Returns false if the terminal has gone. */
 static bool read_keys(void)
 {
     shared_state *shared = &ui.worker->shared;
@@ -225,7 +226,7 @@ static bool read_keys(void)
     return true;
 }
 
-/* Lets a signal do what it would have done, with the terminal given back. */
+/* Raises a signal again with its default action. The caller has already restored the terminal. */
 static void reraise_signal(int number)
 {
     sigset_t only;
@@ -239,7 +240,7 @@ static void reraise_signal(int number)
     sigaction(number, &ours, NULL);
 }
 
-/* Gives the signal that ends the program, or 0. */
+/* Handles pending signals. Returns the one that ends the program, or 0. */
 static int answer_signals(void)
 {
     if (arrived[SIGHUP] || arrived[SIGTERM] || arrived[SIGQUIT])
@@ -258,7 +259,8 @@ static int answer_signals(void)
     return 0;
 }
 
-/* Sleeps until there is something to do. Keys are answered at once, and the worker at most once a frame. */
+/* Sleeps until there is something to do. Keys are answered at once, and the worker at most once a frame.
+ * Returns the signal that ends the program, or 0. */
 static int event_loop(const sigset_t *while_waiting)
 {
     for (;;) {

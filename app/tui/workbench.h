@@ -3,6 +3,6 @@
 
 #include "app/arguments.h"
 
-/* Runs what the command line asks for, and then whatever is typed. False, having done nothing, if the
- * terminal cannot show it. */
+/* Runs what the command line asks for, and then whatever is typed. Returns false, having done nothing, if the
+ * terminal cannot show the workbench. */
 bool run_workbench(session *in, const arguments *startup);

@@ -144,7 +144,7 @@ static bool wants_partial(void *owner)
     return own->step >= 0 || kl_now_ms() - own->partial_ms >= PARTIAL_MS;
 }
 
-/* A figure that cannot be made fails no command. */
+/* Returns the value's figure, or NULL. It uses a job of its own, so that a failure here fails no command. */
 static figure *figure_or_none(worker *own, kl_value *value)
 {
     kl_job job;
@@ -224,7 +224,7 @@ static void on_end(void *owner, call *ended)
     pthread_mutex_unlock(&shared->lock);
 }
 
-/* To be freed. NULL when it is time to stop. */
+/* Waits for the next queued commands, which the caller frees. Returns NULL when it is time to stop. */
 static queued_text *next_text(worker *own)
 {
     shared_state *shared = locked(own);

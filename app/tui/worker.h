@@ -1,4 +1,4 @@
-/* The thread that owns the session, runs its commands in turn, and keeps the board up to date. */
+/* The thread that owns the session, runs its commands in turn, and keeps the shared UI state up to date. */
 #pragma once
 
 #include "app/arguments.h"
@@ -15,13 +15,14 @@ typedef struct {
     int step;                       /* a descriptor, for tests: each partial result waits for a byte of it */
 } worker;
 
-/* It runs what the command line asks for first. NULL if it cannot start. */
+/* Starts the worker, which first runs what the command line asks for. Returns NULL if it cannot start. */
 worker *worker_start(session *owned, const arguments *startup, int width);
 
 void worker_enqueue(worker *to, const char *commands);
 
-/* Cancels what is running and forgets what is waiting. False if there was neither. */
+/* Cancels the running command and clears the queue. Returns false if the worker was idle. */
 bool worker_cancel(worker *of);
 
-/* False if it would not stop, being stuck in a read perhaps: the session is then still its own. */
+/* Stops and frees the worker. Returns false if it would not stop, being stuck in a read perhaps: it then
+ * still owns the session. */
 bool worker_stop(worker *stopped);
