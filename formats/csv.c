@@ -9,8 +9,8 @@
 #include "formats/cells.h"
 #include "formats/reader.h"
 
-/* Quotes the text if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would run
- * as a formula. Says whether one did. */
+/* Writes text, quoted if it needs it. With `guard`, an apostrophe goes before text that a spreadsheet would
+ * run as a formula. Returns whether one did. */
 static bool write_text(FILE *file, const char *text, bool guard)
 {
     size_t length = strlen(text);
@@ -33,7 +33,7 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
     int64_t guarded = grid->row_names && write_text(file, kl_text(grid->row_names, row), guard);
     for (int64_t j = 0; j < grid->column_count; j++) {
         kl_cell cell = kl_grid_cell(grid, row, j);
-        if (grid->job->status != KL_OK) break; /* its file could not be read */
+        if (grid->job->status != KL_OK) break; /* a lazy array's file could not be read */
         if (j > 0 || grid->row_names) fputc(',', file);
         if (cell.kind != KL_CELL_TEXT) fputs(kl_cell_text(&cell), file);
         else if (cell.text) guarded += write_text(file, cell.text, guard);
@@ -45,7 +45,7 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
 
 kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool guard)
 {
-    int64_t guarded = 0, rows_a_look = 1 + 50000 / (grid->column_count + 1);
+    int64_t guarded = 0, rows_per_check = 1 + 50000 / (grid->column_count + 1);
     if (grid->has_names || grid->row_names) {
         for (int64_t j = 0; j < grid->column_count; j++) {
             if (j > 0 || grid->row_names) fputc(',', file);
@@ -54,7 +54,7 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
         fputc('\n', file);
     }
     for (int64_t row = 0; row < grid->rows && job->status == KL_OK && !ferror(file); row++) {
-        if (row % rows_a_look == 0 && kl_advance(job, (double)row / (double)grid->rows) != KL_OK) break;
+        if (row % rows_per_check == 0 && kl_advance(job, (double)row / (double)grid->rows) != KL_OK) break;
         guarded += write_row(file, grid, row, guard);
     }
     if (guarded)
@@ -65,8 +65,9 @@ kl_status kl_write_csv_grid(kl_job *job, FILE *file, const kl_grid *grid, bool g
     return job->status;
 }
 
-/* A name that looks like a number, or like a missing one, would load back as a row, and so is left out. */
-static void head_column(kl_job *job, kl_grid *grid, const char *name)
+/* Makes `name` the header of a one-column grid, unless it looks like a number or a missing value, and so
+ * would load back as a row. */
+static void name_column(kl_job *job, kl_grid *grid, const char *name)
 {
     kl_text_cell cell = {.start = name, .end = name + strlen(name)};
     if (kl_parse_cell(cell, '.', false).kind != KL_WORD || kl_parse_cell(cell, ',', false).kind != KL_WORD ||
@@ -83,7 +84,7 @@ kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl
     if (kl_grid_of(job, value, &grid) == KL_OK && grid.column_count == 0)
         kl_fail(job, KL_INVALID, "this value has no table to save");
     if (job->status == KL_OK && options.is_column && grid.column_count == 1)
-        head_column(job, &grid, options.name);
+        name_column(job, &grid, options.name);
     if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
     if (value->kind == KL_ARRAY && value->ndim > 2)
         kl_note(job, "CSV has two dimensions, so each row holds all the rest");

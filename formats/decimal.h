@@ -6,7 +6,7 @@
 
 #include "kernels/dtype.h"
 
-/* digits * 10^exponent, if one rounded operation can give it. */
+/* Sets `*value` to digits * 10^exponent. Returns false if one operation cannot round that correctly. */
 KL_INLINE bool kl_quick_decimal(uint64_t digits, int64_t exponent, double *value)
 {
     static const long double powers[] = {1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,  1e7L,  1e8L,  1e9L,
@@ -18,21 +18,21 @@ KL_INLINE bool kl_quick_decimal(uint64_t digits, int64_t exponent, double *value
 
     /* Where both factors are exact, one operation rounds correctly (Clinger, 1990). */
     if (digits <= UINT64_C(1) << 53 && labs(exponent) < KL_LENGTH(short_powers)) {
-        double whole = (double)(int64_t)digits;
-        *value = exponent < 0 ? whole / short_powers[-exponent] : whole * short_powers[exponent];
+        double is_integer = (double)(int64_t)digits;
+        *value = exponent < 0 ? is_integer / short_powers[-exponent] : is_integer * short_powers[exponent];
         return true;
     }
     if (LDBL_MANT_DIG < 64 || labs(exponent) >= KL_LENGTH(powers)) return false;
 
-    /* So it does in a wider type. Rounding that again can err only from halfway between two float64s, which
-     * is when as far again on the other side is a float64 too. */
+    /* Otherwise the operation is done in long double. Rounding that again can err only from halfway between
+     * two float64s, which is when its mirror image, as far again on the other side, is a float64 too. */
     long double wide = exponent < 0 ? digits / powers[-exponent] : digits * powers[exponent];
     *value = (double)wide;
     long double mirrored = wide + (wide - *value);
     return mirrored == wide || (double)mirrored != mirrored;
 }
 
-/* Adds the digits at `*at` to `*digits`, which may wrap, and gives how many there were. */
+/* Appends the digits at `*at` to `*digits`, which may wrap. Returns how many there were. */
 KL_INLINE int64_t kl_take_digits(const char **at, uint64_t *digits)
 {
     const char *start = *at, *next = start;
@@ -44,10 +44,10 @@ KL_INLINE int64_t kl_take_digits(const char **at, uint64_t *digits)
 typedef struct {
     double value;
     uint64_t digits; /* without the sign */
-    bool whole;
+    bool is_integer;
 } kl_plain_number;
 
-/* Reads a number in its commonest form, like -12.5e3, and gives its end. NULL if it needs kl_parse_cell, or
+/* Reads a number in its commonest form, like -12.5e3. Returns its end, or NULL if it needs kl_parse_cell or
  * is no number. */
 KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plain_number *number)
 {
@@ -56,7 +56,7 @@ KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plai
     uint64_t digits = 0, power = 0;
     int64_t count = kl_take_digits(&at, &digits), exponent = 0;
     if (count == 0 || (count > 1 && *start == '0')) return NULL;
-    number->whole = *at != decimal && (*at | 0x20) != 'e';
+    number->is_integer = *at != decimal && (*at | 0x20) != 'e';
     if (*at == decimal) {
         for (at++; digits == 0 && *at == '0'; at++) exponent--;
         int64_t fraction = kl_take_digits(&at, &digits);
@@ -64,11 +64,11 @@ KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plai
         exponent -= fraction;
     }
     if ((*at | 0x20) == 'e') {
-        bool falls = *++at == '-';
-        at += falls || *at == '+';
+        bool negative_exponent = *++at == '-';
+        at += negative_exponent || *at == '+';
         int64_t length = kl_take_digits(&at, &power);
         if (length == 0 || length > 4) return NULL;
-        exponent += falls ? -(int64_t)power : (int64_t)power;
+        exponent += negative_exponent ? -(int64_t)power : (int64_t)power;
     }
     if (count > 19 || !kl_quick_decimal(digits, exponent, &number->value)) return NULL;
     number->value = kl_from_bits(kl_bits_of(number->value) | (uint64_t)negative << 63);

@@ -10,7 +10,7 @@
 #include "engine/core/text_column.h"
 #include "formats/json_lines.h"
 
-/* Frees the column, having added it to the table if it has any text. */
+/* Adds the column to the table if it has any text. Frees `column` either way. */
 static void add_column(kl_job *job, kl_value *table, const char *name, kl_text_column *column)
 {
     kl_value *array = kl_finish_text_column(job, column);
@@ -80,7 +80,7 @@ static kl_value *table_of_folder(kl_job *job, const char *folder, int64_t limit)
     return table;
 }
 
-/* A column is named, or given by its position. */
+/* Returns the text column that `name` names or numbers, or fails the job. */
 static kl_value *column_of(kl_job *job, const kl_value *table, const char *name, const char *path)
 {
     char names[400] = "", *end;
@@ -127,9 +127,9 @@ static kl_value *table_of_file(kl_job *job, const kl_input *input, const kl_load
     return table || job->status != KL_OK ? table : table_of_cells(job, input, options);
 }
 
-static void note_empty(kl_job *job, const kl_value *bags)
+static void note_empty(kl_job *job, const kl_value *csr)
 {
-    const kl_value *starts = kl_get(bags, "starts");
+    const kl_value *starts = kl_get(csr, "starts");
     int64_t empty = 0, first = 0;
     for (int64_t row = kl_elements(starts) - 2; row >= 0; row--) {
         if (kl_integer_at(starts, row) < kl_integer_at(starts, row + 1)) continue;

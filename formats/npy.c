@@ -12,10 +12,10 @@
 typedef struct {
     kl_layout layout;
     int unit;            /* the bytes in a character, if the elements are strings */
-    const char *refused; /* what they are, if they cannot be read */
+    const char *refused; /* the elements' type, if it cannot be read */
 } npy_header;
 
-/* What follows `'key':` in the dictionary, or NULL. */
+/* Returns what follows `'key':` in the dictionary, or NULL. */
 static const char *entry(const char *dictionary, const char *key)
 {
     const char *at = strstr(dictionary, key);
@@ -64,9 +64,9 @@ static bool parse_shape(const char *text, kl_layout *layout)
     while (*(text += strspn(text, " ,L")) != ')') {
         char *end;
         errno = 0;
-        long long side = strtoll(text, &end, 10);
-        if (end == text || errno || side < 0 || layout->ndim == KL_MAX_DIMENSIONS) return false;
-        layout->shape[layout->ndim++] = side;
+        long long dimension = strtoll(text, &end, 10);
+        if (end == text || errno || dimension < 0 || layout->ndim == KL_MAX_DIMENSIONS) return false;
+        layout->shape[layout->ndim++] = dimension;
         text = end;
     }
     return true;

@@ -33,11 +33,12 @@ typedef struct {
     const char *partial; /* what follows it so far */
     kl_job job;
     kl_context context;
-} offers;
+} completions;
 
 static typing read_typing(const char *line, int length)
 {
-    /* A mark stands for the cursor, so that an empty last word is one too. The line may end within quotes. */
+    /* A \1 byte stands for the cursor, so that an empty last word is a word too. The line may end within
+     * quotes. */
     static const char *const endings[] = {"\1", "\1\"", "\1'"};
     typing now = {.partial = ""};
     for (int i = 0; i < KL_LENGTH(endings) && now.read.count == 0; i++) {
@@ -77,12 +78,12 @@ const command *command_being_typed(const char *line, int length)
     return now.command;
 }
 
-static void offer(offers *to, const char *text, const char *ending)
+static void offer(completions *to, const char *text, const char *ending)
 {
     if (strncmp(text, to->partial, strlen(to->partial)) != 0) return;
     for (const char *at = text; *at; at++)
         if ((unsigned char)*at < ' ' || *at == '\x7f' || (*at == '\xc2' && (unsigned char)at[1] < 0xa0))
-            return; /* it would reach the terminal */
+            return; /* a control character would reach the terminal */
     char **grown = realloc(to->each, ((size_t)to->count + 3) * sizeof *grown),
          *made = malloc(2 * (strlen(to->lead) + strlen(text)) + strlen(ending) + 1);
     if (grown) to->each = grown;
@@ -101,13 +102,13 @@ static void offer(offers *to, const char *text, const char *ending)
     to->each[++to->count] = made;
 }
 
-static void offer_all(offers *to, const char *const *texts)
+static void offer_all(completions *to, const char *const *texts)
 {
     for (; texts && *texts; texts++) offer(to, *texts, "");
 }
 
 /* Moves the start of the partial word into the lead. */
-static void narrow(offers *to, size_t length, kl_arena *arena)
+static void narrow(completions *to, size_t length, kl_arena *arena)
 {
     size_t size = strlen(to->lead) + length + 1;
     char *lead = kl_arena_alloc(arena, (int64_t)size, 1);
@@ -117,8 +118,8 @@ static void narrow(offers *to, size_t length, kl_arena *arena)
     to->partial += length;
 }
 
-/* The word after `first` in commands' names, or with `first` NULL their first words. */
-static void offer_commands(offers *to, const char *first)
+/* Offers the word after `first` in commands' names, or with `first` NULL their first words. */
+static void offer_commands(completions *to, const char *first)
 {
     const command *entry;
     for (int i = 0; (entry = command_at(i)); i++) {
@@ -129,7 +130,7 @@ static void offer_commands(offers *to, const char *first)
     }
 }
 
-static void offer_values(offers *to, kl_arena *arena)
+static void offer_values(completions *to, kl_arena *arena)
 {
     size_t length = strcspn(to->partial, ".");
     for (const inventory_entry *entry = known_values->each;
@@ -144,7 +145,7 @@ static void offer_values(offers *to, kl_arena *arena)
     }
 }
 
-static void offer_files(offers *to, kl_arena *arena)
+static void offer_files(completions *to, kl_arena *arena)
 {
     const char *slash = strrchr(to->partial, '/');
     char folder[PATH_MAX], path[2 * PATH_MAX];
@@ -164,17 +165,18 @@ static void offer_files(offers *to, kl_arena *arena)
     if (listing) closedir(listing);
 }
 
-/* The objects, or the columns, of the file that the statement names. */
-static void offer_contents(offers *to, const typing *now, kl_arena *arena)
+/* Offers the objects, or the columns, of the file that the statement names. */
+static void offer_contents(completions *to, const typing *now, kl_arena *arena)
 {
-    enum { LARGEST_TO_PARSE = 4 << 20 };
+    enum { MAX_BYTES_TO_PARSE = 4 << 20 };
     const word *file = now->words + 1;
     while (file < now->words + now->count && option_sign(file)) file++;
     const char *path = file < now->words + now->count ? expand_path(arena, *file) : "";
     struct stat status;
     kl_value *contents = NULL;
     if (!may_open_files || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return;
-    if (status.st_size > LARGEST_TO_PARSE && kl_has_extension(path, ".csv .tsv .txt .gz .fa .fasta")) return;
+    if (status.st_size > MAX_BYTES_TO_PARSE && kl_has_extension(path, ".csv .tsv .txt .gz .fa .fasta"))
+        return;
     if (kl_contents(&to->job, path, &contents) != KL_OK) return;
     const kl_value *paths = kl_get(contents, "path");
     for (int64_t i = 0; i < kl_elements(paths); i++) {
@@ -184,7 +186,7 @@ static void offer_contents(offers *to, const typing *now, kl_arena *arena)
     kl_release(contents);
 }
 
-static void offer_columns(offers *to, const typing *now, kl_arena *arena)
+static void offer_columns(completions *to, const typing *now, kl_arena *arena)
 {
     for (const inventory_entry *entry = known_values->each;
          now->count > 1 && entry && entry < known_values->each + known_values->count; entry++) {
@@ -195,7 +197,7 @@ static void offer_columns(offers *to, const typing *now, kl_arena *arena)
     offer_contents(to, now, arena);
 }
 
-static void offer_option_values(offers *to, const typing *now, const option *form, kl_arena *arena)
+static void offer_option_values(completions *to, const typing *now, const option *form, kl_arena *arena)
 {
     const char *comma = form->type == OPTION_FILE ? NULL : strrchr(to->partial, ',');
     if (comma) narrow(to, (size_t)(comma + 1 - to->partial), arena);
@@ -208,7 +210,8 @@ static void offer_option_values(offers *to, const typing *now, const option *for
     if (form->type == OPTION_OBJECT) offer_contents(to, now, arena);
 }
 
-/* Until the command that is to be run is typed, the option may be any command's. */
+/* Finds an option of `of`. If `of` runs another command, which is not typed yet, the option may be any
+ * command's. */
 static const option *option_named(const command *of, const char *name, int length)
 {
     const option *form = find_option(of, name, length);
@@ -217,7 +220,7 @@ static const option *option_named(const command *of, const char *name, int lengt
     return form;
 }
 
-static void offer_for_argument(offers *to, const char *placeholder, kl_arena *arena)
+static void offer_for_argument(completions *to, const char *placeholder, kl_arena *arena)
 {
     bool is_topic = strcmp(placeholder, "TOPIC") == 0;
     for (const help_topic *topic = help_topics; is_topic && topic->name; topic++) offer(to, topic->name, "");
@@ -227,7 +230,7 @@ static void offer_for_argument(offers *to, const char *placeholder, kl_arena *ar
     else if (placeholder[0]) offer_values(to, arena);
 }
 
-static void offer_for(offers *to, typing now, kl_arena *arena)
+static void offer_for(completions *to, typing now, kl_arena *arena)
 {
     if (!now.command) {
         if (now.count == 0 && to->partial[name_length(to->partial)] == '=')
@@ -263,8 +266,8 @@ static void offer_for(offers *to, typing now, kl_arena *arena)
     else offer_for_argument(to, next.name, arena);
 }
 
-/* Readline wants the start that all share in the first place. */
-static char **finish(offers *made, const char *typed)
+/* Returns the matches as Readline wants them, with their common prefix first. */
+static char **finish(completions *made, const char *typed)
 {
     if (made->count == 0) return NULL;
     size_t shared = strlen(made->each[1]), longest = shared;
@@ -290,7 +293,7 @@ static char **complete(const char *typed, int start, int end)
     (void)start;
     rl_attempted_completion_over = 1;
     typing now = read_typing(rl_line_buffer, end);
-    offers made = {.lead = "", .partial = now.partial};
+    completions made = {.lead = "", .partial = now.partial};
     kl_context_open(&made.context);
     kl_job_begin(&made.job, &made.context);
     kl_arena arena = {.job = &made.job};
@@ -325,7 +328,7 @@ static int on_tab(int count, int key)
            (!strchr(word_breaks, rl_line_buffer[start - 1]) || is_quoted(rl_line_buffer, start - 1)))
         start--;
     typing now = read_typing(rl_line_buffer, rl_point);
-    offers same = {.lead = "", .partial = ""};
+    completions same = {.lead = "", .partial = ""};
     if (now.words && strcspn(rl_line_buffer + start, "\"'") < (size_t)(rl_point - start))
         offer(&same, now.partial, "");
     if (same.count) {

@@ -1,9 +1,9 @@
-/* Counts widely scattered values: each block is sorted on the device, and its runs merged with those so far.
- */
+/* Counts widely scattered values: each block is sorted and run-length encoded on the device, and its runs are
+ * merged with those so far. */
 #include "engine/core/parallel.h"
 #include "engine/count/tally.h"
 
-enum { FIRST_CPU_BLOCK = 1 << 21, LARGEST_BLOCK = 1 << 27, MERGE_PARTS = 64 };
+enum { FIRST_CPU_BLOCK = 1 << 21, MAX_BLOCK = 1 << 27, MERGE_PARTS = 64 };
 
 void kl_runs_free(kl_runs *runs)
 {
@@ -37,7 +37,7 @@ static kl_runs sort_block(kl_job *job, kl_block block, kl_distinct_pass pass)
     return runs;
 }
 
-static int64_t first_at_least(const kl_runs *runs, uint64_t key)
+static int64_t lower_bound(const kl_runs *runs, uint64_t key)
 {
     int64_t low = 0;
     for (int64_t high = runs->length; low < high;) {
@@ -48,7 +48,7 @@ static int64_t first_at_least(const kl_runs *runs, uint64_t key)
     return low;
 }
 
-/* Two lists, cut at the same keys into parts that merge apart from each other. */
+/* Two sorted lists, cut at the same keys into parts that merge independently. */
 typedef struct {
     const kl_runs *a, *b;
     kl_runs *merged; /* NULL while the parts' lengths are being found */
@@ -86,7 +86,7 @@ static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
     for (int part = 1; part <= MERGE_PARTS; part++) {
         task.b_cuts[part] = b->length * part / MERGE_PARTS;
         task.a_cuts[part] = part < MERGE_PARTS
-                                ? first_at_least(a, ((const uint64_t *)b->keys->data)[task.b_cuts[part]])
+                                ? lower_bound(a, ((const uint64_t *)b->keys->data)[task.b_cuts[part]])
                                 : a->length;
     }
     int64_t weight = 4 * (a->length + b->length) / MERGE_PARTS;
@@ -99,7 +99,7 @@ static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
     return merged;
 }
 
-static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
+static void merge_into(kl_job *job, kl_runs *runs, kl_runs more)
 {
     if (more.length == 0 && runs->keys) {
         kl_runs_free(&more);
@@ -118,8 +118,8 @@ static void absorb(kl_job *job, kl_runs *runs, kl_runs more)
     *runs = merged;
 }
 
-/* Each rank's runs go round the ring, and every rank merges them all. */
-static void absorb_other_ranks(kl_job *job, kl_runs *runs)
+/* Merges all ranks' runs on every rank, by ring shifts. */
+static void merge_other_ranks(kl_job *job, kl_runs *runs)
 {
     if (!runs->keys) *runs = new_runs(job, 0);
     if (kl_ranks(job) == 1 || job->status != KL_OK) return;
@@ -129,7 +129,7 @@ static void absorb_other_ranks(kl_job *job, kl_runs *runs)
         keys = kl_ring_shift(job, keys);
         counts = kl_ring_shift(job, counts);
         if (counts)
-            absorb(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
+            merge_into(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
     }
     kl_release(keys);
     kl_release(counts);
@@ -146,16 +146,17 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     kl_arena arena = {.job = job};
     kl_source source = kl_source_of_elements(&arena, array);
     *runs = (kl_runs){0};
-    source.max_rows = LARGEST_BLOCK;
+    source.max_rows = MAX_BLOCK;
     if (array->lazy || job->context->settings.memory || job->context->settings.gpu_memory)
         kl_source_allow(&source, 16);
     int64_t largest = source.max_rows;
     if (!job->device->is_gpu) source.max_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
     kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
-        absorb(job, runs, sort_block(job, at.block, pass));
-        /* Blocks stay small while the answer is, and grow with it so that merging stays the lesser cost. If
-         * the first shows that the answer is large, sorting it again is cheaper than merging it. */
+        merge_into(job, runs, sort_block(job, at.block, pass));
+        /* Blocks stay small while the runs are few, and grow with them so that merging costs less than
+         * sorting. If the first block shows many runs, sorting it again with the rest is cheaper than merging
+         * it. */
         source.max_rows = KL_MIN(KL_MAX(source.max_rows, 64 * runs->length), largest);
         if (at.number == 1 && at.block.rows == FIRST_CPU_BLOCK && source.max_rows >= source.rows &&
             !kl_is_last_block(&at)) {
@@ -163,7 +164,7 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
             at.block.rows = 0;
         }
     }
-    absorb_other_ranks(job, runs);
+    merge_other_ranks(job, runs);
     if (job->status == KL_OK && has_missing) runs->missing = kl_integer_at(runs->counts, --runs->length);
     kl_arena_free(&arena);
     return job->status;

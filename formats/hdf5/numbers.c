@@ -1,4 +1,4 @@
-/* Numeric datasets, with netCDF's packing and MATLAB's order. */
+/* Numeric datasets, including netCDF's packed numbers and MATLAB's column-major arrays. */
 #include <strings.h>
 
 #include "engine/core/memory.h"
@@ -6,8 +6,8 @@
 #include "formats/stream.h"
 
 typedef struct {
-    kl_layout layout; /* its offset is negative unless the elements lie in one piece of this very file */
-    bool is_plain;    /* the stored numbers need no converting by the library */
+    kl_layout layout; /* its offset is negative unless the elements are contiguous in this very file */
+    bool is_plain;    /* the stored numbers need no converting by libhdf5 */
 } stored_numbers;
 
 static bool has_narrow_float(hid_t dataset, const char *attribute)
@@ -29,7 +29,7 @@ static void find_fills(hid_t dataset, kl_encoding *encoding)
                                            KL_LENGTH(packing->fills) - 1);
 
     bool is_unsigned =
-        kl_is_signed(encoding->dtype) && strcasecmp(kl_hdf5_word(dataset, "_Unsigned").text, "true") == 0;
+        kl_is_signed(encoding->dtype) && strcasecmp(kl_hdf5_string(dataset, "_Unsigned").text, "true") == 0;
     if (is_unsigned) encoding->dtype += KL_UINT8 - KL_INT8;
     for (double *fill = packing->fills; fill < packing->fills + packing->fill_count; fill++) {
         if (is_unsigned && *fill < 0) *fill += ldexp(1, 8 * encoding->size);
@@ -37,7 +37,8 @@ static void find_fills(hid_t dataset, kl_encoding *encoding)
     }
 }
 
-/* As xarray has it, the outcome is float32 if that holds the stored numbers and the attributes. */
+/* Reads netCDF's scale, offset and fill values. As in xarray, the unpacked type is float32 if that holds the
+ * stored numbers and the attributes. */
 static void find_packing(kl_job *job, hid_t dataset, kl_encoding *encoding)
 {
     kl_packing *packing = &encoding->packing;
@@ -76,10 +77,10 @@ static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     double bytes = kl_stored_bytes(layout);
     haddr_t address = H5Dget_offset(dataset);
-    bool is_whole = H5Pget_layout(creation) == H5D_CONTIGUOUS && is_in_this_file(file, dataset) &&
-                    (double)H5Dget_storage_size(dataset) >= bytes &&
-                    (double)address + bytes <= (double)file->input->size;
-    return is_whole ? (int64_t)address : -1;
+    bool is_contiguous = H5Pget_layout(creation) == H5D_CONTIGUOUS && is_in_this_file(file, dataset) &&
+                         (double)H5Dget_storage_size(dataset) >= bytes &&
+                         (double)address + bytes <= (double)file->input->size;
+    return is_contiguous ? (int64_t)address : -1;
 }
 
 static void read_bands(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
@@ -123,14 +124,14 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
     return kl_delivered(file->job, array);
 }
 
-/* The dataset keeps its file open. */
+/* A lazy array's dataset, whose identifier keeps the HDF5 file open. */
 typedef struct {
-    kl_file_supply stream;
+    kl_lazy_file stream;
     hid_t dataset;
     bool is_plain;
 } streamed_dataset;
 
-static void read_streamed_rows(kl_job *job, kl_file_supply *stream, int64_t first, int64_t rows, void *to)
+static void read_streamed_rows(kl_job *job, kl_lazy_file *stream, int64_t first, int64_t rows, void *to)
 {
     const streamed_dataset *own = (const streamed_dataset *)stream;
     kl_hdf5_start();
@@ -138,7 +139,7 @@ static void read_streamed_rows(kl_job *job, kl_file_supply *stream, int64_t firs
               &(stored_numbers){stream->layout, own->is_plain}, first, rows, to);
 }
 
-static void close_dataset(kl_file_supply *stream)
+static void close_dataset(kl_lazy_file *stream)
 {
     kl_hdf5_close(&((streamed_dataset *)stream)->dataset);
 }
@@ -156,17 +157,18 @@ static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const sto
     return kl_streamed(file->job, &own->stream, file->input, limit, kl_hdf5_band_rows(dataset, type));
 }
 
-/* Chunks are read in the file's order, and then turned. */
-static kl_value *read_turned(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored, int64_t limit)
+/* Reads a MATLAB array that is not contiguous: first in the file's order, and then transposed. */
+static kl_value *read_transposed(const kl_hdf5_file *file, hid_t dataset, stored_numbers stored,
+                                 int64_t limit)
 {
     kl_layout wanted = stored.layout;
     for (int i = 0; i < wanted.ndim; i++) stored.layout.shape[i] = wanted.shape[wanted.ndim - 1 - i];
-    kl_value *turned = read_array(file, dataset, &stored, 0);
-    if (!turned) return NULL;
-    wanted.encoding = kl_native(turned->dtype);
+    kl_value *transposed = read_array(file, dataset, &stored, 0);
+    if (!transposed) return NULL;
+    wanted.encoding = kl_native(transposed->dtype);
     wanted.offset = 0;
-    kl_value *array = kl_from_columns(file->job, turned->data, wanted, limit);
-    kl_release(turned);
+    kl_value *array = kl_from_column_major(file->job, transposed->data, wanted, limit);
+    kl_release(transposed);
     return array;
 }
 
@@ -174,17 +176,18 @@ kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object obj
 {
     if (kl_hdf5_has(id, "MATLAB_empty"))
         return kl_first_rows(file->job, KL_FLOAT64, object.ndim, object.shape, limit);
-    KL_SCOPED whole = H5Dget_type(id);
-    KL_SCOPED type = H5Tget_class(whole) == H5T_ARRAY ? H5Tget_super(whole) : H5Tcopy(whole);
+    KL_SCOPED element_type = H5Dget_type(id);
+    KL_SCOPED type =
+        H5Tget_class(element_type) == H5T_ARRAY ? H5Tget_super(element_type) : H5Tcopy(element_type);
     stored_numbers stored = {.layout = {.ndim = KL_MAX(object.ndim, 1), .shape = {1}}};
     memcpy(stored.layout.shape, object.shape, (size_t)object.ndim * sizeof *object.shape);
     kl_hdf5_encoding(type, &stored.layout.encoding, &stored.is_plain);
     find_packing(file->job, id, &stored.layout.encoding);
     stored.layout.offset = stored.is_plain ? offset_in_file(file, id, &stored.layout) : -1;
-    bool is_turned = kl_hdf5_has(id, "MATLAB_class");
-    if (is_turned && stored.layout.offset < 0) return read_turned(file, id, stored, limit);
-    stored.layout.column_major = is_turned;
-    bool is_cached = id == file->asked && is_in_this_file(file, id) &&
-                     kl_should_stream(file->job, file->input, &stored.layout, limit);
-    return (is_cached ? stream_array : read_array)(file, id, &stored, limit);
+    bool is_transposed = kl_hdf5_has(id, "MATLAB_class");
+    if (is_transposed && stored.layout.offset < 0) return read_transposed(file, id, stored, limit);
+    stored.layout.column_major = is_transposed;
+    bool is_streamed = id == file->asked && is_in_this_file(file, id) &&
+                       kl_should_stream(file->job, file->input, &stored.layout, limit);
+    return (is_streamed ? stream_array : read_array)(file, id, &stored, limit);
 }

@@ -11,7 +11,7 @@ typedef struct {
     kl_job *job;
     hid_t group;
     int64_t limit;
-    kl_value *columns, *order, *index; /* a table in the blocks' order; the names in theirs; and the rows' */
+    kl_value *columns, *order, *index; /* a table in block order; column names in frame order; row labels */
 } frame;
 
 static kl_small_string joined(const char *first, const char *second)
@@ -50,7 +50,8 @@ static kl_value *durations_as_seconds(kl_job *job, const kl_value *column, int d
     return seconds;
 }
 
-/* Dates are text, as they are in a CSV file. `type` is like datetime64[ns]. Takes over the reference. */
+/* Converts a column of dates to text, as in a CSV file, and one of durations to seconds. `type` is like
+ * datetime64[ns]. Takes over the reference. */
 static kl_value *with_times_decoded(kl_job *job, kl_value *column, const char *type)
 {
     bool is_date = strncmp(type, "datetime", 8) == 0;
@@ -79,15 +80,16 @@ static kl_value *pickled_attribute(kl_job *job, hid_t id, const char *name)
     return items;
 }
 
-/* A dataset of the fixed format, with its elements by rows. NULL too if it holds objects other than text. */
+/* Reads a dataset of the fixed format, row-major. Returns NULL if it is absent, empty, or holds objects other
+ * than text. */
 static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
 {
     KL_SCOPED id = H5Dopen2(in->group, name, H5P_DEFAULT);
-    if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* which stands for an empty one */
-    kl_small_string type = kl_hdf5_word(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
+    if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* "shape" marks an empty one */
+    kl_small_string type = kl_hdf5_string(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
     kl_hdf5_object found = kl_hdf5_describe(id);
     note_calendar(in->job, kl_hdf5_has(id, "tz"),
-                  strcmp(kl_hdf5_word(id, "index_class").text, "period") == 0);
+                  strcmp(kl_hdf5_string(id, "index_class").text, "period") == 0);
     if (found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_STRINGS)
         return with_times_decoded(in->job, kl_hdf5_read(in->file, id, limit), type.text);
     KL_SCOPED bytes = H5Tvlen_create(H5T_NATIVE_UINT8);
@@ -100,7 +102,7 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
     return items;
 }
 
-/* Takes over the references. */
+/* Adds each column of a block to the frame. Takes over both references. */
 static void add_block(frame *to, kl_value *names, kl_value *values)
 {
     kl_job *job = to->job;
@@ -121,7 +123,7 @@ static void add_block(frame *to, kl_value *names, kl_value *values)
 static void gather_fixed(frame *to)
 {
     if (H5Lexists(to->group, "values", H5P_DEFAULT) > 0) {
-        kl_small_string name = kl_hdf5_word(to->group, "name");
+        kl_small_string name = kl_hdf5_string(to->group, "name");
         to->order = kl_string(to->job, name.text[0] && strcmp(name.text, "N.") != 0 ? name.text : "values");
         to->index = read_fixed(to, "index", to->limit);
         add_block(to, kl_retain(to->order), read_fixed(to, "values", to->limit));
@@ -138,10 +140,11 @@ static void gather_fixed(frame *to)
     }
 }
 
-/* Categories are a table of their own, and missing text is spelled out. */
+/* Decodes a column of the table format, which keeps categories in a table of their own, and spells missing
+ * text as `nan_rep`. */
 static kl_value *decoded_member(const frame *in, hid_t dataset, const char *block, kl_value *column)
 {
-    if (strcmp(kl_hdf5_word(dataset, joined(block, "_meta").text).text, "category") == 0) {
+    if (strcmp(kl_hdf5_string(dataset, joined(block, "_meta").text).text, "category") == 0) {
         kl_value *meta = kl_hdf5_read_child(in->file, in->group,
                                             joined(joined("meta/", block).text, "/meta/table").text, 0);
         kl_value *categories = meta && meta->field_count
@@ -151,11 +154,11 @@ static kl_value *decoded_member(const frame *in, hid_t dataset, const char *bloc
         return kl_decode_categories(in->job, kl_retain(column), categories);
     }
     int64_t missing =
-        column->symbols ? kl_texts_find(column->symbols, kl_hdf5_word(in->group, "nan_rep").text) : -1;
+        column->symbols ? kl_texts_find(column->symbols, kl_hdf5_string(in->group, "nan_rep").text) : -1;
     for (int64_t i = 0; missing >= 0 && i < kl_elements(column); i++)
         if (((int32_t *)column->data)[i] == missing) ((int32_t *)column->data)[i] = -1;
     return with_times_decoded(in->job, kl_retain(column),
-                              kl_hdf5_word(dataset, joined(block, "_dtype").text).text);
+                              kl_hdf5_string(dataset, joined(block, "_dtype").text).text);
 }
 
 static void gather_table(frame *to)
@@ -167,7 +170,7 @@ static void gather_table(frame *to)
              *axes = pickled_attribute(job, to->group, "non_index_axes");
     kl_value *info = kl_hdf5_texts(job, to->group, "info");
     const char *pickle = info && kl_elements(info) == 1 ? kl_text_at(info, 0) : NULL;
-    kl_small_string index_kind = kl_hdf5_word(dataset, "index_kind");
+    kl_small_string index_kind = kl_hdf5_string(dataset, "index_kind");
     if (pickle)
         note_calendar(job, strstr(pickle, "Vtz\n"),
                       strstr(pickle, ".offsets\n") && strcmp(index_kind.text, "integer") == 0);
@@ -190,7 +193,7 @@ static void gather_table(frame *to)
     kl_release(axes);
 }
 
-/* An index that only counts the rows names none. */
+/* Returns the index as row names, or NULL if it is just 0, 1, 2... */
 static kl_texts *row_names_of(kl_job *job, const kl_value *index, int64_t rows)
 {
     bool counts = index && !index->symbols;
@@ -239,7 +242,7 @@ kl_value *kl_hdf5_read_pandas(const kl_hdf5_file *file, hid_t id, kl_object obje
             job, KL_FILE_ERROR,
             "%s in %s is a pandas %s that is empty, holds only objects, or has several levels of columns. "
             "Save it with plain columns",
-            kl_hdf5_name(id).text, file->input->path, kl_hdf5_word(id, "pandas_type").text);
+            kl_hdf5_name(id).text, file->input->path, kl_hdf5_string(id, "pandas_type").text);
     kl_value *table = job->status == KL_OK ? in_order(&found) : NULL;
     kl_release(found.columns);
     kl_release(found.order);

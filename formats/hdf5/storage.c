@@ -1,4 +1,4 @@
-/* Reading a dataset through the library, and the checks that it does not make itself. */
+/* Reading a dataset through libhdf5, and the checks that libhdf5 does not make itself. */
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -19,7 +19,8 @@ static void check_filters(kl_job *job, hid_t dataset, hid_t creation)
     }
 }
 
-/* The library looks for a source beside the file that names it, and then from the working folder. */
+/* libhdf5 looks for a virtual dataset's source beside the file that names it, and then from the working
+ * folder. */
 static bool source_is_there(hid_t dataset, const char *file, const char *name)
 {
     char own[PATH_MAX] = "", beside[2 * PATH_MAX];
@@ -35,7 +36,8 @@ static bool source_is_there(hid_t dataset, const char *file, const char *name)
     return false;
 }
 
-/* What is missing from either would be read as zeros. */
+/* Refuses a virtual dataset or external storage whose files are missing, since that would be read as
+ * zeros. */
 static void check_other_files(kl_job *job, hid_t dataset, hid_t creation)
 {
     size_t sources = 0;
@@ -83,9 +85,10 @@ int64_t kl_hdf5_band_rows(hid_t dataset, hid_t type)
     const double band_bytes = 8 << 20;
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     KL_SCOPED space = H5Dget_space(dataset);
-    hsize_t sides[H5S_MAX_RANK], chunk[H5S_MAX_RANK] = {1};
+    hsize_t dimensions[H5S_MAX_RANK], chunk[H5S_MAX_RANK] = {1};
     double row_bytes = (double)H5Tget_size(type);
-    for (int i = H5Sget_simple_extent_dims(space, sides, NULL) - 1; i > 0; i--) row_bytes *= (double)sides[i];
+    for (int i = H5Sget_simple_extent_dims(space, dimensions, NULL) - 1; i > 0; i--)
+        row_bytes *= (double)dimensions[i];
     if (H5Pget_layout(creation) == H5D_CHUNKED) H5Pget_chunk(creation, H5S_MAX_RANK, chunk);
     return kl_round_up((int64_t)ceil(band_bytes / KL_MAX(row_bytes, 1)), (int64_t)KL_MAX(chunk[0], 1));
 }
