@@ -100,7 +100,7 @@ static void append_text(kl_job *job, int file, const char *path, const char *tex
     off_t size = lseek(file, 0, SEEK_END);
     size_t header = strcspn(text, "\n");
     bool ok = size == 0 || (pread(file, old, sizeof old - 1, 0) > 0 && pread(file, &last, 1, size - 1) == 1);
-    const char *first = kl_past_mark(old);
+    const char *first = kl_skip_bom(old);
     if (ok && size > 0 && (strcspn(first, "\r\n") != header || strncmp(first, text, header) != 0)) {
         kl_fail(
             job, KL_FILE_ERROR,

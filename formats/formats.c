@@ -85,7 +85,7 @@ static bool looks_like_text(const kl_input *input)
 
 static bool looks_like_fasta(const kl_input *input)
 {
-    const char *text = kl_past_mark(input->head);
+    const char *text = kl_skip_bom(input->head);
     text += strspn(text, " \t\r\n");
     const char *second = text + strcspn(text, "\r\n");
     return *text == '>' && strcspn(second, ",;0123456789") >= strcspn(second, ">");

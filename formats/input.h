@@ -60,7 +60,7 @@ kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text);
 kl_status kl_read_bytes(kl_job *job, const kl_input *input, double min_bytes, kl_text_file *text);
 
 /* Skips UTF-8's byte-order mark, if the text starts with one. */
-static inline const char *kl_past_mark(const char *text)
+static inline const char *kl_skip_bom(const char *text)
 {
     return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
 }

@@ -87,7 +87,7 @@ static bool has_binary_rows(const kl_input *input, counts_line declared)
 bool kl_looks_like_vectors(const kl_input *input)
 {
     enum { MIN_COLUMNS = 5 };
-    const char *at = kl_past_mark(input->head);
+    const char *at = kl_skip_bom(input->head);
     counts_line declared = read_counts(at);
     if (has_binary_rows(input, declared)) return true;
     int lines = 0, words = 0;

@@ -109,7 +109,7 @@ static void run_plot(call *in)
         write_svg(output.file, in->made.figure);
     kl_output_close(job, &output);
     in->made.report = file_report(job, path);
-    if (in->session->audience.shows_figures) return;
+    if (in->session->listener.shows_figures) return;
     free(in->made.figure);
     in->made.figure = NULL;
 }

@@ -66,7 +66,7 @@ exit_status run_stream(session *in, FILE *stream, const char *name)
     for (bool is_all = false; line && !is_all && !from.has_given_up && goes_on(in, status, where.file);) {
         is_all = !fgets(line, LONGEST_COMMAND + 2, stream);
         if (atomic_load(in->cancel)) status = EXIT_INTERRUPTED;
-        const char *more = is_all ? "" : pending ? line : kl_past_mark(line);
+        const char *more = is_all ? "" : pending ? line : kl_skip_bom(line);
         char *joined;
         if (status == EXIT_INTERRUPTED || asprintf(&joined, "%s%s", from.at, more) < 0) break;
         free(pending);

@@ -182,7 +182,7 @@ static uint64_t fingerprint_of(const statement *given)
 exit_status run_statement(session *in, const statement *given, script_place from, const char *fault)
 {
     call running;
-    const audience *watching = &in->audience;
+    const listener *watching = &in->listener;
     call_open(&running, in, from);
     running.job.observer = watching->observer;
     if (watching->began) watching->began(watching->observer.owner, given);

@@ -39,13 +39,13 @@ typedef struct {
     void (*began)(void *owner, const statement *running);
     void (*ended)(void *owner, call *ended); /* before its outcome or failure is printed */
     bool shows_figures;                      /* so they are not printed */
-} audience;
+} listener;
 
 typedef struct {
     kl_context context;
     kl_workspace workspace;
     console console;
-    audience audience;
+    listener listener;
     definitions defined;
     atomic_bool *cancel;
 

@@ -53,6 +53,6 @@ static void on_end(void *owner, call *ended)
 void progress_line_attach(progress_line *line, session *to)
 {
     *line = (progress_line){.session = to, .on_terminal = isatty(STDERR_FILENO) && !terminal_is_dumb()};
-    to->audience =
-        (audience){.observer = {.owner = line, .progress = on_progress, .warn = on_warning}, .ended = on_end};
+    to->listener =
+        (listener){.observer = {.owner = line, .progress = on_progress, .warn = on_warning}, .ended = on_end};
 }

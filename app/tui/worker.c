@@ -272,7 +272,7 @@ static void free_worker(worker *own)
     if (to->out) fclose(to->out);
     if (to->err) fclose(to->err);
     *to = own->before;
-    own->session->audience = (audience){0};
+    own->session->listener = (listener){0};
     clear_queue(shared);
     for (int i = 0; i < MAX_FIGURES; i++) free(shared->figures[i]);
     inventory_free(&shared->values);
@@ -299,8 +299,8 @@ worker *worker_start(session *owned, const arguments *startup, int width)
 
     owned->console = (console){open_stream(own, write_result), open_stream(own, write_message), width,
                                .look = {own->before.look.ascii, false}};
-    owned->audience =
-        (audience){{own, on_progress, wants_partial, on_partial, on_warning}, on_begin, on_end, true};
+    owned->listener =
+        (listener){{own, on_progress, wants_partial, on_partial, on_warning}, on_begin, on_end, true};
     if (shared->wakes_screen >= 0 && owned->console.out && owned->console.err &&
         pthread_create(&own->thread, NULL, work, own) == 0)
         return own;

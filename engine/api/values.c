@@ -22,7 +22,8 @@ kl_status kl_value_new(kl_session *session, kl_type type, int64_t rows, int64_t 
     if (!data && rows && columns) kl_fail(job, KL_INVALID, "data is NULL");
     if ((unsigned)order > KL_COLUMN_MAJOR) kl_fail(job, KL_INVALID, "%d is no kl_order", (int)order);
     if (check_type(job, type) == KL_OK) matrix = kl_matrix(job, (kl_dtype)type, rows, columns);
-    if (matrix && order == KL_COLUMN_MAJOR && rows > 1 && columns > 1) kl_fill_by_columns(job, matrix, data);
+    if (matrix && order == KL_COLUMN_MAJOR && rows > 1 && columns > 1)
+        kl_fill_from_column_major(job, matrix, data);
     else if (matrix) kl_copy_in_parallel(matrix->data, data, kl_bytes(matrix), job->threads);
     return kl_end_call_with(job, matrix, out);
 }

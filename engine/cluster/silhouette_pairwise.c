@@ -58,9 +58,9 @@ static void pack_rows(pairs_run *run, kl_scoring scoring)
     run->query_rows = run->scored < run->labelled ? rows : sorted;
     if (run->query_rows == sorted) run->queries = kl_retain_tiles(run->own);
     else
-        run->queries = kl_pack_tiles(
-            &run->tiling, rows,
-            kl_keep_part_of_sample(rows, count, before, run->labelled, run->scored, scoring.seed));
+        run->queries =
+            kl_pack_tiles(&run->tiling, rows,
+                          kl_sample_part(rows, count, before, run->labelled, run->scored, scoring.seed));
 }
 
 /* Adds the distances from the queries to another rank's rows, or this one's. What would not fit on a GPU goes

@@ -112,7 +112,7 @@ static kl_value *summarise_table(kl_job *job, const uint64_t *table, const void 
 static int64_t width_for_tiles(const kl_value *array)
 {
     int64_t columns = kl_columns(array);
-    return columns >= KL_TILE_SIDE && columns <= 1 << 14 && kl_rows(array) >= KL_TILE_SIDE ? columns : 1024;
+    return columns >= KL_TILE_SIZE && columns <= 1 << 14 && kl_rows(array) >= KL_TILE_SIZE ? columns : 1024;
 }
 
 static kl_value *count_in_table(kl_job *job, count_plan *plan)

@@ -10,8 +10,8 @@ static kl_cost cost_of(const kl_count_pass *pass, bool on_gpu)
     case KL_PER_VALUE_NAIVE: return (kl_cost){.work = on_gpu ? 2e4 : 8 * bins};
     case KL_PER_VALUE: return (kl_cost){.work = on_gpu ? bins : 3 * bins};
     case KL_PER_TILE_NAIVE:
-        return (kl_cost){.work = (on_gpu ? 64 : 2) * bins + 64, .granule = pass->width * KL_TILE_SIDE};
-    case KL_PER_TILE: return (kl_cost){.work = 64, .granule = pass->width * KL_TILE_SIDE};
+        return (kl_cost){.work = (on_gpu ? 64 : 2) * bins + 64, .granule = pass->width * KL_TILE_SIZE};
+    case KL_PER_TILE: return (kl_cost){.work = 64, .granule = pass->width * KL_TILE_SIZE};
     default: break;
     }
     kl_cost cost = {.work = bins > 1 << 22 ? 256 : 16};

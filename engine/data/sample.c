@@ -11,8 +11,8 @@ static bool is_drawn(uint64_t seed, int64_t at, int64_t count, int64_t wanted)
            wanted;
 }
 
-int64_t kl_keep_part_of_sample(int64_t *entries, int64_t count, int64_t before, int64_t all, int64_t wanted,
-                               uint64_t seed)
+int64_t kl_sample_part(int64_t *entries, int64_t count, int64_t before, int64_t all, int64_t wanted,
+                       uint64_t seed)
 {
     int64_t kept = 0;
     for (int64_t at = 0; at < before + count && wanted > 0; at++) {

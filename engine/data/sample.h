@@ -5,8 +5,8 @@
 
 /* Samples `wanted` of `all` entries uniformly. `entries` holds `count` of them, from number `before` on;
  * those sampled move to its start, in order. Returns how many that is. */
-int64_t kl_keep_part_of_sample(int64_t *entries, int64_t count, int64_t before, int64_t all, int64_t wanted,
-                               uint64_t seed);
+int64_t kl_sample_part(int64_t *entries, int64_t count, int64_t before, int64_t all, int64_t wanted,
+                       uint64_t seed);
 
 /* Returns `wanted` random rows of an array, in their order, as a matrix of `columns` columns. `rows`, if not
  * NULL, receives their indices. */

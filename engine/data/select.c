@@ -130,7 +130,7 @@ static void choose_rows(selection *at, const kl_select_options *options)
                 at->row_count);
     if (at->job->status == KL_OK && options->sample)
         at->row_count =
-            kl_keep_part_of_sample(at->rows, at->row_count, 0, at->row_count, options->sample, options->seed);
+            kl_sample_part(at->rows, at->row_count, 0, at->row_count, options->sample, options->seed);
 }
 
 static kl_texts *chosen_names(kl_job *job, const kl_texts *names, const int64_t *chosen, int64_t count)

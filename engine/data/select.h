@@ -26,7 +26,7 @@ typedef struct {
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out);
 
 /* Fills a new matrix from column-major elements. */
-void kl_fill_by_columns(kl_job *job, kl_value *matrix, const void *by_columns);
+void kl_fill_from_column_major(kl_job *job, kl_value *matrix, const void *by_columns);
 
 kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out);
 

@@ -31,7 +31,7 @@ static void turn_tiles(void *state, int64_t first, int64_t end)
     KL_SPECIALISE(task->matrix->dtype, turn_tiles_of, task, first, end)
 }
 
-void kl_fill_by_columns(kl_job *job, kl_value *matrix, const void *by_columns)
+void kl_fill_from_column_major(kl_job *job, kl_value *matrix, const void *by_columns)
 {
     kl_in_parallel(job, kl_divide_up(kl_rows(matrix), SIDE) * kl_divide_up(kl_columns(matrix), SIDE),
                    (int64_t)SIDE * SIDE, turn_tiles, &(turning){by_columns, matrix});
@@ -44,6 +44,6 @@ kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out)
     if (!turned) return job->status;
     turned->row_names = kl_texts_retain(array->column_names);
     turned->column_names = kl_texts_retain(array->row_names);
-    kl_fill_by_columns(job, turned, array->data);
+    kl_fill_from_column_major(job, turned, array->data);
     return kl_deliver(job, turned, out);
 }

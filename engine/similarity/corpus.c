@@ -236,7 +236,7 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
     corpus->queries = corpus->documents = arrays_of(collection);
     if (queries != collection) renumber_queries(corpus, queries);
 
-    kl_word_rule rule = vectors ? options->rule : (kl_word_rule){0};
+    kl_term_weighting rule = vectors ? options->rule : (kl_term_weighting){0};
     kl_value *for_vectors =
         cache_for(job, &collection->cache, (double[]){vectors ? (double)vectors->serial : 0}, 1);
     kl_value *for_rule = for_vectors ? cache_for(job, &for_vectors->cache,

@@ -18,7 +18,7 @@ kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtyp
 typedef struct {
     kl_cosine_filter_pass filter; /* the caller sets its range and thresholds */
     const int32_t *terms;         /* these two as in kl_recheck_pass */
-    kl_word_rule rule;
+    kl_term_weighting rule;
 
     /* Receives each batch of rows' COO entries, in order. They are on the device, and last until it
      * returns. */

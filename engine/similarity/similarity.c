@@ -85,7 +85,7 @@ static void check_options(kl_job *job, kl_similarity_options *options, operand a
                 "labels= takes the majority of each row's best matches, so add top=, such as top=5");
     if (options->labels) options->labels = kl_as_labels(job, options->labels, b.rows);
     if (options->vectors) options->vectors = kl_as_word_vectors(job, options->vectors);
-    kl_word_rule rule = options->rule;
+    kl_term_weighting rule = options->rule;
     if (rule.exponent > 1000) kl_fail(job, KL_INVALID, "exponent= can be 1000 at most");
     if (rule.threshold < 0 && rule.exponent != floor(rule.exponent))
         kl_fail(job, KL_INVALID,

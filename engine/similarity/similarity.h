@@ -10,7 +10,7 @@ typedef struct {
     /* The rest are for documents. */
     const char *query; /* takes A's place, and A then takes B's */
     kl_value *vectors; /* or NULL */
-    kl_word_rule rule;
+    kl_term_weighting rule;
     bool tfidf, raw;
     const int64_t *explained; /* a row of A and a row of B, or NULL */
 } kl_similarity_options;

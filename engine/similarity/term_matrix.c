@@ -9,7 +9,7 @@ enum { ENTRY_WORDS = sizeof(kl_coo_entry) / sizeof(int64_t) };
 
 typedef struct {
     kl_arena arena;
-    kl_word_rule rule;
+    kl_term_weighting rule;
     kl_block *pieces; /* on the device */
     int64_t piece_count, count;
 } coo_builder;
@@ -48,7 +48,7 @@ static void keep_piece(void *state, const kl_pair_range *rows, const kl_coo_entr
 
 /* Returns each row's threshold for the low-precision filter. With `rule.squared`, a pair's threshold depends
  * on both rows' norms, so each row takes the lowest that any of its pairs could have. */
-static double *row_thresholds(kl_arena *arena, kl_measured_rows rows, kl_word_rule rule)
+static double *row_thresholds(kl_arena *arena, kl_measured_rows rows, kl_term_weighting rule)
 {
     double *thresholds = kl_arena_alloc(arena, rows.on_device.count, sizeof *thresholds),
            min_norm = (double)INFINITY, max_norm = 0;
@@ -133,7 +133,7 @@ static void join_and_index(kl_job *job, const coo_builder *from, kl_value *coo)
 }
 
 kl_value *kl_build_term_matrix(kl_job *job, kl_value *vectors, const int32_t *vector_rows, int32_t first,
-                               int32_t terms, kl_word_rule rule)
+                               int32_t terms, kl_term_weighting rule)
 {
     coo_builder found = {.arena.job = job, .rule = rule};
     if (vectors) gather_entries(&found, vectors, vector_rows, first, terms);

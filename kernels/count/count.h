@@ -106,26 +106,26 @@ KL_INLINE const char *kl_strategy_name(kl_strategy strategy)
     }
 }
 
-enum { KL_TILE_SIDE = 16, KL_MAX_STRATEGY_BINS = 2048 };
+enum { KL_TILE_SIZE = 16, KL_MAX_STRATEGY_BINS = 2048 };
 
 /* Tiles cover `count` elements in rows of `width`, and are numbered across and then down. */
 KL_INLINE int64_t kl_tile_count(int64_t count, int64_t width)
 {
-    return kl_divide_up(width, KL_TILE_SIDE) * kl_divide_up(count, width * KL_TILE_SIDE);
+    return kl_divide_up(width, KL_TILE_SIZE) * kl_divide_up(count, width * KL_TILE_SIZE);
 }
 
 typedef struct {
     int64_t first;
-    int length; /* less than KL_TILE_SIDE at the matrix's edges, down to 0 */
+    int length; /* less than KL_TILE_SIZE at the matrix's edges, down to 0 */
 } kl_tile_line;
 
 KL_INLINE kl_tile_line kl_line_of_tile(int64_t count, int64_t width, int64_t tile, int line)
 {
-    uint32_t across = (uint32_t)kl_divide_up(width, KL_TILE_SIDE);
-    int64_t row = (int64_t)((uint32_t)tile / across) * KL_TILE_SIDE + line;
-    int64_t column = (int64_t)((uint32_t)tile % across) * KL_TILE_SIDE;
+    uint32_t across = (uint32_t)kl_divide_up(width, KL_TILE_SIZE);
+    int64_t row = (int64_t)((uint32_t)tile / across) * KL_TILE_SIZE + line;
+    int64_t column = (int64_t)((uint32_t)tile % across) * KL_TILE_SIZE;
     int64_t first = KL_MIN(row * width + column, count), left = KL_MIN(width - column, count - first);
-    kl_tile_line part = {first, (int)KL_MIN(left, (int64_t)KL_TILE_SIDE)};
+    kl_tile_line part = {first, (int)KL_MIN(left, (int64_t)KL_TILE_SIZE)};
     return part;
 }
 

@@ -54,7 +54,7 @@ typedef struct {
 typedef struct {
     double threshold, exponent;
     bool squared; /* divide by the squared lengths */
-} kl_word_rule;
+} kl_term_weighting;
 
 typedef struct {
     kl_pair_range range;
@@ -65,7 +65,7 @@ typedef struct {
     /* With `terms`, an entry joins those two terms, has the rule's weight, and is dropped if the rule gives
      * it none. Without, it has the two rows' score. */
     const int32_t *terms;
-    kl_word_rule rule;
+    kl_term_weighting rule;
 
     kl_coo_entry *entries; /* [count], by row and then column */
     int32_t *kept;

@@ -43,11 +43,11 @@ TEST(a_cancelled_command_changes_no_value)
         for (int stop_at = 1; status == EXIT_INTERRUPTED; stop_at += 1 + stop_at / 4) {
             assert_ptr_equal(value_of("r"), before);
             watching = (watcher){.stop_at = stop_at};
-            tested->audience.observer = (kl_observer){.owner = &watching, .progress = watch_progress};
+            tested->listener.observer = (kl_observer){.owner = &watching, .progress = watch_progress};
             status = try_running(long_commands[i]);
             *tested->cancel = false;
         }
-        tested->audience = (audience){0};
+        tested->listener = (listener){0};
         assert_int_equal(status, EXIT_DONE);
         assert_true(watching.stop_at > 3);
         assert_near(watching.progress, 1, 1e-9);
@@ -78,10 +78,10 @@ TEST(partial_results_grow_and_change_no_answer)
         run("%s", commands[i]);
         const kl_value *unwatched = value_of("r");
         watcher watching = {0};
-        tested->audience.observer =
+        tested->listener.observer =
             (kl_observer){.owner = &watching, .wants_partial = always, .partial = watch_partial};
         run("%s", commands[i]);
-        tested->audience = (audience){0};
+        tested->listener = (listener){0};
         assert_true(watching.partials >= 3);
         assert_true(kl_values_agree(value_of("r"), unwatched));
     }

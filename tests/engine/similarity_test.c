@@ -54,7 +54,7 @@ static double dot(const double *a, const double *b, int64_t length)
     return sum;
 }
 
-static double *reference_matrix(lexicon of, kl_word_rule rule)
+static double *reference_matrix(lexicon of, kl_term_weighting rule)
 {
     double *matrix = scratch(of.words * of.words, sizeof *matrix);
     for (int64_t s = 0; s < of.words; s++) {
@@ -129,7 +129,7 @@ static void assert_ranked(const char *command, int64_t top, bool skips_self)
 TEST(soft_cosines_are_their_definition)
 {
     enum { WORDS = 700, QUERIES = 37, DOCUMENTS = 150 };
-    static const kl_word_rule rules[] = {
+    static const kl_term_weighting rules[] = {
         {0.45, 1, false}, {0.3, 2.5, false}, {-0.2, 3, false}, {0.6, 1, true}};
     lexicon words = make_vectors(WORDS, 37);
     const double *a = make_documents("a", QUERIES, WORDS, WORDS),
@@ -152,7 +152,7 @@ TEST(soft_cosines_are_their_definition)
 TEST(tfidf_is_taken_over_the_collection)
 {
     enum { WORDS = 300, QUERIES = 3, DOCUMENTS = 50 };
-    const double *matrix = reference_matrix(make_vectors(WORDS, 16), (kl_word_rule){0.45, 1, false});
+    const double *matrix = reference_matrix(make_vectors(WORDS, 16), (kl_term_weighting){0.45, 1, false});
     double *a = make_documents("a", QUERIES, WORDS, WORDS), *b = make_documents("b", DOCUMENTS, WORDS, 200);
     for (int64_t term = 0; term < WORDS; term++) {
         double holders = 0;

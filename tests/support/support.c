@@ -51,7 +51,7 @@ int reset_test_session(void **state)
     while (tested->timing_count) kl_timeline_free(&tested->timings[--tested->timing_count].timeline);
     kl_workspace_free(&tested->workspace);
     tested->context.settings = settings;
-    tested->audience = (audience){0};
+    tested->listener = (listener){0};
     tested->defined = (definitions){0};
     tested->console.look = (look){0};
     tested->format = FORMAT_TABLE;

@@ -47,9 +47,9 @@ static void per_value(kl_device *device, kl_block block, const kl_count_pass *pa
 
 static void count_tile(kl_block block, const kl_count_pass *pass, int64_t tile, uint32_t *table)
 {
-    for (int line = 0; line < KL_TILE_SIDE; line++) {
+    for (int line = 0; line < KL_TILE_SIZE; line++) {
         kl_tile_line part = kl_line_of_tile(block.rows * block.columns, pass->width, tile, line);
-        uint32_t slots[KL_TILE_SIDE];
+        uint32_t slots[KL_TILE_SIZE];
         VARIANT(find_slots)(block, pass, part.first, part.length, slots);
         for (int i = 0; i < part.length; i++) table[slots[i]]++;
     }

@@ -65,14 +65,14 @@ __global__ void __launch_bounds__(1024) per_tile_naive(Matrix matrix, int64_t ti
     if (tile >= tiles) return;
     uint32_t *own = tables + tile * matrix.slots;
     for (uint32_t slot = 0; slot < matrix.slots; slot++) own[slot] = 0;
-    for (int line = 0; line < KL_TILE_SIDE; line++) {
+    for (int line = 0; line < KL_TILE_SIZE; line++) {
         kl_tile_line part = kl_line_of_tile(matrix.count, matrix.width, tile, line);
         for (int i = 0; i < part.length; i++)
             own[kl_value_slot(matrix.rule, matrix.data, D, part.first + i)]++;
     }
 }
 
-using Exchange = uint16_t[WARP][KL_TILE_SIDE + 2]; /* padded to an odd number of banks */
+using Exchange = uint16_t[WARP][KL_TILE_SIZE + 2]; /* padded to an odd number of banks */
 
 /* As in per_tile_naive a thread counts its own tile. But its warp reads a line of its 32 tiles coalesced, and
  * hands the elements to their owners through shared memory, where the block's one table also lives. */
@@ -85,11 +85,11 @@ __global__ void __launch_bounds__(1024) per_tile(Matrix matrix, int64_t tiles, u
     __syncthreads();
 
     for (int64_t tile = grid_thread(); tile - lane() < tiles; tile += grid_threads()) {
-        for (int line = 0; line < KL_TILE_SIDE; line++) {
+        for (int line = 0; line < KL_TILE_SIZE; line++) {
             kl_tile_line own = kl_line_of_tile(matrix.count, matrix.width, tile, line);
 #pragma unroll
-            for (int load = 0; load < KL_TILE_SIDE; load++) {
-                int owner = 2 * load + lane() / KL_TILE_SIDE, i = lane() % KL_TILE_SIDE;
+            for (int load = 0; load < KL_TILE_SIZE; load++) {
+                int owner = 2 * load + lane() / KL_TILE_SIZE, i = lane() % KL_TILE_SIZE;
                 int64_t index = min(__shfl_sync(WHOLE_WARP, own.first, owner) + i, matrix.count - 1);
                 exchange[owner][i] = uint16_t(kl_value_slot(matrix.rule, matrix.data, D, index));
             }
