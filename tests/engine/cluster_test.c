@@ -25,18 +25,19 @@ static void assert_assigned(const kl_value *points)
     else assert_near(number_of("r.inertia") / inertia, 1, 1e-9);
 }
 
-static void assert_sweep_is_lloyd(const kl_value *points, const char *ks, int iterations)
+/* Checks each fit of a sweep of x against the reference. Returns how many empty clusters those refilled. */
+static int assert_sweep_is_lloyd(const kl_value *points, const char *ks, int iterations)
 {
+    int refills = 0;
     run("s = sweep x k=%s init=first iterations=%d tolerance=0", ks, iterations);
     for (int64_t i = 0; i < kl_elements(value_of("s.k")); i++) {
         int k = (int)kl_integer_at(value_of("s.k"), i);
-        reference_fit fit;
+        reference_fit fit = reference_lloyd(points, k, iterations);
+        refills += fit.refills;
         run("r = pick s k=%d", k);
         assert_assigned(points);
-        if (reference_lloyd(points, k, iterations, &fit)) {
-            assert_labels("r.labels", fit.labels, kl_rows(points));
-            assert_int_equal(number_of("r.iterations"), fit.iterations);
-        }
+        assert_labels("r.labels", fit.labels, kl_rows(points));
+        assert_int_equal(number_of("r.iterations"), fit.iterations);
         const int32_t *labels = labels_of("r.labels");
         assert_near(kl_real_at(value_of("s.silhouette"), i),
                     reference_silhouette(points, labels, k, (reference_scoring){.singleton = 1}), 1e-9);
@@ -45,6 +46,7 @@ static void assert_sweep_is_lloyd(const kl_value *points, const char *ks, int it
         assert_near(kl_real_at(value_of("s.davies_bouldin"), i), reference_davies_bouldin(points, labels, k),
                     1e-9);
     }
+    return refills;
 }
 
 TEST(a_sweep_is_lloyd_at_awkward_sizes)
@@ -330,6 +332,26 @@ TEST(an_empty_cluster_starts_again_from_the_farthest_row)
     assert_json("show r.centroids", "values", "[[3.5],[100],[21],[20]]");
 }
 
+/* The first rows are copies of three rows, so all but three clusters are empty after the first assignment. */
+TEST(emptied_clusters_are_refilled_as_the_reference_refills_them)
+{
+    static const int64_t widths[] = {2, 17, 50};
+    for (int i = 0; i < 2 * KL_LENGTH(widths); i++) {
+        int64_t columns = widths[i / 2];
+        kl_value *points = new_blobs("x", i % 2 ? KL_FLOAT32 : KL_FLOAT64, 800, columns, 5, 1, 0);
+        for (int64_t at = 3 * columns; at < 20 * columns; at++)
+            set_element(points, at, kl_real_at(points, at % (3 * columns)));
+        assert_true(assert_sweep_is_lloyd(points, "4,20", 6) >= 1 + 17);
+    }
+}
+
+/* Rows 3 and 4 are equally far, and go to clusters 1 and 2 in that order. */
+TEST(of_two_rows_as_far_the_first_refills_first)
+{
+    assert_int_equal(assert_sweep_is_lloyd(VECTOR("x", 0, 0, 0, 9, -9, 1), "3", 5), 2);
+    assert_json("show r.centroids", "values", "[[0.25],[9],[-9]]");
+}
+
 TEST(missing_rows_are_refused_or_keep_their_place)
 {
     kl_value *points = new_blobs("x", KL_FLOAT32, 1500, 40, 3, 1, 0);
@@ -398,6 +420,8 @@ int test_clustering(void)
         LISTED(replicates_keep_the_least_inertia),
         LISTED(the_tolerance_is_relative_to_the_mean_variance),
         LISTED(an_empty_cluster_starts_again_from_the_farthest_row),
+        LISTED(emptied_clusters_are_refilled_as_the_reference_refills_them),
+        LISTED(of_two_rows_as_far_the_first_refills_first),
         LISTED(missing_rows_are_refused_or_keep_their_place),
         LISTED(what_cannot_be_clustered_is_refused),
         LISTED(degenerate_labellings_have_their_defined_scores),

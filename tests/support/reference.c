@@ -54,23 +54,51 @@ static int64_t *find_means(const double *x, int64_t rows, int64_t columns, const
     return sizes;
 }
 
-bool reference_lloyd(const kl_value *points, int k, int max_iterations, reference_fit *fit)
+static int32_t first_empty(const int32_t *labels, int64_t rows, int k)
+{
+    bool *has_rows = scratch(k, sizeof *has_rows);
+    for (int64_t i = 0; i < rows; i++) has_rows[labels[i]] = true;
+    for (int32_t c = 0; c < k; c++)
+        if (!has_rows[c]) return c;
+    return -1;
+}
+
+/* Gives the lowest empty cluster the row that is farthest from its centroid, ties to the lowest row, until no
+ * cluster is empty. A row moves once at most, and may leave its own cluster empty. Returns the rows moved. */
+static int refill(const double *x, int64_t rows, int64_t columns, int k, reference_fit *fit)
+{
+    double *distances = scratch(rows, sizeof *distances);
+    for (int64_t i = 0; i < rows; i++)
+        distances[i] = squared_distance(x + i * columns, fit->centroids + fit->labels[i] * columns, columns);
+    int moved = 0;
+    for (int32_t empty; (empty = first_empty(fit->labels, rows, k)) >= 0; moved++) {
+        int64_t farthest = 0;
+        for (int64_t i = 1; i < rows; i++)
+            if (distances[i] > distances[farthest]) farthest = i;
+        assert_true(distances[farthest] > 0); /* or fewer than k rows are distinct */
+        fit->labels[farthest] = empty;
+        distances[farthest] = 0;
+    }
+    return moved;
+}
+
+reference_fit reference_lloyd(const kl_value *points, int k, int max_iterations)
 {
     int64_t rows = kl_rows(points), columns = kl_columns(points);
     const double *x = as_doubles(points);
     int32_t *before = scratch(rows, sizeof *before);
-    *fit = (reference_fit){scratch(rows, sizeof *fit->labels), scratch(k * columns, sizeof(double)), 0, 0};
-    memcpy(fit->centroids, x, (size_t)(k * columns) * sizeof *x);
-    for (bool moved = true; moved && fit->iterations < max_iterations;) {
-        assign(x, rows, columns, fit->centroids, k, fit->labels);
-        moved = fit->iterations++ == 0 || memcmp(before, fit->labels, (size_t)rows * sizeof *before) != 0;
-        memcpy(before, fit->labels, (size_t)rows * sizeof *before);
-        const int64_t *sizes = find_means(x, rows, columns, fit->labels, k, fit->centroids);
-        for (int c = 0; c < k; c++)
-            if (sizes[c] == 0) return false;
+    reference_fit fit = {.labels = scratch(rows, sizeof *fit.labels),
+                         .centroids = scratch(k * columns, sizeof *fit.centroids)};
+    memcpy(fit.centroids, x, (size_t)(k * columns) * sizeof *x);
+    for (bool moved = true; moved && fit.iterations < max_iterations;) {
+        assign(x, rows, columns, fit.centroids, k, fit.labels);
+        moved = fit.iterations++ == 0 || memcmp(before, fit.labels, (size_t)rows * sizeof *before) != 0;
+        fit.refills += refill(x, rows, columns, k, &fit);
+        memcpy(before, fit.labels, (size_t)rows * sizeof *before);
+        find_means(x, rows, columns, fit.labels, k, fit.centroids);
     }
-    fit->inertia = assign(x, rows, columns, fit->centroids, k, fit->labels);
-    return true;
+    fit.inertia = assign(x, rows, columns, fit.centroids, k, fit.labels);
+    return fit;
 }
 
 static double distance_by(const char *metric, const double *a, const double *b, int64_t columns)

@@ -6,14 +6,15 @@
 /* Each row's nearest centroid, ties to the lowest. Gives the inertia. */
 double reference_assign(const kl_value *points, const double *centroids, int k, int32_t *labels);
 
-/* Lloyd's algorithm from the first k rows, with no tolerance. False if a cluster emptied. */
+/* Lloyd's algorithm from the first k rows, with no tolerance. A cluster that empties starts again from the
+ * row that is farthest from its centroid; `refills` counts those. */
 typedef struct {
     int32_t *labels;
     double *centroids, inertia;
-    int iterations;
+    int iterations, refills;
 } reference_fit;
 
-bool reference_lloyd(const kl_value *points, int k, int max_iterations, reference_fit *fit);
+reference_fit reference_lloyd(const kl_value *points, int k, int max_iterations);
 
 /* Labels run from 0 to k-1, or are -1 to leave a row out. `values` and `neighbors` may be NULL. */
 typedef struct {
