@@ -46,17 +46,63 @@ TEST(inertia_falls_with_k_on_shapeless_data)
     }
 }
 
-static void assert_scored(const kl_value *points, int k, const char *metric)
+/* Checks the silhouette of x under the labels l, and of each row, against the reference. */
+static void assert_labels_scored(const kl_value *points, int k, const char *metric)
 {
     int64_t rows = kl_rows(points);
-    int32_t *labels = new_array("l", KL_INT32, rows, 0)->data;
-    for (int64_t row = 0; row < rows; row++)
-        labels[row] = (int32_t)(row < k ? row : row % 11 ? random_below(k) : -1);
+    const int32_t *labels = value_of("l")->data;
     reference_scoring wanted = {metric, 0, scratch(rows, sizeof(double)), NULL};
     run("r = silhouette x l metric=%s singleton=0 ignore=-1", metric);
     assert_near(number_of("r.silhouette"), reference_silhouette(points, labels, k, wanted), 1e-6);
     const double *values = value_of("r.values")->data;
     for (int64_t row = 0; row < rows; row++) assert_near(values[row], wanted.values[row], 1e-5);
+}
+
+/* Checks the silhouettes of x under random labels, some of which leave their rows out. */
+static void assert_scored(const kl_value *points, int k, const char *metric)
+{
+    int32_t *labels = new_array("l", KL_INT32, kl_rows(points), 0)->data;
+    for (int64_t row = 0; row < kl_rows(points); row++)
+        labels[row] = (int32_t)(row < k ? row : row % 11 ? random_below(k) : -1);
+    assert_labels_scored(points, k, metric);
+}
+
+/* Binds x to rows around k centres, and l to each row's centre. The centres are about `separation` times as
+ * far from each other as two rows of one cluster are. */
+static kl_value *new_clusters(kl_dtype dtype, int64_t rows, int64_t columns, int k, double separation)
+{
+    kl_value *points = new_array("x", dtype, rows, columns);
+    int32_t *labels = new_array("l", KL_INT32, rows, 0)->data;
+    double *centres = scratch(k * columns, sizeof *centres);
+    for (int64_t i = 0; i < k * columns; i++) centres[i] = separation * random_normal();
+    for (int64_t row = 0; row < rows; row++) {
+        labels[row] = (int32_t)(row < k ? row : random_below(k));
+        for (int64_t j = 0; j < columns; j++)
+            set_element(points, row * columns + j, centres[labels[row] * columns + j] + random_normal());
+    }
+    return points;
+}
+
+/* Under random labels a row is as far from its own cluster as from any other, so an error of one sign in the
+ * distances cancels. Under true labels it does not. */
+TEST(separated_and_overlapping_clusters_keep_the_promise)
+{
+    static const char *const every_metric[] = {"sqeuclidean", "euclidean", "cityblock", "cosine"};
+    static const struct {
+        double separation, least, most; /* the last two bound the silhouette under every metric */
+    } layouts[] = {{1, 0.02, 0.6}, {5, 0.5, 1}, {300, 0.99, 1}};
+    static const int64_t widths[] = {3, 12, 70};
+    for (int i = 0; i < 2 * KL_LENGTH(layouts) * KL_LENGTH(widths); i++) {
+        int layout = i / 2 % KL_LENGTH(layouts);
+        const kl_value *points =
+            new_clusters(i % 2 ? KL_FLOAT32 : KL_FLOAT64, testing_gpu() ? 750 : 200,
+                         widths[i / 2 / KL_LENGTH(layouts)], 4, layouts[layout].separation);
+        for (int m = 0; m < KL_LENGTH(every_metric); m++) {
+            assert_labels_scored(points, 4, every_metric[m]);
+            double score = number_of("r.silhouette");
+            assert_true(score >= layouts[layout].least && score <= layouts[layout].most);
+        }
+    }
 }
 
 TEST(every_metric_scores_each_row_at_awkward_sizes)
@@ -225,6 +271,7 @@ int test_choosing_k(void)
     const struct CMUnitTest tests[] = {
         LISTED(refinement_finds_the_true_k_and_makes_no_fit_worse),
         LISTED(inertia_falls_with_k_on_shapeless_data),
+        LISTED(separated_and_overlapping_clusters_keep_the_promise),
         LISTED(every_metric_scores_each_row_at_awkward_sizes),
         LISTED(near_rows_far_away_duplicates_and_outliers_keep_the_promise),
         LISTED(wide_float32_rows_keep_the_promise_at_any_spread),
