@@ -12,13 +12,16 @@ TEST(arithmetic_is_right_for_every_pair_of_types)
             set_element(a, i, (double)(6 + random_below(10)));
             set_element(b, i, (double)(1 + random_below(6)));
         }
-        for (kl_operation operation = KL_ADD; operation <= KL_DIVIDE; operation++) {
-            run("c = %s a b", kl_operation_name(operation));
-            const kl_value *c = value_of("c");
-            for (int64_t i = 0; i < count; i++) {
-                double wanted = KL_APPLY(operation, kl_real_at(a, i), kl_real_at(b, i));
-                assert_near(kl_real_at(c, i), c->dtype == KL_FLOAT32 ? (double)(float)wanted : wanted, 0);
-            }
+        run("sum = add a b; difference = subtract a b; product = multiply a b; quotient = divide a b");
+        const kl_value *sum = value_of("sum"), *difference = value_of("difference"),
+                       *product = value_of("product"), *quotient = value_of("quotient");
+        for (int64_t i = 0; i < count; i++) {
+            double x = kl_real_at(a, i), y = kl_real_at(b, i);
+            assert_near(kl_real_at(sum, i), x + y, 0);
+            assert_near(kl_real_at(difference, i), x - y, 0);
+            assert_near(kl_real_at(product, i), x * y, 0);
+            assert_near(kl_real_at(quotient, i),
+                        quotient->dtype == KL_FLOAT32 ? (double)(float)(x / y) : x / y, 0);
         }
     }
 }
