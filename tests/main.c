@@ -14,7 +14,7 @@ int main(int count, char **words)
     int failed = 1;
     if (strcmp(suite, "engine") == 0)
         failed = test_counting() + test_clustering() + test_choosing_k() + test_shaping() + test_data() +
-                 test_jobs() + test_similarity() + test_library();
+                 test_jobs() + test_stored_labels() + test_similarity() + test_library();
     else if (strcmp(suite, "formats") == 0)
         failed = test_binary_files() + test_text_files() + test_saving() + test_word_files();
     else if (strcmp(suite, "app") == 0)
