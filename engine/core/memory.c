@@ -1,5 +1,6 @@
 #include "engine/core/memory.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -9,6 +10,12 @@
 /* Large pieces are mapped, so that they come zeroed, on huge pages, and go back to the system when freed. */
 enum { LARGE = 2 << 20, WORTH_ASKING = 64 << 20, HEADER = 64 };
 
+/* AddressSanitizer guards only the heap, so under it nothing is mapped. GCC announces it by a macro, and
+ * Clang by a feature; asan_interface.h defines __has_feature for a compiler that lacks it. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define UNDER_ASAN
+#endif
+
 typedef struct {
     int64_t bytes;
     bool mapped;
@@ -17,6 +24,16 @@ typedef struct {
 static header *header_of(void *memory)
 {
     return (header *)((char *)memory - HEADER);
+}
+
+/* A header is poisoned for AddressSanitizer, so that an underrun is reported. Only this function may read
+ * one. */
+static header read_header(void *memory)
+{
+    ASAN_UNPOISON_MEMORY_REGION(header_of(memory), HEADER);
+    header copy = *header_of(memory);
+    ASAN_POISON_MEMORY_REGION(header_of(memory), HEADER);
+    return copy;
 }
 
 bool kl_fits_in_memory(kl_job *job, double bytes, const char *what)
@@ -56,7 +73,7 @@ static void *obtain(int64_t bytes)
 {
     size_t size = (size_t)bytes + HEADER;
     header *piece = NULL;
-#ifndef __SANITIZE_ADDRESS__ /* which guards only the heap */
+#ifndef UNDER_ASAN
     if (bytes >= LARGE) {
         piece = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (piece == MAP_FAILED) return NULL;
@@ -67,6 +84,7 @@ static void *obtain(int64_t bytes)
 #endif
     if (posix_memalign((void **)&piece, HEADER, size) != 0) return NULL;
     *piece = (header){bytes, false};
+    ASAN_POISON_MEMORY_REGION(piece, HEADER);
     return memset((char *)piece + HEADER, 0, (size_t)bytes);
 }
 
@@ -83,16 +101,16 @@ void *kl_allocate(kl_job *job, int64_t count, int64_t size)
 void kl_free(void *memory)
 {
     if (!memory) return;
-    header *piece = header_of(memory);
-    if (piece->mapped) munmap(piece, (size_t)piece->bytes + HEADER);
-    else free(piece);
+    header piece = read_header(memory);
+    if (piece.mapped) munmap(header_of(memory), (size_t)piece.bytes + HEADER);
+    else free(header_of(memory));
 }
 
 bool kl_grow(kl_job *job, void *memory_pointer, int64_t count, int64_t size)
 {
     void *old;
     memcpy(&old, memory_pointer, sizeof old);
-    int64_t had = old ? header_of(old)->bytes : 0;
+    int64_t had = old ? read_header(old).bytes : 0;
     if (old && count <= had / size) return true;
     void *grown = kl_allocate(job, KL_MAX(count, had / size * 2), size);
     if (!grown) return false;
