@@ -5,6 +5,10 @@ add_executable(kloupe_tests ${test_sources})
 target_link_libraries(kloupe_tests PRIVATE app PkgConfig::TESTING)
 target_compile_definitions(kloupe_tests PRIVATE KLOUPE_SOURCE="${PROJECT_SOURCE_DIR}")
 
+# The preset "portable" gives its program another name, so that both of test-gpu's programs can share a folder.
+set(KLOUPE_TESTS_NAME kloupe_tests CACHE STRING "The test program's file name")
+set_target_properties(kloupe_tests PROPERTIES OUTPUT_NAME ${KLOUPE_TESTS_NAME})
+
 # One suite runs on every back end. A variant that this machine cannot run exits with 77.
 foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared gpu-capped)
     add_test(NAME engine.${variant} COMMAND kloupe_tests engine ${variant})

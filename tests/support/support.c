@@ -30,9 +30,14 @@ bool open_test_session(const char *variant)
     settings.block_rows = strstr(variant, "uneven-blocks") ? 701 : 0;
     settings.shared_memory = strstr(variant, "48k-shared") ? 48 << 10 : 0;
     settings.gpu_memory = strstr(variant, "capped") ? 8 << 20 : 0;
-    if (!isa || !kl_cpu_open(&tested->context.cpu, isa) ||
-        (testing_gpu() && !kl_context_gpu(&tested->context, 0)))
+    if (!isa || !kl_cpu_open(&tested->context.cpu, isa)) {
+        printf("%s needs an instruction set that this processor or this build lacks\n", variant);
         return false;
+    }
+    if (testing_gpu() && !kl_context_gpu(&tested->context, 0)) {
+        printf("%s needs a GPU, and none opens: %s\n", variant, tested->context.gpu.fault_text);
+        return false;
+    }
     printf("on %s\n", testing_gpu() ? tested->context.gpu.name : isa);
     return mkdtemp(folder) && chdir(folder) == 0;
 }

@@ -25,7 +25,7 @@ int test_shell(void), test_rendering(void), test_timing(void), test_workbench(vo
 
 extern session *const tested;
 
-/* False if the variant needs a GPU or an instruction set that is not here. */
+/* False if the variant needs a GPU or an instruction set that is not here, after printing which. */
 bool open_test_session(const char *variant);
 void close_test_session(void);
 int reset_test_session(void **state);
