@@ -5,6 +5,10 @@ add_executable(kloupe_tests ${test_sources})
 target_link_libraries(kloupe_tests PRIVATE app PkgConfig::TESTING)
 target_compile_definitions(kloupe_tests PRIVATE KLOUPE_SOURCE="${PROJECT_SOURCE_DIR}")
 
+# The preset "portable" gives its program another name, so that both of test-gpu's programs can share a folder.
+set(KLOUPE_TESTS_NAME kloupe_tests CACHE STRING "The test program's file name")
+set_target_properties(kloupe_tests PROPERTIES OUTPUT_NAME ${KLOUPE_TESTS_NAME})
+
 # One suite runs on every back end. A variant that this machine cannot run exits with 77.
 foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared gpu-capped)
     add_test(NAME engine.${variant} COMMAND kloupe_tests engine ${variant})
@@ -12,6 +16,12 @@ foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneve
 endforeach()
 add_test(NAME formats COMMAND kloupe_tests formats)
 add_test(NAME app COMMAND kloupe_tests app)
+
+if(KLOUPE_SANITIZE MATCHES "address")
+    add_executable(redzones sanitizer/redzones.c)
+    target_link_libraries(redzones PRIVATE app PkgConfig::TESTING)
+    add_test(NAME redzones COMMAND redzones)
+endif()
 
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.sh)
 foreach(script ${program_tests})
@@ -52,7 +62,7 @@ if(KLOUPE_SANITIZE MATCHES "fuzzer")
         add_dependencies(fuzzers fuzz_${parser})
     endforeach()
 else()
-    add_library(only_linted OBJECT EXCLUDE_FROM_ALL fuzz/commands.c fuzz/files.c)
+    add_library(only_linted OBJECT EXCLUDE_FROM_ALL fuzz/commands.c fuzz/files.c sanitizer/redzones.c)
     target_compile_definitions(only_linted PRIVATE FUZZED=KL_CSV)
     target_sources(only_linted PRIVATE ../sample_data/library/choose_k.c)
     target_include_directories(only_linted PRIVATE ../engine)

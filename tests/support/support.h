@@ -15,7 +15,7 @@
 #include "app/shell/session.h"
 
 int test_counting(void), test_clustering(void), test_choosing_k(void), test_shaping(void), test_data(void),
-    test_jobs(void), test_similarity(void), test_library(void);
+    test_jobs(void), test_stored_labels(void), test_similarity(void), test_library(void);
 int test_binary_files(void), test_text_files(void), test_saving(void), test_word_files(void);
 int test_shell(void), test_rendering(void), test_timing(void), test_workbench(void);
 
@@ -25,7 +25,7 @@ int test_shell(void), test_rendering(void), test_timing(void), test_workbench(vo
 
 extern session *const tested;
 
-/* False if the variant needs a GPU or an instruction set that is not here. */
+/* False if the variant needs a GPU or an instruction set that is not here, after printing which. */
 bool open_test_session(const char *variant);
 void close_test_session(void);
 int reset_test_session(void **state);
