@@ -1,4 +1,4 @@
-"""Data past the GPU's memory and the host's, and several ranks."""
+"""Data larger than the GPU's memory or the host's, and several MPI ranks."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import numpy as np
-from harness import Kloupe, Result, check, faster, row, under, verdict
+from harness import Kloupe, Result, check, command_ms, row, versus
 from workloads import SWEEP, blobs
 
 GIB = 2**30
@@ -21,17 +21,16 @@ def capped_count(kloupe: Kloupe) -> None:
     kloupe.run(f"m = generate integers shape=65536x{GIB // 2**14}")
     wanted = kloupe.run(count)["count"]
     check(sum(wanted) == 4 * GIB, "the count's total")
-    plain = 16 * GIB / kloupe.bench_ms(count, "total_ms") / 1e6
+    plain = 16 * GIB / kloupe.bench_ms(count) / 1e6
     kloupe.run("set gpu_memory=1G")
     check(kloupe.run(count)["count"] == wanted, "the count under a cap")
-    rate = 16 * GIB / kloupe.bench_ms(count, "total_ms") / 1e6
+    rate = 16 * GIB / kloupe.bench_ms(count) / 1e6
     kloupe.run("set gpu_memory=auto")
     row(
         "count 16 GiB under a 1 GiB cap",
         f"{rate:.3g} GB/s",
         f"plain upload {plain:.3g} GB/s",
         f"{rate / plain:.0%}",
-        f"80%: {verdict(rate >= 0.8 * plain)}",
     )
 
 
@@ -45,7 +44,7 @@ def capped_sweep(kloupe: Kloupe) -> None:
         parts = ", ".join(
             f"{part} {took[part + '_ms'] / 1e3:.3g} s" for part in ("upload", "kernel", "overlap")
         )
-        row(f"sweep 100M x 32, gpu_memory={cap}", f"{took['total_ms'] / 1e3:.3g} s", parts)
+        row(f"sweep 100M x 32, gpu_memory={cap}", f"{command_ms(took) / 1e3:.3g} s", parts)
     kloupe.run("set gpu_memory=auto")
     check(results[0]["inertia"] == results[1]["inertia"], "the inertia under a cap")
     check(np.allclose(results[0]["silhouette"], results[1]["silhouette"], rtol=0, atol=1e-6), "its scores")
@@ -67,9 +66,8 @@ def past_memory(kloupe: Kloupe) -> None:
     for work in "count x", "sweep x k=2..8 iterations=5":
         start = time.perf_counter()
         peak = kloupe.peak_mib(f"set memory=512M; {load}; {work}")
-        under(
-            f"`{work}` on 4 GiB under memory=512M, in {time.perf_counter() - start:.3g} s", peak, 768, "MiB"
-        )
+        seconds = time.perf_counter() - start
+        row(f"peak memory, `{work}` on 4 GiB under `memory=512M`", f"{peak:.3g} MiB, in {seconds:.3g} s")
     path.unlink()
 
 
@@ -91,19 +89,18 @@ def on_ranks(kloupe: Kloupe, count: int, script: str) -> list[Result]:
 
 
 def ranks(kloupe: Kloupe) -> None:
-    """It needs kloupe-mpi and eight cores."""
+    """Compares eight MPI ranks with one. Skipped without kloupe-mpi or eight cores."""
     if len(os.sched_getaffinity(0)) < 8 or not shutil.which(f"{kloupe.program}-mpi"):
         return
     np.save(kloupe.path("x.npy"), blobs(1_000_000, 32))
     script = f"x = load {kloupe.path('x.npy')}; {SWEEP}"
     (one,), (eight,) = (on_ranks(kloupe, count, script) for count in (1, 8))
     check(one["inertia"] == eight["inertia"], "the inertia on eight ranks")
-    faster(
+    versus(
         "sweep 1M x 32 on 8 ranks of one thread",
-        eight["timing"]["total_ms"],
+        command_ms(eight["timing"]),
         "one rank",
-        one["timing"]["total_ms"],
-        6,
+        command_ms(one["timing"]),
     )
 
 

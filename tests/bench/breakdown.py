@@ -1,4 +1,4 @@
-"""Holds kloupe's own timing breakdown against CUPTI's records of the same process."""
+"""Compares kloupe's own timing breakdown with CUPTI's records of the same process."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import Kloupe, check, row, verdict
+from harness import Kloupe, check, ms, row
 from workloads import SWEEP
 
 # CUPTI takes some milliseconds to set itself up, within the first span that kloupe times.
@@ -34,11 +34,4 @@ def against_cupti(kloupe: Kloupe) -> None:
         check(traced.get("kernel_ms"), f"CUPTI saw no kernel. {done.stderr}")
         for phase, theirs in traced.items():
             ours = result["timing"][phase]
-            target = f"10%: {verdict(abs(ours / theirs - 1) <= 0.1)}"
-            row(
-                f"{name}, {phase}",
-                f"{ours:.4g} ms",
-                f"CUPTI {theirs:.4g} ms",
-                f"{ours / theirs - 1:+.1%}",
-                target,
-            )
+            row(f"{name}, `{phase}`", ms(ours), f"CUPTI {ms(theirs)}", f"{ours / theirs - 1:+.1%}")

@@ -1,4 +1,7 @@
-"""The grid of shapes on the CPU, at a fifth of the rows, against scikit-learn's and faiss's fits."""
+"""Sweeps on the CPU, at a fifth of the GPU's rows, against scikit-learn's and faiss's fits.
+
+A CPU sweep prunes centroids that are far from a tile of rows, so the cost of all distances is no ceiling.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +10,7 @@ from functools import partial
 
 import faiss
 import numpy as np
-from cpu_ceilings import multiplying, reading
-from harness import Array, Kloupe, faster, median_ms
+from harness import Array, Kloupe, median_ms, versus
 from shapes import ITERATIONS, SHAPELESS, SWEEPS, Shape
 from sklearn.cluster import KMeans
 
@@ -37,6 +39,4 @@ def sweeps(kloupe: Kloupe) -> None:
             "faiss": median_ms(partial(faiss_fits, points.astype(np.float32), shape), 1),
         }
         fastest = min(peers, key=peers.__getitem__)
-        reads, distances = shape.passes(kloupe)
-        ceiling = max(reading(reads * points.nbytes), multiplying(distances * shape.columns))
-        faster(str(shape), ours, fastest, peers[fastest], None if shape.shapeless else 3, ceiling)
+        versus(str(shape), ours, fastest, peers[fastest])

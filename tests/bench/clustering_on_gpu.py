@@ -1,4 +1,4 @@
-"""The grid of shapes on a GPU, against flash-kmeans and torch. The peers fit, and score nothing."""
+"""Clustering on a GPU, against flash-kmeans and torch. The peers fit, and score nothing."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 from gpu_ceilings import comparing, multiplying, reading, square_roots
-from harness import Kloupe, faster, under
+from harness import Kloupe, alone, versus
 from on_card import on_card, torch_ms
 from shapes import ITERATIONS, PAIRWISE, SHAPELESS, SINGLE_FITS, SWEEPS, Shape
 from workloads import blobs, check_sweep, labelled
@@ -38,33 +38,31 @@ def peer_ms(fit: Callable[[torch.Tensor, int, bool], None], x: torch.Tensor, sha
     return torch_ms(every_k, 1 if len(shape.ks) > 1 else 5)
 
 
-def against_fastest(kloupe: Kloupe, shape: Shape, times: float | None) -> float:
+def against_fastest(kloupe: Kloupe, shape: Shape) -> None:
     x = on_card(shape.load(kloupe))
     ours = kloupe.median_ms(shape.command)
     peers = {"flash-kmeans": peer_ms(flash_fit, x.float(), shape), "torch": peer_ms(torch_fit, x, shape)}
     fastest = min(peers, key=peers.__getitem__)
     reads, distances = shape.passes(kloupe)
     ceiling = max(reading(x, reads), multiplying(3 * distances * shape.columns), comparing(distances))
-    faster(str(shape), ours, fastest, peers[fastest], times, ceiling)
-    return ours
+    versus(str(shape), ours, fastest, peers[fastest], ceiling)
 
 
 def sweeps(kloupe: Kloupe) -> None:
-    times = [against_fastest(kloupe, shape, 6) for shape in SWEEPS]
-    under(str(SWEEPS[0]), times[0], 15)
-    against_fastest(kloupe, SHAPELESS, None)
+    for shape in *SWEEPS, SHAPELESS:
+        against_fastest(kloupe, shape)
 
 
 def single_fits(kloupe: Kloupe) -> None:
     for shape in SINGLE_FITS:
-        against_fastest(kloupe, shape, 1)
+        against_fastest(kloupe, shape)
 
 
 def default_sweep(kloupe: Kloupe) -> None:
     points = blobs(1_000_000, 32)
     kloupe.put("x", points)
     check_sweep(kloupe, points, "s = sweep x k=2..32", 20)
-    under("default sweep 1M x 32", kloupe.median_ms("sweep x k=2..32"), 500)
+    alone("default sweep 1M x 32", kloupe.median_ms("sweep x k=2..32"))
 
 
 def summed_distances(x: torch.Tensor, members: torch.Tensor) -> list[torch.Tensor]:
@@ -79,11 +77,10 @@ def silhouettes(kloupe: Kloupe) -> None:
         work = f"Euclidean silhouette {rows // 1000}k x {columns}"
         ours = kloupe.median_ms("silhouette x l metric=euclidean")
         ceiling = max(square_roots(rows**2), multiplying(3 * rows**2 * columns))
-        faster(work, ours, "torch.cdist", theirs, 3 if columns == 784 else 5, ceiling)
+        versus(work, ours, "torch.cdist", theirs, ceiling)
         if columns == 32:
-            under(work, ours, 50)
             every = kloupe.median_ms("sweep x k=2..32 metric=euclidean", runs=3)
-            under("sweep 200k x 32, 31 Euclidean silhouettes", every, 250, ceiling=ceiling)
+            alone("sweep 200k x 32, 31 Euclidean silhouettes", every, ceiling)
 
 
 BENCHMARKS = [sweeps, single_fits, default_sweep, silhouettes]

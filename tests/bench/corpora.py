@@ -1,48 +1,32 @@
-"""Word vectors and documents for the similarity benchmarks, and the float64 checks on them."""
+"""Loads the similarity benchmarks' data into kloupe, times it, and checks its results in float64."""
 
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable
-from itertools import count
 
 import numpy as np
-from harness import Array, Kloupe, Result, check
+from corpus_files import fresh_threshold, word, write_documents, write_vectors, zipf_terms
+from harness import Array, Kloupe, Result, Times, check, command_ms
 from scipy import sparse
 
-THRESHOLD = 0.45
-LINKING_KERNELS = {"directions", "screen", "list", "confirm", "convert", "index"}
-
-
-def word(number: int) -> str:
-    return f"w{number:06d}"
+TERM_MATRIX_KERNELS = {"directions", "screen", "list", "confirm", "convert", "index"}
 
 
 def word_vectors(kloupe: Kloupe, words: int) -> Array:
-    """Makes v in kloupe: clusters of 100 words, half of whose pairs pass the threshold."""
-    random = np.random.default_rng(0)
-    centres = random.normal(0, np.sqrt(THRESHOLD / (1 - THRESHOLD)), (words // 100, 300))
-    vectors: Array = (centres[random.permutation(words) // 100] + random.normal(size=(words, 300))).astype(
-        "<f4"
-    )
-    with kloupe.path("v.bin").open("wb") as file:
-        file.write(f"{words} 300\n".encode())
-        file.writelines(f"{word(i)} ".encode() + vector.tobytes() for i, vector in enumerate(vectors))
+    """Loads word vectors into kloupe as `v`, and returns them."""
+    vectors = write_vectors(kloupe.path("v.bin"), words)
     kloupe.run(f"v = load {kloupe.path('v.bin')}")
     return vectors
 
 
 def put_documents(kloupe: Kloupe, name: str, terms: Array) -> None:
-    spelled = np.array([word(i) for i in range(terms.max() + 1)], dtype=object)
-    kloupe.path("d.txt").write_text("".join(" ".join(spelled[row]) + "\n" for row in terms))
+    write_documents(kloupe.path("d.txt"), terms)
     kloupe.run(f"{name} = load {kloupe.path('d.txt')} format=documents")
 
 
 def documents(kloupe: Kloupe, name: str, rows: int, words: int) -> sparse.csr_array:
-    """Each has 100 different terms: the first to come, in draws by Zipf's law."""
-    chances = 1 / np.arange(1, words + 1)
-    draws = np.random.default_rng(rows).choice(words, (rows, 220), p=chances / chances.sum())
-    terms = np.array([list(dict.fromkeys(row))[:100] for row in draws.tolist()])
+    """Loads documents of 100 different terms into kloupe as `name`. Returns their document-term matrix."""
+    terms = zipf_terms(rows, words)
     put_documents(kloupe, name, terms)
     starts = np.arange(0, terms.size + 1, 100, dtype=np.int32)
     return sparse.csr_array(
@@ -50,25 +34,22 @@ def documents(kloupe: Kloupe, name: str, rows: int, words: int) -> sparse.csr_ar
     )
 
 
-def afresh(kloupe: Kloupe, command: str, measure: Callable[[Result], float], runs: int = 5) -> float:
-    """A threshold that moves in its last digits makes each run build the term matrix again."""
-    nudges = count(1)
-    results = [kloupe.run(f"{command} threshold={THRESHOLD + next(nudges) * 1e-15!r}") for _ in range(runs)]
+def term_matrix_ms(timing: Result) -> float:
+    return float(sum(kernel["ms"] for kernel in timing["kernels"] if kernel["name"] in TERM_MATRIX_KERNELS))
+
+
+def afresh(kloupe: Kloupe, command: str, runs: int = 5) -> Times:
+    """Times a `similarity` command, building the term matrix in each run. The kernel time is that of the
+    kernels that build the matrix."""
+    results = [kloupe.run(f"{command} {fresh_threshold(run)}") for run in range(runs)]
     check(not any("kept from before" in note for result in results for note in result["notes"]), "rebuilding")
-    return statistics.median(measure(result["timing"]) for result in results)
-
-
-def total_ms(timing: Result) -> float:
-    return float(timing["total_ms"])
-
-
-def linking_ms(timing: Result) -> float:
-    return float(sum(kernel["ms"] for kernel in timing["kernels"] if kernel["name"] in LINKING_KERNELS))
+    timings = [result["timing"] for result in results]
+    return Times(statistics.median(map(command_ms, timings)), statistics.median(map(term_matrix_ms, timings)))
 
 
 def check_term_matrix(kloupe: Kloupe, wanted: sparse.csr_array) -> str:
-    """Compares the pairs by their number, and each word's by the sum of its weights. Gives a command that
-    does little but build the matrix."""
+    """Checks the term matrix of `v` against `wanted`, by its number of pairs and its row sums. Returns a
+    command that does little but build the matrix."""
     words = np.arange(wanted.shape[0])
     put_documents(kloupe, "each", words[:, None])
     put_documents(kloupe, "whole", words[None])
@@ -91,7 +72,7 @@ def soft_cosines(queries: sparse.csr_array, collection: sparse.csr_array, matrix
 
 
 def check_matches(kloupe: Kloupe, command: str, scores: Array) -> None:
-    """`scores` are the first queries', in float64."""
+    """Checks the top 10 that `command` finds against `scores`, the first queries' float64 soft cosines."""
     kloupe.run(f"r = {command}")
     got, index = kloupe.get("r.score")[: len(scores)], kloupe.get("r.index")[: len(scores)]
     check(np.allclose(got, -np.sort(-scores)[:, :10], rtol=0, atol=1e-9), "the best scores")

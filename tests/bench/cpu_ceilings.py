@@ -1,4 +1,4 @@
-"""What the processor does at best on all its cores, measured by NumPy calls that do one thing."""
+"""The CPU's peak rates on all its cores, measured by NumPy calls that do one thing."""
 
 from __future__ import annotations
 
@@ -29,5 +29,5 @@ def ms_a_product() -> float:
 
 
 def multiplying(products: int) -> Ceiling:
-    """At the rate of NumPy's float32 matrix product."""
+    """The time for so many multiply-adds, at the rate of NumPy's float32 matrix product."""
     return Ceiling(products * ms_a_product(), "multiplying")

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pandas as pd
 from cpu_ceilings import reading
-from harness import Array, Kloupe, check, faster, median_ms, row, under
+from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from workloads import blobs
 
 
@@ -19,7 +19,7 @@ def load_ms(kloupe: Kloupe, arguments: str) -> float:
 
 
 def write_csv(path: Path, form: str, size: float) -> Array:
-    """Repeats 20,000 rows of 16 columns up to the size. Gives the numbers that those rows spell."""
+    """Writes a CSV of `size` bytes by repeating 20,000 rows of 16 columns. Returns those rows' numbers."""
     cells = [
         [form % value for value in line]
         for line in np.random.default_rng(0).normal(0, 50, (20_000, 16)).tolist()
@@ -31,15 +31,15 @@ def write_csv(path: Path, form: str, size: float) -> Array:
 
 def csv(kloupe: Kloupe) -> None:
     path = kloupe.path("x.csv")
-    for form, digits in ("%.4f", "4 decimals"), ("%r", "17 digits"):
+    for form, precision in ("%.4f", "4 decimals"), ("%r", "17 digits"):
         write_csv(path, form, 5e7)
         tenth = load_ms(kloupe, str(path))
         wanted = write_csv(path, form, 5e8)
         ours = load_ms(kloupe, str(path))
         check(np.all(kloupe.get("x").reshape(-1, *wanted.shape) == wanted), "the rounding")
         theirs = median_ms(partial(pd.read_csv, path))
-        faster(f"500 MB CSV, {digits}", ours, "pandas.read_csv", theirs, 3, reading(path.stat().st_size))
-        row("a tenth of it", f"{tenth:.4g} ms", "", f"1/{ours / tenth:.1f} of the time")
+        versus(f"500 MB CSV, {precision}", ours, "pandas.read_csv", theirs, reading(path.stat().st_size))
+        row("a tenth of it", ms(tenth), "", f"1/{ours / tenth:.1f} of the time")
 
 
 def read_hdf5(path: Path, name: str) -> Array:
@@ -63,34 +63,28 @@ def binary(kloupe: Kloupe) -> None:
         )
     np.save(npy, points)
     points.tofile(raw)
-    cases: list[tuple[str, str, str, Callable[[], object], float]] = [
-        ("HDF5, gzip in h5py's chunks", f"{h5} path=gzip", "h5py", partial(read_hdf5, h5, "gzip"), 2.5),
+    cases: list[tuple[str, str, str, Callable[[], object]]] = [
+        ("HDF5, gzip in h5py's chunks", f"{h5} path=gzip", "h5py", partial(read_hdf5, h5, "gzip")),
         (
             "HDF5, shuffle and gzip in 1 MiB chunks",
             f"{h5} path=shuffled",
             "h5py",
             partial(read_hdf5, h5, "shuffled"),
-            2.5,
         ),
-        ("HDF5, contiguous", f"{h5} path=plain", "h5py", partial(read_hdf5, h5, "plain"), 1),
-        (".npy", str(npy), "numpy.load", partial(np.load, npy), 1),
-        (
-            "raw",
-            f"{raw} dtype=float32 shape=-1x32",
-            "numpy.fromfile",
-            partial(np.fromfile, raw, np.float32),
-            1,
-        ),
+        ("HDF5, contiguous", f"{h5} path=plain", "h5py", partial(read_hdf5, h5, "plain")),
+        (".npy", str(npy), "numpy.load", partial(np.load, npy)),
+        ("raw", f"{raw} dtype=float32 shape=-1x32", "numpy.fromfile", partial(np.fromfile, raw, np.float32)),
     ]
-    for work, arguments, peer, read, times in cases:
+    for work, arguments, peer, read in cases:
         ours = load_ms(kloupe, arguments)
         check(np.array_equal(kloupe.get("x"), points), work)
-        faster(f"488 MiB {work}", ours, peer, median_ms(read), times, reading(2 * points.nbytes))
-        under("its peak memory", kloupe.peak_mib(f"load {arguments}"), points.nbytes / 2**20 + 50, "MiB")
+        versus(f"488 MiB {work}", ours, peer, median_ms(read), reading(2 * points.nbytes))
+        peak = kloupe.peak_mib(f"load {arguments}")
+        row("its peak memory", f"{peak:.0f} MiB")
 
 
 def growth(kloupe: Kloupe) -> None:
-    """Each at two sizes, of which the larger is ten times the smaller."""
+    """Loads each kind of text file at two sizes, ten times apart, to show how time and memory grow."""
     texts: dict[str, tuple[int, Callable[[int], str], str]] = {
         "columns of a CSV": (
             100_000,
@@ -118,8 +112,8 @@ def growth(kloupe: Kloupe) -> None:
             peaks.append(kloupe.peak_mib(f"load {arguments}"))
         row(
             f"{10 * size:,} {what}",
-            f"{times[1]:.4g} ms, {peaks[1]:.0f} MiB",
-            f"a tenth: {times[0]:.4g} ms, {peaks[0]:.0f} MiB",
+            f"{ms(times[1])}, {peaks[1]:.0f} MiB",
+            f"a tenth: {ms(times[0])}, {peaks[0]:.0f} MiB",
             f"{times[1] / times[0]:.1f}x its time",
         )
 

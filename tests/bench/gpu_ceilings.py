@@ -1,4 +1,4 @@
-"""What the card does at best, measured by kernels that do one thing."""
+"""The GPU's peak rates, measured by kernels that do one thing."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def peer_ms(name: str, *arguments: torch.Tensor | int, runs: int = 15) -> float:
 
 
 def reading(data: torch.Tensor, times: int = 1) -> Ceiling:
-    """The best of several shapes of a kernel that only reads."""
+    """The time to read `data` so many times, by the fastest launch shape of a kernel that only reads."""
     sink = torch.zeros(1, dtype=torch.int32, device="cuda")
     shapes = (2, 1024), (4, 512), (8, 256), (32, 256)
     return Ceiling(times * min(peer_ms("read_ms", data, data.nbytes, sink, *s) for s in shapes), "reading")
@@ -41,7 +41,7 @@ def ms_a_product() -> float:
 
 
 def multiplying(products: int) -> Ceiling:
-    """At the rate of torch's float16 matrix product."""
+    """The time for so many multiply-adds, at the rate of torch's float16 matrix product."""
     return Ceiling(products * ms_a_product(), "multiplying")
 
 

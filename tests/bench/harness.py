@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,26 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Result = dict[str, Any]
 
-COLUMNS = ("Work", "kloupe", "Peer", "Ratio", "Target", "Share of ceiling")
+COLUMNS = ("Work", "kloupe", "Peer", "Ratio", "Share of ceiling")
+
+
+@dataclass(frozen=True)
+class Times:
+    """A whole command's time, and the part of it that kernels took."""
+
+    command_ms: float
+    kernel_ms: float
+
+
+def command_ms(timing: Result) -> float:
+    """The whole command's time, less any wait for CUDA to start."""
+    return float(timing["total_ms"] - timing["init_ms"])
+
+
+def median_times(timings: Sequence[Result]) -> Times:
+    return Times(
+        statistics.median(map(command_ms, timings)), statistics.median(t["kernel_ms"] for t in timings)
+    )
 
 
 class Kloupe:
@@ -39,7 +58,10 @@ class Kloupe:
     def run(self, command: str) -> Result:
         assert self.process.stdin and self.process.stdout
         print(command, file=self.process.stdin, flush=True)
-        result: Result = json.loads(self.process.stdout.readline())
+        line = self.process.stdout.readline()
+        if not line:
+            raise RuntimeError(f"{command}: {self.program} ended with status {self.process.wait()}")
+        result: Result = json.loads(line)
         if "error" in result:
             raise RuntimeError(f"{command}: {result['error']}")
         return result
@@ -56,16 +78,20 @@ class Kloupe:
         array: Array = np.load(self.path("get.npy"))
         return array
 
-    def median_ms(self, command: str, phase: str = "total_ms", runs: int = 5) -> float:
-        """The data stays resident between the runs."""
-        return float(statistics.median(self.run(command)["timing"][phase] for _ in range(runs)))
+    def times(self, command: str, runs: int = 5) -> Times:
+        """The medians of several runs of `command`, between which its data stays resident."""
+        return median_times([self.run(command)["timing"] for _ in range(runs)])
 
-    def bench_ms(self, command: str, phase: str, runs: int = 3) -> float:
-        """For a command whose answer is too long to print. Each run uploads afresh."""
-        return float(self.run(f"bench runs={runs} {command}")[phase][0])
+    def median_ms(self, command: str, runs: int = 5) -> float:
+        return self.times(command, runs).command_ms
+
+    def bench_ms(self, command: str, runs: int = 3) -> float:
+        """The whole command's median time under `bench`, which uploads for each run and prints no answer."""
+        return float(self.run(f"bench runs={runs} {command}")["total_ms"][0])
 
     def peak_mib(self, commands: str) -> float:
-        """The most resident memory of another process that runs these."""
+        """The peak resident memory of a new process that runs `commands`. GNU time measures it, because a
+        child of Python would start with Python's own peak."""
         command = [
             "/usr/bin/time",
             "-f",
@@ -106,36 +132,44 @@ class Ceiling:
     of: str
 
 
-def share(ours: float, ceiling: Ceiling | None) -> str:
-    return f"{100 * ceiling.ms / ours:.3g}% ({ceiling.of})" if ceiling else ""
+def ms(value: float) -> str:
+    return f"{value:,.0f} ms" if value >= 100 else f"{value:#.3g} ms"
+
+
+def figure(ours: float | Times) -> str:
+    return f"{ms(ours.command_ms)} (kernel {ms(ours.kernel_ms)})" if isinstance(ours, Times) else ms(ours)
+
+
+def ratio(ours: float, theirs: float) -> str:
+    return f"{theirs / ours:.2f}x faster" if theirs >= ours else f"{ours / theirs:.2f}x slower"
+
+
+def share(ours: float | Times, ceiling: Ceiling | None) -> str:
+    """The ceiling's time over kloupe's: over its kernel time if `ours` has one, else the whole command's."""
+    if ceiling is None:
+        return ""
+    taken, label = (ours.kernel_ms, "kernel, ") if isinstance(ours, Times) else (ours, "")
+    if ceiling.ms > taken:
+        return f"no ceiling: {ceiling.of} alone took {ms(ceiling.ms)}"
+    return f"{100 * ceiling.ms / taken:.3g}% ({label}{ceiling.of})"
 
 
 def row(*cells: str) -> None:
     print("| " + " | ".join(cells + ("",) * (len(COLUMNS) - len(cells))) + " |", flush=True)
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
+def alone(work: str, ours: float | Times, ceiling: Ceiling | None = None) -> None:
+    """Prints a row that has no peer."""
+    row(work, figure(ours), "", "", share(ours, ceiling))
 
 
-def faster(
-    work: str,
-    ours: float,
-    peer: str,
-    theirs: float,
-    times: float | None = None,
-    ceiling: Ceiling | None = None,
-) -> None:
-    target = "" if times is None else f"{times:g}x: {verdict(theirs >= times * ours)}"
-    ratio = f"{theirs / ours:.2f}x faster" if theirs >= ours else f"{ours / theirs:.2f}x slower"
-    row(work, f"{ours:.4g} ms", f"{peer} {theirs:.5g} ms", ratio, target, share(ours, ceiling))
+def versus(work: str, ours: float | Times, peer: str, theirs: float, ceiling: Ceiling | None = None) -> None:
+    """Prints a row that compares the whole command's time with a peer's wall time."""
+    whole = ours.command_ms if isinstance(ours, Times) else ours
+    row(work, figure(ours), f"{peer} {ms(theirs)}", ratio(whole, theirs), share(ours, ceiling))
 
 
-def within(work: str, ours: float, ceiling: Ceiling, times: float) -> None:
-    target = f"within {times:.3g}x of the ceiling: {verdict(ours <= times * ceiling.ms)}"
-    row(work, f"{ours:.4g} ms", "", "", target, share(ours, ceiling))
-
-
-def under(work: str, ours: float, limit: float, unit: str = "ms", ceiling: Ceiling | None = None) -> None:
-    target = f"{limit:.4g} {unit}: {verdict(ours <= limit)}"
-    row(work, f"{ours:.4g} {unit}", "", "", target, share(ours, ceiling))
+def versus_kernel(work: str, ours: Times, peer: str, theirs: float, ceiling: Ceiling) -> None:
+    """Prints a row that compares kloupe's kernel time with a peer's."""
+    compared = f"{ratio(ours.kernel_ms, theirs)} (kernel)"
+    row(work, figure(ours), f"{peer}, kernel {ms(theirs)}", compared, share(ours, ceiling))

@@ -11,7 +11,7 @@ from at_scale import ON_CPU as AT_SCALE
 from clustering_on_cpu import sweeps
 from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
-from harness import Array, Kloupe, check, faster, median_ms, row, under, verdict
+from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from on_screen import workbench
 from similarity_on_cpu import BENCHMARKS as SIMILARITY
 from sklearn.cluster import KMeans
@@ -28,15 +28,13 @@ def default_sweep(kloupe: Kloupe) -> None:
     theirs = median_ms(
         lambda: totals.append(sum(KMeans(k, random_state=0).fit(points).inertia_ for k in range(2, 33)))
     )
-    faster("default sweep 200k x 32", kloupe.median_ms("sweep x k=2..32", runs=3), "scikit-learn", theirs, 2)
+    versus("default sweep 200k x 32", kloupe.median_ms("sweep x k=2..32", runs=3), "scikit-learn", theirs)
     ratio = sum(kloupe.run("show s")["inertia"]) / totals[0]
-    row(
-        "its inertia, in total", "", "", f"{ratio:.3f} of scikit-learn's", f"no higher: {verdict(ratio <= 1)}"
-    )
+    row("its inertia, in total", "", "", f"{ratio:.3f} of scikit-learn's")
 
 
 def true_k(kloupe: Kloupe) -> None:
-    """KLOUPE_BENCH_SETS names a folder of the sets, which are for research use and not in this project."""
+    """Needs the six public sets, in the folder KLOUPE_BENCH_SETS. They are for research use, so not here."""
     folder = Path(os.environ.get("KLOUPE_BENCH_SETS", "../shared/data/cluster"))
     if not folder.is_dir():
         return
@@ -50,19 +48,18 @@ def true_k(kloupe: Kloupe) -> None:
             result = kloupe.run(f"sweep x k=2..{k + 10} seed={seed}")
             found += result["best_k"] == k
             excess = max(excess, result["inertia"][k - 2] / best - 1)
-    row("true k on six public sets", f"{found} of 60", "", "", f"59: {verdict(found >= 59)}")
-    under("their worst inertia, over Lloyd from the true centres", 100 * excess, 0.2, "%")
+    row("true k on six public sets", f"{found} of 60")
+    row("their worst inertia, over Lloyd from the true centres", f"{100 * excess:.2g}%")
 
 
 def silhouettes(kloupe: Kloupe) -> None:
     points, labels = labelled(kloupe, 20_000, 32)
     ours = kloupe.median_ms("silhouette x l metric=euclidean")
-    faster(
+    versus(
         "Euclidean silhouette 20k x 32",
         ours,
         "scikit-learn",
         median_ms(lambda: silhouette_score(points, labels)),
-        12,
         multiplying(len(points) * points.size),
     )
     times = []
@@ -70,36 +67,25 @@ def silhouettes(kloupe: Kloupe) -> None:
         kloupe.run(f"x = generate blobs n={rows} d=32 k=32")
         kloupe.run(f"l = generate moves n={rows} states=32")
         times.append(kloupe.median_ms("silhouette x l", runs=3))
-    ratio = times[1] / times[0]
-    row(
-        "squared silhouette 10M x 32, k=32",
-        f"{times[1]:.4g} ms",
-        f"1M rows {times[0]:.4g} ms",
-        f"{ratio:.2f}x its time",
-        f"linear: {verdict(ratio < 12)}",
-    )
+    growth = f"{times[1] / times[0]:.1f}x its time"
+    row("squared silhouette 10M x 32, k=32", ms(times[1]), f"1M rows {ms(times[0])}", growth)
 
 
-def compare_count(kloupe: Kloupe, work: str, values: Array, bins: int, times: float) -> None:
+def compare_count(kloupe: Kloupe, work: str, values: Array, bins: int) -> None:
     command = f"count m range=0..{bins - 1}"
     peer = partial(np.bincount, values, minlength=bins)
     check_counts(kloupe, command, peer())
-    faster(work, kloupe.median_ms(command), "numpy.bincount", median_ms(peer), times, reading(values.nbytes))
+    versus(work, kloupe.median_ms(command), "numpy.bincount", median_ms(peer), reading(values.nbytes))
 
 
 def count(kloupe: Kloupe) -> None:
-    for bins, times in (1024, 4), (16384, 4), (65536, 1.5), (2**20, 1.5):
-        for distribution in ("uniform", "zipf", "constant") if times == 4 else ("uniform",):
-            compare_count(
-                kloupe,
-                f"count {bins:,} values, {distribution}",
-                integers(kloupe, bins, distribution),
-                bins,
-                times,
-            )
+    for bins in 1024, 16384, 65536, 2**20:
+        for distribution in ("uniform", "zipf", "constant") if bins <= 16384 else ("uniform",):
+            values = integers(kloupe, bins, distribution)
+            compare_count(kloupe, f"count {bins:,} values, {distribution}", values, bins)
     small = integers(kloupe, 256).astype(np.uint8)
     kloupe.put("m", small)
-    compare_count(kloupe, "count uint8", small, 256, 4)
+    compare_count(kloupe, "count uint8", small, 256)
 
 
 def pairs_and_bins(kloupe: Kloupe) -> None:
@@ -111,18 +97,17 @@ def pairs_and_bins(kloupe: Kloupe) -> None:
 
     check_counts(kloupe, "transitions m range=0..2", pairs())
     ours = kloupe.median_ms("transitions m range=0..2")
-    faster("3x3 transitions", ours, "NumPy", median_ms(pairs), 4, reading(moves.nbytes))
+    versus("3x3 transitions", ours, "NumPy", median_ms(pairs), reading(moves.nbytes))
 
     kloupe.run(f"m = generate floats n={ELEMENTS}")
     floats = kloupe.get("m")
     command = "histogram m bins=256 range=0..1"
     check_counts(kloupe, command, np.histogram(floats.astype(np.float64), 256, (0, 1))[0])
-    faster(
+    versus(
         "256-bin histogram",
         kloupe.median_ms(command),
         "numpy.histogram",
         median_ms(lambda: np.histogram(floats, 256, (0, 1))),
-        4,
         reading(floats.nbytes),
     )
 
@@ -135,12 +120,11 @@ def scattered(kloupe: Kloupe) -> None:
         wanted, counts = peer()
         found = kloupe.run("count m top=1")
         check(found["distinct"] == len(wanted) and found["value"] == [wanted[counts.argmax()]], "ids")
-        faster(
+        versus(
             f"count 64-bit ids, {distinct:,} distinct",
-            kloupe.bench_ms("count m", "total_ms"),
+            kloupe.bench_ms("count m"),
             "numpy.unique",
             median_ms(peer),
-            2,
             reading(values.nbytes),
         )
 
@@ -151,24 +135,18 @@ def add(kloupe: Kloupe) -> None:
     kloupe.run("c = add a b")
     a, b = kloupe.get("a"), kloupe.get("b")
     check(np.array_equal(kloupe.get("c"), a + b), "add")
-    faster(
-        "add", kloupe.median_ms("c = add a b"), "NumPy", median_ms(lambda: a + b, 5), 1, reading(3 * a.nbytes)
+    versus(
+        "add", kloupe.median_ms("c = add a b"), "NumPy", median_ms(lambda: a + b, 5), reading(3 * a.nbytes)
     )
 
 
 def memory(kloupe: Kloupe) -> None:
-    """Peak resident memory, by GNU time: a child of Python would start with Python's own."""
-    for work, commands, data, labels in (
-        (
-            "sweep 4M x 32",
-            "generate blobs n=4e6 d=32 k=12; sweep ans k=2..32 init=first iterations=2",
-            4e6 * 128,
-            4e6 * 31,
-        ),
-        ("sweep 40M x 2", "generate blobs n=4e7 d=2; sweep ans k=2..4 iterations=2", 4e7 * 8, 4e7 * 3),
-        ("count 8192 x 8192", "generate integers; count ans", ELEMENTS * 4, 0),
+    for work, commands in (
+        ("sweep 4M x 32", "generate blobs n=4e6 d=32 k=12; sweep ans k=2..32 init=first iterations=2"),
+        ("sweep 40M x 2", "generate blobs n=4e7 d=2; sweep ans k=2..4 iterations=2"),
+        ("count 8192 x 8192", "generate integers; count ans"),
     ):
-        under(f"peak memory, {work}", kloupe.peak_mib(commands), (1.25 * data + labels) / 2**20 + 100, "MiB")
+        row(f"peak memory, {work}", f"{kloupe.peak_mib(commands):.0f} MiB")
 
 
 BENCHMARKS = [

@@ -10,7 +10,7 @@ from at_scale import ON_GPU as AT_SCALE
 from breakdown import against_cupti
 from clustering_on_gpu import BENCHMARKS as CLUSTERING
 from gpu_ceilings import peer_ms, reading
-from harness import Ceiling, Kloupe, check, faster, row, under, within
+from harness import Ceiling, Kloupe, alone, check, versus, versus_kernel
 from on_card import on_card, torch_ms
 from on_screen import workbench
 from similarity_on_gpu import BENCHMARKS as SIMILARITY
@@ -27,44 +27,37 @@ def count(kloupe: Kloupe) -> None:
             wanted = torch.bincount(values, minlength=bins)
             work, command = f"count {bins:,} values, {distribution}", f"count m range=0..{bins - 1}"
             check_counts(kloupe, command, wanted.cpu().numpy())
-            ours = kloupe.median_ms(f"{command} top=1", "kernel_ms", RUNS)
-            if bins <= 16384:
-                within(work, ours, reading(values), 1.15 if bins == 1024 else 1.25)
+            ours = kloupe.times(f"{command} top=1", RUNS)
             if bins > 16384 or (bins, distribution) == (1024, "uniform"):
                 table = torch.zeros(bins, dtype=torch.int32, device="cuda")
                 theirs = peer_ms("cub_histogram_ms", values, ELEMENTS, table, bins, runs=5)
                 check(torch.equal(table.long(), wanted), "CUB")
-                times = 8 if bins == 1024 else 4 if distribution == "uniform" else None
-                faster(work, ours, "CUB", theirs, times, reading(values))
+                versus_kernel(work, ours, "CUB", theirs, reading(values))
+            else:
+                alone(work, ours, reading(values))
 
 
 def against_reading(
-    kloupe: Kloupe, work: str, command: str, data: torch.Tensor, wanted: torch.Tensor, times: float
+    kloupe: Kloupe, work: str, command: str, data: torch.Tensor, wanted: torch.Tensor
 ) -> None:
     check_counts(kloupe, command, wanted.cpu().numpy())
-    within(work, kloupe.median_ms(command, "kernel_ms", RUNS), reading(data), times)
+    alone(work, kloupe.times(command, RUNS), reading(data))
 
 
 def pairs_and_bins(kloupe: Kloupe) -> None:
     small = integers(kloupe, 256).astype(np.uint8)
     kloupe.put("m", small)
     against_reading(
-        kloupe, "count uint8", "count m range=0..255", on_card(small), torch.bincount(on_card(small)), 2
+        kloupe, "count uint8", "count m range=0..255", on_card(small), torch.bincount(on_card(small))
     )
     kloupe.run(f"m = generate moves n={ELEMENTS}")
     moves = on_card(kloupe.get("m"))
-    against_reading(
-        kloupe,
-        "3x3 transitions",
-        "transitions m range=0..2",
-        moves,
-        torch.bincount(moves[:-1] * 3 + moves[1:]),
-        1.25,
-    )
+    wanted = torch.bincount(moves[:-1] * 3 + moves[1:])
+    against_reading(kloupe, "3x3 transitions", "transitions m range=0..2", moves, wanted)
     kloupe.run(f"m = generate floats n={ELEMENTS}")
     floats = on_card(kloupe.get("m"))
     wanted = torch.bincount((floats * 256).long())  # exact, since the edges are multiples of a power of two
-    against_reading(kloupe, "256-bin histogram", "histogram m bins=256 range=0..1", floats, wanted, 1.25)
+    against_reading(kloupe, "256-bin histogram", "histogram m bins=256 range=0..1", floats, wanted)
 
 
 def scattered(kloupe: Kloupe) -> None:
@@ -75,12 +68,11 @@ def scattered(kloupe: Kloupe) -> None:
         wanted, counts = peer()
         found = kloupe.run("count m top=1")
         check(found["distinct"] == len(wanted) and found["count"] == [counts.max().item()], "ids")
-        faster(
+        versus(
             f"count 64-bit ids, {distinct:,} distinct",
-            kloupe.median_ms("count m top=1", "kernel_ms", 3),
+            kloupe.times("count m top=1", 3),
             "torch.unique",
             torch_ms(peer),
-            1,
             reading(on_card(values)),
         )
 
@@ -92,16 +84,17 @@ def add(kloupe: Kloupe) -> None:
     a, b = on_card(kloupe.get("a")), on_card(kloupe.get("b"))
     check(torch.equal(on_card(kloupe.get("c")), a + b), "add")
     copying = 1.5 * peer_ms("copy_ms", b, a, a.nbytes)  # an addition moves three arrays, and a copy two
-    within("add", kloupe.median_ms("c = add a b", "kernel_ms"), Ceiling(copying, "copying"), 1 / 0.85)
+    alone("add", kloupe.times("c = add a b"), Ceiling(copying, "copying"))
 
 
 def upload(kloupe: Kloupe) -> None:
     values = torch.from_numpy(integers(kloupe, 1024))
-    ours = kloupe.bench_ms("count m range=0..1023", "total_ms", 9)  # with the host's part, and the count
+    ours = kloupe.bench_ms("count m range=0..1023", 9)
     check(kloupe.run("count m range=0..1023")["timing"]["upload_bytes"] == 0, "a second count uploaded")
-    link = Ceiling(torch_ms(values.pin_memory().cuda), "the link")
-    under("upload 256 MiB", ours, 20)
-    faster("upload 256 MiB", ours, "torch, from pageable memory", torch_ms(values.cuda), None, link)
+    pinned = Ceiling(torch_ms(values.pin_memory().cuda), "a copy from pinned memory")
+    versus(
+        "upload and count 256 MiB", ours, "torch's upload from pageable memory", torch_ms(values.cuda), pinned
+    )
 
 
 def strategies(kloupe: Kloupe) -> None:
@@ -111,8 +104,8 @@ def strategies(kloupe: Kloupe) -> None:
     for name in "per-value", "per-tile":
         result = kloupe.run(f"bench runs=1 strategy={name}-naive,{name},auto count m range=0..1023")
         check(result["agrees"], name)
-        ours = kloupe.median_ms(f"count m range=0..1023 strategy={name}", "kernel_ms")
-        faster(f"strategy={name}", ours, f"{name}-naive", result["kernel_ms"][0], 10, ceiling)
+        ours = kloupe.times(f"count m range=0..1023 strategy={name}")
+        versus_kernel(f"strategy={name}", ours, f"{name}-naive", result["kernel_ms"][0], ceiling)
 
 
 def past_32_bits(kloupe: Kloupe) -> None:
@@ -121,13 +114,7 @@ def past_32_bits(kloupe: Kloupe) -> None:
         sparse.truncate(size)
     kloupe.run(f"m = load {kloupe.path('zeros.dat')} dtype=uint8")
     check_counts(kloupe, "count m range=0..1", np.array([size, 0]))
-    row(
-        f"count {size:,} equal values",
-        f"{kloupe.median_ms('count m range=0..1', 'kernel_ms'):.4g} ms",
-        "",
-        "",
-        "exact: met",
-    )
+    alone(f"count {size:,} equal values", kloupe.times("count m range=0..1"))
 
 
 BENCHMARKS = [

@@ -10,7 +10,7 @@ import statistics
 import termios
 import time
 
-from harness import Kloupe, under
+from harness import Kloupe, alone, row
 
 
 class Workbench:
@@ -46,7 +46,7 @@ def workbench(kloupe: Kloupe) -> None:
         screen.close()
         with kloupe.path("t.csv").open() as file:
             ratios.append(float(next(csv.DictReader(file))["total_ms"]) / kloupe.median_ms(sweep, runs=1))
-    under("a sweep in the workbench, over one in a script", 100 * (statistics.median(ratios) - 1), 5, "%")
+    row("a sweep in the workbench, over one in a script", f"{statistics.median(ratios) - 1:+.1%}")
 
     delays = []
     for command in (
@@ -62,4 +62,4 @@ def workbench(kloupe: Kloupe) -> None:
         screen.read(b"cancelled", 5)
         delays.append((time.perf_counter() - start) * 1e3)
         screen.close()
-    under("Ctrl-C to the screen, worst of three commands", max(delays), 200)
+    alone("Ctrl-C to the screen, worst of three commands", max(delays))

@@ -1,5 +1,5 @@
 /* The GPU's ceilings and CUB's histogram, timed as kloupe times its own kernels: between two events on an
- * idle stream. Each takes device pointers, and gives milliseconds, or -1 if CUDA failed. */
+ * idle stream. Each exported function takes device pointers, and returns milliseconds, or -1 on failure. */
 #include <cub/device/device_histogram.cuh>
 
 #include <cstdint>
@@ -24,7 +24,7 @@ float timed(Work work)
     return cudaGetLastError() == cudaSuccess ? ms : -1;
 }
 
-/* The store almost never happens, and only keeps the loads from being optimised away. */
+/* Reads `data` once. The store to `sink` almost never happens, and keeps the loads from being removed. */
 __global__ void read_kernel(const uint4 *__restrict__ data, int64_t count, unsigned *sink)
 {
     unsigned mixed = 0;
@@ -37,7 +37,7 @@ __global__ void read_kernel(const uint4 *__restrict__ data, int64_t count, unsig
     if (mixed == 0x9e3779b9) *sink = mixed;
 }
 
-/* Approximate square roots or minima, in four chains a thread. */
+/* Takes `times` approximate square roots or minima in each thread, as four chains. */
 template <bool ROOTS>
 __global__ void operate_kernel(float *sink, int times)
 {
@@ -81,7 +81,7 @@ extern "C" float cub_histogram_ms(const int *data, int count, unsigned *table, i
     return ms;
 }
 
-/* Gives the time for 2^30 of them. */
+/* Returns the time for 2^30 square roots, or for 2^30 minima. */
 extern "C" float operations_ms(float *sink, int64_t are_roots)
 {
     constexpr int BLOCKS = 1 << 14, THREADS = 256, TIMES = int((int64_t{1} << 30) / BLOCKS / THREADS),

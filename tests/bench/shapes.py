@@ -1,4 +1,4 @@
-"""The grid of shapes that clustering is measured on, and kloupe's side of each cell."""
+"""The grid of shapes that clustering is measured on, and the kloupe command for each."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Shape:
         return int(assignments.max()), int(assignments @ np.array(self.ks)) * self.rows
 
     def load(self, kloupe: Kloupe) -> Array:
-        """Makes x in kloupe, and checks one of its fits. Gives the rows that a peer is to cluster."""
+        """Puts the rows in kloupe as `x`, and checks one fit. Returns the rows that a peer is to cluster."""
         points = blobs(self.rows, self.columns, self.dtype, 0 if self.shapeless else 2)
         kloupe.put("x", points)
         seen = points / np.linalg.norm(points.astype(np.float64), axis=1)[:, None] if self.cosine else points

@@ -6,26 +6,18 @@ import os
 from pathlib import Path
 
 import numpy as np
-from corpora import (
-    THRESHOLD,
-    afresh,
-    check_matches,
-    check_term_matrix,
-    documents,
-    soft_cosines,
-    total_ms,
-    word,
-    word_vectors,
-)
+from corpora import afresh, check_matches, check_term_matrix, documents, soft_cosines, word_vectors
+from corpus_files import THRESHOLD, word
 from cpu_ceilings import multiplying
 from gensim.corpora import Dictionary
 from gensim.models import KeyedVectors
 from gensim.similarities import SparseTermSimilarityMatrix, WordEmbeddingSimilarityIndex
-from harness import Array, Kloupe, check, faster, median_ms, row
+from harness import Array, Kloupe, alone, check, median_ms, row, versus
 from scipy import sparse
 
 WORDS = 20_000
-PRODUCTS = WORDS**2 // 2 * 300 // 2  # half the matrix, in 16 bits, which go twice as fast as float32
+# The low-precision filter covers half the term matrix in 16 bits, at twice float32's rate.
+PRODUCTS = WORDS**2 // 2 * 300 // 2
 
 
 def blocked(vectors: Array, half: bool = False) -> sparse.csr_array:
@@ -41,18 +33,16 @@ def blocked(vectors: Array, half: bool = False) -> sparse.csr_array:
 
 def term_matrix(kloupe: Kloupe) -> None:
     vectors = word_vectors(kloupe, WORDS)
-    ours = afresh(kloupe, check_term_matrix(kloupe, blocked(vectors.astype(np.float64))), total_ms)
+    ours = afresh(kloupe, check_term_matrix(kloupe, blocked(vectors.astype(np.float64)))).command_ms
     work = "term matrix 20k x 300"
-    faster(
-        work, ours, "blocked NumPy, float32", median_ms(lambda: blocked(vectors)), 2.5, multiplying(PRODUCTS)
-    )
-    faster(work, ours, "the same on half the matrix", median_ms(lambda: blocked(vectors, half=True)))
+    versus(work, ours, "NumPy in blocks", median_ms(lambda: blocked(vectors)), multiplying(PRODUCTS))
+    versus(work, ours, "NumPy on half the matrix", median_ms(lambda: blocked(vectors, half=True)))
 
 
 def gensim_term_matrix(kloupe: Kloupe) -> None:
-    """gensim takes minutes over this."""
+    """gensim takes minutes to build this term matrix."""
     vectors = word_vectors(kloupe, WORDS)
-    ours = afresh(kloupe, check_term_matrix(kloupe, blocked(vectors.astype(np.float64))), total_ms)
+    ours = afresh(kloupe, check_term_matrix(kloupe, blocked(vectors.astype(np.float64)))).command_ms
     index = WordEmbeddingSimilarityIndex(
         KeyedVectors.load_word2vec_format(kloupe.path("v.bin"), binary=True), THRESHOLD, 1
     )
@@ -60,7 +50,7 @@ def gensim_term_matrix(kloupe: Kloupe) -> None:
     theirs = median_ms(
         lambda: SparseTermSimilarityMatrix(index, terms, symmetric=False, nonzero_limit=None), 1
     )
-    faster("term matrix 20k x 300", ours, "gensim, no neighbour limit", theirs)
+    versus("term matrix 20k x 300", ours, "gensim, no neighbour limit", theirs)
 
 
 def search(kloupe: Kloupe) -> None:
@@ -70,9 +60,9 @@ def search(kloupe: Kloupe) -> None:
     check_matches(kloupe, command, soft_cosines(queries, collection, blocked(vectors.astype(np.float64))))
     narrow = queries.astype(np.float32), collection.astype(np.float32)
     theirs = median_ms(lambda: np.argpartition(-soft_cosines(*narrow, blocked(vectors)), 10)[:, :10])
-    ours = afresh(kloupe, command, total_ms)
-    faster("1,000 queries x 20,000 documents", ours, "SciPy", theirs, 3, multiplying(PRODUCTS))
-    row("one more query", f"{kloupe.median_ms('similarity d query=w000007 vectors=v top=10'):.3g} ms")
+    ours = afresh(kloupe, command).command_ms
+    versus("1,000 queries x 20,000 documents", ours, "SciPy", theirs, multiplying(PRODUCTS))
+    alone("one more query", kloupe.median_ms("similarity d query=w000007 vectors=v top=10"))
 
 
 def load_vectors(kloupe: Kloupe) -> None:
@@ -85,11 +75,11 @@ def load_vectors(kloupe: Kloupe) -> None:
     theirs = median_ms(lambda: loaded.append(KeyedVectors.load_word2vec_format(path)), 1)
     ours = kloupe.median_ms(f"v = load {path}")
     check(np.array_equal(kloupe.get("v"), loaded[0].vectors), "the vectors")
-    faster("load 400k x 100 text vectors", ours, "gensim", theirs, 10)
+    versus("load 400k x 100 text vectors", ours, "gensim", theirs)
 
 
 def lee(kloupe: Kloupe) -> None:
-    """KLOUPE_BENCH_LEE names a folder of the corpus, its ratings and vectors: none is in this project."""
+    """Needs the Lee corpus, its ratings and vectors (not in this project) in the folder KLOUPE_BENCH_LEE."""
     folder = Path(os.environ.get("KLOUPE_BENCH_LEE", "../shared/data/text"))
     if not folder.is_dir():
         return

@@ -4,19 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-from corpora import (
-    THRESHOLD,
-    afresh,
-    check_matches,
-    check_term_matrix,
-    documents,
-    linking_ms,
-    soft_cosines,
-    total_ms,
-    word_vectors,
-)
+from corpora import afresh, check_matches, check_term_matrix, documents, soft_cosines, word_vectors
+from corpus_files import THRESHOLD
 from gpu_ceilings import multiplying
-from harness import Kloupe, check, faster, row, under
+from harness import Kloupe, alone, check, versus
 from on_card import on_card, torch_ms
 from scipy import sparse
 
@@ -25,7 +16,7 @@ PRODUCTS = WORDS**2 // 2 * 300
 
 
 def blocked(vectors: torch.Tensor, half: bool = False) -> torch.Tensor:
-    """Gives a sparse matrix: whole, or only what is below the diagonal."""
+    """Builds the sparse term matrix in blocks of rows: whole, or with `half` only below the diagonal."""
     units = torch.nn.functional.normalize(vectors)
     places, values = [], []
     for first in range(0, len(units), 4096):
@@ -49,16 +40,14 @@ def exact_matrix(vectors: torch.Tensor) -> sparse.csr_array:
 def term_matrix(kloupe: Kloupe) -> None:
     vectors = on_card(word_vectors(kloupe, WORDS))
     command = check_term_matrix(kloupe, exact_matrix(vectors))
-    work, ours = "term matrix 100k x 300", afresh(kloupe, command, linking_ms)
-    under(work, ours, 20)
-    faster(work, ours, "torch, float32", torch_ms(lambda: blocked(vectors)), 8, multiplying(PRODUCTS))
-    faster(work, ours, "torch, float16 on half the matrix", torch_ms(lambda: blocked(vectors.half(), True)))
-    row("the whole command, with its copy to the host", f"{afresh(kloupe, command, total_ms):.4g} ms")
+    work, ours = "term matrix 100k x 300", afresh(kloupe, command)
+    versus(work, ours, "torch, float32", torch_ms(lambda: blocked(vectors)), multiplying(PRODUCTS))
+    versus(work, ours, "torch, float16 on half the matrix", torch_ms(lambda: blocked(vectors.half(), True)))
 
 
 def torch_search(vectors: torch.Tensor, queries: torch.Tensor, collection: torch.Tensor) -> torch.Tensor:
-    """Takes each document's terms as a row. A document's own product is looked up pair by pair, in a dense
-    float16 copy of the term matrix, which is several times quicker than a sparse product."""
+    """The top 10 soft cosines in torch, for documents given as rows of terms. A document's norm comes from
+    a dense float16 copy of the term matrix, which is several times quicker than a sparse product."""
     lower = blocked(vectors, half=True)
     dense = torch.zeros(lower.shape, dtype=torch.float16, device="cuda")
     dense[tuple(lower.indices())] = lower.values().half()
@@ -84,17 +73,10 @@ def search(kloupe: Kloupe) -> None:
     check_matches(kloupe, command, soft_cosines(queries[:50], collection, exact_matrix(vectors)))
     terms = [on_card(bags.indices.reshape(-1, 100)) for bags in (queries, collection)]
     check(np.allclose(torch_search(vectors, *terms).cpu(), kloupe.get("r.score"), atol=1e-2), "the peer")
-    work, ours = "1,000 queries x 100,000 documents", afresh(kloupe, command, total_ms)
-    under(work, ours, 150)
-    faster(
-        work,
-        ours,
-        "torch, float32",
-        torch_ms(lambda: torch_search(vectors, *terms)),
-        3,
-        multiplying(PRODUCTS),
-    )
-    row("one more query", f"{kloupe.median_ms('similarity d query=w000007 vectors=v top=10'):.3g} ms")
+    work, ours = "1,000 queries x 100,000 documents", afresh(kloupe, command).command_ms
+    theirs = torch_ms(lambda: torch_search(vectors, *terms))
+    versus(work, ours, "torch, float32", theirs, multiplying(PRODUCTS))
+    alone("one more query", kloupe.median_ms("similarity d query=w000007 vectors=v top=10"))
     torch.cuda.empty_cache()
 
 

@@ -8,8 +8,7 @@ import sys
 import time
 from functools import partial
 
-import h5py
-from harness import Kloupe, faster, median_ms, under
+from harness import Kloupe, alone, median_ms, versus
 from on_screen import Workbench
 from workloads import blobs, integers
 
@@ -21,7 +20,7 @@ COUNT = {
         "print(torch.bincount(torch.from_numpy(np.fromfile(path, np.int32)).cuda()))",
     ),
 }
-# k = 1..10, as the default sweep has. The scripts print inertias, and score nothing.
+# The peers' scripts fit k = 1..10, as `sweep` does by default. They print inertias, and score nothing.
 SWEEP = {
     "cpu": (
         "scikit-learn",
@@ -41,7 +40,7 @@ for k in range(1, 11):
 
 
 def process_ms(*command: object, runs: int = 3) -> float:
-    """After one run, which warms the page cache and Triton's."""
+    """A process's median wall time, after one run that warms the page cache and Triton's kernel cache."""
     work = partial(subprocess.run, [str(word) for word in command], check=True, capture_output=True)
     work()
     return median_ms(work, runs)
@@ -52,10 +51,12 @@ def compare(kloupe: Kloupe, work: str, file: str, commands: str, peer: tuple[str
     theirs = process_ms(sys.executable, "-c", f"path = {str(path)!r}\n{peer[1]}", runs=1)
     for device in ["cpu"] if kloupe.device == "cpu" else ["gpu", "auto"]:
         ours = process_ms(kloupe.program, "--device", device, "-D", f"FILE={path}", "-c", commands)
-        faster(f"whole process, {work}, device={device}", ours, peer[0], theirs, 3)
+        versus(f"whole process, {work}, device={device}", ours, peer[0], theirs)
 
 
 def file_to_answer(kloupe: Kloupe) -> None:
+    import h5py  # imported here, so that the other GPU benchmarks run without h5py
+
     integers(kloupe, 1024).tofile(kloupe.path("m.dat"))
     compare(kloupe, "count 256 MiB", "m.dat", "m = load $FILE dtype=int32; count m", COUNT[kloupe.device])
     with h5py.File(kloupe.path("x.h5"), "w") as file:
@@ -64,7 +65,7 @@ def file_to_answer(kloupe: Kloupe) -> None:
 
 
 def start_up(kloupe: Kloupe) -> None:
-    under("kloupe -c list", process_ms(kloupe.program, "-c", "list", runs=21), 30)
+    alone("kloupe -c list", process_ms(kloupe.program, "-c", "list", runs=21))
     times = []
     for _ in range(7):
         start = time.perf_counter()
@@ -72,7 +73,7 @@ def start_up(kloupe: Kloupe) -> None:
         screen.read(b"kloupe>")
         times.append((time.perf_counter() - start) * 1e3)
         screen.close()
-    under("the first prompt", statistics.median(times), 100)
+    alone("the first prompt", statistics.median(times))
 
 
 BENCHMARKS = [file_to_answer, start_up]

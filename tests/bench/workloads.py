@@ -10,7 +10,7 @@ SWEEP = "s = sweep x k=2..32 init=first iterations=20 tolerance=0"
 
 
 def blobs(rows: int, columns: int, dtype: str = "float32", apart: float = 2) -> Array:
-    """Twelve centres drawn from N(0, apart^2), with unit noise."""
+    """Rows around twelve centres drawn from N(0, apart^2), with unit noise."""
     random = np.random.default_rng(0)
     centres = random.normal(0, apart, (12, columns))
     points: Array = centres[random.integers(0, 12, rows)] + random.normal(size=(rows, columns))
@@ -18,16 +18,16 @@ def blobs(rows: int, columns: int, dtype: str = "float32", apart: float = 2) -> 
 
 
 def integers(kloupe: Kloupe, values: int, distribution: str = "uniform") -> Array:
-    """Makes m in kloupe, and gives it as a vector."""
+    """Generates the int32 matrix `m` in kloupe. Returns its elements as a vector."""
     kloupe.run(f"m = generate integers range=0..{values - 1} distribution={distribution}")
     return kloupe.get("m").ravel()
 
 
-def ids(distinct: int) -> Array:
-    """64-bit values, drawn from so many random ones."""
+def ids(distinct: int, size: int = ELEMENTS) -> Array:
+    """A vector of `size` 64-bit ids, drawn from a pool of `distinct` random ones."""
     random = np.random.default_rng(0)
     pool = random.integers(-(2**63), 2**63 - 1, distinct, dtype=np.int64)
-    return pool if distinct == ELEMENTS else pool[random.integers(0, distinct, ELEMENTS)]
+    return pool if distinct == size else pool[random.integers(0, distinct, size)]
 
 
 def check_counts(kloupe: Kloupe, command: str, wanted: Array) -> None:
@@ -61,7 +61,7 @@ def check_sweep(kloupe: Kloupe, points: Array, command: str, k: int) -> None:
 
 
 def check_silhouettes(kloupe: Kloupe, points: Array, labels: Array) -> None:
-    """Checks some rows' Euclidean silhouettes, for x and l in kloupe, by direct differences in float64."""
+    """Checks 20 rows' Euclidean silhouettes, of kloupe's `x` and `l`, by direct differences in float64."""
     kloupe.run("r = silhouette x l metric=euclidean")
     values, sizes, x = kloupe.get("r.values"), np.bincount(labels), points.astype(np.float64)
     for row in range(0, len(x), len(x) // 20):
@@ -71,7 +71,7 @@ def check_silhouettes(kloupe: Kloupe, points: Array, labels: Array) -> None:
 
 
 def labelled(kloupe: Kloupe, rows: int, columns: int) -> tuple[Array, Array]:
-    """Makes x and l in kloupe: blobs, and their 12 clusters."""
+    """Puts blobs in kloupe as `x`, and their 12 k-means clusters as `l`. Checks and returns both."""
     points = blobs(rows, columns)
     kloupe.put("x", points)
     kloupe.run("r = kmeans x k=12")
