@@ -88,5 +88,5 @@ typedef struct {
     const double *origin;    /* [column]: the filter's origin, exact in the rows' type (see error_bound.h) */
     double gain;             /* the filter's scale factor, a power of two */
     kl_labels labels;        /* replaced */
-    kl_labels before;        /* receives what `labels` held */
+    kl_labels previous;      /* receives what `labels` held */
 } kl_assign_pass;

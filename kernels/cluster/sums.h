@@ -9,12 +9,12 @@
 typedef struct {
     kl_sets sets;
     kl_labels labels;
-    kl_labels before; /* the previous labels; with no data, no row had one */
-    int slots_back;   /* a set's labels in `before` are so many slots before its own */
-    kl_limbs limbs;   /* its unit includes the scale */
-    int64_t *sums;    /* [centroid][limb][column], added to */
-    int64_t *sizes;   /* [centroid], added to */
-    int64_t *moved;   /* [slot], added to */
+    kl_labels previous; /* with no data, no row had one */
+    int slots_back;     /* a set's labels in `previous` are so many slots before its own */
+    kl_limbs limbs;     /* its unit includes the scale */
+    int64_t *sums;      /* [centroid][limb][column], added to */
+    int64_t *sizes;     /* [centroid], added to */
+    int64_t *moved;     /* [slot], added to */
 } kl_accumulate_pass;
 
 /* An inclusive prefix sum over sets: adds to each cluster's words those of the same cluster in the set `step`

@@ -45,10 +45,10 @@ KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_limbs limbs, int6
 static uint64_t changed_rows(const kl_accumulate_pass *pass, int32_t slot, int64_t first, int count)
 {
     uint64_t changed = 0;
-    if (count < 64 || pass->labels.wide || !pass->before.data) return UINT64_MAX >> (64 - count);
+    if (count < 64 || pass->labels.wide || !pass->previous.data) return UINT64_MAX >> (64 - count);
     const uint8_t *now = (const uint8_t *)pass->labels.data + slot * pass->labels.stride + first,
-                  *before = (const uint8_t *)pass->before.data +
-                            (slot - pass->slots_back) * pass->before.stride + first;
+                  *before = (const uint8_t *)pass->previous.data +
+                            (slot - pass->slots_back) * pass->previous.stride + first;
     for (int i = 0; i < 64; i += 8) {
         uint64_t a, b;
         memcpy(&a, now + i, sizeof a);
@@ -69,8 +69,8 @@ static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_s
              left &= left - 1) {
             int64_t row = first + __builtin_ctzll(left);
             int32_t to = kl_label(pass->labels, set.slot, row);
-            int32_t from =
-                pass->before.data ? kl_label(pass->before, set.slot - pass->slots_back, row) : KL_NO_LABEL;
+            int32_t from = pass->previous.data ? kl_label(pass->previous, set.slot - pass->slots_back, row)
+                                               : KL_NO_LABEL;
             bool gains = to >= low && to < high, loses = from >= low && from < high;
             if (to == from || !(gains || loses)) continue;
             int64_t *gained = gains ? sums + to * stride : NULL, *lost = loses ? sums + from * stride : NULL;

@@ -175,7 +175,7 @@ static void assign_run(worker *at)
     const kl_assign_pass *pass = at->pass;
     const int64_t size = pass->labels.wide ? 4 : 1;
     for (const kl_set *set = pass->sets.list; set < pass->sets.list + pass->sets.count; set++)
-        memcpy((char *)pass->before.data + (set->slot * pass->before.stride + at->first) * size,
+        memcpy((char *)pass->previous.data + (set->slot * pass->previous.stride + at->first) * size,
                (const char *)pass->labels.data + (set->slot * pass->labels.stride + at->first) * size,
                (size_t)(at->block.rows * size));
 

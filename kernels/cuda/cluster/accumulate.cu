@@ -47,9 +47,9 @@ __device__ uint64_t label_bytes(kl_labels labels, int32_t slot, int64_t first)
 
 __device__ int32_t label_of(const kl_accumulate_pass &pass, kl_set set, int64_t row, bool before)
 {
-    return !before            ? kl_label(pass.labels, set.slot, row)
-           : pass.before.data ? kl_label(pass.before, set.slot - pass.slots_back, row)
-                              : KL_NO_LABEL;
+    return !before              ? kl_label(pass.labels, set.slot, row)
+           : pass.previous.data ? kl_label(pass.previous, set.slot - pass.slots_back, row)
+                                : KL_NO_LABEL;
 }
 
 /* Returns a bit for each of the ROWS_EACH rows from `first` on, set if its label changed. */
@@ -59,7 +59,7 @@ __device__ unsigned changed_rows(const kl_accumulate_pass &pass, kl_set set, int
     unsigned changed = 0;
     if (!pass.labels.wide && first + ROWS_EACH <= end && first + 2 * ROWS_EACH <= block_end)
         return kl_differing_bytes(label_bytes(pass.labels, set.slot, first),
-                                  label_bytes(pass.before, set.slot - pass.slots_back, first));
+                                  label_bytes(pass.previous, set.slot - pass.slots_back, first));
     for (int i = 0; i < ROWS_EACH && first + i < end; i++)
         changed |= unsigned{label_of(pass, set, first + i, false) != label_of(pass, set, first + i, true)}
                    << i;
