@@ -100,15 +100,12 @@ if(KLOUPE_SANITIZE)
     add_link_options(-fsanitize=${KLOUPE_SANITIZE})
 endif()
 
-# All that lies below app/. The installed libraries take from it what kloupe.h needs.
+# All that lies below app/.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS engine/*.c formats/*.c)
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC Threads::Threads PkgConfig::HDF5 PkgConfig::FORMATS m ${CMAKE_DL_LIBS})
 target_compile_options(core PUBLIC $<TARGET_PROPERTY:OpenMP::OpenMP_C,INTERFACE_COMPILE_OPTIONS>)
 add_subdirectory(kernels)
-if(NOT KLOUPE_SANITIZE)
-    add_subdirectory(engine/api)
-endif()
 add_subdirectory(app)
 
 if(KLOUPE_TESTS)

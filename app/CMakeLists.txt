@@ -1,11 +1,19 @@
-# All of the program but main, so that tests can call it.
-file(GLOB app_sources CONFIGURE_DEPENDS *.c commands/*.c render/*.c shell/*.c tui/*.c)
+# The command layer, which every front end runs through. With `core` it makes libkloupe.
+file(GLOB command_sources CONFIGURE_DEPENDS api/*.c commands/*.c render/*.c shell/*.c)
+add_library(commands STATIC ${command_sources})
+target_link_libraries(commands PUBLIC core)
+if(NOT KLOUPE_SANITIZE)
+    add_subdirectory(api)
+endif()
+
+# The rest of the program but main, so that tests can call it.
+file(GLOB app_sources CONFIGURE_DEPENDS *.c tui/*.c)
 list(FILTER app_sources EXCLUDE REGEX "/main\\.c$")
 add_library(app STATIC ${app_sources})
 
 # See shorten_spinning in program.c.
 string(REGEX REPLACE "\\.so$" ".a" static_gomp "${OpenMP_gomp_LIBRARY}")
-target_link_libraries(app PUBLIC core PkgConfig::TERMINAL)
+target_link_libraries(app PUBLIC commands PkgConfig::TERMINAL)
 if(EXISTS "${static_gomp}")
     target_link_libraries(app PUBLIC ${static_gomp})
 else()

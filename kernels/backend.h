@@ -91,6 +91,17 @@ int kl_gpu_count(void);
 bool kl_gpu_describe(kl_device *device, int ordinal);
 bool kl_gpu_open(kl_device *device, int ordinal);
 
+/* Starts CUDA, and returns the number of the GPU whose memory this address is in, or -1. */
+int kl_gpu_holding(const void *memory);
+
+/* Copies from a GPU's memory, whether or not it is open. Returns NULL, or CUDA's words for the failure. */
+const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes);
+
+/* The calling thread's current CUDA context, which is what makes a device current for every CUDA runtime in
+ * the process. It is NULL if there is none. Neither function starts CUDA. */
+void *kl_gpu_current_context(void);
+void kl_gpu_restore_context(void *context);
+
 /* NVTX ranges, for Nsight. They nest, and cost next to nothing when no profiler listens. */
 void kl_range_push(const char *name);
 void kl_range_pop(void);

@@ -29,3 +29,25 @@ int kl_gpu_count(void)
 {
     return 0;
 }
+
+int kl_gpu_holding(const void *memory)
+{
+    (void)memory;
+    return -1;
+}
+
+const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes)
+{
+    (void)ordinal, (void)to, (void)from, (void)bytes;
+    return "this kloupe was built without CUDA";
+}
+
+void *kl_gpu_current_context(void)
+{
+    return NULL;
+}
+
+void kl_gpu_restore_context(void *context)
+{
+    (void)context;
+}

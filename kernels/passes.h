@@ -7,6 +7,7 @@
 #include "kernels/cluster/sums.h"
 #include "kernels/count/count.h"
 #include "kernels/data/arithmetic.h"
+#include "kernels/data/gather.h"
 #include "kernels/similarity/soft_cosine.h"
 #include "kernels/similarity/top_k.h"
 
@@ -46,5 +47,6 @@ typedef struct {
 
 /* Passes that only a GPU has. They make, from rows that it holds, what the host would otherwise upload. */
 #define KL_EACH_GPU_PASS(X)                                                                                  \
+    X(gather_rows, kl_block block, const kl_gather_pass *pass)                                               \
     X(normalise, const kl_normalise_pass *pass)                                                              \
     X(pack_tiles, kl_block block, const kl_pack_pass *pass)

@@ -23,6 +23,13 @@ if(KLOUPE_SANITIZE MATCHES "address")
     add_test(NAME redzones COMMAND redzones)
 endif()
 
+# It links libgomp dynamically, so that only kloupe's own allocations are wrapped.
+add_executable(allocations sanitizer/allocations.c support/support.c)
+target_link_libraries(allocations PRIVATE commands OpenMP::OpenMP_C PkgConfig::TESTING)
+target_link_options(allocations PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=strdup)
+add_test(NAME allocations COMMAND allocations)
+
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.sh)
 foreach(script ${program_tests})
     get_filename_component(name ${script} NAME_WE)

@@ -1,21 +1,19 @@
 #include "app/commands/commands.h"
 #include "engine/cluster/cluster.h"
-
-#define QUOTED_TOKEN(token) #token
-#define TYPED_AS(macro) QUOTED_TOKEN(macro)
+#include "engine/core/wording.h"
 
 static const option fit_options[] = {
     {"init", OPTION_VALUE, "kmeans++",
      "The starting centroids: drawn by k-means++, the first k rows, or the first k rows of an array.",
      .choices = kl_seeding_names},
     {"replicates", OPTION_INTEGER, "1", "Fit each k so many times, and keep the least inertia.", .min = 1,
-     .max = KL_MAX_REPLICATES},
+     .max = 100000},
     {"refine", OPTION_FLAG,
      .help = "Escape local minima by splitting and merging the clusters of the neighbouring k. Default: yes "
              "with kmeans++, else no."},
-    {"iterations", OPTION_INTEGER, TYPED_AS(KL_DEFAULT_ITERATIONS),
+    {"iterations", OPTION_INTEGER, "300",
      .help = "The most in one run, 0 to only assign the rows. A refined fit reports its last run's."},
-    {"tolerance", OPTION_NUMBER, TYPED_AS(KL_DEFAULT_TOLERANCE),
+    {"tolerance", OPTION_NUMBER, "1e-4",
      .help =
          "Stop once the centroids' summed squared shift is at most this times the columns' mean variance."},
     {"seed", OPTION_INTEGER, "0", .help = "The same seed gives the same labels, on any device."},
@@ -60,14 +58,13 @@ static const char sample_help[] =
     "Score only so many rows, each exactly, against all. It adds a standard_error.";
 
 static const option sweep_options[] = {
-    {"k", OPTION_LIST, "1.." TYPED_AS(KL_DEFAULT_MAX_K),
-     "The numbers of clusters to try, like 2..10, 2..40:2 or 3,5,8.", .min = 1},
-    {"max_k", OPTION_INTEGER, .help = "The same as k=1..N.", .min = 1, .max = KL_LARGEST_MAX_K},
+    {"k", OPTION_LIST, "1..10", "The numbers of clusters to try, like 2..10, 2..40:2 or 3,5,8.", .min = 1},
+    {"max_k", OPTION_INTEGER, .help = "The same as k=1..N.", .min = 1, .max = 1 << 20},
     {"criterion", OPTION_CHOICE, "silhouette", "What chooses the best k. Ties go to the smaller.",
      .choices = kl_criterion_names},
-    {"references", OPTION_INTEGER, TYPED_AS(KL_DEFAULT_REFERENCES),
+    {"references", OPTION_INTEGER, "20",
      "For the gap: how many uniform sets, in the data's bounding box, to compare with.", .min = 1,
-     .max = KL_MAX_REFERENCES},
+     .max = 10000},
     {"sample", OPTION_INTEGER, .help = sample_help, .min = 2},
     {0}};
 
@@ -81,7 +78,8 @@ static void run_sweep(call *in)
     options.k_count = option_of(in, "k")->count;
     if (option_of(in, "max_k")->given) {
         if (option_of(in, "k")->given)
-            kl_fail(&in->job, KL_INVALID, "k= and max_k= both say which k to try. Keep one");
+            kl_fail(&in->job, KL_INVALID, "%s and %s both say which k to try. Keep one",
+                    kl_format_option(&in->job, "k", "").text, kl_format_option(&in->job, "max_k", "").text);
         options.k_count = integer_option(in, "max_k");
         int64_t *ks = kl_arena_alloc(&in->arena, options.k_count, sizeof *ks);
         for (int64_t i = 0; ks && i < options.k_count; i++) ks[i] = i + 1;

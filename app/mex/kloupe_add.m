@@ -29,7 +29,7 @@ function [C, details] = kloupe_add(A, B, varargin)
     elseif isscalar(B) && isinteger(A) && isfloat(B) && B == round(B) && abs(B) < 2^63
         B = int64(B);
     end
-    details = run_kloupe(me, 'add', {A(:), B(:)}, varargin, {}, 'element');
+    details = run_kloupe(me, 'add', {A(:), B(:)}, varargin, {});
     C = reshape(details.value, size(A));
     details = rmfield(details, 'value');
 end

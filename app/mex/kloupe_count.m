@@ -23,7 +23,7 @@ function [counts, values, details] = kloupe_count(X, varargin)
     end
     X = as_numbers(me, X, 'X');
     totals = {'total', 'distinct', 'outside', 'missing'};
-    details = run_kloupe(me, 'count', {X(:)}, varargin, [{'count', 'value'}, totals], 'element');
+    details = run_kloupe(me, 'count', {X(:)}, varargin, [{'count', 'value'}, totals]);
     counts = double(details.count(:));
     values = details.value(:);
     if isequal(cast(cast(values, class(X)), class(values)), values)

@@ -32,9 +32,9 @@ function [labels, centroids, inertia, details] = kloupe_kmeans(X, k, varargin)
         fail(me, 'invalid', 'it takes X and K, as in kloupe_kmeans(X, 3)');
     end
     details = run_kloupe(me, 'kmeans', {as_numbers(me, X, 'X')}, [varargin, {'k', k}], ...
-                         {'labels', 'centroids', 'inertia', 'size', 'iterations', 'converged'}, 'row');
+                         {'labels', 'centroids', 'inertia', 'size', 'iterations', 'converged'});
     labels = from_one(details.labels);
-    centroids = details.centroids.';
+    centroids = details.centroids;
     inertia = details.inertia;
     details = rmfield(details, {'labels', 'centroids', 'inertia'});
     details.size = double(details.size(:));

@@ -39,7 +39,7 @@ function [score, best_k, labels, details] = kloupe_score(X, K, varargin)
     lists = {'silhouette', 'standard_error', 'inertia', 'calinski_harabasz', 'davies_bouldin', ...
              'gap', 'gap_error', 'iterations'};
     details = run_kloupe(me, 'sweep', {as_numbers(me, X, 'X')}, [varargin, {'k', ks}], ...
-                         [{'k'}, lists, {'best_k', 'labels', 'centroids'}], 'row');
+                         [{'k'}, lists, {'best_k', 'labels', 'centroids'}]);
 
     [tried, at] = ismember(ks(:)', double(details.k));
     for name = lists(isfield(details, lists))
@@ -48,7 +48,6 @@ function [score, best_k, labels, details] = kloupe_score(X, K, varargin)
         details.(name{1}) = list;
     end
     details.k = ks(:)';
-    details.centroids = details.centroids.';
     score = details.silhouette;
     best_k = double(details.best_k);
     labels = from_one(details.labels);

@@ -31,7 +31,7 @@ function [values, score, details] = kloupe_silhouette(X, labels, varargin)
         fail(me, 'invalid', 'LABELS must be a vector');
     end
     details = run_kloupe(me, 'silhouette', {as_numbers(me, X, 'X'), labels(:)}, varargin, ...
-                         {'values', 'silhouette', 'standard_error', 'cluster', 'size', 'mean', 'neighbor'}, 'row');
+                         {'values', 'silhouette', 'standard_error', 'cluster', 'size', 'mean', 'neighbor'});
     values = details.values(:);
     score = details.silhouette;
     details = rmfield(details, {'values', 'silhouette'});

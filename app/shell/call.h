@@ -27,6 +27,7 @@ struct call {
     const command *command;
     const char *word;          /* the command as it was typed */
     const char *name;          /* for its value */
+    bool names_its_value;      /* `ans`, or after a file, if the statement gives no name */
     kl_small_string made_name; /* holds that, if the command chose it */
     const word **arguments;
     word *conditions;
@@ -46,6 +47,22 @@ kl_status call_bind(call *to, const word *words, int count);
 
 /* Runs it, if nothing has failed yet, and ends its job. */
 kl_status call_run(call *bound);
+
+/* The command that a statement runs, or NULL. `end` receives the number of words up to the end of its name.
+ */
+const command *command_of_statement(call *in, const statement *given, int *end);
+
+/* Binds and runs a statement. `fault`, if not NULL, is why the statement could not be read. Every front end's
+ * commands come through here. */
+kl_status call_execute(call *opened, const statement *given, const char *fault);
+
+/* Gives the call's value any name that it is to have. It comes last, once the outcome has been delivered, so
+ * that a call that fails at any point changes no value. */
+kl_status call_commit(call *ended);
+
+/* Adds a call that succeeded to the session's timings, if its command is timed. It takes the spans from the
+ * job. */
+void keep_timing(call *ended);
 
 static inline bool takes_option(const call *in, const char *name)
 {
@@ -71,8 +88,14 @@ static inline bool is_nameable(const kl_field *field)
     return field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST;
 }
 
+/* Fails the job unless a value can have this name. */
+kl_status check_name(kl_job *job, const char *name);
+
 /* The value that a text like `r.labels` names, which lasts as long as the call. NULL, with the job failed, if
  * there is none. */
+kl_value *find_value(call *in, const char *text);
+
+/* Like find_value, but a lazy array is read into memory unless the command works by blocks. */
 kl_value *named_value(call *in, const char *text);
 
 /* What follows the dot in such a text, or NULL. */

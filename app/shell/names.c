@@ -43,15 +43,30 @@ static kl_value *in_memory(call *in, kl_value *value)
     return value;
 }
 
-kl_value *named_value(call *in, const char *text)
+kl_status check_name(kl_job *job, const char *name)
+{
+    if (!*name || name[name_length(name)])
+        return kl_fail(job, KL_INVALID,
+                       "\"%s\" cannot be a name. Use letters, digits and _, and no digit first", name);
+    return strcmp(name, "all") == 0 ? kl_fail(job, KL_INVALID, "the name all is reserved. Choose another")
+                                    : job->status;
+}
+
+kl_value *find_value(call *in, const char *text)
 {
     size_t length = strcspn(text, ".");
     char *name = copied(in, text, length);
     if (!name) return NULL;
-    const kl_binding *binding = kl_look_up(&in->session->workspace, name);
+    const kl_binding *binding = kl_look_up(&in->session->arguments, name);
+    if (!binding) binding = kl_look_up(&in->session->workspace, name);
     if (!binding) refuse_value(in, text, name);
     else if (binding->spoiled)
         kl_fail(&in->job, KL_INVALID, "the command that was to make %s failed, so this one cannot run", name);
     kl_value *value = binding && !binding->spoiled ? binding->value : NULL;
-    return in_memory(in, value && text[length] ? field_of(in, value, name, text + length + 1) : value);
+    return value && text[length] ? field_of(in, value, name, text + length + 1) : value;
+}
+
+kl_value *named_value(call *in, const char *text)
+{
+    return in_memory(in, find_value(in, text));
 }

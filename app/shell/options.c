@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "app/render/text.h"
+#include "engine/core/wording.h"
 
 enum { LONGEST_LIST = 1 << 28 };
 
@@ -204,9 +205,10 @@ kl_status parse_option(kl_arena *arena, const option *form, word text, option_va
     if (parse(arena, form, text, value)) return arena->job->status;
     kl_suggestion nearest = {.misspelt = text.text};
     for (int i = 0; form->choices && form->choices[i]; i++) kl_consider(&nearest, form->choices[i]);
-    return kl_fail(arena->job, KL_INVALID, "%s=%s will not do: it takes %s.%s", form->name,
-                   kl_excerpt(text.text, (int64_t)strlen(text.text)).text, what_it_takes(form).text,
-                   nearest.text);
+    return kl_fail(
+        arena->job, KL_INVALID, "%s will not do: it takes %s.%s",
+        kl_format_option(arena->job, form->name, kl_excerpt(text.text, (int64_t)strlen(text.text)).text).text,
+        what_it_takes(form).text, nearest.text);
 }
 
 kl_small_string option_usage(const option *form)

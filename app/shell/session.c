@@ -25,9 +25,11 @@ void session_close(session *closed)
     kl_context_close(&closed->context);
 }
 
-/* Takes the spans from the job. The oldest timings, and the oldest spans, make way in a long session. */
-static void keep_timing(session *in, call *ended)
+/* The oldest timings, and the oldest spans, make way in a long session. */
+void keep_timing(call *ended)
 {
+    session *in = ended->session;
+    if (!(ended->command->flags & IS_TIMED)) return;
     if (in->timing_count == MAX_TIMINGS) {
         for (int i = 0; i < MAX_TIMINGS / 2; i++) kl_timeline_free(&in->timings[i].timeline);
         in->timing_count -= MAX_TIMINGS / 2;
@@ -91,7 +93,7 @@ static void keep_history(call *ended, const statement *given)
     in->history_count += in->history[in->history_count] != NULL;
 }
 
-static void keep_value(call *ended, const statement *given)
+static void record_origin(call *ended, const statement *given)
 {
     kl_job *job = &ended->job;
     kl_value *value = ended->made.value, *origin = kl_result(job, KL_PLAIN_RESULT);
@@ -103,7 +105,6 @@ static void keep_value(call *ended, const statement *given)
     free(text);
     if (value->origin) kl_release(origin);
     else kl_deliver(job, origin, &value->origin);
-    if (job->status == KL_OK) kl_bind(job, &ended->session->workspace, ended->name, value);
 }
 
 /* Takes `NAME =` off the front, however it is spaced, and gives the words that are left. */
@@ -122,18 +123,23 @@ static word *take_name(call *in, const statement *given, int *count)
 
     char *name = copied(in, words[0].text, length);
     if (!name) return words;
-    if (length == 0 || name_length(name) != length)
-        kl_fail(&in->job, KL_INVALID,
-                "\"%s\" cannot be a name. Use letters, digits and _, and no digit first", name);
-    else if (strcmp(name, "all") == 0)
-        kl_fail(&in->job, KL_INVALID, "the name all is reserved. Choose another");
-    else in->name = name;
+    if (check_name(&in->job, name) == KL_OK) in->name = name;
     *signed_word = (word){signed_word->text + sign + 1, signed_word->origin + sign + 1};
     word *rest = signed_word + !signed_word->text[0];
     *count -= (int)(rest - words);
     if (*count == 0)
         kl_fail(&in->job, KL_INVALID, "a command must follow \"%s =\", as in: x = load data.csv", name);
     return rest;
+}
+
+const command *command_of_statement(call *in, const statement *given, int *end)
+{
+    int count, used = 0;
+    const word *words = take_name(in, given, &count);
+    const command *found =
+        count > 0 ? find_command(words[0].text, count > 1 ? words[1].text : NULL, &used) : NULL;
+    *end = given->count - count + used;
+    return found;
 }
 
 static void prepare(call *running, const statement *given, const char *fault)
@@ -148,7 +154,7 @@ static void prepare(call *running, const statement *given, const char *fault)
     bool is_named = running->name != NULL;
     call_bind(running, words, count);
     const command *found = running->command;
-    if (!is_named && found && found->flags & MAKES_VALUE)
+    if (!is_named && running->names_its_value && found && found->flags & MAKES_VALUE)
         running->name = found->name_for ? found->name_for(running) : "ans";
     if (found && found->flags & IS_TIMED && running->job.choice.kind == KL_DEVICE_GPU &&
         !(found->flags & COMPUTES) && !kl_gpu_possible())
@@ -179,26 +185,41 @@ static uint64_t fingerprint_of(const statement *given)
     return print;
 }
 
+kl_status call_execute(call *opened, const statement *given, const char *fault)
+{
+    const listener *watching = &opened->session->listener;
+    opened->job.observer = watching->observer;
+    if (watching->began) watching->began(watching->observer.owner, given);
+    prepare(opened, given, fault);
+    kl_check_same_on_all_ranks(&opened->job, fingerprint_of(given), "this command");
+    if (call_run(opened) == KL_OK && opened->made.value) record_origin(opened, given);
+    if (watching->ended) watching->ended(watching->observer.owner, opened);
+    opened->job.observer = (kl_observer){0};
+    return opened->job.status;
+}
+
+kl_status call_commit(call *ended)
+{
+    if (ended->job.status == KL_OK && ended->name && ended->made.value)
+        kl_bind(&ended->job, &ended->session->workspace, ended->name, ended->made.value);
+    if (ended->job.status != KL_OK) spoil_name(ended);
+    const listener *watching = &ended->session->listener;
+    if (watching->committed) watching->committed(watching->observer.owner);
+    return ended->job.status;
+}
+
 exit_status run_statement(session *in, const statement *given, script_place from, const char *fault)
 {
     call running;
-    const listener *watching = &in->listener;
     call_open(&running, in, from);
-    running.job.observer = watching->observer;
-    if (watching->began) watching->began(watching->observer.owner, given);
-    prepare(&running, given, fault);
-    kl_check_same_on_all_ranks(&running.job, fingerprint_of(given), "this command");
-    if (call_run(&running) == KL_OK && running.name && running.made.value) keep_value(&running, given);
-    if (running.job.status != KL_OK) spoil_name(&running);
-    if (watching->ended) watching->ended(watching->observer.owner, &running);
-
-    running.job.observer = (kl_observer){0};
-    if (running.job.status == KL_OK && running.made.inner == EXIT_DONE) {
+    running.names_its_value = true;
+    if (call_execute(&running, given, fault) == KL_OK && running.made.inner == EXIT_DONE) {
         if (kl_is_root(&in->context)) print_outcome(&running);
-        if (running.command->flags & IS_TIMED) keep_timing(in, &running);
+        keep_timing(&running);
         if (!(running.command->flags & NOT_REPLAYED)) keep_history(&running, given);
     }
-    if (kl_share_failure(&running.job) != KL_OK) print_failure(&running);
+    kl_share_failure(&running.job);
+    if (call_commit(&running) != KL_OK) print_failure(&running);
     exit_status status = running.job.status == KL_OK          ? running.made.inner
                          : running.job.status == KL_CANCELLED ? EXIT_INTERRUPTED
                                                               : EXIT_FAILED;

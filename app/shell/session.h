@@ -38,12 +38,14 @@ typedef struct {
     kl_observer observer;
     void (*began)(void *owner, const statement *running);
     void (*ended)(void *owner, call *ended); /* before its outcome or failure is printed */
+    void (*committed)(void *owner);          /* after it is printed, and its value has its name */
     bool shows_figures;                      /* so they are not printed */
 } listener;
 
 typedef struct {
-    kl_context context;
+    kl_context context; /* first, so that a value's context is its session */
     kl_workspace workspace;
+    kl_workspace arguments; /* values that kl_run was given, under names that last for that command */
     console console;
     listener listener;
     definitions defined;

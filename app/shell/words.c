@@ -196,8 +196,12 @@ lex_outcome next_statement(lexer *from, statement *next)
                 complete = give_up(from);
         }
     }
-    if (!finish(&building, next) || !has_memory)
+    if (!finish(&building, next) || !has_memory) {
         snprintf(from->fault, sizeof from->fault, "not enough memory to read the command");
+        const int line = next->line;
+        statement_free(next); /* with a word lost, the rest would be misread */
+        next->line = line;
+    }
     if (!complete) *from = start;
     return !complete ? LEX_NEEDS_MORE : from->fault[0] ? LEX_FAULT : next->count ? LEXED : LEXED_ALL;
 }

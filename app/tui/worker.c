@@ -203,7 +203,6 @@ static void on_end(void *owner, call *ended)
     const timed_command *last = in->timing_count ? &in->timings[in->timing_count - 1] : NULL;
     bool is_timed = !own->has_failed && ended->command->flags & IS_TIMED;
     bool pauses = in->echoes && drawn && made->figure;
-    post_workspace(own);
 
     shared_state *shared = locked(own);
     free(shared->partial);
@@ -222,6 +221,11 @@ static void on_end(void *owner, call *ended)
            pthread_cond_timedwait(&shared->wakes_worker, &shared->lock, &until) == 0)
         continue;
     pthread_mutex_unlock(&shared->lock);
+}
+
+static void on_commit(void *owner)
+{
+    post_workspace(owner);
 }
 
 /* Waits for the next queued commands, which the caller frees. Returns NULL when it is time to stop. */
@@ -299,8 +303,8 @@ worker *worker_start(session *owned, const arguments *startup, int width)
 
     owned->console = (console){open_stream(own, write_result), open_stream(own, write_message), width,
                                .look = {own->before.look.ascii, false}};
-    owned->listener =
-        (listener){{own, on_progress, wants_partial, on_partial, on_warning}, on_begin, on_end, true};
+    owned->listener = (listener){
+        {own, on_progress, wants_partial, on_partial, on_warning}, on_begin, on_end, on_commit, true};
     if (shared->wakes_screen >= 0 && owned->console.out && owned->console.err &&
         pthread_create(&own->thread, NULL, work, own) == 0)
         return own;

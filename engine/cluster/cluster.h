@@ -38,13 +38,6 @@ typedef enum {
 /* The criteria's names, which are also their fields' names, and then NULL. */
 extern const char *const kl_criterion_names[KL_CRITERIA + 1];
 
-/* The defaults and limits that the shell and the library share. */
-#define KL_DEFAULT_MAX_K 10
-#define KL_DEFAULT_ITERATIONS 300
-#define KL_DEFAULT_TOLERANCE 1e-4
-#define KL_DEFAULT_REFERENCES 20
-enum { KL_LARGEST_MAX_K = 1 << 20, KL_MAX_REPLICATES = 100000, KL_MAX_REFERENCES = 10000 };
-
 typedef struct {
     const int64_t *ks; /* in any order */
     int64_t k_count;

@@ -4,6 +4,7 @@
 
 #include "engine/cluster/refine.h"
 #include "engine/cluster/seeding.h"
+#include "engine/core/wording.h"
 
 static int rising(const void *a, const void *b)
 {
@@ -71,7 +72,8 @@ kl_status kl_kmeans_open(kl_kmeans_run *run, kl_job *job, kl_value *value, kl_fi
     *run = (kl_kmeans_run){.job = job, .options = options};
     run->options.replicates = useful_replicates(&options);
     if (run->options.replicates < options.replicates)
-        kl_note(job, "replicates= is ignored: with this init= every replicate would be the same");
+        kl_note(job, "%s is ignored: with this %s every replicate would be the same",
+                kl_format_option(job, "replicates", "").text, kl_format_option(job, "init", "").text);
     if (kl_points_open(job, value, options.scoring, work, &run->points) == KL_OK &&
         kl_stop_rule_for(&run->points, options.iterations, options.tolerance, &run->rule) == KL_OK)
         open_fits(run);

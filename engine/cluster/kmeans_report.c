@@ -2,6 +2,7 @@
 
 #include "engine/cluster/recomputed.h"
 #include "engine/core/small_string.h"
+#include "engine/core/wording.h"
 #include "engine/data/columns.h"
 
 /* A fit's gathered labels. They share the store's memory, unless that would keep other replicates' alive. */
@@ -67,7 +68,7 @@ void kl_note_skipped_rows(const kl_kmeans_run *run)
     int64_t skipped =
         run->points.rows - (int64_t)kl_labelled_rows_in(&run->lloyd.all.stats, kl_best_fit(run, 0)->set);
     if (skipped > 0)
-        kl_note(run->job, "rows with a missing value have label -1: %s of them",
+        kl_note(run->job, "rows with a missing value have label %s: %s of them", kl_no_label_name(run->job),
                 kl_format_count(skipped).text);
 }
 
@@ -93,9 +94,9 @@ void kl_note_column_scales(const kl_points *points)
         kl_note(job,
                 "column scales differ: column %s spreads %.0f times as far as column %s, and so counts for "
                 "far more. To weigh them alike, use scale first",
-                names ? kl_text(names, widest) : kl_format_count(widest).text,
+                names ? kl_text(names, widest) : kl_format_count(kl_caller_index(job, widest)).text,
                 kl_deviation(moments[widest]) / kl_deviation(moments[narrowest]),
-                names ? kl_text(names, narrowest) : kl_format_count(narrowest).text);
+                names ? kl_text(names, narrowest) : kl_format_count(kl_caller_index(job, narrowest)).text);
     kl_free(moments);
     kl_release(sample);
 }

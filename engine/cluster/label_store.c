@@ -1,5 +1,7 @@
 #include "engine/cluster/label_store.h"
 
+#include "engine/core/wording.h"
+
 static int64_t label_size(const kl_label_store *store)
 {
     return store->wide ? 4 : 1;
@@ -126,9 +128,8 @@ static int64_t upload_given_labels(kl_label_store *store, kl_block block)
     int64_t skipped = 0;
     for (int64_t i = 0; job->status == KL_OK && i < block.rows; i++) {
         if (codes[i] == KL_NO_LABEL && !store->given.may_be_missing)
-            kl_fail(job, KL_INVALID,
-                    "the label of row %ld is missing. To leave such rows out, add missing=skip",
-                    block.first_row + i);
+            kl_fail(job, KL_INVALID, "the label of row %ld is missing. To leave such rows out, add %s",
+                    kl_caller_index(job, block.first_row + i), kl_format_option(job, "missing", "skip").text);
         skipped += codes[i] == KL_NO_LABEL;
         kl_set_label(labels, 0, i, codes[i] == store->given.ignored ? KL_NO_LABEL : codes[i]);
     }

@@ -5,6 +5,7 @@
 #include "engine/cluster/unit_rows.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
+#include "engine/core/wording.h"
 #include "engine/data/columns.h"
 #include "engine/data/sample.h"
 #include "kernels/cluster/error_bound.h"
@@ -56,11 +57,11 @@ static kl_status check_values(kl_points *points, kl_extent extent, bool skip_mis
     points->has_missing = extent.flags & KL_HAS_MISSING;
     if (points->has_missing && !skip_missing) {
         int64_t at = kl_first_flagged(job, points->array, KL_HAS_MISSING).index;
-        return kl_fail(
-            job, KL_INVALID,
-            "row %ld has a missing value (NaN), in column %s. To leave such rows out, add missing=skip",
-            at / points->columns,
-            kl_format_column(points->array, points->columns, at % points->columns).text);
+        return kl_fail(job, KL_INVALID,
+                       "row %ld has a missing value (NaN), in column %s. To leave such rows out, add %s",
+                       kl_caller_index(job, at / points->columns),
+                       kl_format_column(job, points->array, points->columns, at % points->columns).text,
+                       kl_format_option(job, "missing", "skip").text);
     }
     return KL_OK;
 }
@@ -173,7 +174,8 @@ static kl_status plan_memory(kl_points *points, kl_scoring scoring)
     if (!points->may_keep_labels && kl_is_pairwise(scoring.metric) &&
         !kl_fits_in_memory(points->job, (double)(own.end - own.first) * (double)size,
                            "comparing every pair of rows"))
-        kl_advise(points->job, ". Or use metric=sqeuclidean, which works by blocks");
+        kl_advise(points->job, ". Or use %s, which works by blocks",
+                  kl_format_option(points->job, "metric", "sqeuclidean").text);
     points->page = points->array->lazy ? kl_arena_buffer(&points->arena) : NULL;
     if (points->page) points->page->data = kl_allocate(points->job, PAGE_BYTES + points->columns * size, 1);
     return points->job->status;

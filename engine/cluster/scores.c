@@ -2,6 +2,7 @@
 
 #include "engine/cluster/silhouette_linear.h"
 #include "engine/cluster/silhouette_pairwise.h"
+#include "engine/core/wording.h"
 
 const char *const kl_metric_names[KL_METRICS + 1] = {"sqeuclidean", "euclidean", "cosine", "cityblock"};
 
@@ -10,8 +11,9 @@ static kl_status score_linear(kl_clusterings *all, kl_sets sets, kl_scoring scor
 {
     kl_job *job = all->job;
     if (scoring.sample)
-        kl_note(job, "sample= is not needed: with metric=%s every row is scored, in linear time",
-                kl_metric_names[scoring.metric]);
+        kl_note(job, "%s is not needed: with %s every row is scored, in linear time",
+                kl_format_option(job, "sample", "").text,
+                kl_format_option(job, "metric", kl_metric_names[scoring.metric]).text);
     kl_fixed_sum *sums = kl_allocate(job, all->labels.slots, sizeof *sums);
     if (sums) kl_sum_silhouettes(&all->labels, &all->stats, sets, scoring.singleton, sink, sums);
     kl_allreduce_sum(job, sums, 2 * (int64_t)all->labels.slots);

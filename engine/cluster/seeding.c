@@ -2,6 +2,7 @@
 
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
+#include "engine/core/wording.h"
 
 enum { FOR_SEEDING = 100 };
 
@@ -30,12 +31,14 @@ static void seed_with_given(kl_clusterings *all, kl_set set, kl_value *value)
     if (!given) return;
     bool one_row = kl_is_vector(given) && (columns == 1 || kl_elements(given) == columns);
     if ((!one_row && kl_columns(given) != columns) || kl_elements(given) < count)
-        kl_fail(job, KL_INVALID, "init= is %s, but k=%d on these rows needs %dx%ld",
-                kl_format_shape(given->ndim, given->shape).text, set.k, set.k, columns);
+        kl_fail(job, KL_INVALID, "%s is %s, but k=%d on these rows needs %dx%ld",
+                kl_format_option(job, "init", "").text, kl_format_shape(given->ndim, given->shape).text,
+                set.k, set.k, columns);
     for (int64_t i = 0; job->status == KL_OK && i < count; i++) {
         kl_centroid(all, set, 0)[i] = kl_real_at(given, i) * all->points->scale;
         if (!isfinite(kl_centroid(all, set, 0)[i]))
-            kl_fail(job, KL_INVALID, "row %ld of init= holds %g. Centroids must be finite", i / columns,
+            kl_fail(job, KL_INVALID, "row %ld of %s holds %g. Centroids must be finite",
+                    kl_caller_index(job, i / columns), kl_format_option(job, "init", "").text,
                     kl_real_at(given, i));
     }
     kl_release(given);

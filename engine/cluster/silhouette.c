@@ -5,6 +5,7 @@
 #include "engine/cluster/scores.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
+#include "engine/core/wording.h"
 #include "engine/count/count.h"
 
 typedef struct {
@@ -109,7 +110,8 @@ static kl_status score_rows(scoring_run *run, kl_scoring scoring)
     if (kl_measure_clusters(one, kl_select_all_sets(&one->sets)) != KL_OK) return job->status;
     int32_t noise = code_of(run->names, "-1");
     if (noise != KL_NO_LABEL && one->sums.sizes[noise] > 0)
-        kl_note(job, "label -1 is scored as a cluster. If it marks noise, add ignore=-1");
+        kl_note(job, "label -1 is scored as a cluster. If it marks noise, add %s",
+                kl_format_option(job, "ignore", "-1").text);
 
     kl_begin_step(job, 1);
     kl_score_silhouettes(one, one->sets.all, scoring, &(kl_row_sink){take_scores, run}, &run->mean);

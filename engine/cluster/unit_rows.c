@@ -1,12 +1,14 @@
 #include "engine/cluster/unit_rows.h"
 
 #include "engine/core/source.h"
+#include "engine/core/wording.h"
 
 static void refuse_zero(kl_job *job, uint64_t row)
 {
     if (row < UINT64_MAX)
         kl_fail(job, KL_INVALID,
-                "row %lu is all zero, so it has no direction and no cosine. Leave it out with select", row);
+                "row %ld is all zero, so it has no direction and no cosine. Leave it out with select",
+                kl_caller_index(job, (int64_t)row));
 }
 
 static void make_on_host(kl_job *job, const kl_value *base, const kl_value *facts, const void *from,
@@ -47,7 +49,7 @@ static void make_on_gpu(kl_job *job, kl_value *array, int64_t columns, kl_value 
 
 kl_value *kl_unit_rows(kl_job *job, kl_value *array, int64_t columns)
 {
-    if (!job->device->is_gpu || array->lazy || kl_ranks(job) > 1 ||
+    if (!job->device->is_gpu || (array->lazy && !kl_is_only_on_gpu(array)) || kl_ranks(job) > 1 ||
         24 * kl_elements(array) > kl_gpu_room(job))
         return kl_mapped(job, array, KL_FLOAT64, columns, make_on_host, NULL);
     kl_value *unit = kl_mapped_lazily(job, array, KL_FLOAT64, columns, make_on_host, NULL);

@@ -80,7 +80,7 @@ kl_device *kl_context_gpu(kl_context *context, int ordinal)
 
 void kl_evict(kl_value *array)
 {
-    if (!array->copy.memory) return;
+    if (!array->copy.memory || array->copy.is_borrowed) return;
     kl_context *context = array->context;
     kl_value **link = &context->resident;
     while (*link != array) link = &(*link)->copy.next;

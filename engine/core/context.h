@@ -25,6 +25,7 @@ typedef struct {
     kl_device_choice device;
     int threads;
     int64_t memory, gpu_memory; /* bytes; 0 allows what is available */
+    kl_wording wording;
 
     /* These make a large machine behave as a small one, for tests. 0 leaves each alone. */
     int64_t block_rows;    /* blocks get uneven sizes up to this */

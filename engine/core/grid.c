@@ -143,7 +143,7 @@ kl_cell kl_cell_of(const kl_value *array, int64_t index)
 
 kl_cell kl_read_cell(kl_job *job, const kl_value *array, int64_t index)
 {
-    if (!array->lazy) return kl_cell_of(array, index);
+    if (!kl_is_lazy(array)) return kl_cell_of(array, index);
     const void *element = kl_element_at(job, array, index);
     return kl_cell_of(&(kl_value){.dtype = array->dtype,
                                   .data = element ? (void *)element : &(int64_t){0},

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "engine/core/value.h"
+#include "engine/core/wording.h"
 
 static const double WORK_A_THREAD_MS = 3e7, CUDA_START_MS = 350, MIN_GPU_WORK = 3e8;
 
@@ -61,10 +62,14 @@ void kl_explain(kl_job *job, const char *format, ...)
     memcpy(job->message, message, sizeof message);
 }
 
-void kl_advise(kl_job *job, const char *advice)
+void kl_advise(kl_job *job, const char *format, ...)
 {
-    if (job->status != KL_OK && job->status != KL_CANCELLED)
-        strncat(job->message, advice, sizeof job->message - strlen(job->message) - 1);
+    if (job->status == KL_OK || job->status == KL_CANCELLED) return;
+    size_t length = strlen(job->message);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(job->message + length, sizeof job->message - length, format, arguments);
+    va_end(arguments);
 }
 
 void kl_note(kl_job *job, const char *format, ...)
@@ -90,8 +95,9 @@ kl_status kl_check(kl_job *job)
     if (kl_cancelled(job)) kl_fail(job, KL_CANCELLED, "cancelled");
     kl_device *device = job->device;
     if (device && device->fault != KL_NO_FAULT)
-        kl_fail(job, device->fault == KL_FAULT_MEMORY ? KL_NO_MEMORY : KL_DEVICE_ERROR, "%s%s",
-                device->fault_text, device->is_gpu ? ". To do without the GPU, add device=cpu" : "");
+        kl_fail(job, device->fault == KL_FAULT_MEMORY ? KL_NO_MEMORY : KL_DEVICE_ERROR,
+                device->is_gpu ? "%s. To do without the GPU, add %s" : "%s%.0s", device->fault_text,
+                kl_format_option(job, "device", "cpu").text);
     return job->status;
 }
 
@@ -116,6 +122,7 @@ void kl_end_stage(kl_job *job, kl_stage outer)
 
 kl_status kl_advance(kl_job *job, double share)
 {
+    if (job->status != KL_OK) return job->status;
     const kl_stage *stage = &job->stage;
     double reached = stage->step_from + share * (stage->step_to - stage->step_from);
     job->progress = KL_MAX(job->progress, KL_MIN(reached, 1));
@@ -180,9 +187,9 @@ static kl_device *start_gpu(kl_job *job)
     kl_range_pop();
     if (gpu) record(job, (kl_span){KL_INIT, "start CUDA", start, kl_now_ms() - start, 0, false});
     else if (job->choice.kind == KL_DEVICE_GPU)
-        kl_fail(job, KL_DEVICE_ERROR,
-                "GPU %d cannot be used: %s. To run on the CPU, use device=cpu or --device cpu",
-                job->choice.ordinal, context->gpu.fault_text);
+        kl_fail(job, KL_DEVICE_ERROR, "GPU %d cannot be used: %s. To run on the CPU, use %s%s",
+                job->choice.ordinal, context->gpu.fault_text, kl_format_option(job, "device", "cpu").text,
+                context->settings.device.kind == KL_DEVICE_GPU ? " or --device cpu" : "");
     return gpu;
 }
 

@@ -65,7 +65,7 @@ __attribute__((format(printf, 3, 4))) kl_status kl_fail(kl_job *job, kl_status s
 __attribute__((format(printf, 2, 3))) void kl_explain(kl_job *job, const char *format, ...);
 
 /* Puts words after it. */
-void kl_advise(kl_job *job, const char *advice);
+__attribute__((format(printf, 2, 3))) void kl_advise(kl_job *job, const char *format, ...);
 
 __attribute__((format(printf, 2, 3))) void kl_note(kl_job *job, const char *format, ...);
 

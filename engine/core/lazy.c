@@ -8,7 +8,7 @@ bool kl_wants_lazy(const kl_job *job, double bytes)
 void kl_lazy_free(kl_lazy *lazy)
 {
     if (!lazy) return;
-    lazy->close(lazy);
+    if (lazy->close) lazy->close(lazy);
     kl_release(lazy->held);
     kl_free(lazy->page.data);
     kl_free(lazy);
@@ -16,15 +16,9 @@ void kl_lazy_free(kl_lazy *lazy)
 
 kl_value *kl_lazy_array(kl_job *job, kl_lazy *lazy, kl_dtype dtype, int ndim, const int64_t *shape)
 {
-    kl_value *array = kl_container(job, KL_ARRAY);
-    if (!array) {
-        kl_lazy_free(lazy);
-        return NULL;
-    }
-    array->dtype = dtype;
-    array->ndim = ndim;
-    memcpy(array->shape, shape, (size_t)ndim * sizeof *shape);
-    array->lazy = lazy;
+    kl_value *array = kl_bare_array(job, dtype, ndim, shape);
+    if (array) array->lazy = lazy;
+    else kl_lazy_free(lazy);
     return array;
 }
 
@@ -126,6 +120,8 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
                         int64_t count)
 {
     kl_value *fetched = kl_matrix(job, array->dtype, count, columns);
+    if (fetched && array->lazy && array->lazy->gather && array->lazy->gather(job, array->lazy, rows, fetched))
+        return kl_delivered(job, fetched);
     kl_part own = array->lazy ? kl_own_elements(job, array) : kl_all_elements(array);
     int64_t bytes = columns * kl_dtype_size(array->dtype),
             granule = array->lazy ? KL_MIN(array->lazy->granule, 1 + kl_host_scratch(job) / 8) : 1;
@@ -152,10 +148,25 @@ static kl_value *with_names_of(const kl_value *base, kl_value *array)
     return array;
 }
 
+kl_status kl_materialise(kl_job *job, kl_value *array)
+{
+    kl_value *copy = kl_array(job, array->dtype, array->ndim, array->shape);
+    if (copy && read_within(job, array->lazy, kl_all_elements(array), copy->data) == KL_OK) {
+        kl_lazy_free(array->lazy);
+        array->lazy = NULL;
+        array->data = copy->data;
+        array->owns_data = true;
+        copy->owns_data = false;
+    }
+    kl_release(copy);
+    return job->status;
+}
+
 kl_value *kl_in_memory(kl_job *job, kl_value *array)
 {
     if (!array || !kl_is_lazy(array)) return kl_retain(array);
     if (job->status != KL_OK) return NULL;
+    if (array->lazy->is_on_gpu) return kl_materialise(job, array) == KL_OK ? kl_retain(array) : NULL;
     kl_value *copy = with_names_of(array, kl_array(job, array->dtype, array->ndim, array->shape));
     if (!copy) {
         kl_explain(job, "this cannot work by blocks, and ");

@@ -16,11 +16,19 @@ struct kl_lazy {
     int64_t unit;
     int64_t granule; /* so many elements cost about as much to read as one */
 
+    /* Copies the listed rows to a matrix at once, or returns false if it cannot. May be NULL. */
+    bool (*gather)(kl_job *job, kl_lazy *own, const int64_t *rows, kl_value *into);
+
     bool is_on_gpu; /* whole, so that no pass reads it from here */
     kl_value *held;
     int64_t held_first;
     kl_buffer page; /* for reading an element at a time */
 };
+
+static inline bool kl_is_only_on_gpu(const kl_value *array)
+{
+    return array->lazy && array->lazy->is_on_gpu;
+}
 
 /* Whether a pass must read the array anew, for want of memory to keep it in. */
 static inline bool kl_is_streamed(const kl_value *array)
@@ -74,6 +82,9 @@ kl_status kl_fetch_elements(kl_job *job, const kl_value *array, int64_t first, i
 /* A matrix of the rows listed, which rise. */
 kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, const int64_t *rows,
                         int64_t count);
+
+/* Reads a lazy array into memory of its own, so that it is lazy no more. Any device copy stays. */
+kl_status kl_materialise(kl_job *job, kl_value *array);
 
 /* A new reference to the array, or to a copy if it is supplied. Takes NULL. */
 kl_value *kl_in_memory(kl_job *job, kl_value *array);

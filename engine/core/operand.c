@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "engine/core/source.h"
+#include "engine/core/wording.h"
 
 kl_dtype kl_promote(kl_dtype a, kl_dtype b)
 {
@@ -120,21 +121,12 @@ kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows)
     return job->status == KL_OK ? labels : NULL;
 }
 
-kl_small_string kl_format_column(const kl_value *array, int64_t columns, int64_t column)
-{
-    const kl_texts *names = array->column_names;
-    const char *name = names && names->count == columns ? kl_text(names, column) : "";
-    kl_small_string words;
-    snprintf(words.text, sizeof words.text, *name ? "%ld (%.100s)" : "%ld%.100s", column,
-             kl_excerpt(name, (int64_t)strlen(name)).text);
-    return words;
-}
-
 kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns)
 {
     int64_t at = kl_first_flagged(job, array, KL_HAS_INFINITY).index;
     if (at < 0) return job->status;
     return kl_fail(job, KL_INVALID,
                    "row %ld holds an infinity, in column %s. Mend that row, or leave it out with select",
-                   at / columns, kl_format_column(array, columns, at % columns).text);
+                   kl_caller_index(job, at / columns),
+                   kl_format_column(job, array, columns, at % columns).text);
 }

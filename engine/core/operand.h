@@ -14,9 +14,6 @@ kl_value *kl_as_symbols(kl_job *job, kl_value *value);
 /* Numbers or text, with one entry for each of `rows` rows; or any number, if that is negative. */
 kl_value *kl_as_labels(kl_job *job, kl_value *value, int64_t rows);
 
-/* For messages: "3", or "3 (mass)" if the array is read as rows of `columns` that have names. */
-kl_small_string kl_format_column(const kl_value *array, int64_t columns, int64_t column);
-
 /* Fails the job with the first infinity, if there is one, in an array read as rows of `columns`. */
 kl_status kl_refuse_infinity(kl_job *job, const kl_value *array, int64_t columns);
 

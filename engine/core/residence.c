@@ -13,14 +13,20 @@ int64_t kl_gpu_room(const kl_job *job)
 /* Moves the array to the front of the resident ones, with a new place unless it has the one asked for. */
 static bool place(kl_job *job, kl_value *array, int64_t first, int64_t bytes)
 {
+    if (array->copy.is_borrowed) {
+        if (array->copy.ordinal != job->context->gpu_ordinal)
+            kl_fail(job, KL_INVALID, "an array is in the memory of GPU %d, and this runs on GPU %d",
+                    array->copy.ordinal, job->context->gpu_ordinal);
+        return job->status == KL_OK;
+    }
     kl_value **link = &job->context->resident;
     if (array->copy.first != first || array->copy.bytes != bytes) kl_evict(array);
     if (array->copy.memory) {
         while (*link != array) link = &(*link)->copy.next;
         *link = array->copy.next;
     } else {
-        array->copy =
-            (kl_device_copy){job->device->backend->allocate(job->device, bytes), first, .bytes = bytes};
+        array->copy = (kl_device_copy){job->device->backend->allocate(job->device, bytes), first,
+                                       .bytes = bytes, .ordinal = job->context->gpu_ordinal};
         if (!array->copy.memory) {
             array->copy = (kl_device_copy){0};
             return kl_check(job) == KL_OK;

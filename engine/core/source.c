@@ -58,6 +58,9 @@ int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
 kl_source kl_source_of_part(kl_arena *arena, kl_value *array, int64_t columns, kl_dtype dtype, kl_part rows)
 {
     kl_job *job = arena->job;
+    if (job->status == KL_OK && !job->device->is_gpu && kl_is_only_on_gpu(array) &&
+        kl_has_room(job, (double)kl_bytes(array)))
+        kl_materialise(job, array); /* or each pass would download it again */
     struct kl_staging *staging = kl_arena_alloc(arena, 1, sizeof *staging);
     kl_source source = {job,
                         array,

@@ -31,6 +31,16 @@ kl_value *kl_result(kl_job *job, kl_result_type type)
     return result;
 }
 
+kl_value *kl_bare_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
+{
+    kl_value *array = kl_container(job, KL_ARRAY);
+    if (!array) return NULL;
+    array->dtype = dtype;
+    array->ndim = ndim;
+    for (int i = 0; i < ndim; i++) array->shape[i] = shape[i];
+    return array;
+}
+
 kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
 {
     /* In floating point, which cannot wrap. An empty array's other sides must have a product too. */
@@ -47,15 +57,13 @@ kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
     if (!kl_fits_in_memory(job, bytes, what)) return NULL;
 
     void *data = kl_allocate(job, (int64_t)bytes, 1);
-    kl_value *array = kl_container(job, KL_ARRAY);
+    kl_value *array = kl_bare_array(job, dtype, ndim, shape);
     if (!array) {
         kl_free(data);
         return NULL;
     }
-    array->dtype = dtype;
-    array->ndim = ndim;
-    for (int i = 0; i < ndim; i++) array->shape[i] = shape[i];
     array->data = data;
+    array->owns_data = true;
     job->context->array_bytes += kl_bytes(array);
     return array;
 }
@@ -117,6 +125,14 @@ kl_value *kl_string(kl_job *job, const char *text)
     return string;
 }
 
+kl_value *kl_borrow_host_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
+                                const int64_t *shape)
+{
+    kl_value *array = kl_bare_array(job, dtype, ndim, shape);
+    if (array) array->data = (void *)memory;
+    return array;
+}
+
 static void release_base(void *base)
 {
     kl_release(base);
@@ -124,12 +140,10 @@ static void release_base(void *base)
 
 kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
 {
-    kl_value *view = kl_container(job, KL_ARRAY);
+    if (job->status != KL_OK) return NULL;
+    kl_value *view = kl_borrow_host_memory(job, (char *)base->data + first * kl_dtype_size(base->dtype),
+                                           base->dtype, 1, &length);
     if (!view) return NULL;
-    view->dtype = base->dtype;
-    view->ndim = 1;
-    view->shape[0] = length;
-    view->data = (char *)base->data + first * kl_dtype_size(base->dtype);
     view->loan = (kl_loan){release_base, kl_retain(base)};
     view->symbols = kl_texts_retain(base->symbols);
     return view;
@@ -205,12 +219,10 @@ static void free_elements(kl_value *array)
     kl_evict(array);
     kl_lazy_free(array->lazy);
     kl_texts_release(array->symbols);
-    if (array->loan.release) {
-        array->loan.release(array->loan.owner);
-    } else if (array->data) {
-        array->context->array_bytes -= kl_bytes(array);
-        kl_free(array->data);
-    }
+    if (array->loan.release) array->loan.release(array->loan.owner);
+    if (!array->owns_data) return;
+    array->context->array_bytes -= kl_bytes(array);
+    kl_free(array->data);
 }
 
 void kl_release(kl_value *value)

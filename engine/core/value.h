@@ -57,6 +57,8 @@ typedef struct {
     int64_t uploaded;     /* bytes that are valid, from the start of `memory` */
     uint64_t job;         /* the number of the last job to use it */
     kl_value *next;       /* in the context's LRU list */
+    int ordinal;          /* of the GPU */
+    bool is_borrowed;     /* the caller's memory, which is in no list and is never evicted */
 } kl_device_copy;
 
 /* Memory that an array uses and does not own. `release(owner)` is called when the array is freed. */
@@ -90,6 +92,7 @@ struct kl_value {
              * a file, from another array, or from the GPU. Every analysis that reads by blocks takes both. */
             void *data;
             kl_lazy *lazy;
+            bool owns_data;
             kl_loan loan;
 
             kl_device_copy copy;
@@ -121,6 +124,13 @@ kl_value *kl_result(kl_job *job, kl_result_type type);
 
 /* `length` elements of `base` from `first` on, as a vector that shares its memory. */
 kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length);
+
+/* An array with neither data nor a lazy source yet. */
+kl_value *kl_bare_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape);
+
+/* An array over memory that it does not own. The caller sets its `loan`. */
+kl_value *kl_borrow_host_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
+                                const int64_t *shape);
 
 /* Some elements of an array, in the order given, as a vector. */
 kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count);

@@ -3,6 +3,7 @@
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
 #include "engine/core/small_string.h"
+#include "engine/core/wording.h"
 #include "engine/count/tally.h"
 
 typedef struct {
@@ -124,7 +125,9 @@ static kl_value *count_in_table(kl_job *job, count_plan *plan)
                 "strategy=%s takes a range of up to %d values, and this one has %.0f. Narrow it with range=, "
                 "or use strategy=auto",
                 kl_strategy_name(options.strategy), KL_MAX_STRATEGY_BINS, bins);
-    if (job->status != KL_OK || kl_check_bins(job, bins, 24, "range=") != KL_OK) return NULL;
+    if (job->status != KL_OK ||
+        kl_check_bins(job, bins, 24, kl_format_option(job, "range", "").text) != KL_OK)
+        return NULL;
 
     plan->clipped = kl_clip_range(options.range, plan->array->dtype);
     kl_value_rule rule = kl_rule_for(plan->clipped);

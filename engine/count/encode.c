@@ -2,6 +2,7 @@
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
 #include "engine/core/source.h"
+#include "engine/core/wording.h"
 #include "engine/count/count.h"
 
 typedef struct {
@@ -61,7 +62,7 @@ kl_status kl_encode_labels(kl_job *job, kl_value *value, int64_t rows, kl_value 
         labels ? kl_first_flagged(job, labels, KL_HAS_FRACTION | KL_HAS_INFINITY) : (kl_flagged){-1, 0};
     if (bad.index >= 0)
         kl_fail(job, KL_INVALID, "the label of row %ld is %g. Labels must be whole numbers or text",
-                bad.index, bad.value);
+                kl_caller_index(job, bad.index), bad.value);
     return job->status == KL_OK ? kl_encode(job, labels, distinct, codes) : job->status;
 }
 

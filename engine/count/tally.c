@@ -1,6 +1,7 @@
 #include "engine/count/tally.h"
 
 #include "engine/core/small_string.h"
+#include "engine/core/wording.h"
 
 /* The plain strategies are slow by design, so their blocks are short. */
 static kl_cost cost_of(const kl_count_pass *pass, bool on_gpu)
@@ -26,8 +27,8 @@ static kl_status refuse_fraction(kl_job *job, const kl_value *array)
 {
     kl_flagged first = kl_first_flagged(job, array, KL_HAS_FRACTION);
     return kl_fail(job, KL_INVALID,
-                   "row %ld holds %.9g, and only whole numbers can be counted. For fractions, use histogram",
-                   first.index / kl_columns(array), first.value);
+                   "%s holds %.9g, and only whole numbers can be counted. For fractions, use histogram",
+                   kl_format_place(job, array, first.index).text, first.value);
 }
 
 /* Counts every block, and all-reduces the table. Returns it, in the arena, or NULL if the job fails. */
@@ -89,17 +90,18 @@ kl_status kl_settle_range(kl_job *job, kl_value *array, kl_range *range)
     if (extent.flags & KL_HAS_FRACTION) return refuse_fraction(job, array);
     if (extent.flags & KL_HAS_INFINITY)
         return kl_fail(job, KL_INVALID,
-                       "row %ld holds an infinity, which is no whole number. Give range=A..B to count it as "
+                       "%s holds an infinity, which is no whole number. Give %s to count it as "
                        "outside, or use histogram",
-                       kl_first_flagged(job, array, KL_HAS_INFINITY).index / kl_columns(array));
+                       kl_format_place(job, array, kl_first_flagged(job, array, KL_HAS_INFINITY).index).text,
+                       kl_format_option(job, "range", "A..B").text);
     *range = (kl_range){false, 0, -1};
     if (extent.low > extent.high) return KL_OK;
     double low = kl_extent_low(extent, array->dtype), high = kl_extent_high(extent, array->dtype);
     if (kl_is_float(array->dtype) && (low < -0x1p63 || high >= 0x1p63))
         return kl_fail(
             job, KL_INVALID,
-            "%g is too large for a 64-bit integer. Give range=A..B to count it as outside, or use histogram",
-            low < -0x1p63 ? low : high);
+            "%g is too large for a 64-bit integer. Give %s to count it as outside, or use histogram",
+            low < -0x1p63 ? low : high, kl_format_option(job, "range", "A..B").text);
     *range = (kl_range){false, integer_of_key(extent.low, array->dtype),
                         integer_of_key(extent.high, array->dtype)};
     return KL_OK;

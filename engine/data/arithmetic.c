@@ -3,6 +3,7 @@
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
 #include "engine/core/source.h"
+#include "engine/core/wording.h"
 
 static kl_dtype result_type(kl_operation operation, const kl_value *a, const kl_value *b)
 {
@@ -66,10 +67,9 @@ static void operate(kl_job *job, kl_arithmetic_pass pass, kl_value *a, kl_value 
         kl_download(job, part);
     }
     if (kl_download(job, overflow) == KL_OK && *(int64_t *)overflow.host >= 0)
-        kl_fail(
-            job, KL_INVALID,
-            "the result overflows %s, first in row %ld. To work in float64, first multiply one side by 1.0",
-            kl_dtype_names[result->dtype], *(int64_t *)overflow.host / kl_columns(a));
+        kl_fail(job, KL_INVALID,
+                "the result overflows %s, first in %s. To work in float64, first multiply one side by 1.0",
+                kl_dtype_names[result->dtype], kl_format_place(job, a, *(int64_t *)overflow.host).text);
     kl_arena_free(&arena);
 }
 

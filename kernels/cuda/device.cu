@@ -85,11 +85,50 @@ int64_t shared_memory(kl_device *device)
 
 using namespace kl;
 
+/* The driver's library, or null. It stays loaded, since the CUDA runtime is about to need it. */
+static void *driver()
+{
+    static void *const library = dlopen("libcuda.so.1", RTLD_LAZY);
+    return library;
+}
+
 bool kl_gpu_possible(void)
 {
-    /* The driver stays loaded, since the CUDA runtime is about to need it. */
-    static const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
-    return has_driver;
+    return driver() != nullptr;
+}
+
+/* Calls one of the driver's functions that take a single pointer. Before CUDA starts, they fail and do
+ * nothing. */
+static void call_driver(const char *name, void *argument)
+{
+    if (void *function = driver() ? dlsym(driver(), name) : nullptr)
+        reinterpret_cast<int (*)(void *)>(function)(argument);
+}
+
+void *kl_gpu_current_context(void)
+{
+    void *context = nullptr;
+    call_driver("cuCtxGetCurrent", &context);
+    return context;
+}
+
+void kl_gpu_restore_context(void *context)
+{
+    call_driver("cuCtxSetCurrent", context);
+}
+
+int kl_gpu_holding(const void *memory)
+{
+    cudaPointerAttributes found = {};
+    if (kl_gpu_possible() && cudaPointerGetAttributes(&found, memory) != cudaSuccess) cudaGetLastError();
+    return found.type == cudaMemoryTypeDevice ? found.device : -1;
+}
+
+const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes)
+{
+    cudaError_t error = cudaSetDevice(ordinal);
+    if (error == cudaSuccess) error = cudaMemcpy(to, from, size_t(bytes), cudaMemcpyDeviceToHost);
+    return error == cudaSuccess ? nullptr : cudaGetErrorString(cudaGetLastError());
 }
 
 int kl_gpu_count(void)

@@ -1,45 +1,5 @@
-/* kloupe.h, held against the commands of the same names. */
-#include "tests/support/support.h"
-
-#define OPTIONS(...)                                                                                         \
-    ((const kl_option[]){{"device", .text = testing_gpu() ? "gpu" : "cpu"}, __VA_ARGS__, {0}})
-#define DEFAULTS OPTIONS({0})
-
-static kl_session *library;
-static kl_value *made[64];
-static int made_count;
-
-static int close_library(__attribute__((unused)) void **state)
-{
-    kl_session_close(library); /* before its values, as a caller may */
-    while (made_count) kl_value_free(made[--made_count]);
-    library = NULL;
-    return 0;
-}
-
-static kl_value **next(void)
-{
-    made[made_count] = NULL;
-    return &made[made_count++];
-}
-
-static kl_value *succeeded(kl_status status)
-{
-    if (status != KL_OK) fail_msg("%s", kl_session_error(library));
-    return made[made_count - 1];
-}
-
-static void assert_refused(kl_status status, const char *text)
-{
-    assert_int_equal(status, KL_INVALID);
-    assert_holds(kl_session_error(library), text);
-}
-
-static kl_value *matrix(kl_type type, int64_t rows, int64_t columns, kl_order order, const void *data)
-{
-    if (!library) library = kl_session_open();
-    return succeeded(kl_value_new(library, type, rows, columns, order, data, next()));
-}
+/* The functions of kloupe.h's first version, held against the commands of the same names. */
+#include "tests/support/library.h"
 
 static kl_value *copy_of(const char *name)
 {
@@ -112,7 +72,7 @@ TEST(counts_and_sums_keep_all_64_bits)
              *bytes = matrix(KL_TYPE_INT8, 1, 3, KL_ROW_MAJOR, "abc");
     kl_type type;
     succeeded(kl_value_shape(succeeded(kl_run_add(bytes, one, DEFAULTS, next())), NULL, &type, NULL, NULL));
-    succeeded(kl_value_read(made[made_count - 1], NULL, type, got, 3));
+    succeeded(kl_value_read(last_made(), NULL, type, got, 3));
     assert_memory_equal(got, "bcd", 3);
     assert_refused(kl_run_add(x, one, DEFAULTS, next()), "overflows");
 }
@@ -145,16 +105,17 @@ TEST(misuse_is_refused_with_its_cause)
     double numbers[] = {0, 1, 10, 11};
     kl_value *x = matrix(KL_TYPE_FLOAT64, 4, 1, KL_ROW_MAJOR, numbers), *out = NULL,
              *fit = succeeded(kl_run_kmeans(x, OPTIONS({"k", .number = 2}), next()));
-    assert_refused(kl_run_kmeans(x, NULL, &out), "needs the option k");
-    assert_refused(kl_run_kmeans(x, OPTIONS({"k", .number = 2.5}), &out), "k takes a whole number");
-    assert_refused(kl_run_kmeans(x, OPTIONS({"k", .number = NAN}), &out), "k takes a whole number");
-    assert_refused(kl_run_sweep(x, OPTIONS({"k", .text = "2..3"}), &out), "k takes whole numbers");
+    assert_refused(kl_run_kmeans(x, NULL, &out), "kmeans needs k=");
+    assert_refused(kl_run_kmeans(x, OPTIONS({"k", .number = 2.5}), &out),
+                   "k=2.5 will not do: it takes a whole number");
+    assert_refused(kl_run_kmeans(x, OPTIONS({"k", .number = NAN}), &out), "it takes a whole number");
+    assert_refused(kl_run_sweep(x, OPTIONS({"k", .text = "3..2"}), &out), "whole numbers, each 1 or more");
     assert_refused(kl_run_sweep(x, OPTIONS({"k", .number = 2}, {"max_k", .number = 2}), &out), "Keep one");
     assert_refused(kl_run_sweep(x, OPTIONS({"metrik", .text = "cosine"}), &out), "no option metrik");
     assert_refused(kl_run_sweep(x, OPTIONS({"metric", .text = "chebyshev"}), &out), "one of: sqeuclidean");
     assert_refused(kl_run_sweep(x, OPTIONS({"device", .text = "gpu:"}), &out), "gpu:N");
     assert_refused(kl_run_count(x, OPTIONS({"range", .array = x}), &out), "two whole numbers");
-    assert_refused(kl_run_sweep(fit, NULL, &out), "is a result");
+    assert_refused(kl_run_sweep(fit, NULL, &out), "a result is not an array");
     assert_refused(kl_run_silhouette(x, NULL, NULL, &out), "labels is NULL");
     assert_refused(kl_run_count(x, DEFAULTS, NULL), "out is NULL");
     assert_refused(kl_value_new(library, KL_TYPE_INT8, -1, 1, KL_ROW_MAJOR, "", &out), "-1x1");
@@ -169,11 +130,9 @@ TEST(misuse_is_refused_with_its_cause)
 
     kl_session *other = kl_session_open();
     assert_int_equal(kl_value_new(other, KL_TYPE_INT8, 4, 1, KL_ROW_MAJOR, "abab", next()), KL_OK);
-    assert_refused(kl_run_silhouette(x, made[made_count - 1], NULL, &out), "another session");
+    assert_refused(kl_run_silhouette(x, last_made(), NULL, &out), "another session");
     kl_session_close(other);
 }
-
-#define CLOSING(name) cmocka_unit_test_setup_teardown(name, reset_test_session, close_library)
 
 int test_library(void)
 {

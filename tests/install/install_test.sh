@@ -46,7 +46,7 @@ test_the_libraries_export_just_the_header() {
     nm -j --defined-only --dynamic "$library/libkloupe.so" | sort | diff declared - || exit
     nm -j --defined-only --extern-only "$library/libkloupe.a" | sort | diff declared - || exit
     while read -r name; do holds "$prefix/share/man/man3/kloupe.3" "$name("; done <declared
-    readelf -d "$library/libkloupe.so" >out && holds out "libkloupe.so.0" && lacks out readline && lacks out hdf5
+    readelf -d "$library/libkloupe.so" >out && holds out "libkloupe.so.0" && lacks out readline && lacks out ncurses
 }
 
 test_the_example_builds_with_cmake() {

@@ -60,11 +60,34 @@
 %! assert(kloupe_add(single(A), 0.5, on{:}), single(A + 0.5));
 %! assert(kloupe_add(zeros(0, 3), 1, on{:}), zeros(0, 3));
 
+%!test # any command runs, and counts from 0
+%! [z, details] = kloupe_run('scale', X, 'method', 'minmax');
+%! assert(z, (X - min(X)) ./ (max(X) - min(X)), 1e-12);
+%! assert({details.kind, details.shape, details.timing.device}, {'array', int64([300; 3]), 'cpu'});
+%! assert(kloupe_run('kmeans k=4', X, on{:}).labels, int32(kloupe_kmeans(X, 4, on{:}) - 1));
+%! assert(kloupe_run('multiply', {int8([1 2; 3 4]), int8(3)}, on{:}), int8([3 6; 9 12]));
+%! assert(size(kloupe_run('generate integers', {}, 'shape', [2 3 4])), [2 3 4]);
+%! assert(kloupe_run('count', {{'b', 'a', '', 'b'}}, on{:}).value, {'a'; 'b'});
+
+%!test # tables go through files, and named values last
+%! file = [tempname() '.csv'];
+%! people = struct('Name', {{'Ada'; 'Zoë'}}, 'age', [36; 7.5]);
+%! kloupe_run('save', {people, file});
+%! assert(kloupe_run('people = load', file), people);
+%! delete(file);
+%! assert(kloupe_run('select', 'people', 'where', 'age<9', 'columns', {'Name'}), struct('Name', {{'Zoë'}}));
+%! kloupe_run('drop people');
+
+%!error <row 1 has a missing value \(NaN\), in column 0.*missing=skip> kloupe_run('kmeans k=2', [1 2; NaN 3; 4 5])
+%!error id=kloupe:file kloupe_run('load', 'absent.csv')
+%!error <no command swep\. Did you mean sweep> kloupe_run('swep', X)
+%!error <'range', \[A B\]> kloupe_count([1 Inf])
+%!error <'metric', 'cosin' will not do> kloupe_score(X, 2, 'metric', 'cosin')
 %!error <row 2 has a missing value \(NaN\), in column 1.*'missing', 'skip'> kloupe_score([1 2; NaN 3; 4 5], 2)
 %!error <element 3 holds 2.5> kloupe_count([1 2.5; 2 3])
 %!error <overflows int8, first in element 2> kloupe_add(int8([1 127]), 1)
 %!error <sizes differ> kloupe_add(1:3, (1:3)')
-%!error <no option replicate\. It takes> kloupe_kmeans(X, 2, 'replicate', 2)
+%!error <no option replicate\. Did you mean replicates> kloupe_kmeans(X, 2, 'replicate', 2)
 %!error <300 rows but 2 labels> kloupe_silhouette(X, [1 2])
 %!error <pairs> kloupe_count(1, 'top')
 %!error <class is cell> kloupe_kmeans(X, 2, 'seed', {1})
@@ -76,7 +99,7 @@
 %!error id=kloupe:device kloupe_count(1, 'device', 'gpu:99')
 
 %!test # each has help, whose example runs
-%! for name = {'score', 'kmeans', 'silhouette', 'count', 'add'}
+%! for name = {'score', 'kmeans', 'silhouette', 'count', 'add', 'run'}
 %!     example = regexp(get_help_text(['kloupe_' name{1}]), 'Example:(.*)See also', 'tokens'){1}{1};
 %!     assert(numel(evalc(example)) > 0);
 %! end

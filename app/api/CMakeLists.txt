@@ -1,11 +1,12 @@
 # libkloupe, shared and static. Both hold one object: what kloupe.h's functions reach, with the CUDA runtime, in which
 # every other symbol is local. So neither can clash with a caller's own CUDA, and a caller needs no toolkit.
-file(STRINGS ../kloupe.h declarations REGEX "^[a-z].*[ *]kl_[a-z_]+\\(")
+set(header ${PROJECT_SOURCE_DIR}/engine/kloupe.h)
+file(STRINGS ${header} declarations REGEX "^[a-z].*[ *]kl_[a-z_]+\\(")
 string(REGEX MATCHALL "kl_[a-z_]+\\(" functions "${declarations}")
 list(TRANSFORM functions REPLACE "\\(" "")
 list(TRANSFORM functions PREPEND --undefined= OUTPUT_VARIABLE wanted)
 list(TRANSFORM functions PREPEND --keep-global-symbol= OUTPUT_VARIABLE kept)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../kloupe.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
 
 set(needs ${OpenMP_C_LIB_NAMES} m)
 if(WITH_CUDA)
@@ -13,8 +14,11 @@ if(WITH_CUDA)
     list(APPEND needs stdc++ dl rt)
 endif()
 list(TRANSFORM needs PREPEND -l)
-add_custom_command(OUTPUT kloupe.o DEPENDS core VERBATIM
-    COMMAND ${CMAKE_LINKER} -r -d --force-group-allocation ${wanted} -o kloupe.o $<TARGET_FILE:core> ${runtime}
+list(PREPEND needs ${HDF5_LDFLAGS} ${FORMATS_LDFLAGS})
+list(REMOVE_DUPLICATES needs)
+add_custom_command(OUTPUT kloupe.o DEPENDS commands core VERBATIM
+    COMMAND ${CMAKE_LINKER} -r -d --force-group-allocation ${wanted} -o kloupe.o
+            $<TARGET_FILE:commands> $<TARGET_FILE:core> ${runtime}
     COMMAND ${CMAKE_OBJCOPY} ${kept} kloupe.o)
 
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -29,7 +33,7 @@ target_link_libraries(kloupe_shared PRIVATE OpenMP::OpenMP_C ${needs})
 target_link_options(kloupe_shared PRIVATE -Wl,--no-undefined,-z,nodelete) # OpenMP's threads outlive a dlclose
 
 install(TARGETS kloupe_shared kloupe_static EXPORT kloupe INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES ../kloupe.h TYPE INCLUDE)
+install(FILES ${header} TYPE INCLUDE)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(kloupe-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,0 +1,79 @@
+/* The caller's numbers and texts as values. */
+#include "app/api/session.h"
+#include "engine/core/device_array.h"
+#include "engine/data/select.h"
+
+_Static_assert((int)KL_TYPE_UINT8 == KL_UINT8 && (int)KL_TYPE_TEXT == KL_DTYPES,
+               "a numeric kl_type is a kl_dtype");
+
+kl_status check_numeric_type(kl_job *job, kl_type type)
+{
+    return (unsigned)type < KL_DTYPES ? job->status
+                                      : kl_fail(job, KL_INVALID, "%d is no kl_type of numbers", (int)type);
+}
+
+kl_status kl_value_new(kl_session *in, kl_type type, int64_t rows, int64_t columns, kl_order order,
+                       const void *data, kl_value **out)
+{
+    if (!in) return KL_INVALID;
+    api_call making;
+    kl_job *job = begin_api_call(&making, in, false);
+    kl_value *matrix = NULL;
+    if (rows < 0 || columns < 0) kl_fail(job, KL_INVALID, "no matrix is %ldx%ld", rows, columns);
+    if (!data && rows && columns) kl_fail(job, KL_INVALID, "data is NULL");
+    if ((unsigned)order > KL_COLUMN_MAJOR) kl_fail(job, KL_INVALID, "%d is no kl_order", (int)order);
+    if (check_numeric_type(job, type) == KL_OK) matrix = kl_matrix(job, (kl_dtype)type, rows, columns);
+    if (matrix && order == KL_COLUMN_MAJOR && rows > 1 && columns > 1)
+        kl_fill_from_column_major(job, matrix, data);
+    else if (matrix) kl_copy_in_parallel(matrix->data, data, kl_bytes(matrix), job->threads);
+    return end_api_call_with(&making, matrix, out);
+}
+
+kl_status kl_value_new_text(kl_session *in, int64_t count, const char *const *texts, kl_value **out)
+{
+    if (!in) return KL_INVALID;
+    api_call making;
+    kl_job *job = begin_api_call(&making, in, false);
+    if (count < 0) kl_fail(job, KL_INVALID, "no vector has %ld texts", count);
+    if (!texts && count) kl_fail(job, KL_INVALID, "texts is NULL");
+    return end_api_call_with(&making, kl_text_vector(job, texts, count), out);
+}
+
+/* Returns the number of elements. */
+static double check_lent_array(kl_job *job, const kl_lent_array *array)
+{
+    double elements = 1, elements_if_full = 1;
+    if ((unsigned)array->memory > KL_CUDA_MEMORY)
+        kl_fail(job, KL_INVALID, "%d is no kl_memory", (int)array->memory);
+    if (array->ndim < 0 || array->ndim > KL_MAX_DIMENSIONS || (array->ndim > 0 && !array->shape))
+        kl_fail(job, KL_INVALID, "an array needs a shape of 0 to %d dimensions", KL_MAX_DIMENSIONS);
+    for (int i = 0; job->status == KL_OK && i < array->ndim; i++) {
+        elements *= (double)array->shape[i];
+        elements_if_full *= (double)KL_MAX(array->shape[i], 1);
+        if (array->shape[i] < 0 || elements_if_full > 0x1p58)
+            kl_fail(job, KL_INVALID, "no array is %s", kl_format_shape(array->ndim, array->shape).text);
+    }
+    if (!array->data && elements > 0) kl_fail(job, KL_INVALID, "data is NULL");
+    if (check_numeric_type(job, array->type) == KL_OK &&
+        (uintptr_t)array->data % (uintptr_t)kl_dtype_size((kl_dtype)array->type))
+        kl_fail(job, KL_INVALID, "data is not aligned for %s", kl_dtype_names[array->type]);
+    return elements;
+}
+
+kl_status kl_value_borrow(kl_session *in, const kl_lent_array *array, kl_value **out)
+{
+    if (!in) return KL_INVALID;
+    api_call making;
+    kl_job *job = begin_api_call(&making, in, array && array->memory == KL_CUDA_MEMORY);
+    kl_value *made = NULL;
+    if (!array) kl_fail(job, KL_INVALID, "array is NULL");
+    double elements = array ? check_lent_array(job, array) : 0;
+    if (job->status == KL_OK && elements == 0)
+        made = kl_array(job, (kl_dtype)array->type, array->ndim, array->shape);
+    else if (job->status == KL_OK)
+        made = (array->memory == KL_CUDA_MEMORY ? kl_borrow_gpu_memory : kl_borrow_host_memory)(
+            job, array->data, (kl_dtype)array->type, array->ndim, array->shape);
+    kl_status status = end_api_call_with(&making, made, out);
+    if (status == KL_OK) made->loan = (kl_loan){array->release, array->owner};
+    return status;
+}

@@ -1,0 +1,74 @@
+#include "engine/core/device_array.h"
+
+#include "engine/core/lazy.h"
+
+/* One download's latency would move about so many elements. */
+enum { DOWNLOAD_GRANULE = 1 << 14 };
+
+typedef struct {
+    kl_lazy lazy;
+    const kl_value *array; /* which owns this */
+} on_device;
+
+/* Whether the job runs on the GPU that holds the array. */
+static bool shares_gpu(const kl_job *job, const kl_value *array)
+{
+    return job->device && job->device->is_gpu && job->context->gpu_ordinal == array->copy.ordinal;
+}
+
+static kl_status download(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
+{
+    const kl_value *array = ((const on_device *)lazy)->array;
+    int64_t size = kl_dtype_size(array->dtype);
+    char *from = (char *)array->copy.memory + first * size;
+    if (shares_gpu(job, array)) return kl_download(job, (kl_mirror){to, from, count * size});
+    double start = kl_now_ms();
+    const char *fault = kl_gpu_read(array->copy.ordinal, to, from, count * size);
+    if (fault)
+        return kl_fail(job, KL_DEVICE_ERROR, "an array on the GPU cannot be read. CUDA reports: %s", fault);
+    kl_timeline_record(&job->timeline,
+                       (kl_span){KL_DOWNLOAD, "download", start, kl_now_ms() - start, count * size, false});
+    return job->status;
+}
+
+static bool gather(kl_job *job, kl_lazy *lazy, const int64_t *rows, kl_value *into)
+{
+    const kl_value *array = ((const on_device *)lazy)->array;
+    if (!shares_gpu(job, array)) return false;
+    kl_arena arena = {.job = job};
+    int64_t columns = kl_columns(into);
+    kl_mirror gathered = kl_mirror_of(&arena, into->data, kl_bytes(into));
+    kl_gather_pass pass = {kl_uploaded(&arena, rows, kl_rows(into) * 8), kl_rows(into), gathered.device};
+    if (job->status == KL_OK && columns > 0)
+        job->device->backend->gather_rows(
+            job->device,
+            (kl_block){array->copy.memory, array->dtype, kl_elements(array) / columns, columns, 0}, &pass);
+    kl_download(job, gathered);
+    kl_arena_free(&arena);
+    return true;
+}
+
+static kl_value *device_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
+{
+    on_device *own = kl_allocate(job, 1, sizeof *own);
+    if (own)
+        own->lazy =
+            (kl_lazy){download, .gather = gather, .unit = 1, .granule = DOWNLOAD_GRANULE, .is_on_gpu = true};
+    kl_value *array = kl_lazy_array(job, (kl_lazy *)own, dtype, ndim, shape);
+    if (array) own->array = array;
+    return array;
+}
+
+kl_value *kl_borrow_gpu_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
+                               const int64_t *shape)
+{
+    int ordinal = kl_gpu_holding(memory);
+    if (ordinal < 0) kl_fail(job, KL_INVALID, "data is not in the memory of a CUDA device that can be used");
+    else job->choice = (kl_device_choice){KL_DEVICE_GPU, ordinal};
+    kl_choose_device(job, 0);
+    kl_value *array = device_array(job, dtype, ndim, shape);
+    if (array)
+        array->copy = (kl_device_copy){
+            (void *)memory, 0, kl_bytes(array), kl_bytes(array), .ordinal = ordinal, .is_borrowed = true};
+    return array;
+}

@@ -1,0 +1,10 @@
+/* Arrays whose elements are only on the GPU. Each is a lazy array (lazy.h) that reads by downloading, and
+ * whose device copy is whole, so passes on that GPU use it in place. kl_in_memory gives it a host copy too.
+ */
+#pragma once
+
+#include "engine/core/value.h"
+
+/* An array over the caller's CUDA memory, which is never written, evicted or freed. It starts CUDA. */
+kl_value *kl_borrow_gpu_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
+                               const int64_t *shape);
