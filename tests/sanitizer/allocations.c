@@ -1,0 +1,115 @@
+/* Fails each allocation of a command in turn. The command must then either fail with one message and change
+ * no value, or do without the memory and give its usual answer. The linker's --wrap sends kloupe's own
+ * allocations here; under AddressSanitizer, LeakSanitizer also checks that nothing is left over. */
+#include <errno.h>
+
+#include "engine/core/compare.h"
+#include "tests/support/support.h"
+
+/* Counts down to the allocation that fails. */
+static atomic_long countdown;
+
+static bool fails(void)
+{
+    return countdown > 0 && --countdown == 0;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+#define WRAP(type, name, refusal, parameters, arguments)                                                     \
+    type __real_##name parameters;                                                                           \
+    type __wrap_##name parameters                                                                            \
+    {                                                                                                        \
+        return fails() ? refusal : __real_##name arguments;                                                  \
+    }
+
+WRAP(void *, malloc, NULL, (size_t size), (size))
+WRAP(void *, calloc, NULL, (size_t count, size_t size), (count, size))
+WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
+WRAP(void *, aligned_alloc, NULL, (size_t boundary, size_t size), (boundary, size))
+WRAP(int, posix_memalign, ENOMEM, (void **memory, size_t boundary, size_t size), (memory, boundary, size))
+WRAP(char *, strdup, NULL, (const char *text), (text))
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static int occurrences(const char *text, const char *part)
+{
+    int count = 0;
+    for (; (text = strstr(text, part)); text++) count++;
+    return count;
+}
+
+/* The command must assign to r, or leave it alone. */
+static void fail_each_allocation(const char *command_text)
+{
+    run("%s", command_text);
+    const kl_value *wanted = value_of("r");
+    int failures = 0;
+    for (long nth = 1, left = 0; left == 0; nth++) {
+        const kl_value *before = kl_look_up(&tested->workspace, "r")->value;
+        const int64_t bytes = tested->context.array_bytes, names = tested->workspace.count;
+        countdown = nth;
+        exit_status status = try_running(command_text);
+        left = atomic_exchange(&countdown, 0);
+        const kl_value *after = kl_look_up(&tested->workspace, "r")->value;
+        bool is_clean = status == EXIT_DONE
+                            ? kl_values_agree(after, wanted)
+                            : status == EXIT_FAILED && after == before &&
+                                  tested->context.array_bytes == bytes && tested->workspace.count == names &&
+                                  occurrences(complained(), "\n") == 1 && strstr(complained(), "memory");
+        if (!is_clean)
+            fail_msg("%s\nwithout allocation %ld ends with status %d, and says: %s", command_text, nth,
+                     status, complained());
+        failures += status != EXIT_DONE;
+    }
+    assert_true(failures > 10);
+}
+
+TEST(clustering_survives)
+{
+    run("x = generate blobs n=60 d=9 k=3; fit = kmeans x k=3");
+    fail_each_allocation("r = sweep x k=2..3");
+    fail_each_allocation("r = sweep x k=2 refine=no criterion=gap references=2 metric=cosine");
+    fail_each_allocation("r = silhouette x fit.labels metric=euclidean");
+    fail_each_allocation("r = agreement fit.labels fit.labels");
+}
+
+TEST(counting_survives)
+{
+    run("m = generate moves n=99; ids = generate integers shape=99 range=0..2e9");
+    fail_each_allocation("r = count m");
+    fail_each_allocation("r = count ids top=3");
+    fail_each_allocation("r = histogram m");
+    fail_each_allocation("r = transitions m");
+}
+
+TEST(tables_survive)
+{
+    write_text("t.csv", "name,a,b\nx y,1,2.5\ny z,3,\nz,4,1\nx,9,0\n");
+    fail_each_allocation("r = load t.csv");
+    run("t = load t.csv");
+    fail_each_allocation("r = select t where=a>1 missing=drop");
+    fail_each_allocation("r = scale t");
+    fail_each_allocation("r = pca t");
+    fail_each_allocation("r = describe t by=t.name");
+    fail_each_allocation("r = table t c=t.a");
+    fail_each_allocation("save t out.csv overwrite=yes");
+    fail_each_allocation("save all all.h5 overwrite=yes");
+    fail_each_allocation("plot t");
+}
+
+TEST(documents_survive)
+{
+    write_text("d.txt", "red apple\ngreen apple pie\nred pie\n");
+    fail_each_allocation("r = load d.txt format=documents");
+    run("d = load d.txt format=documents");
+    fail_each_allocation("r = similarity d top=1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {LISTED(clustering_survives), LISTED(counting_survives),
+                                       LISTED(tables_survive), LISTED(documents_survive)};
+    if (!open_test_session("cpu")) return 1;
+    int failed = cmocka_run_group_tests_name("allocations", tests, NULL, NULL);
+    close_test_session();
+    return failed != 0;
+}
