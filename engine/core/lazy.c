@@ -27,7 +27,7 @@ static kl_part in_whole_units(const kl_lazy *lazy, int64_t first, int64_t count)
     return (kl_part){first / lazy->unit * lazy->unit, kl_round_up(first + count, lazy->unit)};
 }
 
-/* A read is a step within a step, and must not move the progress. */
+/* Reads from a lazy array without moving the job's progress, which belongs to the pass that asked. */
 static kl_status read_within(kl_job *job, kl_lazy *lazy, kl_part part, void *to)
 {
     kl_outer_step outer = kl_begin_inner_step(job);
@@ -72,7 +72,7 @@ const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, in
     return buffer->data + (first - buffer->first) * size;
 }
 
-/* The page doubles while it is read in order. */
+/* The read-ahead page doubles while elements are read in order. */
 const void *kl_element_at(kl_job *job, const kl_value *array, int64_t index)
 {
     enum { FIRST_PAGE = 1 << 10 };
@@ -205,7 +205,7 @@ static void close_mapped(kl_lazy *lazy)
 kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
                     kl_value *facts)
 {
-    /* Ranks differ in their room, and must all choose alike. */
+    /* Ranks differ in their free memory, and must all choose alike. */
     bool fits =
         kl_ranks(job) > 1 || kl_has_room(job, (double)kl_elements(base) * (double)kl_dtype_size(dtype));
     if (base->lazy || !fits) return kl_mapped_lazily(job, base, dtype, unit, map, facts);

@@ -10,7 +10,7 @@ int64_t kl_gpu_room(const kl_job *job)
     return KL_MAX(0, all - busy - KL_MIN(all / 2, max_reserved));
 }
 
-/* Moves the array to the front of the resident ones, with a new place unless it has the one asked for. */
+/* Moves the array to the front of the LRU list, and allocates its device copy unless it has this very range. */
 static bool place(kl_job *job, kl_value *array, int64_t first, int64_t bytes)
 {
     if (array->copy.is_borrowed) {
@@ -47,7 +47,7 @@ void kl_make_resident(kl_job *job, kl_value *array, int64_t first, int64_t bytes
         place(job, array, copy->first, copy->bytes);
         return;
     }
-    /* What it has is kept unless much more would fit. */
+    /* A partial copy is kept as it is unless much more would fit. */
     int64_t room = kl_gpu_room(job),
             kept = has_start && room < bytes && copy->bytes <= room && 2 * copy->bytes > room
                        ? copy->bytes

@@ -9,7 +9,7 @@ enum {
     MAX_BLOCK_ROWS = 1 << 30
 };
 
-/* What a block passes through on its way to the device. One slot is filled while a pass reads the other. */
+/* Double buffering for rows that are not resident: one slot is uploaded while a pass reads the other. */
 struct kl_staging {
     kl_arena *arena;
     kl_buffer *on_host;
@@ -105,7 +105,7 @@ void kl_source_place(const kl_source *source)
     source->array->copy.job = job->number;
 }
 
-/* How many rows from `first` on have a place in the array's copy, with no gap before them. */
+/* How many rows from `first` on fit the array's device copy, with no gap of missing rows before them. */
 static int64_t rows_in_copy(const kl_source *source, int64_t first)
 {
     const kl_device_copy *copy = &source->array->copy;
@@ -120,7 +120,7 @@ static const char *on_host(const kl_source *source, int64_t first, int64_t rows)
                           source->staging->on_host);
 }
 
-/* The copy runs beside the pass before, which reads the other slot. */
+/* Uploads rows into the idle slot, while the previous pass reads the other. */
 static const char *through_slot(const kl_source *source, int64_t first, int64_t rows)
 {
     kl_device *gpu = source->job->device;
@@ -154,8 +154,9 @@ static const char *in_copy(const kl_source *source, int64_t first, int64_t rows)
     return (const char *)copy->memory + start;
 }
 
-/* Brings the rows, and `reach` more. With `after_another`, a pass over other rows may still be running. While
- * blocks come from memory the device is not waited for, which would let the uploads run dry. */
+/* Makes the rows, and `reach` more, available on the device. With `after_another`, a pass over other rows may
+ * still be running. While blocks are uploaded from memory the host does not wait for that pass, since the copy
+ * engine would then stand idle. */
 static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int64_t reach, bool after_another)
 {
     kl_job *job = source->job;

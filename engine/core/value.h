@@ -31,7 +31,7 @@ typedef enum {
     KL_RESULT_TYPES
 } kl_result_type;
 
-/* The command that makes each. */
+/* The command that makes each type of result. */
 extern const char *const kl_result_names[KL_RESULT_TYPES];
 
 enum {
@@ -109,7 +109,7 @@ struct kl_value {
     };
 };
 
-/* Every constructor gives NULL once the job has failed. Arrays start as zeros. */
+/* Every constructor returns NULL once the job has failed. Arrays start as zeros. */
 kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape);
 kl_value *kl_vector(kl_job *job, kl_dtype dtype, int64_t length);
 kl_value *kl_matrix(kl_job *job, kl_dtype dtype, int64_t rows, int64_t columns);
@@ -141,10 +141,10 @@ void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *
 /* Hands a finished value to `out`, or releases it if the job has failed. */
 kl_status kl_deliver(kl_job *job, kl_value *value, kl_value **out);
 
-/* The same, as a value that is NULL then. */
+/* Returns a finished value, or releases it and returns NULL if the job has failed. */
 kl_value *kl_delivered(kl_job *job, kl_value *value);
 
-/* NULL if there is none. */
+/* Both return NULL if there is no such field. */
 const kl_field *kl_find_field(const kl_value *container, const char *name);
 kl_value *kl_get(const kl_value *container, const char *name);
 
@@ -200,10 +200,10 @@ bool kl_is_vector(const kl_value *array);  /* at most one dimension is longer th
 /* The memory that a value holds, its fields' included. */
 int64_t kl_footprint(const kl_value *value);
 
-/* Whether its numbers have a copy there. */
+/* Whether a value's numbers have a copy on the GPU. */
 bool kl_is_on_gpu(const kl_value *value);
 
-/* As users know it. */
+/* The kind's name, as `list` shows it. */
 const char *kl_kind_name(const kl_value *value);
 
 static inline double kl_real_at(const kl_value *array, int64_t index)
@@ -216,7 +216,7 @@ static inline int64_t kl_integer_at(const kl_value *array, int64_t index)
     return kl_read_integer(array->data, array->dtype, index);
 }
 
-/* Holds any element without rounding. */
+/* Returns an element as a long double, which holds every dtype without rounding. */
 static inline long double kl_exactly_at(const kl_value *array, int64_t index)
 {
     if (kl_is_float(array->dtype)) return kl_real_at(array, index);
@@ -224,5 +224,5 @@ static inline long double kl_exactly_at(const kl_value *array, int64_t index)
                                      : (long double)kl_integer_at(array, index);
 }
 
-/* For an array with symbols. NULL where it is missing. */
+/* Returns an element of an array with symbols, or NULL where it is missing. */
 const char *kl_text_at(const kl_value *array, int64_t index);
