@@ -16,7 +16,8 @@ typedef struct {
     bool answered; /* --help or the like has been printed, and there is no more to do */
 } arguments;
 
-/* Applies the settings among them to the session. Free the arguments whatever it returns. */
+/* Parses the command line, and applies its settings to the session. Call arguments_free whatever it
+ * returns. */
 exit_status parse_arguments(int count, char **words, session *into, arguments *parsed);
 
 void arguments_free(arguments *freed, session *of);

@@ -15,8 +15,8 @@
 enum { NARROWEST = 20, WIDEST = 1000 };
 
 /* libgomp's idle threads spin for milliseconds. When another program has one of the cores, that makes every
- * short loop as long as a time slice. It reads this before main, so it is linked statically, to start after
- * this. */
+ * short loop as long as a time slice. libgomp reads GOMP_SPINCOUNT before main, so it is linked statically,
+ * to make its constructor run after this one. */
 __attribute__((constructor(101))) static void shorten_spinning(void)
 {
     if (!getenv("OMP_WAIT_POLICY")) setenv("GOMP_SPINCOUNT", "10000", false);
@@ -41,7 +41,7 @@ static void fit_console(console *to, bool is_rank)
     if (to->is_terminal) to->width = terminal_width(STDOUT_FILENO);
 }
 
-/* --device gpu is an error without one, even if no command came to need it. */
+/* --device gpu is an error on a machine with no GPU, even if no command needed one. */
 static exit_status check_unused_gpu(const session *in)
 {
     if (in->context.settings.device.kind != KL_DEVICE_GPU || kl_gpu_possible()) return EXIT_DONE;
@@ -88,7 +88,7 @@ static void join(kl_context *context, const kl_communicator *ranks)
 
 exit_status run_program(int count, char **words, const kl_communicator *ranks)
 {
-    setlocale(LC_CTYPE, ""); /* and no more, so that numbers read and print the same everywhere */
+    setlocale(LC_CTYPE, ""); /* LC_CTYPE only, so that numbers read and print the same everywhere */
     session own;
     arguments asked;
     session_open(&own, &interrupted);

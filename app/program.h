@@ -3,5 +3,5 @@
 
 #include "app/shell/session.h"
 
-/* `ranks` NULL runs alone, and may open a prompt. */
+/* With `ranks` NULL it runs as a single process, and may open a prompt. */
 exit_status run_program(int count, char **words, const kl_communicator *ranks);

@@ -9,7 +9,7 @@
 static char definition[sizeof NAME + PATH_MAX] = NAME;
 static bool is_found;
 
-/* The places are relative to the program, so that an installed tree can be moved. */
+/* Searches relative to the executable, so that an installed tree can be moved. */
 const char *samples_folder(void)
 {
     static const char *const places[] = {SAMPLES_FROM_PROGRAM, "sample_data", "../sample_data", NULL};

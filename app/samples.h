@@ -3,10 +3,10 @@
 
 #include "app/shell/session.h"
 
-/* An absolute path, or NULL if it is not found. */
+/* Returns the sample folder's absolute path, or NULL if it is not found. */
 const char *samples_folder(void);
 
-/* SAMPLES= and that path, which must have been found. */
+/* Returns "SAMPLES=PATH", to define $SAMPLES. samples_folder must have succeeded first. */
 char *samples_definition(void);
 
 exit_status say_samples_are_missing(void);

@@ -1,4 +1,4 @@
-/* Runs a command for each mix of some options' values, and compares the times and the results. */
+/* Runs a command for each combination of some options' values, and compares the times and the results. */
 #include <stdlib.h>
 
 #include "app/commands/commands.h"
@@ -68,7 +68,7 @@ static char *kept(benchmark *run, kl_small_string words)
     return copied(run->in, words.text, strlen(words.text));
 }
 
-/* Sets the words after the command's own. The last option varies fastest. */
+/* Appends one variant's OPTION=VALUE words to the command's own. The last option varies fastest. */
 static kl_status choose_variant(benchmark *run, int64_t variant)
 {
     kl_small_string label = {""}, origin = {""};
@@ -84,7 +84,7 @@ static kl_status choose_variant(benchmark *run, int64_t variant)
     return run->in->job.status;
 }
 
-/* Whoever watches sees the run in hand as part of the whole. */
+/* Reports the current run's progress and times to bench's observer, as part of the whole benchmark. */
 static void relay_progress(void *owner, const kl_job *inner)
 {
     kl_job *job = owner;
@@ -155,7 +155,7 @@ static void run_variant(benchmark *run, int64_t variant)
     }
 }
 
-/* Of the first `count` variants. */
+/* Builds the result table for the first `count` variants. */
 static kl_value *result_of(const benchmark *run, int64_t count)
 {
     kl_job *job = &run->in->job;
@@ -179,7 +179,7 @@ void run_bench(call *in)
     check_timing_file(in);
     if (job->status != KL_OK || plan(&run) != KL_OK) return;
 
-    /* A mistake in the last variant should not wait for the first to finish. */
+    /* Check every variant's options first, so that a mistake in the last is reported before any runs. */
     for (int64_t variant = 0; variant < run.variant_count && choose_variant(&run, variant) == KL_OK;
          variant++) {
         call inner;

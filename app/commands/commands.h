@@ -1,4 +1,4 @@
-/* The table's groups, each from a file of its own, and what they share. */
+/* The command table's groups, each defined in its own file, and the helpers that they share. */
 #pragma once
 
 #include "app/shell/call.h"
@@ -11,7 +11,7 @@ extern const option seed_options[], block_options[], overwrite_options[];
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);
 
-/* That of its elements, or for a result the command that made it. */
+/* Returns the name of a value's element type, or for a result the command that made it. */
 const char *type_name_of(const kl_value *value);
 
 /* The fields that `load` prints: kind, shape, dtype, and a table's columns. */
@@ -20,25 +20,26 @@ kl_value *description_of(kl_job *job, const kl_value *value);
 /* Makes a new array or table the call's value, and describes it. */
 void made_data(call *in, kl_value *value);
 
-/* Starts CUDA behind the making of so many bytes, if a command is coming that will want it. */
+/* Starts CUDA in the background while `bytes` of data are loaded or generated, if a later command will want
+ * the GPU. */
 void expect_bytes(call *in, double bytes);
 
-/* Reads block=, which asks for the GPU. */
+/* Returns the block= option, or 0. Giving it makes the job use the GPU if there is one. */
 int block_threads(call *in);
 
-/* Takes what is written to it as the call's text, when it is closed. NULL, with the job failed, if it cannot.
- */
+/* Opens a stream whose contents become the call's text when it is closed. Returns NULL, with the job failed,
+ * if it cannot. */
 FILE *open_text(call *in);
 
-/* Says that a file was written. */
+/* Returns the report of a command that wrote `path`. */
 kl_value *file_report(kl_job *job, const char *path);
 
 /* The last timed command's breakdown. */
 kl_value *last_timing(call *in);
 
-/* For commands that take timing's out=, append= and tag=: checks them before any work is done, and afterwards
- * writes the result's columns as CSV, or the timelines as a trace. `command_name` NULL takes the result's
- * `of`. */
+/* For commands with timing's out=, append= and tag= options. check_timing_file validates them before any work
+ * is done. write_timings writes the result's columns as CSV, or the timelines as a trace; with `command_name`
+ * NULL, it takes the names from the result's `of` field. */
 void check_timing_file(call *in);
 void write_timings(call *in, const kl_value *result, const char *command_name, const timed_command *timelines,
                    int count);

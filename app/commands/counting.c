@@ -10,7 +10,8 @@ static const option count_options[] = {
          (const char *const[]){"auto", "per-value-naive", "per-value", "per-tile-naive", "per-tile", NULL}},
     {0}};
 
-/* A table's columns seldom measure the same thing. */
+/* Adds a note when several columns of a table are counted together, since they seldom measure the same
+ * thing. */
 static void note_pooling(call *in, const kl_value *value)
 {
     if (in->job.status != KL_OK || value->kind != KL_TABLE || kl_numeric_columns(value) < 2) return;

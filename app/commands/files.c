@@ -103,7 +103,8 @@ static void run_load(call *in)
     made_data(in, value);
 }
 
-/* iris.csv.gz is iris, and 2024-sales.csv is _2024_sales. It is asked even of a call that has failed. */
+/* Names a loaded value after its file: iris.csv.gz is iris, and 2024-sales.csv is _2024_sales. It is called
+ * even if the call has failed. */
 static const char *name_after_file(call *in)
 {
     if (in->argument_count == 0) return NULL;

@@ -69,7 +69,7 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
     else kl_save(job, table, path, (kl_save_options){integer_option(in, "overwrite"), .guard = true});
 }
 
-/* The single numbers of each command's timing_result, as columns. */
+/* Builds a table with a row for each command, from the scalar fields of its timing_result. */
 static kl_value *timings_table(call *in, const timed_command *timings, int count)
 {
     kl_job *job = &in->job;

@@ -6,7 +6,7 @@
 
 #include "app/program.h"
 
-/* MPI counts in ints. */
+/* MPI's counts are ints, so large buffers go in pieces of this many elements. */
 enum { PIECE = 1 << 27 };
 
 static int allreduce_min(int number)
@@ -72,7 +72,7 @@ int main(int count, char **words)
     }
     exit_status status = run_program(count, words, &ranks);
 
-    /* mpirun ends every rank once one has failed, so that must wait until the message is out. */
+    /* mpirun kills every rank once one exits with an error, so flush the message first. */
     fflush(NULL);
     MPI_Finalize();
     return ranks.rank == 0 ? (int)status : 0;

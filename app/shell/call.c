@@ -98,7 +98,7 @@ kl_status call_run(call *bound)
         kl_range_pop();
     }
     kl_share_failure(job);
-    job->shares_rows = false; /* for printing */
+    job->shares_rows = false; /* only rank 0 prints, so printing must use no collectives */
     return kl_job_end(job);
 }
 

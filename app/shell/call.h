@@ -6,16 +6,16 @@
 
 enum { MAX_HELD = 64 };
 
-/* What a command leaves. It prints nothing itself. */
+/* A command's output. The shell prints it; the command prints nothing itself. */
 typedef struct {
-    kl_value *value;  /* to be given a name */
+    kl_value *value;  /* to be bound to a name */
     kl_value *report; /* a result: the fields to print, if they are not the value's own */
     kl_value *shown;  /* what `show` asks for */
     int64_t max_rows;
     figure *figure;
     char *text; /* prose, such as help */
     size_t text_length;
-    exit_status inner; /* how a sourced script ended, which has been told already */
+    exit_status inner; /* a sourced script's exit status; any failure is already printed */
 } outcome;
 
 struct call {
@@ -26,9 +26,9 @@ struct call {
 
     const command *command;
     const char *word;          /* the command as it was typed */
-    const char *name;          /* for its value */
-    bool names_its_value;      /* `ans`, or after a file, if the statement gives no name */
-    kl_small_string made_name; /* holds that, if the command chose it */
+    const char *name;          /* to bind the value to, or NULL */
+    bool names_its_value;      /* an unnamed value becomes `ans`, or is named after its file */
+    kl_small_string made_name; /* storage for a name that the command chose */
     const word **arguments;
     word *conditions;
     int argument_count, condition_count;
@@ -45,19 +45,19 @@ void call_close(call *closed);
 /* Finds the command that the words name, and checks the rest against it. */
 kl_status call_bind(call *to, const word *words, int count);
 
-/* Runs it, if nothing has failed yet, and ends its job. */
+/* Runs a bound call, unless it has already failed, and ends its job. */
 kl_status call_run(call *bound);
 
-/* The command that a statement runs, or NULL. `end` receives the number of words up to the end of its name.
- */
+/* Returns the command that a statement runs, or NULL. `end` receives the number of words up to the end of the
+ * command's name. */
 const command *command_of_statement(call *in, const statement *given, int *end);
 
 /* Binds and runs a statement. `fault`, if not NULL, is why the statement could not be read. Every front end's
  * commands come through here. */
 kl_status call_execute(call *opened, const statement *given, const char *fault);
 
-/* Gives the call's value any name that it is to have. It comes last, once the outcome has been delivered, so
- * that a call that fails at any point changes no value. */
+/* Binds the call's value to its name, if it has one. Call this last, after the outcome is delivered, so that
+ * a call that fails at any point changes no value. */
 kl_status call_commit(call *ended);
 
 /* Adds a call that succeeded to the session's timings, if its command is timed. It takes the spans from the
@@ -69,7 +69,7 @@ static inline bool takes_option(const call *in, const char *name)
     return find_option(in->command, name, (int)strlen(name)) != NULL;
 }
 
-/* The option must be one of the command's. */
+/* Returns the value of option `name`, which must be one of the command's. */
 const option_value *option_of(const call *in, const char *name);
 
 static inline int64_t integer_option(const call *in, const char *name)
@@ -79,10 +79,11 @@ static inline int64_t integer_option(const call *in, const char *name)
 
 const char *path_argument(call *in, int index);
 
-/* The same, of a file to be read. The job fails if its name is plainly misspelt. */
+/* Like path_argument, for a file to be read. Fails the job if the file is absent and its name looks
+ * misspelt. */
 const char *input_argument(call *in, int index);
 
-/* Whether it can be named after a dot. */
+/* Whether a user can refer to the field as VALUE.FIELD. */
 static inline bool is_nameable(const kl_field *field)
 {
     return field && !(field->flags & KL_HIDDEN) && field->value->kind != KL_LIST;
@@ -98,7 +99,7 @@ kl_value *find_value(call *in, const char *text);
 /* Like find_value, but a lazy array is read into memory unless the command works by blocks. */
 kl_value *named_value(call *in, const char *text);
 
-/* What follows the dot in such a text, or NULL. */
+/* Returns what follows the dot in a text like `r.labels`, or NULL. */
 static inline const char *field_name(const char *text)
 {
     const char *dot = strchr(text, '.');
@@ -116,10 +117,11 @@ static inline kl_value *value_option(call *in, const char *name)
     return option_of(in, name)->given ? named_value(in, option_of(in, name)->text) : NULL;
 }
 
-/* A copy of so many bytes of a text, which lasts as long as the call. NULL if the job has failed. */
+/* Copies `length` bytes of text into the call's arena, and adds a NUL. Returns NULL if the job has failed. */
 char *copied(call *in, const char *text, size_t length);
 
-/* Keeps a value until the call ends, and gives it back. Takes NULL. */
+/* Takes over a reference, to release it when the call closes. Returns `value`, which may be NULL; past
+ * MAX_HELD values it fails the job and returns NULL. */
 kl_value *hold(call *in, kl_value *value);
 
 /* Prints a call's outcome, or its failure, in the session's format. */

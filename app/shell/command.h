@@ -36,17 +36,17 @@ typedef struct {
 } option;
 
 enum {
-    MAKES_VALUE = 1,      /* which is `ans` unless it is given a name */
-    COMPUTES = 2,         /* on a device, so it takes device= and threads= */
+    MAKES_VALUE = 1,      /* its value is `ans` unless it is given a name */
+    COMPUTES = 2,         /* it runs on a device, so it takes device= and threads= */
     IS_TIMED = 4,         /* `timing` reports it */
-    ALWAYS_PRINTS = 8,    /* even under --quiet */
+    ALWAYS_PRINTS = 8,    /* it prints even under --quiet */
     TAKES_ANY_WORDS = 16, /* a word that is none of its options is an argument, and ends them */
     NOT_REPLAYED = 32,    /* `history` leaves it out */
     MAY_BE_NAMED = 64,    /* it has a value if it is given a name, and leaves `ans` alone */
-    BY_BLOCKS = 128,     /* it takes arrays that are not in memory; for any other they are brought in first */
-    SHARES_ROWS = 256,   /* among the ranks; any other is run whole by each */
-    ROOT_ONLY = 512,     /* rank 0 runs it, since it only prints or saves */
-    RUNS_COMMAND = 1024, /* its arguments are OPTION=V1,V2... of another command, and then that command */
+    BY_BLOCKS = 128,      /* it takes lazy arrays; other commands get them read into memory */
+    SHARES_ROWS = 256,    /* it divides rows among MPI ranks; otherwise each rank runs it all */
+    ROOT_ONLY = 512,      /* rank 0 runs it, since it only prints or saves */
+    RUNS_COMMAND = 1024,  /* its arguments are OPTION=V1,V2... of another command, and then that command */
     SCALES_OUT = BY_BLOCKS | SHARES_ROWS
 };
 
@@ -57,15 +57,15 @@ typedef struct call call;
 typedef struct {
     const char *name; /* one word or two */
 
-    /* Like "X [LABELS] NAME...". They say how many there may be, and what completes them. */
+    /* The arguments' placeholders, like "X [LABELS] NAME...". They set how many arguments are allowed, and
+     * how each is completed. */
     const char *arguments;
     const char *summary, *details, *example;
     unsigned flags;
     void (*run)(call *);
     const option *options[MAX_OPTION_GROUPS]; /* each group ends in an entry with no name */
     const char *(*name_for)(call *);          /* its value's name, if that is not `ans` */
-    const char
-        *synonyms; /* other programs' words for it, with spaces between, which are answered with its name */
+    const char *synonyms; /* other programs' names for it, space-separated, for "did you mean" */
 } command;
 
 typedef struct {
@@ -76,19 +76,21 @@ typedef struct {
 /* Ends in an entry with no title. */
 extern const command_group command_groups[];
 
-/* NULL past the last. */
+/* Return the command, or a command's option, at `index`; NULL past the last. */
 const command *command_at(int index);
 const option *option_at(const command *of, int index);
 
-/* `second` is the word after, or NULL. `words` receives how many the name took. */
+/* Looks up a command by its name of one or two words. `second` is the word after `first`, or NULL. `words`
+ * receives how many the name took. */
 const command *find_command(const char *first, const char *second, int *words);
 
 const option *find_option(const command *of, const char *name, int length);
 
-/* Considers it as `name`, and suggests that outright if the word is one of its synonyms. */
+/* Offers `name` as a "did you mean" candidate. It wins outright if the misspelt word is one of the command's
+ * synonyms. */
 void consider_command(kl_suggestion *best, const command *candidate, const char *name);
 
-/* Like "silhouette X LABELS". */
+/* Returns a usage line, like "silhouette X LABELS". */
 kl_small_string synopsis_of(const command *of);
 
 /* The placeholder of an argument, like "FILE", without brackets or dots; empty if there is no such argument.

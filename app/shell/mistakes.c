@@ -55,7 +55,7 @@ kl_status refuse_option(call *to, const char *text, int length)
                    known[0] ? known : "none");
 }
 
-/* A word like k or --k=3, where k=3 was wanted. */
+/* Returns the option meant by a word like k or --k=3, typed in place of k=3; or NULL. */
 static const option *option_meant(const command *of, const char *text)
 {
     text += strspn(text, "-");

@@ -1,4 +1,4 @@
-/* From a text like `r.labels` to the value that it names. */
+/* Resolves a text like `r.labels` to the value that it names. */
 #include "app/render/table.h"
 #include "app/render/text.h"
 #include "app/shell/mistakes.h"
@@ -37,7 +37,7 @@ static kl_value *in_memory(call *in, kl_value *value)
 {
     if (!value || !kl_is_lazy(value) || (in->command && in->command->flags & BY_BLOCKS)) return value;
     bool shared = in->job.shares_rows;
-    in->job.shares_rows = true; /* so that each rank reads only its own */
+    in->job.shares_rows = true; /* so that each rank reads only its own rows */
     value = hold(in, kl_in_memory(&in->job, value));
     in->job.shares_rows = shared;
     return value;

@@ -67,7 +67,7 @@ static int64_t index_among(const char *const *choices, const char *text)
     return -1;
 }
 
-/* Counts the list's numbers, and stores them if there is a place. */
+/* Parses a list like 2,4..8 and counts its numbers. Stores them too, unless `list` is NULL. */
 static bool walk_list(const option *form, const char *text, int64_t *list, int64_t *count)
 {
     *count = 0;
@@ -119,7 +119,7 @@ static bool parse_range(const option *form, option_value *value)
            value->range.low <= value->range.high;
 }
 
-/* A quoted comma is part of a name. */
+/* Splits a list of column names at its commas. A quoted comma is part of a name. */
 static void split_columns(kl_arena *arena, word list, option_value *value)
 {
     size_t length = strlen(list.text);

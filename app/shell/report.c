@@ -63,7 +63,7 @@ static void print_json(call *ended)
     kl_release(timing);
 }
 
-/* A result with no table of its own makes one row of its single numbers. */
+/* Writes a value as CSV. A result with no table is written as one row of its scalar fields. */
 static void write_csv(kl_job *job, FILE *out, const kl_value *value)
 {
     kl_value *singles = kl_container(job, KL_TABLE);

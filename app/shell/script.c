@@ -22,7 +22,8 @@ bool goes_on(const session *in, exit_status status, bool in_script)
     return !in->quitting && (status == EXIT_DONE || (status == EXIT_FAILED && in->keep_going && in_script));
 }
 
-/* Runs what is complete, and leaves the lexer at what is not. */
+/* Runs the complete statements, and leaves the lexer at the start of an unfinished one. With `is_all`, no
+ * more text is coming, so an unfinished statement is an error. */
 static exit_status run_complete(session *in, lexer *from, script_place where, bool is_all)
 {
     exit_status status = EXIT_DONE;
@@ -50,7 +51,8 @@ exit_status run_text(session *in, const char *text, script_place from)
     return run_complete(in, &(lexer){.at = text, .line = 1, .defined = &in->defined}, from, true);
 }
 
-/* Runs each statement as soon as its last line has come, so that another program can hold a conversation. */
+/* Runs each statement as soon as its last line arrives, so that another program can drive kloupe through a
+ * pipe. */
 exit_status run_stream(session *in, FILE *stream, const char *name)
 {
     if (in->context.ranks.size > 1) {

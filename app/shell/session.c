@@ -25,7 +25,7 @@ void session_close(session *closed)
     kl_context_close(&closed->context);
 }
 
-/* The oldest timings, and the oldest spans, make way in a long session. */
+/* A long session drops its oldest timings past MAX_TIMINGS, and its oldest spans past MAX_KEPT_SPANS. */
 void keep_timing(call *ended)
 {
     session *in = ended->session;
@@ -47,7 +47,7 @@ void keep_timing(call *ended)
             kl_timeline_free(&in->timings[i].timeline);
 }
 
-/* To be freed. NULL if there is no memory. */
+/* Returns the statement as text, which the caller frees, or NULL if there is no memory. */
 static char *spelled(const statement *given)
 {
     char *text = NULL;
@@ -59,7 +59,7 @@ static char *spelled(const statement *given)
     return NULL;
 }
 
-/* Whether it made a file that it would refuse to replace if it were run again. */
+/* Whether the call wrote a file that it would refuse to overwrite if it were run again. */
 static bool made_new_file(const call *ended)
 {
     return takes_option(ended, "overwrite") && !option_of(ended, "overwrite")->given &&
@@ -67,7 +67,8 @@ static bool made_new_file(const call *ended)
            !(takes_option(ended, "append") && integer_option(ended, "append"));
 }
 
-/* Spelled so that it runs again. Words after the first argument of RUNS_COMMAND may be another command's. */
+/* Returns the statement as text for the history, with overwrite=yes added if a rerun would need it. For a
+ * RUNS_COMMAND command that goes before the first argument, since later words may be the inner command's. */
 static char *replayable(call *ended, const statement *given)
 {
     if (!made_new_file(ended)) return spelled(given);
@@ -107,7 +108,7 @@ static void record_origin(call *ended, const statement *given)
     else kl_deliver(job, origin, &value->origin);
 }
 
-/* Takes `NAME =` off the front, however it is spaced, and gives the words that are left. */
+/* Strips a leading `NAME =`, however it is spaced, and returns the remaining words. */
 static word *take_name(call *in, const statement *given, int *count)
 {
     word *words = kl_arena_alloc(&in->arena, given->count + 1, sizeof *words);
@@ -150,7 +151,7 @@ static void prepare(call *running, const statement *given, const char *fault)
     if (fault) kl_fail(&running->job, KL_INVALID, "%s", fault);
     if (count == 0) return;
 
-    /* Even a command that cannot run has its name, which a failure spoils. */
+    /* Work out the value's name even if binding fails, so that spoil_name can mark it. */
     bool is_named = running->name != NULL;
     call_bind(running, words, count);
     const command *found = running->command;
@@ -158,7 +159,7 @@ static void prepare(call *running, const statement *given, const char *fault)
         running->name = found->name_for ? found->name_for(running) : "ans";
     if (found && found->flags & IS_TIMED && running->job.choice.kind == KL_DEVICE_GPU &&
         !(found->flags & COMPUTES) && !kl_gpu_possible())
-        kl_choose_device(&running->job, 0); /* which says so, before a script has done half its work */
+        kl_choose_device(&running->job, 0); /* fails now, before a script has done half its work */
     if (is_named && found && !(found->flags & (MAKES_VALUE | MAY_BE_NAMED))) {
         kl_fail(&running->job, KL_INVALID, "%s makes no value, so it cannot be given the name %s",
                 found->name, running->name);
@@ -166,7 +167,8 @@ static void prepare(call *running, const statement *given, const char *fault)
     }
 }
 
-/* A name is spoiled only where later commands will run with no one to see that this one failed. */
+/* Marks a failed call's name as spoiled, so that commands that use it fail too. Only scripts under
+ * --keep-going need this: there, later commands run with no one to see the failure. */
 static void spoil_name(const call *failed)
 {
     session *in = failed->session;

@@ -10,7 +10,7 @@ typedef enum { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } output_format;
 
 extern const char *const format_names[];
 
-/* Of text that goes to a file or a pipe, and the most that a plot or a paragraph takes on a terminal. */
+/* The width of output to a file or a pipe, and the most that a plot or a paragraph takes on a terminal. */
 enum { USUAL_WIDTH = 100 };
 
 /* Where results and messages go. */
@@ -18,7 +18,7 @@ typedef struct {
     FILE *out, *err;
     int width;
     look look;
-    bool is_terminal;    /* `out` is */
+    bool is_terminal;    /* whether `out` is a terminal */
     bool is_width_given; /* by $COLUMNS, so plots take all of it */
 } console;
 
@@ -33,13 +33,13 @@ typedef struct script_place {
 
 typedef struct call call;
 
-/* Whoever shows the work as it goes. Each function may be NULL. */
+/* Callbacks for a front end that shows work in progress. Each may be NULL. */
 typedef struct {
     kl_observer observer;
     void (*began)(void *owner, const statement *running);
     void (*ended)(void *owner, call *ended); /* before its outcome or failure is printed */
     void (*committed)(void *owner);          /* after it is printed, and its value has its name */
-    bool shows_figures;                      /* so they are not printed */
+    bool shows_figures;                      /* the front end draws figures, so they are not printed */
 } listener;
 
 typedef struct {
@@ -53,8 +53,8 @@ typedef struct {
 
     output_format format;
     bool quiet, keep_going, prints_timing;
-    bool echoes;          /* each statement, as if it had been typed */
-    bool expects_compute; /* so that loading a large file is the time to start CUDA */
+    bool echoes;          /* prints each statement, as if it had been typed */
+    bool expects_compute; /* a command will compute, so a large load starts CUDA early */
     bool prefers_gpu;     /* under device=auto, even for small jobs */
     bool quitting;
 
@@ -67,17 +67,17 @@ typedef struct {
 void session_open(session *opened, atomic_bool *cancel);
 void session_close(session *closed);
 
-/* Runs a statement and prints what came of it. `fault`, if not NULL, is why it could not be read. */
+/* Runs a statement and prints its outcome or failure. `fault`, if not NULL, is why it could not be parsed. */
 exit_status run_statement(session *in, const statement *given, script_place from, const char *fault);
 
-/* Whether more is to be run, after what ended so. */
+/* Whether to run the next statement, after one that ended with `status`. */
 bool goes_on(const session *in, exit_status status, bool in_script);
 
-/* These stop at the first failure, unless the session keeps going. */
+/* Run a script from a text or a stream. Both stop at the first failure, unless `keep_going` is set. */
 exit_status run_text(session *in, const char *text, script_place from);
 exit_status run_stream(session *in, FILE *stream, const char *name);
 
-/* Reads a script in any encoding that a data file may have. The text is for kl_free. */
+/* Reads a script in any encoding that a data file may have. Free the text with kl_free. */
 kl_status read_script(kl_job *job, const char *path, char **text);
 
 /* Whether the text holds a command that computes. */

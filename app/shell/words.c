@@ -89,7 +89,7 @@ static const char *definition_of(const definitions *defined, const char *name, s
     return NULL;
 }
 
-/* Takes $NAME, ${NAME} or ${NAME:-DEFAULT}. A $ before anything else is itself. */
+/* Expands $NAME, ${NAME} or ${NAME:-DEFAULT}. Any other $ is literal. */
 static void expand(lexer *from, builder *to, char origin)
 {
     bool braced = from->at[1] == '{';
@@ -118,7 +118,7 @@ static int continuation(const char *at)
     return at[0] != '\\' ? 0 : at[1] == '\n' ? 2 : at[1] == '\r' && at[2] == '\n' ? 3 : 0;
 }
 
-/* False if the quote is not closed. */
+/* Appends a quoted string to the word. Returns false if the quote is not closed. */
 static bool take_quoted(lexer *from, builder *to)
 {
     char quote = *from->at++;
@@ -160,7 +160,8 @@ static bool take_piece(lexer *from, builder *to)
     return true;
 }
 
-/* Where such a command was meant to end cannot be known, so the rest of the text goes with it. */
+/* Rejects a command that is too long. Where it was meant to end is unknown, so the rest of the text is
+ * skipped too. */
 static bool give_up(lexer *from)
 {
     snprintf(
@@ -212,7 +213,8 @@ static bool needs_quotes(const word *of, size_t at)
            (of->origin[at] == EXPANDED && strchr(" \t\r\n;'\"$\\#=~", of->text[at]));
 }
 
-/* Quotes go around whole parts: what lies between the characters that mean something only when bare. */
+/* Writes a word, quoted where needed. Quotes enclose whole parts between unquoted =, ~ and commas, since
+ * those are special only outside quotes. */
 static void write_word(FILE *out, const word *written)
 {
     if (!written->text[0] || (written->text[0] == '#' && !needs_quotes(written, 0))) fputs("''", out);

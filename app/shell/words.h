@@ -6,7 +6,7 @@
 
 typedef struct {
     char *text;
-    char *origin; /* for each byte of the text */
+    char *origin; /* TYPED, QUOTED or EXPANDED, for each byte of the text */
 } word;
 
 enum { TYPED = 't', QUOTED = 'q', EXPANDED = 'e' };
@@ -19,7 +19,7 @@ typedef struct {
     int line; /* on which it starts */
 } statement;
 
-/* Each is NAME=VALUE. A later one hides an earlier. */
+/* The variables for $NAME, each as NAME=VALUE. A later one overrides an earlier. */
 typedef struct {
     const char **each;
     int count;
@@ -30,7 +30,7 @@ typedef struct {
     int line;
     const definitions *defined;
     char fault[200];
-    bool has_given_up; /* at a command too long, after which nothing is to be run */
+    bool has_given_up; /* a command was too long, so nothing after it may run */
 } lexer;
 
 typedef enum {
@@ -40,18 +40,18 @@ typedef enum {
     LEX_FAULT       /* the lexer is past the statement, whose words are given as far as they could be read */
 } lex_outcome;
 
-/* The statement is to be freed whatever the outcome. */
+/* Reads the next statement. Free it whatever the outcome. */
 lex_outcome next_statement(lexer *from, statement *next);
 
 void statement_free(statement *freed);
 
-/* Adds a word that is taken as it is. False if there is no memory. */
+/* Appends a word verbatim, with no unquoting or expansion. Returns false if there is no memory. */
 bool add_word(statement *to, const char *text, char origin);
 
 /* The length of the name that the text starts with: a letter or _, then those and digits. */
 size_t name_length(const char *text);
 
-/* Where a word of the form NAME=... has its =, or NULL. */
+/* Returns a pointer to the = in a word of the form NAME=..., or NULL. */
 const char *option_sign(const word *candidate);
 
 /* Writes the statement so that it reads back the same. */
