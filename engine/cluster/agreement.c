@@ -9,7 +9,7 @@ typedef struct {
     kl_value *names, *codes;
 } labelling;
 
-/* Of a list of counts: how many pairs of rows share an entry, and the entropy. */
+/* A partition of the rows by key: how many pairs of rows share a key, its entropy, and the number of rows. */
 typedef struct {
     long double pairs;
     double entropy, total;
@@ -94,7 +94,7 @@ kl_status kl_agreement(kl_job *job, kl_value *first, kl_value *second, kl_value 
     kl_arena arena = {.job = job};
     labelling a = {0}, b = {0};
     kl_value *result = NULL;
-    job->observer = (kl_observer){0}; /* the counts along the way are no partial answers */
+    job->observer = (kl_observer){0}; /* the inner counts must not be shown as partial results */
     if (kl_encode_labels_in_memory(job, first, -1, &a.names, &a.codes) == KL_OK &&
         kl_encode_labels_in_memory(job, second, kl_elements(a.codes), &b.names, &b.codes) == KL_OK)
         result = compare(&arena, &a, &b);

@@ -17,14 +17,14 @@ static inline bool kl_is_pairwise(kl_metric metric)
 typedef struct {
     kl_metric metric;  /* under KL_COSINE the k-means is spherical too */
     double singleton;  /* the score of a row alone in its cluster */
-    bool skip_missing; /* a row with a NaN gets label -1 and value NaN, where it would be an error */
+    bool skip_missing; /* a row with a NaN gets label -1 and value NaN, not an error */
     int64_t sample;    /* a pairwise metric scores only so many rows, against all; 0 scores all */
     uint64_t seed;     /* of the sample */
 } kl_scoring;
 
 typedef enum { KL_INIT_KMEANS_PLUS_PLUS, KL_INIT_FIRST, KL_INIT_GIVEN } kl_seeding;
 
-/* Those that have a name, and then NULL. */
+/* The names of the seedings before KL_INIT_GIVEN, and then NULL. */
 extern const char *const kl_seeding_names[KL_INIT_GIVEN + 1];
 
 typedef enum {
@@ -55,10 +55,10 @@ typedef struct {
 
 kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
 
-/* Takes one k. */
+/* Like kl_sweep, for exactly one k. */
 kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
 
-/* One k of a sweep, as kl_kmeans gives it. */
+/* Extracts one k's fit from a sweep, in the form of kl_kmeans' result. */
 kl_status kl_pick(kl_job *job, kl_value *result, int64_t k, kl_value **out);
 
 typedef struct {
@@ -70,5 +70,6 @@ typedef struct {
 kl_status kl_silhouette(kl_job *job, kl_value *value, kl_value *labels, kl_silhouette_options options,
                         kl_value **out);
 
-/* Rows that either labelling leaves missing are left out. */
+/* Compares two labellings: adjusted Rand index, normalized mutual information and accuracy. Rows with a
+ * missing label in either are left out. */
 kl_status kl_agreement(kl_job *job, kl_value *first, kl_value *second, kl_value **out);

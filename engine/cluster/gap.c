@@ -11,7 +11,8 @@ typedef struct {
     bool spherical;
 } reference_task;
 
-/* A box can be anywhere, so it is put at the origin, unless directions are what is clustered. */
+/* Draws uniform reference rows in the bounding box. Translation does not change inertia, so the box is moved
+ * to the origin, except for spherical k-means. */
 static void draw_reference(void *state, int64_t first, int64_t end)
 {
     const reference_task *task = state;
@@ -22,7 +23,8 @@ static void draw_reference(void *state, int64_t first, int64_t end)
             (task->spherical ? task->widths[columns + i % columns] : 0);
 }
 
-/* box: each column's width, and then its least value. Gives the number of complete rows. */
+/* Writes the bounding box: every column's width, and then every column's minimum. Returns the number of rows
+ * with no NaN. */
 static int64_t find_box(const kl_points *points, double *box, double *row)
 {
     int64_t columns = points->columns, complete = 0;

@@ -4,8 +4,9 @@
 
 enum { MAX_JOINT_KEYS = 1 << 17 };
 
-/* float32 serves where it holds the elements, and the squares of both their largest and least differences.
- * Its sums along a row stay within the promise up to some thousand columns. */
+/* Tiles are float32 if that holds the elements exactly, and the squares of their largest and least
+ * differences stay in range. Its sums along a row keep the promised accuracy only up to about a thousand
+ * columns. */
 static void choose_type(kl_tiling *tiling)
 {
     const kl_points *points = tiling->labels->points;
@@ -46,8 +47,8 @@ int64_t *kl_labelled_rows(kl_arena *arena, const kl_tiling *tiling, int64_t *cou
     return rows;
 }
 
-/* Gives each own row one key for its labels in the sets before `*end`, as many of them as suit one counting
- * sort. Lowers `*end` past those, and gives the number of keys. */
+/* Combines each local row's labels into one sort key, from as many of the sets before `*end` as suit one
+ * counting sort. Lowers `*end` past those sets, and returns the number of possible keys. */
 static int64_t make_keys(const kl_tiling *tiling, int *end, int32_t *keys)
 {
     const int last = *end - 1;
@@ -63,7 +64,7 @@ static int64_t make_keys(const kl_tiling *tiling, int *end, int32_t *keys)
     return range;
 }
 
-/* Stable counting sorts, by the sets with fewest clusters last. */
+/* An LSD radix sort: stable counting sorts, with the sets that have fewest clusters last. */
 int64_t *kl_sorted_by_labels(kl_arena *arena, const kl_tiling *tiling, const int64_t *rows, int64_t count)
 {
     int64_t *sorted = NULL, *lists[2] = {kl_arena_alloc(arena, count, sizeof **lists),
@@ -114,7 +115,8 @@ static void pack_rows(void *state, int64_t first, int64_t end)
     }
 }
 
-/* False unless the GPU has all the rows and room for the tiles, which then never come to the host. */
+/* Packs the tiles on the GPU, so that they are never on the host. Returns false, having done nothing, unless
+ * the GPU has all the rows and room for the tiles. */
 static bool pack_on_gpu(const pack_task *task, int64_t count)
 {
     const kl_points *points = task->tiling->labels->points;

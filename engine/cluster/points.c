@@ -12,7 +12,8 @@
 
 enum { SAMPLE = 32, PAGE_BYTES = 1 << 20, MIN_EXPONENT = -1074 };
 
-/* The page doubles while it is read in order. After a failure it is zeros. */
+/* A lazy array's rows are cached in a page, which doubles while they are read in order. A failed read leaves
+ * zeros. */
 const void *kl_row_at(const kl_points *points, int64_t row)
 {
     int64_t bytes = points->columns * kl_dtype_size(points->array->dtype);
@@ -66,7 +67,7 @@ static kl_status check_values(kl_points *points, kl_extent extent, bool skip_mis
     return KL_OK;
 }
 
-/* Magnitudes are below 2 to this power. */
+/* Returns the least e with magnitude < 2^e, or 0 for a magnitude of 0. */
 static int exponent_above(double magnitude)
 {
     return magnitude > 0 ? ilogb(magnitude) + 1 : 0;
@@ -88,8 +89,8 @@ static void choose_limbs(kl_points *points, kl_extent extent)
     points->limbs =
         (kl_limbs){ldexp(1, bits - top), ldexp(1, bits), (int)KL_MAX(1, kl_divide_up(span, bits))};
 
-    /* The least inertia above 0 is half the square of the lowest bit. Keep all of that, however many rows add
-     * to it. */
+    /* The least inertia above 0 is half the square of the data's lowest bit. Keep enough limbs for all its
+     * bits, however many rows add to it. */
     int root_top =
         exponent_above((high * points->scale - low * points->scale) * sqrt((double)points->columns)) + 1;
     int square_span = KL_MIN(2 * (root_top - bottom - shift) + DBL_MANT_DIG + 33, -MIN_EXPONENT);
@@ -98,7 +99,8 @@ static void choose_limbs(kl_points *points, kl_extent extent)
     points->roots = (kl_limbs){ldexp(1, bits - root_top), points->limbs.radix, count};
 }
 
-/* The screen's place changes its speed and never a result, so any rows will do. */
+/* Samples rows to choose the low-precision filter's origin and gain. Those affect its speed and never a
+ * result, so any rows will do. */
 static kl_value *filter_sample(const kl_points *points)
 {
     int64_t rows[SAMPLE];
@@ -108,7 +110,7 @@ static kl_value *filter_sample(const kl_points *points)
     return kl_fetch_rows(points->job, points->array, points->columns, rows, SAMPLE);
 }
 
-/* By insertion, which for so few is several times quicker than qsort. */
+/* Insertion sort, which for so few values is several times quicker than qsort. */
 static void sort_sample(double values[SAMPLE])
 {
     for (int i = 1, at; i < SAMPLE; i++) {
@@ -118,12 +120,13 @@ static void sort_sample(double values[SAMPLE])
     }
 }
 
-/* Centres the screen on each column's trimmed mean, and gives the sample's distances from there, rising. */
+/* Sets the filter's origin to each column's trimmed mean. `norms` receives the sample's distances from it, in
+ * ascending order. */
 static void choose_origin(kl_points *points, const kl_value *sample, double norms[SAMPLE])
 {
     enum { TRIMMED = SAMPLE / 8, KEPT = SAMPLE - 2 * TRIMMED };
     double *origin = points->origin.host;
-    long double squares[SAMPLE] = {0}; /* which do not underflow */
+    long double squares[SAMPLE] = {0}; /* long double, so that they do not underflow */
     for (int64_t j = 0; j < points->columns; j++) {
         double values[SAMPLE], sorted[SAMPLE], sum = 0;
         for (int i = 0; i < SAMPLE; i++) {
@@ -165,7 +168,7 @@ static kl_status choose_origin_and_gain(kl_points *points, kl_extent extent)
     return KL_OK;
 }
 
-/* Labels are kept only beside rows that are. Pairs need both. */
+/* Labels are stored only if the rows are not streamed. Pairwise metrics need both in memory. */
 static kl_status plan_memory(kl_points *points, kl_scoring scoring)
 {
     kl_part own = kl_own_elements(points->job, points->array);

@@ -5,8 +5,8 @@
 
 enum { MIN_SAMPLE = 8192, SAMPLE_A_CLUSTER = 200, MAX_ROUNDS = 500 };
 
-/* The least gains, as shares of the inertia, that seed a fit's neighbours, and that are trusted from a
- * sample. */
+/* The least relative drops in inertia for a fit to seed its neighbours, and for a gain on a sample to be
+ * trusted. */
 static const double MIN_GAIN_TO_SEED = 3e-4, MIN_GAIN_ON_SAMPLE = 3e-3;
 
 /* The best fit of one k so far, on the points that are searched. Centroids are unscaled. */
@@ -24,7 +24,7 @@ typedef struct {
     kl_arena arena;
     const kl_points *points;
     kl_stop_rule rule;
-    incumbent *incumbents; /* k rises */
+    incumbent *incumbents; /* in ascending order of k */
     int count;
 } search;
 
@@ -33,7 +33,7 @@ static void copy_scaled(double *to, const double *from, int64_t count, double fa
     for (int64_t i = 0; i < count; i++) to[i] = from[i] * factor;
 }
 
-/* In four strands, so that the additions overlap. */
+/* Uses four partial accumulators, so that the additions overlap. */
 static double dot(const double *a, const double *b, int64_t length)
 {
     double sums[4] = {0};
@@ -44,8 +44,8 @@ static double dot(const double *a, const double *b, int64_t length)
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/* One step of the power method on a cluster's rows. Gives their mean distance from the centroid along `axis`.
- */
+/* One step of the power method on a cluster's rows. Returns their mean distance from the centroid along
+ * `axis`. */
 static double power_step(const kl_clusterings *all, const kl_fit *fit, kl_labels labels, int32_t label,
                          double *axis, double *row, double *next)
 {
@@ -75,8 +75,9 @@ static const kl_cluster *widest_cluster(const kl_clusterings *all, const kl_fit 
     return &clusters[*label];
 }
 
-/* Gives k + 1 centroids, scaled. The cluster with most inertia gets one to each side along its longest axis,
- * as far out as its rows lie on average, which can only lower the inertia. work: [3][column], zeroed. */
+/* Writes k + 1 scaled centroids to `seeds`. The cluster with most inertia gets one to each side along its
+ * principal axis, as far out as its rows lie on average, which can only lower the inertia. work: [3][column],
+ * zeroed. */
 static void split(const kl_clusterings *all, const kl_fit *fit, kl_labels labels, double *seeds, double *work)
 {
     int64_t columns = all->points->columns;
@@ -96,7 +97,8 @@ static void split(const kl_clusterings *all, const kl_fit *fit, kl_labels labels
     }
 }
 
-/* Gives k - 1 centroids, scaled, by merging the two clusters whose rows lose least by it (Ward's cost). */
+/* Writes k - 1 scaled centroids to `seeds`, merging the two clusters that raise the inertia least (Ward's
+ * cost). */
 static void merge(const kl_clusterings *all, const kl_fit *fit, double *seeds)
 {
     int64_t columns = all->points->columns;
@@ -166,7 +168,7 @@ static void seed_neighbours(search *on, const kl_clusterings *all, const kl_valu
     kl_free(work);
 }
 
-/* Fits from every waiting seed at once. False if there was none. */
+/* Runs k-means from every pending seed at once. Returns false if there was none, or the job failed. */
 static bool run_round(search *on, int32_t *ks)
 {
     int count = 0;
@@ -195,7 +197,8 @@ static bool run_round(search *on, int32_t *ks)
     return on->job->status == KL_OK;
 }
 
-/* Has a incumbent for each k and its two neighbours, and starts from the fits as they are. */
+/* Makes an incumbent for each k and its two neighbours, seeds each k with its current fit, and runs rounds
+ * until no seed is left, or MAX_ROUNDS. */
 static void search_all(search *on, const kl_clusterings *all, kl_fit *const *best, int count)
 {
     int64_t columns = on->points->columns,
@@ -225,7 +228,7 @@ static void search_all(search *on, const kl_clusterings *all, kl_fit *const *bes
         if (!run_round(on, ks)) break;
 }
 
-/* Starts fits again from other centroids, where those are set, and puts back any that ends up no better. */
+/* Restarts each fit whose entry in `starts` is not NULL, and restores any that ends up no better. */
 static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const double *const *starts,
                        double factor, kl_stop_rule rule)
 {
@@ -253,9 +256,9 @@ static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const do
     kl_arena_free(&arena);
 }
 
-/* Where more clusters have more inertia, starts them from the fit below, which can only do better: with one
- * more centroid within its widest cluster, and copies of one to fill any gap in k. Those start again from the
- * farthest rows. */
+/* Makes inertia fall as k rises. A fit with more inertia than the previous k's restarts from that fit's
+ * centroids plus one inside its widest cluster, which can only do better. Any gap in k is filled with
+ * duplicate centroids, whose empty clusters then restart from the farthest rows. */
 static void make_inertia_fall(kl_lloyd *lloyd, kl_fit *const *best, int count, const double **starts,
                               kl_stop_rule rule)
 {

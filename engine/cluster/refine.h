@@ -3,5 +3,6 @@
 
 #include "engine/cluster/lloyd.h"
 
-/* Improves the `count` measured fits in `best`, whose k rise. None gets worse, and inertia falls with k. */
+/* Improves the `count` measured fits in `best`, which are in ascending order of k. None gets worse, and
+ * inertia falls with k. */
 kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed);

@@ -1,4 +1,5 @@
-/* The silhouette of a labelling that the user brings. */
+/* The silhouette of labels that the user provides. A label's *code* is its index among the distinct
+ * labels. */
 #include <stdlib.h>
 
 #include "engine/cluster/recomputed.h"
@@ -19,7 +20,7 @@ typedef struct {
         kl_fixed_sum sum;
         int64_t scored;
     } * sums;                             /* [code] */
-    kl_value *values, *neighbors, *codes; /* by row; the last two as codes */
+    kl_value *values, *neighbors, *codes; /* [row]; `neighbors` and `codes` hold codes */
 } scoring_run;
 
 /* The code of the label that `text` spells, or KL_NO_LABEL. */
@@ -169,7 +170,7 @@ static kl_value *result_of(const scoring_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
     bool shared = job->shares_rows;
-    job->shares_rows = false; /* or each rank would work its part out now, to hold it */
+    job->shares_rows = false; /* or each rank would compute and store its part now */
     kl_value *result = kl_result(job, KL_SILHOUETTE_RESULT),
              *neighbor = kl_mapped(job, run->neighbors, label_dtype(run->names), 1, name_codes, run->names);
     job->shares_rows = shared;
@@ -185,7 +186,7 @@ static kl_value *result_of(const scoring_run *run, kl_scoring scoring)
     add_clusters(run, result);
     kl_add_field(job, result, "values", kl_retain(run->values), KL_LONG);
     kl_add_field(job, result, "neighbor", neighbor, KL_LONG);
-    kl_add_field(job, result, "codes", kl_retain(run->codes), KL_HIDDEN); /* which rise with `cluster` */
+    kl_add_field(job, result, "codes", kl_retain(run->codes), KL_HIDDEN); /* in the same order as `cluster` */
     return result;
 }
 

@@ -1,4 +1,5 @@
-/* Each rank packs its own rows. A band of queries then meets every rank's rows in turn, by ring shifts. */
+/* Each rank packs its own rows into tiles. The queries, which are the rows to score, are taken a band at a
+ * time, and each band is compared with every rank's tiles in turn, by ring shifts. */
 #include "engine/cluster/silhouette_pairwise.h"
 
 #include <stdio.h>
@@ -13,9 +14,9 @@ typedef struct {
     kl_tiling tiling;
     kl_pairwise_pass pass;
     kl_tiles own, queries;
-    int64_t *query_rows, labelled, scored; /* the counts are of all ranks' */
+    int64_t *query_rows, labelled, scored; /* the two counts are totals over all ranks */
     kl_mirror totals;                      /* kl_pair_totals [set] */
-    double *values;                        /* these two by own row, if they are wanted */
+    double *values;                        /* [local row], like `neighbors`; NULL if not wanted */
     int32_t *neighbors;
 } pairs_run;
 
@@ -39,8 +40,8 @@ static void describe_sets(pairs_run *run, const kl_cluster_stats *stats)
     kl_upload(run->job, sizes);
 }
 
-/* The sample is drawn from the rows in their own order, so it is the same whichever fits are scored together,
- * and on however many ranks. */
+/* Packs this rank's rows and its queries. A sample of queries is drawn from the rows in their original order,
+ * so it is the same whichever fits are scored together, and on any number of ranks. */
 static void pack_rows(pairs_run *run, kl_scoring scoring)
 {
     kl_job *job = run->job;
@@ -63,8 +64,8 @@ static void pack_rows(pairs_run *run, kl_scoring scoring)
                           kl_sample_part(rows, count, before, run->labelled, run->scored, scoring.seed));
 }
 
-/* Adds the distances from the queries to another rank's rows, or this one's. What would not fit on a GPU goes
- * there in pieces. */
+/* Accumulates the distances from the queries to one rank's rows. Tiles that do not fit on the GPU are
+ * uploaded in pieces. */
 static void sum_distances_to(pairs_run *run, kl_block queries, kl_tiles others)
 {
     kl_job *job = run->job;
@@ -119,7 +120,7 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     kl_arena_free(&arena);
 }
 
-/* Once there is enough to judge by. */
+/* Warns if the whole run will take over 10 s. Returns false while it is too early to estimate that. */
 static bool warn_if_long(const kl_observer *observer, double elapsed_ms, double share)
 {
     if (elapsed_ms < 250) return false;
@@ -132,8 +133,8 @@ static bool warn_if_long(const kl_observer *observer, double elapsed_ms, double 
     return true;
 }
 
-/* Every rank takes as many bands as the one that needs most. A ring's bands are long, to repay the passing.
- */
+/* Every rank runs as many bands as the one that needs most, since ring shifts are collective. With more ranks
+ * the bands are longer, to amortise the shifts. */
 static void score_bands(pairs_run *run)
 {
     kl_job *job = run->job;

@@ -43,7 +43,7 @@ static void make_on_gpu(kl_job *job, kl_value *array, int64_t columns, kl_value 
     }
     if (kl_download(job, found) == KL_OK) refuse_zero(job, first_zero);
     unit->lazy->is_on_gpu = true;
-    array->copy.job = 0; /* so it may make way */
+    array->copy.job = 0; /* so that it may be evicted from the GPU */
     kl_arena_free(&arena);
 }
 

@@ -3,7 +3,7 @@
 
 #include "engine/core/value.h"
 
-/* For qsort. */
+/* A qsort comparator for doubles, ascending. */
 int kl_rising_reals(const void *a, const void *b);
 
 /* Whether two values have the same form, the same integers and text, and floats within one part in 10^9. */

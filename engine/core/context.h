@@ -16,7 +16,7 @@ typedef struct {
 /* In the order of the kinds, and then NULL. */
 extern const char *const kl_device_names[];
 
-/* One of those, or gpu:N. */
+/* Parses one of kl_device_names, or gpu:N. */
 bool kl_parse_device(const char *text, kl_device_choice *choice);
 
 enum { KL_MAX_THREADS = 1024 };
@@ -32,11 +32,11 @@ typedef struct {
     int64_t shared_memory; /* bytes for one GPU thread block */
 } kl_settings;
 
-/* The ranks that work together, and how they reach one another: see group.h. */
+/* The MPI ranks that work together, and their collective operations: see collectives.h. */
 typedef struct {
     int rank, size;
     int local_rank, local_size; /* among those on this machine */
-    bool has_failed;            /* and all know it; for whoever runs the next command to clear */
+    bool has_failed;            /* every rank knows of a failure; cleared before the next command */
     int (*allreduce_min)(int number);
     void (*allreduce_sum)(void *words, int64_t count);
     void (*allreduce_or)(void *data, int64_t bytes);
@@ -51,12 +51,12 @@ typedef struct {
     enum { KL_GPU_UNTRIED, KL_GPU_STARTING, KL_GPU_READY, KL_GPU_ABSENT } gpu_state;
     int gpu_ordinal;
     pthread_t starter;
-    double ms_without_gpu; /* in the kernels of jobs that were too small to start it for */
+    double ms_without_gpu; /* CPU kernel time of jobs too small to start the GPU for */
 
     kl_value *resident;  /* arrays with a copy on the GPU, most recently used first */
     int64_t array_bytes; /* of all arrays on the host */
     uint64_t jobs, values;
-    uint64_t cache_epoch; /* results that were kept for reuse in an earlier one are worked out again */
+    uint64_t cache_epoch; /* results cached in an earlier epoch are recomputed */
 } kl_context;
 
 void kl_context_open(kl_context *context);
@@ -67,7 +67,7 @@ void kl_context_close(kl_context *context);
 /* Starts CUDA on another thread, if the settings could use it and it has not been started. */
 void kl_context_warm(kl_context *context);
 
-/* The GPU of that number, started if need be. NULL if there is none: `gpu.fault_text` says why. */
+/* Returns GPU `ordinal`, starting it if need be. Returns NULL if there is none: `gpu.fault_text` says why. */
 kl_device *kl_context_gpu(kl_context *context, int ordinal);
 
 /* Drops an array's copy on the GPU, if it has one. */

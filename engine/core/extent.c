@@ -17,7 +17,7 @@ kl_status kl_find_extent(kl_job *job, kl_value *array, kl_extent *extent)
         for (int rank = 0; each && rank < kl_ranks(job); rank++)
             array->extent = kl_join_extents(array->extent, each[rank]);
         array->has_extent =
-            each && kl_ranks(job) == job->context->ranks.size; /* so that all know it, or none */
+            each && kl_ranks(job) == job->context->ranks.size; /* so that all ranks cache it, or none */
         kl_free(each);
         kl_arena_free(&arena);
     }

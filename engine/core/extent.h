@@ -1,9 +1,10 @@
-/* What one read finds out about an array. All the ranks look together. */
+/* An array's extent: its range, and whether it has NaNs, infinities or fractions, found in one pass. All
+ * ranks must call kl_find_extent and kl_first_flagged together. */
 #pragma once
 
 #include "engine/core/value.h"
 
-/* It is then kept with the array. */
+/* Computes the extent, and caches it in the array. */
 kl_status kl_find_extent(kl_job *job, kl_value *array, kl_extent *extent);
 
 /* The finite extremes as numbers. */
@@ -15,5 +16,6 @@ typedef struct {
     double value;
 } kl_flagged;
 
-/* The first element that has one of the extent's `flags`. For messages: it runs on one thread. */
+/* Finds the first element that has one of the extent's `flags`. It runs on one thread, so use it only for
+ * messages. */
 kl_flagged kl_first_flagged(kl_job *job, const kl_value *array, uint64_t flags);

@@ -12,7 +12,7 @@ static void add_column(kl_job *job, kl_grid *grid, const char *name, kl_grid_col
         grid->columns[grid->column_count++] = column;
 }
 
-/* A matrix gives a column for each of its own. `name` may be NULL. */
+/* Adds a grid column for each of the array's columns. `name` may be NULL. */
 static void add_array(kl_job *job, kl_grid *grid, const char *name, const kl_value *array, unsigned flags)
 {
     int64_t columns = array->kind == KL_ARRAY ? kl_columns(array) : 1;
@@ -28,7 +28,8 @@ static void add_array(kl_job *job, kl_grid *grid, const char *name, const kl_val
     }
 }
 
-/* A row is a context, named by its states, and a column the state that follows. */
+/* Lays out transition counts: a row for each context, named by its states, and a column for each next
+ * state. */
 static void add_transitions(kl_job *job, kl_grid *grid, const kl_value *result)
 {
     const kl_value *states = kl_get(result, "states"), *count = kl_get(result, "count");
@@ -51,7 +52,7 @@ static void add_transitions(kl_job *job, kl_grid *grid, const kl_value *result)
     }
 }
 
-/* A row for each match, or else the whole matrix. */
+/* Lays out a similarity result: a row for each top match, or else the whole score matrix. */
 static void add_similarity(kl_job *job, kl_grid *grid, const kl_value *result)
 {
     const kl_value *score = kl_get(result, "score"), *index = kl_get(result, "index"),

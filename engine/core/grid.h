@@ -11,7 +11,7 @@ typedef struct {
     bool is_export_only;
     int64_t repeats; /* if set, each element fills so many rows */
 
-    /* If either is set, an element is a row of it, whose entry the cell shows. */
+    /* If `texts` or `names` is set, each element is an index into it, and the cell shows that entry. */
     const kl_value *texts;
     const kl_texts *names;
 } kl_grid_column;
@@ -25,7 +25,7 @@ typedef struct {
     kl_texts *row_names; /* or NULL */
 } kl_grid;
 
-/* The grid borrows the value. Free it whatever this returns. */
+/* The grid borrows the value. Free the grid whatever this returns. */
 kl_status kl_grid_of(kl_job *job, const kl_value *value, kl_grid *grid);
 
 void kl_grid_free(kl_grid *grid);
@@ -39,7 +39,8 @@ typedef struct {
 
 kl_cell kl_cell_of(const kl_value *array, int64_t index);
 
-/* The same for an array that may be supplied. What cannot be read fails the job, and is 0. */
+/* Like kl_cell_of, for an array that may be lazy. A failed read fails the job, and the element is taken as
+ * 0. */
 kl_cell kl_read_cell(kl_job *job, const kl_value *array, int64_t index);
 
 kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column);

@@ -35,7 +35,7 @@ kl_status kl_job_end(kl_job *job)
 
 void kl_job_free(kl_job *job)
 {
-    kl_job_end(job); /* which printing a supplied array may have taken up again */
+    kl_job_end(job); /* again: printing a lazy array may have used the device since */
     while (job->note_count) free(job->notes[--job->note_count]);
     kl_timeline_free(&job->timeline);
 }
@@ -193,8 +193,9 @@ static kl_device *start_gpu(kl_job *job)
     return gpu;
 }
 
-/* CUDA is started once the jobs that did without it, and this one, would take the CPU as long as starting
- * does. So a session never loses more than that time, however its jobs come. */
+/* Whether to use the GPU under `auto`. CUDA is started once the CPU time of the jobs that did without it,
+ * plus this job's estimate, reaches its start-up time. So a session never loses more than that, whatever its
+ * jobs. */
 static bool repays_gpu(const kl_job *job, double work)
 {
     const kl_context *context = job->context;

@@ -1,7 +1,7 @@
 /* One piece of work: its device, its timeline, its notes, and how it ended.
  *
- * A job keeps its first failure. After one, whatever allocates for the job gives NULL and whatever runs for
- * it does nothing, so a run of steps needs one check of `status`, before their results are used. */
+ * A job keeps its first failure. After one, every allocation for the job returns NULL and every operation
+ * does nothing, so a sequence of steps needs only one check of `status`, before their results are used. */
 #pragma once
 
 #include <stdatomic.h>
@@ -11,7 +11,7 @@
 
 typedef struct kl_job kl_job;
 
-/* Each function may be NULL. They are called on the job's thread. */
+/* Callbacks that watch a job. Each may be NULL. They are called on the job's thread. */
 typedef struct {
     void *owner;
     void (*progress)(void *owner, const kl_job *job);
@@ -33,8 +33,8 @@ struct kl_job {
     kl_context *context;
     uint64_t number;
     kl_device_choice choice;
-    bool needs_gpu;   /* if there is one, however small the work */
-    bool shares_rows; /* with the other ranks, if there are any; else each does all the work */
+    bool needs_gpu;   /* use the GPU if there is one, however small the work */
+    bool shares_rows; /* rows are divided among the ranks; else each does all the work */
     int threads;
     kl_device *device; /* NULL until kl_choose_device */
     const atomic_bool *cancel;
@@ -61,18 +61,18 @@ void kl_job_free(kl_job *job);
 __attribute__((format(printf, 3, 4))) kl_status kl_fail(kl_job *job, kl_status status, const char *format,
                                                         ...);
 
-/* Puts words before the message of a failure. */
+/* Prepends text to a failed job's message. */
 __attribute__((format(printf, 2, 3))) void kl_explain(kl_job *job, const char *format, ...);
 
-/* Puts words after it. */
+/* Appends text to a failed job's message. */
 __attribute__((format(printf, 2, 3))) void kl_advise(kl_job *job, const char *format, ...);
 
 __attribute__((format(printf, 2, 3))) void kl_note(kl_job *job, const char *format, ...);
 
-/* Safe on any thread. */
+/* Whether cancellation was requested. Safe on any thread. */
 bool kl_cancelled(const kl_job *job);
 
-/* Takes in a cancellation or the device's fault, and returns the status. */
+/* Fails the job if it was cancelled or its device has a fault. Returns the status. */
 kl_status kl_check(kl_job *job);
 
 /* Begins a step that takes `share` of what is left of the current stage. */
@@ -83,7 +83,7 @@ void kl_begin_step(kl_job *job, double share);
 kl_stage kl_begin_stage(kl_job *job, double share);
 void kl_end_stage(kl_job *job, kl_stage outer);
 
-/* Reports that `share` of the current step is done, and then does as kl_check. */
+/* Reports that `share` of the current step is done, and then calls kl_check. */
 kl_status kl_advance(kl_job *job, double share);
 
 typedef struct {

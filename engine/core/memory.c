@@ -7,7 +7,8 @@
 #include "engine/core/small_string.h"
 #include "engine/core/system.h"
 
-/* Large pieces are mapped, so that they come zeroed, on huge pages, and go back to the system when freed. */
+/* Large allocations use mmap, so that they come zeroed, on huge pages, and go back to the system when
+ * freed. */
 enum { LARGE = 2 << 20, WORTH_ASKING = 64 << 20, HEADER = 64 };
 
 /* AddressSanitizer guards only the heap, so under it nothing is mapped. GCC announces it by a macro, and
@@ -61,7 +62,7 @@ bool kl_has_room(const kl_job *job, double bytes)
     return bytes < WORTH_ASKING || bytes <= 0.75 * (double)kl_available_memory() / context->ranks.local_size;
 }
 
-/* What is below LARGE is never refused. */
+/* Some scratch is left even at the memory limit, since the limit never refuses an allocation below LARGE. */
 int64_t kl_host_scratch(const kl_job *job)
 {
     enum { USUAL = 16 << 20 };
@@ -151,9 +152,9 @@ void *kl_arena_alloc(kl_arena *arena, int64_t count, int64_t size)
 
 kl_buffer *kl_arena_buffer(kl_arena *arena)
 {
-    kl_buffer *stretch = kl_arena_alloc(arena, 1, sizeof *stretch);
-    if (stretch) arena->pieces->is_buffer = true;
-    return stretch;
+    kl_buffer *buffer = kl_arena_alloc(arena, 1, sizeof *buffer);
+    if (buffer) arena->pieces->is_buffer = true;
+    return buffer;
 }
 
 void *kl_device_alloc(kl_arena *arena, int64_t count, int64_t size)

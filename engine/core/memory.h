@@ -4,24 +4,26 @@
 
 #include "engine/core/job.h"
 
-/* Zeroed, aligned for any vector, and to be given to kl_free. Large pieces cost nothing until touched. */
+/* Returns zeroed memory, aligned for any SIMD vector. Free it with kl_free. Large allocations cost nothing
+ * until touched. */
 void *kl_allocate(kl_job *job, int64_t count, int64_t size);
 
 void kl_free(void *memory);
 
-/* Makes room in a piece from kl_allocate, or NULL, for `count` entries. The old piece stays on failure. */
+/* Grows an allocation to hold `count` entries. `memory_pointer` is the address of a pointer that is NULL or
+ * from kl_allocate. On failure the old allocation is untouched. */
 bool kl_grow(kl_job *job, void *memory_pointer, int64_t count, int64_t size);
 
 /* Whether `bytes` more could be had. If not, fails the job with a message that starts with `what`. */
 bool kl_fits_in_memory(kl_job *job, double bytes, const char *what);
 
-/* Whether `bytes` more would leave the rest of the work enough. It fails nothing. */
+/* Whether `bytes` more would leave enough memory for the rest of the work. It never fails the job. */
 bool kl_has_room(const kl_job *job, double bytes);
 
-/* The most that one block should take on the host. */
+/* Returns the most host memory, in bytes, that one block of rows should take. */
 int64_t kl_host_scratch(const kl_job *job);
 
-/* Some elements in a row. It starts as zeros, and `data` is for kl_free. */
+/* A buffer of consecutive elements of an array. Initialise it to zeros, and free `data` with kl_free. */
 typedef struct {
     char *data;
     int64_t first, count;
@@ -33,37 +35,38 @@ typedef struct {
     struct kl_arena_piece *pieces;
 } kl_arena;
 
-/* On the host, zeroed. */
+/* Allocates zeroed host memory. */
 void *kl_arena_alloc(kl_arena *arena, int64_t count, int64_t size);
 
-/* Its data is freed with the arena too. */
+/* Returns an empty buffer, whose `data` is freed with the arena. */
 kl_buffer *kl_arena_buffer(kl_arena *arena);
 
-/* On the job's device, with any contents. */
+/* Allocates uninitialised memory on the job's device. */
 void *kl_device_alloc(kl_arena *arena, int64_t count, int64_t size);
 
 void kl_arena_free(kl_arena *arena);
 
-/* Host memory and its twin on the job's device. On the CPU they are one, and copies cost nothing. */
+/* Host memory and its copy on the job's device. On the CPU they are the same memory, and transfers cost
+ * nothing. */
 typedef struct {
     void *host, *device;
     int64_t bytes;
 } kl_mirror;
 
-/* Both sides zeroed. */
+/* Allocates a mirror, zeroed on both the host and the device. */
 kl_mirror kl_mirror_alloc(kl_arena *arena, int64_t count, int64_t size);
 
-/* A twin, with any contents, for memory that the caller owns. */
+/* Mirrors host memory that the caller owns. The device's copy is uninitialised. */
 kl_mirror kl_mirror_of(kl_arena *arena, void *host, int64_t bytes);
 
 kl_mirror kl_mirror_part(kl_mirror mirror, int64_t offset, int64_t bytes);
 
 void kl_upload(kl_job *job, kl_mirror mirror);
 
-/* The device's copy of memory that the caller owns, and that a pass will only read. */
+/* Uploads memory that the caller owns, and returns the device's copy, which is only to be read. */
 const void *kl_uploaded(kl_arena *arena, const void *host, int64_t bytes);
 
-/* Waits for the device, and brings its side to the host. Every partial result comes home this way. */
+/* Waits for the device, and copies the mirror to the host. Every partial result is downloaded this way. */
 kl_status kl_download(kl_job *job, kl_mirror mirror);
 
 /* Sets every byte of the device's side. */

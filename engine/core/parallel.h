@@ -8,5 +8,5 @@
 kl_status kl_in_parallel(kl_job *job, int64_t count, int64_t weight,
                          void (*work)(void *state, int64_t first, int64_t end), void *state);
 
-/* The number of items in each of those pieces but the last. */
+/* Returns the number of items in each of kl_in_parallel's pieces but the last. */
 int64_t kl_piece_length(int64_t weight);

@@ -1,4 +1,5 @@
-/* Numbers, sizes and types as people read them. Each comes in a struct, to be used in place as `.text`. */
+/* Formats numbers, sizes and shapes for people. Each string is returned in a struct, to be used in place as
+ * `.text`. */
 #pragma once
 
 #include "kernels/dtype.h"
@@ -14,7 +15,7 @@ kl_small_string kl_format_time(double ms);           /* 12.3 ms */
 kl_small_string kl_format_shape(int ndim, const int64_t *shape); /* 3x4 */
 kl_small_string kl_format_real(double value); /* the shortest text that reads back the same */
 kl_small_string kl_excerpt(const char *text,
-                           int64_t length); /* at most 60 bytes of it, cut between characters */
+                           int64_t length); /* the first 60 bytes at most, cut between characters */
 
 /* Adds an item to a list "a, b, c", which ends in "..." when it is full. */
 void kl_append_to_list(char *list, size_t size, const char *item);

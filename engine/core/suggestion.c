@@ -6,7 +6,7 @@
 
 #include "kernels/dtype.h"
 
-/* Edits that turn one word into the other, a swap of neighbours counting as one. */
+/* Levenshtein distance, with a swap of adjacent letters counting as one edit. */
 static int edit_distance(const char *a, const char *b)
 {
     enum { LONGEST = 40 };

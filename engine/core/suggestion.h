@@ -9,5 +9,5 @@ typedef struct {
 
 void kl_consider(kl_suggestion *best, const char *candidate);
 
-/* Takes this over any candidate, however it is spelt. */
+/* Suggests `meant` in preference to any candidate, whatever its edit distance. */
 void kl_suggest(kl_suggestion *best, const char *meant);

@@ -7,7 +7,7 @@
 
 #include "kernels/dtype.h"
 
-/* The number after `key` at the start of a line of a kernel's report, or -1. */
+/* Returns the number after `key` at the start of a line of a /proc or /sys file, or -1. */
 static int64_t reported(const char *folder, const char *name, const char *key)
 {
     char line[600];
@@ -25,14 +25,15 @@ static int64_t reported(const char *folder, const char *name, const char *key)
     return number;
 }
 
-/* The page cache counts against a group's limit but gives way, so only anonymous memory is taken off. */
+/* The page cache counts against a cgroup's limit but is reclaimable, so only anonymous memory is
+ * subtracted. */
 static int64_t left_in_group(const char *folder, const char *limit_name, const char *used_key)
 {
     int64_t limit = reported(folder, limit_name, ""), used = reported(folder, "memory.stat", used_key);
     return limit < 0 || used < 0 ? INT64_MAX : KL_MAX(0, limit - used);
 }
 
-/* A limit may be set on any group from the process's own up to the root. */
+/* A limit may be set on any cgroup from the process's own up to the root. */
 static int64_t left_in_groups(void)
 {
     int64_t left = left_in_group("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss ");

@@ -3,5 +3,6 @@
 
 #include <stdint.h>
 
-/* The bytes that can still be had without swapping or passing a limit of the process or its control group. */
+/* Returns the bytes that can still be allocated without swapping, or exceeding the process's or its cgroup's
+ * limit. */
 int64_t kl_available_memory(void);

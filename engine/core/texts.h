@@ -14,7 +14,7 @@ typedef struct kl_texts {
 
 kl_texts *kl_texts_new(kl_job *job);
 
-/* Each gives the string's number, or -1 on failure. */
+/* Both append a string, and return its number, or -1 on failure. */
 int64_t kl_texts_add(kl_job *job, kl_texts *texts, const char *text, int64_t length);
 int32_t kl_texts_intern(kl_job *job, kl_texts *texts, const char *text,
                         int64_t length); /* adds it only once */
@@ -27,12 +27,13 @@ static inline const char *kl_text(const kl_texts *texts, int64_t number)
     return texts->bytes + texts->starts[number];
 }
 
-/* Makes kl_texts_find quick, as interning does. Nothing may be added afterwards but by interning. */
+/* Builds the hash index that makes kl_texts_find quick, as interning does. Afterwards, add strings only with
+ * kl_texts_intern. */
 bool kl_texts_index(kl_job *job, kl_texts *texts);
 
 /* The number of the first string equal to `text`, or -1. */
 int64_t kl_texts_find(const kl_texts *texts, const char *text);
 
-/* Both take NULL. */
+/* Both accept NULL. */
 kl_texts *kl_texts_retain(kl_texts *texts);
 void kl_texts_release(kl_texts *texts);

@@ -31,7 +31,8 @@ static double shared_ms(double start, double end, double other_start, double oth
     return KL_MAX(0, KL_MIN(end, other_end) - KL_MAX(start, other_start));
 }
 
-/* A read is recorded at once, before the kernels that it ran beside, and an upload after them. */
+/* Adds up the time in which reads and uploads overlapped GPU kernels. A read's span is recorded before the
+ * kernels that it overlapped, and an upload's after them. */
 static void find_overlap(kl_timeline *timeline, kl_span span)
 {
     double start = span.start_ms, end = start + span.ms;

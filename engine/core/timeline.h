@@ -14,14 +14,14 @@ typedef struct {
 typedef struct {
     char device[96];
     bool on_gpu;
-    bool spares_gpu; /* there is one, but the job was too small to repay starting it */
+    bool spares_gpu; /* there is a GPU, but the job was too small to repay starting it */
     double gb_per_s; /* the device's rated bandwidth, or 0 */
     double start_ms, total_ms;
     double ms[KL_PHASES];
     int64_t bytes[KL_PHASES];
-    double overlap_ms;                   /* in which reading or uploading ran beside kernels */
-    double last_read[2], kernels_ran[2]; /* from and to; the kernels are those since the last copy */
-    kl_phase last_phase;                 /* other than reading */
+    double overlap_ms;                   /* time in which reads or uploads overlapped kernels */
+    double last_read[2], kernels_ran[2]; /* start and end; kernels are those since the last copy */
+    kl_phase last_phase;                 /* the last phase other than KL_READ */
     kl_kernel_time kernels[KL_MAX_KERNELS];
     int kernel_count;
     kl_span *spans; /* the first KL_MAX_SPANS; the totals above count them all */

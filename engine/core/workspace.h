@@ -17,7 +17,8 @@ typedef struct {
 /* NULL if the name has never been used. */
 kl_binding *kl_look_up(const kl_workspace *workspace, const char *name);
 
-/* Retains the value. NULL spoils the name, and keeps the value that it had. */
+/* Binds a name to a value, which it retains. A NULL value marks the name as spoiled, and keeps its old
+ * value. */
 kl_status kl_bind(kl_job *job, kl_workspace *workspace, const char *name, kl_value *value);
 
 void kl_unbind(kl_workspace *workspace, const char *name);
