@@ -1,14 +1,22 @@
-/* Nearest-centroid assignment on a GPU, for many centroid sets in one read of the rows. It is exact, in three
- * steps:
+/* Nearest-centroid assignment on a GPU, for many centroid sets in one read of the rows. A *set* is the k
+ * centroids of one k-means fit, and a kl_block is a run of rows, not a thread block. The labels are exact:
+ * they are the argmin of the *canonical distance*, the squared distance summed in float64 with the columns in
+ * order (kernels/cluster/assign.h), so every device finds the same. There are three steps:
  *
- *   1. A low-precision filter estimates every squared distance, and labels each row with its argmin: a
- * float16 GEMM (assign_gemm.cu), or float32 FMAs for up to 4 columns (assign_narrow.cu). error_bound.h bounds
- * the estimates' error. A row is *ambiguous* if a second centroid lies within that bound of the best.
- *   2. The top-two recheck settles, in float64, the ambiguous rows that have just two candidates.
+ *   1. A low-precision filter estimates every squared distance, and labels each row with its argmin. It is a
+ *      float16 GEMM (assign_gemm.cu), or float32 FMAs for up to 4 columns (assign_narrow.cu).
+ *      kernels/cluster/error_bound.h bounds the estimates' error. A row is *ambiguous* if a second centroid
+ *      lies within that bound of the best.
+ *   2. The top-two recheck settles, in float64, the ambiguous rows that have just two candidates. Rows of up
+ *      to 32 columns skip this step.
  *   3. The full recheck compares each remaining ambiguous row with all its set's centroids, by the canonical
- *      float64 distance. Both rechecks are in assign.cu.
+ *      distance. Both rechecks are in assign.cu.
  *
- * This header has what those kernels share. `timing` prints them as prepare, assign, duels and confirm. */
+ * The *filter's coordinates* are (x * scale - origin) * gain. `scale` keeps squares finite in float64, and
+ * centroids already carry it. `origin` centres the data, and `gain` brings it into float16's range.
+ *
+ * This header has what those kernels share. `timing` prints the centroids' packing as "prepare", and the
+ * three steps as "assign", "duels" and "confirm". */
 #pragma once
 
 #include "kernels/cluster/error_bound.h"
@@ -51,7 +59,8 @@ void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pa
 
 /* Converts centroid `c` to the filter's coordinates, or makes padding if `c` is -1. A whole warp calls it. It
  * calls put(vec4, values) for each four columns of -2 times those coordinates, and returns their squared
- * norm. It also writes the centroid's transposed copy for the full recheck. */
+ * norm. A centroid too far out for float16 becomes zeros, with a norm that underestimates its distances. It
+ * also writes the centroid's transposed copy for the full recheck. */
 template <typename Put>
 __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int vec4s,
                                AmbiguousRows ambiguous, Put put)
@@ -75,7 +84,8 @@ __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t co
     return c < 0 ? KL_FILTER_PADDING : is_outlier ? KL_FILTER_OUTLIER_NORM : float(norm);
 }
 
-/* One set's current and previous labels, with the addresses worked out ahead of the inner loop. */
+/* One set's current and previous labels, with the addresses worked out ahead of the inner loop. A label takes
+ * four bytes if `wide`, else one. */
 struct LabelRows {
     char *current, *previous;
 

@@ -12,8 +12,9 @@
 
 namespace kl {
 
-/* KL_FILTER_IS_DECISIVE for one row, solved for the second estimate. A centroid whose estimate is over
- * above(minimum) cannot be the nearest. That holds only while is_in_range(minimum). */
+/* KL_FILTER_IS_DECISIVE (error_bound.h) for one row, solved for the second estimate. `norm` is the row's
+ * |x|^2. A centroid whose estimate is over above(minimum) cannot be the nearest. That holds only while
+ * is_in_range(minimum), which is false for a NaN, or a row or centroid so far out that the bound fails. */
 class Threshold {
   public:
     Threshold() = default;

@@ -140,7 +140,7 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
     const int warps = warpgroups * WARPGROUP / WARP, cached = int(KL_MIN(wanted, k_tiles_for(warpgroups)));
     const int64_t blocks = kl_divide_up(block.rows, warps * MMA_M);
 
-    /* Wider rows have a larger error bound, and so more top-two entries. One that finds its list full gets
+    /* Wider rows have a larger error bound, and so more top-two entries. A row that finds its list full gets
      * the full recheck. */
     TopTwoLists top_two = {nullptr, nullptr, blocks * warps,
                            KL_MIN(4 + pass.sets.count / 2 + packed.k_tiles, 2 * pass.sets.count + 6)};

@@ -10,7 +10,8 @@ namespace {
 
 constexpr int THREADS = 128, ROWS_EACH = 4, CHUNK = 32;
 
-/* An estimate's error, as kl_error_bound_for takes it. Most of it comes from the index in the low bits. */
+/* An estimate's relative error, in units of 2^-24, for kl_error_bound_for. Most of it comes from the index in
+ * the low bits. */
 constexpr int PRODUCT_ERROR = 47;
 
 struct alignas(16) PackedSet {
@@ -18,7 +19,7 @@ struct alignas(16) PackedSet {
     int32_t k, place;
 };
 
-/* The centroids, each set padded to an even number. */
+/* The centroids, each set padded to an even number. A *place* is a centroid's position in that order. */
 struct PackedNarrow {
     kl_error_bound bound;
     PackedSet *sets;
