@@ -22,8 +22,8 @@ static void merge(kl_match *best, int64_t top, kl_match *matches, int64_t count)
 void VARIANT(top_k)(kl_device *device, const kl_top_k_pass *pass)
 {
     double start = kl_now_ms();
-    int64_t entering = pass->scores ? pass->rows * pass->count : pass->count;
-    int threads = kl_cpu_threads(device, entering);
+    int64_t score_count = pass->scores ? pass->rows * pass->count : pass->count;
+    int threads = kl_cpu_threads(device, score_count);
     kl_match *all_matches = kl_cpu_scratch(device, threads * (pass->top + 4) * (int64_t)sizeof *all_matches);
     if (!all_matches) return;
 #pragma omp parallel for num_threads(threads)
@@ -42,5 +42,5 @@ void VARIANT(top_k)(kl_device *device, const kl_top_k_pass *pass)
         merge(best, pass->top, matches, count);
     }
     free(all_matches);
-    kl_cpu_record(device, "rank", start, (kl_block){NULL, KL_FLOAT64, entering, 1, 0}, 1);
+    kl_cpu_record(device, "rank", start, (kl_block){NULL, KL_FLOAT64, score_count, 1, 0}, 1);
 }
