@@ -65,12 +65,15 @@ exit_status run_stream(session *in, FILE *stream, const char *name)
     script_place where = {.file = name};
     lexer from = {.at = "", .line = 1, .defined = &in->defined};
     exit_status status = EXIT_DONE;
-    for (bool is_all = false; line && !is_all && !from.has_given_up && goes_on(in, status, where.file);) {
+    bool has_memory = line != NULL;
+    for (bool is_all = false;
+         has_memory && !is_all && !from.has_given_up && goes_on(in, status, where.file);) {
         is_all = !fgets(line, LONGEST_COMMAND + 2, stream);
         if (atomic_load(in->cancel)) status = EXIT_INTERRUPTED;
         const char *more = is_all ? "" : pending ? line : kl_skip_bom(line);
         char *joined;
-        if (status == EXIT_INTERRUPTED || asprintf(&joined, "%s%s", from.at, more) < 0) break;
+        has_memory = status == EXIT_INTERRUPTED || asprintf(&joined, "%s%s", from.at, more) >= 0;
+        if (status == EXIT_INTERRUPTED || !has_memory) break;
         free(pending);
         from.at = pending = joined;
         exit_status last = run_complete(in, &from, where, is_all);
@@ -78,7 +81,8 @@ exit_status run_stream(session *in, FILE *stream, const char *name)
     }
     free(line);
     free(pending);
-    return status;
+    if (!has_memory) fputs("error: not enough memory to read the script\n", in->console.err);
+    return has_memory ? status : EXIT_FAILED;
 }
 
 kl_status read_script(kl_job *job, const char *path, char **text)

@@ -67,14 +67,17 @@ static void assert_scored(const kl_value *points, int k, const char *metric)
     assert_labels_scored(points, k, metric);
 }
 
-/* Binds x to rows around k centres, and l to each row's centre. The centres are about `separation` times as
- * far from each other as two rows of one cluster are. */
-static kl_value *new_clusters(kl_dtype dtype, int64_t rows, int64_t columns, int k, double separation)
+/* Binds x to rows around four centres, and l to each row's centre. The centres are the corners of a
+ * tetrahedron, about `separation` times as far from each other as two rows of one cluster are. */
+static kl_value *new_clusters(kl_dtype dtype, int64_t rows, int64_t columns, double separation)
 {
+    const int k = 4;
     kl_value *points = new_array("x", dtype, rows, columns);
     int32_t *labels = new_array("l", KL_INT32, rows, 0)->data;
     double *centres = scratch(k * columns, sizeof *centres);
-    for (int64_t i = 0; i < k * columns; i++) centres[i] = separation * random_normal();
+    for (int64_t i = 0; i < k * columns; i++)
+        centres[i] =
+            __builtin_parityll((uint64_t)(i / columns & (i % columns % 3 + 1))) ? -separation : separation;
     for (int64_t row = 0; row < rows; row++) {
         labels[row] = (int32_t)(row < k ? row : random_below(k));
         for (int64_t j = 0; j < columns; j++)
@@ -90,13 +93,12 @@ TEST(separated_and_overlapping_clusters_keep_the_promise)
     static const char *const every_metric[] = {"sqeuclidean", "euclidean", "cityblock", "cosine"};
     static const struct {
         double separation, least, most; /* the last two bound the silhouette under every metric */
-    } layouts[] = {{1, 0.02, 0.6}, {5, 0.5, 1}, {300, 0.99, 1}};
+    } layouts[] = {{1, 0.02, 0.7}, {5, 0.5, 1}, {300, 0.99, 1}};
     static const int64_t widths[] = {3, 12, 70};
     for (int i = 0; i < 2 * KL_LENGTH(layouts) * KL_LENGTH(widths); i++) {
         int layout = i / 2 % KL_LENGTH(layouts);
-        const kl_value *points =
-            new_clusters(i % 2 ? KL_FLOAT32 : KL_FLOAT64, testing_gpu() ? 750 : 200,
-                         widths[i / 2 / KL_LENGTH(layouts)], 4, layouts[layout].separation);
+        const kl_value *points = new_clusters(i % 2 ? KL_FLOAT32 : KL_FLOAT64, testing_gpu() ? 750 : 200,
+                                              widths[i / 2 / KL_LENGTH(layouts)], layouts[layout].separation);
         for (int m = 0; m < KL_LENGTH(every_metric); m++) {
             assert_labels_scored(points, 4, every_metric[m]);
             double score = number_of("r.silhouette");
