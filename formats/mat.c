@@ -217,8 +217,8 @@ static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variabl
         else kl_convert(values->data, KL_FLOAT64, sparse->data, stored, i);
     }
     kl_value *dense = kl_densify(
-        job, path, (kl_sparse){KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, rows, values},
-        limit);
+        job, path,
+        (kl_stored_sparse){KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, rows, values}, limit);
     kl_release(starts);
     kl_release(rows);
     kl_release(values);

@@ -114,13 +114,13 @@ static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
                 in->input->path);
     if (job->status == KL_OK)
         dense = kl_densify(job, in->input->path,
-                           (kl_sparse){is_coo           ? KL_SPARSE_COO
-                                       : form[2] == 'r' ? KL_SPARSE_CSR
-                                                        : KL_SPARSE_CSC,
-                                       {kl_integer_at(parts[0], 0), kl_integer_at(parts[0], 1)},
-                                       parts[1],
-                                       parts[2],
-                                       parts[3]},
+                           (kl_stored_sparse){is_coo           ? KL_SPARSE_COO
+                                              : form[2] == 'r' ? KL_SPARSE_CSR
+                                                               : KL_SPARSE_CSC,
+                                              {kl_integer_at(parts[0], 0), kl_integer_at(parts[0], 1)},
+                                              parts[1],
+                                              parts[2],
+                                              parts[3]},
                            limit);
     for (int i = 0; i < 4; i++) kl_release(parts[i]);
     return dense;

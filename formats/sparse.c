@@ -10,7 +10,7 @@ static bool are_integers(const kl_value *array)
 }
 
 /* Returns false if the entry lies outside the matrix. */
-static bool add_entry(kl_value *dense, const kl_sparse *matrix, int64_t major, int64_t entry)
+static bool add_entry(kl_value *dense, const kl_stored_sparse *matrix, int64_t major, int64_t entry)
 {
     int64_t minor = kl_integer_at(matrix->minor, entry), row = matrix->order == KL_SPARSE_CSC ? minor : major,
             column = matrix->order == KL_SPARSE_CSC ? major : minor;
@@ -27,7 +27,7 @@ static bool add_entry(kl_value *dense, const kl_sparse *matrix, int64_t major, i
     return true;
 }
 
-static bool add_entries(kl_job *job, kl_value *dense, const kl_sparse *matrix)
+static bool add_entries(kl_job *job, kl_value *dense, const kl_stored_sparse *matrix)
 {
     bool is_coo = matrix->order == KL_SPARSE_COO;
     int64_t entries = KL_MIN(kl_elements(matrix->minor), kl_elements(matrix->values)),
@@ -44,7 +44,7 @@ static bool add_entries(kl_job *job, kl_value *dense, const kl_sparse *matrix)
     return true;
 }
 
-kl_value *kl_densify(kl_job *job, const char *name, kl_sparse matrix, int64_t limit)
+kl_value *kl_densify(kl_job *job, const char *name, kl_stored_sparse matrix, int64_t limit)
 {
     if (job->status != KL_OK) return NULL;
     bool is_valid = matrix.shape[0] >= 0 && matrix.shape[1] >= 0 && are_integers(matrix.major) &&

@@ -140,14 +140,6 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
     return kl_delivered(job, fetched);
 }
 
-static kl_value *with_names_of(const kl_value *base, kl_value *array)
-{
-    if (!array) return NULL;
-    array->row_names = kl_texts_retain(base->row_names);
-    array->column_names = kl_texts_retain(base->column_names);
-    return array;
-}
-
 kl_status kl_materialise(kl_job *job, kl_value *array)
 {
     kl_value *copy = kl_array(job, array->dtype, array->ndim, array->shape);
@@ -167,7 +159,7 @@ kl_value *kl_in_memory(kl_job *job, kl_value *array)
     if (!array || !kl_is_lazy(array)) return kl_retain(array);
     if (job->status != KL_OK) return NULL;
     if (array->lazy->is_on_gpu) return kl_materialise(job, array) == KL_OK ? kl_retain(array) : NULL;
-    kl_value *copy = with_names_of(array, kl_array(job, array->dtype, array->ndim, array->shape));
+    kl_value *copy = kl_with_names_of(array, kl_array(job, array->dtype, array->ndim, array->shape));
     if (!copy) {
         kl_explain(job, "this cannot work by blocks, and ");
         kl_advise(job, ". Or work on a part: select X sample=N, or load with limit=");
@@ -209,7 +201,7 @@ kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, k
     bool fits =
         kl_ranks(job) > 1 || kl_has_room(job, (double)kl_elements(base) * (double)kl_dtype_size(dtype));
     if (base->lazy || !fits) return kl_mapped_lazily(job, base, dtype, unit, map, facts);
-    kl_value *array = with_names_of(base, kl_array(job, dtype, base->ndim, base->shape));
+    kl_value *array = kl_with_names_of(base, kl_array(job, dtype, base->ndim, base->shape));
     if (array) map(job, base, facts, base->data, 0, kl_elements(base), array->data);
     return kl_delivered(job, array);
 }
@@ -226,5 +218,5 @@ kl_value *kl_mapped_lazily(kl_job *job, kl_value *base, kl_dtype dtype, int64_t 
             map,
             dtype};
     return kl_hold_own_part(
-        job, with_names_of(base, kl_lazy_array(job, (kl_lazy *)own, dtype, base->ndim, base->shape)));
+        job, kl_with_names_of(base, kl_lazy_array(job, (kl_lazy *)own, dtype, base->ndim, base->shape)));
 }

@@ -149,6 +149,14 @@ kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length)
     return view;
 }
 
+kl_value *kl_with_names_of(const kl_value *base, kl_value *array)
+{
+    if (!array) return NULL;
+    array->row_names = kl_texts_retain(base->row_names);
+    array->column_names = kl_texts_retain(base->column_names);
+    return array;
+}
+
 kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count)
 {
     kl_value *vector = kl_vector(job, array->dtype, count);

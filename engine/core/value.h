@@ -75,7 +75,7 @@ struct kl_value {
     kl_texts *row_names, *column_names; /* either may be NULL */
     kl_value *origin; /* a result with the `command`, `seed` and `version` that made this value; or NULL */
     kl_value *cache;  /* whatever an analysis keeps with this value, for reuse */
-    kl_field *fields; /* an array has none */
+    kl_field *fields; /* an array may have some that describe it, like the loadings of `pca` */
     int field_count;
 
     /* `kind` says which part is valid. The predicates below take a value of any kind. */
@@ -131,6 +131,9 @@ kl_value *kl_bare_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *sh
 /* An array over memory that it does not own. The caller sets its `loan`. */
 kl_value *kl_borrow_host_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
                                 const int64_t *shape);
+
+/* Gives `array`, which may be NULL, the row and column names of `base`. Returns it. */
+kl_value *kl_with_names_of(const kl_value *base, kl_value *array);
 
 /* Some elements of an array, in the order given, as a vector. */
 kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count);

@@ -13,11 +13,11 @@ kl_value *kl_hdf5_read_sparse(const kl_hdf5_file *file, hid_t id, kl_object obje
              *indices =
                  is_empty ? kl_retain(values) : kl_hdf5_read_child(file, id, is_matlab ? "ir" : "indices", 0);
     kl_value *dense = kl_densify(file->job, kl_hdf5_name(id).text,
-                                 (kl_sparse){is_csr ? KL_SPARSE_CSR : KL_SPARSE_CSC,
-                                             {object.shape[0], object.shape[1]},
-                                             starts,
-                                             indices,
-                                             values},
+                                 (kl_stored_sparse){is_csr ? KL_SPARSE_CSR : KL_SPARSE_CSC,
+                                                    {object.shape[0], object.shape[1]},
+                                                    starts,
+                                                    indices,
+                                                    values},
                                  limit);
     kl_release(starts);
     kl_release(values);
