@@ -2,22 +2,17 @@
  * it. To add a pass, list it here and define it under cpu/ and cuda/. */
 #pragma once
 
+#include "kernels/block.h"
 #include "kernels/cluster/pairwise.h"
 #include "kernels/cluster/sample_row.h"
 #include "kernels/cluster/sums.h"
 #include "kernels/count/count.h"
 #include "kernels/data/arithmetic.h"
+#include "kernels/data/expression.h"
 #include "kernels/data/gather.h"
+#include "kernels/data/pca.h"
 #include "kernels/similarity/soft_cosine.h"
 #include "kernels/similarity/top_k.h"
-
-/* Consecutive rows of an array. Clustering passes take float32 or float64; the others take any type. */
-typedef struct {
-    const void *data; /* [rows][columns] */
-    kl_dtype dtype;
-    int64_t rows, columns;
-    int64_t first_row; /* in the whole array */
-} kl_block;
 
 /* Expands X(name, parameters...) for each pass. Every pass also takes its kl_device first, and returns void.
  */
@@ -25,6 +20,18 @@ typedef struct {
     X(convert, kl_block block, void *to, kl_dtype dtype)                                                     \
     X(arithmetic, kl_block block, const kl_arithmetic_pass *pass)                                            \
     X(extent, kl_block block, kl_extent *widened)                                                            \
+    X(gather, kl_block block, const kl_gather_pass *pass)                                                    \
+    X(transpose, kl_block block, const kl_transpose_pass *pass)                                              \
+    X(evaluate, kl_entries rows, const kl_evaluate_pass *pass)                                               \
+    X(moments, kl_entries rows, const kl_moments_pass *pass)                                                 \
+    X(scale_columns, kl_block block, const kl_scale_pass *pass)                                              \
+    X(reduce_rows, kl_entries rows, const kl_row_pass *pass)                                                 \
+    X(gram, kl_block block, const kl_gram_pass *pass)                                                        \
+    X(covariance, const kl_covariance_pass *pass)                                                            \
+    X(multiply, kl_entries rows, const kl_multiply_pass *pass)                                               \
+    X(normal_product, kl_entries rows, const kl_normal_pass *pass)                                           \
+    X(matrix_vector, kl_block matrix, const double *vector, double *to)                                      \
+    X(orthonormalise, const kl_orthonormalise_pass *pass)                                                    \
     X(count, kl_block block, const kl_count_pass *pass)                                                      \
     X(distinct, kl_block block, const kl_distinct_pass *pass)                                                \
     X(assign, kl_block block, const kl_assign_pass *pass)                                                    \
@@ -47,6 +54,5 @@ typedef struct {
 
 /* Passes that only a GPU has. They make, from rows that it holds, what the host would otherwise upload. */
 #define KL_EACH_GPU_PASS(X)                                                                                  \
-    X(gather_rows, kl_block block, const kl_gather_pass *pass)                                               \
     X(normalise, const kl_normalise_pass *pass)                                                              \
     X(pack_tiles, kl_block block, const kl_pack_pass *pass)

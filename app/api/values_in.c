@@ -1,7 +1,6 @@
 /* The caller's numbers and texts as values. */
 #include "app/api/session.h"
 #include "engine/core/device_array.h"
-#include "engine/data/select.h"
 
 _Static_assert((int)KL_TYPE_UINT8 == KL_UINT8 && (int)KL_TYPE_TEXT == KL_DTYPES,
                "a numeric kl_type is a kl_dtype");
@@ -10,6 +9,15 @@ kl_status check_numeric_type(kl_job *job, kl_type type)
 {
     return (unsigned)type < KL_DTYPES ? job->status
                                       : kl_fail(job, KL_INVALID, "%d is no kl_type of numbers", (int)type);
+}
+
+static void fill_from_column_major(kl_job *job, kl_value *matrix, const void *data)
+{
+    const int64_t rows = kl_rows(matrix), columns = kl_columns(matrix);
+    job->choice.kind = KL_DEVICE_CPU;
+    if (kl_choose_device(job, 0) == KL_OK)
+        job->device->backend->transpose(job->device, (kl_block){data, matrix->dtype, columns, rows, 0},
+                                        &(kl_transpose_pass){0, rows, matrix->data, columns});
 }
 
 kl_status kl_value_new(kl_session *in, kl_type type, int64_t rows, int64_t columns, kl_order order,
@@ -24,7 +32,7 @@ kl_status kl_value_new(kl_session *in, kl_type type, int64_t rows, int64_t colum
     if ((unsigned)order > KL_COLUMN_MAJOR) kl_fail(job, KL_INVALID, "%d is no kl_order", (int)order);
     if (check_numeric_type(job, type) == KL_OK) matrix = kl_matrix(job, (kl_dtype)type, rows, columns);
     if (matrix && order == KL_COLUMN_MAJOR && rows > 1 && columns > 1)
-        kl_fill_from_column_major(job, matrix, data);
+        fill_from_column_major(job, matrix, data);
     else if (matrix) kl_copy_in_parallel(matrix->data, data, kl_bytes(matrix), job->threads);
     return end_api_call_with(&making, matrix, out);
 }

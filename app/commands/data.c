@@ -105,7 +105,7 @@ static const char arithmetic_details[] =
     "B is an array of A's shape, or a number. The result has the type that NumPy would give it, but "
     "integer overflow is an error.";
 
-enum { GENERATES = MAKES_VALUE | IS_TIMED, OPERATES = MAKES_VALUE | IS_TIMED | COMPUTES };
+enum { GENERATES = MAKES_VALUE | IS_TIMED, OPERATES = MAKES_VALUE | IS_TIMED | COMPUTES | SCALES_OUT };
 
 const command data_commands[] = {
     {"generate blobs", "", "Make well-separated Gaussian clusters",

@@ -1,4 +1,5 @@
 #include "app/commands/commands.h"
+#include "engine/data/calc.h"
 #include "engine/data/columns.h"
 #include "engine/data/select.h"
 
@@ -88,8 +89,8 @@ static void run_select(call *in)
 
 static const option scale_options[] = {
     {"method", OPTION_CHOICE, "zscore",
-     "Columns to mean 0 and deviation 1 (with n - 1), columns to 0..1, or rows to length 1.",
-     .choices = (const char *const[]){"zscore", "minmax", "unit", NULL}},
+     "Columns to mean 0 and deviation 1 (with n - 1), columns to 0..1, rows to length 1, or rows to sum 1.",
+     .choices = (const char *const[]){"zscore", "minmax", "unit", "total", NULL}},
     {0}};
 
 static void run_scale(call *in)
@@ -110,10 +111,28 @@ static const option pca_options[] = {{"dims", OPTION_INTEGER, "2", "How many com
 
 static void run_pca(call *in)
 {
-    kl_value *made = NULL, *explained = NULL;
-    kl_pca(&in->job, value_argument(in, 0), integer_option(in, "dims"), &made, &explained);
+    kl_value *made = NULL;
+    kl_pca(&in->job, value_argument(in, 0), integer_option(in, "dims"), &made);
     made_data(in, made);
-    kl_add_field(&in->job, in->made.report, "explained", explained, 0);
+    if (made) kl_add_field(&in->job, in->made.report, "explained", kl_retain(kl_get(made, "explained")), 0);
+}
+
+static kl_value *find_operand(void *in, const char *name)
+{
+    return find_value(in, name);
+}
+
+/* An expression that is not in quotes comes as several words. */
+static void run_calc(call *in)
+{
+    size_t length = 0;
+    for (int i = 0; i < in->argument_count; i++) length += strlen(in->arguments[i]->text) + 1;
+    char *expression = kl_arena_alloc(&in->arena, (int64_t)length, 1), *end = expression;
+    for (int i = 0; expression && i < in->argument_count; i++)
+        end = stpcpy(stpcpy(end, i ? " " : ""), in->arguments[i]->text);
+    kl_value *made = NULL;
+    if (expression) kl_calc(&in->job, expression, (kl_scope){in, find_operand}, &made);
+    made_data(in, made);
 }
 
 static void run_table(call *in)
@@ -137,27 +156,34 @@ static void run_table(call *in)
     made_data(in, made);
 }
 
-enum { SHAPES = MAKES_VALUE | IS_TIMED };
+enum { SHAPES = MAKES_VALUE | IS_TIMED | COMPUTES | SCALES_OUT };
 
 const command shaping_commands[] = {
     {"describe", "X", "Summarise each column",
      "Fields: column, count, missing, min, max, mean and std (with n - 1); with by=, also group.",
-     "describe x", SHAPES | SCALES_OUT, run_describe, .options = {describe_options},
+     "describe x", SHAPES, run_describe, .options = {describe_options},
      .synonyms = "summary info stats mean std min max"},
     {"select", "X", "Choose rows and columns",
      "Row names go with their rows. A missing entry meets no where=.",
-     "part = select x rows=0..99 columns=0,1", SHAPES | SCALES_OUT, run_select,
-     .options = {select_options, seed_options}, .synonyms = "filter subset"},
+     "part = select x rows=0..99 columns=0,1", SHAPES, run_select, .options = {select_options, seed_options},
+     .synonyms = "filter subset"},
     {"scale", "X", "Put columns on one scale",
      "A constant column becomes 0, and missing stays missing. A table keeps its text columns.", "z = scale x",
-     SHAPES | SCALES_OUT, run_scale, .options = {scale_options}, .synonyms = "normalize normalise zscore"},
+     SHAPES, run_scale, .options = {scale_options}, .synonyms = "normalize normalise zscore"},
     {"transpose", "X", "Swap rows and columns", "A table gives its numeric columns, as rows.",
      "turned = transpose part", SHAPES, .run = run_transpose},
     {"pca", "X", "Project rows on their principal components",
-     "It takes up to 4,096 columns, which it centres and does not scale. A row with a missing cell stays "
-     "missing. explained is each component's share of the variance.",
+     "It centres the columns, and does not scale them. A row with a missing cell stays missing. The result "
+     "has two fields of its own: explained, each component's share of the variance, and loadings, a row for "
+     "each component.",
      "flat = pca x dims=2", SHAPES, run_pca, .options = {pca_options}},
+    {"calc", "EXPRESSION...", "Work out an expression over arrays",
+     "Arrays broadcast as in NumPy, but vectors of one length pair up however they lie. The result is "
+     "float32 if "
+     "every array in it is, and otherwise float64. See help expressions.",
+     "y = calc \"log1p(abs(x) / rowsum(abs(x)))\"", SHAPES, .run = run_calc, .synonyms = "eval compute let"},
     {"table", "VALUE...", "Join columns into a table",
      "Each is a table, an array, or NAME=VECTOR. Their lengths, and any row names, must be the same.",
-     "joined = table flat z", SHAPES | TAKES_ANY_WORDS, .run = run_table, .synonyms = "join cbind"},
+     "joined = table flat z", MAKES_VALUE | IS_TIMED | TAKES_ANY_WORDS, .run = run_table,
+     .synonyms = "join cbind"},
     {0}};

@@ -45,9 +45,12 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
     int64_t columns = kl_is_vector(array) ? 1 : kl_columns(array), rows = kl_elements(array) / columns,
             drawn[FIGURE_POINTS];
     kl_value *sample = kl_sample_rows(job, array, columns, FIGURE_POINTS, 0, drawn), *flat = NULL,
-             *explained = NULL, *names = NULL, *codes = NULL;
+             *names = NULL, *codes = NULL;
     if (options.by) kl_encode_labels(job, options.by, rows, &names, &codes);
-    if (columns > 2) kl_pca(job, sample, 2, &flat, &explained);
+    if (!job->device) job->choice.kind = KL_DEVICE_CPU; /* so few rows do not repay starting CUDA */
+    if (columns > 2) kl_pca(job, sample, 2, &flat);
+    if (flat && flat->lazy) kl_materialise(job, flat);
+    const kl_value *explained = flat ? kl_get(flat, "explained") : NULL;
     if (job->status == KL_OK) {
         figure_points *points = &into->points;
         const kl_value *placed = flat ? flat : sample;
@@ -72,7 +75,7 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
     }
     kl_release(sample);
     kl_release(flat);
-    kl_release(explained);
+
     kl_release(names);
     kl_release(codes);
 }

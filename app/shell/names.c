@@ -5,19 +5,27 @@
 #include "engine/core/lazy.h"
 #include "engine/data/select.h"
 
+static kl_value *column_of(call *in, kl_value *matrix, int64_t column)
+{
+    const bool had_device = in->job.device;
+    kl_value *selected = NULL;
+    kl_select(
+        &in->job, matrix,
+        (kl_select_options){.columns = (const char *[]){formatted("%ld", column).text}, .column_count = 1},
+        &selected);
+    if (!had_device) kl_forget_device(&in->job);
+    return hold(in, selected);
+}
+
 static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
     int64_t column = container->kind == KL_ARRAY && container->column_names && container->ndim == 2
                          ? kl_texts_find(container->column_names, name)
                          : -1;
-    kl_value *selected = NULL;
-    if (column >= 0)
-        kl_select(&in->job, container,
-                  (kl_select_options){.columns = (const char *[]){formatted("%ld", column).text},
-                                      .column_count = 1},
-                  &selected);
-    if (column >= 0) return hold(in, selected);
-    bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT;
+
+    if (column >= 0) return column_of(in, container, column);
+    bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT ||
+                      (container->kind == KL_ARRAY && container->field_count > 0);
     const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
     if (is_nameable(field)) return hold(in, kl_read_field(&in->job, field));
     kl_suggestion nearest = {.misspelt = name};

@@ -3,7 +3,6 @@
 #include "engine/cluster/recomputed.h"
 #include "engine/core/small_string.h"
 #include "engine/core/wording.h"
-#include "engine/data/columns.h"
 
 /* A fit's gathered labels. They share the store's memory, unless that would keep other replicates' alive. */
 static kl_value *gathered_labels(const kl_kmeans_run *run, const kl_fit *fit)
@@ -72,6 +71,20 @@ void kl_note_skipped_rows(const kl_kmeans_run *run)
                 kl_format_count(skipped).text);
 }
 
+/* A column's standard deviation, by Welford's update, in a type whose squares cannot overflow. A sample is
+ * too small to repay the device's passes. */
+static double deviation_of(const kl_value *sample, int64_t column)
+{
+    long double count = 0, mean = 0, squares = 0;
+    for (int64_t i = column; i < kl_elements(sample); i += sample->shape[1]) {
+        const long double x = kl_real_at(sample, i), step = x - mean;
+        if (isnan(x)) continue;
+        mean += step / ++count;
+        squares += step * (x - mean);
+    }
+    return count > 1 ? (double)sqrtl(squares / (count - 1)) : 0;
+}
+
 /* The scales are judged on rows from all along the array. */
 void kl_note_column_scales(const kl_points *points)
 {
@@ -82,22 +95,23 @@ void kl_note_column_scales(const kl_points *points)
     for (int64_t i = 0; rows && i < wanted; i++) rows[i] = i * points->rows / wanted;
     kl_value *sample = kl_fetch_rows(job, points->array, points->columns, rows, wanted);
     kl_free(rows);
-    kl_moments *moments = sample ? kl_moments_of(job, sample, NULL, 1) : NULL;
+    double *spreads = kl_allocate(job, points->columns, sizeof *spreads);
+    for (int64_t j = 0; spreads && j < points->columns; j++) spreads[j] = deviation_of(sample, j);
     int64_t widest = -1, narrowest = -1;
-    for (int64_t j = 0; moments && j < points->columns; j++) {
-        if (!(kl_deviation(moments[j]) > 0)) continue;
-        if (widest < 0 || kl_deviation(moments[j]) > kl_deviation(moments[widest])) widest = j;
-        if (narrowest < 0 || kl_deviation(moments[j]) < kl_deviation(moments[narrowest])) narrowest = j;
+    for (int64_t j = 0; spreads && j < points->columns; j++) {
+        if (!(spreads[j] > 0)) continue;
+        if (widest < 0 || spreads[j] > spreads[widest]) widest = j;
+        if (narrowest < 0 || spreads[j] < spreads[narrowest]) narrowest = j;
     }
     const kl_texts *names = points->array->column_names;
-    if (widest >= 0 && kl_deviation(moments[widest]) >= 100 * kl_deviation(moments[narrowest]))
+    if (widest >= 0 && spreads[widest] >= 100 * spreads[narrowest])
         kl_note(job,
                 "column scales differ: column %s spreads %.0f times as far as column %s, and so counts for "
                 "far more. To weigh them alike, use scale first",
                 names ? kl_text(names, widest) : kl_format_count(kl_caller_index(job, widest)).text,
-                kl_deviation(moments[widest]) / kl_deviation(moments[narrowest]),
+                spreads[widest] / spreads[narrowest],
                 names ? kl_text(names, narrowest) : kl_format_count(kl_caller_index(job, narrowest)).text);
-    kl_free(moments);
+    kl_free(spreads);
     kl_release(sample);
 }
 

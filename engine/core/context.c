@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "engine/core/value.h"
+#include "engine/core/lazy.h"
 
 const char *const kl_device_names[] = {"auto", "cpu", "gpu", NULL};
 
@@ -78,9 +78,20 @@ kl_device *kl_context_gpu(kl_context *context, int ordinal)
     return context->gpu_state == KL_GPU_READY ? &context->gpu : NULL;
 }
 
+/* Downloads an array that is only on the GPU. If CUDA has failed, the array stays lazy, and reading it fails.
+ */
+static void rescue(kl_value *array)
+{
+    kl_job job;
+    kl_job_begin(&job, array->context);
+    if (kl_materialise(&job, array) != KL_OK) array->lazy->is_on_gpu = false;
+    kl_job_free(&job);
+}
+
 void kl_evict(kl_value *array)
 {
     if (!array->copy.memory || array->copy.is_borrowed) return;
+    if (array->lazy && array->lazy->reserved) rescue(array);
     kl_context *context = array->context;
     kl_value **link = &context->resident;
     while (*link != array) link = &(*link)->copy.next;

@@ -70,7 +70,7 @@ void kl_context_warm(kl_context *context);
 /* Returns GPU `ordinal`, starting it if need be. Returns NULL if there is none: `gpu.fault_text` says why. */
 kl_device *kl_context_gpu(kl_context *context, int ordinal);
 
-/* Drops an array's copy on the GPU, if it has one. */
+/* Drops an array's copy on the GPU, if it has one. If that was its only copy, it is downloaded first. */
 void kl_evict(kl_value *array);
 
 void kl_evict_all(kl_context *context);

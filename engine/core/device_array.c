@@ -1,13 +1,14 @@
 #include "engine/core/device_array.h"
 
 #include "engine/core/lazy.h"
+#include "engine/core/residence.h"
 
 /* One download's latency would move about so many elements. */
 enum { DOWNLOAD_GRANULE = 1 << 14 };
 
 typedef struct {
     kl_lazy lazy;
-    const kl_value *array; /* which owns this */
+    kl_value *array; /* which owns this */
 } on_device;
 
 /* Whether the job runs on the GPU that holds the array. */
@@ -19,6 +20,9 @@ static bool shares_gpu(const kl_job *job, const kl_value *array)
 static kl_status download(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
     const kl_value *array = ((const on_device *)lazy)->array;
+    if (!array->copy.memory)
+        return kl_fail(job, KL_DEVICE_ERROR,
+                       "this array was only on the GPU, and was lost when CUDA failed. Make it again");
     int64_t size = kl_dtype_size(array->dtype);
     char *from = (char *)array->copy.memory + first * size;
     if (shares_gpu(job, array)) return kl_download(job, (kl_mirror){to, from, count * size});
@@ -33,14 +37,16 @@ static kl_status download(kl_job *job, kl_lazy *lazy, int64_t first, int64_t cou
 
 static bool gather(kl_job *job, kl_lazy *lazy, const int64_t *rows, kl_value *into)
 {
-    const kl_value *array = ((const on_device *)lazy)->array;
-    if (!shares_gpu(job, array)) return false;
+    kl_value *array = ((const on_device *)lazy)->array;
+    if (!array->copy.memory || !shares_gpu(job, array)) return false;
+    array->copy.job = job->number; /* so that the allocations below do not evict it */
     kl_arena arena = {.job = job};
     int64_t columns = kl_columns(into);
     kl_mirror gathered = kl_mirror_of(&arena, into->data, kl_bytes(into));
-    kl_gather_pass pass = {kl_uploaded(&arena, rows, kl_rows(into) * 8), kl_rows(into), gathered.device};
+    kl_gather_pass pass = {kl_uploaded(&arena, rows, kl_rows(into) * 8), NULL, kl_rows(into), columns,
+                           gathered.device};
     if (job->status == KL_OK && columns > 0)
-        job->device->backend->gather_rows(
+        job->device->backend->gather(
             job->device,
             (kl_block){array->copy.memory, array->dtype, kl_elements(array) / columns, columns, 0}, &pass);
     kl_download(job, gathered);
@@ -71,4 +77,13 @@ kl_value *kl_borrow_gpu_memory(kl_job *job, const void *memory, kl_dtype dtype, 
         array->copy = (kl_device_copy){
             (void *)memory, 0, kl_bytes(array), kl_bytes(array), .ordinal = ordinal, .is_borrowed = true};
     return array;
+}
+
+kl_value *kl_gpu_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
+{
+    kl_value *array = device_array(job, dtype, ndim, shape);
+    if (!array) return NULL;
+    array->lazy->reserved = kl_array(job, dtype, ndim, shape);
+    kl_resident_output(job, array);
+    return kl_delivered(job, array);
 }

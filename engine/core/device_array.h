@@ -8,3 +8,7 @@
 /* An array over the caller's CUDA memory, which is never written, evicted or freed. It starts CUDA. */
 kl_value *kl_borrow_gpu_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
                                const int64_t *shape);
+
+/* An array for a pass on the job's GPU to write, at `copy.memory`. It is downloaded when it is evicted, into
+ * host memory that is reserved now and costs nothing until then. */
+kl_value *kl_gpu_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape);

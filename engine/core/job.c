@@ -226,3 +226,11 @@ kl_status kl_choose_device(kl_job *job, double work)
     job->timeline.gb_per_s = device->gb_per_s;
     return KL_OK;
 }
+
+void kl_forget_device(kl_job *job)
+{
+    if (!job->device) return;
+    job->device->backend->wait(job->device);
+    kl_check(job);
+    job->device = NULL;
+}

@@ -103,3 +103,7 @@ void kl_publish(kl_job *job, kl_value *result);
 /* Picks the device, once, for about `work` multiply-adds. Under `auto`, work too small to repay starting
  * CUDA stays on the CPU. */
 kl_status kl_choose_device(kl_job *job, double work);
+
+/* Waits for the device, and lets the job choose again. For a small step that comes before the job's main
+ * work. */
+void kl_forget_device(kl_job *job);

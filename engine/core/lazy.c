@@ -10,6 +10,7 @@ void kl_lazy_free(kl_lazy *lazy)
     if (!lazy) return;
     if (lazy->close) lazy->close(lazy);
     kl_release(lazy->held);
+    kl_release(lazy->reserved);
     kl_free(lazy->page.data);
     kl_free(lazy);
 }
@@ -142,7 +143,8 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
 
 kl_status kl_materialise(kl_job *job, kl_value *array)
 {
-    kl_value *copy = kl_array(job, array->dtype, array->ndim, array->shape);
+    kl_value *copy = array->lazy->reserved ? kl_retain(array->lazy->reserved)
+                                           : kl_array(job, array->dtype, array->ndim, array->shape);
     if (copy && read_within(job, array->lazy, kl_all_elements(array), copy->data) == KL_OK) {
         kl_lazy_free(array->lazy);
         array->lazy = NULL;

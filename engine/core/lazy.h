@@ -18,6 +18,11 @@ struct kl_lazy {
     /* Copies the listed rows to a matrix at once, or returns false if it cannot. May be NULL. */
     bool (*gather)(kl_job *job, kl_lazy *own, const int64_t *rows, kl_value *into);
 
+    /* Like `read`, into the memory of the job's device. May be NULL. */
+    void (*compute)(kl_job *job, kl_lazy *own, int64_t first, int64_t count, void *to);
+
+    kl_value
+        *reserved;  /* untouched host memory for the elements, if they would be lost with the device copy */
     bool is_on_gpu; /* the device copy is whole, so GPU passes never call `read` */
     kl_value *held; /* this rank's part, from element `held_first` on; or NULL */
     int64_t held_first;
@@ -27,6 +32,12 @@ struct kl_lazy {
 static inline bool kl_is_only_on_gpu(const kl_value *array)
 {
     return array->lazy && array->lazy->is_on_gpu;
+}
+
+/* Whether a pass on a GPU has its rows computed there, and not uploaded. */
+static inline bool kl_is_computed_on_device(const kl_value *array)
+{
+    return array->lazy && array->lazy->compute && !array->lazy->held;
 }
 
 /* Whether a pass must read the array anew, for want of memory to keep it in. */
@@ -50,7 +61,8 @@ kl_value *kl_hold_own_part(kl_job *job, kl_value *array);
 const void *kl_elements_at(kl_job *job, const kl_value *array, int64_t first, int64_t count,
                            kl_buffer *buffer);
 
-/* Returns one element, reading ahead into the array's own page. For a caller that goes an element at a time. */
+/* Returns one element, reading ahead into the array's own page. For a caller that goes an element at a time.
+ */
 const void *kl_element_at(kl_job *job, const kl_value *array, int64_t index);
 
 /* Iterates over part of an array on the host:
@@ -93,7 +105,8 @@ typedef void kl_mapping(kl_job *job, const kl_value *base, const kl_value *facts
                         int64_t first, int64_t count, void *to);
 
 /* Returns an array of `base`'s shape and names, each `unit` of whose elements is mapped from the matching
- * ones of `base`. It is lazy if `base` is, or if it would not fit. `facts`, which `map` receives, may be NULL. */
+ * ones of `base`. It is lazy if `base` is, or if it would not fit. `facts`, which `map` receives, may be
+ * NULL. */
 kl_value *kl_mapped(kl_job *job, kl_value *base, kl_dtype dtype, int64_t unit, kl_mapping *map,
                     kl_value *facts);
 

@@ -10,7 +10,17 @@ int64_t kl_gpu_room(const kl_job *job)
     return KL_MAX(0, all - busy - KL_MIN(all / 2, max_reserved));
 }
 
-/* Moves the array to the front of the LRU list, and allocates its device copy unless it has this very range. */
+kl_status kl_choose_device_of(kl_job *job, const kl_value *array)
+{
+    const kl_device_choice asked = job->choice;
+    if (asked.kind == KL_DEVICE_AUTO && !array->copy.memory) job->choice.kind = KL_DEVICE_CPU;
+    kl_choose_device(job, 0);
+    job->choice = asked;
+    return job->status;
+}
+
+/* Moves the array to the front of the LRU list, and allocates its device copy unless it has this very range.
+ */
 static bool place(kl_job *job, kl_value *array, int64_t first, int64_t bytes)
 {
     if (array->copy.is_borrowed) {

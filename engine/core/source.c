@@ -120,6 +120,15 @@ static const char *on_host(const kl_source *source, int64_t first, int64_t rows)
                           source->staging->on_host);
 }
 
+/* Computes the rows on the GPU if the array can be, and returns whether it did. */
+static bool compute_rows(const kl_source *source, int64_t first, int64_t rows, void *to)
+{
+    kl_lazy *lazy = source->array->lazy;
+    if (!kl_is_computed_on_device(source->array) || source->columns % lazy->unit != 0) return false;
+    lazy->compute(source->job, lazy, first * source->columns, rows * source->columns, to);
+    return true;
+}
+
 /* Uploads rows into the idle slot, while the previous pass reads the other. */
 static const char *through_slot(const kl_source *source, int64_t first, int64_t rows)
 {
@@ -127,15 +136,15 @@ static const char *through_slot(const kl_source *source, int64_t first, int64_t 
     struct kl_staging *staging = source->staging;
     int64_t bytes = rows * row_bytes(source);
     if (bytes > staging->slot_bytes) {
-        staging->slot_bytes =
-            KL_MAX(bytes, KL_MIN(KL_MIN(block_scratch(source->job), MAX_SLOT),
-                                 (source->own.end - source->own.first) * row_bytes(source)));
+        const int64_t usual =
+            KL_MIN(KL_MIN(block_scratch(source->job), MAX_SLOT), source->max_rows * row_bytes(source));
+        staging->slot_bytes = KL_MAX(staging->slot_bytes ? bytes + bytes / 8 : bytes, usual);
         for (int i = 0; i < 2; i++)
             staging->slots[i] = kl_device_alloc(staging->arena, staging->slot_bytes, 1);
         gpu->backend->wait(gpu);
     }
     char *slot = staging->slots[staging->turn ^= 1];
-    const char *from = on_host(source, first, rows);
+    const char *from = compute_rows(source, first, rows, slot) ? NULL : on_host(source, first, rows);
     if (from) gpu->backend->upload_overlapped(gpu, slot, from, bytes);
     return slot;
 }
@@ -145,18 +154,19 @@ static const char *in_copy(const kl_source *source, int64_t first, int64_t rows)
     kl_device *gpu = source->job->device;
     kl_device_copy *copy = &source->array->copy;
     int64_t start = first * row_bytes(source) - copy->first, end = start + rows * row_bytes(source);
-    const char *from = copy->uploaded < end ? on_host(source, first, rows) : NULL;
-    if (from) {
-        gpu->backend->upload_overlapped(gpu, (char *)copy->memory + copy->uploaded,
-                                        from + (copy->uploaded - start), end - copy->uploaded);
-        if (gpu->fault == KL_NO_FAULT) copy->uploaded = end;
+    if (copy->uploaded < end && !compute_rows(source, first, rows, (char *)copy->memory + start)) {
+        const char *from = on_host(source, first, rows);
+        if (from)
+            gpu->backend->upload_overlapped(gpu, (char *)copy->memory + copy->uploaded,
+                                            from + (copy->uploaded - start), end - copy->uploaded);
     }
+    if (kl_check(source->job) == KL_OK) copy->uploaded = KL_MAX(copy->uploaded, end);
     return (const char *)copy->memory + start;
 }
 
 /* Makes the rows, and `reach` more, available on the device. With `after_another`, a pass over other rows may
- * still be running. While blocks are uploaded from memory the host does not wait for that pass, since the copy
- * engine would then stand idle. */
+ * still be running. While blocks are uploaded from memory the host does not wait for that pass, since the
+ * copy engine would then stand idle. */
 static kl_block fetch(const kl_source *source, int64_t first, int64_t rows, int64_t reach, bool after_another)
 {
     kl_job *job = source->job;

@@ -76,3 +76,8 @@ const kl_sparse *kl_sparse_of(const kl_value *value)
     return kl_is_lazy(value) && value->lazy->read == densify ? &((const sparse_lazy *)value->lazy)->entries
                                                              : NULL;
 }
+
+int64_t kl_stored_entries(const kl_value *array)
+{
+    return kl_elements(kl_sparse_of(array) ? kl_sparse_of(array)->values : array);
+}

@@ -24,3 +24,6 @@ kl_value *kl_with_entries(kl_job *job, const kl_value *matrix, kl_value *values)
 
 /* Returns NULL unless the value is a sparse matrix. */
 const kl_sparse *kl_sparse_of(const kl_value *value);
+
+/* How many elements an array stores: all of them, unless it is sparse. */
+int64_t kl_stored_entries(const kl_value *array);

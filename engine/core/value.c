@@ -161,9 +161,11 @@ kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *
 {
     kl_value *vector = kl_vector(job, array->dtype, count);
     int64_t size = kl_dtype_size(array->dtype);
-    for (int64_t i = 0; vector && i < count; i++)
+    if (!vector) return NULL;
+#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
+    for (int64_t i = 0; i < count; i++)
         memcpy((char *)vector->data + i * size, (const char *)array->data + chosen[i] * size, (size_t)size);
-    if (vector) vector->symbols = kl_texts_retain(array->symbols);
+    vector->symbols = kl_texts_retain(array->symbols);
     return vector;
 }
 
@@ -224,8 +226,9 @@ kl_value *kl_retain(kl_value *value)
 
 static void free_elements(kl_value *array)
 {
-    kl_evict(array);
     kl_lazy_free(array->lazy);
+    array->lazy = NULL; /* so that eviction does not save the elements */
+    kl_evict(array);
     kl_texts_release(array->symbols);
     if (array->loan.release) array->loan.release(array->loan.owner);
     if (!array->owns_data) return;

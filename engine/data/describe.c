@@ -2,8 +2,10 @@
 #include "engine/core/grid.h"
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
+#include "engine/core/sparse.h"
 #include "engine/count/count.h"
 #include "engine/data/columns.h"
+#include "engine/data/moments.h"
 
 static kl_value *description(kl_job *job, const kl_grid *grid, const kl_moments *moments,
                              const kl_value *groups)
@@ -20,10 +22,10 @@ static kl_value *description(kl_job *job, const kl_grid *grid, const kl_moments 
     for (int64_t i = 0; job->status == KL_OK && i < count; i++) {
         kl_moments one = moments[i];
         const double numbers[] = {(double)one.count, (double)one.missing, one.low,
-                                  one.high,          (double)one.mean,    kl_deviation(one)};
+                                  one.high,          kl_mean(one),        kl_deviation(one)};
         for (int f = 0; f < KL_LENGTH(fields); f++)
             kl_convert((int64_t *)lists[f]->data + i, lists[f]->dtype,
-                       f < 2 || one.count ? &numbers[f] : &(const double){(double)NAN}, KL_FLOAT64, 0);
+                       isnan(numbers[f]) ? &(const double){KL_NAN} : &numbers[f], KL_FLOAT64, 0);
         names[i] = kl_text(grid->names, i % grid->column_count);
         if (column) ((int64_t *)column->data)[i] = i % grid->column_count;
         if (group) ((int64_t *)group->data)[i] = kl_integer_at(groups, i / grid->column_count);
@@ -38,9 +40,11 @@ static kl_value *description(kl_job *job, const kl_grid *grid, const kl_moments 
 kl_status kl_describe(kl_job *job, kl_value *value, kl_value *by, kl_value **out)
 {
     kl_value *array = kl_as_numbers(job, value), *groups = NULL, *codes = NULL, *result = NULL;
+    if (array) kl_choose_device(job, 64 * (double)kl_stored_entries(array));
     if (!array || (by && kl_encode_labels(job, by, kl_rows(array), &groups, &codes) != KL_OK))
         return job->status;
-    kl_moments *moments = kl_moments_of(job, array, codes, groups ? kl_elements(groups) : 1);
+    kl_moments *moments =
+        kl_moments_of(job, array, kl_columns(array), codes, groups ? kl_elements(groups) : 1);
     kl_grid grid;
     if (kl_grid_of(job, array, &grid) == KL_OK) result = description(job, &grid, moments, groups);
     kl_grid_free(&grid);

@@ -21,7 +21,7 @@ static void add_part(kl_job *job, kl_value *table, kl_named_value part)
                    kl_view(job, value->fields[i].value, 0, kl_rows(value)));
     if (value->kind == KL_TABLE) return;
     if (kl_is_vector(value)) add_column(job, table, part.name, kl_view(job, value, 0, kl_elements(value)));
-    else if (kl_transpose(job, value, &transposed) != KL_OK) return;
+    else transposed = kl_columns_as_rows(job, value);
     for (int64_t j = 0; transposed && j < kl_rows(transposed); j++) {
         kl_small_string numbered;
         snprintf(numbered.text, sizeof numbered.text, "%.150s_%ld", part.name, j);

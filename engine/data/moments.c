@@ -1,94 +1,178 @@
-/* Each column's count, extremes, mean and spread, in one read. */
-#include "engine/core/lazy.h"
-#include "engine/core/parallel.h"
-#include "engine/data/columns.h"
+#include "engine/data/moments.h"
 
-enum { STRIP = 16 };
+#include "engine/core/computed.h"
+#include "engine/core/operand.h"
 
-/* Welford's update, in a type whose squares cannot overflow. */
-static void take_in(kl_moments *moments, double value)
+enum { ENTRY_WORK = 16 };
+
+typedef struct {
+    kl_job *job;
+    kl_row_reader reader;
+    kl_part own;
+    const kl_value *codes;
+    int64_t groups;
+    int64_t *sizes; /* [group]: its rows, which each pass counts afresh */
+} grouped_rows;
+
+/* Lists a block's rows by group, with a counting sort. */
+static void list_rows(const grouped_rows *all, kl_arena *arena, kl_block block, kl_moments_pass *pass)
 {
-    if (isnan(value)) {
-        moments->missing++;
-        return;
+    const int32_t *codes =
+        kl_elements_at(all->job, all->codes, block.first_row, block.rows, kl_arena_buffer(arena));
+    int64_t *starts = kl_arena_alloc(arena, all->groups + 1, sizeof *starts);
+    kl_grouped_row *listed = kl_arena_alloc(arena, block.rows, sizeof *listed);
+    if (all->job->status != KL_OK) return;
+    for (int64_t row = 0; row < block.rows; row++)
+        if (codes[row] >= 0) starts[codes[row] + 1]++;
+    for (int64_t group = 0; group < all->groups; group++) {
+        all->sizes[group] += starts[group + 1];
+        starts[group + 1] += starts[group];
     }
-    moments->low = moments->count && moments->low < value ? moments->low : value;
-    moments->high = moments->count && moments->high > value ? moments->high : value;
-    moments->count++;
-    long double step = value - moments->mean;
-    moments->mean +=
-        isfinite(step) ? step / (long double)moments->count : value; /* an infinite mean stays one */
-    moments->squares += step * (value - moments->mean);
+    pass->row_count = starts[all->groups];
+    for (int32_t row = 0; row < block.rows; row++)
+        if (codes[row] >= 0) listed[starts[codes[row]]++] = (kl_grouped_row){row, codes[row]};
+    pass->listed = kl_uploaded(arena, listed, pass->row_count * (int64_t)sizeof *listed);
 }
 
-/* Chan, Golub and LeVeque's update. */
-static void join_moments(kl_moments *all, kl_moments more)
+static void run_pass(const grouped_rows *all, kl_moments_pass pass)
 {
-    more.missing += all->missing;
-    if (all->count == 0 || more.count == 0) {
-        *all = more.count ? more : *all;
-        all->missing = more.missing;
-        return;
+    kl_job *job = all->job;
+    if (job->status == KL_OK) memset(all->sizes, 0, (size_t)all->groups * sizeof *all->sizes);
+    for (kl_row_cursor at = kl_rows_of(&all->reader, all->own, ENTRY_WORK); kl_next_rows(&at);) {
+        kl_arena arena = {.job = job};
+        if (all->codes) list_rows(all, &arena, at.rows.block, &pass);
+        else *all->sizes += pass.row_count = at.rows.block.rows;
+        if (job->status == KL_OK && pass.row_count > 0)
+            job->device->backend->moments(job->device, at.rows, &pass);
+        kl_arena_free(&arena);
     }
-    long double step = more.mean - all->mean,
-                share = (long double)more.count / (long double)(all->count + more.count);
-    *all = (kl_moments){all->count + more.count,
-                        more.missing,
-                        fmin(all->low, more.low),
-                        fmax(all->high, more.high),
-                        isfinite(step) ? all->mean + step * share : all->mean + more.mean,
-                        all->squares + more.squares + step * step * share * (long double)all->count};
 }
 
-static void take_in_rows(kl_job *job, const kl_value *array, const kl_value *codes, kl_part rows,
-                         kl_moments *moments)
+/* The origin is the point of the range that is nearest to 0, so that taking it off loses no small value. */
+static kl_moments moments_of_extent(kl_column_extent extent, int64_t rows, bool is_sparse)
 {
-    int64_t columns = kl_columns(array);
-    kl_buffer buffer = {0};
-    kl_walk at = kl_walk_over(job, array, (kl_part){rows.first * columns, rows.end * columns});
-    for (at.step = KL_MIN(kl_round_up(at.step, columns), kl_piece_length(columns / 8) * columns);
-         kl_walk_on(&at);) {
-        int64_t count = at.count / columns;
-        const int32_t *groups = codes ? kl_elements_at(job, codes, at.first / columns, count, &buffer) : NULL;
-#pragma omp parallel for num_threads(job->threads) if (columns > STRIP && count > 256)
-        for (int64_t strip = 0; strip < columns; strip += STRIP)
-            for (int64_t i = 0; i < count; i++)
-                for (int64_t j = strip; (!groups || groups[i] >= 0) && j < KL_MIN(strip + STRIP, columns);
-                     j++)
-                    take_in(&moments[(groups ? groups[i] : 0) * columns + j],
-                            kl_read_real(at.data, array->dtype, i * columns + j));
+    const int64_t zeros = is_sparse ? rows - (int64_t)(extent.count + extent.stored_missing) : 0;
+    if (zeros > 0) extent = kl_join_column_extents(extent, kl_column_extent_of(0, 0, (uint64_t)zeros));
+    kl_moments made = {(int64_t)extent.count, rows - (int64_t)extent.count, KL_NAN, KL_NAN, .unit = 1};
+    if (made.count == 0) return made;
+    made.low = kl_key_real(~extent.inverted_low);
+    made.high = kl_key_real(extent.high);
+    if (kl_has_infinity(made)) return made;
+    const double origin = fmin(fmax(0, made.low), made.high),
+                 reach = fmax(made.high - origin, origin - made.low);
+    int exponent;
+    frexp(reach > 0 ? reach : origin, &exponent);
+    made.unit = ldexp(1, KL_MIN(-exponent, 1000));
+    made.origin = origin * made.unit;
+    return made;
+}
+
+static void find_extremes(const grouped_rows *all, kl_arena *arena, kl_moments *moments)
+{
+    kl_job *job = all->job;
+    const int64_t columns = all->reader.columns, count = all->groups * columns;
+    kl_mirror extents = kl_mirror_alloc(arena, count, sizeof(kl_column_extent));
+    run_pass(all, (kl_moments_pass){.extents = extents.device});
+    kl_download(job, extents);
+    kl_allreduce_sum(job, all->sizes, all->groups);
+    kl_column_extent *each = kl_allgather(job, extents.host, extents.bytes);
+    for (int64_t i = 0; each && i < count; i++) {
+        for (int rank = 1; rank < kl_ranks(job); rank++)
+            each[i] = kl_join_column_extents(each[i], each[rank * count + i]);
+        moments[i] = moments_of_extent(each[i], all->sizes[i / columns], all->reader.sparse);
     }
-    kl_free(buffer.data);
+    kl_free(each);
 }
 
-/* The rows are cut into bands by their shape alone, and the bands joined in order, so the outcome does not
- * depend on the ranks. A band falls to the rank that has its first row. */
-kl_moments *kl_moments_of(kl_job *job, const kl_value *array, const kl_value *codes, int64_t groups)
+/* The variance is the mean square less the squared mean, which double-double leaves accurate. */
+static void take_sums(kl_moments *moments, const int64_t *sums, double radix)
 {
-    enum { MAX_BANDS = 1024, MIN_BAND = 4096, MAX_ENTRIES = 1 << 14 };
-    int64_t rows = kl_rows(array), entries = groups * kl_columns(array);
-    int64_t most = KL_MAX(1, KL_MIN(MAX_BANDS, MAX_ENTRIES / KL_MAX(entries, 1))),
-            length = KL_MAX(MIN_BAND, kl_divide_up(rows, most)),
-            bands = KL_MAX(1, kl_divide_up(rows, length));
-    kl_moments *moments = kl_allocate(job, bands * entries, sizeof *moments);
-    kl_part own = kl_own_part(job, rows);
-    for (int64_t band = kl_divide_up(own.first, length);
-         entries > 0 && band * length < own.end && kl_advance(job, (double)band / (double)bands) == KL_OK;
-         band++)
-        take_in_rows(job, array, codes, (kl_part){band * length, KL_MIN((band + 1) * length, rows)},
-                     moments + band * entries);
-    kl_allreduce_or(job, moments, bands * entries * (int64_t)sizeof *moments);
-    for (int64_t i = entries; job->status == KL_OK && i < bands * entries; i++)
-        join_moments(&moments[i % entries], moments[i]);
-    return moments;
+    if (moments->count == 0 || kl_has_infinity(*moments)) return;
+    const kl_limbs limbs = {radix, radix, KL_MOMENT_LIMBS};
+    const double count = (double)moments->count;
+    const kl_double_double mean = kl_limb_quotient(sums, 1, limbs, count, 1),
+                           mean_square = kl_limb_quotient(sums + KL_MOMENT_LIMBS, 1, limbs, count, 1);
+    const double square = mean.high * mean.high,
+                 square_low = fma(2 * mean.high, mean.low, fma(mean.high, mean.high, -square));
+    moments->mean = mean;
+    moments->squares = fmax(0, kl_dd_difference(mean_square, (kl_double_double){square, square_low})) * count;
 }
 
-long double kl_long_deviation(kl_moments moments)
+static void find_sums(const grouped_rows *all, kl_arena *arena, int64_t rows, kl_moments *moments)
 {
-    return moments.count > 1 ? sqrtl(moments.squares / (long double)(moments.count - 1)) : (long double)NAN;
+    kl_job *job = all->job;
+    const int64_t count = all->groups * all->reader.columns;
+    const double radix = ldexp(1, KL_MIN(44, 61 - ilogb((double)rows + 1)));
+    kl_column_scale *scales = kl_arena_alloc(arena, count, sizeof *scales);
+    for (int64_t i = 0; scales && i < count; i++)
+        scales[i] = (kl_column_scale){moments[i].unit, moments[i].origin, 0};
+    kl_mirror sums = kl_mirror_alloc(arena, count, KL_POWER_SUMS * sizeof(int64_t));
+    run_pass(all, (kl_moments_pass){.scales = kl_uploaded(arena, scales, count * (int64_t)sizeof *scales),
+                                    .sums = sums.device,
+                                    .radix = radix});
+    kl_download(job, sums);
+    kl_allreduce_sum(job, sums.host, count * KL_POWER_SUMS);
+    for (int64_t i = 0; job->status == KL_OK && i < count; i++)
+        take_sums(&moments[i], (const int64_t *)sums.host + i * KL_POWER_SUMS, radix);
+}
+
+kl_moments *kl_moments_of(kl_job *job, kl_value *array, int64_t columns, const kl_value *codes,
+                          int64_t groups)
+{
+    if (job->status != KL_OK) return NULL;
+    kl_arena arena = {.job = job};
+    const int64_t rows = columns ? kl_elements(array) / columns : 0;
+    kl_moments *moments = kl_allocate(job, groups * columns, sizeof *moments);
+    kl_keep_inputs_resident(job, array, KL_AS_STORED);
+    const grouped_rows all = {
+        job,    kl_row_reader_open(&arena, array, columns, KL_AS_STORED), kl_own_part(job, rows), codes,
+        groups, kl_arena_alloc(&arena, groups, sizeof(int64_t))};
+    kl_begin_step(job, 0.4);
+    find_extremes(&all, &arena, moments);
+    kl_begin_step(job, 1);
+    find_sums(&all, &arena, rows, moments);
+    kl_arena_free(&arena);
+    if (job->status == KL_OK) return moments;
+    kl_free(moments);
+    return NULL;
+}
+
+kl_status kl_refuse_infinite_columns(kl_job *job, const kl_value *array, const kl_moments *moments)
+{
+    for (int64_t j = 0; moments && j < kl_columns(array); j++)
+        if (kl_has_infinity(moments[j])) return kl_refuse_infinity(job, array, kl_columns(array));
+    return job->status;
+}
+
+static kl_double_double scaled_mean(kl_moments moments)
+{
+    const kl_double_double sum = kl_dd_add(moments.mean, moments.origin);
+    return kl_two_sum(sum.high, sum.low);
+}
+
+double kl_sum(kl_moments moments)
+{
+    if (kl_has_infinity(moments)) return moments.low + moments.high;
+    const kl_double_double mean = scaled_mean(moments);
+    return fma(mean.high, (double)moments.count, mean.low * (double)moments.count) / moments.unit;
+}
+
+double kl_mean(kl_moments moments)
+{
+    return moments.count == 0 || kl_has_infinity(moments) ? moments.low + moments.high
+                                                          : scaled_mean(moments).high / moments.unit;
 }
 
 double kl_deviation(kl_moments moments)
 {
-    return (double)kl_long_deviation(moments);
+    if (moments.count < 2 || kl_has_infinity(moments)) return KL_NAN;
+    return sqrt(moments.squares / (double)(moments.count - 1)) / moments.unit;
+}
+
+kl_column_scale kl_centring_scale(kl_moments moments, double unit)
+{
+    if (moments.squares == 0) return (kl_column_scale){0}; /* a constant, which `unit` might overflow */
+    const kl_double_double mean = scaled_mean(moments);
+    const int shift = ilogb(unit) - ilogb(moments.unit);
+    return (kl_column_scale){unit, ldexp(mean.high, shift), ldexp(mean.low, shift)};
 }

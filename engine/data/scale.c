@@ -1,79 +1,90 @@
 /* Bringing columns, or rows, to one scale. */
-#include "engine/core/lazy.h"
+#include "engine/core/computed.h"
 #include "engine/core/operand.h"
-#include "engine/core/parallel.h"
 #include "engine/data/columns.h"
+#include "engine/data/moments.h"
+#include "engine/data/rows.h"
 #include "engine/data/select.h"
 
-/* A column's values have `origin` taken off, and are divided by `unit`. */
-typedef struct {
-    long double origin, unit;
-} column_scale;
+enum { ELEMENT_WORK = 32 };
 
 typedef struct {
-    const kl_value *base;
-    const column_scale *scales; /* NULL makes each row's length 1 */
-    const void *from;
-    void *to;
-} scale_task;
+    kl_computed computed;
+    kl_value *input, *scales, *divisors;
+} column_scaling;
 
-static kl_dtype scaled_dtype(const kl_value *array)
+static void scale_columns(kl_job *job, const kl_computed *computed, kl_part rows, void *to,
+                          kl_findings *found)
 {
-    return array->dtype == KL_FLOAT32 ? KL_FLOAT32 : KL_FLOAT64;
+    (void)found;
+    const column_scaling *own = (const column_scaling *)computed;
+    kl_arena arena = {.job = job};
+    const kl_row_reader reader = kl_row_reader_open(&arena, own->input, computed->columns, KL_AS_DENSE);
+    kl_scale_pass pass = {kl_whole_on_device(job, own->scales), kl_whole_on_device(job, own->divisors), NULL,
+                          computed->dtype};
+    for (kl_row_cursor at = kl_rows_of(&reader, rows, ELEMENT_WORK); kl_next_rows(&at);) {
+        pass.to = kl_place_of_row(computed, to, at.rows.block.first_row - rows.first);
+        job->device->backend->scale_columns(job->device, at.rows.block, &pass);
+    }
+    kl_arena_free(&arena);
 }
 
-static void scale_rows(void *state, int64_t first, int64_t end)
+/* A constant column is centred to 0, and divided by 1. */
+static void choose_scale(kl_moments moments, kl_scaling scaling, kl_column_scale *scale, double *divisor)
 {
-    const scale_task *task = state;
-    kl_dtype dtype = task->base->dtype, wanted = scaled_dtype(task->base);
-    int64_t columns = kl_columns(task->base);
-    for (int64_t i = first; i < end; i++) {
-        column_scale row = {0, 0};
-        for (int64_t j = 0; !task->scales && j < columns; j++) {
-            long double value = kl_read_real(task->from, dtype, i * columns + j);
-            row.unit += isnan(value) ? 0 : value * value;
-        }
-        row.unit = sqrtl(row.unit);
-        for (int64_t j = 0; j < columns; j++) {
-            column_scale by = task->scales ? task->scales[j] : row;
-            double value = kl_read_real(task->from, dtype, i * columns + j),
-                   scaled = by.unit > 0 ? (double)((value - by.origin) / by.unit) : value - value;
-            kl_convert((char *)task->to + (i * columns + j) * kl_dtype_size(wanted), wanted, &scaled,
-                       KL_FLOAT64, 0);
-        }
+    *scale = kl_centring_scale(moments, moments.unit);
+    if (moments.squares == 0) {
+        *divisor = 1;
+    } else if (scaling == KL_ZSCORE) {
+        *divisor = sqrt(moments.squares / (double)(moments.count - 1));
+    } else {
+        *scale = (kl_column_scale){moments.unit, moments.low * moments.unit, 0};
+        *divisor = kl_centred(moments.high, *scale);
     }
 }
 
-static void scale_elements(kl_job *job, const kl_value *base, const kl_value *scales, const void *from,
-                           int64_t first, int64_t count, void *to)
+static kl_value *with_scaled_columns(kl_job *job, kl_value *array, kl_scaling scaling)
 {
-    (void)first;
-    kl_in_parallel(job, count / KL_MAX(1, kl_columns(base)), 8 * kl_columns(base), scale_rows,
-                   &(scale_task){base, scales ? scales->data : NULL, from, to});
-}
+    const int64_t columns = kl_columns(array);
+    const kl_stage outer = kl_begin_stage(job, 0.6);
+    kl_moments *moments = kl_moments_of(job, array, columns, NULL, 1);
+    kl_end_stage(job, outer);
+    kl_refuse_infinite_columns(job, array, moments);
 
-/* As bytes. */
-static kl_value *scales_of(kl_job *job, const kl_value *array, kl_scaling scaling)
-{
-    kl_begin_step(job, 0.5);
-    kl_moments *moments = kl_moments_of(job, array, NULL, 1);
-    kl_value *scales = kl_matrix(job, KL_UINT8, kl_columns(array), sizeof(column_scale));
-    for (int64_t j = 0; scales && j < kl_columns(array); j++)
-        ((column_scale *)scales->data)[j] =
-            scaling == KL_ZSCORE
-                ? (column_scale){moments[j].mean, kl_long_deviation(moments[j])}
-                : (column_scale){moments[j].low, (long double)moments[j].high - moments[j].low};
+    kl_arena arena = {.job = job};
+    kl_column_scale *scales = kl_arena_alloc(&arena, columns, sizeof *scales);
+    double *divisors = kl_arena_alloc(&arena, columns, sizeof *divisors);
+    column_scaling *own = kl_computed_new(job, sizeof *own, scale_columns, kl_real_dtype(array), columns);
+    if (own) {
+        for (int64_t j = 0; j < columns; j++) choose_scale(moments[j], scaling, &scales[j], &divisors[j]);
+        own->input = kl_add_input(job, &own->computed, array, KL_DENSE_INPUT);
+        own->scales = kl_add_constants(job, &own->computed, scales, columns * (int64_t)sizeof *scales);
+        own->divisors = kl_add_constants(job, &own->computed, divisors, columns * (int64_t)sizeof *divisors);
+    }
+    kl_arena_free(&arena);
     kl_free(moments);
     kl_begin_step(job, 1);
-    return scales;
+    return kl_evaluated(
+        job, kl_with_names_of(array, kl_computed_array(job, (kl_computed *)own, array->ndim, array->shape)),
+        NULL);
 }
 
-/* The table again, with the scaled matrix's columns in place of its numeric ones. */
+static kl_value *with_scaled_rows(kl_job *job, kl_value *array, kl_scaling scaling)
+{
+    const kl_row_pass pass = {scaling == KL_UNIT_ROWS ? KL_ROW_NORM : KL_ROW_SUM, KL_WRITE_QUOTIENTS,
+                              .dtype = kl_real_dtype(array)};
+    kl_begin_step(job, 0.3);
+    kl_refuse_infinite_rows(job, array);
+    kl_begin_step(job, 1);
+    if (kl_sparse_of(array)) return kl_divided_sparse_rows(job, array, pass);
+    return kl_evaluated(job, kl_reduced_rows(job, array, kl_columns(array), pass), NULL);
+}
+
+/* Returns the table with the scaled matrix's columns in place of its numeric ones. */
 static kl_value *with_numbers(kl_job *job, const kl_value *table, kl_value *numbers)
 {
-    kl_value *columns = NULL, *made = kl_container(job, KL_TABLE);
-    if (made && kl_transpose(job, numbers, &columns) == KL_OK)
-        made->row_names = kl_texts_retain(table->row_names);
+    kl_value *columns = kl_columns_as_rows(job, numbers), *made = kl_container(job, KL_TABLE);
+    if (made) made->row_names = kl_texts_retain(table->row_names);
     for (int64_t i = 0, next = 0, rows = kl_rows(table); job->status == KL_OK && i < table->field_count;
          i++) {
         kl_value *own = table->fields[i].value,
@@ -91,10 +102,10 @@ kl_status kl_scale(kl_job *job, kl_value *value, kl_scaling scaling, kl_value **
 {
     bool is_table = job->status == KL_OK && value->kind == KL_TABLE && kl_numeric_columns(value) > 0;
     kl_value *array = is_table ? kl_table_matrix(job, value) : kl_as_numbers(job, value);
-    if (!array || kl_refuse_infinity(job, array, kl_columns(array)) != KL_OK) return job->status;
-    kl_value *scales = scaling == KL_UNIT_ROWS ? NULL : scales_of(job, array, scaling),
-             *scaled = kl_mapped(job, array, scaled_dtype(array), kl_columns(array), scale_elements, scales);
-    kl_release(scales);
+    if (!array || kl_choose_device(job, 3 * ELEMENT_WORK * (double)kl_stored_entries(array)) != KL_OK)
+        return job->status;
+    kl_value *scaled =
+        (scaling >= KL_UNIT_ROWS ? with_scaled_rows : with_scaled_columns)(job, array, scaling);
     if (is_table) {
         kl_value *whole = kl_in_memory(job, scaled);
         kl_release(scaled);

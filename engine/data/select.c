@@ -2,18 +2,22 @@
 
 #include <stdlib.h>
 
+#include "engine/core/computed.h"
 #include "engine/core/grid.h"
-#include "engine/core/lazy.h"
 #include "engine/core/operand.h"
 #include "engine/core/suggestion.h"
+#include "engine/data/rows.h"
 #include "engine/data/sample.h"
+#include "engine/data/subset.h"
 #include "engine/similarity/documents.h"
 
 typedef struct {
     kl_job *job;
     kl_arena arena;
+    kl_value *value;
     kl_grid grid;
-    int64_t *rows, row_count, *columns, column_count;
+    int64_t *rows, row_count; /* `rows` is NULL if all of an array's are taken */
+    int64_t *columns, column_count;
 } selection;
 
 /* Finds the columns that `word` names. Sets `*first` and returns their count, or fails the job and returns
@@ -90,6 +94,27 @@ static void filter_rows(selection *at, kl_condition condition)
     kl_release(vector);
 }
 
+/* A row's norm is missing if any of its cells is. */
+static void drop_incomplete_lazy_rows(selection *at)
+{
+    kl_job *job = at->job;
+    kl_value *part = kl_subset_of(job, at->value,
+                                  (kl_subset){at->rows, at->columns, at->row_count, at->column_count}, 2,
+                                  (int64_t[]){at->row_count, at->column_count}),
+             *lazy_norms =
+                 part ? kl_reduced_rows(job, part, at->column_count,
+                                        (kl_row_pass){KL_ROW_NORM, KL_WRITE_STATISTIC, .dtype = KL_FLOAT32})
+                      : NULL,
+             *norms = kl_in_memory(job, lazy_norms);
+    int64_t kept = 0;
+    for (int64_t i = 0; norms && i < at->row_count; i++)
+        if (!is_missing(norms, i)) at->rows[kept++] = at->rows[i];
+    at->row_count = kept;
+    kl_release(norms);
+    kl_release(lazy_norms);
+    kl_release(part);
+}
+
 static void drop_incomplete_rows(selection *at)
 {
     int64_t kept = 0;
@@ -104,9 +129,15 @@ static void drop_incomplete_rows(selection *at)
     at->row_count = kept;
 }
 
+static bool filters_rows(const kl_select_options *options)
+{
+    return options->row_count || options->condition_count || options->drop_missing;
+}
+
 static void choose_rows(selection *at, const kl_select_options *options)
 {
     at->row_count = options->row_count ? options->row_count : at->grid.rows;
+    if (at->value->kind == KL_ARRAY && !filters_rows(options) && !options->sample) return;
     at->rows = kl_arena_alloc(&at->arena, at->row_count, sizeof *at->rows);
     for (int64_t i = 0; at->job->status == KL_OK && i < at->row_count; i++) {
         at->rows[i] = options->row_count ? options->rows[i] : i;
@@ -118,7 +149,8 @@ static void choose_rows(selection *at, const kl_select_options *options)
     for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
         filter_rows(at, options->conditions[i]);
     int64_t meeting = at->row_count;
-    if (at->job->status == KL_OK && options->drop_missing) drop_incomplete_rows(at);
+    if (at->job->status == KL_OK && options->drop_missing)
+        (kl_is_lazy(at->value) ? drop_incomplete_lazy_rows : drop_incomplete_rows)(at);
     if (at->job->status == KL_OK && offered > 0 && at->row_count == 0)
         kl_note(at->job, "no row is kept: %s",
                 meeting > 0 ? "missing=drop finds a missing cell in each. Choose fewer columns"
@@ -133,90 +165,85 @@ static void choose_rows(selection *at, const kl_select_options *options)
             kl_sample_part(at->rows, at->row_count, 0, at->row_count, options->sample, options->seed);
 }
 
-static kl_texts *chosen_names(kl_job *job, const kl_texts *names, const int64_t *chosen, int64_t count)
+static kl_texts *chosen_names(kl_job *job, kl_texts *names, const int64_t *chosen, int64_t count)
 {
+    if (!chosen) return kl_texts_retain(names);
     kl_texts *kept = names ? kl_texts_new(job) : NULL;
     for (int64_t i = 0; kept && i < count; i++)
         kl_texts_add(job, kept, kl_text(names, chosen[i]), (int64_t)strlen(kl_text(names, chosen[i])));
     return kept;
 }
 
-/* Copies the selected rows of `count` columns of one array into a new array of the given shape. */
-static kl_value *gather(const selection *at, const int64_t *columns, int64_t count, int ndim,
-                        const int64_t *shape, kl_texts *row_names)
-{
-    const kl_value *from = at->grid.columns[columns[0]].array;
-    kl_value *array = kl_array(at->job, from->dtype, ndim, shape);
-    if (!array) return NULL;
-    array->symbols = kl_texts_retain(from->symbols);
-    array->row_names = kl_texts_retain(row_names);
-    size_t size = (size_t)kl_dtype_size(from->dtype);
-#pragma omp parallel for num_threads(at->job->threads) if (at->row_count * count > 1 << 16)
-    for (int64_t i = 0; i < at->row_count; i++) {
-        for (int64_t j = 0; j < count; j++) {
-            kl_grid_column column = at->grid.columns[columns[j]];
-            memcpy((char *)array->data + (size_t)(i * count + j) * size,
-                   (const char *)from->data + (size_t)(column.first + at->rows[i] * column.stride) * size,
-                   size);
-        }
-    }
-    return array;
-}
-
-static kl_value *selected(const selection *at, const kl_value *value, bool keeps_columns)
+static kl_value *selected_table(const selection *at, kl_texts *row_names)
 {
     kl_job *job = at->job;
-    kl_texts *row_names = chosen_names(job, at->grid.row_names, at->rows, at->row_count);
+    kl_value *made = kl_container(job, KL_TABLE);
+    if (made && kl_documents(at->value))
+        made->table.documents = kl_csr_rows(job, kl_documents(at->value), at->rows, at->row_count);
+    for (int64_t j = 0;
+         j < at->column_count && kl_advance(job, (double)j / (double)at->column_count) == KL_OK; j++) {
+        kl_value *column =
+            kl_chosen_elements(job, at->grid.columns[at->columns[j]].array, at->rows, at->row_count);
+        if (column) column->row_names = kl_texts_retain(row_names);
+        kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]), column, 0);
+    }
+    return made;
+}
+
+static kl_value *selected_array(const selection *at, bool keeps_columns)
+{
+    kl_value *array = at->value;
     int64_t shape[KL_MAX_DIMENSIONS] = {at->row_count, at->column_count};
-    if (keeps_columns) memcpy(shape + 1, value->shape + 1, sizeof shape - sizeof *shape);
-    kl_value *made = value->kind == KL_TABLE
-                         ? kl_container(job, KL_TABLE)
-                         : gather(at, at->columns, at->column_count,
-                                  keeps_columns ? KL_MAX(value->ndim, 1) : 2, shape, row_names);
-    if (made && value->kind == KL_TABLE) made->row_names = kl_texts_retain(row_names);
-    if (made && kl_documents(value))
-        made->table.documents = kl_csr_rows(job, kl_documents(value), at->rows, at->row_count);
-    if (made && kl_is_word_vectors(value)) made->is_vectors = true;
-    if (made) made->column_names = chosen_names(job, value->column_names, at->columns, at->column_count);
-    for (int64_t j = 0; value->kind == KL_TABLE && j < at->column_count; j++)
-        kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]),
-                     gather(at, at->columns + j, 1, 1, shape, row_names), 0);
+    if (keeps_columns) memcpy(shape + 1, array->shape + 1, sizeof shape - sizeof *shape);
+    const kl_subset chosen = {at->rows, keeps_columns ? NULL : at->columns, at->row_count, at->column_count};
+    kl_value *made = kl_subset_of(at->job, array, chosen, keeps_columns ? KL_MAX(array->ndim, 1) : 2, shape);
+    if (made && kl_is_computed_on_device(made)) made = kl_evaluated(at->job, made, NULL);
+    if (made) made->is_vectors = array->is_vectors;
+    return made;
+}
+
+static kl_value *selected(const selection *at, bool keeps_columns)
+{
+    kl_texts *row_names = chosen_names(at->job, at->grid.row_names, at->rows, at->row_count);
+    kl_value *made =
+        at->value->kind == KL_TABLE ? selected_table(at, row_names) : selected_array(at, keeps_columns);
+    if (made) made->row_names = kl_texts_retain(row_names);
+    if (made)
+        made->column_names = chosen_names(at->job, at->value->column_names, at->columns, at->column_count);
     kl_texts_release(row_names);
     return made;
 }
 
-/* Selects from a lazy array. A plain sample reads only its own rows; any other selection loads the whole
- * array. */
-static kl_status select_from_lazy(kl_job *job, kl_value *array, kl_select_options options, kl_value **out)
+/* Reads into memory what is better chosen there: a plain sample of a lazy array, which needs no list of all
+ * its rows, or text that has missing cells to find. Returns NULL for anything else. */
+static kl_value *part_in_memory(kl_job *job, kl_value *array, const kl_select_options *options)
 {
-    bool only_samples = options.sample && !options.row_count && !options.condition_count &&
-                        !options.drop_missing && !array->row_names && kl_columns(array) > 0;
-    kl_value *part = only_samples
-                         ? kl_sample_rows(job, array, kl_columns(array), options.sample, options.seed, NULL)
-                         : kl_in_memory(job, array);
-    if (part && only_samples) {
-        part->ndim = array->ndim;
-        memcpy(part->shape + 1, array->shape + 1, sizeof part->shape - sizeof *part->shape);
-        part->column_names = kl_texts_retain(array->column_names);
-        part->symbols = kl_texts_retain(array->symbols);
-    }
-    kl_select(job, part, options, out);
-    kl_release(part);
-    return job->status;
+    if (!kl_is_lazy(array) || kl_is_only_on_gpu(array) || kl_sparse_of(array)) return NULL;
+    if (array->symbols && options->drop_missing) return kl_in_memory(job, array);
+    if (!options->sample || filters_rows(options) || array->row_names || kl_columns(array) == 0) return NULL;
+    kl_value *part = kl_sample_rows(job, array, kl_columns(array), options->sample, options->seed, NULL);
+    if (!part) return NULL;
+    part->ndim = array->ndim;
+    memcpy(part->shape + 1, array->shape + 1, sizeof part->shape - sizeof *part->shape);
+    part->column_names = kl_texts_retain(array->column_names);
+    part->symbols = kl_texts_retain(array->symbols);
+    return part;
 }
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
 {
-    if (job->status == KL_OK && kl_is_lazy(value)) return select_from_lazy(job, value, options, out);
     if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
         kl_as_numbers(job, value); /* fails the job with the reason */
+    if (job->status == KL_OK && value->kind == KL_ARRAY) kl_choose_device_of(job, value);
     if (job->status != KL_OK) return job->status;
-    selection at = {.job = job, .arena.job = job};
-    if (kl_grid_of(job, value, &at.grid) == KL_OK) choose_columns(&at, &options);
+    kl_value *part = part_in_memory(job, value, &options);
+    selection at = {.job = job, .arena.job = job, .value = part ? part : value};
+    if (kl_grid_of(job, at.value, &at.grid) == KL_OK) choose_columns(&at, &options);
     if (job->status == KL_OK) choose_rows(&at, &options);
     kl_value *made =
-        job->status == KL_OK ? selected(&at, value, !options.column_count && !options.without_count) : NULL;
+        job->status == KL_OK ? selected(&at, !options.column_count && !options.without_count) : NULL;
     kl_grid_free(&at.grid);
     kl_arena_free(&at.arena);
+    kl_release(part);
     return kl_deliver(job, made, out);
 }

@@ -25,10 +25,10 @@ typedef struct {
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out);
 
-/* Fills a new matrix from column-major elements. */
-void kl_fill_from_column_major(kl_job *job, kl_value *matrix, const void *by_columns);
-
 kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out);
+
+/* Returns the transpose, dense and in memory, so that each column of `value` can be viewed as a vector. */
+kl_value *kl_columns_as_rows(kl_job *job, kl_value *value);
 
 /* One input of kl_join. A table keeps its columns' names. An array's columns without names are named after
  * `name`. */

@@ -29,6 +29,9 @@ void kl_cpu_rest(kl_device *device);
  * room or was a fault. */
 void *kl_cpu_scratch(kl_device *device, int64_t bytes);
 
+/* Like kl_cpu_scratch, with any contents. */
+void *kl_cpu_unset_scratch(kl_device *device, int64_t bytes);
+
 /* Reports a pass that began at `start_ms` and went over the block's bytes `times` times. */
 void kl_cpu_record(kl_device *device, const char *name, double start_ms, kl_block block, int times);
 

@@ -64,14 +64,20 @@ void kl_cpu_rest(kl_device *device)
     (void)device;
 }
 
-void *kl_cpu_scratch(kl_device *device, int64_t bytes)
+void *kl_cpu_unset_scratch(kl_device *device, int64_t bytes)
 {
     if (device->fault != KL_NO_FAULT) return NULL;
     size_t size = (size_t)kl_round_up(bytes + 1, 64);
     void *memory = aligned_alloc(64, size);
-    if (memory) return memset(memory, 0, size);
+    if (memory) return memory;
     kl_device_fail(device, KL_FAULT_MEMORY, "not enough memory for %zu bytes of working space", size);
     return NULL;
+}
+
+void *kl_cpu_scratch(kl_device *device, int64_t bytes)
+{
+    void *memory = kl_cpu_unset_scratch(device, bytes);
+    return memory ? memset(memory, 0, (size_t)kl_round_up(bytes + 1, 64)) : NULL;
 }
 
 void kl_cpu_record(kl_device *device, const char *name, double start_ms, kl_block block, int times)

@@ -1,0 +1,39 @@
+/* Each column's count, extremes, mean and spread. They have the same bits on every device, and for any
+ * threads, blocks and ranks. */
+#pragma once
+
+#include "engine/core/value.h"
+
+typedef struct {
+    int64_t count, missing;
+    double low, high;
+
+    /* The last two are of t = x * unit - origin, which lies in (-1, 1), so they neither overflow nor cancel.
+     */
+    double unit, origin;
+    kl_double_double mean;
+    double squares; /* the sum of the squared deviations */
+} kl_moments;
+
+/* Returns the moments of an array read as rows of `columns`, as [group][column], for kl_free. `codes` holds
+ * each row's group, and a negative one is in none. If it is NULL, all the rows are in one. The job must have
+ * its device. */
+kl_moments *kl_moments_of(kl_job *job, kl_value *array, int64_t columns, const kl_value *codes,
+                          int64_t groups);
+
+static inline bool kl_has_infinity(kl_moments moments)
+{
+    return isinf(moments.low) || isinf(moments.high);
+}
+
+/* Fails the job with the place of an infinity, if the moments of the array's columns, which may be NULL, show
+ * one. */
+kl_status kl_refuse_infinite_columns(kl_job *job, const kl_value *array, const kl_moments *moments);
+
+/* Of no values, the sum is 0, and the others are NaN. The deviation divides by n - 1. */
+double kl_sum(kl_moments moments);
+double kl_mean(kl_moments moments);
+double kl_deviation(kl_moments moments);
+
+/* Returns the scale that takes a column's mean off, and multiplies by `unit`, a power of two. */
+kl_column_scale kl_centring_scale(kl_moments moments, double unit);
