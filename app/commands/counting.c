@@ -1,7 +1,12 @@
 #include "app/commands/commands.h"
 #include "engine/core/operand.h"
+#include "engine/similarity/term_counts.h"
+
+enum { OF_VALUES, OF_TERMS };
 
 static const option count_options[] = {
+    {"of", OPTION_CHOICE, "values", "With terms, X is documents, and the terms in them are counted.",
+     .choices = (const char *const[]){"values", "terms", NULL}},
     {"range", OPTION_RANGE, .help = "List every value in it, zeros too. The others are counted as outside."},
     {"top", OPTION_INTEGER, .help = "List only so many, the most frequent first.", .min = 1},
     {"strategy", OPTION_CHOICE, "auto",
@@ -23,15 +28,36 @@ static void note_pooling(call *in, const kl_value *value)
             first->name, quote);
 }
 
-static void run_count(call *in)
+static void count_terms(call *in)
+{
+    static const char *const for_values[] = {"range", "strategy", "block"};
+    for (int i = 0; i < KL_LENGTH(for_values); i++)
+        if (option_of(in, for_values[i])->given)
+            kl_fail(&in->job, KL_INVALID, "%s= does not apply to of=terms. Leave it out", for_values[i]);
+    kl_count_terms(&in->job, value_argument(in, 0), integer_option(in, "top"), &in->made.value);
+}
+
+static void count_values(call *in)
 {
     in->job.needs_gpu |= option_of(in, "strategy")->given;
     kl_count_options options = {option_of(in, "range")->range, integer_option(in, "top"),
                                 (kl_strategy)integer_option(in, "strategy"), block_threads(in)};
     kl_value *value = value_argument(in, 0);
-    kl_count(&in->job, value, options, &in->made.value);
+    bool may_mean_terms = value && kl_documents(value) && !option_of(in, "of")->given;
+    if (may_mean_terms && value->field_count > 1 && kl_numeric_columns(value) == 0)
+        kl_fail(&in->job, KL_INVALID,
+                "%s is documents. To count their terms, add of=terms; or name one column after a dot",
+                in->arguments[0]->text);
+    if (kl_count(&in->job, value, options, &in->made.value) == KL_OK && may_mean_terms)
+        kl_note(&in->job, "whole cells are counted. To count the documents' terms, add of=terms");
     note_pooling(in, value);
-    in->made.max_rows = options.top;
+}
+
+static void run_count(call *in)
+{
+    if (integer_option(in, "of") == OF_TERMS) count_terms(in);
+    else count_values(in);
+    in->made.max_rows = integer_option(in, "top");
 }
 
 static const option histogram_options[] = {

@@ -1,6 +1,7 @@
 #include "engine/similarity/similarity.h"
 #include "app/commands/commands.h"
 #include "app/render/table.h"
+#include "engine/similarity/document_matrix.h"
 
 static const option ranking_options[] = {
     {"top", OPTION_INTEGER,
@@ -9,6 +10,8 @@ static const option ranking_options[] = {
     {"labels", OPTION_VALUE,
      .help = "One for each row of B. With top=, adds predicted: the matches' majority, ties to the nearest."},
     {0}};
+
+static const char *const weights[] = {"tf", "tfidf", NULL};
 
 static const option document_options[] = {
     {"query", OPTION_TEXT,
@@ -19,7 +22,7 @@ static const option document_options[] = {
     {"exponent", OPTION_NUMBER, "1", .help = "Raise the words' cosine to this power."},
     {"weight", OPTION_CHOICE, "tf",
      "A term's count, or that times log2(N / df) over B, which is 0 for a term not in B.",
-     .choices = (const char *const[]){"tf", "tfidf", NULL}},
+     .choices = weights},
     {"normalize", OPTION_FLAG, "yes", .help = "With no, give the raw sums."},
     {"denominator", OPTION_CHOICE, "norms",
      "With squared, divide words' dot products by their squared lengths, as programs that omit the roots do.",
@@ -61,6 +64,21 @@ static void run_nearest(call *in)
     in->made.max_rows = 200;
 }
 
+static const option terms_options[] = {
+    {"weight", OPTION_CHOICE, "tf", "A term's count, or that times log2(N / df), as in similarity.",
+     .choices = weights},
+    {"min_count", OPTION_INTEGER, "1",
+     "Leave out terms that occur fewer times than this in all the documents.", .min = 1},
+    {0}};
+
+static void run_terms(call *in)
+{
+    kl_document_matrix_options options = {integer_option(in, "weight"), integer_option(in, "min_count")};
+    kl_value *made = NULL;
+    kl_document_matrix(&in->job, value_argument(in, 0), options, &made);
+    made_data(in, made);
+}
+
 const command similarity_commands[] = {
     {"similarity", "A [B]", "Score how alike documents, or rows of numbers, are",
      "For documents x and y, the raw sum is w(s, t) * x[s] * y[t] over every pair of their terms. w is 1 for "
@@ -81,4 +99,9 @@ const command similarity_commands[] = {
     {"nearest", "V WORD", "List the words whose vectors are most like one word's",
      "Fields: the lists word and score, which is the cosine.", "nearest v doctor top=5",
      MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_nearest, .options = {nearest_options}},
+    {"terms", "D", "Turn documents into a matrix, to project or cluster them",
+     "It has a row a document and a column a term, in byte order. Each row has length 1, or is all 0 if no "
+     "term in it has weight. The matrix is float64, and sparse when that takes under a quarter of the room.",
+     "bags = terms d weight=tfidf", MAKES_VALUE | IS_TIMED | COMPUTES, run_terms, .options = {terms_options},
+     .synonyms = "tfidf vectorize vectorise"},
     {0}};

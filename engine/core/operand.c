@@ -70,10 +70,16 @@ static kl_value *numbers_of_table(kl_job *job, kl_value *table)
         if (table->fields[i].value->symbols)
             kl_append_to_list(left_out, sizeof left_out, table->fields[i].name);
     if (kl_numeric_columns(table) == 0) {
-        kl_fail(job, KL_INVALID, "this table has no numeric column, only text: %s", left_out);
+        if (kl_documents(table))
+            kl_fail(job, KL_INVALID,
+                    "this command needs numbers, and was given documents. Make their matrix with terms, as "
+                    "in: x = terms d");
+        else kl_fail(job, KL_INVALID, "this table has no numeric column, only text: %s", left_out);
         return NULL;
     }
-    if (left_out[0]) kl_note(job, "text columns are left out: %s", left_out);
+    if (left_out[0])
+        kl_note(job, "text columns are left out: %s%s", left_out,
+                kl_documents(table) ? ". To use the documents' words, make their matrix with terms" : "");
     return kl_table_matrix(job, table);
 }
 

@@ -133,19 +133,6 @@ static const int32_t *match_terms(kl_corpus *corpus, kl_value *vectors, kl_value
     return rows;
 }
 
-static kl_value *idf_of(kl_job *job, kl_csr_arrays documents, int64_t terms)
-{
-    kl_value *made = kl_vector(job, KL_FLOAT64, terms);
-    if (!made) return NULL;
-    double *factors = made->data, count = (double)(kl_elements(documents.starts) - 1);
-    for (int64_t at = 0, end = kl_elements(documents.terms); at < end; at++)
-        factors[((const int32_t *)documents.terms->data)[at]] +=
-            ((const double *)documents.weights->data)[at] != 0;
-    for (int64_t term = 0; term < terms; term++)
-        factors[term] = factors[term] > 0 ? log2(count / factors[term]) : 0;
-    return made;
-}
-
 static kl_value *weighted(kl_job *job, kl_csr_arrays csr, const kl_value *factors)
 {
     kl_value *made = kl_vector(job, KL_FLOAT64, kl_elements(csr.weights));
@@ -157,11 +144,10 @@ static kl_value *weighted(kl_job *job, kl_csr_arrays csr, const kl_value *factor
     return made;
 }
 
-static void apply_tfidf(kl_corpus *corpus, kl_value *cache, bool are_same)
+static void apply_tfidf(kl_corpus *corpus, const kl_value *collection, kl_value *cache, bool are_same)
 {
     kl_job *job = corpus->arena.job;
-    if (!kl_get(cache, "idf"))
-        kl_add_field(job, cache, "idf", idf_of(job, corpus->documents, corpus->own_terms->count), 0);
+    if (!kl_get(cache, "idf")) kl_add_field(job, cache, "idf", kl_idf_of(job, collection), 0);
     const kl_value *factors = kl_get(cache, "idf");
     if (!kl_get(cache, "tfidf"))
         kl_add_field(job, cache, "tfidf", weighted(job, corpus->documents, factors), 0);
@@ -253,7 +239,7 @@ kl_status kl_corpus_open(kl_job *job, kl_value *queries, kl_value *collection,
                                                      (double)kl_elements(corpus->documents.terms)) != KL_OK)
         return job->status;
     build_term_matrices(corpus, options, rows, for_rule);
-    if (options->tfidf) apply_tfidf(corpus, for_vectors, queries == collection);
+    if (options->tfidf) apply_tfidf(corpus, collection, for_vectors, queries == collection);
     if (options->raw || job->status != KL_OK) return job->status;
 
     const char *name = options->tfidf ? "tfidf_units" : "units";

@@ -4,6 +4,7 @@
 
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
+#include "kernels/random.h"
 
 struct kl_csr_entry {
     int32_t term;
@@ -118,6 +119,14 @@ kl_value *kl_csr_builder_close(kl_csr_builder *builder, kl_value *texts)
     return kl_delivered(job, csr);
 }
 
+const kl_value *kl_as_documents(kl_job *job, const kl_value *value)
+{
+    if (job->status == KL_OK && !kl_documents(value))
+        kl_fail(job, KL_INVALID,
+                "only documents have terms. Load text with format=documents, or with column=NAME");
+    return job->status == KL_OK ? kl_documents(value) : NULL;
+}
+
 kl_value *kl_vectorise_texts(kl_job *job, kl_value *texts, kl_term_options options)
 {
     if (job->status != KL_OK) return NULL;
@@ -144,6 +153,20 @@ kl_value *kl_csr_rows(kl_job *job, const kl_value *csr, const int64_t *rows, int
              *chosen = kl_csr_builder_close(&builder, texts);
     kl_release(texts);
     return chosen;
+}
+
+kl_value *kl_idf_of(kl_job *job, const kl_value *csr)
+{
+    kl_value *made = kl_vector(job, KL_FLOAT64, kl_vocabulary(csr)->count);
+    if (!made) return NULL;
+    const int32_t *terms = kl_get(csr, "terms")->data;
+    const double *weights = kl_get(csr, "weights")->data;
+    double *factors = made->data, count = (double)(kl_elements(kl_get(csr, "starts")) - 1);
+    for (int64_t at = 0, end = kl_elements(kl_get(csr, "terms")); at < end; at++)
+        factors[terms[at]] += weights[at] != 0;
+    for (int64_t term = 0, end = kl_elements(made); term < end; term++)
+        factors[term] = factors[term] > 0 ? kl_log(count / factors[term]) / kl_log(2) : 0;
+    return made;
 }
 
 kl_term_options kl_term_options_of(const kl_value *csr)

@@ -36,11 +36,18 @@ void kl_csr_end_row(kl_csr_builder *builder);
 /* Frees the builder. Returns the CSR rows, or NULL if the job has failed. `texts` is borrowed. */
 kl_value *kl_csr_builder_close(kl_csr_builder *builder, kl_value *texts);
 
+/* Returns a collection's CSR rows, which live as long as it does. Fails the job for any other value. */
+const kl_value *kl_as_documents(kl_job *job, const kl_value *value);
+
 /* Returns a CSR row of term counts for each of `texts`. Missing text is an empty document. */
 kl_value *kl_vectorise_texts(kl_job *job, kl_value *texts, kl_term_options options);
 
 /* Returns new CSR rows: the `count` listed in `rows`. */
 kl_value *kl_csr_rows(kl_job *job, const kl_value *csr, const int64_t *rows, int64_t count);
+
+/* Returns each term's inverse document frequency, log2(N / df), or 0 where no document gives it weight. The
+ * bits are the same on every processor. */
+kl_value *kl_idf_of(kl_job *job, const kl_value *csr);
 
 kl_term_options kl_term_options_of(const kl_value *csr);
 

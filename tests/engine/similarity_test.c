@@ -1,5 +1,9 @@
 #include "tests/support/support.h"
 
+#include <sys/stat.h>
+
+#include "engine/core/sparse.h"
+
 /* Words w0, w1... in clumps, of which every seventh has no vector; and documents of them, as dense weights.
  */
 typedef struct {
@@ -318,6 +322,145 @@ TEST(what_cannot_be_compared_is_refused)
             "Raise it");
 }
 
+static double column_sum(const double *bags, int64_t count, int64_t words, int64_t term)
+{
+    double sum = 0;
+    for (int64_t row = 0; row < count; row++) sum += bags[row * words + term];
+    return sum;
+}
+
+static double *reference_terms(const double *bags, int64_t count, int64_t words, bool tfidf, int min_count)
+{
+    double *matrix = scratch(count * words, sizeof *matrix);
+    for (int64_t term = 0; term < words; term++) {
+        if (column_sum(bags, count, words, term) < min_count) continue;
+        double holders = 0;
+        for (int64_t row = 0; row < count; row++) holders += bags[row * words + term] > 0;
+        for (int64_t at = term; at < count * words; at += words)
+            matrix[at] = bags[at] * (tfidf ? log2((double)count / holders) : 1);
+    }
+    for (double *row = matrix; row < matrix + count * words; row += words) {
+        const double length = sqrt(dot(row, row, words));
+        for (int64_t term = 0; length > 0 && term < words; term++) row[term] /= length;
+    }
+    return matrix;
+}
+
+/* Returns the number of a word that make_documents wrote. */
+static int64_t word_number(const char *text)
+{
+    return strtol(text + 1, NULL, 10);
+}
+
+static void assert_terms(const double *bags, int64_t count, int64_t words, bool tfidf, int min_count)
+{
+    run("x = terms d weight=%s min_count=%d; save x x.npy overwrite=yes; dense = load x.npy",
+        tfidf ? "tfidf" : "tf", min_count);
+    const double *wanted = reference_terms(bags, count, words, tfidf, min_count);
+    const kl_value *dense = value_of("dense");
+    const kl_texts *names = value_of("x")->column_names;
+    int64_t columns = 0;
+    for (int64_t term = 0; term < words; term++) columns += column_sum(bags, count, words, term) >= min_count;
+    assert_int_equal(dense->dtype, KL_FLOAT64);
+    assert_int_equal(kl_rows(dense), count);
+    assert_int_equal(kl_columns(dense), columns);
+    assert_int_equal(names->count, columns);
+    for (int64_t j = 0; j < columns; j++) {
+        assert_true(j == 0 || strcmp(kl_text(names, j - 1), kl_text(names, j)) < 0);
+        for (int64_t row = 0, term = word_number(kl_text(names, j)); row < count; row++)
+            assert_near(kl_real_at(dense, row * columns + j), wanted[row * words + term], 1e-13);
+    }
+}
+
+TEST(the_matrix_of_terms_is_its_definition)
+{
+    for (int64_t words = 9; words <= 900; words *= 100) {
+        const double *bags = make_documents("d", 150, words, words);
+        for (int tfidf = 0; tfidf < 2; tfidf++) {
+            assert_terms(bags, 150, words, tfidf, 4);
+            assert_terms(bags, 150, words, tfidf, 1);
+        }
+        run("x = terms d");
+        assert_int_equal(kl_sparse_of(kl_look_up(&tested->workspace, "x")->value) != NULL, words == 900);
+    }
+}
+
+TEST(rows_of_terms_have_the_cosines_of_their_documents)
+{
+    make_documents("d", 60, 700, 700);
+    run("full = similarity d weight=tfidf; x = terms d weight=tfidf; r = similarity x");
+    assert_scores(value_of("full.score")->data, kl_elements(value_of("full.score")));
+}
+
+TEST(terms_keep_row_names_and_give_zeros_where_nothing_has_weight)
+{
+    assert_int_equal(mkdir("notes", 0700), 0);
+    write_text("notes/a.txt", "the the");
+    write_text("notes/b.txt", "The \xc3\xa9t\xc3\xa9 zoo");
+    run("d = load notes format=documents; x = terms d weight=tfidf");
+    assert_holds(complained(), "1 of the rows is all 0");
+    assert_string_equal(kl_text(value_of("x")->row_names, 1), kl_text(value_of("d")->row_names, 1));
+    assert_string_equal(kl_text(value_of("x")->column_names, 2), "\xc3\xa9t\xc3\xa9");
+    for (int i = 0; i < 6; i++) assert_near(kl_real_at(value_of("x"), i), i < 4 ? 0 : sqrt(0.5), 1e-15);
+    assert_json("terms d", "shape", "[2,3]");
+}
+
+TEST(weights_that_are_not_counts_are_counted_by_document)
+{
+    write_text("d.jsonl", "{\"a\": 0.25, \"b\": -1e-200}\n{\"b\": 3, \"c\": 4}\n");
+    run("d = load d.jsonl format=documents");
+    assert_json("count d of=terms", "count", "[1,2,1]");
+    assert_holds(complained(), "once a document");
+    assert_json("terms d", "shape", "[2,3]");
+    run("x = terms d min_count=2");
+    assert_near(kl_real_at(value_of("x"), 0), -1, 0);
+    assert_near(kl_real_at(value_of("x"), 1), 1, 0);
+}
+
+TEST(terms_are_counted_over_all_documents)
+{
+    const double *bags = make_documents("d", 150, 900, 900);
+    run("c = count d of=terms");
+    const kl_value *terms = value_of("c.value"), *counts = value_of("c.count");
+    for (int64_t i = 0; i < kl_elements(terms); i++)
+        assert_near(kl_real_at(counts, i), column_sum(bags, 150, 900, word_number(kl_text_at(terms, i))), 0);
+    double total = 0;
+    for (int64_t term = 0; term < 900; term++) total += column_sum(bags, 150, 900, term);
+    assert_near(number_of("c.total"), total, 0);
+
+    write_text("e.txt", "plum fig fig\n\npear fig apple pear plum\n");
+    assert_json("e = load e.txt format=documents; count e of=terms", "value",
+                "['apple','fig','pear','plum']");
+    assert_json("count e of=terms top=3", "value", "['fig','pear','plum']");
+    assert_json("count e of=terms top=3", "distinct", "4");
+    assert_json("count e of=terms top=9", "count", "[3,2,2,1]");
+}
+
+TEST(documents_given_for_a_matrix_point_to_terms)
+{
+    write_text("d.txt", "fig pear\nfig\nplum\n");
+    run("d = load d.txt format=documents; count d");
+    assert_holds(complained(), "of=terms");
+    refused("kmeans d k=2", "documents", "x = terms d");
+    refused("pca d", "x = terms d");
+
+    write_text("t.csv", "text,author,stars\nfig pear,ann,1\nfig,bo,2\nplum,cy,6\n");
+    assert_json("t = load t.csv column=text; describe t", "mean", "[3]");
+    assert_holds(complained(), "with terms");
+    refused("u = select t without=stars; count u", "of=terms");
+}
+
+TEST(what_has_no_terms_is_refused)
+{
+    write_text("d.txt", "the the\nand\n");
+    refused("x = generate blobs n=9; terms x", "format=documents");
+    refused("count x of=terms", "format=documents");
+    refused("d = load d.txt format=documents; terms d min_count=3", "min_count=3", "is 2");
+    refused("count d of=terms range=0..3", "range=");
+    refused("d = load d.txt format=documents stopwords=english; terms d", "no terms");
+    assert_json("count d of=terms top=2", "count", "[]");
+}
+
 int test_similarity(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,6 +474,13 @@ int test_similarity(void)
         LISTED(a_term_takes_its_own_spelling_or_else_the_first_that_folds_to_it),
         LISTED(a_score_is_explained_and_matches_are_shown_by_their_words),
         LISTED(what_cannot_be_compared_is_refused),
+        LISTED(the_matrix_of_terms_is_its_definition),
+        LISTED(rows_of_terms_have_the_cosines_of_their_documents),
+        LISTED(terms_keep_row_names_and_give_zeros_where_nothing_has_weight),
+        LISTED(weights_that_are_not_counts_are_counted_by_document),
+        LISTED(terms_are_counted_over_all_documents),
+        LISTED(documents_given_for_a_matrix_point_to_terms),
+        LISTED(what_has_no_terms_is_refused),
     };
     return cmocka_run_group_tests_name("similarity", tests, NULL, NULL);
 }
