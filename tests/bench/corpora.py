@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import statistics
+from typing import TYPE_CHECKING
 
 import numpy as np
 from corpus_files import fresh_threshold, word, write_documents, write_vectors, zipf_terms
 from harness import Array, Kloupe, Result, Times, check, command_ms
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 TERM_MATRIX_KERNELS = {"directions", "screen", "list", "confirm", "convert", "index"}
 
@@ -26,6 +29,8 @@ def put_documents(kloupe: Kloupe, name: str, terms: Array) -> None:
 
 def documents(kloupe: Kloupe, name: str, rows: int, words: int) -> sparse.csr_array:
     """Loads documents of 100 different terms into kloupe as `name`. Returns their document-term matrix."""
+    from scipy import sparse  # imported here, so that the other GPU benchmarks run without SciPy
+
     terms = zipf_terms(rows, words)
     put_documents(kloupe, name, terms)
     starts = np.arange(0, terms.size + 1, 100, dtype=np.int32)

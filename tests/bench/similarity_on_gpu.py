@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 from corpora import afresh, check_matches, check_term_matrix, documents, soft_cosines, word_vectors
@@ -9,7 +11,9 @@ from corpus_files import THRESHOLD
 from gpu_ceilings import multiplying
 from harness import Kloupe, alone, check, versus
 from on_card import on_card, torch_ms
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 WORDS = 100_000
 PRODUCTS = WORDS**2 // 2 * 300
@@ -33,6 +37,8 @@ def blocked(vectors: torch.Tensor, half: bool = False) -> torch.Tensor:
 
 
 def exact_matrix(vectors: torch.Tensor) -> sparse.csr_array:
+    from scipy import sparse  # imported here, so that the other GPU benchmarks run without SciPy
+
     matrix = blocked(vectors.double()).cpu()
     return sparse.csr_array((matrix.values().numpy(), tuple(matrix.indices().numpy())), matrix.shape)
 
