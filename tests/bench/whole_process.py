@@ -54,7 +54,7 @@ def compare(kloupe: Kloupe, work: str, file: str, commands: str, peer: tuple[str
         versus(f"whole process, {work}, device={device}", ours, peer[0], theirs)
 
 
-def file_to_answer(kloupe: Kloupe) -> None:
+def whole_process(kloupe: Kloupe) -> None:
     import h5py  # imported here, so that the other GPU benchmarks run without h5py
 
     integers(kloupe, 1024).tofile(kloupe.path("m.dat"))
@@ -76,4 +76,4 @@ def start_up(kloupe: Kloupe) -> None:
     alone("the first prompt", statistics.median(times))
 
 
-BENCHMARKS = [file_to_answer, start_up]
+BENCHMARKS = [whole_process, start_up]
