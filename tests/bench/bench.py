@@ -12,7 +12,7 @@ from harness import COLUMNS, Kloupe, row
 
 PEERS = {
     "cpu": ("numpy", "scipy", "scikit-learn", "faiss-cpu", "gensim", "pandas", "h5py"),
-    "gpu": ("torch", "flash-kmeans"),
+    "gpu": ("torch", "flash-kmeans", "flashlib"),
 }
 
 

@@ -13,6 +13,7 @@ from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
 from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from on_screen import workbench
+from preparing_on_cpu import BENCHMARKS as PREPARING
 from similarity_on_cpu import BENCHMARKS as SIMILARITY
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
@@ -158,6 +159,7 @@ BENCHMARKS = [
     pairs_and_bins,
     scattered,
     add,
+    *PREPARING,
     *SIMILARITY,
     *AT_SCALE,
     *FILES,

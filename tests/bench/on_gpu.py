@@ -13,7 +13,10 @@ from gpu_ceilings import peer_ms, reading
 from harness import Ceiling, Kloupe, alone, check, versus, versus_kernel
 from on_card import on_card, torch_ms
 from on_screen import workbench
+from pipeline_on_gpu import file_to_answer
+from preparing_on_gpu import prepare
 from similarity_on_gpu import BENCHMARKS as SIMILARITY
+from sparse_on_gpu import sparse_pca
 from whole_process import BENCHMARKS as WHOLE_PROCESS
 from workloads import ELEMENTS, check_counts, ids, integers
 
@@ -126,6 +129,9 @@ BENCHMARKS = [
     upload,
     strategies,
     past_32_bits,
+    prepare,
+    file_to_answer,
+    sparse_pca,
     *SIMILARITY,
     *AT_SCALE,
     workbench,
