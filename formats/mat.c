@@ -203,8 +203,8 @@ static kl_value *labels_of(kl_job *job, matvar_t *cells, int64_t limit)
 
 /* matio leaves a sparse matrix's values in their stored type, though their class is always double or
  * logical. */
-static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variable, kl_object object,
-                          int64_t limit)
+static kl_value *sparse_of(kl_job *job, const char *path, const matvar_t *variable, kl_object object,
+                           int64_t limit)
 {
     const mat_sparse_t *sparse = variable->data;
     kl_dtype stored = dtype_of(variable->data_type);
@@ -216,13 +216,9 @@ static kl_value *dense_of(kl_job *job, const char *path, const matvar_t *variabl
         if (variable->isLogical) ((uint8_t *)values->data)[i] = 1;
         else kl_convert(values->data, KL_FLOAT64, sparse->data, stored, i);
     }
-    kl_value *dense = kl_densify(
+    return kl_matrix_of_stored(
         job, path,
         (kl_stored_sparse){KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, rows, values}, limit);
-    kl_release(starts);
-    kl_release(rows);
-    kl_release(values);
-    return dense;
 }
 
 /* Returns NULL, without failing the job, if the variable is damaged. */
@@ -231,7 +227,7 @@ static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int
     kl_object object = describe(variable);
     if (object.use == KL_LABELS) return labels_of(job, variable, limit);
     if (variable->class_type == MAT_C_SPARSE)
-        return variable->data ? dense_of(job, path, variable, object, limit) : NULL;
+        return variable->data ? sparse_of(job, path, variable, object, limit) : NULL;
     kl_dtype dtype = 0;
     while (dtype < KL_FLOAT64 && strcmp(kl_dtype_names[dtype], object.type) != 0) dtype++;
     double bytes = elements_of(variable) * (double)kl_dtype_size(dtype);

@@ -1,4 +1,6 @@
 /* NumPy's .npy: a magic string, a Python dictionary that describes the array, and its elements. */
+#include "formats/npy.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -6,7 +8,6 @@
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
-#include "formats/binary.h"
 #include "formats/reader.h"
 
 typedef struct {
@@ -144,6 +145,15 @@ kl_status kl_read_npy(kl_job *job, const kl_input *input, const kl_load_options 
                       out);
 }
 
+bool kl_is_plain_npy(kl_job *job, const kl_input *input, kl_layout *layout)
+{
+    npy_header header;
+    if (read_header(job, input, &header) != KL_OK || header.refused || header.unit) return false;
+    *layout = header.layout;
+    return kl_is_native(&layout->encoding) && !layout->column_major &&
+           (double)layout->offset + kl_stored_bytes(layout) == (double)input->size;
+}
+
 kl_status kl_list_npy(kl_job *job, const kl_input *input, kl_objects *objects)
 {
     npy_header header;
@@ -160,6 +170,23 @@ kl_status kl_list_npy(kl_job *job, const kl_input *input, kl_objects *objects)
     return job->status;
 }
 
+kl_npy_header kl_npy_header_for(const kl_value *array, const char *type)
+{
+    char own[32], text[300];
+    int64_t size = kl_dtype_size(array->dtype);
+    snprintf(own, sizeof own, "%c%c%ld", size > 1 ? '<' : '|', kl_dtype_names[array->dtype][0], size);
+    int length =
+        snprintf(text, sizeof text, "{'descr': '%s', 'fortran_order': False, 'shape': (", type ? type : own);
+    for (int i = 0; i < array->ndim; i++)
+        length += snprintf(text + length, sizeof text - (size_t)length, "%ld, ", array->shape[i]);
+    length += snprintf(text + length, sizeof text - (size_t)length, "), }");
+    int padded = (int)kl_round_up(10 + length + 1, 64) - 10;
+    kl_npy_header header;
+    header.length = snprintf(header.bytes, sizeof header.bytes, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256,
+                             padded / 256, padded - 1, text);
+    return header;
+}
+
 kl_status kl_write_npy(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     (void)options;
@@ -169,14 +196,7 @@ kl_status kl_write_npy(kl_job *job, kl_value *value, const kl_output *output, kl
         kl_note(
             job,
             "a .npy file has no place for the names of rows and columns. To keep them, save as .h5 or .csv");
-    char text[320];
-    int64_t size = kl_dtype_size(array->dtype);
-    int length = snprintf(text, sizeof text, "{'descr': '%c%c%ld', 'fortran_order': False, 'shape': (",
-                          size > 1 ? '<' : '|', kl_dtype_names[array->dtype][0], size);
-    for (int i = 0; i < array->ndim; i++)
-        length += snprintf(text + length, sizeof text - (size_t)length, "%ld, ", array->shape[i]);
-    length += snprintf(text + length, sizeof text - (size_t)length, "), }");
-    int padded = (int)kl_round_up(10 + length + 1, 64) - 10;
-    fprintf(output->file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded % 256, padded / 256, padded - 1, text);
+    kl_npy_header header = kl_npy_header_for(array, NULL);
+    fwrite(header.bytes, 1, (size_t)header.length, output->file);
     return kl_write_elements(job, output->file, array);
 }

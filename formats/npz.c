@@ -3,6 +3,8 @@
 #include <zip.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/text_column.h"
+#include "formats/npy.h"
 #include "formats/reader.h"
 #include "formats/sparse.h"
 
@@ -38,29 +40,60 @@ static zip_int64_t find_member(const archive *in, const char *name)
     return zip_name_locate(in->zip, kl_has_extension(name, ".npy") ? name : file, 0);
 }
 
-/* Decompresses a member, or only its head. Reading to its end verifies its CRC. The caller frees
- * `out->input.memory` with kl_free. */
-static kl_status unpack(const archive *in, zip_uint64_t index, bool whole, member *out)
+typedef struct {
+    int64_t skipped, length;
+    bool is_to_end; /* reading to the member's end verifies its CRC */
+} extent;
+
+/* Decompresses part of a member. `path` is for messages. */
+static void decompress(const archive *in, zip_uint64_t index, const char *path, extent part, char *to)
 {
     enum { PIECE = 8 << 20 };
+    if (in->job->status != KL_OK) return;
+    zip_file_t *file = zip_fopen_index(in->zip, index, 0);
+    char spare[4096];
+    int64_t done = -part.skipped, got = 1;
+    while (file && got > 0 && done < part.length + part.is_to_end &&
+           kl_advance(in->job, (double)KL_MAX(done, 0) / (double)(part.length + 1)) == KL_OK) {
+        if (done < 0) got = zip_fread(file, spare, KL_MIN(sizeof spare, (zip_uint64_t)-done));
+        else if (done == part.length) got = zip_fread(file, spare, 1);
+        else got = zip_fread(file, to + done, (zip_uint64_t)KL_MIN(PIECE, part.length - done));
+        done += KL_MAX(got, 0);
+    }
+    if (got < 0 || done != part.length || !file)
+        kl_fail(in->job, KL_FILE_ERROR, "%s cannot be unpacked (%s). Fetch or save it again", path,
+                file ? zip_file_strerror(file) : zip_strerror(in->zip));
+    if (file) zip_fclose(file);
+}
+
+/* Decompresses a member, or only its head. The caller frees `out->input.memory` with kl_free. */
+static kl_status unpack(const archive *in, zip_uint64_t index, bool whole, member *out)
+{
     zip_stat_t about = {0};
-    zip_file_t *file =
-        zip_stat_index(in->zip, index, 0, &about) == 0 ? zip_fopen_index(in->zip, index, 0) : NULL;
+    zip_stat_index(in->zip, index, 0, &about);
     snprintf(out->path, sizeof out->path, "%s in %s", about.name ? about.name : "a member", in->input->path);
-    int64_t size = (int64_t)KL_MIN(about.size, (zip_uint64_t)1 << 62), done = 0, got = 1;
+    int64_t size = (int64_t)KL_MIN(about.size, (zip_uint64_t)1 << 62);
     int64_t wanted = whole ? size : KL_MIN(size, (int64_t)sizeof out->input.head);
     char *memory =
         kl_fits_in_memory(in->job, (double)wanted, out->path) ? kl_allocate(in->job, wanted + 1, 1) : NULL;
-    while (file && memory && got > 0 && kl_advance(in->job, (double)done / (double)(wanted + 1)) == KL_OK) {
-        got = zip_fread(file, memory + done, (zip_uint64_t)KL_MIN(PIECE, wanted + whole - done));
-        done += KL_MAX(got, 0);
-    }
-    if (got < 0 || done != wanted || !file)
-        kl_fail(in->job, KL_FILE_ERROR, "%s cannot be unpacked (%s). Fetch or save it again", out->path,
-                file ? zip_file_strerror(file) : zip_strerror(in->zip));
-    if (file) zip_fclose(file);
+    decompress(in, index, out->path, (extent){0, wanted, whole}, memory);
     kl_input_in_memory(out->path, memory, in->job->status == KL_OK ? size : 0, &out->input);
     return in->job->status;
+}
+
+/* Decompresses a member straight into its array. Returns NULL, without failing the job, if its elements need
+ * decoding. */
+static kl_value *read_plain_member(const archive *in, zip_uint64_t index)
+{
+    member head;
+    kl_layout layout;
+    bool is_plain = unpack(in, index, false, &head) == KL_OK &&
+                    kl_is_plain_npy(in->job, &head.input, &layout) &&
+                    kl_fits_in_memory(in->job, kl_stored_bytes(&layout), head.path);
+    kl_value *array = is_plain ? kl_array(in->job, layout.encoding.dtype, layout.ndim, layout.shape) : NULL;
+    if (array) decompress(in, index, head.path, (extent){layout.offset, kl_bytes(array), true}, array->data);
+    kl_free((void *)head.input.memory);
+    return kl_delivered(in->job, array);
 }
 
 static kl_value *read_member(const archive *in, const char *name, int64_t limit)
@@ -69,8 +102,8 @@ static kl_value *read_member(const archive *in, const char *name, int64_t limit)
     if (index < 0)
         kl_fail(in->job, KL_FILE_ERROR, "the sparse matrix in %s has no %s", in->input->path, name);
     member one = {0};
-    kl_value *value = NULL;
-    if (in->job->status == KL_OK && unpack(in, (zip_uint64_t)index, true, &one) == KL_OK)
+    kl_value *value = in->job->status == KL_OK && !limit ? read_plain_member(in, (zip_uint64_t)index) : NULL;
+    if (!value && in->job->status == KL_OK && unpack(in, (zip_uint64_t)index, true, &one) == KL_OK)
         kl_read_npy(in->job, &one.input, &(kl_load_options){.limit = limit}, &value);
     kl_free((void *)one.input.memory);
     return value;
@@ -99,6 +132,16 @@ static kl_status list_members(const archive *in, kl_objects *objects)
     return in->job->status;
 }
 
+/* Returns the first `count` names in a member, or NULL if it is absent or is not so many strings. */
+static kl_texts *read_names(const archive *in, const char *name, int64_t count)
+{
+    kl_value *vector = find_member(in, name) >= 0 ? read_member(in, name, count) : NULL;
+    bool fits = vector && vector->symbols && vector->ndim == 1 && kl_elements(vector) == count;
+    kl_texts *names = fits ? kl_names_of_vector(in->job, vector) : NULL;
+    kl_release(vector);
+    return names;
+}
+
 static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
 {
     kl_job *job = in->job;
@@ -106,24 +149,22 @@ static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
     if (!is_coo && strcmp(form, "csr") != 0 && strcmp(form, "csc") != 0)
         kl_fail(job, KL_FILE_ERROR, "%s is a sparse matrix in %s form. Save it from SciPy after .tocsr()",
                 in->input->path, form);
-    kl_value *parts[] = {read_member(in, "shape", 0), read_member(in, is_coo ? "row" : "indptr", 0),
-                         read_member(in, is_coo ? "col" : "indices", 0), read_member(in, "data", 0)},
-             *dense = NULL;
-    if (job->status == KL_OK && (kl_elements(parts[0]) != 2 || kl_is_float(parts[0]->dtype)))
+    kl_value *shape = read_member(in, "shape", 0);
+    if (shape && (kl_elements(shape) != 2 || kl_is_float(shape->dtype)))
         kl_fail(job, KL_FILE_ERROR, "the sparse array in %s is not a matrix. Reshape it in SciPy",
                 in->input->path);
-    if (job->status == KL_OK)
-        dense = kl_densify(job, in->input->path,
-                           (kl_stored_sparse){is_coo           ? KL_SPARSE_COO
-                                              : form[2] == 'r' ? KL_SPARSE_CSR
-                                                               : KL_SPARSE_CSC,
-                                              {kl_integer_at(parts[0], 0), kl_integer_at(parts[0], 1)},
-                                              parts[1],
-                                              parts[2],
-                                              parts[3]},
-                           limit);
-    for (int i = 0; i < 4; i++) kl_release(parts[i]);
-    return dense;
+    kl_stored_sparse stored = {.order = is_coo                     ? KL_SPARSE_COO
+                                        : strcmp(form, "csr") == 0 ? KL_SPARSE_CSR
+                                                                   : KL_SPARSE_CSC};
+    for (int i = 0; job->status == KL_OK && i < 2; i++) stored.shape[i] = kl_integer_at(shape, i);
+    kl_release(shape);
+    stored.major = read_member(in, is_coo ? "row" : "indptr", 0);
+    stored.minor = read_member(in, is_coo ? "col" : "indices", 0);
+    stored.values = read_member(in, "data", 0);
+    kl_value *matrix = kl_matrix_of_stored(job, in->input->path, stored, limit);
+    if (matrix) matrix->row_names = read_names(in, "row_names", kl_rows(matrix));
+    if (matrix) matrix->column_names = read_names(in, "column_names", kl_columns(matrix));
+    return matrix;
 }
 
 static kl_value *read_object(const archive *in, const kl_objects *objects, const char *path, int64_t limit)

@@ -1,6 +1,7 @@
 /* What commands say of an array or a table that they made or show. */
 #include "app/commands/commands.h"
 #include "engine/core/operand.h"
+#include "engine/core/sparse.h"
 #include "engine/similarity/documents.h"
 
 static kl_value *column_names(kl_job *job, const kl_value *table, bool of_text)
@@ -46,4 +47,7 @@ void made_data(call *in, kl_value *value)
 {
     in->made.value = value;
     if (value) in->made.report = description_of(&in->job, value);
+    if (value && value->kind == KL_ARRAY)
+        kl_add_field(&in->job, in->made.report, "storage",
+                     kl_string(&in->job, kl_sparse_of(value) ? "sparse" : "dense"), 0);
 }

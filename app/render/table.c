@@ -2,6 +2,7 @@
 
 #include "app/render/text.h"
 #include "engine/core/operand.h"
+#include "engine/core/sparse.h"
 #include "engine/similarity/documents.h"
 
 enum { MAX_CELL_WIDTH = 48, MAX_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
@@ -15,7 +16,9 @@ kl_small_string summary_of(const kl_value *value)
     case KL_ARRAY:
         return formatted("%s %s%s", kl_format_shape(value->ndim, value->shape).text,
                          value->symbols ? "text" : kl_dtype_names[value->dtype],
-                         value->is_vectors ? " vectors" : "");
+                         value->is_vectors     ? " vectors"
+                         : kl_sparse_of(value) ? " sparse"
+                                               : "");
     case KL_TABLE: return formatted("%ldx%d table", kl_rows(value), value->field_count);
     case KL_SEQUENCES:
         return formatted("%s, %s", counted(kl_rows(value), "sequence").text,

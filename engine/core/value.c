@@ -6,6 +6,7 @@
 #include "engine/core/lazy.h"
 #include "engine/core/memory.h"
 #include "engine/core/small_string.h"
+#include "engine/core/sparse.h"
 
 const char *const kl_result_names[KL_RESULT_TYPES] = {"result", "count",      "histogram",  "transitions",
                                                       "sweep",  "kmeans",     "silhouette", "timing",
@@ -288,7 +289,10 @@ bool kl_is_vector(const kl_value *array)
 static int64_t footprint_of_elements(const kl_value *array)
 {
     const kl_value *in_memory = array->lazy ? array->lazy->held : array;
+    const kl_sparse *entries = kl_sparse_of(array);
     return (in_memory ? kl_bytes(in_memory) : 0) +
+           (entries ? kl_bytes(entries->starts) + kl_bytes(entries->indices) + kl_bytes(entries->values)
+                    : 0) +
            (array->symbols ? array->symbols->starts[array->symbols->count] : 0);
 }
 
@@ -301,6 +305,7 @@ int64_t kl_footprint(const kl_value *value)
 
 bool kl_is_on_gpu(const kl_value *value)
 {
+    if (kl_sparse_of(value) && kl_is_on_gpu(kl_sparse_of(value)->values)) return true;
     if (value->kind != KL_TABLE) return kl_has_elements(value) && value->copy.memory;
     return (value->table.matrix && kl_is_on_gpu(value->table.matrix)) ||
            (kl_documents(value) && kl_is_on_gpu(kl_get(kl_documents(value), "terms")));

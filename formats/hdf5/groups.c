@@ -1,4 +1,5 @@
 /* Groups that make one value: sparse matrices, and AnnData's data frames and their columns. */
+#include "engine/core/lazy.h"
 #include "formats/hdf5/read.h"
 #include "formats/sparse.h"
 
@@ -12,17 +13,13 @@ kl_value *kl_hdf5_read_sparse(const kl_hdf5_file *file, hid_t id, kl_object obje
                  is_empty ? kl_vector(file->job, KL_FLOAT64, 0) : kl_hdf5_read_child(file, id, "data", 0),
              *indices =
                  is_empty ? kl_retain(values) : kl_hdf5_read_child(file, id, is_matlab ? "ir" : "indices", 0);
-    kl_value *dense = kl_densify(file->job, kl_hdf5_name(id).text,
-                                 (kl_stored_sparse){is_csr ? KL_SPARSE_CSR : KL_SPARSE_CSC,
-                                                    {object.shape[0], object.shape[1]},
-                                                    starts,
-                                                    indices,
-                                                    values},
-                                 limit);
-    kl_release(starts);
-    kl_release(values);
-    kl_release(indices);
-    return dense;
+    kl_stored_sparse stored = {
+        is_csr ? KL_SPARSE_CSR : KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, indices, values};
+    kl_value *matrix = kl_matrix_of_stored(file->job, kl_hdf5_name(id).text, stored, limit);
+
+    /* The readers of columns and categories take their parts' elements from memory. */
+    if (matrix && kl_is_lazy(matrix) && id != file->asked) kl_materialise(file->job, matrix);
+    return kl_delivered(file->job, matrix);
 }
 
 kl_value *kl_decode_categories(kl_job *job, kl_value *codes, kl_value *categories)

@@ -176,13 +176,11 @@ def test_anndata(kloupe):
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo"])
-def test_sparse_matrices_load_dense(kloupe, form):
+def test_small_sparse_matrices_load_dense(kloupe, form):
     matrix = sparse.coo_array(([1, 2, 3], ([0, 2, 2], [1, 3, 3])), (3, 5), "i2").asformat(form)
     sparse.save_npz("f.npz", matrix)
     kloupe.loads("f.npz", matrix.toarray())
     kloupe.loads("f.npz limit=1", matrix.toarray()[:1])
-    sparse.save_npz("f.npz", sparse.coo_array((10**6, 10**6)).asformat(form))
-    kloupe.refuses("load f.npz", "sparse", "TiB")
 
 
 @pytest.mark.parametrize("options", [{"format": "4"}, {}, {"do_compression": True}])
