@@ -4,6 +4,7 @@
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
+#include "engine/core/sparse.h"
 #include "formats/output.h"
 #include "formats/reader.h"
 
@@ -30,8 +31,9 @@ static const struct {
 static const struct {
     const char *extensions;
     kl_writer *write;
-} writers[] = {{".h5 .hdf5", kl_write_hdf5}, {".npy", kl_write_npy},   {".mat", kl_write_mat},
-               {".csv", kl_write_csv},       {".json", kl_write_json}, {".dat .bin .raw", kl_write_raw}};
+} writers[] = {{".h5 .hdf5", kl_write_hdf5}, {".npy", kl_write_npy},          {".npz", kl_write_npz},
+               {".mtx", kl_write_mtx},       {".mat", kl_write_mat},          {".csv", kl_write_csv},
+               {".json", kl_write_json},     {".dat .bin .raw", kl_write_raw}};
 
 /* Files that kloupe can name but not read. */
 static const struct {
@@ -158,7 +160,7 @@ kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options,
         input.may_stream = !input.copied;
         read_input(job, &input, options, out);
     }
-    if (job->status != KL_OK || !kl_is_lazy(*out))
+    if (job->status != KL_OK || !kl_is_lazy(*out) || kl_sparse_of(*out))
         kl_timeline_record(&job->timeline,
                            (kl_span){KL_READ, "read", start, kl_now_ms() - start, input.size, false});
     kl_input_close(&input);

@@ -67,7 +67,7 @@ kl_status kl_contents(kl_job *job, const char *path, kl_value **out);
 typedef struct {
     bool overwrite;
     bool guard;             /* escapes text that a spreadsheet would run as a formula */
-    const char *name;       /* the value's name, which a MAT variable takes */
+    const char *name;       /* the value's name, which a MAT variable or .npz member takes */
     const kl_value *origin; /* what made the value, or NULL */
     bool is_column;         /* the value is a table's column, so `name` is its header in CSV */
 } kl_save_options;

@@ -7,6 +7,7 @@
 #include "engine/core/lazy.h"
 #include "engine/core/memory.h"
 #include "engine/core/small_string.h"
+#include "engine/core/sparse.h"
 #include "formats/reader.h"
 
 enum { NAME_SIZE = 64 };
@@ -81,6 +82,29 @@ static int64_t row_major_index(const kl_value *array, int64_t place)
     return index;
 }
 
+/* Writes `count` rows of one column of a sparse matrix, from row `first` on. `taken` counts each row's
+ * entries in the columns before, so columns must be asked for in order. */
+static void gather_sparse(const kl_sparse *entries, int32_t *taken, int64_t column, int64_t first,
+                          int64_t count, char *to)
+{
+    const int64_t *starts = entries->starts->data, size = kl_dtype_size(entries->values->dtype);
+    const int32_t *indices = entries->indices->data;
+    memset(to, 0, (size_t)(count * size));
+    for (int64_t row = first; row < first + count; row++) {
+        int64_t entry = starts[row] + taken[row];
+        if (entry == starts[row + 1] || indices[entry] != column) continue;
+        memcpy(to + (row - first) * size, (const char *)entries->values->data + entry * size, (size_t)size);
+        taken[row]++;
+    }
+}
+
+static void gather_dense(const kl_value *array, int64_t place, int64_t count, char *to)
+{
+    const int64_t size = kl_dtype_size(array->dtype), stride = kl_columns(array) * size;
+    const char *from = (const char *)array->data + row_major_index(array, place) * size;
+    for (int64_t i = 0; i < count; i++) memcpy(to + i * size, from + i * stride, (size_t)size);
+}
+
 static void put_numbers(sink *to, const kl_value *array, const char *name)
 {
     static const enum matio_classes classes[KL_DTYPES] = {
@@ -93,18 +117,19 @@ static void put_numbers(sink *to, const kl_value *array, const char *name)
     put_head(to, classes[array->dtype] | (array->is_flag ? MAT_F_LOGICAL : 0), array->ndim, array->shape,
              name);
     put_tag(to, types[array->dtype], kl_bytes(array));
-    int64_t size = kl_dtype_size(array->dtype), rows = kl_rows(array), columns = kl_columns(array),
-            count = kl_elements(array);
+    int64_t rows = kl_rows(array), count = kl_elements(array);
+    const kl_sparse *entries = kl_sparse_of(array);
+    int32_t *taken = entries && to->file ? kl_allocate(to->job, rows, sizeof *taken) : NULL;
     if (!to->file) to->bytes += kl_bytes(array);
     for (int64_t done = 0, length; to->file && done < count && !ferror(to->file); done += length) {
         if (kl_advance(to->job, (double)done / (double)count) != KL_OK) break;
         char piece[PIECE * 8];
-        const char *from = (const char *)array->data + row_major_index(array, done) * size;
         length = KL_MIN(PIECE, rows - done % rows);
-        for (int64_t i = 0; i < length; i++)
-            memcpy(piece + i * size, from + i * columns * size, (size_t)size);
-        put(to, piece, length * size);
+        if (entries) gather_sparse(entries, taken, done / rows, done % rows, length, piece);
+        else gather_dense(array, done, length, piece);
+        put(to, piece, length * kl_dtype_size(array->dtype));
     }
+    kl_free(taken);
     pad(to);
 }
 
@@ -187,7 +212,8 @@ kl_status kl_write_mat(kl_job *job, kl_value *value, const kl_output *output, kl
     kl_value *parts = kl_parts_to_save(job, value, options.name, options.origin);
     kl_texts *taken = kl_texts_new(job);
     for (int i = 0; job->status == KL_OK && i < parts->field_count; i++) {
-        kl_value *whole = kl_in_memory(job, parts->fields[i].value); /* to be written column-major */
+        kl_value *part = parts->fields[i].value; /* to be written column-major */
+        kl_value *whole = kl_sparse_of(part) ? kl_retain(part) : kl_in_memory(job, part);
         if (whole) put_variable(&to, whole, legal_name(job, taken, parts->fields[i].name));
         else kl_advise(job, ". Or save it as .h5");
         kl_release(whole);

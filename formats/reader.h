@@ -11,7 +11,8 @@ typedef kl_status kl_writer(kl_job *job, kl_value *value, const kl_output *outpu
 
 kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_npz, kl_read_mat, kl_read_delimited, kl_read_fasta,
     kl_read_vectors, kl_read_documents;
-kl_writer kl_write_hdf5, kl_write_raw, kl_write_npy, kl_write_mat, kl_write_csv, kl_write_json;
+kl_writer kl_write_hdf5, kl_write_raw, kl_write_npy, kl_write_npz, kl_write_mtx, kl_write_mat, kl_write_csv,
+    kl_write_json;
 
 #define KL_JSON_LINES_EXTENSIONS ".jsonl .ndjson .jsonl.gz"
 

@@ -197,6 +197,8 @@ const command file_commands[] = {
      "unless it is given a name. "
      "Documents are a file's lines with format=documents, a folder's files, a column=, or JSON Lines of "
      "{\"term\": weight} maps. "
+     "A sparse matrix stays sparse if that takes under a quarter of the room; an array's field storage says "
+     "dense or sparse. "
      "FILE may be - for standard input.",
      "x = load $SAMPLES/points.h5 path=/points",
      MAKES_VALUE | IS_TIMED | SHARES_ROWS,
@@ -207,10 +209,10 @@ const command file_commands[] = {
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
      "contents $SAMPLES/points.h5", .run = run_contents},
     {"save", "VALUE FILE", "Write a value, or all of them, to a file",
-     "The format goes by the extension: .h5, .npy, .mat, .csv, .json, or raw for .dat, .bin and .raw. In "
-     "HDF5, MAT "
-     "and JSON a result has every field, with the command, seed and version that made it; in CSV, its main "
-     "table. "
+     "The format goes by the extension: .h5, .npy, .npz, .mtx, .mat, .csv, .json, or raw for .dat, .bin and "
+     ".raw. In HDF5, .npz, MAT and JSON a result has every field, with the command, seed and version that "
+     "made it; in CSV, its main table. A sparse matrix stays sparse in .npz, .mtx and a workspace, and is "
+     "written dense to the others. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
      "save all session.h5", IS_TIMED | BY_BLOCKS | ROOT_ONLY, run_save,
      .options = {overwrite_options, save_options}, .synonyms = "write export"},
