@@ -5,8 +5,9 @@
 #include "engine/core/lazy.h"
 #include "formats/hdf5/read.h"
 #include "formats/hdf5/write.h"
+#include "formats/sparse.h"
 
-enum { VERSION = 1, MAX_DEPTH = 12 };
+enum { VERSION = 2, MAX_DEPTH = 12 };
 
 static const char *const kinds[] = {"array", "sequences", "table", "result", "list"};
 static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
@@ -39,8 +40,16 @@ static void add_to_crc(archive_state *shared, const void *data, int64_t bytes)
     if (bytes > 0) shared->crc = libdeflate_crc32(shared->crc, data, (size_t)bytes);
 }
 
-/* Checksums everything about a value but its fields' values and its lists of text. */
-static void add_value_to_crc(kl_job *job, archive_state *shared, const kl_value *value)
+static void add_entries_to_crc(archive_state *shared, kl_sparse entries)
+{
+    add_to_crc(shared, entries.starts->data, kl_bytes(entries.starts));
+    add_to_crc(shared, entries.indices->data, kl_bytes(entries.indices));
+    add_to_crc(shared, entries.values->data, kl_bytes(entries.values));
+}
+
+/* Checksums everything about a value but its fields' values, its lists of text, and its entries if the file
+ * has it sparse. */
+static void add_value_to_crc(kl_job *job, archive_state *shared, const kl_value *value, bool is_sparse)
 {
     const kl_value *array = kl_has_elements(value) ? value : &(kl_value){0};
     int64_t facts[] = {value->kind,        value->kind == KL_RESULT ? value->result.type : 0,
@@ -49,7 +58,7 @@ static void add_value_to_crc(kl_job *job, archive_state *shared, const kl_value 
                        array->ndim,        kl_documents(value) != NULL};
     add_to_crc(shared, facts, sizeof facts);
     add_to_crc(shared, array->shape, array->ndim * 8);
-    if (kl_has_elements(value))
+    if (kl_has_elements(value) && !is_sparse)
         for (kl_walk at = kl_walk_over(job, value, kl_all_elements(value)); kl_walk_on(&at);)
             add_to_crc(shared, at.data, at.count * kl_dtype_size(value->dtype));
     for (int i = 0; i < value->field_count; i++) {
@@ -80,6 +89,21 @@ static int64_t put_texts(const kl_hdf5_output *file, archive_state *shared, kl_t
     return shared->count++;
 }
 
+/* The group `data` is a CSR matrix as AnnData has them, so `load` and other programs can read it alone. */
+static void put_sparse(const kl_hdf5_output *file, archive_state *shared, hid_t group, const kl_value *matrix)
+{
+    const kl_sparse *entries = kl_sparse_of(matrix);
+    KL_SCOPED data = kl_hdf5_put_group(file, group, "data");
+    kl_hdf5_put_integer(file, group, "is_sparse", 1);
+    kl_hdf5_put_string(file, data, "encoding-type", "csr_matrix");
+    kl_hdf5_put_string(file, data, "encoding-version", "0.1.0");
+    kl_hdf5_put_integers(file, data, "shape", matrix->shape, 2);
+    kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, data, "indptr", entries->starts)});
+    kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, data, "indices", entries->indices)});
+    kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, data, "data", entries->values)});
+    add_entries_to_crc(shared, *entries);
+}
+
 static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t group, const kl_value *value)
 {
     kl_hdf5_put_string(file, group, "kind", kinds[value->kind]);
@@ -87,7 +111,8 @@ static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t g
         kl_hdf5_put_string(file, group, "type", kl_result_names[value->result.type]);
     if (kl_has_elements(value) && value->is_flag) kl_hdf5_put_integer(file, group, "is_flag", 1);
     if (kl_is_word_vectors(value)) kl_hdf5_put_integer(file, group, "is_vectors", 1);
-    if (kl_has_elements(value)) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
+    if (kl_sparse_of(value)) put_sparse(file, shared, group, value);
+    else if (kl_has_elements(value)) kl_hdf5_close(&(hid_t){kl_hdf5_put_numbers(file, group, "data", value)});
     for (int role = 0; role < KL_LENGTH(text_roles); role++) {
         kl_texts **texts = texts_in(value, role);
         int64_t number = texts && *texts ? put_texts(file, shared, *texts) : -1;
@@ -105,7 +130,7 @@ static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t g
         KL_SCOPED part = held && *held ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
         if (part >= 0) put_value(file, shared, part, *held);
     }
-    add_value_to_crc(file->job, shared, value);
+    add_value_to_crc(file->job, shared, value, kl_sparse_of(value));
 }
 
 kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite)
@@ -189,11 +214,29 @@ static kl_value *take_bare_value(const kl_hdf5_file *file, hid_t group)
     return value;
 }
 
+static kl_value *take_sparse(const kl_hdf5_file *file, archive_state *shared, hid_t group)
+{
+    KL_SCOPED data = H5Gopen2(group, "data", H5P_DEFAULT);
+    kl_hdf5_object found = kl_hdf5_describe(data);
+    if (found.form != KL_HDF5_SPARSE) refuse(file);
+    kl_sparse entries;
+    entries.starts = kl_hdf5_read_child(file, data, "indptr", 0);
+    entries.indices = kl_hdf5_read_child(file, data, "indices", 0);
+    entries.values = kl_hdf5_read_child(file, data, "data", 0);
+    if (kl_is_canonical(file->job, entries, found.object.shape)) add_entries_to_crc(shared, entries);
+    else refuse(file);
+    kl_value *matrix = kl_matrix_of_entries(file->job, entries, found.object.shape[1]);
+    if (matrix) matrix->is_flag = kl_hdf5_has(group, "is_flag");
+    if (matrix) matrix->is_vectors = kl_hdf5_has(group, "is_vectors");
+    return matrix;
+}
+
 static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid_t group, int depth)
 {
     kl_job *job = file->job;
     if (depth > MAX_DEPTH) refuse(file);
-    kl_value *value = take_bare_value(file, group);
+    const bool is_sparse = kl_hdf5_has(group, "is_sparse");
+    kl_value *value = is_sparse ? take_sparse(file, shared, group) : take_bare_value(file, group);
     for (int role = 0; value && role < KL_LENGTH(text_roles); role++) {
         int64_t number = integer_of(group, text_roles[role]);
         if (number >= 0 && !texts_in(value, role)) refuse(file);
@@ -213,7 +256,7 @@ static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid
         if (part >= 0 && !value_in(value, role)) refuse(file);
         else if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
     }
-    if (job->status == KL_OK) add_value_to_crc(job, shared, value);
+    if (job->status == KL_OK) add_value_to_crc(job, shared, value, is_sparse);
     return kl_delivered(job, value);
 }
 

@@ -107,6 +107,12 @@ void kl_hdf5_put_integer(const kl_hdf5_output *file, hid_t object, const char *n
     put_attribute(file, object, name, H5T_NATIVE_INT64, -1, &number);
 }
 
+void kl_hdf5_put_integers(const kl_hdf5_output *file, hid_t object, const char *name, const int64_t *numbers,
+                          int count)
+{
+    put_attribute(file, object, name, H5T_NATIVE_INT64, count, numbers);
+}
+
 /* Missing text is an empty string. */
 static hid_t put_strings(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array)
 {

@@ -17,6 +17,10 @@ kl_status kl_hdf5_finish(const kl_hdf5_output *file);
 hid_t kl_hdf5_put_group(const kl_hdf5_output *file, hid_t parent, const char *name);
 hid_t kl_hdf5_put_numbers(const kl_hdf5_output *file, hid_t parent, const char *name, const kl_value *array);
 
+/* Writes an attribute that is a vector. */
+void kl_hdf5_put_integers(const kl_hdf5_output *file, hid_t object, const char *name, const int64_t *numbers,
+                          int count);
+
 /* These two write a scalar attribute. */
 void kl_hdf5_put_string(const kl_hdf5_output *file, hid_t object, const char *name, const char *text);
 void kl_hdf5_put_integer(const kl_hdf5_output *file, hid_t object, const char *name, int64_t number);

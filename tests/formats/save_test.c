@@ -3,6 +3,9 @@
 #include <sys/resource.h>
 
 #include "engine/core/compare.h"
+#include "engine/core/lazy.h"
+#include "engine/core/sparse.h"
+#include "engine/core/text_column.h"
 #include "tests/support/support.h"
 
 TEST(arrays_come_back_exactly)
@@ -79,7 +82,8 @@ static void assert_identical(const kl_value *a, const kl_value *b)
     if (a->kind == KL_RESULT) assert_int_equal(a->result.type, b->result.type);
     if (kl_has_elements(a)) {
         assert_true(a->is_flag == b->is_flag && a->is_vectors == b->is_vectors);
-        assert_memory_equal(a->data, b->data, (size_t)kl_bytes(a));
+        if (!a->lazy && !b->lazy) assert_memory_equal(a->data, b->data, (size_t)kl_bytes(a));
+        assert_int_equal(!kl_sparse_of(a), !kl_sparse_of(b));
         assert_same_texts(a->symbols, b->symbols);
     }
     assert_same_texts(a->row_names, b->row_names);
@@ -116,6 +120,107 @@ TEST(a_version_1_workspace_opens)
     assert_string_equal(printed(), file_text(KLOUPE_SOURCE "/tests/formats/workspace/version1.txt"));
 }
 
+static kl_texts *names_of(kl_job *job, const char *const *names, int64_t count)
+{
+    kl_value *vector = kl_text_vector(job, names, count);
+    kl_texts *texts = kl_names_of_vector(job, vector);
+    kl_release(vector);
+    return texts;
+}
+
+static void copy_doubles(kl_job *job, const kl_value *base, const kl_value *facts, const void *from,
+                         int64_t first, int64_t count, void *to)
+{
+    (void)job, (void)base, (void)facts, (void)first;
+    memcpy(to, from, (size_t)count * sizeof(double));
+}
+
+/* Returns a float64 array that is computed on demand, and takes over `base`. */
+static kl_value *lazy_copy(kl_job *job, kl_value *base)
+{
+    kl_value *copy = kl_mapped_lazily(job, base, KL_FLOAT64, 1, copy_doubles, NULL);
+    kl_release(base);
+    return copy;
+}
+
+/* Binds what version2.h5 holds: `thin`, a sparse matrix, and `p`, a lazy array with fields. That file is what
+ * `save all` wrote after this, and may not be made again: every later kloupe must open it. */
+static void bind_version_2_values(void)
+{
+    kl_job job;
+    kl_job_begin(&job, &tested->context);
+    kl_sparse entries = {kl_vector_from(&job, KL_INT64, 4, (int64_t[]){0, 2, 2, 4}),
+                         kl_vector_from(&job, KL_INT32, 4, (int32_t[]){1, 99, 0, 7}),
+                         kl_vector_from(&job, KL_FLOAT32, 4, (float[]){1.5F, -2, -0.0F, 4})};
+    kl_value *thin = kl_matrix_of_entries(&job, entries, 100), *scores = kl_matrix(&job, KL_FLOAT64, 3, 2),
+             *loadings = kl_matrix(&job, KL_FLOAT64, 2, 3);
+    thin->row_names = names_of(&job, (const char *[]){"a", "b", "c"}, 3);
+    for (int i = 0; i < 6; i++) {
+        set_element(scores, i, i - 2.5);
+        set_element(loadings, i, i / 8.0);
+    }
+    scores->row_names = kl_texts_retain(thin->row_names);
+    scores->column_names = names_of(&job, (const char *[]){"pc1", "pc2"}, 2);
+    loadings->row_names = kl_texts_retain(scores->column_names);
+    loadings->column_names = names_of(&job, (const char *[]){"x", "y", "z"}, 3);
+    kl_value *p = lazy_copy(&job, scores);
+    kl_add_field(&job, p, "explained", kl_vector_from(&job, KL_FLOAT64, 2, (double[]){0.75, 0.125}), 0);
+    kl_add_field(&job, p, "loadings", lazy_copy(&job, loadings), KL_LONG);
+    kl_bind(&job, &tested->workspace, "thin", thin);
+    kl_bind(&job, &tested->workspace, "p", p);
+    assert_int_equal(job.status, KL_OK);
+    kl_release(thin);
+    kl_release(p);
+    kl_job_free(&job);
+}
+
+/* Unlike value_of, it leaves a lazy array as it is. */
+static kl_value *bound_to(const char *name)
+{
+    return kl_look_up(&tested->workspace, name)->value;
+}
+
+static void assert_restores_version_2_values(const char *path)
+{
+    kl_value *thin = kl_retain(bound_to("thin")), *p = kl_retain(bound_to("p"));
+    run("drop all; restore %s", path);
+    assert_non_null(kl_sparse_of(bound_to("thin")));
+    assert_identical(bound_to("thin"), thin);
+    assert_identical(bound_to("p"), p);
+    kl_release(thin);
+    kl_release(p);
+}
+
+TEST(a_workspace_keeps_sparse_matrices_and_the_fields_of_arrays)
+{
+    bind_version_2_values();
+    run("save all w.h5");
+    assert_restores_version_2_values("w.h5");
+}
+
+TEST(a_version_2_workspace_opens)
+{
+    define_fixtures();
+    bind_version_2_values();
+    assert_restores_version_2_values("$HERE/version2.h5");
+}
+
+TEST(a_sparse_matrix_is_saved_and_described_by_its_entries)
+{
+    bind_version_2_values();
+    run("save thin t.mtx; save thin t.npz; save p p.mtx; save p p.npz");
+    assert_string_equal(
+        file_text("t.mtx"),
+        "%%MatrixMarket matrix coordinate real general\n3 100 4\n1 2 1.5\n1 100 -2\n3 1 -0\n3 8 4\n");
+    assert_string_equal(file_text("p.mtx"),
+                        "%%MatrixMarket matrix array real general\n3 2\n-2.5\n-0.5\n1.5\n-1.5\n0.5\n2.5\n");
+    run("load t.npz");
+    assert_string_equal(printed(), "t: 3x100 float32 sparse\n");
+    assert_int_equal(kl_footprint(bound_to("t")), 4 * 8 + 4 * (4 + 4));
+    assert_json("load t.npz", "storage", "'sparse'");
+    assert_json("load p.npz", "storage", "'dense'");
+}
+
 TEST(a_column_is_saved_under_its_name)
 {
     write_text("t.csv", "kind,\"mass, in g\",2020\nx,1.5,7\ny,NA,8\n");
@@ -138,6 +243,9 @@ int test_saving(void)
         LISTED(a_result_is_saved_as_its_main_table),
         LISTED(a_workspace_comes_back_exactly),
         LISTED(a_version_1_workspace_opens),
+        LISTED(a_workspace_keeps_sparse_matrices_and_the_fields_of_arrays),
+        LISTED(a_version_2_workspace_opens),
+        LISTED(a_sparse_matrix_is_saved_and_described_by_its_entries),
         LISTED(a_failed_save_leaves_the_old_file_whole),
         LISTED(a_column_is_saved_under_its_name),
     };

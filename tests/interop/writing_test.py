@@ -14,7 +14,17 @@ import pytest
 import scipy.io
 
 TABLE = ',id,a/b (g),kind\nr,9007199254740993,0.1,"é, 😀"\ns,-1,NA,\n'
-SAVES = ["x old.h5", "all old.h5", "x old.npy", "x old.mat", "x old.csv", "x old.json", "x old.dat"]
+SAVES = [
+    "x old.h5",
+    "all old.h5",
+    "x old.npy",
+    "x old.mat",
+    "x old.csv",
+    "x old.json",
+    "x old.dat",
+    "x old.npz",
+    "x old.mtx",
+]
 
 
 @pytest.mark.parametrize("code", ["i1", "u2", "i4", "u8", "f4", "f8"])
@@ -66,6 +76,22 @@ def test_results_carry_every_field_and_their_origin(kloupe):
     assert h5py.File("t.h5")["device"][()] == b"cpu" and scipy.io.loadmat("t.mat")["device"][0] == "cpu"
 
 
+def test_npz_has_a_member_for_each_part(kloupe):
+    values = np.arange(600_000.0).reshape(-1, 3, 2)
+    np.save("x.npy", values)
+    kloupe("set memory=1M; load x.npy; save x x.npz")
+    np.testing.assert_array_equal(np.load("x.npz")["x"], values, strict=True)
+    kloupe.loads("x.npz", values)
+    Path("t.csv").write_text(TABLE)
+    kloupe("load t.csv; save t t.npz")
+    table = {name: list(column) for name, column in np.load("t.npz").items() if name != "a/b (g)"}
+    assert table == {"id": [2**53 + 1, -1], "kind": ["é, 😀", ""], "row_names": ["r", "s"]}
+    kloupe("x = generate blobs n=50; s = sweep x k=2..4 seed=7; save s s.npz; t = timing; save t u.npz")
+    result = np.load("s.npz")
+    assert list(result["k"]) == [2, 3, 4] and result["seed"] == 7 and len(result["labels"]) == 50
+    assert dict(np.load("u.npz"))["device"] == "cpu"
+
+
 def test_word_vectors_keep_their_words(kloupe):
     Path("v.vec").write_text("a 1 0\nb 1 1\n")
     assert kloupe("load v.vec; save v w.h5; load w.h5; nearest w a")["word"] == ["b"]
@@ -78,8 +104,8 @@ def test_a_workspace_that_is_newer_or_changed_is_refused(kloupe):
         file["values/0/data"][5] = 9
     kloupe.refuses("restore w.h5", "changed")
     with h5py.File("w.h5", "r+") as file:
-        file.attrs.update(kloupe_workspace=2, version="9.1.0")
-    kloupe.refuses("restore w.h5", "version 2", "9.1.0")
+        file.attrs.update(kloupe_workspace=3, version="9.1.0")
+    kloupe.refuses("restore w.h5", "version 3", "9.1.0")
     kloupe.refuses("x = generate moves; save x x.h5; restore x.h5", "load x.h5")
 
 
