@@ -4,6 +4,7 @@
 #include "app/render/table.h"
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
+#include "engine/core/sparse.h"
 #include "engine/core/text_column.h"
 #include "formats/formats.h"
 #include "formats/output.h"
@@ -29,7 +30,7 @@ static kl_value *head_of(kl_job *job, kl_value *value, int64_t rows)
     if (rows == 0 || rows >= kl_rows(value)) return kl_retain(value);
     kl_value *head = value->kind == KL_TABLE ? kl_container(job, KL_TABLE) : first_rows(job, value, rows);
     if (!head) return NULL;
-    for (int i = 0; i < value->field_count; i++)
+    for (int i = 0; value->kind == KL_TABLE && i < value->field_count; i++)
         kl_add_field(job, head, value->fields[i].name, head_of(job, value->fields[i].value, rows), 0);
     head->row_names = kl_texts_retain(value->row_names);
     head->column_names = kl_texts_retain(value->column_names);
@@ -118,11 +119,12 @@ static void run_list(call *in)
 {
     kl_job *job = &in->job;
     const kl_workspace *workspace = &in->session->workspace;
-    const char **texts = kl_arena_alloc(&in->arena, 4 * (int64_t)workspace->count, sizeof *texts);
+    const char **texts = kl_arena_alloc(&in->arena, 5 * (int64_t)workspace->count, sizeof *texts);
     int64_t *bytes = kl_arena_alloc(&in->arena, workspace->count, sizeof *bytes), count = 0;
     if (!bytes) return;
+    bool has_sparse = false;
     const char **names = texts, **kinds = names + workspace->count, **types = kinds + workspace->count,
-               **places = types + workspace->count;
+               **places = types + workspace->count, **storages = places + workspace->count;
     kl_value *shapes = kl_container(job, KL_LIST),
              *report = in->made.report = kl_result(job, KL_PLAIN_RESULT);
     for (const kl_binding *binding = workspace->bindings;
@@ -138,9 +140,11 @@ static void run_list(call *in)
         names[count] = binding->name;
         kinds[count] = kl_kind_name(value);
         types[count] = type_name_of(value);
-        places[count] = kl_is_on_gpu(value)                       ? "gpu"
-                        : kl_is_lazy(value) && !value->lazy->held ? "file"
-                                                                  : "host";
+        places[count] = kl_is_on_gpu(value)                                               ? "gpu"
+                        : kl_is_lazy(value) && !value->lazy->held && !kl_sparse_of(value) ? "file"
+                                                                                          : "host";
+        storages[count] = kl_sparse_of(value) ? "sparse" : "dense";
+        has_sparse |= kl_sparse_of(value) != NULL;
         bytes[count++] = kl_footprint(value);
     }
     kl_add_field(job, report, "names", kl_text_vector(job, names, count), KL_COLUMN);
@@ -149,6 +153,7 @@ static void run_list(call *in)
     kl_add_field(job, report, "dtype", kl_text_vector(job, types, count), KL_COLUMN);
     kl_add_field(job, report, "bytes", kl_vector_from(job, KL_INT64, count, bytes), KL_COLUMN);
     kl_add_field(job, report, "where", kl_text_vector(job, places, count), KL_COLUMN);
+    kl_add_field(job, report, "storage", kl_text_vector(job, storages, count), has_sparse ? KL_COLUMN : 0);
     in->made.max_rows = count;
 }
 

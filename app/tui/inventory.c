@@ -4,6 +4,8 @@
 
 #include "app/render/table.h"
 #include "app/shell/call.h"
+#include "engine/core/lazy.h"
+#include "engine/core/sparse.h"
 
 static inventory_entry entry_for(const kl_binding *binding)
 {
@@ -12,10 +14,10 @@ static inventory_entry entry_for(const kl_binding *binding)
                              summary_of(value),
                              kl_footprint(value),
                              kl_is_on_gpu(value),
-                             kl_is_lazy(value),
+                             kl_is_lazy(value) && !kl_sparse_of(value) && !kl_is_only_on_gpu(value),
                              calloc((size_t)value->field_count + 1, sizeof *entry.fields),
                              0};
-    for (int i = 0; entry.fields && !kl_has_elements(value) && i < value->field_count; i++) {
+    for (int i = 0; entry.fields && value->kind != KL_SEQUENCES && i < value->field_count; i++) {
         if (!is_nameable(&value->fields[i])) continue;
         entry.fields[entry.field_count] = strdup(value->fields[i].name);
         entry.field_count += entry.fields[entry.field_count] != NULL;

@@ -153,7 +153,7 @@ kl_symmetric_operator kl_scatter_operator(kl_arena *arena, const kl_centred_rows
         form_matrix(job, rows, matrix);
         /* An entry's error follows its own two columns, so the least of them sets what can be resolved. */
         return (kl_symmetric_operator){size, apply_formed, own, (double)(size * size),
-                                       DBL_EPSILON * *trace * least};
+                                       DBL_EPSILON * *trace * fmax(least, DBL_EPSILON)};
     }
     implicit_matrix *own = open_implicit(arena, rows, *trace);
     if (!own) return (kl_symmetric_operator){0};

@@ -63,7 +63,7 @@ static void make_room(search *at, int64_t vectors)
     double *basis = kl_device_alloc(&arena, room * at->size, sizeof *basis);
     copy_vectors(at, basis, at->basis, KL_MIN(at->room, at->locked + at->steps + 1));
     kl_arena_free(&at->basis_arena);
-    at->scratch = kl_device_alloc(&arena, room, sizeof *at->scratch);
+    at->scratch = kl_device_alloc(&arena, room + 1, sizeof *at->scratch);
     at->basis_arena = arena;
     at->basis = basis;
     at->room = room;

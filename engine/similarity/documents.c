@@ -4,7 +4,6 @@
 
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
-#include "kernels/random.h"
 
 struct kl_csr_entry {
     int32_t term;
@@ -165,7 +164,7 @@ kl_value *kl_idf_of(kl_job *job, const kl_value *csr)
     for (int64_t at = 0, end = kl_elements(kl_get(csr, "terms")); at < end; at++)
         factors[terms[at]] += weights[at] != 0;
     for (int64_t term = 0, end = kl_elements(made); term < end; term++)
-        factors[term] = factors[term] > 0 ? kl_log(count / factors[term]) / kl_log(2) : 0;
+        factors[term] = factors[term] > 0 ? kl_log2(count / factors[term]) : 0;
     return made;
 }
 

@@ -72,7 +72,14 @@ typedef struct {
 typedef struct {
     double *basis; /* [count + 1][size] */
     int64_t size, count, first_near;
-    double *scratch; /* [count + 1] */
+    double *scratch; /* [count + 2] */
     double
         *coefficients; /* receives its component along vector count - 1, and then the length that was left */
 } kl_orthonormalise_pass;
+
+/* The length that is left, given its square and that of what the second time took off. If that took off most
+ * of it, the vector lay in the others' span and only rounding is left: Kahan's "twice is enough". */
+KL_INLINE double kl_length_left(double square, double removed_square)
+{
+    return square > removed_square ? sqrt(square) : 0;
+}

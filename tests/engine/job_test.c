@@ -92,7 +92,7 @@ TEST(too_little_host_memory_is_told)
     refused("x = generate integers shape=1e6x1e6", "1000000x1000000 int32", "3.64 TiB", "memory");
     refused("x = generate integers shape=4e9x4e9x4e9", "memory");
     run("set memory=8M; x = generate floats n=1.5e6");
-    refused("y = add x x", "memory=8 MiB");
+    refused("y = generate floats n=1.5e6", "memory=8 MiB");
     run("drop x; y = generate floats n=1.5e6");
 }
 

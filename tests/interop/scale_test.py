@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from conftest import PROGRAM
 
 DEVICE = os.environ.get("KLOUPE_DEVICE", "cpu")
@@ -126,6 +127,26 @@ def test_on_ranks(ranks, rows):
     assert_same_outcome(LINEAR + WHOLE, ranks)
 
 
+PREPARE = """
+x = load x.npy; z = scale x; p = pca z dims=3; s = sweep p k=2..3 missing=skip; r = pick s k=3
+save z out_z.npy; save p out_p.npy; save p.loadings out_loadings.npy; save r.labels out_labels.npy
+y = calc "log1p(abs(x) / rowsum(abs(x))) - mean(z * z) + median(x)"; y = multiply y y
+y = select y columns=4,1 missing=drop; y = transpose y; save y out_y.npy
+c = load c.npz; c = scale c method=total; c = calc "log1p(c * 1e4)"; q = pca c; save q out_q.npy
+"""
+
+
+@pytest.mark.parametrize(("ranks", "prefix"), [(2, ""), (3, ""), (0, SMALL), (3, SMALL)])
+def test_preparing_gives_the_same_bits(ranks, prefix):
+    write_data(60_001)
+    scipy.sparse.save_npz("c.npz", scipy.sparse.random(700, 300, density=0.03, format="csr", rng=RANDOM))
+    _, wanted = outcome("set device=cpu threads=1;" + PREPARE)
+    _, got = outcome(prefix + PREPARE, ranks)
+    assert len(wanted) == 6
+    for name, array in wanted.items():
+        assert got[name].tobytes() == array.tobytes(), name
+
+
 def test_on_ranks_from_the_file():
     write_data(150_001)
     assert_same_outcome(LINEAR, 3, prefix=SMALL)
@@ -197,7 +218,7 @@ def test_every_form_of_file_is_read_and_saved_by_blocks(ranks):
 
 
 @pytest.mark.parametrize(
-    "refused", ["pca x", "add x 1", "similarity x top=1", "silhouette x groups metric=euclidean missing=skip"]
+    "refused", ["table x", "similarity x top=1", "silhouette x groups metric=euclidean missing=skip"]
 )
 def test_other_commands_give_the_size_and_a_way_out(refused):
     write_data(300_000)
@@ -249,6 +270,6 @@ def test_ranks_that_see_different_things_stop(other, words):
 
 
 def test_what_is_not_distributed_says_so():
-    results, _ = run("x = generate blobs n=50; pca x; timing out=t.csv; history out=h.kl", 2)
+    results, _ = run("x = generate blobs n=50; table x; timing out=t.csv; history out=h.kl", 2)
     assert "not distributed" in results[1]["notes"][0]
     assert len(Path("t.csv").read_text().splitlines()) == 2

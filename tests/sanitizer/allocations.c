@@ -89,6 +89,7 @@ TEST(tables_survive)
     fail_each_allocation("r = select t where=a>1 missing=drop");
     fail_each_allocation("r = scale t");
     fail_each_allocation("r = pca t");
+    fail_each_allocation("r = calc \"if(t.name == 'z', rowsum(t * 2), mean(t.a) + median(t.b))\"");
     fail_each_allocation("r = describe t by=t.name");
     fail_each_allocation("r = table t c=t.a");
     fail_each_allocation("save t out.csv overwrite=yes");

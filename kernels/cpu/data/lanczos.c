@@ -50,7 +50,8 @@ void VARIANT(orthonormalise)(kl_device *device, const kl_orthonormalise_pass *pa
         subtract_rows(device, pass->basis + first * size, count - first, size, pass->scratch, vector);
         pass->coefficients[0] += pass->scratch[count - first - 1];
     }
-    const double length = pass->coefficients[1] = sqrt(dot(vector, vector, size));
+    const double length = pass->coefficients[1] =
+        kl_length_left(dot(vector, vector, size), dot(pass->scratch, pass->scratch, count));
     for (int64_t j = 0; j < size; j++) vector[j] = length > 0 ? vector[j] / length : 0;
     kl_cpu_record(device, "orthogonalise", start,
                   (kl_block){NULL, KL_FLOAT64, 2 * count - pass->first_near, size, 0}, 2);

@@ -49,12 +49,20 @@ __global__ void subtract_kernel(kl_orthonormalise_pass pass, int64_t first, bool
         pass.coefficients[0] = (is_again ? pass.coefficients[0] : 0) + pass.scratch[pass.count - first - 1];
 }
 
-/* Divides by the length, whose square `scratch` holds. */
+/* Two warps put the squared lengths of the vector, and of its components in `scratch`, after those. */
+__global__ void squares_kernel(kl_orthonormalise_pass pass)
+{
+    const double *from = grid_warp() == 0 ? pass.basis + pass.count * pass.size : pass.scratch;
+    auto entry = [&](int64_t j) { return from[j]; };
+    const double sum =
+        sum_across_warp(chain(0, lane(), grid_warp() == 0 ? pass.size : pass.count, WARP, entry, entry));
+    if (lane() == 0) pass.scratch[pass.count + grid_warp()] = sum;
+}
 __global__ void divide_kernel(kl_orthonormalise_pass pass)
 {
     const int64_t j = grid_thread();
     if (j >= pass.size) return;
-    const double length = sqrt(*pass.scratch);
+    const double length = kl_length_left(pass.scratch[pass.count], pass.scratch[pass.count + 1]);
     double &own = pass.basis[pass.count * pass.size + j];
     own = length > 0 ? own / length : 0;
     if (j == 0) pass.coefficients[1] = length;
@@ -110,7 +118,7 @@ void orthonormalise(kl_device *device, const kl_orthonormalise_pass *pass)
             pass->basis + first * size, count - first, size, vector, pass->scratch);
         subtract_kernel<<<blocks_for(size), THREADS, 0, stream>>>(*pass, first, turn > 0);
     }
-    dot_rows_kernel<<<1, WARP, 0, stream>>>(vector, 1, size, vector, pass->scratch);
+    squares_kernel<<<1, 2 * WARP, 0, stream>>>(*pass);
     divide_kernel<<<blocks_for(size), THREADS, 0, stream>>>(*pass);
     check(device, cudaGetLastError());
 }
