@@ -31,7 +31,9 @@ gemm_tests=(near_ties_are_decided_as_float64_decides_them products_that_nearly_c
 # racecheck slows each access to shared memory too, so it gets the smallest tests of the kernels that use it.
 racecheck_others=(an_empty_cluster_starts_again_from_the_farthest_row tight_clusters_far_apart_keep_their_inertia
     of_two_clusters_as_near_the_first_is_the_neighbor every_metric_scores_each_row_at_awkward_sizes
-    the_strategies_agree_on_any_shape labels_go_by_majority_and_then_to_the_nearest)
+    the_strategies_agree_on_any_shape labels_go_by_majority_and_then_to_the_nearest
+    rows_and_columns_are_gathered_and_transposed the_fields_are_named_and_survive_a_workspace
+    repeated_values_are_all_found)
 
 fail() {
     printf 'test-gpu: %s\n' "$@" >&2
@@ -116,6 +118,7 @@ trap 'jobs -pr | xargs -r kill' EXIT
 for variant in gpu gpu-uneven-blocks gpu-48k-shared gpu-capped; do start $variant none "$tests" $variant; done
 start portable none "$portable_tests" gpu
 start memcheck-clustering memcheck "$tests" gpu "${memcheck_clustering[@]}"
+start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"
 start memcheck-portable memcheck "$portable_tests" gpu-48k-shared "${gemm_tests[@]}"
 start racecheck-gemm racecheck "$tests" gpu "${gemm_tests[@]}"
