@@ -146,6 +146,7 @@ static kl_value *stored(kl_job *job, kl_value *array, kl_findings *found)
     if (!made) return NULL;
     if (stays) own->compute(job, own, rows, made->copy.memory, found);
     else compute_to_host(job, own, rows, made->data, found);
+    kl_advance(job, 1);
     made->symbols = kl_texts_retain(array->symbols);
     made->is_vectors = array->is_vectors;
     return kl_with_names_of(array, made);
@@ -192,9 +193,11 @@ kl_value *kl_mapped_entries(kl_job *job, kl_value *matrix, kl_dtype dtype, doubl
     kl_arena arena = {.job = job};
     kl_value *values = kl_vector(job, dtype, kl_stored_entries(matrix));
     kl_keep_resident(job, matrix, KL_AS_STORED);
-    const kl_row_reader reader = kl_row_reader_open(&arena, matrix, kl_columns(matrix), KL_AS_STORED);
+    kl_row_reader reader = kl_row_reader_open(&arena, matrix, kl_columns(matrix), KL_AS_STORED);
+    if (values) kl_source_allow(&reader.values, 8); /* for the block's new values */
     int64_t done = 0;
-    for (kl_row_cursor at = kl_rows_of(&reader, (kl_part){0, kl_rows(matrix)}, work); kl_next_rows(&at);) {
+    kl_row_cursor at = kl_rows_of(&reader, (kl_part){0, kl_rows(matrix)}, work);
+    while (kl_next_rows(&at)) {
         kl_arena scratch = {.job = job};
         const kl_mirror part =
             kl_mirror_of(&scratch, (char *)values->data + done, at.rows.count * kl_dtype_size(dtype));

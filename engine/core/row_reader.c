@@ -1,5 +1,8 @@
 #include "engine/core/row_reader.h"
 
+/* A block is short enough for its pass to hold so many bytes for each row. */
+enum { ROW_SCRATCH = 8 };
+
 static kl_source whole_source(kl_arena *arena, kl_value *array, int64_t columns)
 {
     return kl_source_of_part(arena, array, columns, array->dtype,
@@ -41,17 +44,27 @@ void kl_keep_resident(kl_job *job, kl_value *array, kl_row_form form)
     keep_elements(job, sparse->values, entries);
 }
 
-/* A sparse row is charged as one entry more than it has, for its offset. */
+/* Whether an array's rows can be read where they lie on the GPU, so that a block takes no memory. */
+static bool is_uploaded(const kl_job *job, const kl_value *array)
+{
+    return job->device->is_gpu && array->copy.uploaded == kl_bytes(array);
+}
+
 static int64_t sparse_rows_in_block(const kl_row_reader *reader, kl_part rows, double work)
 {
+    const kl_job *job = reader->job;
+    const bool is_in_place = is_uploaded(job, reader->sparse->values) &&
+                             is_uploaded(job, reader->sparse->indices) &&
+                             is_uploaded(job, reader->sparse->starts);
     const int64_t *starts = reader->sparse->starts->data,
-                  most = kl_band_length(reader->job, (kl_band_cost){work, 8, 1});
+                  most = KL_MIN(reader->values.max_rows,
+                                kl_band_length(job, (kl_band_cost){work, is_in_place ? 1 : 8, 1}));
     int64_t end = rows.first + 1;
     for (int64_t left = rows.end - rows.first; left > 1; left -= left / 2) {
         const int64_t further = end + left / 2;
-        if (starts[further] - starts[rows.first] + further - rows.first <= most) end = further;
+        if (starts[further] - starts[rows.first] <= most) end = further;
     }
-    return end - rows.first;
+    return KL_MIN(end - rows.first, kl_band_length(job, (kl_band_cost){0, ROW_SCRATCH, 1}));
 }
 
 int64_t kl_rows_in_block(const kl_row_reader *reader, kl_part rows, double work)
@@ -59,7 +72,8 @@ int64_t kl_rows_in_block(const kl_row_reader *reader, kl_part rows, double work)
     if (reader->sparse) return sparse_rows_in_block(reader, rows, work);
     const kl_value *array = reader->values.array;
     const int64_t bytes = KL_MAX(1, reader->columns * kl_dtype_size(array->dtype));
-    int64_t count = kl_band_length(reader->job, (kl_band_cost){work * (double)reader->columns, bytes, 1});
+    const int64_t charged = is_uploaded(reader->job, array) ? ROW_SCRATCH : KL_MAX(bytes, ROW_SCRATCH);
+    int64_t count = kl_band_length(reader->job, (kl_band_cost){work * (double)reader->columns, charged, 1});
     if (array->lazy && !array->lazy->is_on_gpu && !kl_is_computed_on_device(array))
         count = KL_MIN(count, KL_MAX(1, kl_host_scratch(reader->job) / bytes));
     return KL_MIN(KL_MIN(count, reader->values.max_rows), rows.end - rows.first);

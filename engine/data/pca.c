@@ -13,7 +13,9 @@
  */
 static bool is_far_from_origin(kl_moments moments)
 {
-    return moments.origin != 0;
+    const double deviations = 32;
+    return moments.origin * moments.origin * (double)moments.count >
+           deviations * deviations * moments.squares;
 }
 
 /* Returns a sparse matrix with such columns moved to the origin. */
@@ -21,9 +23,12 @@ static kl_value *moved_to_origin(kl_job *job, const kl_value *matrix, const kl_m
 {
     const kl_sparse *sparse = kl_sparse_of(matrix);
     kl_value *values = kl_vector(job, KL_FLOAT64, kl_elements(sparse->values));
-    for (int64_t entry = 0; values && entry < kl_elements(values); entry++) {
-        const kl_moments *column = &moments[kl_integer_at(sparse->indices, entry)];
-        ((double *)values->data)[entry] = kl_real_at(sparse->values, entry) - column->origin / column->unit;
+    const int64_t count = values ? kl_elements(values) : 0;
+#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
+    for (int64_t entry = 0; entry < count; entry++) {
+        const kl_moments *column = &moments[((const int32_t *)sparse->indices->data)[entry]];
+        ((double *)values->data)[entry] =
+            kl_real_at(sparse->values, entry) - (column->origin != 0 ? column->origin / column->unit : 0);
     }
     return kl_with_entries(job, matrix, values);
 }

@@ -11,26 +11,28 @@ enum {
     TILE_ROWS = DOUBLE_LANES == 2 ? 3 : DOUBLE_LANES, /* which divides PANEL */
     DEPTH = 1536 / PANEL,                             /* two panels so deep fit the first cache */
     GROUP = 240,                                      /* columns that a task packs; a multiple of PANEL */
-    CHUNK = 48                                        /* rows that a task of `multiply` takes */
+    HELD = 96, /* columns of a band that stay in the second cache, likewise */
+    CHUNK = 96 /* rows that a task of `multiply` takes */
 };
 
-/* Continues sums[i][j] with a[i * row_step + k * depth_step] * b[k][j], for each k below `depth`. */
-KL_INLINE void micro_kernel(const double *a, int64_t row_step, int64_t depth_step, const double *b,
-                            int64_t depth, double *sums, int64_t pitch)
+/* Continues sums[i][j] with a[i * row_step + k * depth_step] * b[k][j], for each k below `depth`, and for the
+ * first `vectors` of the panel, which should be a constant. */
+KL_INLINE void micro_kernel(int vectors, const double *a, int64_t row_step, int64_t depth_step,
+                            const double *b, int64_t depth, double *sums, int64_t pitch)
 {
     doubles tile[TILE_ROWS][VECTORS];
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int v = 0; v < VECTORS; v++) tile[i][v] =
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int v = 0; v < vectors; v++) tile[i][v] =
         ((const doubles *)(sums + i * pitch))[v];
     for (int64_t k = 0; k < depth; k++) {
         const doubles *line = (const doubles *)(b + k * PANEL);
         UNROLLED for (int i = 0; i < TILE_ROWS; i++)
         {
             const doubles factor = all_doubles(a[i * row_step + k * depth_step]);
-            UNROLLED for (int v = 0; v < VECTORS; v++) tile[i][v] = fused(factor, line[v], tile[i][v]);
+            UNROLLED for (int v = 0; v < vectors; v++) tile[i][v] = fused(factor, line[v], tile[i][v]);
         }
     }
     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-        UNROLLED for (int v = 0; v < VECTORS; v++)((doubles *)(sums + i * pitch))[v] = tile[i][v];
+        UNROLLED for (int v = 0; v < vectors; v++)((doubles *)(sums + i * pitch))[v] = tile[i][v];
 }
 
 /* The padding keeps one row of successive panels from falling in the same cache set. */
@@ -54,25 +56,31 @@ static void pack_band(kl_block band, const kl_column_scale *scales, int64_t firs
     }
 }
 
+/* Adds the products of two panels of a band to sums whose rows are GROUP apart. */
+static void add_panels(const double *first, const double *second, int64_t rows, int64_t *to)
+{
+    __attribute__((aligned(VECTOR_BYTES))) double sums[PANEL * PANEL] = {0};
+    for (int64_t k = 0; k < rows; k += DEPTH)
+        for (int64_t i = 0; i < PANEL; i += TILE_ROWS)
+            micro_kernel(VECTORS, first + k * PANEL + i, 1, PANEL, second + k * PANEL,
+                         KL_MIN(DEPTH, rows - k), sums + i * PANEL, PANEL);
+    for (int i = 0; i < PANEL; i++)
+        for (int j = 0; j < PANEL; j++) to[i * GROUP + j] += kl_gram_integer(sums[i * PANEL + j]);
+}
+
 /* Adds one band's products of two groups of columns, which start at `top` and `left`, to the task's sums. */
 static void add_band(kl_block band, const kl_column_scale *scales, int64_t top, int64_t left,
                      gram_scratch *own)
 {
+    const bool is_diagonal = left == top;
+    const int64_t height = KL_MIN(GROUP, band.columns - top), width = KL_MIN(GROUP, band.columns - left);
     pack_band(band, scales, top, own->left);
-    if (left != top) pack_band(band, scales, left, own->right);
-    for (int64_t a = 0; a < KL_MIN(GROUP, band.columns - top); a += PANEL) {
-        for (int64_t b = left == top ? a : 0; b < KL_MIN(GROUP, band.columns - left); b += PANEL) {
-            const double *first = *own->left[a / PANEL],
-                         *second = *(left == top ? own->left : own->right)[b / PANEL];
-            __attribute__((aligned(VECTOR_BYTES))) double sums[PANEL][PANEL] = {0};
-            for (int64_t k = 0; k < band.rows; k += DEPTH)
-                for (int i = 0; i < PANEL; i += TILE_ROWS)
-                    micro_kernel(first + k * PANEL + i, 1, PANEL, second + k * PANEL,
-                                 KL_MIN(DEPTH, band.rows - k), (double *)sums + (int64_t)i * PANEL, PANEL);
-            for (int i = 0; i < PANEL; i++)
-                for (int j = 0; j < PANEL; j++) own->sums[a + i][b + j] += kl_gram_integer(sums[i][j]);
-        }
-    }
+    if (!is_diagonal) pack_band(band, scales, left, own->right);
+    for (int64_t held = 0; held < height; held += HELD)
+        for (int64_t b = 0; b < width; b += PANEL)
+            for (int64_t a = held; a < KL_MIN(held + HELD, height) && !(is_diagonal && a > b); a += PANEL)
+                add_panels(*own->left[a / PANEL], *(is_diagonal ? own->left : own->right)[b / PANEL],
+                           band.rows, (int64_t *)own->sums + a * GROUP + b);
 }
 
 /* A task is a pair of groups of columns, over one slice of the bands. */
@@ -141,9 +149,13 @@ static void multiply_chunk(kl_block block, const kl_multiply_pass *pass, int64_t
                 if (j + PANEL <= width) memcpy(own->panel[k], from, sizeof *own->panel);
                 else memcpy(own->panel[k], from, (size_t)(width - j) * sizeof *from);
             }
-            for (int64_t i = 0; i < height; i += TILE_ROWS)
-                micro_kernel((const double *)own->rows + i * (STRIP + 8), STRIP + 8, 1,
-                             (const double *)own->panel, depth, (double *)own->sums + i * GROUP + j, GROUP);
+            for (int64_t i = 0; i < height; i += TILE_ROWS) {
+                const double *rows = (const double *)own->rows + i * (STRIP + 8),
+                             *panel = (const double *)own->panel;
+                double *sums = (double *)own->sums + i * GROUP + j;
+                if (width - j <= DOUBLE_LANES) micro_kernel(1, rows, STRIP + 8, 1, panel, depth, sums, GROUP);
+                else micro_kernel(VECTORS, rows, STRIP + 8, 1, panel, depth, sums, GROUP);
+            }
         }
     }
     for (int64_t i = 0; i < height; i++)
