@@ -25,6 +25,17 @@ void *try_to_allocate(kl_device *device, int64_t bytes)
     return error == cudaSuccess ? memory : nullptr;
 }
 
+/* The pool keeps a sixteenth of the card beyond what is in use. Memory that it gives back to the driver takes
+ * 2 ms a gigabyte to get again. Small changes are not worth the call. */
+void count_use(kl_device *device, int64_t change)
+{
+    Gpu &gpu = gpu_of(device);
+    device->memory_used += change;
+    uint64_t kept = uint64_t(device->memory_used + device->memory / 16);
+    if (gpu.pool && llabs(change) >= 32 << 20)
+        check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &kept));
+}
+
 char *staging_buffer(Gpu &gpu, int64_t stage)
 {
     return gpu.stages + stage % Gpu::STAGES * Gpu::STAGE_BYTES;
@@ -71,7 +82,7 @@ void *allocate(kl_device *device, int64_t bytes)
 {
     while (device->fault == KL_NO_FAULT) {
         if (void *memory = try_to_allocate(device, bytes)) {
-            device->memory_used += padded(bytes);
+            count_use(device, padded(bytes));
             return memory;
         }
         if (device->hooks.make_room(device->hooks.owner)) continue;
@@ -88,7 +99,7 @@ void release(kl_device *device, void *memory, int64_t bytes)
     if (!memory) return;
     Gpu &gpu = gpu_of(device);
     check(device, gpu.pool ? cudaFreeAsync(memory, gpu.stream) : cudaFree(memory));
-    device->memory_used -= padded(bytes);
+    count_use(device, -padded(bytes));
 }
 
 void fill(kl_device *device, void *memory, int byte, int64_t bytes)
