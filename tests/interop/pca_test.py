@@ -8,7 +8,9 @@ RANDOM = np.random.default_rng(0)
 
 
 def assert_is_svd(kloupe, path, x, dims):
-    kloupe(f"x = load {path}; p = pca x dims={dims}; save p p.npy; save p.loadings l.npy; save p.explained e.npy")
+    kloupe(
+        f"x = load {path}; p = pca x dims={dims}; save p p.npy; save p.loadings l.npy; save p.explained e.npy"
+    )
     centred = x.astype("f8") - x[0]
     centred -= centred.mean(axis=0)
     _, values, vectors = np.linalg.svd(centred, full_matrices=False)
