@@ -157,12 +157,12 @@ static kl_value *run_command(api_call *running, const char *text, const kl_argum
     return result;
 }
 
-kl_status kl_run(kl_session *in, const char *command_text, const kl_argument *arguments,
+kl_status kl_run(kl_session *api_session, const char *command_text, const kl_argument *arguments,
                  const kl_option *options, kl_value **out)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call running;
-    begin_api_call(&running, in, true);
+    begin_api_call(&running, api_session, true);
     kl_value *result = run_command(&running, command_text, arguments, options);
     if (out) return end_api_call_with(&running, result, out);
     kl_release(result);

@@ -85,9 +85,9 @@ static void release_handle(kl_session *in, kl_value *value)
     free(in);
 }
 
-void kl_session_close(kl_session *closed)
+void kl_session_close(kl_session *api_session)
 {
-    if (closed) release_handle(closed, NULL);
+    if (api_session) release_handle(api_session, NULL);
 }
 
 void kl_value_free(kl_value *value)
@@ -95,62 +95,65 @@ void kl_value_free(kl_value *value)
     if (value) release_handle(kl_session_of(value), value);
 }
 
-void kl_session_watch(kl_session *in, const kl_callbacks *callbacks)
+void kl_session_watch(kl_session *api_session, const kl_callbacks *callbacks)
 {
-    if (in) in->callbacks = callbacks ? *callbacks : (kl_callbacks){0};
+    if (api_session) api_session->callbacks = callbacks ? *callbacks : (kl_callbacks){0};
 }
 
-void kl_session_cancel(kl_session *in)
+void kl_session_cancel(kl_session *api_session)
 {
-    if (in) atomic_store(&in->cancel, true);
+    if (api_session) atomic_store(&api_session->cancel, true);
 }
 
-void kl_session_set_wording(kl_session *in, kl_wording wording)
+void kl_session_set_wording(kl_session *api_session, kl_wording wording)
 {
-    if (in) in->shell.context.settings.wording = wording;
+    if (api_session) api_session->shell.context.settings.wording = wording;
 }
 
-kl_status kl_session_set(kl_session *in, const char *name, kl_value *value)
+kl_status kl_session_set(kl_session *api_session, const char *name, kl_value *value)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call setting;
-    kl_job *job = begin_api_call(&setting, in, false);
+    kl_job *job = begin_api_call(&setting, api_session, false);
     if (check_name(job, name ? name : "") == KL_OK && is_own_value(job, value, "value"))
-        kl_bind(job, &in->shell.workspace, name, value);
+        kl_bind(job, &api_session->shell.workspace, name, value);
     return end_api_call(&setting);
 }
 
-kl_status kl_session_get(kl_session *in, const char *name, kl_value **out)
+kl_status kl_session_get(kl_session *api_session, const char *name, kl_value **out)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call getting;
-    begin_api_call(&getting, in, false);
+    begin_api_call(&getting, api_session, false);
     return end_api_call_with(&getting, kl_retain(find_value(&getting.call, name ? name : "")), out);
 }
 
-const char *kl_session_error(const kl_session *in)
+const char *kl_session_error(const kl_session *api_session)
 {
-    return in ? in->error : "there is no session";
+    return api_session ? api_session->error : "there is no session";
 }
 
-const char *kl_session_note(const kl_session *in, int index)
+const char *kl_session_note(const kl_session *api_session, int index)
 {
-    return in && index >= 0 && index < in->last_run.note_count ? in->last_run.notes[index] : NULL;
+    return api_session && index >= 0 && index < api_session->last_run.note_count
+               ? api_session->last_run.notes[index]
+               : NULL;
 }
 
-const char *kl_session_device(const kl_session *in)
+const char *kl_session_device(const kl_session *api_session)
 {
-    return in ? in->last_run.timeline.device : "cpu";
+    return api_session ? api_session->last_run.timeline.device : "cpu";
 }
 
-kl_status kl_session_report(kl_session *in, kl_value **out)
+kl_status kl_session_report(kl_session *api_session, kl_value **out)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call reporting;
-    kl_job *job = begin_api_call(&reporting, in, false);
+    kl_job *job = begin_api_call(&reporting, api_session, false);
     kl_value *report = kl_result(job, KL_PLAIN_RESULT);
-    for (int i = 0; in->reported && i < in->reported->field_count; i++)
-        kl_add_field(job, report, in->reported->fields[i].name, kl_retain(in->reported->fields[i].value), 0);
-    kl_add_field(job, report, "timing", timing_result(job, &in->last_run.timeline), 0);
+    for (int i = 0; api_session->reported && i < api_session->reported->field_count; i++)
+        kl_add_field(job, report, api_session->reported->fields[i].name,
+                     kl_retain(api_session->reported->fields[i].value), 0);
+    kl_add_field(job, report, "timing", timing_result(job, &api_session->last_run.timeline), 0);
     return end_api_call_with(&reporting, report, out);
 }

@@ -20,12 +20,12 @@ static void fill_from_column_major(kl_job *job, kl_value *matrix, const void *da
                                         &(kl_transpose_pass){0, rows, matrix->data, columns});
 }
 
-kl_status kl_value_new(kl_session *in, kl_type type, int64_t rows, int64_t columns, kl_order order,
+kl_status kl_value_new(kl_session *api_session, kl_type type, int64_t rows, int64_t columns, kl_order order,
                        const void *data, kl_value **out)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call making;
-    kl_job *job = begin_api_call(&making, in, false);
+    kl_job *job = begin_api_call(&making, api_session, false);
     kl_value *matrix = NULL;
     if (rows < 0 || columns < 0) kl_fail(job, KL_INVALID, "no matrix is %ldx%ld", rows, columns);
     if (!data && rows && columns) kl_fail(job, KL_INVALID, "data is NULL");
@@ -37,11 +37,11 @@ kl_status kl_value_new(kl_session *in, kl_type type, int64_t rows, int64_t colum
     return end_api_call_with(&making, matrix, out);
 }
 
-kl_status kl_value_new_text(kl_session *in, int64_t count, const char *const *texts, kl_value **out)
+kl_status kl_value_new_text(kl_session *api_session, int64_t count, const char *const *texts, kl_value **out)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call making;
-    kl_job *job = begin_api_call(&making, in, false);
+    kl_job *job = begin_api_call(&making, api_session, false);
     if (count < 0) kl_fail(job, KL_INVALID, "no vector has %ld texts", count);
     if (!texts && count) kl_fail(job, KL_INVALID, "texts is NULL");
     return end_api_call_with(&making, kl_text_vector(job, texts, count), out);
@@ -68,11 +68,11 @@ static double check_lent_array(kl_job *job, const kl_lent_array *array)
     return elements;
 }
 
-kl_status kl_value_borrow(kl_session *in, const kl_lent_array *array, kl_value **out)
+kl_status kl_value_borrow(kl_session *api_session, const kl_lent_array *array, kl_value **out)
 {
-    if (!in) return KL_INVALID;
+    if (!api_session) return KL_INVALID;
     api_call making;
-    kl_job *job = begin_api_call(&making, in, array && array->memory == KL_CUDA_MEMORY);
+    kl_job *job = begin_api_call(&making, api_session, array && array->memory == KL_CUDA_MEMORY);
     kl_value *made = NULL;
     if (!array) kl_fail(job, KL_INVALID, "array is NULL");
     double elements = array ? check_lent_array(job, array) : 0;

@@ -168,14 +168,15 @@ const command shaping_commands[] = {
      "part = select x rows=0..99 columns=0,1", SHAPES, run_select, .options = {select_options, seed_options},
      .synonyms = "filter subset"},
     {"scale", "X", "Put columns on one scale",
-     "A constant column becomes 0, and missing stays missing. A table keeps its text columns.", "z = scale x",
-     SHAPES, run_scale, .options = {scale_options}, .synonyms = "normalize normalise zscore"},
+     "A constant column becomes 0, and so does a row of zeros; any other row that sums to 0 becomes missing "
+     "under total. Missing cells are skipped, and stay missing. A table keeps its text columns.",
+     "z = scale x", SHAPES, run_scale, .options = {scale_options}, .synonyms = "normalize normalise zscore"},
     {"transpose", "X", "Swap rows and columns", "A table gives its numeric columns, as rows.",
      "turned = transpose part", SHAPES, .run = run_transpose},
     {"pca", "X", "Project rows on their principal components",
      "It centres the columns, and does not scale them. A row with a missing cell stays missing. The result "
      "has two fields of its own: explained, each component's share of the variance, and loadings, a row for "
-     "each component.",
+     "each component. Save those by name, or with save all.",
      "flat = pca x dims=2", SHAPES, run_pca, .options = {pca_options}},
     {"calc", "EXPRESSION...", "Work out an expression over arrays",
      "Arrays broadcast as in NumPy, but vectors of one length pair up however they lie. The result is "

@@ -85,8 +85,11 @@ static bool is_of_rows(const kl_node *node)
 static void outline_reduction(const calculation *in, kl_node *node)
 {
     const kl_value *from = node->children[0]->outline;
-    node->outline = outline(
-        in, 2, (int64_t[]){is_of_rows(node) ? kl_rows(from) : 1, is_of_rows(node) ? 1 : kl_columns(from)});
+    const int ndim = KL_MAX(from->ndim, 2);
+    int64_t shape[KL_MAX_DIMENSIONS];
+    for (int i = 0; i < ndim; i++)
+        shape[i] = i < from->ndim && (i == 0) == is_of_rows(node) ? from->shape[i] : 1;
+    node->outline = outline(in, ndim, shape);
     if (node->outline && is_of_rows(node)) node->outline->row_names = kl_texts_retain(from->row_names);
     else if (node->outline) node->outline->column_names = kl_texts_retain(from->column_names);
 }

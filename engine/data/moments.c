@@ -1,5 +1,7 @@
 #include "engine/data/moments.h"
 
+#include <float.h>
+
 #include "engine/core/computed.h"
 #include "engine/core/operand.h"
 
@@ -48,7 +50,15 @@ static void run_pass(const grouped_rows *all, kl_moments_pass pass)
     }
 }
 
-/* The origin is the point of the range that is nearest to 0, so that taking it off loses no small value. */
+/* The point of a range that is nearest to 0, cut to a multiple of the last place of any value in it. Taking
+ * it off such a value is exact. */
+static double origin_of(double low, double high)
+{
+    int exponent;
+    frexp(fmax(fabs(low), fabs(high)), &exponent);
+    return ldexp(trunc(ldexp(fmin(fmax(0, low), high), DBL_MANT_DIG - exponent)), exponent - DBL_MANT_DIG) +
+           0.0;
+}
 static kl_moments moments_of_extent(kl_column_extent extent, int64_t rows, bool is_sparse)
 {
     const int64_t zeros = is_sparse ? rows - (int64_t)(extent.count + extent.stored_missing) : 0;
@@ -58,8 +68,7 @@ static kl_moments moments_of_extent(kl_column_extent extent, int64_t rows, bool 
     made.low = kl_key_real(~extent.inverted_low);
     made.high = kl_key_real(extent.high);
     if (kl_has_infinity(made)) return made;
-    const double origin = fmin(fmax(0, made.low), made.high),
-                 reach = fmax(made.high - origin, origin - made.low);
+    const double origin = origin_of(made.low, made.high), reach = fmax(made.high - origin, origin - made.low);
     int exponent;
     frexp(reach > 0 ? reach : origin, &exponent);
     made.unit = ldexp(1, KL_MIN(-exponent, 1000));
@@ -84,6 +93,15 @@ static void find_extremes(const grouped_rows *all, kl_arena *arena, kl_moments *
     kl_free(each);
 }
 
+/* Returns the root of squares / divisor, with one step of Newton's method for its low part. */
+static kl_double_double root_of_quotient(kl_double_double squares, double divisor)
+{
+    const double variance = squares.high / divisor,
+                 variance_low = (fma(-variance, divisor, squares.high) + squares.low) / divisor,
+                 root = sqrt(variance);
+    return kl_two_sum(root, (fma(-root, root, variance) + variance_low) / (2 * root));
+}
+
 /* The variance is the mean square less the squared mean, which double-double leaves accurate. */
 static void take_sums(kl_moments *moments, const int64_t *sums, double radix)
 {
@@ -94,8 +112,13 @@ static void take_sums(kl_moments *moments, const int64_t *sums, double radix)
                            mean_square = kl_limb_quotient(sums + KL_MOMENT_LIMBS, 1, limbs, count, 1);
     const double square = mean.high * mean.high,
                  square_low = fma(2 * mean.high, mean.low, fma(mean.high, mean.high, -square));
+    kl_double_double variance = kl_dd_add(kl_dd_add(mean_square, -square), -square_low);
+    variance = kl_two_sum(variance.high, variance.low);
     moments->mean = mean;
-    moments->squares = fmax(0, kl_dd_difference(mean_square, (kl_double_double){square, square_low})) * count;
+    if (variance.high <= 0) return;
+    moments->squares = variance.high * count;
+    const double squares_low = fma(variance.low, count, fma(variance.high, count, -moments->squares));
+    moments->deviation = root_of_quotient((kl_double_double){moments->squares, squares_low}, count - 1);
 }
 
 static void find_sums(const grouped_rows *all, kl_arena *arena, int64_t rows, kl_moments *moments)
@@ -166,7 +189,7 @@ double kl_mean(kl_moments moments)
 double kl_deviation(kl_moments moments)
 {
     if (moments.count < 2 || kl_has_infinity(moments)) return KL_NAN;
-    return sqrt(moments.squares / (double)(moments.count - 1)) / moments.unit;
+    return moments.deviation.high / moments.unit;
 }
 
 kl_column_scale kl_centring_scale(kl_moments moments, double unit)

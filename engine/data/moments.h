@@ -8,11 +8,12 @@ typedef struct {
     int64_t count, missing;
     double low, high;
 
-    /* The last two are of t = x * unit - origin, which lies in (-1, 1), so they neither overflow nor cancel.
-     */
+    /* The last three are of t = x * unit - origin, which is exact and lies in (-1, 1). So they neither
+     * overflow nor cancel. */
     double unit, origin;
     kl_double_double mean;
-    double squares; /* the sum of the squared deviations */
+    kl_double_double deviation; /* with n - 1; 0 for a single value */
+    double squares;             /* the sum of the squared deviations */
 } kl_moments;
 
 /* Returns the moments of an array read as rows of `columns`, as [group][column], for kl_free. `codes` holds

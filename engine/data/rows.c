@@ -20,6 +20,8 @@ static void reduce(kl_job *job, const kl_computed *computed, kl_part rows, void 
     kl_arena arena = {.job = job};
     const kl_row_reader reader = kl_row_reader_open(&arena, own->input, own->columns, own->form);
     kl_row_pass pass = own->pass;
+    if (own->columns == 0 && pass.output == KL_WRITE_STATISTIC)
+        kl_fill(job, (kl_mirror){NULL, to, (rows.end - rows.first) * kl_dtype_size(pass.dtype)}, 0);
     for (kl_row_cursor at = kl_rows_of(&reader, rows, ENTRY_WORK); kl_next_rows(&at);) {
         pass.to = kl_place_of_row(computed, to, at.rows.block.first_row - rows.first);
         job->device->backend->reduce_rows(job->device, at.rows, &pass);
@@ -38,7 +40,7 @@ kl_value *kl_reduced_rows(kl_job *job, kl_value *array, int64_t columns, kl_row_
     own->pass = pass;
     if (is_statistic)
         return kl_computed_array(job, &own->computed, 2,
-                                 (int64_t[]){kl_elements(array) / KL_MAX(columns, 1), 1});
+                                 (int64_t[]){columns ? kl_elements(array) / columns : kl_rows(array), 1});
     return kl_with_names_of(array, kl_computed_array(job, &own->computed, array->ndim, array->shape));
 }
 

@@ -30,17 +30,17 @@ static void scale_columns(kl_job *job, const kl_computed *computed, kl_part rows
 }
 
 /* A constant column is centred to 0, and divided by 1. */
-static void choose_scale(kl_moments moments, kl_scaling scaling, kl_column_scale *scale, double *divisor)
+static void choose_scale(kl_moments moments, kl_scaling scaling, kl_column_scale *scale, kl_divisor *divisor)
 {
+    kl_double_double spread = moments.deviation;
     *scale = kl_centring_scale(moments, moments.unit);
     if (moments.squares == 0) {
-        *divisor = 1;
-    } else if (scaling == KL_ZSCORE) {
-        *divisor = sqrt(moments.squares / (double)(moments.count - 1));
-    } else {
+        spread.high = 1;
+    } else if (scaling == KL_MINMAX) {
         *scale = (kl_column_scale){moments.unit, moments.low * moments.unit, 0};
-        *divisor = kl_centred(moments.high, *scale);
+        spread = kl_two_sum(moments.high * moments.unit, -scale->origin);
     }
+    *divisor = (kl_divisor){spread.high, spread.low, 1 / spread.high};
 }
 
 static kl_value *with_scaled_columns(kl_job *job, kl_value *array, kl_scaling scaling)
@@ -53,7 +53,7 @@ static kl_value *with_scaled_columns(kl_job *job, kl_value *array, kl_scaling sc
 
     kl_arena arena = {.job = job};
     kl_column_scale *scales = kl_arena_alloc(&arena, columns, sizeof *scales);
-    double *divisors = kl_arena_alloc(&arena, columns, sizeof *divisors);
+    kl_divisor *divisors = kl_arena_alloc(&arena, columns, sizeof *divisors);
     column_scaling *own = kl_computed_new(job, sizeof *own, scale_columns, kl_real_dtype(array), columns);
     if (own) {
         for (int64_t j = 0; j < columns; j++) choose_scale(moments[j], scaling, &scales[j], &divisors[j]);

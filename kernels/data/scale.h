@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/data/moments.h"
+#include "kernels/double_double.h"
 
 /* Writes a float32 or float64. Every NaN gets the same bits, which processors would not give it. */
 KL_INLINE void kl_store_real(void *to, kl_dtype dtype, int64_t index, double value)
@@ -10,10 +11,25 @@ KL_INLINE void kl_store_real(void *to, kl_dtype dtype, int64_t index, double val
     else ((double *)to)[index] = value == value ? value : kl_from_bits(UINT64_C(0x7ff8) << 48);
 }
 
+/* The number high + low, and about its reciprocal. */
+typedef struct {
+    double high, low, inverse;
+} kl_divisor;
+
+/* Centres x and divides it, in double-double, so that the result is almost always the nearest float64. */
+KL_INLINE double kl_standardised(double x, kl_column_scale by, kl_divisor divisor)
+{
+    const kl_double_double t = kl_two_sum(x * by.unit, -by.origin);
+    const double quotient = t.high * divisor.inverse,
+                 remainder =
+                     fma(-quotient, divisor.low, fma(-quotient, divisor.high, t.high) + (t.low - by.rest));
+    return fma(remainder, divisor.inverse, quotient);
+}
+
 /* Writes each element, centred and then divided by its column's divisor. */
 typedef struct {
     const kl_column_scale *scales;
-    const double *divisors;
+    const kl_divisor *divisors;
     void *to;
     kl_dtype dtype;
 } kl_scale_pass;

@@ -113,6 +113,17 @@ TEST(arrays_broadcast_and_reduce)
     assert_gives("rowsum(t.a) * sum(t)", "[[9,40],[18,80],[54,240]]");
     assert_gives("std(t.a) == sqrt(7) and rownorm(across) == sqrt(41)", "[[1]]");
     assert_json("y = calc t*2; show y.b", "values", "[[20],[null],[60]]");
+    kl_value *cube = new_array("cube", KL_FLOAT64, 3, 1);
+    cube->ndim = 3;
+    cube->shape[2] = 1;
+    assert_json("calc cube + rowsum(cube) + mean(cube)", "shape", "[3,1,1]");
+    kl_job job;
+    kl_job_begin(&job, &tested->context);
+    kl_value *no_columns = kl_matrix(&job, KL_FLOAT64, 2, 0);
+    kl_bind(&job, &tested->workspace, "none", no_columns);
+    kl_release(no_columns);
+    kl_job_free(&job);
+    assert_gives("rownorm(none) + 1", "[[1],[1]]");
     refused("calc t + t.a", "character 3", "3x2 and 3", "rowsum(VECTOR)");
 
     for (int64_t columns = 1; columns < 600; columns = 7 * columns + 2) {

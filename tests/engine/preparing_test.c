@@ -202,7 +202,7 @@ TEST(every_device_gives_the_same_bits)
         const char *script, *name;
         uint64_t hash;
     } steps[] = {
-        {"d = describe x", "d.std", 0x5a27e30c03d494c4},
+        {"d = describe x", "d.std", 0x4fac02138fe144b4},
         {"z = scale x", "z", 0x7f8a9370ca09a50d},
         {"y = scale w method=unit", "y", 0x581fc2ae0959f5f2},
         {"y = calc \"log(abs(w)) + log1p(w * w) * exp(w / 9) - abs(w)^(w / 7) + log2(w) * log10(w) % 3\"",

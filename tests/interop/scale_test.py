@@ -246,7 +246,7 @@ def test_an_error_on_any_rank_ends_all_with_one_message():
     x = blobs(1001, 3)
     x[1000, 1] = np.inf
     np.save("x.npy", x)
-    results, message = run("x = load x.npy; kmeans x k=2; pca x dims=9; count x", 3, 1, ["--keep-going"])
+    results, message = run("x = load x.npy; kmeans x k=2; pca x dims=2; count x", 3, 1, ["--keep-going"])
     assert message.count("row 1000") == 2 and "error" in results[1]
 
 

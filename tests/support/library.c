@@ -1,7 +1,8 @@
 #include "tests/support/library.h"
 
 kl_session *library;
-static kl_value *made[64];
+enum { MAX_MADE = 64 };
+static kl_value *made[MAX_MADE];
 static int made_count;
 
 int open_library(void **state)
@@ -20,7 +21,7 @@ int close_library(__attribute__((unused)) void **state)
 
 kl_value **next(void)
 {
-    assert_true(made_count < KL_LENGTH(made));
+    assert_true(made_count < MAX_MADE);
     made[made_count] = NULL;
     return &made[made_count++];
 }

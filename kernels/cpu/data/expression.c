@@ -2,6 +2,7 @@
  * for a whole vectorised loop. */
 #include "kernels/cpu/data/rows.h"
 
+/* NOLINTBEGIN(clang-analyzer-core.*): a program writes each place on the stack before it reads it */
 static void load_broadcast(const kl_entries *rows, const kl_operand *from, int64_t first, int64_t count,
                            double *to)
 {
@@ -82,6 +83,8 @@ static uint64_t evaluate_strip(const kl_entries *rows, const kl_evaluate_pass *p
     store_reals(pass->to, pass->dtype, first, count, *top);
     return (uint64_t)undefined;
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 void VARIANT(evaluate)(kl_device *device, kl_entries rows, const kl_evaluate_pass *pass)
 {

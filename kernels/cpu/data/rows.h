@@ -14,6 +14,7 @@ KL_INLINE void load_reals_of(kl_dtype dtype, const void *restrict data, int64_t 
 
 static inline void load_reals(const void *data, kl_dtype dtype, int64_t first, int64_t count, double *to)
 {
+    if (dtype >= KL_DTYPES) __builtin_unreachable();
     KL_SPECIALISE(dtype, load_reals_of, data, first, count, to)
 }
 

@@ -15,13 +15,20 @@ void VARIANT(scale_columns)(kl_device *device, kl_block block, const kl_scale_pa
         const int64_t left = task % strips * STRIP, width = KL_MIN(STRIP, pitch - left),
                       first = task / strips * chunk;
         strip_scales scales;
-        double divisors[STRIP], x[STRIP];
+        double highs[STRIP], lows[STRIP], inverses[STRIP], x[STRIP];
         load_scales(pass->scales, block.columns, left, width, &scales);
-        for (int64_t i = 0; i < width; i++) divisors[i] = pass->divisors[(left + i) % block.columns];
+        for (int64_t i = 0; i < width; i++) {
+            const kl_divisor divisor = pass->divisors[(left + i) % block.columns];
+            highs[i] = divisor.high;
+            lows[i] = divisor.low;
+            inverses[i] = divisor.inverse;
+        }
         for (int64_t at = first + left; at < KL_MIN(first + chunk, elements); at += pitch) {
             const int64_t count = KL_MIN(width, elements - at);
             load_reals(block.data, block.dtype, at, count, x);
-            for (int64_t i = 0; i < count; i++) x[i] = kl_centred(x[i], scale_at(&scales, i)) / divisors[i];
+            for (int64_t i = 0; i < count; i++)
+                x[i] =
+                    kl_standardised(x[i], scale_at(&scales, i), (kl_divisor){highs[i], lows[i], inverses[i]});
             store_reals(pass->to, pass->dtype, at, count, x);
         }
     }

@@ -12,7 +12,7 @@ __global__ void scale_kernel(kl_block block, kl_scale_pass pass, ColumnGrid grid
 {
     if (grid.is_idle()) return;
     const kl_column_scale scale = pass.scales[grid.column()];
-    const double divisor = pass.divisors[grid.column()];
+    const kl_divisor divisor = pass.divisors[grid.column()];
     const int64_t count = block.rows * block.columns, step = grid.height * block.columns;
     for (int64_t first = grid_thread(); first < count; first += IN_FLIGHT * step) {
         Real<D> x[IN_FLIGHT];
@@ -21,7 +21,7 @@ __global__ void scale_kernel(kl_block block, kl_scale_pass pass, ColumnGrid grid
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++)
             if (first + i * step < count)
-                kl_store_real(pass.to, pass.dtype, first + i * step, kl_centred(x[i], scale) / divisor);
+                kl_store_real(pass.to, pass.dtype, first + i * step, kl_standardised(x[i], scale, divisor));
     }
 }
 
