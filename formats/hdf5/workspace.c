@@ -1,5 +1,5 @@
-/* Saves and restores a whole workspace, exactly. kloupe(1) describes the format. Changing it, or the fields
- * of any result, needs a new version and a way to open the old. */
+/* Saves and restores a whole workspace, exactly. kloupe-workspace(7) describes the format. Changing it, or
+ * the fields of any result, needs a new version and a way to open the old. */
 #include <libdeflate.h>
 
 #include "engine/core/lazy.h"
