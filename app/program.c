@@ -78,21 +78,13 @@ static exit_status run(session *in, const arguments *asked)
     return status == EXIT_DONE ? check_unused_gpu(in) : status;
 }
 
-/* The ranks on a machine share its cores, unless mpirun has given each its own. */
-static void join(kl_context *context, const kl_communicator *ranks)
-{
-    int share = KL_MAX(1, (int)sysconf(_SC_NPROCESSORS_ONLN) / ranks->local_size);
-    context->ranks = *ranks;
-    if (!getenv("OMP_NUM_THREADS")) context->settings.threads = KL_MIN(context->settings.threads, share);
-}
-
 exit_status run_program(int count, char **words, const kl_communicator *ranks)
 {
     setlocale(LC_CTYPE, ""); /* LC_CTYPE only, so that numbers read and print the same everywhere */
     session own;
     arguments asked;
     session_open(&own, &interrupted);
-    if (ranks) join(&own.context, ranks);
+    if (ranks) own.context.ranks = *ranks;
     exit_status status = parse_arguments(count, words, &own, &asked);
     if (status == EXIT_DONE && !asked.answered) status = run(&own, &asked);
     arguments_free(&asked, &own);

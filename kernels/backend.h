@@ -65,6 +65,7 @@ struct kl_device {
     bool is_gpu;
     int64_t memory, memory_used; /* bytes; both 0 on the CPU */
     double gb_per_s;             /* the memory's rated bandwidth, or 0 if unknown */
+    bool has_slow_float64;       /* as most cards do: at a 32nd or a 64th of float32's rate */
     kl_fault fault;
     char fault_text[200];
 
@@ -86,6 +87,8 @@ bool kl_gpu_possible(void);
 
 /* Starts CUDA, and returns the number of GPUs, which is 0 if it cannot. */
 int kl_gpu_count(void);
+
+#define KL_FORKED "CUDA was started before this process was forked, and does not work in the child of a fork"
 
 /* Both start CUDA. When there is no such GPU, they return false and `fault_text` says why. */
 bool kl_gpu_describe(kl_device *device, int ordinal);

@@ -4,7 +4,7 @@
 
 #include "kernels/block.h"
 #include "kernels/cluster/pairwise.h"
-#include "kernels/cluster/sample_row.h"
+#include "kernels/cluster/sampling.h"
 #include "kernels/cluster/sums.h"
 #include "kernels/count/count.h"
 #include "kernels/data/arithmetic.h"
@@ -40,7 +40,9 @@
     X(update_centroids, const kl_update_pass *pass)                                                          \
     X(wcss, kl_block block, const kl_wcss_pass *pass)                                                        \
     X(silhouette, kl_block block, const kl_silhouette_pass *pass)                                            \
-    X(sample_row, kl_block block, const kl_sample_pass *pass)                                                \
+    X(own_distances, kl_block block, const kl_distances_pass *pass)                                          \
+    X(farthest_row, kl_block block, const kl_farthest_pass *pass)                                            \
+    X(list_contenders, kl_block block, const kl_race_pass *pass)                                             \
     X(pairwise_sums, kl_block block, const kl_pairwise_pass *pass)                                           \
     X(pairwise_silhouette, int64_t queries, const kl_pairwise_pass *pass)                                    \
     X(pack_unit_rows, const kl_cosine_operand *rows)                                                         \

@@ -4,13 +4,17 @@ file(GLOB test_sources CONFIGURE_DEPENDS main.c support/*.c engine/*.c formats/*
 add_executable(kloupe_tests ${test_sources})
 target_link_libraries(kloupe_tests PRIVATE app PkgConfig::TESTING)
 target_compile_definitions(kloupe_tests PRIVATE KLOUPE_SOURCE="${PROJECT_SOURCE_DIR}")
+if(WITH_CUDA)
+    target_sources(kloupe_tests PRIVATE gpu/rounding.cu)
+    set_source_files_properties(engine/precision_test.c PROPERTIES COMPILE_DEFINITIONS KL_HAS_CUDA)
+endif()
 
 # The preset "portable" gives its program another name, so that both of test-gpu's programs can share a folder.
 set(KLOUPE_TESTS_NAME kloupe_tests CACHE STRING "The test program's file name")
 set_target_properties(kloupe_tests PROPERTIES OUTPUT_NAME ${KLOUPE_TESTS_NAME})
 
 # One suite runs on every back end. A variant that this machine cannot run exits with 77.
-foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared gpu-capped)
+foreach(variant cpu cpu-uneven-blocks cpu-second-isa cpu-third-isa gpu gpu-uneven-blocks gpu-48k-shared gpu-capped gpu-rounded-rows)
     add_test(NAME engine.${variant} COMMAND kloupe_tests engine ${variant})
     set_tests_properties(engine.${variant} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
@@ -29,6 +33,11 @@ target_link_libraries(allocations PRIVATE commands OpenMP::OpenMP_C PkgConfig::T
 target_link_options(allocations PRIVATE
     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=strdup)
 add_test(NAME allocations COMMAND allocations)
+
+add_executable(failing_gpu driver/failing_gpu.c support/support.c)
+target_link_libraries(failing_gpu PRIVATE commands OpenMP::OpenMP_C PkgConfig::TESTING)
+target_link_options(failing_gpu PRIVATE LINKER:--wrap=kl_gpu_possible,--wrap=kl_gpu_open,--wrap=kl_gpu_read)
+add_test(NAME failing_gpu COMMAND failing_gpu)
 
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.sh)
 foreach(script ${program_tests})
@@ -69,7 +78,7 @@ if(KLOUPE_SANITIZE MATCHES "fuzzer")
         add_dependencies(fuzzers fuzz_${parser})
     endforeach()
 else()
-    add_library(only_linted OBJECT EXCLUDE_FROM_ALL fuzz/commands.c fuzz/files.c sanitizer/redzones.c)
+    add_library(only_linted OBJECT EXCLUDE_FROM_ALL fuzz/commands.c fuzz/files.c sanitizer/redzones.c driver/libcuda.c)
     target_compile_definitions(only_linted PRIVATE FUZZED=KL_CSV)
     target_sources(only_linted PRIVATE ../sample_data/library/choose_k.c)
     target_include_directories(only_linted PRIVATE ../engine)

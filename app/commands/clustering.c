@@ -4,7 +4,8 @@
 
 static const option fit_options[] = {
     {"init", OPTION_VALUE, "kmeans++",
-     "The starting centroids: drawn by k-means++, the first k rows, or the first k rows of an array.",
+     "The starting centroids: drawn by k-means++, the first k rows, or the first k rows of an array, whose "
+     "columns are matched by name if both have the same names.",
      .choices = kl_seeding_names},
     {"replicates", OPTION_INTEGER, "1", "Fit each k so many times, and keep the least inertia.", .min = 1,
      .max = 100000},
@@ -12,7 +13,8 @@ static const option fit_options[] = {
      .help = "Escape local minima by splitting and merging the clusters of the neighbouring k. Default: yes "
              "with kmeans++, else no."},
     {"iterations", OPTION_INTEGER, "300",
-     .help = "The most in one run, 0 to only assign the rows. A refined fit reports its last run's."},
+     .help = "The most in one run, 0 to only assign the rows. A refined fit reports the total of the runs "
+             "that led to it."},
     {"tolerance", OPTION_NUMBER, "1e-4",
      .help =
          "Stop once the centroids' summed squared shift is at most this times the columns' mean variance."},

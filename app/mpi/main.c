@@ -1,10 +1,13 @@
 /* kloupe-mpi: every rank runs the same script, and rank 0 prints. */
 #include <fcntl.h>
 #include <mpi.h>
+#include <omp.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "app/program.h"
+#include "engine/core/system.h"
 
 /* MPI's counts are ints, so large buffers go in pieces of this many elements. */
 enum { PIECE = 1 << 27 };
@@ -60,11 +63,37 @@ static kl_communicator join_ranks(void)
     return ranks;
 }
 
+/* Whether Open MPI bound this rank by its own default, which for two ranks is to one core each. The names are
+ * those of versions 4 and 5. */
+static bool is_bound_by_default(void)
+{
+    static const char *const asked[] = {
+        "OMPI_MCA_hwloc_base_binding_policy",    "OMPI_MCA_hwloc_base_cpu_set",
+        "OMPI_MCA_rmaps_base_mapping_policy",    "OMPI_MCA_orte_rankfile",
+        "PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_rmaps_default_mapping_policy"};
+    for (int i = 0; i < KL_LENGTH(asked); i++)
+        if (getenv(asked[i])) return false;
+    return getenv("OMPI_COMM_WORLD_SIZE") != NULL;
+}
+
+/* Gives the rank an equal share of the cores that mpirun itself may use, unless it was bound on purpose. */
+static void take_share_of_cores(int local_size)
+{
+    cpu_set_t launchers;
+    int cores = omp_get_num_procs();
+    if (sched_getaffinity(getppid(), sizeof launchers, &launchers) != 0) return;
+    if (is_bound_by_default() && sched_setaffinity(0, sizeof launchers, &launchers) == 0)
+        cores = CPU_COUNT(&launchers);
+    const int share = kl_threads_for(KL_MAX(cores, CPU_COUNT(&launchers)), local_size);
+    if (!getenv("OMP_NUM_THREADS")) omp_set_num_threads(KL_MIN(cores, share));
+}
+
 int main(int count, char **words)
 {
     int support;
     MPI_Init_thread(&count, &words, MPI_THREAD_FUNNELED, &support);
     kl_communicator ranks = join_ranks();
+    take_share_of_cores(ranks.local_size);
     int nowhere = ranks.rank > 0 ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
     if (nowhere >= 0) {
         dup2(nowhere, STDOUT_FILENO);

@@ -15,13 +15,19 @@ void call_open(call *opened, session *in, script_place from)
     opened->arena.job = &opened->job;
 }
 
+static void drop_outcome(call *ended)
+{
+    kl_release(ended->made.value);
+    kl_release(ended->made.report);
+    kl_release(ended->made.shown);
+    free(ended->made.figure);
+    free(ended->made.text);
+    ended->made = (outcome){0};
+}
+
 void call_close(call *closed)
 {
-    kl_release(closed->made.value);
-    kl_release(closed->made.report);
-    kl_release(closed->made.shown);
-    free(closed->made.figure);
-    free(closed->made.text);
+    drop_outcome(closed);
     while (closed->held_count) kl_release(closed->held[--closed->held_count]);
     kl_arena_free(&closed->arena);
     kl_job_free(&closed->job);
@@ -95,6 +101,10 @@ kl_status call_run(call *bound)
             job->threads = (int)integer_option(bound, "threads");
         kl_range_push(bound->command->name);
         bound->command->run(bound);
+        if (job->status == KL_DEVICE_ERROR && flags & COMPUTES && kl_retry_on_cpu(job)) {
+            drop_outcome(bound);
+            bound->command->run(bound);
+        }
         kl_range_pop();
     }
     kl_share_failure(job);

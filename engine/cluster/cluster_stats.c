@@ -31,8 +31,10 @@ int32_t kl_occupied_clusters(const kl_cluster_stats *stats, kl_set set)
     return count;
 }
 
-static double squared_distance(const kl_double_double *a, const kl_double_double *b, int64_t columns)
+double kl_squared_distance_of_means(const kl_cluster_stats *stats, int32_t first, int32_t second)
 {
+    const kl_double_double *a = kl_mean_of(stats, first), *b = kl_mean_of(stats, second);
+    const int64_t columns = stats->columns;
     double sum = 0;
 #pragma omp simd simdlen(8) reduction(+ : sum)
     for (int64_t j = 0; j < columns; j++) sum += kl_dd_difference(a[j], b[j]) * kl_dd_difference(a[j], b[j]);
@@ -52,8 +54,7 @@ kl_mean_criteria kl_criteria_from_means(const kl_cluster_stats *stats, kl_set se
         if (clusters[a].size == 0) continue;
         for (int32_t b = a + 1; b < set.k; b++) {
             if (clusters[b].size == 0) continue;
-            double apart = squared_distance(kl_mean_of(stats, set.first + a),
-                                            kl_mean_of(stats, set.first + b), stats->columns),
+            double apart = kl_squared_distance_of_means(stats, set.first + a, set.first + b),
                    ratio = apart > 0 ? (radii[a] + radii[b]) / sqrt(apart) : 0;
             /* The sum over pairs of means needs no overall mean, and so loses nothing to an offset. */
             between += clusters[a].size / rows * clusters[b].size * apart;

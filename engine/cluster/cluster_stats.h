@@ -24,6 +24,7 @@ static inline kl_cluster *kl_cluster_of(const kl_cluster_stats *stats, int32_t c
     return (kl_cluster *)stats->clusters.host + centroid;
 }
 
+double kl_squared_distance_of_means(const kl_cluster_stats *stats, int32_t first, int32_t second);
 double kl_inertia(const kl_cluster_stats *stats, kl_set set);
 double kl_labelled_rows_in(const kl_cluster_stats *stats, kl_set set);
 int32_t kl_occupied_clusters(const kl_cluster_stats *stats, kl_set set);

@@ -35,35 +35,12 @@ void kl_put_centroid_on_row(kl_clusterings *all, kl_set set, int32_t label, int6
     kl_upload(all->job, kl_mirror_part(all->centroids, (set.first + label) * bytes, bytes));
 }
 
-kl_candidate kl_sample_row(kl_clusterings *all, kl_set set, kl_sample_pass pass)
+void kl_own_distances(kl_clusterings *all, kl_set set, kl_block block, double *distances)
 {
-    kl_job *job = all->job;
-    kl_label_store *labels = &all->labels;
-    kl_arena arena = {.job = job};
-    kl_mirror candidates = kl_mirror_alloc(&arena, KL_CANDIDATES, sizeof(kl_candidate));
-    kl_sets sets = {labels->is_kept ? NULL : kl_uploaded(&arena, &set, sizeof set), &set, 1,
-                    all->sets.all.centroids};
-    pass.scale = all->points->scale;
-    pass.centroids = (const double *)all->centroids.device + set.first * all->points->columns;
-    pass.candidates = candidates.device;
-    double *distances = pass.distances;
-    kl_cost cost = kl_cost_with_labels(labels, sets, 32 * (double)(all->points->columns + 4));
-    for (kl_cursor at = kl_blocks(&labels->source, cost); kl_next_block(&at);) {
-        pass.labels = kl_labels_of_block(labels, sets, at.block);
-        pass.labels.data = kl_label_mirror(labels, set.slot, at.block).device;
-        if (distances) pass.distances = distances + (at.block.first_row - labels->source.own.first);
-        job->device->backend->sample_row(job->device, at.block, &pass);
-    }
-    const kl_candidate none = {0, -1, KL_NO_LABEL};
-    kl_candidate best = none;
-    if (kl_download(job, candidates) == KL_OK)
-        for (int i = 0; i < KL_CANDIDATES; i++)
-            best = kl_better_candidate(best, ((const kl_candidate *)candidates.host)[i]);
-    kl_candidate *each = kl_allgather(job, &best, sizeof best);
-    for (int rank = 0; each && rank < kl_ranks(job); rank++) best = kl_better_candidate(best, each[rank]);
-    kl_free(each);
-    kl_arena_free(&arena);
-    return job->status == KL_OK ? best : none;
+    const kl_distances_pass pass = {all->points->scale,
+                                    (const double *)all->centroids.device + set.first * all->points->columns,
+                                    kl_labels_of_set(&all->labels, set.slot, block), distances};
+    if (all->job->status == KL_OK) all->job->device->backend->own_distances(all->job->device, block, &pass);
 }
 
 /* Downloads the centroids, means and shifts of `sets`, and of any set between them. */

@@ -37,10 +37,15 @@ void kl_set_centroids(kl_clusterings *all, kl_set set, const double *centroids, 
 /* Makes one centroid a copy of a row, on the host and on the device. */
 void kl_put_centroid_on_row(kl_clusterings *all, kl_set set, int32_t label, int64_t row);
 
-/* Runs a kl_sample_pass against the centroids of `set` as they are on the device. Its k may be less than the
- * clustering's. Any `distances` in the pass cover all this rank's rows. The row returned is -1 if none
- * qualifies. */
-kl_candidate kl_sample_row(kl_clusterings *all, kl_set set, kl_sample_pass pass);
+/* Writes to `distances`, on the device, how far a block's rows are from the centroids that their stored
+ * labels in `set` name. */
+void kl_own_distances(kl_clusterings *all, kl_set set, kl_block block, double *distances);
+
+/* The cost of kl_own_distances for one row. */
+static inline double kl_own_distance_work(const kl_clusterings *all)
+{
+    return 16 * (double)(all->points->columns + 4);
+}
 
 /* Fills in the statistics of `sets`, whose sums must be current, and downloads their centroids. It replaces
  * the selection of sets. */

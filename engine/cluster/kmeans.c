@@ -32,7 +32,8 @@ static kl_status open_fits(kl_kmeans_run *run)
         min_k = KL_MIN(min_k, options->ks[i]);
         max_k = KL_MAX(max_k, options->ks[i]);
     }
-    int64_t distinct = kl_distinct_rows(&run->points, KL_MIN(max_k, INT32_MAX));
+    const bool only_assigns = options->seeding == KL_INIT_GIVEN && options->iterations == 0;
+    int64_t distinct = only_assigns ? INT32_MAX : kl_distinct_rows(&run->points, KL_MIN(max_k, INT32_MAX));
     if (min_k > distinct) refuse_k(run, min_k, distinct);
     else if (max_k > distinct)
         kl_note(job, "k above %ld is left out: there are only %ld distinct rows", distinct, distinct);

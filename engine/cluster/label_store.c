@@ -58,6 +58,34 @@ void kl_label_store_close(kl_label_store *store)
     store->on_host = NULL;
 }
 
+void kl_expect_assignments(kl_label_store *store, kl_arena *arena, int64_t count)
+{
+    enum { MIN_ASSIGNMENTS = 4, MIN_ELEMENTS = 1 << 23 };
+    kl_job *job = store->job;
+    const int64_t columns = store->points->columns, bytes = kl_rounded_bytes(own_rows(store), columns);
+    const bool repays = (count >= MIN_ASSIGNMENTS && own_rows(store) * columns >= MIN_ELEMENTS) ||
+                        job->context->settings.always_rounds_rows;
+    if (job->status != KL_OK || !job->device->is_gpu || store->rounded.data || !repays ||
+        columns < KL_MIN_ROUNDED_COLUMNS || columns > KL_MAX_ROUNDED_COLUMNS || 2 * bytes > kl_gpu_room(job))
+        return;
+    store->rounded.data = kl_device_alloc(arena, bytes, 1);
+    store->rounded.account = kl_mirror_alloc(arena, 1, sizeof(kl_filter_account)).device;
+}
+
+/* A block's part of the rounded rows. It has none unless it is whole groups of them, with no gap before it.
+ */
+static kl_rounded_rows rounded_rows_of(kl_label_store *store, kl_block block)
+{
+    const int64_t first = block.first_row - store->source.own.first, end = first + block.rows;
+    if (!store->rounded.data || first > store->rounded_count || first % KL_ROUNDED_ROWS != 0 ||
+        (end % KL_ROUNDED_ROWS != 0 && end < own_rows(store)))
+        return (kl_rounded_rows){0};
+    const bool is_filled = end <= store->rounded_count;
+    store->rounded_count = KL_MAX(store->rounded_count, end);
+    return (kl_rounded_rows){(char *)store->rounded.data + kl_rounded_bytes(first, block.columns), is_filled,
+                             store->rounded.account};
+}
+
 void kl_clear_labels(kl_label_store *store)
 {
     kl_fill(store->job, store->memory, 0xff);
@@ -93,7 +121,8 @@ static void assign_block(kl_label_store *store, kl_sets sets, kl_block block)
                            points->origin.device,
                            points->gain,
                            kl_stored_labels(store, block),
-                           {store->previous, store->source.max_rows, store->wide}};
+                           {store->previous, store->source.max_rows, store->wide},
+                           rounded_rows_of(store, block)};
     store->job->device->backend->assign(store->job->device, block, &pass);
 }
 
@@ -163,7 +192,7 @@ void kl_relabel_row(kl_label_store *store, int32_t slot, int64_t row, int32_t la
 kl_cost kl_assign_cost(const kl_label_store *store, kl_sets sets)
 {
     /* A multiply-add costs less here than in any other pass, and long blocks suit it. */
-    double discount = store->job->device->is_gpu ? 0.2 : 0.33;
+    double discount = store->rounded.data ? 0.024 : store->job->device->is_gpu ? 0.2 : 0.33;
     return (kl_cost){.work = discount * (double)(store->points->columns + 8) *
                              (double)(kl_clusters_in(sets) + 8 * sets.count)};
 }

@@ -26,6 +26,9 @@ typedef struct {
     kl_mirror memory; /* [slot][own row] if is_kept, else [slot][row of a block] */
     void *previous; /* on the device, [slot][row of a block]: the labels that the last assignment replaced */
     kl_value *on_host; /* [slot][own row], int32 if wide, else uint8. Valid only after kl_gather_labels. */
+
+    kl_rounded_rows rounded; /* of all this rank's rows */
+    int64_t rounded_count;   /* so many of them are filled in */
 } kl_label_store;
 
 /* No row has a label yet. Close the store whatever this returns. */
@@ -33,6 +36,10 @@ kl_status kl_label_store_open(kl_label_store *store, kl_arena *arena, const kl_p
                               const kl_set_table *sets, kl_given_labels given, const double *centroids);
 
 void kl_label_store_close(kl_label_store *store);
+
+/* Prepares for many assignments: a GPU with room keeps a float16 copy of the rows, if they are enough to
+ * repay it. */
+void kl_expect_assignments(kl_label_store *store, kl_arena *arena, int64_t count);
 
 /* Takes every row's labels away. */
 void kl_clear_labels(kl_label_store *store);
@@ -51,6 +58,12 @@ kl_labels kl_labels_of_block(kl_label_store *store, kl_sets sets, kl_block block
 
 /* One set's stored labels for a block, with their mirror on the host. */
 kl_mirror kl_label_mirror(const kl_label_store *store, int32_t slot, kl_block block);
+
+/* One set's stored labels for a block, as slot 0. */
+static inline kl_labels kl_labels_of_set(const kl_label_store *store, int32_t slot, kl_block block)
+{
+    return (kl_labels){kl_label_mirror(store, slot, block).device, 0, store->wide};
+}
 
 /* Changes one kept label. Does nothing if the row is another rank's, or if labels are not kept. */
 void kl_relabel_row(kl_label_store *store, int32_t slot, int64_t row, int32_t label);

@@ -2,6 +2,8 @@
  * once an iteration, to refill empty clusters and to decide which fits go on. */
 #include "engine/cluster/lloyd.h"
 
+#include "engine/cluster/refill.h"
+
 kl_status kl_lloyd_open(kl_lloyd *lloyd, const kl_points *points, const int32_t *ks, int count)
 {
     kl_clusterings_open(&lloyd->all, points, ks, count, (kl_given_labels){0});
@@ -56,57 +58,6 @@ static void assign_and_accumulate(kl_clusterings *all, kl_sets sets, int nested_
     if (nested_step) kl_prefix_sum_nested(&all->sums, sets, nested_step);
 }
 
-static int32_t first_empty_cluster(const kl_clusterings *all, kl_set set)
-{
-    for (int32_t label = 0; label < set.k; label++)
-        if (all->sums.sizes[set.first + label] == 0) return label;
-    return KL_NO_LABEL;
-}
-
-/* Device memory to cache each row's distance from its centroid. NULL if rows are too narrow to repay it, or
- * if there is no room. */
-static double *allocate_distances(kl_arena *arena, const kl_label_store *labels)
-{
-    const kl_job *job = labels->job;
-    int64_t rows = labels->source.own.end - labels->source.own.first;
-    bool has_room = job->device->is_gpu ? rows * 16 <= kl_gpu_room(job) : kl_has_room(job, 8 * (double)rows);
-    return labels->is_kept && labels->points->columns >= 32 && has_room ? kl_device_alloc(arena, rows, 8)
-                                                                        : NULL;
-}
-
-/* Restarts each empty cluster from the row that is farthest from its centroid, as MATLAB and scikit-learn do.
- * Returns whether it moved any row. All the rows are chosen against the centroids as they were, each the next
- * farthest after the last, so the centroids and labels change only at the end. */
-static bool refill_empty_clusters(kl_clusterings *all, kl_set set)
-{
-    if (first_empty_cluster(all, set) == KL_NO_LABEL) return false;
-    kl_download_sums(&all->sums, set);
-    kl_arena arena = {.job = all->job};
-    kl_sample_pass pass = {.newest = KL_NO_LABEL, .distances = allocate_distances(&arena, &all->labels)};
-    struct {
-        int64_t row;
-        int32_t label;
-    } *moves = NULL;
-    int64_t count = 0;
-    for (int32_t label; (label = first_empty_cluster(all, set)) != KL_NO_LABEL &&
-                        kl_grow(all->job, &moves, count + 1, sizeof *moves);
-         count++) {
-        kl_candidate farthest = pass.ceiling = kl_sample_row(all, set, pass);
-        if (farthest.row < 0) break;
-        kl_move_row(&all->sums, set, farthest.row, (int32_t)farthest.label, label);
-        moves[count].row = farthest.row;
-        moves[count].label = label;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        kl_put_centroid_on_row(all, set, moves[i].label, moves[i].row);
-        kl_relabel_row(&all->labels, set.slot, moves[i].row, moves[i].label);
-    }
-    kl_upload_sums(&all->sums, set);
-    kl_free(moves);
-    kl_arena_free(&arena);
-    return count > 0;
-}
-
 /* Stops a fit whose centroids barely moved in the last update, or whose iterations are spent. */
 static void test_shift(const kl_cluster_sums *sums, kl_fit *fit, kl_stop_rule rule)
 {
@@ -120,7 +71,7 @@ static void test_shift(const kl_cluster_sums *sums, kl_fit *fit, kl_stop_rule ru
 static void test_assignment(kl_clusterings *all, kl_fit *fit, kl_stop_rule rule)
 {
     bool spent = fit->iterations == rule.iterations;
-    if (!spent && refill_empty_clusters(all, fit->set)) {
+    if (!spent && kl_refill_empty_clusters(all, fit->set)) {
         fit->state = KL_RUNNING;
     } else if (spent || fit->state == KL_STOPPING) {
         fit->state = KL_FINISHED;
@@ -167,6 +118,7 @@ kl_status kl_converge(kl_lloyd *lloyd, kl_stop_rule rule, int nested_step, kl_it
 {
     kl_clusterings *all = &lloyd->all;
     kl_job *job = all->job;
+    kl_expect_assignments(&all->labels, &all->arena, rule.iterations + 1);
     for (bool is_first = true; job->status == KL_OK; is_first = false) {
         kl_sets sets = select_fits(lloyd, KL_RUNNING, KL_STOPPING);
         if (sets.count == 0) break;

@@ -14,6 +14,7 @@ typedef struct {
     kl_set set;
     kl_fit_state state;
     int64_t iterations;
+    int64_t earlier_iterations; /* of the runs that refinement has since improved on */
     bool converged;
     double inertia; /* about the centroids, and scaled like them */
 } kl_fit;

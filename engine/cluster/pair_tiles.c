@@ -5,8 +5,7 @@
 enum { MAX_JOINT_KEYS = 1 << 17 };
 
 /* Tiles are float32 if that holds the elements exactly, and the squares of their largest and least
- * differences stay in range. Its sums along a row keep the promised accuracy only up to about a thousand
- * columns. */
+ * differences stay in range. */
 static void choose_type(kl_tiling *tiling)
 {
     const kl_points *points = tiling->labels->points;
@@ -16,7 +15,7 @@ static void choose_type(kl_tiling *tiling)
     double least = extent.tiniest == UINT64_MAX ? 1 : kl_from_bits(extent.tiniest);
     bool is_held =
         points->source.dtype == KL_FLOAT32 || (!kl_is_float(points->array->dtype) && largest <= 0x1p24);
-    tiling->dtype = is_held && largest <= least * 0x1p80 && points->columns <= 1024 ? KL_FLOAT32 : KL_FLOAT64;
+    tiling->dtype = is_held && largest <= least * 0x1p80 ? KL_FLOAT32 : KL_FLOAT64;
     tiling->scale =
         tiling->dtype == KL_FLOAT32 && largest > 0 ? ldexp(1, 50 - ilogb(largest)) : points->scale;
 }
@@ -154,6 +153,16 @@ static void pack_labels(void *state, int64_t first, int64_t end)
     }
 }
 
+/* Makes every set flush after KL_PAIR_FLUSH_RUNS flushes that left some set out. */
+static void limit_runs(uint32_t *ends, int64_t count, int sets)
+{
+    const uint32_t every_set = UINT32_MAX >> (KL_PAIR_SETS - sets);
+    for (int64_t i = 0, runs = 0; i < count; i++) {
+        if (ends[i] && ++runs == KL_PAIR_FLUSH_RUNS) ends[i] = every_set;
+        if (ends[i] == every_set) runs = 0;
+    }
+}
+
 kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t count)
 {
     kl_job *job = tiling->labels->job;
@@ -169,6 +178,7 @@ kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t cou
     }
     memset(tiles.labels->data, 0xff, (size_t)kl_bytes(tiles.labels));
     kl_in_parallel(job, count, 8 * (int64_t)tiling->count, pack_labels, &task);
+    limit_runs(tiles.ends->data, count, tiling->count);
     return tiles;
 }
 

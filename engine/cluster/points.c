@@ -225,7 +225,12 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
 
 kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample)
 {
-    kl_value *drawn = kl_sample_rows(all->job, all->array, all->columns, rows, seed, NULL);
+    int64_t ranks_without_room =
+        !kl_has_room(all->job, (double)(rows * all->columns) * (double)kl_dtype_size(all->array->dtype));
+    kl_allreduce_sum(all->job, &ranks_without_room, 1);
+    kl_value *drawn = ranks_without_room
+                          ? kl_lazy_sample(all->job, all->array, all->columns, rows, seed)
+                          : kl_sample_rows(all->job, all->array, all->columns, rows, seed, NULL);
     kl_points_open(all->job, drawn, (kl_scoring){.skip_missing = true}, 0, sample);
     sample->spherical = all->spherical;
     kl_release(drawn);

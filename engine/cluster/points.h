@@ -27,7 +27,8 @@ typedef struct {
  * whatever it returns. */
 kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, double work, kl_points *points);
 
-/* Opens a random sample of `rows` rows. Close it whatever this returns. */
+/* Opens a random sample of `rows` rows, which is lazy if memory cannot hold it. Close it whatever this
+ * returns. */
 kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl_points *sample);
 
 /* Opens a range of rows of `form`, points that were open earlier, with the same scales. Close `points`

@@ -150,12 +150,13 @@ static void seed_neighbours(search *on, const kl_clusterings *all, const kl_valu
     int64_t columns = on->points->columns;
     double *work = kl_allocate(on->job, 3 * columns * on->count, sizeof *work);
     if (!work) return;
-#pragma omp parallel for num_threads(on->job->threads) schedule(dynamic)
+    const bool is_lazy = on->points->array->lazy; /* and so is read on one thread, by all ranks together */
+#pragma omp parallel for num_threads(on->job->threads) schedule(dynamic) if (!is_lazy)
     for (int i = 0; i < 2 * on->count; i++) {
         const incumbent *own = &on->incumbents[i / 2];
         int side = i % 2;
         incumbent *neighbour = own->improved ? incumbent_of(on, own->k + (side ? -1 : 1)) : NULL;
-        if (!neighbour || kl_cancelled(on->job)) continue;
+        if (!neighbour || (is_lazy ? kl_check(on->job) != KL_OK : kl_cancelled(on->job))) continue;
         if (side) merge(all, own->improved, neighbour->seeds[side]);
         else
             split(all, own->improved, (kl_labels){labels->data, on->points->rows, all->labels.wide},
@@ -245,7 +246,9 @@ static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const do
         }
         kl_converge(lloyd, rule, 0, (kl_iteration_hook){0});
         for (int i = 0; i < count; i++) {
-            if (!starts[i] || best[i]->inertia < before[i].inertia) continue;
+            if (!starts[i]) continue;
+            best[i]->earlier_iterations = before[i].earlier_iterations + before[i].iterations;
+            if (best[i]->inertia < before[i].inertia) continue;
             copy_scaled(kl_centroid(all, best[i]->set, 0), centroids + before[i].set.first * columns,
                         before[i].set.k * columns, 1);
             *best[i] = before[i];
@@ -308,6 +311,7 @@ kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rul
     }
     try_starts(lloyd, best, count, starts, points->scale, rule);
     make_inertia_fall(lloyd, best, count, starts, rule);
+    for (int i = 0; i < count; i++) best[i]->iterations += best[i]->earlier_iterations;
     kl_arena_free(&on.arena);
     kl_points_close(&sample);
     return job->status;

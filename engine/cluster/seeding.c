@@ -1,5 +1,6 @@
 #include "engine/cluster/seeding.h"
 
+#include "engine/cluster/d2_sampling.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
 #include "engine/core/wording.h"
@@ -23,6 +24,38 @@ static void seed_with_first_rows(kl_clusterings *all, kl_set set)
     }
 }
 
+/* Finds the column of `given` for each of the points'. Returns false unless both have the same names. */
+static bool match_names(kl_job *job, const kl_texts *wanted, kl_texts *given, int64_t *places)
+{
+    if (!wanted || !given || wanted->count != given->count) return false;
+    bool *is_taken = kl_allocate(job, given->count, sizeof *is_taken),
+         matches = is_taken && kl_texts_index(job, given);
+    for (int64_t j = 0; matches && j < wanted->count; j++) {
+        places[j] =
+            strcmp(kl_text(wanted, j), kl_text(given, j)) == 0 ? j : kl_texts_find(given, kl_text(wanted, j));
+        matches = places[j] >= 0 && !is_taken[places[j]];
+        if (matches) is_taken[places[j]] = true;
+    }
+    kl_free(is_taken);
+    return matches;
+}
+
+/* Returns the column of `given` for each of the points': by name if they can be, and else by position. */
+static int64_t *places_of_columns(const kl_points *points, const kl_value *given)
+{
+    kl_job *job = points->job;
+    const kl_texts *names = points->array->column_names;
+    int64_t *places = kl_allocate(job, points->columns, sizeof *places);
+    if (!places || (points->columns > 1 && match_names(job, names, given->column_names, places)))
+        return places;
+    for (int64_t j = 0; j < points->columns; j++) places[j] = j;
+    if (points->columns > 1 && (names || given->column_names))
+        kl_note(job,
+                "%s and the data do not have the same column names, so their columns are matched by position",
+                kl_format_option(job, "init", "").text);
+    return places;
+}
+
 static void seed_with_given(kl_clusterings *all, kl_set set, kl_value *value)
 {
     kl_job *job = all->job;
@@ -34,32 +67,24 @@ static void seed_with_given(kl_clusterings *all, kl_set set, kl_value *value)
         kl_fail(job, KL_INVALID, "%s is %s, but k=%d on these rows needs %dx%ld",
                 kl_format_option(job, "init", "").text, kl_format_shape(given->ndim, given->shape).text,
                 set.k, set.k, columns);
+    int64_t *places = places_of_columns(all->points, given);
     for (int64_t i = 0; job->status == KL_OK && i < count; i++) {
-        kl_centroid(all, set, 0)[i] = kl_real_at(given, i) * all->points->scale;
+        const double coordinate = kl_real_at(given, i - i % columns + places[i % columns]);
+        kl_centroid(all, set, 0)[i] = coordinate * all->points->scale;
         if (!isfinite(kl_centroid(all, set, 0)[i]))
             kl_fail(job, KL_INVALID, "row %ld of %s holds %g. Centroids must be finite",
-                    kl_caller_index(job, i / columns), kl_format_option(job, "init", "").text,
-                    kl_real_at(given, i));
+                    kl_caller_index(job, i / columns), kl_format_option(job, "init", "").text, coordinate);
     }
+    kl_free(places);
     kl_release(given);
 }
 
-/* k-means++ (Arthur and Vassilvitskii, 2007). Each row's label is its nearest seed so far. */
 static void seed_by_d2_sampling(kl_clusterings *all, kl_set set, uint64_t stream)
 {
     const kl_points *points = all->points;
-    kl_job *job = all->job;
-    int64_t row = complete_row_from(points, (int64_t)kl_below(kl_random(stream, 0), (uint64_t)points->rows));
-    for (int32_t label = 0; job->status == KL_OK; label++) {
-        kl_put_centroid_on_row(all, set, label, row);
-        if (label + 1 == set.k) break;
-        kl_begin_step(job, 1.0 / (set.k - 1 - label));
-        kl_set seeds_so_far = {label + 1, set.first, set.slot};
-        kl_sample_pass pass = {
-            .newest = label, .random = true, .stream = kl_stream(stream, (uint64_t)label + 1)};
-        kl_candidate drawn = kl_sample_row(all, seeds_so_far, pass);
-        if (drawn.row >= 0) row = drawn.row;
-    }
+    const int64_t row = (int64_t)kl_below(kl_random(stream, 0), (uint64_t)points->rows);
+    kl_read_row(points, complete_row_from(points, row), kl_centroid(all, set, 0));
+    kl_draw_seeds(all, set, stream);
 }
 
 kl_status kl_seed(kl_clusterings *all, const kl_fit_options *options)

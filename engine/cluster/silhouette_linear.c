@@ -32,7 +32,8 @@ kl_status kl_sum_silhouettes(kl_label_store *labels, const kl_cluster_stats *sta
                                singleton,
                                totals.device,
                                sink ? values.device : NULL,
-                               {neighbors.device, 0, labels->wide}};
+                               {neighbors.device, 0, labels->wide},
+                               points->gain};
     double work = (job->device->is_gpu ? 0.25 : 3) * (double)(points->columns + 4) *
                   (double)(kl_clusters_in(sets) + 4 * sets.count);
     for (kl_cursor at = kl_blocks(&source, kl_cost_with_labels(labels, sets, work)); kl_next_block(&at);) {

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "engine/cluster/pair_tiles.h"
+#include "engine/cluster/pair_precision.h"
 #include "engine/core/small_string.h"
 #include "engine/data/sample.h"
 
@@ -100,8 +100,9 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     pass->host_labels = queries.host_labels;
     pass->values = run->values ? values.device : NULL;
     pass->neighbors = neighbors.device;
-    pass->sums = kl_device_alloc(&arena, padded * pass->sets.centroids, sizeof(double));
-    kl_fill(job, (kl_mirror){NULL, pass->sums, padded * pass->sets.centroids * 8}, 0);
+    const int64_t words = padded * pass->sets.centroids * pass->limbs.count;
+    pass->sums = kl_device_alloc(&arena, words, 8);
+    kl_fill(job, (kl_mirror){NULL, pass->sums, words * 8}, 0);
 
     kl_tiles visiting = kl_retain_tiles(run->own);
     for (int step = 0; step < kl_ranks(job) && job->status == KL_OK; step++) {
@@ -141,12 +142,14 @@ static void score_bands(pairs_run *run)
     const kl_pairwise_pass *pass = &run->pass;
     bool on_gpu = job->device->is_gpu, judged = false;
     double work = KL_PAIR_TILE * (double)run->labelled * (double)(pass->columns + 4 + pass->sets.count) /
-                  (!on_gpu                                              ? 1
-                   : pass->cityblock || run->tiling.dtype == KL_FLOAT64 ? 8
-                                                                        : 32) /
+                  (!on_gpu                                                                            ? 1
+                   : pass->cityblock || (run->tiling.dtype == KL_FLOAT64 && !pass->suits_float_pairs) ? 8
+                                                                                                      : 32) /
                   pow(kl_ranks(job), 2);
     kl_band_cost cost = {
-        work, KL_PAIR_TILE * INT64_C(8) * (pass->sets.centroids + pass->sets.count + pass->columns),
+        work,
+        KL_PAIR_TILE * INT64_C(8) *
+            ((int64_t)pass->sets.centroids * pass->limbs.count + pass->sets.count + 2 * pass->columns),
         on_gpu ? 32 : job->threads};
     int64_t rows = kl_tiled_rows(run->queries), length = KL_PAIR_TILE * kl_band_length(job, cost),
             bands = kl_divide_up(rows, length), *each = kl_allgather(job, &bands, sizeof bands);
@@ -171,6 +174,7 @@ static void score_together(pairs_run *run, const kl_cluster_stats *stats, kl_sco
     run->totals = kl_mirror_alloc(&run->arena, run->tiling.count, sizeof(kl_pair_totals));
     run->pass.totals = run->totals.device;
     describe_sets(run, stats);
+    kl_choose_pair_precision(&run->pass, &run->tiling, stats);
     kl_begin_step(job, 0);
     pack_rows(run, scoring);
     kl_begin_step(job, 1);

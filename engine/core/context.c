@@ -2,8 +2,10 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "engine/core/lazy.h"
+#include "engine/core/system.h"
 
 const char *const kl_device_names[] = {"auto", "cpu", "gpu", NULL};
 
@@ -19,9 +21,22 @@ bool kl_parse_device(const char *text, kl_device_choice *choice)
     return false;
 }
 
+/* The child of a fork has none of the parent's OpenMP threads, and libgomp would wait for them forever. So
+ * they end before the fork, and each process starts its own at its next parallel loop. */
+static void end_idle_threads(void)
+{
+    omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    pthread_atfork(end_idle_threads, NULL, NULL);
+}
+
 void kl_context_open(kl_context *context)
 {
-    *context = (kl_context){.settings.threads = omp_get_max_threads(), .ranks = {.size = 1, .local_size = 1}};
+    *context = (kl_context){.settings.threads = kl_threads_for(omp_get_max_threads(), 1),
+                            .ranks = {.size = 1, .local_size = 1}};
     kl_cpu_open(&context->cpu, NULL);
 }
 
@@ -48,10 +63,39 @@ static void finish_starting(kl_context *context)
 
 static void close_gpu(kl_context *context)
 {
+    kl_context_check_process(context);
     finish_starting(context);
     kl_evict_all(context);
-    if (context->gpu_state == KL_GPU_READY) context->gpu.backend->close(&context->gpu);
+    if (context->gpu_state == KL_GPU_READY || context->gpu_state == KL_GPU_DEAD)
+        context->gpu.backend->close(&context->gpu);
     context->gpu_state = KL_GPU_UNTRIED;
+    context->has_told_why = false;
+}
+
+/* CUDA keeps such an error, and returns it from every later call. */
+void kl_context_check_gpu(kl_context *context)
+{
+    kl_device *gpu = &context->gpu;
+    if (context->gpu_state != KL_GPU_READY || gpu->fault != KL_FAULT_DEVICE) return;
+    gpu->fault = KL_NO_FAULT;
+    gpu->backend->wait(gpu);
+    if (gpu->fault == KL_NO_FAULT) return;
+    context->gpu_state = KL_GPU_DEAD;
+    kl_evict_all(context);
+}
+
+void kl_context_check_process(kl_context *context)
+{
+    if (context->gpu_state == KL_GPU_UNTRIED || context->gpu_state == KL_GPU_ABSENT ||
+        context->gpu_process == getpid())
+        return;
+    for (kl_value *array; (array = context->resident); array->copy = (kl_device_copy){0}) {
+        context->resident = array->copy.next;
+        if (array->lazy) array->lazy->is_on_gpu = false;
+    }
+    context->gpu = (kl_device){0};
+    kl_device_fail(&context->gpu, KL_FAULT_DEVICE, KL_FORKED);
+    context->gpu_state = KL_GPU_ABSENT;
 }
 
 void kl_context_close(kl_context *context)
@@ -63,6 +107,7 @@ void kl_context_warm(kl_context *context)
 {
     if (context->gpu_state != KL_GPU_UNTRIED || context->settings.device.kind == KL_DEVICE_CPU) return;
     context->gpu_ordinal = context->settings.device.ordinal;
+    context->gpu_process = getpid();
     if (pthread_create(&context->starter, NULL, open_gpu, context) == 0) context->gpu_state = KL_GPU_STARTING;
 }
 
@@ -72,6 +117,7 @@ kl_device *kl_context_gpu(kl_context *context, int ordinal)
     if (ordinal != context->gpu_ordinal) close_gpu(context);
     if (context->gpu_state == KL_GPU_UNTRIED) {
         context->gpu_ordinal = ordinal;
+        context->gpu_process = getpid();
         open_gpu(context);
         settle(context);
     }

@@ -28,8 +28,9 @@ typedef struct {
     kl_wording wording;
 
     /* These make a large machine behave as a small one, for tests. 0 leaves each alone. */
-    int64_t block_rows;    /* blocks get uneven sizes up to this */
-    int64_t shared_memory; /* bytes for one GPU thread block */
+    int64_t block_rows;      /* blocks get uneven sizes up to this */
+    int64_t shared_memory;   /* bytes for one GPU thread block */
+    bool always_rounds_rows; /* a small fit takes the GPU's float16 filter, as a large one does */
 } kl_settings;
 
 /* The MPI ranks that work together, and their collective operations: see collectives.h. */
@@ -48,7 +49,10 @@ typedef struct {
     kl_communicator ranks;
     kl_device cpu, gpu;
 
-    enum { KL_GPU_UNTRIED, KL_GPU_STARTING, KL_GPU_READY, KL_GPU_ABSENT } gpu_state;
+    /* An absent GPU could not be opened, and a dead one has failed for good. `gpu.fault_text` says why. */
+    enum { KL_GPU_UNTRIED, KL_GPU_STARTING, KL_GPU_READY, KL_GPU_ABSENT, KL_GPU_DEAD } gpu_state;
+    bool has_told_why; /* a note has said why `auto` does without the GPU */
+    pid_t gpu_process; /* the one that started the GPU */
     int gpu_ordinal;
     pthread_t starter;
     double ms_without_gpu; /* CPU kernel time of jobs too small to start the GPU for */
@@ -69,6 +73,18 @@ void kl_context_warm(kl_context *context);
 
 /* Returns GPU `ordinal`, starting it if need be. Returns NULL if there is none: `gpu.fault_text` says why. */
 kl_device *kl_context_gpu(kl_context *context, int ordinal);
+
+/* Whether the GPU was tried, and cannot be used. */
+static inline bool kl_lacks_gpu(const kl_context *context)
+{
+    return context->gpu_state >= KL_GPU_ABSENT;
+}
+
+/* After a fault, gives the GPU up if the fault is one that CUDA never recovers from. */
+void kl_context_check_gpu(kl_context *context);
+
+/* In the child of a fork, forgets the parent's GPU, which no CUDA call may touch there. */
+void kl_context_check_process(kl_context *context);
 
 /* Drops an array's copy on the GPU, if it has one. If that was its only copy, it is downloaded first. */
 void kl_evict(kl_value *array);

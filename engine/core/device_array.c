@@ -21,8 +21,8 @@ static kl_status download(kl_job *job, kl_lazy *lazy, int64_t first, int64_t cou
 {
     const kl_value *array = ((const on_device *)lazy)->array;
     if (!array->copy.memory)
-        return kl_fail(job, KL_DEVICE_ERROR,
-                       "this array was only on the GPU, and was lost when CUDA failed. Make it again");
+        return kl_fail(job, KL_DEVICE_ERROR, "this array was only on the GPU, and is lost: %s. Make it again",
+                       job->context->gpu.fault_text);
     int64_t size = kl_dtype_size(array->dtype);
     char *from = (char *)array->copy.memory + first * size;
     if (shares_gpu(job, array)) return kl_download(job, (kl_mirror){to, from, count * size});

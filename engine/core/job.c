@@ -12,6 +12,7 @@ static const double WORK_A_THREAD_MS = 3e7, CUDA_START_MS = 350, MIN_GPU_WORK = 
 
 void kl_job_begin(kl_job *job, kl_context *context)
 {
+    kl_context_check_process(context);
     *job = (kl_job){.context = context,
                     .number = ++context->jobs,
                     .choice = context->settings.device,
@@ -25,6 +26,7 @@ kl_status kl_job_end(kl_job *job)
     if (job->device) {
         job->device->backend->wait(job->device);
         if (job->device->fault != KL_NO_FAULT) kl_check(job);
+        if (job->device->is_gpu) kl_context_check_gpu(job->context);
         job->device->hooks = (kl_device_hooks){0};
         job->device = NULL;
         if (job->timeline.spares_gpu) job->context->ms_without_gpu += job->timeline.ms[KL_KERNEL];
@@ -190,6 +192,10 @@ static kl_device *start_gpu(kl_job *job)
         kl_fail(job, KL_DEVICE_ERROR, "GPU %d cannot be used: %s. To run on the CPU, use %s%s",
                 job->choice.ordinal, context->gpu.fault_text, kl_format_option(job, "device", "cpu").text,
                 context->settings.device.kind == KL_DEVICE_GPU ? " or --device cpu" : "");
+    else if (!context->has_told_why && kl_gpu_possible()) {
+        kl_note(job, "the GPU cannot be used, so the CPU does the work: %s", context->gpu.fault_text);
+        context->has_told_why = true;
+    }
     return gpu;
 }
 
@@ -199,7 +205,7 @@ static kl_device *start_gpu(kl_job *job)
 static bool repays_gpu(const kl_job *job, double work)
 {
     const kl_context *context = job->context;
-    if (job->needs_gpu || context->gpu_state == KL_GPU_READY) return true;
+    if (job->needs_gpu || context->gpu_state == KL_GPU_READY || kl_lacks_gpu(context)) return true;
     if (context->gpu_state == KL_GPU_STARTING) return work >= MIN_GPU_WORK;
     double speed_up = pow(job->threads, 0.75); /* threads share cores and memory */
     return context->ms_without_gpu + work / WORK_A_THREAD_MS / speed_up >= CUDA_START_MS;
@@ -211,7 +217,7 @@ kl_status kl_choose_device(kl_job *job, double work)
     kl_context *context = job->context;
     bool is_auto = job->choice.kind == KL_DEVICE_AUTO,
          wanted = job->choice.kind == KL_DEVICE_GPU || (is_auto && repays_gpu(job, work));
-    job->timeline.spares_gpu = is_auto && !wanted && context->gpu_state != KL_GPU_ABSENT && kl_gpu_possible();
+    job->timeline.spares_gpu = is_auto && !wanted && kl_gpu_possible();
     kl_device *device = wanted ? start_gpu(job) : NULL;
     if (job->status != KL_OK) return job->status;
 
@@ -225,6 +231,18 @@ kl_status kl_choose_device(kl_job *job, double work)
     job->timeline.on_gpu = device->is_gpu;
     job->timeline.gb_per_s = device->gb_per_s;
     return KL_OK;
+}
+
+bool kl_retry_on_cpu(kl_job *job)
+{
+    const bool was_on_gpu = job->device && job->device->is_gpu;
+    if (kl_job_end(job) != KL_DEVICE_ERROR || !was_on_gpu || !kl_lacks_gpu(job->context) ||
+        job->choice.kind != KL_DEVICE_AUTO || job->context->ranks.size > 1)
+        return false;
+    job->status = KL_OK;
+    job->progress = 0;
+    job->stage = (kl_stage){1, 0, 1};
+    return true;
 }
 
 void kl_forget_device(kl_job *job)

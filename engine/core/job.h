@@ -104,6 +104,10 @@ void kl_publish(kl_job *job, kl_value *result);
  * CUDA stays on the CPU. */
 kl_status kl_choose_device(kl_job *job, double work);
 
+/* Ends the job. If its GPU died under `auto`, clears the failure and returns true: the work may then be done
+ * again, and goes to the CPU. */
+bool kl_retry_on_cpu(kl_job *job);
+
 /* Waits for the device, and lets the job choose again. For a small step that comes before the job's main
  * work. */
 void kl_forget_device(kl_job *job);

@@ -79,6 +79,32 @@ KL_INLINE double kl_mean_distance_step(double sum, double x, double scale, kl_do
     return fma(difference, difference, sum);
 }
 
+/* A GPU can keep the rows rounded to float16 from one assignment to the next, for a cheaper first filter (see
+ * kernels/cuda/cluster/assign.cuh). They lie in groups of 16 rows, padded to a multiple of 64 columns. */
+enum {
+    KL_ROUNDED_ROWS = 16,
+    KL_ROUNDED_COLUMNS = 64,
+    KL_MIN_ROUNDED_COLUMNS = 33,
+    KL_MAX_ROUNDED_COLUMNS = 1 << 14
+};
+
+KL_INLINE int64_t kl_rounded_bytes(int64_t rows, int64_t columns)
+{
+    return kl_round_up(rows, KL_ROUNDED_ROWS) * (2 * kl_round_up(columns, KL_ROUNDED_COLUMNS) + 8);
+}
+
+/* What the first filter has saved so far, less what its ambiguous rows have cost. It starts as zeros. */
+typedef struct {
+    int64_t balance;
+    bool has_given_up;
+} kl_filter_account;
+
+typedef struct {
+    void *data;     /* the block's, or NULL */
+    bool is_filled; /* if not, the pass fills it */
+    kl_filter_account *account;
+} kl_rounded_rows;
+
 /* Labels each row with its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if the row has
  * a NaN. */
 typedef struct {
@@ -89,4 +115,5 @@ typedef struct {
     double gain;             /* the filter's scale factor, a power of two */
     kl_labels labels;        /* replaced */
     kl_labels previous;      /* receives what `labels` held */
+    kl_rounded_rows rounded;
 } kl_assign_pass;

@@ -1,18 +1,33 @@
 /* The pass over all pairs of rows, for the silhouettes that clusters' means cannot give.
  *
- * Distances are computed in the rows' own type, by direct differences wherever dot products would cancel, and
- * none is stored. The rows are sorted by their labels in all the sets, so most neighbours agree in every set.
- * A distance is therefore added to one running sum, which is flushed to the sets only where some label
- * changes. That is how one pass serves every set. */
+ * Distances are computed by direct differences wherever dot products would cancel, and none is stored. The
+ * rows are sorted by their labels in all the sets, so most neighbours agree in every set. A distance is
+ * therefore added to one running sum, which is flushed to the sets only where some label changes. That is how
+ * one pass serves every set.
+ *
+ * Rounding errors of equal terms do not cancel: a float32 sum of n of them errs by up to n/3 units in its
+ * last place. So no float32 sum here is long. A row's columns are summed KL_PAIR_TERMS at a time, with
+ * compensation. Distances are summed by tile, and tiles only up to a flush. */
 #pragma once
 
 #include "kernels/cluster/silhouette.h"
 
 enum {
-    KL_PAIR_TILE = 16,       /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
-    KL_PAIR_SETS = 32,       /* the most sets in one pass */
-    KL_PAIR_FLUSH_ROWS = 256 /* every sum is flushed after so many rows, before float32 would round it much */
+    KL_PAIR_TILE = 16, /* rows are packed [tile][column][KL_PAIR_TILE], and a block's "row" is a tile */
+    KL_PAIR_SETS = 32, /* the most sets in one pass */
+    KL_PAIR_TERMS = 16,
+    KL_PAIR_FLUSH_ROWS = 256, /* every set is flushed after so many rows, */
+    KL_PAIR_FLUSH_RUNS = 32   /* and after so many flushes of other sets */
 };
+
+/* Moves `part` into `total`, and leaves in `part` what rounding lost (Dekker's fast two-sum). It takes
+ * floats, or vectors of them. */
+#define KL_CARRY(total, part)                                                                                \
+    do {                                                                                                     \
+        const __typeof__(part) carried = (total) + (part);                                                   \
+        (part) -= carried - (total);                                                                         \
+        (total) = carried;                                                                                   \
+    } while (0)
 
 /* Gathers the listed rows of the block into tiles, padded with zeros. */
 typedef struct {
@@ -39,7 +54,14 @@ typedef struct {
     kl_labels other_labels;
     const uint32_t *ends; /* [other], padded to a whole tile: bit s is set if set s is flushed after it */
     const double *sizes;  /* [centroid] */
-    double *sums;         /* for each query and centroid, in the back end's own order; zeroed */
+
+    /* For each query and centroid, in the back end's own order; zeroed. A GPU's blocks add to them in any
+     * order, so there each is limbs.count integers. On the CPU it is one double. */
+    double *sums;
+    kl_limbs limbs;
+
+    /* Whether pairs of floats hold the rows closely enough: to 2^-46 of the greatest distance. */
+    bool suits_float_pairs;
 
     kl_labels labels;       /* the queries'; KL_NO_LABEL in a tile's padding */
     kl_labels host_labels;  /* the same labels on the host, for planning a launch */

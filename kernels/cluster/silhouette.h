@@ -2,7 +2,8 @@
  *
  * A row's mean squared distance to a cluster is its squared distance to the cluster's mean, plus the
  * cluster's scatter. A back end estimates that from float64 dot products about an origin, and
- * kl_silhouette_row falls back to direct differences where those would have cancelled. */
+ * falls back to direct differences where those would have cancelled. A GPU with slow float64 takes
+ * differences of pairs of floats. */
 #pragma once
 
 #include "kernels/cluster/assign.h"
@@ -24,6 +25,7 @@ typedef struct {
     kl_fixed_sum *sums;  /* [slot], added to */
     double *values;      /* [row], or NULL; for a single set. Those of rows with no label are left. */
     kl_labels neighbors; /* written along with `values` */
+    double gain;         /* brings the centred rows into float32's range: see error_bound.h */
 } kl_silhouette_pass;
 
 /* A row's mean distances to its own cluster, to the nearest other, and to the one after that. */
@@ -81,23 +83,33 @@ KL_INLINE kl_mean_distances kl_distances_by_differences(const kl_silhouette_pass
     return nearest;
 }
 
-/* Adds one row's silhouette to `sum`. The estimates in `nearest` lack `norm`, the squared distance of the row
- * `x` from the origin. They err by at most 8 (columns + 4) 2^-53 of that norm. Direct differences replace
- * them unless the error is under 1e-8 of them, and too small to change the neighbor. */
+/* Adds the silhouette of a labelled row, whose elements are `x`, to `sum`. Unless `is_accurate`, direct
+ * differences replace the estimates in `nearest`. */
 KL_INLINE void kl_silhouette_row(const kl_silhouette_pass *pass, kl_set set, int64_t row, const void *x,
-                                 kl_dtype dtype, int64_t columns, kl_mean_distances nearest, double norm,
+                                 kl_dtype dtype, int64_t columns, kl_mean_distances nearest, bool is_accurate,
                                  kl_fixed_sum *sum)
 {
     const int32_t label = kl_label(pass->labels, set.slot, row);
     if (label == KL_NO_LABEL) return;
-    bool is_tied = pass->values && nearest.next - nearest.other <= 2e-8 * (nearest.other + norm);
-    nearest.own += norm;
-    nearest.other += norm;
-    if (is_tied || !(KL_MIN(nearest.own, nearest.other) > 1e-7 * (double)(columns + 4) * norm))
-        nearest = kl_distances_by_differences(pass, set, label, x, dtype, columns);
+    if (!is_accurate) nearest = kl_distances_by_differences(pass, set, label, x, dtype, columns);
     double value = kl_silhouette_of(nearest, pass->clusters[set.first + label].size, pass->singleton);
     kl_fixed_add(sum, value);
     if (!pass->values) return;
     pass->values[row] = value;
     kl_set_label(pass->neighbors, 0, row, nearest.neighbor);
+}
+
+/* kl_silhouette_row for estimates from dot products. They lack `norm`, the row's squared distance from the
+ * origin, and err by at most 8 (columns + 4) 2^-53 of it. They stand if that is under 1e-8 of them, and too
+ * small to change the neighbor. */
+KL_INLINE void kl_silhouette_row_by_products(const kl_silhouette_pass *pass, kl_set set, int64_t row,
+                                             const void *x, kl_dtype dtype, int64_t columns,
+                                             kl_mean_distances nearest, double norm, kl_fixed_sum *sum)
+{
+    const bool is_tied = pass->values && nearest.next - nearest.other <= 2e-8 * (nearest.other + norm);
+    nearest.own += norm;
+    nearest.other += norm;
+    kl_silhouette_row(pass, set, row, x, dtype, columns, nearest,
+                      !is_tied && KL_MIN(nearest.own, nearest.other) > 1e-7 * (double)(columns + 4) * norm,
+                      sum);
 }

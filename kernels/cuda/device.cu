@@ -1,6 +1,7 @@
 /* Finds, opens and closes a GPU. */
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -54,6 +55,40 @@ void create_pool(kl_device *device, Gpu &gpu)
     uint64_t kept = uint64_t(device->memory) / 16;
     if (check(device, cudaMemPoolCreate(&gpu.pool, &properties)))
         check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &kept));
+}
+
+/* Counts the GPUs, which starts CUDA, and puts a failure to start in the user's terms. */
+int count_gpus(kl_device *device)
+{
+    static const pid_t starter = getpid();
+    int found = 0, driver = 0;
+    const cudaError_t error = getpid() == starter ? cudaGetDeviceCount(&found) : cudaErrorInitializationError;
+    if (error == cudaErrorInsufficientDriver && cudaDriverGetVersion(&driver) == cudaSuccess)
+        kl_device_fail(device, KL_FAULT_DEVICE,
+                       "the NVIDIA driver runs CUDA %d.%d, and this kloupe needs %d.0. Update the driver, or "
+                       "build with an older toolkit",
+                       driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    if (error == cudaErrorInitializationError)
+        kl_device_fail(device, KL_FAULT_DEVICE, "%s",
+                       getpid() != starter ? KL_FORKED
+                                           : "CUDA could not be initialised, as happens in the child of a "
+                                             "fork if the parent had started it");
+    if (getpid() == starter) check(device, error);
+    return found;
+}
+
+__global__ void probe_kernel() {}
+
+/* Every kernel is built for the same cards, so one that loads speaks for all. */
+void check_kernels(kl_device *device, int capability)
+{
+    cudaFuncAttributes unused;
+    const cudaError_t error = cudaFuncGetAttributes(&unused, probe_kernel);
+    if (error != cudaSuccess && error != cudaErrorMemoryAllocation)
+        kl_device_fail(device, KL_FAULT_DEVICE,
+                       "the kernels do not load on this sm_%d card (%s). Build kloupe with CUDAARCHS=%d",
+                       capability, cudaGetErrorName(error), capability);
+    check(device, error);
 }
 
 } // namespace
@@ -133,18 +168,16 @@ const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes)
 
 int kl_gpu_count(void)
 {
-    int found = 0;
-    if (kl_gpu_possible() && cudaGetDeviceCount(&found) != cudaSuccess) cudaGetLastError();
-    return found;
+    kl_device unused = {};
+    return kl_gpu_possible() ? count_gpus(&unused) : 0;
 }
 
 bool kl_gpu_describe(kl_device *device, int ordinal)
 {
     *device = {};
-    int found = 0;
     cudaDeviceProp properties;
     if (!kl_gpu_possible()) kl_device_fail(device, KL_FAULT_DEVICE, "no NVIDIA driver is installed");
-    else if (check(device, cudaGetDeviceCount(&found)) && ordinal >= found)
+    else if (const int found = count_gpus(device); ordinal >= found)
         kl_device_fail(device, KL_FAULT_DEVICE, "CUDA finds %d, numbered from 0", found);
     if (device->fault != KL_NO_FAULT || !check(device, cudaGetDeviceProperties(&properties, ordinal)))
         return false;
@@ -153,6 +186,8 @@ bool kl_gpu_describe(kl_device *device, int ordinal)
     device->memory = int64_t(properties.totalGlobalMem);
     device->gb_per_s =
         2e-6 * attribute(device, cudaDevAttrMemoryClockRate, ordinal) * properties.memoryBusWidth / 8;
+    device->has_slow_float64 = getenv("KLOUPE_SLOW_FLOAT64") ||
+                               attribute(device, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal) > 4;
     snprintf(device->name, sizeof device->name, "%.95s", properties.name);
     snprintf(device->detail, sizeof device->detail, "sm_%d%d, %d multiprocessors", properties.major,
              properties.minor, properties.multiProcessorCount);
@@ -190,6 +225,7 @@ bool kl_gpu_open(kl_device *device, int ordinal)
         check(device, cudaEventCreate(&pending.stop));
     }
     create_pool(device, gpu);
+    check_kernels(device, capability);
     if (device->fault != KL_NO_FAULT) kl::close(device);
     return device->fault == KL_NO_FAULT;
 }

@@ -55,6 +55,13 @@ KL_EACH_GPU_PASS(KL_PROTOTYPE)
 
 void count_by_strategy(kl_device *device, kl_block block, const kl_count_pass *pass);
 
+/* For a card with slow float64. The silhouette takes up to 32 sets. The cosines write NaN for each score
+ * whose rounding they cannot settle. */
+void silhouette_in_float32(kl_device *device, kl_block block, const kl_silhouette_pass &pass);
+void estimate_cosines(kl_device *device, const kl_pair_range &range, double *scores);
+void estimate_soft_cosines(kl_device *device, const kl_soft_cosine_pass &pass, const double *expanded,
+                           int64_t size);
+
 /* Times, between two CUDA events, whatever is queued during its lifetime. */
 class Span {
   public:
@@ -93,7 +100,7 @@ class Scratch {
     }
 
   private:
-    static constexpr int MAX_PIECES = 8;
+    static constexpr int MAX_PIECES = 10;
     kl_device *device;
     struct {
         void *memory;
@@ -104,6 +111,12 @@ class Scratch {
 
 /* The most shared memory that one block may use. */
 int64_t shared_memory(kl_device *device);
+
+/* The most scratch memory that a pass should take for one piece of its work. */
+inline int64_t scratch_room(const kl_device *device)
+{
+    return device->memory_limit ? device->memory_limit / 16 : device->memory / 128;
+}
 
 inline int64_t bytes_of(kl_block block)
 {

@@ -143,9 +143,11 @@ KL_INLINE double kl_scaled(kl_dtype dtype, const void *row, int64_t column, doub
 }
 
 /* Scores keep twelve decimals, so that those which are equal on paper tie, and a row scores 1 with itself. */
+#define KL_SCORE_STEPS 1e12
+
 KL_INLINE double kl_rounded_score(double score)
 {
-    return rint(score * 1e12) / 1e12;
+    return rint(score * KL_SCORE_STEPS) / KL_SCORE_STEPS;
 }
 
 KL_INLINE double kl_clipped(double score)

@@ -265,7 +265,7 @@ TEST(very_many_clusters_of_two_rows_are_scored)
     run("r = silhouette x l metric=euclidean; q = silhouette x l");
     assert_near(number_of("r.silhouette"), 1 - (2 / 10.5 + (2 * CLUSTERS - 2) / 9.5) / (2 * CLUSTERS), 1e-6);
     assert_near(number_of("q.silhouette"), 1 - (2 / 110.5 + (2 * CLUSTERS - 2) / 90.5) / (2 * CLUSTERS),
-                1e-9);
+                tested->context.gpu.has_slow_float64 ? 1e-6 : 1e-9);
 }
 
 int test_choosing_k(void)

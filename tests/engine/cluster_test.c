@@ -2,6 +2,13 @@
 #include "tests/support/reference.h"
 #include "tests/support/support.h"
 
+/* A card with slow float64 takes the squared Euclidean silhouette in pairs of floats, and keeps only the
+ * promise. */
+static double silhouette_tolerance(double usual)
+{
+    return testing_gpu() && tested->context.gpu.has_slow_float64 ? 1e-6 : usual;
+}
+
 static const int32_t *labels_of(const char *text)
 {
     return value_of(text)->data;
@@ -40,7 +47,8 @@ static int assert_sweep_is_lloyd(const kl_value *points, const char *ks, int ite
         assert_int_equal(number_of("r.iterations"), fit.iterations);
         const int32_t *labels = labels_of("r.labels");
         assert_near(kl_real_at(value_of("s.silhouette"), i),
-                    reference_silhouette(points, labels, k, (reference_scoring){.singleton = 1}), 1e-9);
+                    reference_silhouette(points, labels, k, (reference_scoring){.singleton = 1}),
+                    silhouette_tolerance(1e-9));
         assert_near(kl_real_at(value_of("s.calinski_harabasz"), i),
                     reference_calinski_harabasz(points, labels, k), 1e-9);
         assert_near(kl_real_at(value_of("s.davies_bouldin"), i), reference_davies_bouldin(points, labels, k),
@@ -178,9 +186,11 @@ static void assert_rows_scored(const kl_value *points, const int32_t *labels, in
     reference_scoring wanted = {NULL, singleton, scratch(rows, sizeof(double)),
                                 scratch(rows, sizeof(int32_t))};
     run("r = silhouette x l singleton=%g %s", singleton, options);
-    assert_near(number_of("r.silhouette"), reference_silhouette(points, labels, k, wanted), 1e-9);
+    assert_near(number_of("r.silhouette"), reference_silhouette(points, labels, k, wanted),
+                silhouette_tolerance(1e-9));
     const double *values = value_of("r.values")->data;
-    for (int64_t row = 0; row < rows; row++) assert_near(values[row], wanted.values[row], 1e-9);
+    for (int64_t row = 0; row < rows; row++)
+        assert_near(values[row], wanted.values[row], silhouette_tolerance(1e-9));
     assert_labels("r.neighbor", wanted.neighbors, rows);
 }
 
@@ -243,7 +253,7 @@ TEST(row_order_translation_scale_and_relabelling_change_no_score)
             ((int64_t *)renamed->data)[row] = (int64_t)kl_mix((uint64_t)labels[from] + 1);
         }
         run("t = silhouette y m");
-        assert_near(number_of("t.silhouette"), number_of("r.silhouette"), 1e-12);
+        assert_near(number_of("t.silhouette"), number_of("r.silhouette"), silhouette_tolerance(1e-12));
     }
 }
 

@@ -14,7 +14,7 @@ memcheck_clustering=(a_sweep_is_lloyd_at_awkward_sizes integers_of_every_type_ar
     labels_past_a_byte_are_kept near_ties_are_decided_as_float64_decides_them
     emptied_clusters_are_refilled_as_the_reference_refills_them missing_rows_are_refused_or_keep_their_place
     each_row_has_its_silhouette_and_neighbor every_metric_scores_each_row_at_awkward_sizes
-    one_pass_scores_every_k_of_a_sweep)
+    one_pass_scores_every_k_of_a_sweep lazy_seeding_draws_the_rows_that_plain_seeding_does)
 memcheck_preparing=(columns_are_described_at_any_offset_and_by_groups every_method_scales_as_its_definition
     rows_and_columns_are_gathered_and_transposed a_sparse_matrix_gives_its_dense_twins_answers_and_stays_sparse
     components_of_any_shape_are_eigenvectors_at_any_offset every_device_gives_the_same_bits arrays_broadcast_and_reduce
@@ -28,6 +28,8 @@ memcheck_others=(every_type_is_counted_at_awkward_lengths tables_of_every_size_c
 # These reach the three GEMM kernels, where the portable build differs most.
 gemm_tests=(near_ties_are_decided_as_float64_decides_them products_that_nearly_cancel_keep_the_promise
     the_term_matrix_is_kept_until_its_inputs_change)
+# These reach the kernels for cards with slow float64, which the portable part also takes.
+slow_float64=(each_row_has_its_silhouette_and_neighbor cosines_have_the_cpus_bits soft_cosines_are_their_definition)
 # racecheck slows each access to shared memory too, so it gets the smallest tests of the kernels that use it.
 racecheck_others=(an_empty_cluster_starts_again_from_the_farthest_row tight_clusters_far_apart_keep_their_inertia
     of_two_clusters_as_near_the_first_is_the_neighbor every_metric_scores_each_row_at_awkward_sizes
@@ -115,13 +117,15 @@ unset KLOUPE_UNDER_SANITIZER
 check_machine
 mkdir -p "$logs"
 trap 'jobs -pr | xargs -r kill' EXIT
-for variant in gpu gpu-uneven-blocks gpu-48k-shared gpu-capped; do start $variant none "$tests" $variant; done
-start portable none "$portable_tests" gpu
-start memcheck-clustering memcheck "$tests" gpu "${memcheck_clustering[@]}"
+for variant in gpu gpu-uneven-blocks gpu-48k-shared gpu-capped gpu-rounded-rows; do start $variant none "$tests" $variant; done
+KLOUPE_SLOW_FLOAT64=1 start portable none "$portable_tests" gpu-rounded-rows
+start memcheck-clustering memcheck "$tests" gpu-rounded-rows "${memcheck_clustering[@]}"
 start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"
 start memcheck-portable memcheck "$portable_tests" gpu-48k-shared "${gemm_tests[@]}"
-start racecheck-gemm racecheck "$tests" gpu "${gemm_tests[@]}"
+KLOUPE_SLOW_FLOAT64=1 start memcheck-float32 memcheck "$tests" gpu "${slow_float64[@]}"
+KLOUPE_SLOW_FLOAT64=1 start racecheck-float32 racecheck "$tests" gpu cosines_have_the_cpus_bits
+start racecheck-gemm racecheck "$tests" gpu-rounded-rows "${gemm_tests[@]}"
 start racecheck-others racecheck "$tests" gpu "${racecheck_others[@]}"
 [ ${#parts[@]} -gt 0 ] || fail "KLOUPE_PARTS=$KLOUPE_PARTS names no part"
 wait

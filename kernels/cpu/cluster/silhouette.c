@@ -76,12 +76,13 @@ static void score_set(kl_block block, int64_t first, int rows, const double *til
 
     for (int r = 0; r < rows; r++) {
         int v = r / DOUBLE_LANES, lane = r % DOUBLE_LANES;
-        kl_silhouette_row(pass, set, first + r,
-                          (const char *)block.data + (first + r) * block.columns * kl_dtype_size(block.dtype),
-                          block.dtype, block.columns,
-                          (kl_mean_distances){now.own[v][lane], now.other[v][lane], now.next[v][lane],
-                                              (int32_t)now.neighbor[v][lane]},
-                          tile[block.columns * TILE_M + r], sum);
+        kl_silhouette_row_by_products(pass, set, first + r,
+                                      (const char *)block.data +
+                                          (first + r) * block.columns * kl_dtype_size(block.dtype),
+                                      block.dtype, block.columns,
+                                      (kl_mean_distances){now.own[v][lane], now.other[v][lane],
+                                                          now.next[v][lane], (int32_t)now.neighbor[v][lane]},
+                                      tile[block.columns * TILE_M + r], sum);
     }
 }
 

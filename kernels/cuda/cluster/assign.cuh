@@ -6,7 +6,8 @@
  *   1. A low-precision filter estimates every squared distance, and labels each row with its argmin. It is a
  *      float16 GEMM (assign_gemm.cu), or float32 FMAs for up to 4 columns (assign_narrow.cu).
  *      kernels/cluster/error_bound.h bounds the estimates' error. A row is *ambiguous* if a second centroid
- *      lies within that bound of the best.
+ *      lies within that bound of the best. The GEMM takes three float16 products. A large fit
+ *      first takes just one (assign_rounded.cu), and three only for the rows left with over two candidates.
  *   2. The top-two recheck settles, in float64, the ambiguous rows that have just two candidates. Rows of up
  *      to 32 columns skip this step.
  *   3. The full recheck compares each remaining ambiguous row with all its set's centroids, by the canonical
@@ -16,7 +17,7 @@
  * centroids already carry it. `origin` centres the data, and `gain` brings it into float16's range.
  *
  * This header has what those kernels share. `timing` prints the centroids' packing as "prepare", and the
- * three steps as "assign", "duels" and "confirm". */
+ * three steps as "assign", "duels" and "confirm". The one-product filter is "round" and "estimate". */
 #pragma once
 
 #include "kernels/cluster/error_bound.h"

@@ -1,11 +1,11 @@
-/* The argmin epilogue of assign_gemm.cu. It turns the GEMM's accumulators into labels without leaving
- * registers.
+/* The argmin epilogue of assign_gemm.cu and assign_rounded.cu. It turns the GEMM's accumulators into labels
+ * without leaving registers.
  *
  * A lane holds 2 rows by 2 centroids of each 16x8 accumulator fragment. For each row it keeps the minimum
  * estimate, and the candidates: the centroids whose estimates are within the error bound of that minimum. One
- * candidate is the label. Two go to the top-two recheck, and more to the full recheck. assign_pack.cuh orders
- * the centroids so that a lane seldom needs another's values. An estimate here is |c|^2 - 2 x.c, since |x|^2
- * cannot change the argmin. */
+ * candidate is the label. Two go to the top-two recheck, and more to the next filter or the full recheck.
+ * assign_pack.cuh orders the centroids so that a lane seldom needs another's values. An estimate here is
+ * |c|^2 - 2 x.c, since |x|^2 cannot change the argmin. */
 #pragma once
 
 #include "kernels/cuda/cluster/assign_pack.cuh"
@@ -24,6 +24,9 @@ class Threshold {
           limit(norm <= KL_FILTER_MAX_NORM ? 7 * KL_FILTER_MAX_NORM - norm : -INFINITY)
     {
     }
+
+    /* For estimates that err by at most `error`, whatever their size. */
+    __device__ Threshold(float error, float norm) : Threshold({0, 0}, norm) { offset = 2 * error; }
 
     __device__ float above(float minimum) const { return fmaf(minimum, slope, offset); }
     __device__ bool is_in_range(float minimum) const { return above(minimum) < limit; }
@@ -58,21 +61,40 @@ struct EpilogueParams {
     TopTwoLists top_two; /* a list for each warp */
 };
 
+/* Where the ambiguous rows go. */
+enum Recheck {
+    FULL, /* all to the full recheck */
+    TOP_TWO_OR_FULL,
+    TOP_TWO_OR_NONE /* those with over two candidates are the caller's to settle */
+};
+
 /* One lane's argmin for its two rows. Give it every tile of accumulators in order; it writes a set's labels
- * when that set's last fragment has passed. Without TOP_TWO, every ambiguous row goes to the full recheck. */
-template <bool TOP_TWO>
+ * when that set's last fragment has passed. */
+template <Recheck RECHECK>
 class ArgminEpilogue {
+    static constexpr bool TOP_TWO = RECHECK != FULL;
+
   public:
     Threshold thresholds[2];
+    unsigned unsettled = 0; /* under TOP_TWO_OR_NONE: bit r is set if row r is left ambiguous in some set */
 
-    __device__ explicit ArgminEpilogue(const EpilogueParams &params)
-        : params(params), row(int(grid_thread() / WARP) * MMA_M + lane() / QUAD)
+    /* `list` is the warp's among the top-two lists. With `is_again`, an earlier filter has already moved the
+     * rows' old labels to `previous`. */
+    __device__ ArgminEpilogue(const EpilogueParams &params, const int (&rows)[2], int list,
+                              bool is_again = false)
+        : params(params), rows{rows[0], rows[1]}, list(list), is_again(is_again)
     {
         begin_group();
     }
 
     __device__ void consume(const Accumulators &estimates)
     {
+        if (RECHECK == TOP_TWO_OR_NONE &&
+            fragments_left > N_FRAGMENTS) { /* the usual case for a large k, with no masks */
+            next_label += 2 * N_FRAGMENTS;
+            fragments_left -= N_FRAGMENTS;
+            return scan_fragments(estimates, ~0U);
+        }
         for (int from = 0, end; from < N_FRAGMENTS && fragments_left > 0; from = end) {
             end = min(from + fragments_left, N_FRAGMENTS);
             next_label += 2 * (end - from);
@@ -82,15 +104,19 @@ class ArgminEpilogue {
         }
     }
 
-    __device__ void finish() const
+    /* Returns the length of the warp's top-two list. */
+    __device__ int finish() const
     {
-        if (TOP_TWO && lane() == 0)
-            params.top_two.counts[grid_thread() / WARP] = min(top_two, params.top_two.capacity);
+        const int count = min(top_two, params.top_two.capacity);
+        if (TOP_TWO && lane() == 0 && count > 0) params.top_two.counts[list] = count;
+        return count;
     }
 
   private:
     const EpilogueParams &params;
-    const int row; /* the lane's upper row; its lower is 8 further on */
+    const int rows[2]; /* the lane's upper and lower rows, which are past the block's end if it has none */
+    const int list;
+    const bool is_again;
     int group = 0, top_two = 0;
     int fragments_left; /* in the current set group */
     int32_t next_label; /* the label after those scanned, in this lane's segment */
@@ -102,7 +128,7 @@ class ArgminEpilogue {
     __device__ LaneSegment own_segment() const { return load_words(&first_segment() + lane() % QUAD); }
     __device__ bool writes(const LaneSegment &own, int r) const
     {
-        return own.set >= 0 && row + 8 * r < params.rows;
+        return own.set >= 0 && rows[r] < params.rows;
     }
 
     /* Updates both rows' candidates from the fragments whose bits are set in `wanted`. Comparisons are the
@@ -151,7 +177,9 @@ class ArgminEpilogue {
         next_label = own.first;
         for (int r = 0; r < 2; r++) {
             candidates[r] = {};
-            if (writes(own, r)) old_labels[r] = own.labels.old_label(row + 8 * r, params.wide);
+            if (writes(own, r))
+                old_labels[r] = (is_again ? LabelRows{own.labels.previous, nullptr} : own.labels)
+                                    .old_label(rows[r], params.wide);
         }
     }
 
@@ -172,7 +200,7 @@ class ArgminEpilogue {
     {
         const Candidates &found = candidates[r];
         const bool is_in_range = thresholds[r].is_in_range(found.minimum);
-        if (writes(own, r)) own.labels.replace(row + 8 * r, params.wide, old_labels[r], found.labels[0]);
+        if (writes(own, r)) own.labels.replace(rows[r], params.wide, old_labels[r], found.labels[0]);
         bool is_ambiguous = writes(own, r) & !(is_in_range & (found.count == 1));
         if constexpr (TOP_TWO) {
             const bool has_two = is_ambiguous & is_in_range & (found.count == 2);
@@ -180,13 +208,27 @@ class ArgminEpilogue {
             const int place = top_two + __popc(lanes & ((1U << lane()) - 1));
             top_two += __popc(lanes);
             if (has_two && place < params.top_two.capacity) {
-                params.top_two.lists[int64_t{row / MMA_M} * params.top_two.capacity + place] = {
-                    row + 8 * r, own.set, {found.labels[0], found.labels[1]}};
+                params.top_two.lists[int64_t{list} * params.top_two.capacity + place] = {
+                    rows[r], own.set, {found.labels[0], found.labels[1]}};
                 is_ambiguous = false;
             }
         }
-        if (is_ambiguous) params.ambiguous.mark(own.set, row + 8 * r);
+        if (RECHECK == TOP_TWO_OR_NONE) unsettled |= unsigned{is_ambiguous} << r;
+        else if (is_ambiguous) params.ambiguous.mark(own.set, rows[r]);
     }
 };
+
+/* The rows that the one-product filter has left for the three-product one. */
+struct ListedRows {
+    int32_t *rows; /* null if there is no such first filter */
+    const FilterState *state;
+    const kl_filter_account *account;
+
+    __device__ bool is_used() const { return rows && !account->has_given_up; }
+};
+
+/* The one-product filter. It fills `listed`, and as many top-two lists as there are groups of 16 rows. */
+void filter_rounded(kl_device *device, kl_block block, const kl_assign_pass &pass,
+                    const PackedCentroids &packed, const EpilogueParams &params, ListedRows listed);
 
 } // namespace kl

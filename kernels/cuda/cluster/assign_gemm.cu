@@ -5,92 +5,43 @@
  * the block through a 4-stage pipeline (gemm/pipeline.cuh), fed by TMA and multiplied by wgmma on Hopper.
  * Both operands are split into two float16 halves, and three products are kept (Ootomo and Yokota, 2022;
  * gemm/mma.cuh). A warp splits its rows once, and caches the A tiles in shared memory as far as they fit. No
- * estimate reaches global memory. */
+ *  estimate reaches global memory. After the one-product filter, it takes only the rows that that one listed.
+ */
 #include "kernels/cuda/cluster/assign_epilogue.cuh"
+#include "kernels/cuda/cluster/assign_loader.cuh"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/gemm/pipeline.cuh"
 
 namespace kl {
 namespace {
 
-/* Loads a warp's A tiles from the rows. A quad of lanes shares two rows, and each lane reads 4 columns of
- * every 16. */
-template <typename T>
-struct ALoader {
-    struct alignas(16) Vec4 {
-        T at[4];
-    };
-
-    const T *rows[2];
-    int columns;
-    bool aligned;
-
-    __device__ explicit ALoader(kl_block block)
-        : columns(int(block.columns)),
-          aligned(columns % 4 == 0 && reinterpret_cast<uintptr_t>(block.data) % 16 == 0)
-    {
-        for (int r = 0; r < 2; r++)
-            rows[r] =
-                static_cast<const T *>(block.data) +
-                int64_t{min(int(grid_thread() / WARP) * MMA_M + lane() / 4 + 8 * r, int(block.rows) - 1)} *
-                    columns;
-    }
-
-    /* Returns this lane's part of one A tile, in the filter's coordinates, and adds its squares to `norms`.
-     */
-    __device__ ATile load(int k_tile, const kl_assign_pass &pass, const void *origin, float (&norms)[2]) const
-    {
-        const int first = k_tile * TILE_K + lane() % 4 * 4;
-        Vec4 x[K_STEPS][2] = {};
-        const T *const from[] = {rows[0] + first, rows[1] + first};
-        const int left = columns - first;
-        if (aligned) {
-            for (int j = 0; j < TILE_K; j += MMA_K)
-                for (int r = 0; r < 2; r++)
-                    if (j < left) x[j / MMA_K][r] = load_words(reinterpret_cast<const Vec4 *>(from[r] + j));
-        } else {
-            for (int j = 0; j < TILE_K; j += MMA_K)
-                for (int i = 0; i < 8; i++)
-                    if (j + i / 2 < left) x[j / MMA_K][i % 2].at[i / 2] = __ldg(from[i % 2] + j + i / 2);
-        }
-        const Vec4 *origins = static_cast<const Vec4 *>(origin) + first / 4;
-        const Vec4 offset[] = {load_words(origins), load_words(origins + MMA_K / 4)};
-        return split_a_tile(norms, [&](int r, int step, int i) {
-            return float(fma(x[step][r].at[i], T(pass.scale), -offset[step].at[i]) * T(pass.gain));
-        });
-    }
-
-    /* Prefetches into L2 the A tile that is up to four ahead. Past the rows' last tile it takes the rows that
-     * are `resident_rows` further on, which the next wave of blocks will want. */
-    __device__ void prefetch(kl_block block, int k_tile, int k_tiles, int64_t resident_rows) const
-    {
-        k_tile += min(k_tiles, 4);
-        const T *wanted =
-            (lane() % 2 ? rows[1] : rows[0]) + lane() % 4 / 2 * (TILE_K / 2) +
-            (k_tile < k_tiles ? k_tile * TILE_K : resident_rows * columns + (k_tile - k_tiles) * TILE_K);
-        if (wanted < static_cast<const T *>(block.data) + block.rows * columns)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(wanted)));
-    }
-};
-
 /* Each warp caches `cached` of its A tiles. `resident_rows` is how many rows the whole device works on at
  * once. With ONE_K_TILE, rows have at most 32 columns, and their one A tile stays in registers. */
 template <typename T, bool ONE_K_TILE>
 __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_TILE ? 5 : 1)
     gemm_kernel(kl_block block, kl_assign_pass pass, PackedCentroids packed,
-                const __grid_constant__ EpilogueParams params, int cached, int64_t resident_rows)
+                const __grid_constant__ EpilogueParams params, ListedRows listed, int cached,
+                int64_t resident_rows)
 {
+    const bool is_listed = !ONE_K_TILE && listed.is_used();
+    int own_rows[] = {place_in_grid(0), place_in_grid(1)};
+    if (is_listed) {
+        const int count = listed.state->listed;
+        if (int(blockIdx.x * (blockDim.x / WARP)) * MMA_M >= count) return;
+        for (int &row : own_rows) row = row < count ? listed.rows[row] : INT32_MAX;
+    }
     __shared__ BPipeline::Ring ring;
     extern __shared__ StoredATile cached_by_all[];
     StoredATile *const cached_tiles = pin_in_register(cached_by_all + threadIdx.x / WARP * cached);
     const int k_tiles = ONE_K_TILE ? 1 : packed.k_tiles;
     BPipeline pipeline(ring, packed.tiles, unsigned(packed.count * k_tiles));
-    ArgminEpilogue<!ONE_K_TILE> epilogue(params);
+    ArgminEpilogue<ONE_K_TILE ? FULL : TOP_TWO_OR_FULL> epilogue(params, own_rows, int(grid_thread() / WARP),
+                                                                 is_listed);
 
     ATile rows;
     Accumulators totals = {};
     auto read_rows = [&](int from, bool is_first_time, auto use) {
-        const ALoader<T> source(block);
+        const ALoader<T> source(block, own_rows);
         float parts[2] = {};
 #pragma unroll 1
         for (int k_tile = from; k_tile < k_tiles; k_tile++) {
@@ -127,8 +78,17 @@ __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_
 void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous)
 {
     Scratch scratch(device);
-    const PackedCentroids packed = pack_centroids(device, scratch, block, pass, ambiguous);
-    const bool has_one_k_tile = packed.k_tiles == 1;
+    const bool has_one_k_tile = block.columns <= TILE_K, has_first_filter = pass.rounded.data;
+
+    /* Each filter has a top-two list for every warp. Their counts and the filters' state start as zeros. */
+    const int64_t lists = has_one_k_tile ? 0 : kl_round_up(block.rows, 4 * WARPGROUP / WARP * MMA_M) / MMA_M,
+                  all_lists = lists * (1 + has_first_filter),
+                  words = all_lists + int64_t{sizeof(FilterState) / sizeof(int)};
+    int *const counts = has_one_k_tile ? nullptr : scratch.take<int>(words);
+    if (counts) fill(device, counts, 0, words * int64_t{sizeof *counts});
+    FilterState *const state =
+        has_first_filter && counts ? reinterpret_cast<FilterState *>(counts + all_lists) : nullptr;
+    const PackedCentroids packed = pack_centroids(device, scratch, block, pass, ambiguous, state);
     const int64_t capacity = shared_memory(device) - int64_t{sizeof(BPipeline::Ring)},
                   wanted = packed.count > 1 && !has_one_k_tile ? packed.k_tiles : 0;
     auto k_tiles_for = [&](int warpgroups) {
@@ -140,14 +100,11 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
     const int warps = warpgroups * WARPGROUP / WARP, cached = int(KL_MIN(wanted, k_tiles_for(warpgroups)));
     const int64_t blocks = kl_divide_up(block.rows, warps * MMA_M);
 
-    /* Wider rows have a larger error bound, and so more top-two entries. A row that finds its list full gets
-     * the full recheck. */
-    TopTwoLists top_two = {nullptr, nullptr, blocks * warps,
+    /* Wider rows have a larger error bound, and so more top-two entries. A row that finds its list full is
+     * treated as if it had more candidates. */
+    TopTwoLists top_two = {nullptr, counts, all_lists,
                            KL_MIN(4 + pass.sets.count / 2 + packed.k_tiles, 2 * pass.sets.count + 6)};
-    if (!has_one_k_tile) {
-        top_two.lists = scratch.take<TopTwo>(top_two.list_count * top_two.capacity);
-        top_two.counts = scratch.take<int>(top_two.list_count);
-    }
+    if (!has_one_k_tile) top_two.lists = scratch.take<TopTwo>(all_lists * top_two.capacity);
     const EpilogueParams params = {kl_error_bound_for(block.columns, TILE_ERROR, packed.k_tiles),
                                    packed.segments,
                                    pass.labels.wide,
@@ -155,12 +112,20 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
                                    ambiguous,
                                    top_two};
     fill(device, ambiguous.bitmap, 0, pass.sets.count * ambiguous.words * int64_t{sizeof *ambiguous.bitmap});
+    const ListedRows listed = {state ? scratch.take<int32_t>(block.rows) : nullptr, state,
+                               pass.rounded.account};
+    if (state) {
+        EpilogueParams first = params;
+        first.top_two.lists += lists * top_two.capacity;
+        first.top_two.counts += lists;
+        filter_rounded(device, block, pass, packed, first, listed);
+    }
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
         const auto kernel = has_one_k_tile ? gemm_kernel<T, true> : gemm_kernel<T, false>;
         const Launch shape = {"assign", bytes_of(block), blocks, warps * WARP,
                               warps * cached * int64_t{sizeof(StoredATile)}};
-        launch(device, shape, kernel, block, pass, packed, params, cached,
+        launch(device, shape, kernel, block, pass, packed, params, listed, cached,
                resident_blocks(device, kernel, shape.threads, shape.shared) * warps * MMA_M);
     });
     if (!has_one_k_tile) recheck_top_two(device, block, pass, top_two, ambiguous);

@@ -48,7 +48,7 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
     const LaneSegment segment = group.segment(pass, member);
     if (fragment == group.first_fragment && threadIdx.x % (2 * WARP) == 0)
         packed.segments[number * QUAD + member] = segment;
-    if (fragment == packed.count * N_FRAGMENTS) return; /* the extra block only writes the empty group */
+    if (blockIdx.x + 1 == gridDim.x) return; /* the extra block only writes the empty group */
     for (int64_t j = grid_thread(); j < packed.k_tiles * TILE_K; j += grid_threads() - blockDim.x)
         static_cast<T *>(packed.origin)[j] = j < columns ? T(pass.origin[j]) : 0;
 
@@ -56,32 +56,58 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
     const kl_set set = segment.is_split   ? pass.sets.list[group.first_set]
                        : segment.set >= 0 ? pass.sets.list[segment.set]
                                           : kl_set{};
-    BTile *tiles = packed.tiles + int64_t{fragment} / N_FRAGMENTS * packed.k_tiles;
+    const int n_tile = fragment / N_FRAGMENTS, n = fragment % N_FRAGMENTS * MMA_N + place;
+    const RoundedCentroids &rounded = packed.rounded;
+    constexpr int ROUNDED_VEC4S = KL_ROUNDED_COLUMNS / 4;
+    double2 squares = {}; /* of the B row, and of what rounding takes from it */
     const float norm = pack_centroid(
-        label < set.k ? set.first + label : -1, pass, columns, packed.k_tiles * K_VEC4S, ambiguous,
+        label < set.k ? set.first + label : -1, pass, columns,
+        max(packed.k_tiles * K_VEC4S, rounded.k_tiles * ROUNDED_VEC4S), ambiguous,
         [&](int vec4, const float(&values)[4]) {
-            tiles[vec4 / K_VEC4S].put(fragment % N_FRAGMENTS * MMA_N + place, vec4 % K_VEC4S, split(values));
+            const SplitValues halves = split(values);
+            if (n_tile < packed.count && vec4 < packed.k_tiles * K_VEC4S)
+                packed.tiles[int64_t{n_tile} * packed.k_tiles + vec4 / K_VEC4S].put(n, vec4 % K_VEC4S,
+                                                                                    halves);
+            if (!rounded.tiles) return;
+            rounded.tiles[int64_t{n_tile / RoundedTile::PARTS} * rounded.k_tiles + vec4 / ROUNDED_VEC4S]
+                .parts[n_tile % RoundedTile::PARTS]
+                .put(n, vec4 % ROUNDED_VEC4S, halves.high);
+            squares.x += double(add_squares(add_squares(0, halves.high[0]), halves.high[1]));
+            squares.y += double(add_squares(add_squares(0, halves.low[0]), halves.low[1]));
         });
     if (lane() == 0) packed.norms[fragment * MMA_N + place] = norm;
+    if (!rounded.tiles) return;
+    squares = across_warp(squares, [](double2 a, double2 b) { return double2{a.x + b.x, a.y + b.y}; });
+    if (lane() > 0) return;
+    atomicMax(reinterpret_cast<int *>(&rounded.state->longest), __float_as_int(float(squares.x)));
+    atomicMax(reinterpret_cast<int *>(&rounded.state->longest_lost), __float_as_int(float(squares.y)));
 }
 
 } // namespace
 
 PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block block,
-                               const kl_assign_pass &pass, AmbiguousRows ambiguous)
+                               const kl_assign_pass &pass, AmbiguousRows ambiguous, FilterState *state)
 {
     int groups = 0;
     SetGroup last = {};
     for (; groups == 0 || last.sets > 0; groups++) last = last.next(pass.sets.host_list, pass.sets.count);
     const int64_t count = kl_divide_up(last.first_fragment, N_FRAGMENTS),
-                  k_tiles = kl_divide_up(block.columns, TILE_K);
-    const PackedCentroids packed = {scratch.take<BTile>(count * k_tiles),
-                                    scratch.take<float>(count * TILE_N),
-                                    scratch.take<double>(k_tiles * TILE_K),
-                                    scratch.take<LaneSegment>(groups * QUAD),
-                                    int(count),
-                                    int(k_tiles)};
-    launch(device, {"prepare", 0, count * N_FRAGMENTS + 1, MMA_N * WARP},
+                  k_tiles = kl_divide_up(block.columns, TILE_K),
+                  padded = state ? kl_round_up(count, RoundedTile::PARTS) : count;
+    PackedCentroids packed = {scratch.take<BTile>(count * k_tiles),
+                              scratch.take<float>(padded * TILE_N),
+                              scratch.take<double>(k_tiles * TILE_K),
+                              scratch.take<LaneSegment>(groups * QUAD),
+                              int(count),
+                              int(k_tiles),
+                              {}};
+    if (state) {
+        packed.rounded = {nullptr, int(padded / RoundedTile::PARTS),
+                          int(kl_divide_up(block.columns, KL_ROUNDED_COLUMNS)), state};
+        packed.rounded.tiles =
+            scratch.take<RoundedTile>(int64_t{packed.rounded.count} * packed.rounded.k_tiles);
+    }
+    launch(device, {"prepare", 0, padded * N_FRAGMENTS + 1, MMA_N * WARP},
            block.dtype == KL_FLOAT32 ? pack_kernel<float> : pack_kernel<double>, pass, block.columns, packed,
            ambiguous);
     return packed;

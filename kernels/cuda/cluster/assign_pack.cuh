@@ -22,6 +22,26 @@ struct alignas(16) LaneSegment {
     bool is_split;
 };
 
+/* A B tile of the one-product filter: 128 centroids by 64 columns, with no low halves. */
+struct RoundedTile {
+    static constexpr int PARTS = 2, K_STEPS = KL_ROUNDED_COLUMNS / MMA_K;
+    BTile parts[PARTS];
+};
+
+/* What the kernels of one assignment tell each other. It starts as zeros. */
+struct FilterState {
+    float longest,
+        longest_lost; /* the largest squared norms: of a B row, and of what rounding took from one */
+    int listed;       /* rows that the one-product filter left for the three-product one */
+};
+
+/* The same centroids for the one-product filter. `tiles` is null if that is not used. */
+struct RoundedCentroids {
+    RoundedTile *tiles; /* [n tile][k tile] */
+    int count, k_tiles;
+    FilterState *state;
+};
+
 /* The centroids, group after group, padded to whole B tiles. A *place* is a centroid's position in that
  * order. */
 struct PackedCentroids {
@@ -30,9 +50,11 @@ struct PackedCentroids {
     void *origin;          /* the filter's origin in the rows' type, padded to whole k tiles */
     LaneSegment *segments; /* [group][QUAD], ending with a group of no sets */
     int count, k_tiles;    /* tiles along N, and along K */
+    RoundedCentroids rounded;
 };
 
+/* `state` is null unless the one-product filter is to run. */
 PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block block,
-                               const kl_assign_pass &pass, AmbiguousRows ambiguous);
+                               const kl_assign_pass &pass, AmbiguousRows ambiguous, FilterState *state);
 
 } // namespace kl

@@ -11,116 +11,68 @@ namespace {
 
 constexpr int THREADS = 128, TILE = KL_PAIR_TILE;
 
-/* With fewer columns, near pairs are common and differences cheap. */
-constexpr int MIN_FOR_PRODUCTS = 12;
+/* The tensor cores take Euclidean distances of so many columns. With fewer, near pairs are common and
+ * differences cheap. With more, the GEMM's float32 sums would be too long. */
+constexpr int MIN_GEMM_COLUMNS = 12, MAX_GEMM_COLUMNS = 1024;
 
-/* What is summed along the columns: absolute differences, squared differences, or dot products. */
-enum Form { ABSOLUTES, SQUARES, PRODUCTS };
-
-template <typename T, int COUNT>
-struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) Values {
-    T at[COUNT];
-};
-
-/* One warp's copy of up to 32 columns of a tile. */
+/* One warp's copy of some columns of a tile. */
 template <typename T>
 struct Stage {
-    Values<T, TILE> columns[WARP], norms;
+    Values<T, TILE> columns[KL_PAIR_TERMS];
+
+    __device__ void fill(const T *others, int width)
+    {
+        __syncwarp();
+#pragma unroll
+        for (int j = lane() / 4; j < KL_PAIR_TERMS; j += WARP / 4)
+            if (j < width)
+                reinterpret_cast<Values<T, 4> *>(&columns[j])[lane() % 4] =
+                    reinterpret_cast<const Values<T, 4> *>(others + j * TILE)[lane() % 4];
+        __syncwarp();
+    }
 };
 
-/* For PRODUCTS, the tile's first row c stays as it is, and each other row y becomes -2 (y - c). A lane stages
- * a quarter of a column at a time, always of the same four rows, and adds their |y - c|^2 to `norms`. */
-template <Form FORM, typename T>
-__device__ void stage_columns(Stage<T> &stage, const T *others, int width, T (&norms)[4])
+template <bool CITYBLOCK, int EACH, typename T, typename Real>
+__device__ void measure_tile(Real (&sums)[TILE][EACH], Stage<T> &stage, const T *queries, const T *others,
+                             int columns)
 {
-    __syncwarp();
+    auto for_each = [](auto visit) {
 #pragma unroll
-    for (int j = lane() / 4; j < WARP; j += WARP / 4) {
-        if (j >= width) break;
-        Values<T, 4> part = reinterpret_cast<const Values<T, 4> *>(others + j * TILE)[lane() % 4];
-        T first = __ldg(others + j * TILE);
-        for (int i = 0; FORM == PRODUCTS && i < 4; i++) {
-            T offset = part.at[i] - first;
-            norms[i] = fma(offset, offset, norms[i]);
-            part.at[i] = i == 0 && lane() % 4 == 0 ? first : -2 * offset;
-        }
-        reinterpret_cast<Values<T, 4> *>(&stage.columns[j])[lane() % 4] = part;
-    }
-    __syncwarp();
-}
-
-/* For PRODUCTS, sums[0] is |x - c|^2, and the others are -2 (x - c).(y - c). */
-template <Form FORM, int EACH, typename T>
-__device__ void sum_columns(T (&sums)[TILE][EACH], Stage<T> &stage, const T *queries, const T *others,
-                            int columns)
-{
-    T norms[4] = {};
+        for (int n = 0; n < TILE * EACH; n++) visit(n % TILE, n / TILE);
+    };
+    constexpr bool CARRIES = sizeof(Real) == sizeof(float);
+    volatile Real totals[TILE][EACH]; /* in local memory, which narrow rows never touch */
     memset(sums, 0, sizeof sums);
-    for (int from = 0; from < columns; from += WARP) {
-        int width = min(WARP, columns - from);
-        stage_columns<FORM>(stage, others + from * TILE, width, norms);
+    for (int from = 0; from < columns; from += KL_PAIR_TERMS) {
+        if (CARRIES && from > 0)
+            for_each([&](int i, int q) {
+                Real total = from > KL_PAIR_TERMS ? totals[i][q] : 0;
+                KL_CARRY(total, sums[i][q]);
+                totals[i][q] = total;
+            });
+        const int width = min(int{KL_PAIR_TERMS}, columns - from);
+        stage.fill(others + from * TILE, width);
 #pragma unroll 4
         for (int j = 0; j < width; j++, queries += TILE) {
             const Values<T, TILE> other = stage.columns[j];
             const auto own = *reinterpret_cast<const Values<T, EACH> *>(queries);
-#pragma unroll
-            for (int q = 0; q < EACH; q++) {
-                for (int i = 0; i < TILE; i++) {
-                    T difference = own.at[q] - other.at[FORM == PRODUCTS ? 0 : i];
-                    sums[i][q] = FORM == ABSOLUTES
-                                     ? sums[i][q] + fabs(difference)
-                                     : fma(difference, FORM == PRODUCTS && i > 0 ? other.at[i] : difference,
-                                           sums[i][q]);
-                }
-            }
+            for_each([&](int i, int q) {
+                const Real difference = own.at[q] - other.at[i];
+                sums[i][q] =
+                    CITYBLOCK ? sums[i][q] + fabs(difference) : fma(difference, difference, sums[i][q]);
+            });
         }
     }
-    for (int i = 0; FORM == PRODUCTS && i < 4; i++) {
-        for (int distance = 4; distance < WARP; distance *= 2)
-            norms[i] += __shfl_xor_sync(WHOLE_WARP, norms[i], distance);
-        if (lane() < 4) stage.norms.at[4 * lane() + i] = norms[i];
-    }
-    __syncwarp();
+    if (CARRIES && columns > KL_PAIR_TERMS) for_each([&](int i, int q) { sums[i][q] += totals[i][q]; });
+    if (!CITYBLOCK) for_each([&](int i, int q) { sums[i][q] = root(sums[i][q]); });
 }
 
-/* Dot products take half the work of differences. Taken about the tile's own first row, which sorting has put
- * near the rest, they seldom cancel. False if any in the warp lost more than three bits. */
-template <int EACH, typename T>
-__device__ bool squares_by_products(T (&squares)[TILE][EACH], Stage<T> &stage, const T *queries,
-                                    const T *others, int columns)
-{
-    sum_columns<PRODUCTS>(squares, stage, queries, others, columns);
-    const Values<T, TILE> norms = stage.norms;
-    T least_margin = 0;
-#pragma unroll
-    for (int i = 1; i < TILE; i++) {
-        for (int q = 0; q < EACH; q++) {
-            T both_norms = squares[0][q] + norms.at[i];
-            squares[i][q] += both_norms;
-            least_margin = fmin(least_margin, fma(T{8}, squares[i][q], -both_norms));
-        }
-    }
-    return __all_sync(WHOLE_WARP, least_margin >= 0);
-}
-
-template <bool CITYBLOCK, int EACH, typename T>
-__device__ void measure_tile(T (&distances)[TILE][EACH], Stage<T> &stage, const T *queries, const T *others,
-                             int columns)
-{
-    constexpr bool IS_FLOAT32 = sizeof(T) == 4; /* whose products are for the tensor cores */
-    if (CITYBLOCK || IS_FLOAT32 || columns < MIN_FOR_PRODUCTS ||
-        !squares_by_products(distances, stage, queries, others, columns))
-        sum_columns<CITYBLOCK ? ABSOLUTES : SQUARES>(distances, stage, queries, others, columns);
-#pragma unroll
-    for (int i = 0; !CITYBLOCK && i < TILE; i++)
-        for (int q = 0; q < EACH; q++) distances[i][q] = root(distances[i][q]);
-}
-
-/* A thread takes EACH neighbouring queries, and `share` of the other rows. `sums` is [centroid][query]. */
+/* A thread takes EACH neighbouring queries, and `share` of the other rows.  */
 template <typename T, bool CITYBLOCK, int SETS, int EACH>
 __global__ void __launch_bounds__(THREADS, 3)
-    pairs_kernel(kl_block block, kl_pairwise_pass pass, int64_t share, double *sums)
+    pairs_kernel(kl_block block, kl_pairwise_pass pass, int64_t share, DistanceSums<Difference<T>> sums)
 {
+    using Real = Difference<T>;
     const int64_t query_count = block.rows * TILE, across = kl_divide_up(query_count, THREADS * EACH);
     const int64_t wanted = (blockIdx.x % across * THREADS + threadIdx.x) * EACH,
                   begin = blockIdx.x / across * share;
@@ -129,9 +81,9 @@ __global__ void __launch_bounds__(THREADS, 3)
     if (wanted - lane() * EACH >= query_count) return;
     const T *queries = static_cast<const T *>(block.data) + query / TILE * block.columns + query % TILE;
 
-    T run[EACH] = {}, pending[SETS][EACH] = {};
+    Real run[EACH] = {}, pending[SETS][EACH] = {};
     for (int64_t first = begin; first < min(begin + share, pass.other_count); first += TILE) {
-        T distances[TILE][EACH];
+        Real distances[TILE][EACH];
         measure_tile<CITYBLOCK>(distances, stages[threadIdx.x / WARP], queries,
                                 static_cast<const T *>(pass.others) + first * pass.columns,
                                 int(pass.columns));
@@ -142,14 +94,17 @@ __global__ void __launch_bounds__(THREADS, 3)
             any_end |= ends.x | ends.y | ends.z | ends.w;
         }
         if (!any_end) {
+#pragma unroll
             for (int q = 0; q < EACH; q++) {
-                for (int i = 1; i < TILE; i++) distances[0][q] += distances[i][q];
+#pragma unroll
+                for (int i = TILE - 1; i > 0; i--)
+                    distances[i & (i - 1)][q] += distances[i][q]; /* a pairwise sum */
                 run[q] += distances[0][q];
             }
             continue;
         }
 
-        T indexed[TILE][EACH]; /* in local memory, so that the loop below need not be unrolled */
+        Real indexed[TILE][EACH]; /* in local memory, so that the loop below need not be unrolled */
         memcpy(indexed, distances, sizeof indexed);
 #pragma unroll 1
         for (int i = 0; i < TILE; i++) {
@@ -159,16 +114,14 @@ __global__ void __launch_bounds__(THREADS, 3)
 #pragma unroll
             for (int s = 0; s < SETS; s++)
                 for (int q = 0; q < EACH; q++) pending[s][q] += run[q];
-            for (T &sum : run) sum = 0;
+            for (Real &sum : run) sum = 0;
 #pragma unroll
             for (int s = 0; s < SETS; s++) {
                 if (!(ends >> s & 1)) continue;
-                double *total =
-                    sums +
-                    (pass.sets.list[s].first + kl_label(pass.other_labels, s, first + i)) * query_count +
-                    query;
+                int64_t *total =
+                    sums.at(pass.sets.list[s].first + kl_label(pass.other_labels, s, first + i), query);
                 for (int q = 0; q < EACH; q++) {
-                    if (wanted == query) atomicAdd(total + q, double(pending[s][q]));
+                    if (wanted == query) sums.add(total + q, pending[s][q]);
                     pending[s][q] = 0;
                 }
             }
@@ -194,26 +147,81 @@ __global__ void pack_kernel(kl_block block, kl_pack_pass pass)
             row < 0 ? 0 : T(kl_read_real(block.data, block.dtype, row * block.columns + j) * pass.scale);
 }
 
-/* Turns the summed distances into silhouettes. A block serves one set. */
+/* Turns the summed distances into doubles, in place, and then into silhouettes. A block serves one set. */
 __global__ void silhouette_kernel(kl_pairwise_pass pass, int64_t queries)
 {
     const int s = int(blockIdx.x % pass.sets.count);
     const int64_t query = int64_t{blockIdx.x} / pass.sets.count * THREADS + threadIdx.x;
     kl_pair_totals own = {};
-    if (query < queries) kl_silhouette_from_sums(&pass, s, pass.sums + query, queries, query, &own);
+    if (query < queries) {
+        const DistanceSums<double> sums(pass, queries);
+        const kl_set set = pass.sets.list[s];
+        for (int32_t c = set.first; c < set.first + set.k; c++)
+            pass.sums[c * queries + query] = sums.value(sums.at(c, query));
+        kl_silhouette_from_sums(&pass, s, pass.sums + query, queries, query, &own);
+    }
     add_across_warp(&pass.totals[s].values, own.values);
     add_across_warp(&pass.totals[s].squares, own.squares);
 }
 
-template <typename T, int SETS, int EACH>
-void sum_pairs(kl_device *device, kl_block block, const kl_pairwise_pass *pass, double *sums)
+/* Writes tiles of doubles as pairs of floats, about the first row of `origin`, and times `unit`. */
+__global__ void split_kernel(const double *tiles, int64_t count, int64_t columns, const double *origin,
+                             double unit, FloatPair *pairs)
 {
-    auto kernel = pass->cityblock ? pairs_kernel<T, true, SETS, EACH> : pairs_kernel<T, false, SETS, EACH>;
+    const int64_t i = grid_thread();
+    if (i < count) pairs[i] = FloatPair::of((tiles[i] - origin[i / TILE % columns * TILE]) * unit);
+}
+
+template <typename T, int SETS, int EACH>
+void sum_by_differences(kl_device *device, kl_block block, const kl_pairwise_pass &pass)
+{
+    auto kernel = pass.cityblock ? pairs_kernel<T, true, SETS, EACH> : pairs_kernel<T, false, SETS, EACH>;
     int64_t across = kl_divide_up(block.rows * TILE, THREADS * EACH);
     int64_t shares = kl_divide_up(16 * resident_blocks(device, kernel, THREADS, 0), across),
-            share = kl_round_up(kl_divide_up(pass->other_count, shares), KL_PAIR_FLUSH_ROWS);
-    launch(device, {"pairs", bytes_of(block), across * kl_divide_up(pass->other_count, share), THREADS},
-           kernel, block, *pass, share, sums);
+            share = kl_round_up(kl_divide_up(pass.other_count, shares), KL_PAIR_FLUSH_ROWS);
+    launch(device, {"pairs", bytes_of(block), across * kl_divide_up(pass.other_count, share), THREADS},
+           kernel, block, pass, share, DistanceSums<Difference<T>>(pass, block.rows * TILE));
+}
+
+template <typename T>
+void sum_pairs(kl_device *device, kl_block block, const kl_pairwise_pass &pass)
+{
+    if constexpr (!std::is_same_v<T, double>)
+        if (!pass.cityblock && pass.columns >= MIN_GEMM_COLUMNS && pass.columns <= MAX_GEMM_COLUMNS)
+            return pairwise_gemm<T>(device, block, pass);
+    if (pass.sets.count == 1) sum_by_differences<T, 1, 16 / sizeof(T)>(device, block, pass);
+    else sum_by_differences<T, KL_PAIR_SETS, 8 / sizeof(T)>(device, block, pass);
+}
+
+/* Splits the queries, and the other rows a piece at a time. Both are scaled to the sums' unit, which suits
+ * float32's range. */
+void sum_as_float_pairs(kl_device *device, kl_block block, const kl_pairwise_pass &pass)
+{
+    const int64_t columns = pass.columns,
+                  piece = kl_round_up(KL_MIN(pass.other_count, 1 + scratch_room(device) / (8 * columns)),
+                                      KL_PAIR_FLUSH_ROWS);
+    Scratch scratch(device);
+    FloatPair *queries = scratch.take<FloatPair>(block.rows * block.columns),
+              *others = scratch.take<FloatPair>(piece * columns);
+    const double *origin = static_cast<const double *>(block.data);
+    auto split = [&](const double *tiles, int64_t rows, FloatPair *pairs) {
+        const int64_t count = kl_round_up(rows, TILE) * columns;
+        launch(device, {"pack", 16 * count, kl_divide_up(count, THREADS), THREADS}, split_kernel, tiles,
+               count, columns, origin, pass.limbs.unit, pairs);
+    };
+    split(origin, block.rows * TILE, queries);
+    block.data = queries;
+    for (int64_t first = 0; first < pass.other_count; first += piece) {
+        kl_pairwise_pass part = pass;
+        part.other_count = KL_MIN(piece, pass.other_count - first);
+        part.others = others;
+        part.other_labels.data =
+            static_cast<char *>(pass.other_labels.data) + first * (pass.other_labels.wide ? 4 : 1);
+        part.ends += first;
+        part.limbs.unit = 1;
+        split(static_cast<const double *>(pass.others) + first * columns, part.other_count, others);
+        sum_pairs<FloatPair>(device, block, part);
+    }
 }
 
 } // namespace
@@ -226,13 +234,9 @@ void pack_tiles(kl_device *device, kl_block block, const kl_pack_pass *pass)
 
 void pairwise_sums(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
-    if (block.dtype == KL_FLOAT32 && !pass->cityblock && pass->columns >= MIN_FOR_PRODUCTS)
-        return pairwise_gemm(device, block, pass);
-    with_float(block.dtype, [&](auto element) {
-        using T = decltype(element);
-        if (pass->sets.count == 1) sum_pairs<T, 1, 16 / sizeof(T)>(device, block, pass, pass->sums);
-        else sum_pairs<T, KL_PAIR_SETS, 8 / sizeof(T)>(device, block, pass, pass->sums);
-    });
+    if (block.dtype == KL_FLOAT32) sum_pairs<float>(device, block, *pass);
+    else if (pass->suits_float_pairs) sum_as_float_pairs(device, block, *pass);
+    else sum_pairs<double>(device, block, *pass);
 }
 
 void pairwise_silhouette(kl_device *device, int64_t queries, const kl_pairwise_pass *pass)

@@ -1,12 +1,16 @@
-/* What the two all-pairs kernels share: pairwise.cu on CUDA cores, and pairwise_gemm.cu on tensor cores. */
+/* What the two all-pairs kernels share: pairwise.cu on CUDA cores, and pairwise_gemm.cu on tensor cores. Both
+ * take float64 rows as pairs of floats, unless the data's range needs more bits than those have. */
 #pragma once
 
-#include "kernels/cuda/runtime.cuh"
+#include "kernels/cuda/float_pair.cuh"
 
 namespace kl {
 
-/* The pass for Euclidean distances of float32 rows. */
-void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass);
+/* The pass for Euclidean distances. T is float or FloatPair. */
+template <typename T>
+void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass &pass);
+
+constexpr double ROOT_ERROR = 0x1p-23; /* relative */
 
 __device__ inline float root(float square)
 {
@@ -19,5 +23,48 @@ __device__ inline double root(double square)
 {
     return sqrt(square);
 }
+
+/* The pass's sums, in fixed-point limbs (see kernels/limbs.h), so that the order of the atomics does not
+ * matter. They lie as [limb][centroid][query]. */
+template <typename Real>
+struct DistanceSums {
+    int64_t *words;
+    int64_t queries, stride;
+    Real unit, radix;
+    int limbs;
+
+    __host__ __device__ DistanceSums(const kl_pairwise_pass &pass, int64_t queries)
+        : words(reinterpret_cast<int64_t *>(pass.sums)), queries(queries),
+          stride(queries * pass.sets.centroids), unit(Real(pass.limbs.unit)), radix(Real(pass.limbs.radix)),
+          limbs(pass.limbs.count)
+    {
+    }
+
+    __device__ int64_t *at(int32_t centroid, int64_t query) const
+    {
+        return words + centroid * queries + query;
+    }
+
+    /* A float nearly always fits the first limb. */
+    __device__ void add(int64_t *sum, Real distances) const
+    {
+        Real rest = distances * unit;
+#pragma unroll 1
+        for (int left = limbs; rest != 0 && left > 0; left--, sum += stride) {
+            const Real whole = rint(rest);
+            atomicAdd(atomic(sum), static_cast<unsigned long long>(int64_t(whole)));
+            rest = (rest - whole) * radix;
+        }
+    }
+
+    /* In units of the first limb. */
+    __device__ double value(const int64_t *sum) const
+    {
+        double total = 0;
+        for (int limb = limbs - 1; limb >= 0; limb--)
+            total = (limb + 1 < limbs ? total / radix : 0) + double(sum[limb * stride]);
+        return total;
+    }
+};
 
 } // namespace kl

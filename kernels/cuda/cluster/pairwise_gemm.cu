@@ -1,4 +1,4 @@
-/* All-pairs Euclidean distances of float32 rows, summed by cluster, as a GEMM whose epilogue takes square
+/* All-pairs Euclidean distances, summed by cluster, as a GEMM whose epilogue takes square
  * roots and sums them (see kernels/cluster/pairwise.h).
  *
  * A warp takes 16 queries, and a block 64, 128 or 256. B tiles of 64 other rows by 32 columns come through
@@ -13,15 +13,19 @@ namespace {
 
 constexpr int MAX_THREADS = MAX_QUERIES / MMA_M * WARP;
 
-__device__ float distance_by_differences(const float *x, const float *y, int columns)
+template <typename T>
+__device__ float distance_by_differences(const T *x, const T *y, int columns)
 {
-    float sum = 0;
+    float total = 0, part = 0;
+    for (int from = 0; x != y && from < columns; from += KL_PAIR_TERMS) {
 #pragma unroll 8
-    for (int j = 0; x != y && j < columns * PACKED; j += PACKED) {
-        const float difference = __ldg(x + j) - __ldg(y + j);
-        sum = fmaf(difference, difference, sum);
+        for (int j = from; j < min(from + KL_PAIR_TERMS, columns); j++) {
+            const float difference = load(x + j * PACKED) - load(y + j * PACKED);
+            part = fmaf(difference, difference, part);
+        }
+        KL_CARRY(total, part);
     }
-    return root(sum);
+    return root(total);
 }
 
 /* The row of the B tile that accumulator i of a fragment belongs to. */
@@ -30,34 +34,46 @@ __device__ int other_of(int fragment, int i)
     return fragment * MMA_N + lane() % 4 * 2 + i % 2;
 }
 
-__device__ void square_all_by_differences(Accumulators &squares, const float *const (&queries)[2],
-                                          const float *others, int count, int columns)
+/* Writes a lane's squared distances in one tile to `totals`, in the accumulators' order. `parts` is working
+ * space. */
+template <typename T>
+__device__ void square_all_by_differences(float *totals, Accumulators &parts, const T *const (&queries)[2],
+                                          const T *others, int count, int columns)
 {
     int places[N_FRAGMENTS];
     for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
         places[fragment] =
-            int(packed_row(others, columns, min(other_of(fragment, 0), (count - 1) / 2 * 2)) - others);
-    memset(squares, 0, sizeof squares);
+            int(packed_row<T>(others, columns, min(other_of(fragment, 0), (count - 1) / 2 * 2)) - others);
+    memset(parts, 0, sizeof parts);
+    for (int from = 0; from < columns; from += KL_PAIR_TERMS) {
 #pragma unroll 2
-    for (int j = 0; j < columns * PACKED; j += PACKED) {
-        const float x[] = {__ldg(queries[0] + j), __ldg(queries[1] + j)};
-        for (int fragment = 0; fragment < N_FRAGMENTS; fragment++) {
-            const float2 y = __ldg(reinterpret_cast<const float2 *>(others + j + places[fragment]));
-            for (int i = 0; i < 4; i++) {
-                const float difference = x[i / 2] - (i % 2 ? y.y : y.x);
-                squares[fragment][i] = fmaf(difference, difference, squares[fragment][i]);
+        for (int j = from * PACKED; j < min(from + KL_PAIR_TERMS, columns) * PACKED; j += PACKED) {
+            const T x[] = {load(queries[0] + j), load(queries[1] + j)};
+            for (int fragment = 0; fragment < N_FRAGMENTS; fragment++) {
+                const auto y = *reinterpret_cast<const Values<T, 2> *>(others + j + places[fragment]);
+                for (int i = 0; i < 4; i++) {
+                    const float difference = x[i / 2] - y.at[i % 2];
+                    parts[fragment][i] = fmaf(difference, difference, parts[fragment][i]);
+                }
             }
+        }
+#pragma unroll
+        for (int at = 0; at < 4 * N_FRAGMENTS; at++) {
+            volatile float &stored = totals[at]; /* registers are too few for these as well */
+            float total = from > 0 ? stored : 0;
+            KL_CARRY(total, parts[at / 4][at % 4]);
+            stored = total;
         }
     }
 }
 
 /* One lane's part of two queries' running sums, and of their pending sums in EACH of the sets. */
-template <int EACH>
+template <typename T, int EACH>
 class SumEpilogue {
   public:
     __device__ SumEpilogue(const kl_block &block, const kl_pairwise_pass &pass, const QueryGroup &group,
-                           int upper)
-        : block(block), pass(pass), group(group), upper(upper),
+                           const DistanceSums<float> &totals, int upper)
+        : block(block), pass(pass), group(group), totals(totals), upper(upper),
           inverse_gain(1 / group.gain()), norms{group.norms[upper], group.norms[upper + 8]}
     {
     }
@@ -88,6 +104,7 @@ class SumEpilogue {
     const kl_block &block;
     const kl_pairwise_pass &pass;
     const QueryGroup &group;
+    const DistanceSums<float> &totals;
     const int upper;
     const float inverse_gain, norms[2];
     float runs[2] = {}, pending[EACH][2] = {};
@@ -116,9 +133,9 @@ class SumEpilogue {
         for (int i = 0; i < EACH; i++) {
             for (int r = 0; r < 2; r++) pending[i][r] += sums[r];
             if (!(ends >> 4 * i & 1)) continue;
-            double *total = pass.sums + clusters[i] * block.rows * PACKED + group.first + upper;
+            int64_t *total = totals.at(clusters[i], group.first + upper);
             for (int r = 0; r < 2; r++) {
-                if (upper + 8 * r < group.count) atomicAdd(total + 8 * r, double(pending[i][r]));
+                if (upper + 8 * r < group.count) totals.add(total + 8 * r, pending[i][r]);
                 pending[i][r] = 0;
             }
         }
@@ -134,38 +151,41 @@ class SumEpilogue {
             distances[at] = root(squares[at / 4][at % 4]) * inverse_gain;
             cancelled |= unsigned{!is_accurate(squares[at / 4][at % 4], at % 4 / 2)} << at;
         }
-        const float *queries[] = {query_row(block, pass.columns, group, upper),
-                                  query_row(block, pass.columns, group, upper + 8)},
-                    *others = packed_row(pass.others, pass.columns, first);
+        const T *queries[] = {query_row<T>(block, pass.columns, group, upper),
+                              query_row<T>(block, pass.columns, group, upper + 8)},
+                *others = packed_row<T>(pass.others, pass.columns, first);
         const int count = int(min(pass.other_count - first, int64_t{TILE_N}));
         if (__any_sync(WHOLE_WARP, __popc(cancelled) > MAX_ONE_BY_ONE)) {
-            square_all_by_differences(squares, queries, others, count, int(pass.columns));
+            square_all_by_differences(distances, squares, queries, others, count, int(pass.columns));
 #pragma unroll
-            for (int at = 0; at < 4 * N_FRAGMENTS; at++) distances[at] = root(squares[at / 4][at % 4]);
+            for (int at = 0; at < 4 * N_FRAGMENTS; at++) distances[at] = root(distances[at]);
             cancelled = 0;
         }
         for (; cancelled; cancelled &= cancelled - 1) {
             const int at = __ffs(int(cancelled)) - 1;
             distances[at] = distance_by_differences(
                 at % 4 / 2 ? queries[1] : queries[0],
-                packed_row(others, pass.columns, min(other_of(at / 4, at), count - 1)), int(pass.columns));
+                packed_row<T>(others, pass.columns, min(other_of(at / 4, at), count - 1)), int(pass.columns));
         }
         for (int from = 0, last; from < TILE_N; from = last + 1, ends &= ends - 1) {
             last = ends ? __ffsll(int64_t(ends)) - 1 : TILE_N - 1;
+            float parts[2] = {};
             for (int fragment = from / MMA_N; fragment <= last / MMA_N; fragment++)
                 for (int i = 0; i < 4; i++)
                     if (other_of(fragment, i) >= from && other_of(fragment, i) <= last)
-                        runs[i / 2] += distances[4 * fragment + i];
+                        parts[i / 2] += distances[4 * fragment + i];
+            for (int r = 0; r < 2; r++) runs[r] += parts[r];
             if (ends) flush(first + last);
         }
     }
 };
 
 /* A block takes some of a group's queries, and `share` of the other rows. */
-template <int EACH>
+template <typename T, int EACH>
 __global__ void __launch_bounds__(MAX_THREADS, 1)
     gemm_kernel(const __grid_constant__ kl_block block, const __grid_constant__ kl_pairwise_pass pass,
-                const __grid_constant__ QueryGroup group, PackedOthers others, int share, int across)
+                const __grid_constant__ QueryGroup group, const __grid_constant__ DistanceSums<float> sums,
+                PackedOthers others, int share, int across)
 {
     constexpr int CACHED = 5; /* so many A tiles stay in L1, if the rest bypass it */
     __shared__ BPipeline::Ring ring;
@@ -173,7 +193,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 1)
     const int warp = int((blockIdx.x % across * blockDim.x + threadIdx.x) / WARP);
     BPipeline pipeline(ring, others.tiles + int64_t{begin / TILE_N} * group.k_tiles,
                        unsigned((count + TILE_N - 1) / TILE_N * group.k_tiles));
-    SumEpilogue<EACH> runs(block, pass, group, warp * MMA_M + lane() / 4);
+    SumEpilogue<T, EACH> runs(block, pass, group, sums, warp * MMA_M + lane() / 4);
     const StoredATile *halves = group.halves + int64_t{warp} * group.k_tiles;
     const uint32_t *is_end = pass.ends + others.first + lane();
 
@@ -193,16 +213,17 @@ __global__ void __launch_bounds__(MAX_THREADS, 1)
     }
 }
 
+template <typename T>
 void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pass &pass,
                         const QueryGroup &group)
 {
-    const auto kernel = pass.sets.count <= 4 ? gemm_kernel<1> : gemm_kernel<KL_PAIR_SETS / 4>;
+    const auto kernel = pass.sets.count <= 4 ? gemm_kernel<T, 1> : gemm_kernel<T, KL_PAIR_SETS / 4>;
     /* Wide rows take large blocks, which fetch B less often. With narrow rows, one block's square roots hide
      * another's MMAs. */
     const int threads = group.k_tiles > 4 ? MAX_THREADS : group.k_tiles > 1 ? 2 * WARPGROUP : WARPGROUP;
-    const int64_t room = device->memory_limit ? device->memory_limit / 16 : device->memory / 128,
-                  piece = kl_round_up(KL_MIN(pass.other_count, 1 + room / (group.k_tiles * TILE_K * 4)),
-                                      KL_PAIR_FLUSH_ROWS),
+    const int64_t piece = kl_round_up(
+                      KL_MIN(pass.other_count, 1 + scratch_room(device) / (group.k_tiles * TILE_K * 4)),
+                      KL_PAIR_FLUSH_ROWS),
                   across = kl_divide_up(group.count, threads / WARP * MMA_M),
                   shares = KL_MAX(1, 4 * resident_blocks(device, kernel, threads, 0) / across);
     Scratch scratch(device);
@@ -211,9 +232,9 @@ void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pas
     for (; others.first < pass.other_count; others.first += piece) {
         others.count = int(KL_MIN(piece, pass.other_count - others.first));
         const int64_t share = kl_round_up(kl_divide_up(others.count, shares), KL_PAIR_FLUSH_ROWS);
-        split_others(device, pass, group, others);
+        Packer<T>::split_others(device, pass, group, others);
         launch(device, {"pairs", 0, across * kl_divide_up(others.count, share), threads}, kernel, block, pass,
-               group, others, int(share), int(across));
+               group, DistanceSums<float>(pass, block.rows * PACKED), others, int(share), int(across));
     }
 }
 
@@ -222,11 +243,12 @@ void sum_against_others(kl_device *device, kl_block block, const kl_pairwise_pas
 /* Query groups follow the clusters of the last set, which has the most. Each group costs one read of the
  * other rows. But clusters that share a group may cancel among their own rows, so those pairs should be a
  * small part of all. */
-void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
+template <typename T>
+void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass &pass)
 {
-    const int64_t queries = block.rows * PACKED, large = KL_MAX(MAX_QUERIES, pass->other_count / 64);
+    const int64_t queries = block.rows * PACKED, large = KL_MAX(MAX_QUERIES, pass.other_count / 64);
     auto label = [&](int64_t query) {
-        return query < queries ? kl_label(pass->host_labels, pass->sets.count - 1, query) : KL_NO_LABEL;
+        return query < queries ? kl_label(pass.host_labels, pass.sets.count - 1, query) : KL_NO_LABEL;
     };
     for (int64_t first = 0, end = 0; label(first) != KL_NO_LABEL; first = end) {
         while (label(end) != KL_NO_LABEL && end - first < large) {
@@ -236,9 +258,12 @@ void pairwise_gemm(kl_device *device, kl_block block, const kl_pairwise_pass *pa
             end = next;
         }
         Scratch scratch(device);
-        sum_against_others(device, block, *pass,
-                           pack_query_group(device, scratch, block, *pass, first, end - first));
+        sum_against_others<T>(device, block, pass,
+                              Packer<T>::pack_group(device, scratch, block, pass, first, end - first));
     }
 }
+
+template void pairwise_gemm<float>(kl_device *, kl_block, const kl_pairwise_pass &);
+template void pairwise_gemm<FloatPair>(kl_device *, kl_block, const kl_pairwise_pass &);
 
 } // namespace kl

@@ -5,6 +5,7 @@
  * anew for each group. */
 #pragma once
 
+#include "kernels/cuda/float_pair.cuh"
 #include "kernels/cuda/gemm/tile.cuh"
 
 namespace kl {
@@ -36,23 +37,28 @@ struct PackedOthers {
     int count;
 };
 
-__device__ inline const float *packed_row(const void *tiles, int64_t columns, int64_t row)
+/* T, here and below, is float or FloatPair. */
+template <typename T>
+__device__ const T *packed_row(const void *tiles, int64_t columns, int64_t row)
 {
-    return static_cast<const float *>(tiles) + row / PACKED * PACKED * columns + row % PACKED;
+    return static_cast<const T *>(tiles) + row / PACKED * PACKED * columns + row % PACKED;
 }
 
 /* A group's query. A place past the last repeats the last. */
-__device__ inline const float *query_row(kl_block block, int64_t columns, const QueryGroup &group,
-                                         int64_t place)
+template <typename T>
+__device__ const T *query_row(kl_block block, int64_t columns, const QueryGroup &group, int64_t place)
 {
-    return packed_row(block.data, columns, group.first + min(place, group.count - 1));
+    return packed_row<T>(block.data, columns, group.first + min(place, group.count - 1));
 }
 
-QueryGroup pack_query_group(kl_device *device, Scratch &scratch, kl_block block, const kl_pairwise_pass &pass,
-                            int64_t first, int64_t count);
+template <typename T>
+struct Packer {
+    static QueryGroup pack_group(kl_device *device, Scratch &scratch, kl_block block,
+                                 const kl_pairwise_pass &pass, int64_t first, int64_t count);
 
-/* Fills in the tiles and the norms of `others`. */
-void split_others(kl_device *device, const kl_pairwise_pass &pass, const QueryGroup &group,
-                  PackedOthers others);
+    /* Fills in the tiles and the norms of `others`. */
+    static void split_others(kl_device *device, const kl_pairwise_pass &pass, const QueryGroup &group,
+                             PackedOthers others);
+};
 
 } // namespace kl

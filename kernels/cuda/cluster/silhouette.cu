@@ -184,9 +184,10 @@ __global__ void __launch_bounds__(THREADS, 3)
             }
             kl_fixed_sum sum = {};
             if (row < block.rows)
-                kl_silhouette_row(&pass, set, row, static_cast<const T *>(block.data) + row * block.columns,
-                                  sizeof(T) == 4 ? KL_FLOAT32 : KL_FLOAT64, block.columns, nearest,
-                                  estimates.norms[lane()], &sum);
+                kl_silhouette_row_by_products(&pass, set, row,
+                                              static_cast<const T *>(block.data) + row * block.columns,
+                                              sizeof(T) == 4 ? KL_FLOAT32 : KL_FLOAT64, block.columns,
+                                              nearest, estimates.norms[lane()], &sum);
             sum = sum_across_warp(sum);
             if (lane() == s) total = kl_fixed_join(total, sum);
         }
@@ -220,10 +221,12 @@ void silhouette(kl_device *device, kl_block block, const kl_silhouette_pass *pas
         kl_silhouette_pass part = *pass;
         part.sets = {pass->sets.list + first, pass->sets.host_list + first,
                      KL_MIN(WARP, pass->sets.count - first), pass->sets.centroids};
-        with_float(block.dtype, [&](auto element) {
-            using T = decltype(element);
-            (block.columns <= 4 ? score_sets<T, 1> : score_sets<T, 2>)(device, block, part);
-        });
+        if (device->has_slow_float64) silhouette_in_float32(device, block, part);
+        else
+            with_float(block.dtype, [&](auto element) {
+                using T = decltype(element);
+                (block.columns <= 4 ? score_sets<T, 1> : score_sets<T, 2>)(device, block, part);
+            });
     }
 }
 

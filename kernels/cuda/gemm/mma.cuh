@@ -17,7 +17,7 @@ constexpr int MMA_K = 16, MMA_N = 8;
 /* One split MMA's error, relative to |a| |b|, in units of 2^-24: 5 for rounding and splitting each operand, 4
  * for the product left out, and 33 for the tensor core's accumulation, which truncates 17 terms to at least
  * 24 bits of the largest. */
-constexpr int MMA_ERROR = 47;
+constexpr int ACCUMULATION_ERROR = 33, MMA_ERROR = 14 + ACCUMULATION_ERROR;
 
 /* Four columns of one row, as high and low float16 halves. */
 struct alignas(16) SplitValues {
@@ -42,6 +42,15 @@ __device__ inline SplitValues split(const float (&values)[4])
                                                      values[2 * pair + 1] - __high2float(high)));
     }
     return halves;
+}
+
+/* Adds the squares of the two float16 in `bits` to `sum`. */
+__device__ inline float add_squares(float sum, uint32_t bits)
+{
+    __half2_raw pair;
+    memcpy(&pair, &bits, sizeof bits);
+    const float2 values = __half22float2(pair);
+    return fmaf(values.x, values.x, fmaf(values.y, values.y, sum));
 }
 
 /* A lane's part of a 16x16 A operand, in the register order of the MMA. */

@@ -11,7 +11,7 @@ constexpr int MMA_M = 16, WARPGROUP = 4 * WARP, K_STEPS = 2, TILE_K = K_STEPS * 
 constexpr int K_VEC4S = TILE_K / 4, N_FRAGMENTS = 8, TILE_N = N_FRAGMENTS * MMA_N;
 
 /* A tile's error: MMA_ERROR, and the accumulation error of a second k step. */
-constexpr int TILE_ERROR = MMA_ERROR + 33;
+constexpr int TILE_ERROR = MMA_ERROR + ACCUMULATION_ERROR;
 
 struct ATile {
     SplitAFragment steps[K_STEPS];
@@ -45,14 +45,16 @@ struct alignas(128) BTile {
     static constexpr int HIGH = 0, LOW = K_STEPS; /* add the k step to either */
     BHalf halves[2 * K_STEPS];
 
-    /* Stores row n's four columns from 4 * `vec4` on. */
+    /* Stores row n's four columns from 4 * `vec4` on. A tile with no low halves has room for 64 columns. */
+    __device__ void put(int n, int vec4, const uint32_t (&columns)[2])
+    {
+        for (int i = 0; i < 2; i++) halves[vec4 / 4][n / MMA_N][i][n % MMA_N * 4 + vec4 % 4] = columns[i];
+    }
+
     __device__ void put(int n, int vec4, const SplitValues &columns)
     {
-        const int fragment = n / MMA_N, at = n % MMA_N * 4 + vec4 % 4;
-        for (int i = 0; i < 2; i++) {
-            halves[HIGH + vec4 / 4][fragment][i][at] = columns.high[i];
-            halves[LOW + vec4 / 4][fragment][i][at] = columns.low[i];
-        }
+        put(n, 4 * HIGH + vec4, columns.high);
+        put(n, 4 * LOW + vec4, columns.low);
     }
 };
 

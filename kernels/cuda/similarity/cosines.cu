@@ -55,24 +55,32 @@ struct IsKept {
     __device__ bool operator()(const kl_coo_entry &entry) const { return entry.row >= 0; }
 };
 
+/* Past this, the error bound would leave most estimates in doubt. */
+constexpr int MAX_ESTIMATED_COLUMNS = 1 << 15;
+
 /* A block takes SIDE by SIDE pairs, so that it reads each row from the cache. */
 constexpr int SIDE = DOT_THREADS / KL_PARTIALS;
 
+/* With `rechecks`, it scores only the pairs that have NaN. */
 template <kl_dtype DTYPE>
-__global__ void score_pairs(kl_pair_range range, double *scores)
+__global__ void score_pairs(kl_pair_range range, double *scores, bool rechecks)
 {
     int64_t down = kl_divide_up(range.rows, SIDE), i = blockIdx.x % down * SIDE + threadIdx.x / KL_PARTIALS,
             first = blockIdx.x / down * SIDE, row = range.first_row + i;
     if (i >= range.rows) return;
-    double own = 0;
-    for (int j = 0; j < KL_MIN(SIDE, range.columns - first); j++) {
-        double dot = dot_of<DTYPE>(range, row, range.first_column + first + j);
+    const int64_t column = first + partial();
+    double own = 0, *score = scores + i * range.columns + column;
+    const bool is_wanted = column < range.columns && (!rechecks || isnan(*score));
+    const int shift = lane() - partial();
+    for (unsigned wanted = __ballot_sync(0xffffU << shift, is_wanted) >> shift & 0xffff; wanted;
+         wanted &= wanted - 1) {
+        const int j = __ffs(int(wanted)) - 1;
+        const double dot = dot_of<DTYPE>(range, row, range.first_column + first + j);
         if (j == partial()) own = dot;
     }
-    int64_t j = first + partial();
-    if (j < range.columns)
-        scores[i * range.columns + j] =
-            kl_rounded_score(kl_cosine(own, range.a.lengths[row], range.b.lengths[range.first_column + j]));
+    if (is_wanted)
+        *score = kl_rounded_score(
+            kl_cosine(own, range.a.lengths[row], range.b.lengths[range.first_column + column]));
 }
 
 } // namespace
@@ -96,10 +104,13 @@ void cosine_recheck(kl_device *device, const kl_recheck_pass *pass)
 
 void cosines(kl_device *device, const kl_pair_range *range, double *scores)
 {
+    const bool estimates = device->has_slow_float64 && range->a.columns <= MAX_ESTIMATED_COLUMNS;
+    if (estimates) estimate_cosines(device, *range, scores);
     launch(device,
            {"cosines", range->rows * range->columns * 8,
             kl_divide_up(range->rows, SIDE) * kl_divide_up(range->columns, SIDE), DOT_THREADS},
-           range->a.dtype == KL_FLOAT32 ? score_pairs<KL_FLOAT32> : score_pairs<KL_FLOAT64>, *range, scores);
+           range->a.dtype == KL_FLOAT32 ? score_pairs<KL_FLOAT32> : score_pairs<KL_FLOAT64>, *range, scores,
+           estimates);
 }
 
 } // namespace kl

@@ -7,7 +7,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 256, WARPS = THREADS / WARP;
+constexpr int THREADS = 256, WARPS = THREADS / WARP, RECHECKED_A_BLOCK = 4096;
 static_assert(KL_QUERY_GROUP == WARP);
 
 __global__ void count_entries(kl_coo_matrix pairs)
@@ -59,6 +59,41 @@ __global__ void expand_queries(kl_soft_cosine_pass pass, double *expanded)
     }
 }
 
+/* The product of a document with one query, whose expanded terms lie WARP apart. */
+__device__ double raw_product(const kl_csr &csr, int64_t document, const double *expanded)
+{
+    const int32_t *terms = csr.terms + csr.starts[document];
+    const double *weights = csr.weights + csr.starts[document];
+    const int length = int(csr.starts[document + 1] - csr.starts[document]);
+    double sum = 0;
+#pragma unroll 8
+    for (int at = 0; at < length; at++)
+        sum = fma(__ldg(expanded + int64_t{terms[at]} * WARP), weights[at], sum);
+    return sum;
+}
+
+/* Scores the pairs that have NaN. A block first lists those among its scores, so that its warps are full. */
+__global__ void __launch_bounds__(THREADS) recheck_documents(kl_soft_cosine_pass pass, const double *expanded)
+{
+    __shared__ int listed[RECHECKED_A_BLOCK], count;
+    const int64_t first = int64_t{blockIdx.x} * RECHECKED_A_BLOCK, all = pass.rows * pass.documents.count;
+    if (threadIdx.x == 0) count = 0;
+    __syncthreads();
+    for (int i = int(threadIdx.x); i < RECHECKED_A_BLOCK && first + i < all; i += THREADS)
+        if (kl_bits_of(pass.scores[first + i]) << 1 > kl_bits_of(double(INFINITY)) << 1)
+            listed[atomicAdd(&count, 1)] = i;
+    __syncthreads();
+    uint32_t clipped = 0;
+    for (int i = int(threadIdx.x); i < count; i += THREADS) {
+        const int64_t at = first + listed[i], row = at / pass.documents.count,
+                      document = at % pass.documents.count;
+        const double raw = raw_product(pass.documents, document,
+                                       expanded + row / WARP * WARP * pass.matrix.own.terms + row % WARP);
+        pass.scores[at] = kl_score_of(&pass, raw, pass.first_row + row, document, &clipped);
+    }
+    add_to(pass.clipped, clipped);
+}
+
 /* A block scores 32 documents against a group of queries, and transposes the tile in shared memory to write
  * it by rows. The blocks of one group run together, which keeps its expanded queries in L2. */
 __global__ void __launch_bounds__(THREADS) score_documents(kl_soft_cosine_pass pass, const double *expanded)
@@ -69,16 +104,8 @@ __global__ void __launch_bounds__(THREADS) score_documents(kl_soft_cosine_pass p
             row = blockIdx.x / across * WARP;
     int warp = int(threadIdx.x) / WARP;
     expanded += row * pass.matrix.own.terms + lane();
-    for (int i = warp; i < KL_MIN(WARP, csr.count - first); i += WARPS) {
-        const int32_t *terms = csr.terms + csr.starts[first + i];
-        const double *weights = csr.weights + csr.starts[first + i];
-        int length = int(csr.starts[first + i + 1] - csr.starts[first + i]);
-        double sum = 0;
-#pragma unroll 8
-        for (int at = 0; at < length; at++)
-            sum = fma(__ldg(expanded + int64_t{terms[at]} * WARP), weights[at], sum);
-        raw[lane()][i] = sum;
-    }
+    for (int i = warp; i < KL_MIN(WARP, csr.count - first); i += WARPS)
+        raw[lane()][i] = raw_product(csr, first + i, expanded);
     __syncthreads();
     int64_t document = first + lane();
     uint32_t clipped = 0;
@@ -119,6 +146,13 @@ void soft_cosines(kl_device *device, const kl_soft_cosine_pass *pass)
     double *expanded = scratch.take<double>(size);
     fill(device, expanded, 0, size * 8);
     launch(device, {"spread", size * 8, pass->rows, THREADS}, expand_queries, *pass, expanded);
+    if (device->has_slow_float64 && pass->query_inverse_norms) { /* raw products are not rounded */
+        estimate_soft_cosines(device, *pass, expanded, size);
+        return launch(
+            device,
+            {"products", 0, kl_divide_up(pass->rows * pass->documents.count, RECHECKED_A_BLOCK), THREADS},
+            recheck_documents, *pass, expanded);
+    }
     launch(device,
            {"products", pass->rows * pass->documents.count * 8,
             groups * kl_divide_up(pass->documents.count, WARP), THREADS},

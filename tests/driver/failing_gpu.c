@@ -1,0 +1,141 @@
+/* What commands do when a GPU fails. The linker puts a mock in place of the CUDA back end: the CPU's passes,
+ * on memory that they treat as a GPU's. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/support/support.h"
+
+static kl_backend mock;
+static bool refuses_to_open, is_dead;
+
+static void *allocate(kl_device *device, int64_t bytes)
+{
+    device->memory_used += bytes;
+    return malloc((size_t)bytes + 1);
+}
+
+static void release(kl_device *device, void *memory, int64_t bytes)
+{
+    device->memory_used -= bytes;
+    free(memory);
+}
+
+static void await(kl_device *device)
+{
+    if (is_dead) kl_device_fail(device, KL_FAULT_DEVICE, "the card has fallen off the bus");
+}
+
+static void copy(kl_device *device, void *to, const void *from, int64_t bytes)
+{
+    memcpy(to, from, (size_t)bytes);
+    await(device);
+}
+
+static int64_t capacity(kl_device *device)
+{
+    return device->memory;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+bool __wrap_kl_gpu_possible(void)
+{
+    return true;
+}
+
+const char *__wrap_kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes)
+{
+    (void)ordinal;
+    memcpy(to, from, (size_t)bytes);
+    return is_dead ? "no such card" : NULL;
+}
+
+bool __wrap_kl_gpu_open(kl_device *device, int ordinal)
+{
+    (void)ordinal;
+    kl_cpu_open(device, NULL);
+    mock = *device->backend;
+    mock.allocate = allocate;
+    mock.release = release;
+    mock.upload = mock.upload_overlapped = mock.download = copy;
+    mock.capacity = capacity;
+    mock.wait = await;
+    *device = (kl_device){&mock, .name = "mock", .is_gpu = true, .memory = 1 << 30};
+    if (refuses_to_open) kl_device_fail(device, KL_FAULT_DEVICE, "the kernels do not load");
+    return !refuses_to_open;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void start_gpu_afresh(bool opens)
+{
+    refuses_to_open = !opens;
+    is_dead = false;
+    kl_context_close(&tested->context);
+    tested->context.settings.device.kind = KL_DEVICE_AUTO;
+    run("m = generate moves");
+}
+
+/* block= makes even a small count want the GPU. */
+static void assert_counted_on(const char *device)
+{
+    const json_t *result = json_of("count m block=64");
+    assert_string_equal(json_string_value(json_object_get(json_object_get(result, "timing"), "device")),
+                        device);
+    assert_int_equal(json_integer_value(json_object_get(result, "total")), 100000);
+}
+
+static void assert_cpu_takes_over(const char *reason)
+{
+    assert_counted_on("cpu");
+    assert_holds(printed(), reason);
+    assert_counted_on("cpu");
+    assert_null(strstr(printed(), reason));
+    refused("count m device=gpu", reason);
+}
+
+TEST(a_gpu_that_does_not_open_is_explained_once)
+{
+    start_gpu_afresh(false);
+    assert_cpu_takes_over("the kernels do not load");
+}
+
+TEST(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu)
+{
+    start_gpu_afresh(true);
+    assert_counted_on("mock");
+    run("twice = add m m");
+    is_dead = true;
+    assert_cpu_takes_over("fallen off the bus");
+    refused("count twice", "only on the GPU", "fallen off the bus");
+}
+
+TEST(the_child_of_a_fork_works_on_the_cpu_and_says_why)
+{
+    start_gpu_afresh(true);
+    assert_counted_on("mock");
+    run("x = generate blobs n=20000 k=3; r = kmeans x k=3 threads=3 device=cpu");
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(30);
+        setenv("CMOCKA_TEST_ABORT", "1", true);
+        run("q = kmeans x k=3 threads=3 device=cpu");
+        assert_near(number_of("q.inertia"), number_of("r.inertia"), 0);
+        assert_cpu_takes_over("child of a fork");
+        _exit(0);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_counted_on("mock");
+    run("kmeans x k=3 threads=3 device=cpu");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {LISTED(a_gpu_that_does_not_open_is_explained_once),
+                                       LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
+                                       LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why)};
+    if (!open_test_session("cpu")) return 1;
+    const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);
+    close_test_session();
+    return failed != 0;
+}
