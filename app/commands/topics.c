@@ -16,6 +16,7 @@ const help_topic help_topics[] = {
      "  1e6  512M  2G    a whole number; sizes\n"
      "  $N  ${N}         what -D N=VALUE set, as one word\n"
      "  ${N:-100}        the same, with a default\n"
+     "  $'\\xe9'          one byte, for a file name that is not UTF-8\n"
      "  $SAMPLES         the folder of the sample data\n"
      "\n"
      "Rows, columns and labels count from 0. Paths start from the working folder, and ~ is your home. A "

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "kernels/dtype.h"
 
@@ -137,12 +138,23 @@ static bool take_quoted(lexer *from, builder *to)
     return *from->at && *from->at++;
 }
 
+/* Returns the byte that the text starts with, if that is written as in $'\xe9'; else 0. */
+static char escaped_byte(const char *at)
+{
+    bool is_escape =
+        strncmp(at, "$'\\x", 4) == 0 && strspn(at + 4, "0123456789abcdefABCDEF") == 2 && at[6] == '\'';
+    return (char)(is_escape ? strtol(at + 4, NULL, 16) : 0);
+}
+
 /* Takes the next piece of a word. False if the text ends too soon. */
 static bool take_piece(lexer *from, builder *to)
 {
     const char *at = from->at;
     if (*at == '\'' || *at == '"') return take_quoted(from, to);
-    if (*at == '$') {
+    if (escaped_byte(at)) {
+        append(to, &(char){escaped_byte(at)}, 1, QUOTED);
+        from->at += strlen("$'\\xe9'");
+    } else if (*at == '$') {
         expand(from, to, EXPANDED);
     } else if (continuation(at)) {
         from->at += continuation(at);
@@ -213,6 +225,19 @@ static bool needs_quotes(const word *of, size_t at)
            (of->origin[at] == EXPANDED && strchr(" \t\r\n;'\"$\\#=~", of->text[at]));
 }
 
+/* Writes the text's first character, and returns its length. A byte that is not UTF-8, or a carriage return,
+ * is escaped, since reading a script would change it. */
+static size_t write_character(FILE *out, const char *text, bool quoted)
+{
+    utf8proc_int32_t character;
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4), &character);
+    if (length < 1 || *text == '\r')
+        fprintf(out, quoted ? "\"$'\\x%02x'\"" : "$'\\x%02x'", (unsigned char)*text);
+    else fprintf(out, quoted && strchr("\"\\$", *text) ? "\\%.*s" : "%.*s", (int)length, text);
+    return (size_t)KL_MAX(length, 1);
+}
+
 /* Writes a word, quoted where needed. Quotes enclose whole parts between unquoted =, ~ and commas, since
  * those are special only outside quotes. */
 static void write_word(FILE *out, const word *written)
@@ -225,8 +250,7 @@ static void write_word(FILE *out, const word *written)
             quoted |= needs_quotes(written, end);
         end += end == start;
         if (quoted) fputc('"', out);
-        for (size_t at = start; at < end; at++)
-            fprintf(out, quoted && strchr("\"\\$", written->text[at]) ? "\\%c" : "%c", written->text[at]);
+        for (size_t at = start; at < end;) at += write_character(out, written->text + at, quoted);
         if (quoted) fputc('"', out);
     }
 }
