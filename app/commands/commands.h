@@ -2,14 +2,20 @@
 #pragma once
 
 #include "app/shell/call.h"
+#include "engine/data/column_choice.h"
 
 extern const command file_commands[], data_commands[], shaping_commands[], counting_commands[],
     clustering_commands[], similarity_commands[], looking_commands[], timing_commands[], session_commands[];
 
-extern const option seed_options[], block_options[], overwrite_options[];
+extern const option seed_options[], block_options[], overwrite_options[], select_options[];
 
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);
+
+static inline kl_column_words columns_option(const call *in, const char *name)
+{
+    return (kl_column_words){option_of(in, name)->texts, option_of(in, name)->count};
+}
 
 /* Returns the name of a value's element type, or for a result the command that made it. */
 const char *type_name_of(const kl_value *value);
@@ -46,6 +52,7 @@ void write_timings(call *in, const kl_value *result, const char *command_name, c
 
 void run_bench(call *in);
 void run_help(call *in);
+void run_select(call *in);
 
 /* Every command and topic, as a man page. */
 void write_reference(FILE *out);

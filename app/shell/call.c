@@ -22,7 +22,7 @@ void call_close(call *closed)
     kl_release(closed->made.shown);
     free(closed->made.figure);
     free(closed->made.text);
-    while (closed->held_count) kl_release(closed->held[--closed->held_count]);
+    kl_release(closed->held);
     kl_arena_free(&closed->arena);
     kl_job_free(&closed->job);
     closed->session->context.ranks.has_failed = false;
@@ -129,11 +129,7 @@ char *copied(call *in, const char *text, size_t length)
 
 kl_value *hold(call *in, kl_value *value)
 {
-    if (value && in->held_count == MAX_HELD) {
-        kl_fail(&in->job, KL_INVALID, "one command can use %d values at most", MAX_HELD);
-        kl_release(value);
-        return NULL;
-    }
-    if (value) in->held[in->held_count++] = value;
-    return value;
+    if (value && !in->held) in->held = kl_container(&in->job, KL_LIST);
+    kl_add_field(&in->job, in->held, "", value, 0);
+    return in->job.status == KL_OK ? value : NULL;
 }

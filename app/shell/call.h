@@ -4,8 +4,6 @@
 #include "app/shell/options.h"
 #include "app/shell/session.h"
 
-enum { MAX_HELD = 64 };
-
 /* A command's output. The shell prints it; the command prints nothing itself. */
 typedef struct {
     kl_value *value;  /* to be bound to a name */
@@ -33,8 +31,7 @@ struct call {
     word *conditions;
     int argument_count, condition_count;
     option_value options[MAX_OPTIONS];
-    kl_value *held[MAX_HELD];
-    int held_count;
+    kl_value *held; /* a list, or NULL */
 
     outcome made;
 };
@@ -96,6 +93,12 @@ kl_status check_name(kl_job *job, const char *name);
  * there is none. */
 kl_value *find_value(call *in, const char *text);
 
+/* The value that the part of a text before any dot names, or NULL. It never fails the job. */
+kl_value *root_of(call *in, const char *text);
+
+/* Whether a text like `r.labels` names a field or a column that exists. */
+bool names_field(call *in, const char *text);
+
 /* Like find_value, but a lazy array is read into memory unless the command works by blocks. */
 kl_value *named_value(call *in, const char *text);
 
@@ -120,8 +123,8 @@ static inline kl_value *value_option(call *in, const char *name)
 /* Copies `length` bytes of text into the call's arena, and adds a NUL. Returns NULL if the job has failed. */
 char *copied(call *in, const char *text, size_t length);
 
-/* Takes over a reference, to release it when the call closes. Returns `value`, which may be NULL; past
- * MAX_HELD values it fails the job and returns NULL. */
+/* Takes over a reference, to release it when the call closes. Returns `value`, which may be NULL, or NULL if
+ * the job has failed. */
 kl_value *hold(call *in, kl_value *value);
 
 /* Prints a call's outcome, or its failure, in the session's format. */

@@ -1,6 +1,5 @@
 /* Resolves a text like `r.labels` to the value that it names. */
 #include "app/render/table.h"
-#include "app/render/text.h"
 #include "app/shell/mistakes.h"
 #include "engine/core/lazy.h"
 #include "engine/data/select.h"
@@ -8,24 +7,31 @@
 static kl_value *column_of(call *in, kl_value *matrix, int64_t column)
 {
     const bool had_device = in->job.device;
-    kl_value *selected = NULL;
-    kl_select(
-        &in->job, matrix,
-        (kl_select_options){.columns = (const char *[]){formatted("%ld", column).text}, .column_count = 1},
-        &selected);
+    kl_value *selected = kl_column_of(&in->job, matrix, column);
     if (!had_device) kl_forget_device(&in->job);
     return hold(in, selected);
 }
 
+/* Returns the number of a matrix's column, or -1. */
+static int64_t column_named(call *in, const kl_value *value, const char *name)
+{
+    const bool has_names = value->kind == KL_ARRAY && value->column_names && value->ndim == 2;
+    return has_names && kl_texts_index(&in->job, value->column_names)
+               ? kl_texts_find(value->column_names, name)
+               : -1;
+}
+
+static bool has_named_fields(const kl_value *value)
+{
+    return value->kind == KL_TABLE || value->kind == KL_RESULT ||
+           (value->kind == KL_ARRAY && value->field_count > 0);
+}
+
 static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
-    int64_t column = container->kind == KL_ARRAY && container->column_names && container->ndim == 2
-                         ? kl_texts_find(container->column_names, name)
-                         : -1;
-
+    const int64_t column = column_named(in, container, name);
     if (column >= 0) return column_of(in, container, column);
-    bool has_fields = container->kind == KL_TABLE || container->kind == KL_RESULT ||
-                      (container->kind == KL_ARRAY && container->field_count > 0);
+    const bool has_fields = has_named_fields(container);
     const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
     if (is_nameable(field)) return hold(in, kl_read_field(&in->job, field));
     kl_suggestion nearest = {.misspelt = name};
@@ -60,13 +66,33 @@ kl_status check_name(kl_job *job, const char *name)
                                     : job->status;
 }
 
+static const kl_binding *binding_of(const call *in, const char *name)
+{
+    const kl_binding *binding = kl_look_up(&in->session->arguments, name);
+    return binding ? binding : kl_look_up(&in->session->workspace, name);
+}
+
+kl_value *root_of(call *in, const char *text)
+{
+    const char *name = copied(in, text, strcspn(text, "."));
+    const kl_binding *binding = name ? binding_of(in, name) : NULL;
+    return binding ? binding->value : NULL;
+}
+
+bool names_field(call *in, const char *text)
+{
+    const char *name = field_name(text);
+    const kl_value *root = name ? root_of(in, text) : NULL;
+    return root && (column_named(in, root, name) >= 0 ||
+                    (has_named_fields(root) && is_nameable(kl_find_field(root, name))));
+}
+
 kl_value *find_value(call *in, const char *text)
 {
     size_t length = strcspn(text, ".");
     char *name = copied(in, text, length);
-    if (!name) return NULL;
-    const kl_binding *binding = kl_look_up(&in->session->arguments, name);
-    if (!binding) binding = kl_look_up(&in->session->workspace, name);
+    if (kl_check(&in->job) != KL_OK) return NULL;
+    const kl_binding *binding = binding_of(in, name);
     if (!binding) refuse_value(in, text, name);
     else if (binding->spoiled)
         kl_fail(&in->job, KL_INVALID, "the command that was to make %s failed, so this one cannot run", name);

@@ -74,6 +74,14 @@ int32_t kl_texts_intern(kl_job *job, kl_texts *texts, const char *text, int64_t 
     return *entry - 1;
 }
 
+void kl_texts_add_indexed(kl_job *job, kl_texts *texts, const char *text)
+{
+    const int64_t length = (int64_t)strlen(text);
+    if (job->status != KL_OK) return;
+    const int64_t count = texts->count;
+    if (kl_texts_intern(job, texts, text, length) < count) kl_texts_add(job, texts, text, length);
+}
+
 typedef struct {
     const char *text;
     int32_t number;

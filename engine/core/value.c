@@ -8,9 +8,9 @@
 #include "engine/core/small_string.h"
 #include "engine/core/sparse.h"
 
-const char *const kl_result_names[KL_RESULT_TYPES] = {"result", "count",      "histogram",  "transitions",
-                                                      "sweep",  "kmeans",     "silhouette", "timing",
-                                                      "bench",  "similarity", "nearest"};
+const char *const kl_result_names[KL_RESULT_TYPES] = {
+    "result", "count", "histogram",  "transitions", "sweep",    "kmeans",  "silhouette",
+    "timing", "bench", "similarity", "nearest",     "crosstab", "profile", "assign"};
 
 kl_value *kl_container(kl_job *job, kl_kind kind)
 {
@@ -158,16 +158,36 @@ kl_value *kl_with_names_of(const kl_value *base, kl_value *array)
     return array;
 }
 
+KL_INLINE void copy_chosen(kl_dtype dtype, const char *from, const int64_t *chosen, char *to, int64_t first,
+                           int64_t end)
+{
+    const int64_t size = kl_dtype_size(dtype);
+    for (int64_t i = first; i < end; i++) memcpy(to + i * size, from + chosen[i] * size, (size_t)size);
+}
+
 kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count)
 {
+    enum { PIECE = 1 << 12 };
     kl_value *vector = kl_vector(job, array->dtype, count);
-    int64_t size = kl_dtype_size(array->dtype);
     if (!vector) return NULL;
 #pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
-    for (int64_t i = 0; i < count; i++)
-        memcpy((char *)vector->data + i * size, (const char *)array->data + chosen[i] * size, (size_t)size);
+    for (int64_t first = 0; first < count; first += PIECE) {
+        KL_SPECIALISE(array->dtype, copy_chosen, array->data, chosen, vector->data, first,
+                      KL_MIN(first + PIECE, count))
+    }
     vector->symbols = kl_texts_retain(array->symbols);
     return vector;
+}
+
+/* Keeps the index of names in step with the fields. It starts once a search would be slow. */
+static void index_fields(kl_job *job, kl_value *container)
+{
+    enum { MAX_SEARCHED = 32 };
+    if (container->kind == KL_LIST || container->field_count <= MAX_SEARCHED) return;
+    if (!container->field_index) container->field_index = kl_texts_new(job);
+    for (kl_texts *index = container->field_index;
+         job->status == KL_OK && index->count < container->field_count;)
+        kl_texts_add_indexed(job, index, container->fields[index->count].name);
 }
 
 void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *value, unsigned flags)
@@ -176,6 +196,7 @@ void kl_add_field(kl_job *job, kl_value *container, const char *name, kl_value *
     if (copy && kl_grow(job, &container->fields, container->field_count + 1, sizeof(kl_field))) {
         container->fields[container->field_count++] =
             (kl_field){memcpy(copy, name, strlen(name) + 1), value, flags};
+        index_fields(job, container);
         return;
     }
     kl_free(copy);
@@ -196,7 +217,10 @@ kl_value *kl_delivered(kl_job *job, kl_value *value)
 
 const kl_field *kl_find_field(const kl_value *container, const char *name)
 {
-    for (int i = 0; i < container->field_count; i++)
+    const kl_texts *index = container->field_index;
+    const int64_t found = index ? kl_texts_find(index, name) : -1;
+    if (found >= 0) return &container->fields[found];
+    for (int64_t i = index ? index->count : 0; i < container->field_count; i++)
         if (strcmp(container->fields[i].name, name) == 0) return &container->fields[i];
     return NULL;
 }
@@ -250,7 +274,9 @@ void kl_release(kl_value *value)
         kl_release(value->fields[i].value);
     }
     kl_free(value->fields);
+    kl_texts_release(value->field_index);
     kl_release(value->origin);
+    kl_release(value->steps);
     kl_release(value->cache);
     kl_texts_release(value->row_names);
     kl_texts_release(value->column_names);

@@ -5,7 +5,7 @@
 
 #include "engine/core/texts.h"
 
-enum { KL_MAX_DIMENSIONS = 8 };
+enum { KL_MAX_DIMENSIONS = 8, KL_MAX_TABLE_COLUMNS = 1 << 20 };
 
 typedef enum {
     KL_ARRAY,
@@ -28,6 +28,9 @@ typedef enum {
     KL_BENCH_RESULT,
     KL_SIMILARITY_RESULT,
     KL_NEAREST_RESULT,
+    KL_CROSSTAB_RESULT,
+    KL_PROFILE_RESULT,
+    KL_ASSIGN_RESULT,
     KL_RESULT_TYPES
 } kl_result_type;
 
@@ -74,9 +77,11 @@ struct kl_value {
     uint64_t serial;                    /* unique within the context */
     kl_texts *row_names, *column_names; /* either may be NULL */
     kl_value *origin; /* a result with the `command`, `seed` and `version` that made this value; or NULL */
+    kl_value *steps;  /* a list of the steps that prepared it (see engine/model/steps.h); or NULL */
     kl_value *cache;  /* whatever an analysis keeps with this value, for reuse */
     kl_field *fields; /* an array may have some that describe it, like the loadings of `pca` */
     int field_count;
+    kl_texts *field_index; /* the fields' names, hashed, once there are many */
 
     /* `kind` says which part is valid. The predicates below take a value of any kind. */
     union {

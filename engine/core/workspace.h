@@ -7,11 +7,18 @@ typedef struct {
     char *name;
     kl_value *value; /* NULL if no assignment to the name has yet succeeded */
     bool spoiled;    /* its last assignment failed */
+    int64_t serial;  /* rises along the workspace's bindings */
 } kl_binding;
 
 typedef struct {
     kl_binding *bindings;
     int count;
+
+    /* A name is found by its hash, and then its binding by its serial, which dropping another does not
+     * change. */
+    kl_texts *names;  /* every name that has been bound */
+    int64_t *serials; /* [name]: of its latest binding */
+    int64_t last_serial;
 } kl_workspace;
 
 /* NULL if the name has never been used. */

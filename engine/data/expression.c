@@ -46,6 +46,11 @@ static const function functions[] = {
     {"std", 1, .reduction = KL_STD},        {"rowsum", 1, .reduction = KL_ROWSUM},
     {"rownorm", 1, .reduction = KL_ROWNORM}};
 
+const char *kl_function_name(int index)
+{
+    return index < KL_LENGTH(functions) ? functions[index].name : NULL;
+}
+
 typedef struct {
     kl_arena *arena;
     const char *text, *at;

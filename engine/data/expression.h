@@ -41,5 +41,8 @@ struct kl_node {
 /* Returns the tree, which lasts as long as the arena, or NULL if the job fails. */
 kl_node *kl_parse_expression(kl_arena *arena, const char *text);
 
+/* Returns the name of a function, or NULL past the last. */
+const char *kl_function_name(int index);
+
 /* Puts a place in the expression in front of the job's failure message. */
 void kl_point_to(kl_job *job, const char *text, const char *place);

@@ -1,11 +1,9 @@
 #include "engine/data/select.h"
 
-#include <stdlib.h>
-
 #include "engine/core/computed.h"
 #include "engine/core/grid.h"
 #include "engine/core/operand.h"
-#include "engine/core/suggestion.h"
+#include "engine/core/parallel.h"
 #include "engine/data/rows.h"
 #include "engine/data/sample.h"
 #include "engine/data/subset.h"
@@ -16,82 +14,17 @@ typedef struct {
     kl_arena arena;
     kl_value *value;
     kl_grid grid;
-    int64_t *rows, row_count; /* `rows` is NULL if all of an array's are taken */
+    int64_t *rows, row_count; /* `rows` is NULL if all are taken */
     int64_t *columns, column_count;
 } selection;
 
-/* Finds the columns that `word` names. Sets `*first` and returns their count, or fails the job and returns
- * 0. */
-static int64_t find_columns(const selection *at, const char *word, int64_t *first)
-{
-    char *end = NULL;
-    int64_t last = *first = word[0] >= '0' && word[0] <= '9' ? strtoll(word, &end, 10) : -1;
-    if (end && strncmp(end, "..", 2) == 0 && end[2]) last = strtoll(end + 2, &end, 10);
-    if (!end || *end || last >= at->grid.column_count) last = *first = kl_texts_find(at->grid.names, word);
-    if (*first >= 0 && last >= *first) return last - *first + 1;
-    kl_suggestion nearest = {.misspelt = word};
-    char names[500] = "";
-    for (int64_t j = 0; j < at->grid.column_count; j++) {
-        if (!end || *end) kl_consider(&nearest, kl_text(at->grid.names, j)); /* a position is not misspelt */
-        kl_append_to_list(names, sizeof names, kl_text(at->grid.names, j));
-    }
-    kl_fail(at->job, KL_INVALID, "there is no column %s.%s There are %ld, which count from 0: %s", word,
-            nearest.text, at->grid.column_count, names);
-    return 0;
-}
-
 static void choose_columns(selection *at, const kl_select_options *options)
 {
-    bool *taken = kl_arena_alloc(&at->arena, at->grid.column_count, sizeof *taken);
-    at->columns = kl_arena_alloc(&at->arena, at->grid.column_count, sizeof *at->columns);
-    for (int64_t i = -options->without_count;
-         at->job->status == KL_OK && i < KL_MAX(options->column_count, 1); i++) {
-        const char *word = i < 0                   ? options->without[-i - 1]
-                           : options->column_count ? options->columns[i]
-                                                   : NULL;
-        int64_t first = 0, count = word ? find_columns(at, word, &first) : at->grid.column_count;
-        for (int64_t j = first; j < first + count; j++) {
-            if (i >= 0 && !taken[j]) at->columns[at->column_count++] = j;
-            taken[j] = true;
-        }
-    }
+    const kl_column_list chosen =
+        kl_choose_columns(&at->arena, at->grid.names, options->columns, options->without);
+    at->columns = chosen.columns;
+    at->column_count = chosen.count;
     if (at->column_count == 0) kl_fail(at->job, KL_INVALID, "no column is left to select");
-}
-
-static bool is_missing(const kl_value *array, int64_t index)
-{
-    return array->symbols ? !kl_text_at(array, index) : isnan(kl_real_at(array, index));
-}
-
-static void filter_rows(selection *at, kl_condition condition)
-{
-    kl_value *vector = kl_in_memory(at->job, kl_as_labels(at->job, condition.vector, at->grid.rows));
-    if (!vector) return;
-    char *end;
-    long double number = strtold(condition.operand, &end); /* which holds any 64-bit integer */
-    if (!vector->symbols && (end == condition.operand || *end))
-        kl_fail(at->job, KL_INVALID, "where= compares numbers with \"%s\", which is not one",
-                condition.operand);
-    if (!vector->symbols && isnan(number))
-        kl_fail(at->job, KL_INVALID,
-                "where= cannot compare with NaN, since a missing entry meets no condition. To leave out rows "
-                "that have one, use missing=drop");
-    if (kl_is_float(vector->dtype))
-        number = vector->dtype == KL_FLOAT32 ? (long double)(float)number
-                                             : (long double)strtod(condition.operand, NULL);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < at->row_count; i++) {
-        int64_t row = at->rows[i];
-        if (is_missing(vector, row)) continue;
-        long double own = kl_exactly_at(vector, row);
-        int order = vector->symbols ? strcmp(kl_text_at(vector, row), condition.operand)
-                                    : (own > number) - (own < number);
-        if ((const bool[]){order == 0, order != 0, order <= 0, order >= 0, (order < 0),
-                           (order > 0)}[condition.comparison])
-            at->rows[kept++] = row;
-    }
-    at->row_count = kept;
-    kl_release(vector);
 }
 
 /* A row's norm is missing if any of its cells is. */
@@ -108,7 +41,7 @@ static void drop_incomplete_lazy_rows(selection *at)
              *norms = kl_in_memory(job, lazy_norms);
     int64_t kept = 0;
     for (int64_t i = 0; norms && i < at->row_count; i++)
-        if (!is_missing(norms, i)) at->rows[kept++] = at->rows[i];
+        if (!kl_is_missing_at(norms, i)) at->rows[kept++] = at->rows[i];
     at->row_count = kept;
     kl_release(norms);
     kl_release(lazy_norms);
@@ -118,11 +51,12 @@ static void drop_incomplete_lazy_rows(selection *at)
 static void drop_incomplete_rows(selection *at)
 {
     int64_t kept = 0;
-    for (int64_t i = 0; i < at->row_count; i++) {
+    const int64_t rows_a_check = kl_piece_length(at->column_count);
+    for (int64_t i = 0; i < at->row_count && (i % rows_a_check || kl_check(at->job) == KL_OK); i++) {
         bool complete = true;
         for (int64_t j = 0; complete && j < at->column_count; j++) {
             kl_grid_column column = at->grid.columns[at->columns[j]];
-            complete = !is_missing(column.array, column.first + at->rows[i] * column.stride);
+            complete = !kl_is_missing_at(column.array, column.first + at->rows[i] * column.stride);
         }
         if (complete) at->rows[kept++] = at->rows[i];
     }
@@ -137,7 +71,7 @@ static bool filters_rows(const kl_select_options *options)
 static void choose_rows(selection *at, const kl_select_options *options)
 {
     at->row_count = options->row_count ? options->row_count : at->grid.rows;
-    if (at->value->kind == KL_ARRAY && !filters_rows(options) && !options->sample) return;
+    if (!filters_rows(options) && !options->sample) return;
     at->rows = kl_arena_alloc(&at->arena, at->row_count, sizeof *at->rows);
     for (int64_t i = 0; at->job->status == KL_OK && i < at->row_count; i++) {
         at->rows[i] = options->row_count ? options->rows[i] : i;
@@ -147,7 +81,8 @@ static void choose_rows(selection *at, const kl_select_options *options)
     }
     int64_t offered = at->row_count;
     for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
-        filter_rows(at, options->conditions[i]);
+        at->row_count =
+            kl_keep_rows_where(at->job, options->conditions[i], at->grid.rows, at->rows, at->row_count);
     int64_t meeting = at->row_count;
     if (at->job->status == KL_OK && options->drop_missing)
         (kl_is_lazy(at->value) ? drop_incomplete_lazy_rows : drop_incomplete_rows)(at);
@@ -179,11 +114,13 @@ static kl_value *selected_table(const selection *at, kl_texts *row_names)
     kl_job *job = at->job;
     kl_value *made = kl_container(job, KL_TABLE);
     if (made && kl_documents(at->value))
-        made->table.documents = kl_csr_rows(job, kl_documents(at->value), at->rows, at->row_count);
+        made->table.documents = at->rows ? kl_csr_rows(job, kl_documents(at->value), at->rows, at->row_count)
+                                         : kl_retain(kl_documents(at->value));
     for (int64_t j = 0;
          j < at->column_count && kl_advance(job, (double)j / (double)at->column_count) == KL_OK; j++) {
-        kl_value *column =
-            kl_chosen_elements(job, at->grid.columns[at->columns[j]].array, at->rows, at->row_count);
+        kl_value *whole = at->value->fields[at->columns[j]].value,
+                 *column = at->rows ? kl_chosen_elements(job, whole, at->rows, at->row_count)
+                                    : kl_view(job, whole, 0, at->row_count);
         if (column) column->row_names = kl_texts_retain(row_names);
         kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]), column, 0);
     }
@@ -241,9 +178,20 @@ kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_
     if (kl_grid_of(job, at.value, &at.grid) == KL_OK) choose_columns(&at, &options);
     if (job->status == KL_OK) choose_rows(&at, &options);
     kl_value *made =
-        job->status == KL_OK ? selected(&at, !options.column_count && !options.without_count) : NULL;
+        job->status == KL_OK ? selected(&at, !options.columns.count && !options.without.count) : NULL;
     kl_grid_free(&at.grid);
     kl_arena_free(&at.arena);
     kl_release(part);
     return kl_deliver(job, made, out);
+}
+
+kl_value *kl_column_of(kl_job *job, kl_value *matrix, int64_t column)
+{
+    const selection at = {job,
+                          .value = matrix,
+                          .grid.row_names = matrix->row_names,
+                          .row_count = kl_rows(matrix),
+                          .columns = &column,
+                          .column_count = 1};
+    return kl_choose_device_of(job, matrix) == KL_OK ? kl_delivered(job, selected(&at, false)) : NULL;
 }

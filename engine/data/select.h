@@ -1,29 +1,24 @@
 /* Selecting, transposing and joining rows and columns. Row names go with their rows. */
 #pragma once
 
-#include "engine/core/value.h"
+#include "engine/data/column_choice.h"
+#include "engine/data/condition.h"
 
-typedef enum { KL_EQUAL, KL_UNEQUAL, KL_AT_MOST, KL_AT_LEAST, KL_BELOW, KL_ABOVE } kl_comparison;
-
-/* A missing entry meets no condition. */
-typedef struct {
-    kl_value *vector;
-    kl_comparison comparison;
-    const char *operand;
-} kl_condition;
-
-/* A column is given by name, or by position or A..B among all columns. An option left at 0 selects all. */
+/* An option left at 0 selects all. */
 typedef struct {
     const int64_t *rows;
-    const char *const *columns, *const *without;
     const kl_condition *conditions;
-    int64_t row_count, column_count, without_count, condition_count;
+    int64_t row_count, condition_count;
+    kl_column_words columns, without;
     bool drop_missing;
     int64_t sample;
     uint64_t seed;
 } kl_select_options;
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out);
+
+/* Returns one column of a matrix, as n x 1 with its names. */
+kl_value *kl_column_of(kl_job *job, kl_value *matrix, int64_t column);
 
 kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out);
 
@@ -36,5 +31,8 @@ typedef struct {
     const char *name;
     kl_value *value;
 } kl_named_value;
+
+/* Fails the job if no table can have so many columns. */
+kl_status kl_check_table_width(kl_job *job, int64_t columns);
 
 kl_status kl_join(kl_job *job, const kl_named_value *parts, int count, kl_value **out);

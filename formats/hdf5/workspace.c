@@ -11,7 +11,7 @@ enum { VERSION = 2, MAX_DEPTH = 12 };
 
 static const char *const kinds[] = {"array", "sequences", "table", "result", "list"};
 static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
-static const char *const value_roles[] = {"bags", "origin"};
+static const char *const value_roles[] = {"bags", "origin", "steps"};
 
 /* Returns the member of `value` that `text_roles[role]` names, or NULL if its kind has none. */
 static kl_texts **texts_in(const kl_value *value, int role)
@@ -25,7 +25,8 @@ static kl_texts **texts_in(const kl_value *value, int role)
 static kl_value **value_in(const kl_value *value, int role)
 {
     kl_value *own = (kl_value *)value;
-    return (kl_value * *const[]){own->kind == KL_TABLE ? &own->table.documents : NULL, &own->origin}[role];
+    return (kl_value * *const[]){own->kind == KL_TABLE ? &own->table.documents : NULL, &own->origin,
+                                 &own->steps}[role];
 }
 
 /* The lists of text met so far, and a running checksum. Values often share a list, and it is saved once. */
@@ -76,10 +77,9 @@ static kl_small_string numbered(const char *stem, int64_t number)
 
 static int64_t put_texts(const kl_hdf5_output *file, archive_state *shared, kl_texts *texts)
 {
-    int64_t number = shared->count;
-    while (number > 0 && shared->each[number - 1] != texts) number--;
-    if (number > 0 || !kl_grow(file->job, &shared->each, shared->count + 1, sizeof(kl_texts *)))
-        return number - 1;
+    if (texts->mark < shared->count && shared->each[texts->mark] == texts) return texts->mark;
+    if (!kl_grow(file->job, &shared->each, shared->count + 1, sizeof(kl_texts *))) return -1;
+    texts->mark = shared->count;
     kl_value bytes = {
         .dtype = KL_UINT8, .ndim = 1, .shape = {texts->starts[texts->count]}, .data = texts->bytes};
     kl_hdf5_close(
@@ -119,7 +119,7 @@ static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t g
         if (number >= 0) kl_hdf5_put_integer(file, group, text_roles[role], number);
         add_to_crc(shared, &number, sizeof number);
     }
-    for (int i = 0; i < value->field_count && file->job->status == KL_OK; i++) {
+    for (int i = 0; i < value->field_count && kl_check(file->job) == KL_OK; i++) {
         KL_SCOPED field = kl_hdf5_put_group(file, group, numbered("", i).text);
         kl_hdf5_put_string(file, field, "name", value->fields[i].name);
         kl_hdf5_put_integer(file, field, "flags", value->fields[i].flags);
@@ -243,7 +243,7 @@ static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid
         else if (number >= 0) *texts_in(value, role) = take_texts(file, shared, number);
         add_to_crc(shared, &number, sizeof number);
     }
-    for (int i = 0; job->status == KL_OK && H5Lexists(group, numbered("", i).text, H5P_DEFAULT) > 0; i++) {
+    for (int i = 0; kl_check(job) == KL_OK && H5Lexists(group, numbered("", i).text, H5P_DEFAULT) > 0; i++) {
         KL_SCOPED field = H5Gopen2(group, numbered("", i).text, H5P_DEFAULT);
         kl_value *name = kl_hdf5_texts(job, field, "name");
         const char *text = name && kl_elements(name) == 1 ? kl_text_at(name, 0) : NULL;

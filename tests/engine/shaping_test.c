@@ -28,6 +28,69 @@ TEST(select_keeps_what_every_option_allows)
     refused("select m where=t.id>1", "50", "4");
 }
 
+TEST(where_compares_two_columns)
+{
+    write_text("t.csv", "n,m,truth,guess\n1,1,x,x\n2,1,y,x\n3,4,y,y\n4,,t.guess,\n");
+    assert_json("load t.csv; select t where=t.truth!=t.guess; show ans.n", "values", "[2]");
+    assert_json("select t where='truth == t.guess'; show ans.n", "values", "[1,3]");
+    assert_json("select t where=t.truth>t.guess; show ans.n", "values", "[2]");
+    assert_json("select t where=t.truth=='t.guess'; show ans.n", "values", "[4]");
+    assert_json("select t where=n>=m; show ans.n", "values", "[1,2]");
+    assert_json("c = count t.guess; select t where=t.n>c.distinct; show ans.n", "values", "[3,4]");
+    assert_json("x = generate moves; select t where=t.truth==x; show ans.n", "values", "[1]");
+    run("select t where=truth!=guess");
+    assert_holds(complained(), "the text \"guess\"");
+    run("select t where=truth!=t.gues");
+    assert_holds(complained(), "the text \"t.gues\"");
+    refused("select t where=t.truth==t.n", "text with t.n", "numbers");
+    refused("select t where=t.n==t.nn", "no column called nn");
+    refused("select t where=t.n==x", "4", "100,000");
+}
+
+TEST(where_orders_only_dates_that_have_the_year_first)
+{
+    write_text("t.csv",
+               "n,dmy,mdy,worded,iso,version\n1,04-09-2012,9/4/12 8:30,4 Sep 2012,2012-09-04,1.2.10\n"
+               "2,10-02-2014,2/10/14 9:00,10 Feb 2014,2014-02-10,1.3.11\n");
+    run("load t.csv");
+    refused("select t where=dmy>=01-01-2014", "date", "04-09-2012");
+    refused("select t where=mdy<2014-01-01", "date");
+    refused("select t where=worded<t.iso", "date", "Feb");
+    refused("select t where=iso>31/01/2014", "date", "31/01/2014");
+    assert_json("select t where=iso>=2014-01-01; show ans.n", "values", "[2]");
+    assert_json("select t where=dmy==04-09-2012; show ans.n", "values", "[1]");
+    assert_json("select t where=version>1.2.10; show ans.n", "values", "[2]");
+}
+
+TEST(columns_are_chosen_by_pattern_unless_one_has_that_name)
+{
+    write_text("t.csv", "MntA,b,MntB,x*,xy\n1,2,3,4,5\n");
+    assert_json("load t.csv; select t columns=b,Mnt*,x*", "columns", "['b','MntA','MntB','x*']");
+    assert_json("select t without=Mnt?,*y", "columns", "['b','x*']");
+    refused("select t columns=Amt*", "no column like Amt*", "MntA");
+}
+
+TEST(wide_tables_and_full_workspaces_find_each_name)
+{
+    enum { MANY = 100 };
+    run("x = generate integers shape=2x%d; t = table x", MANY);
+    char *columns = scratch(MANY, 16), *end = columns;
+    for (int j = MANY - 1; j >= 0; j--) {
+        run("v%d = select t columns=x_%d", j, j);
+        end += snprintf(end, 16, " t.x_%d", j);
+    }
+    run("u = table%s; drop v7 v70; v70 = select t columns=x_3", columns);
+    for (int j = 0; j < MANY; j++) {
+        const double wanted = kl_real_at(value_of("x"), j);
+        assert_near(number_of(formatted("u.x_%d", j).text), wanted, 0);
+        if (j != 7 && j != 70) assert_near(number_of(formatted("v%d.x_%d", j, j).text), wanted, 0);
+    }
+    assert_string_equal(tested->workspace.bindings[tested->workspace.count - 1].name, "v70");
+    refused("show v7", "no value called v7");
+    refused("table t t.x_85", "two columns", "x_85");
+    refused("wide = generate integers shape=2x1048577; table wide", "1,048,576", "1,048,577");
+}
+
 TEST(describe_counts_missing_cells_and_groups_rows)
 {
     load_table();
@@ -133,6 +196,10 @@ int test_shaping(void)
 {
     const struct CMUnitTest tests[] = {
         LISTED(select_keeps_what_every_option_allows),
+        LISTED(where_compares_two_columns),
+        LISTED(where_orders_only_dates_that_have_the_year_first),
+        LISTED(columns_are_chosen_by_pattern_unless_one_has_that_name),
+        LISTED(wide_tables_and_full_workspaces_find_each_name),
         LISTED(describe_counts_missing_cells_and_groups_rows),
         LISTED(scaling_keeps_text_missing_cells_and_constants),
         LISTED(tables_join_only_what_lines_up),
