@@ -4,6 +4,7 @@
 #include <lzf.h>
 
 #include "engine/core/memory.h"
+#include "formats/hdf5/driver.h"
 
 void kl_hdf5_close(const hid_t *id)
 {
@@ -54,6 +55,18 @@ kl_small_string kl_hdf5_reason(void)
     return reason;
 }
 
+static bool is_unknown_version(const char *reason)
+{
+    return strstr(reason, "bad superblock version") || strstr(reason, "fail if unknown") ||
+           (strstr(reason, "version number") && strstr(reason, "message"));
+}
+
+/* From superblock version 2 on, structures have checksums, which rule out damage. */
+bool kl_hdf5_is_too_new(const kl_hdf5_file *file)
+{
+    return is_unknown_version(kl_hdf5_reason().text) && kl_hdf5_superblock_of(file->input).version >= 2;
+}
+
 kl_status kl_hdf5_fail(const kl_hdf5_file *file, const char *what)
 {
     const kl_input *input = file->input;
@@ -66,26 +79,46 @@ kl_status kl_hdf5_fail(const kl_hdf5_file *file, const char *what)
     if (strstr(reason.text, "to lock") || strstr(reason.text, "already open for write"))
         return kl_fail(file->job, KL_FILE_ERROR,
                        "%s is locked by a program that is writing it. Close it there first", input->path);
+    if (is_unknown_version(reason.text))
+        return kl_fail(file->job, KL_FILE_ERROR,
+                       "%s is %stoo new for HDF5 %d.%d.%d, which this kloupe uses (%s). Build kloupe with a "
+                       "later HDF5, or save the file with libver=\"v108\" in h5py",
+                       input->path, kl_hdf5_is_too_new(file) ? "" : "either damaged or ", H5_VERS_MAJOR,
+                       H5_VERS_MINOR, H5_VERS_RELEASE, reason.text);
     return kl_fail(file->job, KL_FILE_ERROR, "%s %s: it is damaged, cut short or not HDF5 (%s)", what,
                    input->path, reason.text);
 }
 
-/* The signature may follow a user block of 512 bytes, or twice that, and so on. */
+static herr_t find_unreadable(unsigned depth, const H5E_error2_t *error, void *found)
+{
+    (void)depth;
+    *(bool *)found |= error->min_num == H5E_CANTPROTECT || error->min_num == H5E_CANTDECODE;
+    return 0;
+}
+
+static herr_t on_error(hid_t stack, void *file)
+{
+    bool is_unreadable = false;
+    H5Ewalk2(stack, H5E_WALK_UPWARD, find_unreadable, &is_unreadable);
+    if (is_unreadable) kl_hdf5_fail(file, "cannot read");
+    return 0;
+}
+
+void kl_hdf5_watch(const kl_hdf5_file *file)
+{
+    H5Eset_auto2(H5E_DEFAULT, file ? on_error : NULL, (void *)file);
+}
+
 bool kl_is_hdf5(const kl_input *input)
 {
-    for (int64_t at = 0; at + 8 <= input->size; at = KL_MAX(512, 2 * at)) {
-        char signature[8];
-        if (kl_peek(input, signature, at, 8) && memcmp(signature, "\x89HDF\r\n\x1a\n", 8) == 0) return true;
-    }
-    return false;
+    return kl_hdf5_superblock_of(input).version >= 0;
 }
 
 /* An ordinary file is opened by its own path, because its external links are relative to that. */
 kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input)
 {
     kl_hdf5_start();
-    KL_SCOPED access = H5Pcreate(H5P_FILE_ACCESS);
-    if (input->copied) H5Pset_fapl_stdio(access); /* the usual driver wants a name that resolves */
+    KL_SCOPED access = kl_hdf5_read_access();
     kl_hdf5_file file = {
         job, input,
         H5Fopen(input->copied ? kl_name_to_reopen(input).text : input->path, H5F_ACC_RDONLY, access), 0,

@@ -111,6 +111,7 @@ kl_status kl_read_hdf5(kl_job *job, const kl_input *input, const kl_load_options
     kl_hdf5_file file = kl_hdf5_open(job, input);
     kl_objects objects = {0};
     const char *path = options->object;
+    kl_hdf5_watch(&file);
     if (!path && kl_hdf5_has(file.id, "kloupe_workspace"))
         kl_fail(job, KL_INVALID, "%s holds a whole workspace. Open it with: restore %s", input->path,
                 input->path);
@@ -118,6 +119,7 @@ kl_status kl_read_hdf5(kl_job *job, const kl_input *input, const kl_load_options
         path = kl_only_object(job, input, &objects);
     kl_value *value = job->status == KL_OK ? load(&file, path, options->limit) : NULL;
     kl_objects_free(&objects);
+    kl_hdf5_watch(NULL);
     kl_hdf5_close(&file.id);
     return kl_deliver(job, value, out);
 }

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "engine/core/memory.h"
+#include "formats/hdf5/chunks.h"
 #include "formats/hdf5/read.h"
 #include "formats/stream.h"
 
@@ -83,11 +84,10 @@ static int64_t offset_in_file(const kl_hdf5_file *file, hid_t dataset, const kl_
     return is_contiguous ? (int64_t)address : -1;
 }
 
-static void read_bands(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
-                       int64_t rows, char *to)
+static void read_bands(const kl_hdf5_file *file, hid_t dataset, hid_t type, const stored_numbers *stored,
+                       int64_t first, int64_t rows, char *to)
 {
     const kl_encoding *encoding = &stored->layout.encoding;
-    KL_SCOPED type = stored->is_plain ? H5Dget_type(dataset) : H5Tcopy(kl_hdf5_native(encoding->dtype));
     int64_t columns = kl_layout_columns(&stored->layout),
             band = KL_MIN(kl_hdf5_band_rows(dataset, type), rows);
     char *undecoded = kl_is_native(encoding) ? NULL : kl_allocate(file->job, band * columns, encoding->size);
@@ -103,15 +103,21 @@ static void read_bands(const kl_hdf5_file *file, hid_t dataset, const stored_num
     kl_free(undecoded);
 }
 
-static kl_status read_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
-                           int64_t first, int64_t rows, void *to)
+/* `spill` is NULL unless the rows are one block of many. */
+static void read_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
+                      int64_t rows, kl_chunk_spill *spill, void *to)
 {
+    const kl_encoding *encoding = &stored->layout.encoding;
+    KL_SCOPED type = stored->is_plain ? H5Dget_type(dataset) : H5Tcopy(kl_hdf5_native(encoding->dtype));
+    kl_chunk_grid grid;
+    kl_wanted_rows wanted = {first, first + rows, to};
+    bool is_chunked = kl_find_chunk_grid(dataset, type, encoding, &grid);
     if (stored->layout.offset >= 0)
         kl_read_binary_rows(file->job, file->input, &stored->layout, first, rows, to);
-    else if (!stored->is_plain ||
-             !kl_hdf5_read_chunks(file->job, dataset, &stored->layout.encoding, first, rows, to))
-        read_bands(file, dataset, stored, first, rows, to);
-    return file->job->status;
+    else if (is_chunked && spill && kl_has_tall_chunks(file->job, &grid))
+        kl_read_tall_chunks(file, dataset, type, &grid, spill, wanted);
+    else if (!is_chunked || !stored->is_plain || !kl_hdf5_read_chunks(file->job, dataset, &grid, wanted))
+        read_bands(file, dataset, type, stored, first, rows, to);
 }
 
 static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
@@ -120,7 +126,8 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
     const kl_layout *layout = &stored->layout;
     kl_value *array =
         kl_first_rows(file->job, kl_decoded_dtype(&layout->encoding), layout->ndim, layout->shape, limit);
-    if (array && kl_elements(array) > 0) read_rows(file, dataset, stored, 0, kl_rows(array), array->data);
+    if (array && kl_elements(array) > 0)
+        read_rows(file, dataset, stored, 0, kl_rows(array), NULL, array->data);
     return kl_delivered(file->job, array);
 }
 
@@ -129,19 +136,26 @@ typedef struct {
     kl_lazy_file stream;
     hid_t dataset;
     bool is_plain;
+    kl_chunk_spill spill;
 } streamed_dataset;
 
 static void read_streamed_rows(kl_job *job, kl_lazy_file *stream, int64_t first, int64_t rows, void *to)
 {
-    const streamed_dataset *own = (const streamed_dataset *)stream;
+    streamed_dataset *own = (streamed_dataset *)stream;
+    const kl_hdf5_file file = {job, &stream->input, .id = H5I_INVALID_HID};
+    bool is_one_of_few = rows >= stream->layout.shape[0] / (2 * KL_MAX(job->context->ranks.size, 1));
     kl_hdf5_start();
-    read_rows(&(kl_hdf5_file){job, &stream->input, .id = H5I_INVALID_HID}, own->dataset,
-              &(stored_numbers){stream->layout, own->is_plain}, first, rows, to);
+    kl_hdf5_watch(&file);
+    read_rows(&file, own->dataset, &(stored_numbers){stream->layout, own->is_plain}, first, rows,
+              is_one_of_few ? NULL : &own->spill, to);
+    kl_hdf5_watch(NULL);
 }
 
 static void close_dataset(kl_lazy_file *stream)
 {
-    kl_hdf5_close(&((streamed_dataset *)stream)->dataset);
+    streamed_dataset *own = (streamed_dataset *)stream;
+    kl_hdf5_close(&own->dataset);
+    kl_chunk_spill_close(&own->spill);
 }
 
 static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
@@ -153,7 +167,7 @@ static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const sto
     if (!own) return NULL;
     H5Iinc_ref(dataset);
     *own = (streamed_dataset){
-        {.layout = stored->layout, read_streamed_rows, close_dataset}, dataset, stored->is_plain};
+        {.layout = stored->layout, read_streamed_rows, close_dataset}, dataset, .is_plain = stored->is_plain};
     return kl_streamed(file->job, &own->stream, file->input, limit, kl_hdf5_band_rows(dataset, type));
 }
 

@@ -39,6 +39,9 @@ bool kl_hdf5_encoding(hid_t type, kl_encoding *encoding, bool *is_plain)
 
 static bool is_complex(hid_t type)
 {
+#if H5_VERSION_GE(2, 0, 0)
+    if (H5Tget_class(type) == H5T_COMPLEX) return true;
+#endif
     return H5Tget_class(type) == H5T_COMPOUND && H5Tget_nmembers(type) == 2 &&
            ((H5Tget_member_index(type, "r") == 0 && H5Tget_member_index(type, "i") == 1) ||
             (H5Tget_member_index(type, "real") == 0 && H5Tget_member_index(type, "imag") == 1));
@@ -189,10 +192,22 @@ kl_hdf5_object kl_hdf5_describe(hid_t id)
 }
 
 typedef struct {
-    kl_job *job;
+    const kl_hdf5_file *file;
     kl_objects *objects;
     char whole[2048]; /* the path, and a slash, of the last group that loads as one value */
 } walk;
+
+/* An object that is too new to open is still listed, so that the file's others can be found. */
+static kl_hdf5_object open_and_describe(const kl_hdf5_file *file, hid_t root, const char *name, hid_t *id)
+{
+    kl_hdf5_watch(NULL);
+    *id = H5Oopen(root, name, H5P_DEFAULT);
+    bool is_too_new = *id < 0 && kl_hdf5_is_too_new(file);
+    if (*id < 0 && !is_too_new) kl_hdf5_fail(file, "cannot list");
+    kl_hdf5_watch(file);
+    return is_too_new ? (kl_hdf5_object){.object = {.type = "too new", .use = KL_DATA}}
+                      : kl_hdf5_describe(*id);
+}
 
 static herr_t visit(hid_t root, const char *name, const H5L_info_t *link, void *state)
 {
@@ -201,18 +216,20 @@ static herr_t visit(hid_t root, const char *name, const H5L_info_t *link, void *
     snprintf(path, sizeof path, "/%s", name);
     if (strncmp(name, "#refs#", 6) == 0 || strncmp(name, "#subsystem#", 11) == 0 || strstr(path, "/_i_"))
         return 0;
-    KL_SCOPED id = link->type == H5L_TYPE_HARD ? H5Oopen(root, name, H5P_DEFAULT) : H5I_INVALID_HID;
-    kl_hdf5_object found = link->type == H5L_TYPE_HARD ? kl_hdf5_describe(id) : other("link");
+    KL_SCOPED id = H5I_INVALID_HID;
+    kl_hdf5_object found =
+        link->type == H5L_TYPE_HARD ? open_and_describe(at->file, root, name, &id) : other("link");
     if (at->whole[0] && strncmp(path, at->whole, strlen(at->whole)) == 0) found.object.use = KL_UNUSABLE;
     else if (found.form != KL_HDF5_GROUP && H5Iget_type(id) == H5I_GROUP)
         snprintf(at->whole, sizeof at->whole, "%s/", path);
-    if (strcmp(found.object.type, "group") != 0) kl_add_object(at->job, at->objects, path, found.object);
-    return kl_check(at->job) == KL_OK ? 0 : 1;
+    if (strcmp(found.object.type, "group") != 0)
+        kl_add_object(at->file->job, at->objects, path, found.object);
+    return kl_check(at->file->job) == KL_OK ? 0 : 1;
 }
 
 kl_status kl_hdf5_walk(const kl_hdf5_file *file, kl_objects *objects)
 {
-    walk at = {file->job, objects, ""};
+    walk at = {file, objects, ""};
     KL_SCOPED root = H5Oopen(file->id, "/", H5P_DEFAULT);
     kl_hdf5_object found = kl_hdf5_describe(root);
     if (found.object.use) at.whole[0] = '/';
@@ -224,7 +241,9 @@ kl_status kl_hdf5_walk(const kl_hdf5_file *file, kl_objects *objects)
 kl_status kl_list_hdf5(kl_job *job, const kl_input *input, kl_objects *objects)
 {
     kl_hdf5_file file = kl_hdf5_open(job, input);
+    kl_hdf5_watch(&file);
     if (file.id >= 0) kl_hdf5_walk(&file, objects);
+    kl_hdf5_watch(NULL);
     kl_hdf5_close(&file.id);
     return job->status;
 }

@@ -28,7 +28,7 @@ kl_hdf5_object kl_hdf5_describe(hid_t id);
  * kl_decode can take them; if not, libhdf5 must convert them to the encoding's dtype. */
 bool kl_hdf5_encoding(hid_t type, kl_encoding *encoding, bool *is_plain);
 
-/* Lists every object, by name. */
+/* Lists every object, by name. It leaves the file watched, as by kl_hdf5_watch. */
 kl_status kl_hdf5_walk(const kl_hdf5_file *file, kl_objects *objects);
 
 /* Refuses a dataset that libhdf5 would read without complaint, but wrongly or not at all. */
@@ -40,11 +40,6 @@ kl_status kl_hdf5_read_band(const kl_hdf5_file *file, hid_t dataset, hid_t type,
 
 /* Returns how many rows to read at a time: whole chunks, of some megabytes. */
 int64_t kl_hdf5_band_rows(hid_t dataset, hid_t type);
-
-/* Reads some rows by decompressing their chunks on all threads. Returns false, without failing the job, if
- * they must be left to libhdf5. */
-bool kl_hdf5_read_chunks(kl_job *job, hid_t dataset, const kl_encoding *encoding, int64_t first, int64_t rows,
-                         void *to);
 
 /* kl_hdf5_read reads any object. kl_hdf5_read_child reads a group's member, and fails the job if it is
  * absent. */

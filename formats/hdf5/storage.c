@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "formats/hdf5/driver.h"
 #include "formats/hdf5/read.h"
 
 static void check_filters(kl_job *job, hid_t dataset, hid_t creation)
@@ -28,8 +29,9 @@ static bool source_is_there(hid_t dataset, const char *file, const char *name)
     const char *slash = strrchr(own, '/'), *base = file[0] == '/' ? strrchr(file, '/') + 1 : file;
     snprintf(beside, sizeof beside, "%.*s%s", slash ? (int)(slash + 1 - own) : 0, own, base);
     const char *places[] = {strcmp(file, ".") == 0 ? own : file[0] == '/' ? file : beside, beside, base};
+    KL_SCOPED access = kl_hdf5_read_access();
     for (int i = 0; i < KL_LENGTH(places); i++) {
-        KL_SCOPED source = H5Fopen(places[i], H5F_ACC_RDONLY, H5P_DEFAULT);
+        KL_SCOPED source = H5Fopen(places[i], H5F_ACC_RDONLY, access);
         KL_SCOPED found = H5Dopen2(source, name, H5P_DEFAULT);
         if (source >= 0) return found >= 0;
     }

@@ -20,6 +20,9 @@ kl_hdf5_output kl_hdf5_create(kl_job *job, const kl_output *output)
     KL_SCOPED access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_sieve_buf_size(access, 0); /* or a write could be put off until its dataset is closed, unchecked */
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
+    H5Pset_file_locking(access, false, true); /* no other program knows the temporary file */
+#endif
     file.id = checked(&file, H5Fcreate(output->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access));
     return file;
 }
