@@ -139,6 +139,19 @@ TEST(documents_come_from_columns_maps_and_folders)
     assert_int_equal(rmdir("d"), 0);
 }
 
+TEST(a_score_of_long_documents_is_explained)
+{
+    FILE *file = fopen("long.txt", "w");
+    for (int term = 0; term < 60000; term++) fprintf(file, "t%d ", term);
+    fputs("t7\n", file);
+    for (int term = 0; term < 60000; term += 2) fprintf(file, "t%d ", term + 1);
+    fclose(file);
+    write_text("v.vec", "t1 1 0\nt2 1 0\nt3 0 1\n");
+    run("d = load long.txt format=documents; v = load v.vec");
+    assert_json("similarity d vectors=v normalize=no explain=0,1", "total_contribution", "30002");
+    assert_json("similarity d vectors=v normalize=no explain=1,0", "total_contribution", "30002");
+}
+
 int test_word_files(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +161,7 @@ int test_word_files(void)
         LISTED(numbers_are_correctly_rounded),
         LISTED(terms_are_runs_of_letters_marks_and_digits),
         LISTED(documents_come_from_columns_maps_and_folders),
+        LISTED(a_score_of_long_documents_is_explained),
     };
     return cmocka_run_group_tests_name("vectors and documents", tests, NULL, NULL);
 }
