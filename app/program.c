@@ -3,6 +3,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "app/tui/progress_line.h"
 #include "app/tui/terminal.h"
 #include "app/tui/workbench.h"
+#include "formats/output.h"
 
 enum { NARROWEST = 20, WIDEST = 1000 };
 
@@ -27,6 +29,25 @@ __attribute__((constructor)) static void keep_small_memory(void)
 {
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
+
+static void die_cleanly(int number)
+{
+    kl_remove_temporary_files();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* A signal that ends the program leaves no part of a save behind. One that is ignored, as under nohup, stays
+ * so. */
+static void catch_fatal_signals(void)
+{
+    static const int fatal[] = {SIGTERM, SIGHUP, SIGQUIT, SIGXCPU};
+    for (int i = 0; i < KL_LENGTH(fatal); i++) {
+        struct sigaction before;
+        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(fatal[i], &(struct sigaction){.sa_handler = die_cleanly}, NULL);
+    }
 }
 
 /* mpirun gives a rank a terminal, wherever its own output goes. */
@@ -63,6 +84,7 @@ static exit_status run(session *in, const arguments *asked)
     if (getenv("KLOUPE_BLOCK_ROWS"))
         in->context.settings.block_rows = labs(strtol(getenv("KLOUPE_BLOCK_ROWS"), NULL, 10));
     catch_interrupts();
+    catch_fatal_signals();
     if (prompts && has_terminal && in->console.is_terminal && !asked->plain && !terminal_is_dumb() &&
         run_workbench(in, asked))
         return EXIT_DONE;

@@ -50,26 +50,38 @@ static void put_head(sink *to, uint32_t class, int ndim, const int64_t *shape, c
     put_element(to, MAT_T_INT8, name, (int64_t)strlen(name));
 }
 
-/* Writes UTF-8, with stray bytes replaced. Returns the number of characters. */
-static int64_t put_characters(sink *to, const char *text)
+/* Returns the character at `*text` and moves past it. A stray byte is the replacement character. */
+static int32_t next_character(const char **text)
 {
-    int64_t count = 0;
-    for (utf8proc_ssize_t length; *text; text += KL_MAX(length, 1), count++) {
-        length = utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4),
-                                  &(utf8proc_int32_t){0});
-        put(to, length < 1 ? "\xef\xbf\xbd" : text, length < 1 ? 3 : length);
-    }
-    return count;
+    int32_t character;
+    utf8proc_ssize_t length =
+        utf8proc_iterate((const utf8proc_uint8_t *)*text, (utf8proc_ssize_t)strnlen(*text, 4), &character);
+    *text += KL_MAX(length, 1);
+    return length < 1 ? 0xfffd : character;
 }
 
+/* Text beyond ASCII is UTF-16, since Octave cuts UTF-8 to as many bytes as it has characters. The length
+ * counts code units, as MATLAB's does. SciPy wants that many characters, so the data ends in a NUL, which it
+ * drops, for each surrogate pair. */
 static void put_text(sink *to, const char *text, const char *name)
 {
-    sink measured = {0};
-    int64_t count = put_characters(&measured, text);
-    put_tag(to, MAT_T_MATRIX, 48 + kl_round_up((int64_t)strlen(name), 8) + kl_round_up(measured.bytes, 8));
-    put_head(to, MAT_C_CHAR, 2, (const int64_t[]){count > 0, count}, name);
-    put_tag(to, MAT_T_UTF8, measured.bytes);
-    put_characters(to, text);
+    int64_t units = 0, pairs = 0, size = 1;
+    for (const char *at = text; *at; units++) {
+        int32_t character = next_character(&at);
+        if (character > 0x7f) size = 2;
+        pairs += character > 0xffff;
+    }
+    units += pairs;
+    int64_t bytes = (units + pairs) * size;
+    put_tag(to, MAT_T_MATRIX, 48 + kl_round_up((int64_t)strlen(name), 8) + kl_round_up(bytes, 8));
+    put_head(to, MAT_C_CHAR, 2, (const int64_t[]){units > 0, units}, name);
+    put_tag(to, size == 1 ? MAT_T_UTF8 : MAT_T_UTF16, bytes);
+    while (*text) {
+        int32_t character = next_character(&text), beyond = character - 0x10000;
+        if (beyond >= 0) put(to, &(int32_t){0xd800 | beyond >> 10}, 2);
+        put(to, &(int32_t){beyond >= 0 ? 0xdc00 | (beyond & 0x3ff) : character}, size);
+    }
+    while (pairs--) put(to, &(uint16_t){0}, 2);
     pad(to);
 }
 

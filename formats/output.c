@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine/core/lazy.h"
+
+#define TEMPORARY_PREFIX ".kloupe-"
+#define TEMPORARY_SUFFIX ".part"
 
 static kl_status cannot_write(kl_job *job, const char *path)
 {
@@ -39,8 +43,8 @@ kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_outpu
     const char *slash = strrchr(output->target, '/');
     int folder_length = slash ? (int)(slash + 1 - output->target) : 0;
     char *name;
-    if (asprintf(&name, "%.*s.kloupe-%d-%lx.part", folder_length, output->target, getpid(),
-                 kl_mix(kl_bits_of(kl_now_ms()))) < 0)
+    if (asprintf(&name, "%.*s" TEMPORARY_PREFIX "%d-%lx" TEMPORARY_SUFFIX, folder_length, output->target,
+                 getpid(), kl_mix(kl_bits_of(kl_now_ms()))) < 0)
         return cannot_write(job, path);
     output->file = fopen(name, "wbxe");
     if (!output->file) {
@@ -81,15 +85,35 @@ kl_status kl_output_close(kl_job *job, kl_output *output)
         if (kl_check(job) == KL_OK &&
             (fflush(output->file) != 0 || ferror(output->file) || fsync(fileno(output->file)) != 0))
             cannot_write(job, output->path);
-        if (fclose(output->file) != 0) cannot_write(job, output->path);
         if (job->status == KL_OK && !put_in_place(output))
             (errno == EEXIST ? exists_already : cannot_write)(job, output->path);
         if (job->status != KL_OK) unlink(output->temporary);
         else sync_folder(output->temporary);
+        fclose(output->file); /* last, so that kl_remove_temporary_files finds it as long as it exists */
     }
     free(output->temporary);
     free(output->target);
     return job->status;
+}
+
+/* The files are found among the open descriptors, which saves a list that threads and a handler would share.
+ */
+void kl_remove_temporary_files(void)
+{
+    enum { DESCRIPTORS = 4096 };
+    char link[] = "/proc/self/fd/0000", path[PATH_MAX];
+    for (int descriptor = 0; descriptor < DESCRIPTORS; descriptor++) {
+        char *digit = strrchr(link, '/') + 1;
+        for (int place = 1000; place > 0; place /= 10)
+            if (descriptor >= place || place == 1) *digit++ = (char)('0' + descriptor / place % 10);
+        *digit = '\0';
+        ssize_t length = readlink(link, path, sizeof path - 1);
+        path[KL_MAX(length, 0)] = '\0';
+        const char *name = strrchr(path, '/');
+        if (name && strstr(name, "/" TEMPORARY_PREFIX) && strstr(name, TEMPORARY_SUFFIX) &&
+            (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            unlink(path);
+    }
 }
 
 kl_status kl_write_elements(kl_job *job, FILE *file, const kl_value *array)

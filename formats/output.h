@@ -21,5 +21,9 @@ kl_status kl_output_open(kl_job *job, const char *path, bool overwrite, kl_outpu
 /* Renames the temporary file to the target, or removes it if the job has failed. */
 kl_status kl_output_close(kl_job *job, kl_output *output);
 
+/* Removes the temporary files of all this process's open outputs, for a program that is about to die.
+ * Async-signal-safe. */
+void kl_remove_temporary_files(void);
+
 /* Writes an array's raw elements in pieces, between which the job can be cancelled. */
 kl_status kl_write_elements(kl_job *job, FILE *file, const kl_value *array);

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -56,6 +57,27 @@ def test_tables(kloupe):
     assert scipy.io.loadmat("u.mat", variable_names=["a_b__g_"])["a_b__g_"][0, 0] == 0.1
     assert kloupe("load u.mat path=kind; show u")["values"] == ["é, 😀", None]
     assert scipy.io.loadmat("u.mat")["kind"][0, 0][0] == "é, 😀"
+
+
+WORDS = ["plain", "café", "日本語", "é 😀"]
+
+
+def save_words(kloupe):
+    Path("t.csv").write_text("\n".join(["word", *WORDS]))
+    kloupe("load t.csv sep=,; save t t.mat")
+
+
+def test_text_in_a_mat_file_is_whole(kloupe):
+    save_words(kloupe)
+    assert list(scipy.io.loadmat("t.mat", squeeze_me=True)["word"]) == WORDS
+    assert kloupe("load t.mat; show t")["values"] == WORDS
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
+def test_text_in_a_mat_file_is_whole_in_octave(kloupe):
+    save_words(kloupe)
+    printing = ["octave-cli", "--norc", "--no-history", "--eval", r"load t.mat; printf('%s\n', word{:})"]
+    assert subprocess.run(printing, capture_output=True).stdout.decode().splitlines() == WORDS
 
 
 def test_results_carry_every_field_and_their_origin(kloupe):
@@ -140,14 +162,18 @@ def test_a_full_disk_leaves_the_old_file_whole(kloupe, save, room):
     assert old.read_text() == "precious" and not list(Path().glob(".kloupe*"))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("save", SAVES)
+@pytest.mark.parametrize(
+    "save, stop",
+    [(save, stop) for save in SAVES for stop in (signal.SIGINT, signal.SIGKILL)]
+    + [("all old.h5", signal.SIGTERM), ("x old.npz", signal.SIGTERM), ("x old.csv", signal.SIGHUP)],
+)
 def test_a_save_that_is_stopped_leaves_the_old_file_whole(kloupe, save, stop):
     old = Path(save.split()[1])
     old.write_text("precious")
     with subprocess.Popen(
         [kloupe.program, "--quiet", "-c", f"x = generate floats n=2e7; save {save} overwrite=yes"],
         stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     ) as saving:
         while saving.poll() is None and not list(Path().glob(".kloupe*")):
             time.sleep(0.0005)
