@@ -8,8 +8,8 @@
 #include "formats/output.h"
 #include "formats/reader.h"
 
-const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5", "raw",   "npy",     "npz",      "mat",
-                                                     "csv",  "fasta", "vectors", "documents"};
+const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5", "raw",   "npy",   "npz",     "mat",
+                                                     "csv",  "fasta", "fastq", "vectors", "documents"};
 
 static const struct {
     const char *description, *extensions;
@@ -24,6 +24,7 @@ static const struct {
     [KL_MAT] = {"MATLAB", ".mat", kl_read_mat, kl_list_mat, true},
     [KL_CSV] = {"delimited text", ".csv", kl_read_delimited, NULL, false},
     [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, false},
+    [KL_FASTQ] = {"FASTQ", ".fq .fastq .fq.gz .fastq.gz", kl_read_fasta, NULL, false},
     [KL_VECTORS] = {"word vectors", ".vec .vec.gz", kl_read_vectors, NULL, false},
     [KL_DOCUMENTS] = {"documents", KL_JSON_LINES_EXTENSIONS, kl_read_documents, NULL, false},
 };

@@ -12,6 +12,7 @@ typedef enum {
     KL_MAT,
     KL_CSV,
     KL_FASTA,
+    KL_FASTQ,
     KL_VECTORS,
     KL_DOCUMENTS,
     KL_FORMATS,
@@ -32,6 +33,9 @@ typedef struct {
     int64_t offset;
 } kl_raw_options;
 
+/* As a separator, comment, quote or thousands mark: there is none. */
+enum { KL_NO_MARK = '\n' };
+
 /* An option left at 0 is detected. */
 typedef struct {
     enum { KL_DETECT_HEADER, KL_HEADER, KL_NO_HEADER } header;
@@ -40,6 +44,10 @@ typedef struct {
     const char *const *text_columns; /* names or positions */
     int text_column_count;
     const char *prose_column; /* another text column, whose cells are kept even if they spell NA; or NULL */
+    char comment, quote, thousands;
+    const char *const *missing_words; /* NULL: the usual ones. An empty cell is always missing. */
+    int missing_word_count;           /* may be 0 */
+    enum { KL_DETECT_BLANKS, KL_SKIP_BLANKS, KL_KEEP_BLANKS } blank; /* rows whose cells are all empty */
 } kl_delimited_options;
 
 typedef struct {

@@ -24,6 +24,8 @@ static const option raw_options[] = {
     {"offset", OPTION_SIZE, "0", .help = "Raw binary: bytes to skip first."},
     {0}};
 
+static const char *const or_none[] = {"none", NULL};
+
 static const option text_options[] = {
     {"header", OPTION_FLAG, .help = "Text: whether the first line names the columns."},
     {"sep", OPTION_TEXT, .help = "Text: the separator, one character or its name.",
@@ -32,6 +34,16 @@ static const option text_options[] = {
      .choices = (const char *const[]){".", ",", "point", "comma", NULL}},
     {"skip", OPTION_INTEGER, .help = "Text: lines to skip first."},
     {"text", OPTION_COLUMNS, .help = "Text: columns to keep as text, by name or position."},
+    {"comment", OPTION_TEXT, .help = "Text: the character that starts a line of comment.",
+     .choices = or_none},
+    {"quote", OPTION_TEXT, .help = "Text: the character that quotes a cell.", .choices = or_none},
+    {"na", OPTION_COLUMNS,
+     .help = "Text: the words that mean missing, like NA,-999, or none. An empty cell is always missing.",
+     .choices = or_none},
+    {"thousands", OPTION_TEXT, .help = "Text: the character between groups of digits, or its name.",
+     .choices = (const char *const[]){"comma", "point", "space", "none", NULL}},
+    {"blank", OPTION_CHOICE, .help = "Text: whether a row of empty cells is skipped, or kept as missing.",
+     .choices = (const char *const[]){"skip", "keep", NULL}},
     {0}};
 
 static const option documents_options[] = {
@@ -43,24 +55,56 @@ static const option documents_options[] = {
      .choices = (const char *const[]){"none", "english", NULL}},
     {0}};
 
-static char separator_of(call *in)
+/* Returns the character that an option gives or names, or 0 if the option is not given. */
+static char mark_of(call *in, const char *name)
 {
-    const char *text = option_of(in, "sep")->text;
+    static const struct {
+        const char *name;
+        char mark;
+    } names[] = {{"comma", ','}, {"semicolon", ';'}, {"point", '.'},      {"tab", '\t'},
+                 {"\\t", '\t'},  {"space", ' '},     {"none", KL_NO_MARK}};
+    const char *text = option_of(in, name)->text;
     if (!text) return '\0';
-    for (int i = 0; text_options[1].choices[i]; i++)
-        if (strcmp(text, text_options[1].choices[i]) == 0) return ",;\t \n"[i];
-    if (strcmp(text, "\\t") == 0 || strcmp(text, "t") == 0) return '\t'; /* an unquoted \t loses its \ */
-    if (strlen(text) != 1 || text[0] == '"')
-        kl_fail(
-            &in->job, KL_INVALID,
-            "sep= takes one character, or comma, semicolon, tab, space or none. Quote a semicolon: sep=';'");
+    for (int i = 0; i < KL_LENGTH(names); i++)
+        if (strcmp(text, names[i].name) == 0) return names[i].mark;
+    if (strlen(text) != 1 || text[0] & 0x80)
+        kl_fail(&in->job, KL_INVALID,
+                "%s= takes one character, or comma, semicolon, tab, space or none. Quote a semicolon: %s=';'",
+                name, name);
     return text[0];
+}
+
+static kl_delimited_options delimited_options_of(call *in)
+{
+    const option_value *header = option_of(in, "header"), *decimal = option_of(in, "decimal"),
+                       *text = option_of(in, "text"), *na = option_of(in, "na"),
+                       *blank = option_of(in, "blank");
+    kl_delimited_options options = {.separator = mark_of(in, "sep"),
+                                    .skip = integer_option(in, "skip"),
+                                    .text_columns = text->texts,
+                                    .text_column_count = (int)text->count,
+                                    .comment = mark_of(in, "comment"),
+                                    .quote = mark_of(in, "quote"),
+                                    .thousands = mark_of(in, "thousands"),
+                                    .missing_words = na->texts};
+    if (options.separator == 't') options.separator = '\t'; /* an unquoted \t loses its \ */
+    if (header->given) options.header = header->integer ? KL_HEADER : KL_NO_HEADER;
+    if (decimal->given) options.decimal = ".,"[decimal->integer % 2];
+    if (na->given && strcmp(na->text, "none") != 0) options.missing_word_count = (int)na->count;
+    if (blank->given) options.blank = blank->integer ? KL_KEEP_BLANKS : KL_SKIP_BLANKS;
+
+    const char quote = options.quote ? options.quote : '"';
+    if (quote != KL_NO_MARK && options.separator == quote)
+        kl_fail(&in->job, KL_INVALID,
+                "%c cannot both separate cells and quote them. Change sep= or quote=", quote);
+    if (options.decimal && options.decimal == options.thousands)
+        kl_fail(&in->job, KL_INVALID, "decimal= and thousands= name the same mark. Change one");
+    return options;
 }
 
 static kl_load_options load_options_of(call *in)
 {
-    const option_value *shape = option_of(in, "shape"), *header = option_of(in, "header"),
-                       *decimal = option_of(in, "decimal"), *stopwords = option_of(in, "stopwords");
+    const option_value *shape = option_of(in, "shape"), *stopwords = option_of(in, "stopwords");
     kl_load_options options = {
         .format = option_of(in, "format")->given ? (kl_format)integer_option(in, "format") : KL_ANY_FORMAT,
         .object = option_of(in, "path")->text,
@@ -72,12 +116,7 @@ static kl_load_options load_options_of(call *in)
                 integer_option(in, "layout"),
                 integer_option(in, "endian"),
                 integer_option(in, "offset")},
-        .delimited = {!header->given    ? KL_DETECT_HEADER
-                      : header->integer ? KL_HEADER
-                                        : KL_NO_HEADER,
-                      separator_of(in), (char)(decimal->given ? ".,"[decimal->integer % 2] : 0),
-                      integer_option(in, "skip"), option_of(in, "text")->texts,
-                      (int)option_of(in, "text")->count, NULL},
+        .delimited = delimited_options_of(in),
         .documents = {option_of(in, "column")->text, integer_option(in, "case"), stopwords->integer == 1,
                       stopwords->integer < 0 ? stopwords->text : NULL},
         .option_for = {[KL_RAW] = first_given(in, raw_options),
