@@ -57,7 +57,6 @@ static const struct {
     {"PAR1", "a Parquet file. Save the table as CSV"},
     {"BZh9", "compressed with bzip2. Unpack it, or use gzip"},
     {"\xfd\x37zXZ", "compressed with xz. Unpack it, or use gzip"},
-    {"\x28\xb5\x2f\xfd", "compressed with zstd. Unpack it, or use gzip"},
 };
 
 bool kl_has_extension(const char *path, const char *extensions)
@@ -125,8 +124,7 @@ static kl_format detect(kl_job *job, const kl_input *input, const kl_load_option
     return named_as_text || input->gzipped || input->size == 0 ? KL_CSV : KL_RAW;
 }
 
-static kl_status read_input(kl_job *job, const kl_input *input, const kl_load_options *options,
-                            kl_value **out)
+static kl_status read_input(kl_job *job, kl_input *input, const kl_load_options *options, kl_value **out)
 {
     kl_format format = options->format == KL_ANY_FORMAT ? detect(job, input, options) : options->format;
     if (format == KL_NPY && starts_with(input, "PK")) format = KL_NPZ;
@@ -142,10 +140,7 @@ static kl_status read_input(kl_job *job, const kl_input *input, const kl_load_op
             kl_fail(job, KL_INVALID, "%s= is for %s files, and %s is %s. Leave it out, or add format=%s",
                     options->option_for[other], formats[other].description, input->path,
                     formats[format].description, kl_format_names[other]);
-    bool is_text = format >= KL_CSV;
-    if (input->gzipped && !is_text && options->format != KL_RAW)
-        kl_fail(job, KL_FILE_ERROR, "%s is gzipped %s, and only text is read that way. Unpack it with gunzip",
-                input->path, formats[format].description);
+    if (format < KL_CSV || input->compression == KL_ZSTD) kl_input_decompress(job, input);
     return job->status == KL_OK ? formats[format].read(job, input, options, out) : job->status;
 }
 
@@ -169,7 +164,7 @@ kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options,
     return job->status;
 }
 
-static void list_by_reading(kl_job *job, const kl_input *input, kl_objects *objects)
+static void list_by_reading(kl_job *job, kl_input *input, kl_objects *objects)
 {
     kl_value *value = NULL;
     if (read_input(job, input, &(kl_load_options){.format = KL_ANY_FORMAT}, &value) != KL_OK) return;

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
+#include "formats/compression.h"
 
 bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes)
 {
@@ -55,43 +55,46 @@ kl_status kl_read_at(kl_job *job, const kl_input *input, void *to, int64_t offse
     return task.failed ? kl_fail_to_read(job, input) : job->status;
 }
 
-static kl_status copy_pipe(kl_job *job, kl_input *input)
-{
-    int copy = memfd_create("kloupe", MFD_CLOEXEC);
-    char buffer[1 << 16];
-    input->size = 0;
-    for (ssize_t got = 1; got != 0 && kl_check(job) == KL_OK;) {
-        got = read(input->descriptor, buffer, sizeof buffer);
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0 || write(copy, buffer, (size_t)got) != got)
-            kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", input->path, strerror(errno));
-        if (input->size >> 26 != (input->size + got) >> 26)
-            kl_fits_in_memory(job, (double)(input->size + got), "holding what the pipe sends");
-        input->size += got;
-    }
-    close(input->descriptor);
-    input->descriptor = copy;
-    input->copied = true;
-    return job->status;
-}
-
 static void read_head(kl_input *input)
 {
     input->head_length = (int)KL_MIN(input->size, (int64_t)sizeof input->head - 1);
     if (!kl_peek(input, input->head, 0, input->head_length)) input->head_length = 0;
-    input->gzipped = input->head_length > 3 && memcmp(input->head, "\x1f\x8b\x08", 3) == 0;
-    if (input->gzipped) {
-        unsigned char packed[sizeof input->head];
-        memcpy(packed, input->head, sizeof packed);
-        z_stream stream = {.next_in = packed,
-                           .avail_in = (uInt)input->head_length,
-                           .next_out = (Bytef *)input->head,
-                           .avail_out = sizeof input->head - 1};
-        if (inflateInit2(&stream, MAX_WBITS + 16) == Z_OK) inflate(&stream, Z_SYNC_FLUSH);
-        input->head_length = (int)stream.total_out;
-        inflateEnd(&stream);
-    }
     input->head[input->head_length] = '\0';
+}
+
+/* Replaces the input's file with one in memory, which holds what a pipe sends, or else what `packed` yields.
+ */
+static kl_status copy_to_memory(kl_job *job, kl_input *input, kl_decompressor *packed)
+{
+    int copy = memfd_create("kloupe", MFD_CLOEXEC);
+    char buffer[1 << 16];
+    int64_t size = 0;
+    for (ssize_t got = 1; got != 0 && kl_check(job) == KL_OK;) {
+        got = packed ? kl_decompress(packed, buffer, sizeof buffer)
+                     : read(input->descriptor, buffer, sizeof buffer);
+        if (got < 0 && errno == EINTR) continue;
+        if (got < 0 || write(copy, buffer, (size_t)got) != got)
+            kl_fail(job, KL_FILE_ERROR, "cannot read %s: %s", input->path, strerror(errno));
+        if (size >> 26 != (size + got) >> 26)
+            kl_fits_in_memory(job, (double)(size + got),
+                              packed ? "decompressing it" : "holding what the pipe sends");
+        size += got;
+    }
+    close(input->descriptor);
+    *input = (kl_input){input->path, copy, .size = size, .copied = true};
+    read_head(input);
+    return job->status;
+}
+
+kl_status kl_input_decompress(kl_job *job, kl_input *input)
+{
+    kl_decompressor *packed = input->compression ? kl_decompressor_open(job, input) : NULL;
+    if (!packed) return job->status;
+    kl_begin_step(job, 0.8);
+    copy_to_memory(job, input, packed);
+    kl_begin_step(job, 1);
+    kl_decompressor_close(packed);
+    return job->status;
 }
 
 kl_status kl_input_open(kl_job *job, const char *path, kl_input *input)
@@ -112,9 +115,10 @@ kl_status kl_input_open(kl_job *job, const char *path, kl_input *input)
         return kl_fail(job, KL_FILE_ERROR,
                        "%s is a device, which may never end. Name a file, or pipe the data in", path);
     input->size = status.st_size;
-    if ((is_standard || !S_ISREG(status.st_mode)) && copy_pipe(job, input) != KL_OK) return job->status;
-    read_head(input);
-    return KL_OK;
+    if (is_standard || !S_ISREG(status.st_mode)) copy_to_memory(job, input, NULL);
+    else read_head(input);
+    kl_decompress_head(job, input);
+    return job->status;
 }
 
 void kl_input_in_memory(const char *path, const char *memory, int64_t size, kl_input *input)

@@ -4,19 +4,25 @@
 #include "engine/core/job.h"
 #include "engine/core/small_string.h"
 
+typedef enum { KL_UNCOMPRESSED, KL_GZIP, KL_ZSTD } kl_compression;
+
 typedef struct {
     const char *path;
     int descriptor;
     const char *memory; /* if set, the bytes are here and there is no file */
     int64_t size;
+    kl_compression compression;
     bool copied, gzipped, is_folder;
     bool may_stream; /* an array too large for memory may stay in the file */
-    char head[4097]; /* the file's start, decompressed if gzipped, and a NUL */
+    char head[4097]; /* the file's start, decompressed, and a NUL */
     int head_length;
 } kl_input;
 
 /* Close the input whatever this returns. */
 kl_status kl_input_open(kl_job *job, const char *path, kl_input *input);
+
+/* Replaces a compressed input with its bytes in memory, for a reader that seeks. */
+kl_status kl_input_decompress(kl_job *job, kl_input *input);
 
 void kl_input_close(kl_input *input);
 
@@ -36,7 +42,7 @@ bool kl_peek(const kl_input *input, void *to, int64_t offset, int64_t bytes);
 kl_status kl_read_at(kl_job *job, const kl_input *input, void *to, int64_t offset, int64_t bytes);
 
 /* A whole text file as UTF-8, with no byte-order mark, each line ended by LF, and a NUL after the last. It
- * may be gzipped; in UTF-8, UTF-16 with its mark, or else Windows-1252; with LF, CRLF or CR. */
+ * may be compressed; in UTF-8, UTF-16 with its mark, or else Windows-1252; with LF, CRLF or CR. */
 typedef struct {
     char *bytes; /* for kl_free */
     int64_t length;
