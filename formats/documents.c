@@ -1,5 +1,5 @@
 /* Documents: one a line, one a file of a folder, or one a cell of a table's column. */
-#include "engine/similarity/documents.h"
+#include "formats/documents.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -8,6 +8,7 @@
 #include "engine/core/memory.h"
 #include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
+#include "engine/similarity/documents.h"
 #include "formats/json_lines.h"
 
 /* Adds the column to the table if it has any text. Frees `column` either way. */
@@ -141,27 +142,49 @@ static void note_empty(kl_job *job, const kl_value *csr)
                 kl_format_count(empty).text, empty == 1 ? " has" : "s have", first);
 }
 
-kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_options *options,
-                            kl_value **out)
+/* `stopwords` receives the text of the stop words' file, if one was named, for the caller to free. */
+static kl_term_options term_options(kl_job *job, kl_documents_options asked, kl_text_file *stopwords)
 {
-    kl_documents_options asked = options->documents;
-    kl_text_file stopwords = {0};
-    if (asked.stopword_file) kl_read_text_at(job, asked.stopword_file, &stopwords);
-    if (input->is_folder && asked.column)
-        kl_fail(job, KL_INVALID, "column= is for a CSV or JSON Lines file, and %s is a folder", input->path);
-    kl_term_options terms = {asked.keeps_case, stopwords.bytes       ? stopwords.bytes
+    *stopwords = (kl_text_file){0};
+    if (asked.stopword_file) kl_read_text_at(job, asked.stopword_file, stopwords);
+    return (kl_term_options){asked.keeps_case, stopwords->bytes      ? stopwords->bytes
                                                : asked.drops_english ? kl_english_stopwords
                                                                      : ""};
-    kl_value *table = job->status != KL_OK ? NULL
-                      : input->is_folder   ? table_of_folder(job, input->path, options->limit)
-                                           : table_of_file(job, input, options, terms);
+}
+
+static void cut_into_terms(kl_job *job, const kl_input *input, const char *column, kl_term_options terms,
+                           kl_value *table)
+{
     if (job->status == KL_OK && kl_rows(table) == 0)
         kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
     kl_begin_step(job, 1);
     if (job->status == KL_OK && !kl_documents(table))
-        table->table.documents = kl_vectorise_texts(
-            job, column_of(job, table, asked.column ? asked.column : "text", input->path), terms);
+        table->table.documents =
+            kl_vectorise_texts(job, column_of(job, table, column ? column : "text", input->path), terms);
     if (job->status == KL_OK) note_empty(job, kl_documents(table));
+}
+
+kl_status kl_documents_of_table(kl_job *job, const kl_input *input, const kl_load_options *options,
+                                kl_value *table, kl_value **out)
+{
+    kl_text_file stopwords;
+    kl_term_options terms = term_options(job, options->documents, &stopwords);
+    cut_into_terms(job, input, options->documents.column, terms, table);
+    kl_free(stopwords.bytes);
+    return kl_deliver(job, table, out);
+}
+
+kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_options *options,
+                            kl_value **out)
+{
+    kl_text_file stopwords;
+    kl_term_options terms = term_options(job, options->documents, &stopwords);
+    if (input->is_folder && options->documents.column)
+        kl_fail(job, KL_INVALID, "column= is for a CSV or JSON Lines file, and %s is a folder", input->path);
+    kl_value *table = job->status != KL_OK ? NULL
+                      : input->is_folder   ? table_of_folder(job, input->path, options->limit)
+                                           : table_of_file(job, input, options, terms);
+    cut_into_terms(job, input, options->documents.column, terms, table);
     kl_free(stopwords.bytes);
     return kl_deliver(job, table, out);
 }

@@ -1,10 +1,9 @@
 /* Turns a text file, however it was saved, into the one form that the readers take. */
 #include <iconv.h>
-#include <unistd.h>
 #include <utf8proc.h>
-#include <zlib.h>
 
 #include "engine/core/memory.h"
+#include "formats/compression.h"
 #include "formats/input.h"
 
 enum { SPARE = 2 }; /* for a last line end and the NUL */
@@ -34,32 +33,26 @@ static void probe_lines(kl_job *job, const kl_input *input)
                                                                              : KL_LONGEST_LINE / 8;
 }
 
-/* Reads until it has `bytes` bytes or `options.min_lines` lines, or to the end. zlib passes a plain file
- * through. */
+/* Reads until it has `bytes` bytes or `options.min_lines` lines, or to the end. */
 static void read_decompressed(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
                               kl_text_file *text)
 {
     int64_t lines = options.min_lines ? options.min_lines : INT64_MAX, open_line = 0;
     enum { PIECE = 1 << 20 };
-    lseek(input->descriptor, 0, SEEK_SET);
-    gzFile file = gzdopen(dup(input->descriptor), "rb");
-    int got = file ? 1 : -1, error = Z_MEM_ERROR;
-    while (got > 0 && (double)text->length < bytes && lines >= 0 &&
+    kl_decompressor *file = kl_decompressor_open(job, input);
+    int64_t got = PIECE;
+    while (file && got == PIECE && (double)text->length < bytes && lines >= 0 &&
            kl_grow(job, &text->bytes, text->length + PIECE + SPARE, 1)) {
-        got = gzread(file, text->bytes + text->length, PIECE);
+        got = kl_decompress(file, text->bytes + text->length, PIECE);
         for (int i = 0; lines < INT64_MAX && i < got; i++) lines -= text->bytes[text->length + i] == '\n';
         if (options.has_short_lines && got > 0)
             track_line_length(job, input, text->bytes + text->length, got, &open_line);
-        text->length += KL_MAX(got, 0);
-        if (kl_advance(job, (double)gzoffset(file) / (double)input->size) != KL_OK) break;
+        text->length += got;
     }
-    text->is_partial = got > 0;
-    while (lines < 0 && text->bytes[text->length - 1] != '\n') text->bytes[--text->length] = '\0';
-    if (file) gzerror(file, &error);
-    if (error != Z_OK)
-        kl_fail(job, KL_FILE_ERROR, "%s is gzipped, but is %s. Fetch or make it again", input->path,
-                error == Z_BUF_ERROR ? "cut short" : "damaged");
-    if (file) gzclose(file);
+    text->is_partial = got == PIECE;
+    while (text->is_partial && lines < 0 && text->bytes[text->length - 1] != '\n')
+        text->bytes[--text->length] = '\0';
+    kl_decompressor_close(file);
 }
 
 static bool is_utf8(const kl_text_file *text)
@@ -128,9 +121,9 @@ static kl_status read_prefix(kl_job *job, const kl_input *input, double bytes, k
     *text = (kl_text_file){0};
     kl_begin_step(job, 0.2);
     if (input->is_folder) kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
-    if (options.has_short_lines && !input->gzipped && !options.min_lines) probe_lines(job, input);
+    if (options.has_short_lines && !input->compression && !options.min_lines) probe_lines(job, input);
     if (job->status != KL_OK) return job->status;
-    if (input->gzipped || bytes > 0 || options.min_lines) {
+    if (input->compression || bytes > 0 || options.min_lines) {
         read_decompressed(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
     } else {
         if (!kl_fits_in_memory(job, (double)input->size, input->path)) return job->status;

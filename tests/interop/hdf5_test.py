@@ -73,7 +73,8 @@ def test_a_file_that_is_too_new_is_called_that(kloupe):
 @pytest.mark.skipif(bool(os.getenv("KLOUPE_SANITIZE")), reason="a sanitizer must be the first library")
 def test_a_file_system_without_locks(kloupe):
     source = "#include <errno.h>\nint flock(int file, int how) { errno = ENOLCK; return -1; }"
-    subprocess.run("cc -shared -fPIC -o no_locks.so -x c -".split(), input=source, text=True, check=True)
+    Path("no_locks.c").write_text(source)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "no_locks.so", "no_locks.c"], check=True)
     commands = "x = generate moves n=5; save x x.h5; save all w.h5; restore w.h5; contents x.h5; load x.h5"
     assert kloupe(commands, env={**os.environ, "LD_PRELOAD": "./no_locks.so"})["shape"] == [5]
 
