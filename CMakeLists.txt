@@ -107,6 +107,7 @@ target_link_libraries(core PUBLIC Threads::Threads PkgConfig::HDF5 PkgConfig::FO
 target_compile_options(core PUBLIC $<TARGET_PROPERTY:OpenMP::OpenMP_C,INTERFACE_COMPILE_OPTIONS>)
 add_subdirectory(kernels)
 add_subdirectory(app)
+add_subdirectory(formats/arrow/module)
 
 if(KLOUPE_TESTS)
     enable_testing()

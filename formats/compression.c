@@ -128,7 +128,6 @@ static kl_compression compression_of(const kl_input *input)
 void kl_decompress_head(kl_job *job, kl_input *input)
 {
     input->compression = compression_of(input);
-    input->gzipped = input->compression;
     kl_decompressor *from = input->compression ? kl_decompressor_open(job, input) : NULL;
     if (!from) return;
     input->head_length = (int)read_next(from, input->head, sizeof input->head - 1);

@@ -1,147 +1,164 @@
-/* The table of formats, and how a file is matched to one. */
+/* The tables of readers and writers, and the options that each takes. */
 #include <strings.h>
 
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
 #include "engine/core/sparse.h"
+#include "formats/detect.h"
+#include "formats/documents.h"
 #include "formats/output.h"
 #include "formats/reader.h"
 
-const char *const kl_format_names[KL_FORMATS + 1] = {"hdf5", "raw",   "npy",   "npz",     "mat",
-                                                     "csv",  "fasta", "fastq", "vectors", "documents"};
+const char *const kl_format_names[KL_FORMATS + 1] = {
+    "hdf5", "raw", "npy",   "npz",   "mat",     "parquet",   "feather", "xlsx",   "fvecs", "ivecs", "bvecs",
+    "idx",  "csv", "fasta", "fastq", "vectors", "documents", "mtx",     "libsvm", "arff",  "octave"};
+
+enum {
+    HAS_PATHS = 1,
+    HAS_COLUMNS = 2, /* takes columns= */
+    HAS_CELLS = 4,   /* takes the options of delimited text */
+    IS_TABLE = 8     /* a column of it may be loaded as documents */
+};
 
 static const struct {
     const char *description, *extensions;
     kl_reader *read;
     kl_lister *list; /* NULL: it holds one object, which must be read to be described */
-    bool has_paths;
+    unsigned flags;
 } formats[KL_FORMATS] = {
-    [KL_HDF5] = {"HDF5", ".h5 .hdf5 .h5ad .nc", kl_read_hdf5, kl_list_hdf5, true},
-    [KL_RAW] = {"raw binary", ".dat .bin .raw", kl_read_raw, NULL, false},
-    [KL_NPY] = {"NumPy", ".npy", kl_read_npy, kl_list_npy, false},
-    [KL_NPZ] = {"zipped NumPy", ".npz", kl_read_npz, kl_list_npz, true},
-    [KL_MAT] = {"MATLAB", ".mat", kl_read_mat, kl_list_mat, true},
-    [KL_CSV] = {"delimited text", ".csv", kl_read_delimited, NULL, false},
-    [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, false},
-    [KL_FASTQ] = {"FASTQ", ".fq .fastq .fq.gz .fastq.gz", kl_read_fasta, NULL, false},
-    [KL_VECTORS] = {"word vectors", ".vec .vec.gz", kl_read_vectors, NULL, false},
-    [KL_DOCUMENTS] = {"documents", KL_JSON_LINES_EXTENSIONS, kl_read_documents, NULL, false},
+    [KL_HDF5] = {"HDF5", ".h5 .hdf5 .h5ad .nc .loom", kl_read_hdf5, kl_list_hdf5, HAS_PATHS},
+    [KL_RAW] = {"raw binary", ".dat .bin .raw", kl_read_raw, NULL, 0},
+    [KL_NPY] = {"NumPy", ".npy", kl_read_npy, kl_list_npy, 0},
+    [KL_NPZ] = {"zipped NumPy", ".npz", kl_read_npz, kl_list_npz, HAS_PATHS},
+    [KL_MAT] = {"MATLAB", ".mat", kl_read_mat, kl_list_mat, HAS_PATHS},
+    [KL_PARQUET] = {"Parquet", ".parquet .pq", kl_read_arrow, kl_list_arrow,
+                    HAS_PATHS | HAS_COLUMNS | IS_TABLE},
+    [KL_FEATHER] = {"Feather", ".feather .arrow .arrows .ipc", kl_read_arrow, kl_list_arrow,
+                    HAS_PATHS | HAS_COLUMNS | IS_TABLE},
+    [KL_XLSX] = {"a workbook", ".xlsx .xlsm", kl_read_xlsx, kl_list_xlsx, HAS_PATHS | HAS_CELLS | IS_TABLE},
+    [KL_FVECS] = {"fvecs", ".fvecs", kl_read_fvecs, NULL, 0},
+    [KL_IVECS] = {"ivecs", ".ivecs", kl_read_ivecs, NULL, 0},
+    [KL_BVECS] = {"bvecs", ".bvecs", kl_read_bvecs, NULL, 0},
+    [KL_IDX] = {"IDX", ".idx -ubyte", kl_read_idx, NULL, 0},
+    [KL_CSV] = {"delimited text", ".csv .tsv .txt .tab", kl_read_delimited, NULL, 0},
+    [KL_FASTA] = {"FASTA", ".fa .fasta .fna .faa", kl_read_fasta, NULL, 0},
+    [KL_FASTQ] = {"FASTQ", ".fq .fastq", kl_read_fasta, NULL, 0},
+    [KL_VECTORS] = {"word vectors", ".vec", kl_read_vectors, NULL, 0},
+    [KL_DOCUMENTS] = {"documents", KL_JSON_LINES_EXTENSIONS, kl_read_documents, NULL, 0},
+    [KL_MTX] = {"Matrix Market", ".mtx", kl_read_mtx, NULL, 0},
+    [KL_LIBSVM] = {"libsvm", ".svm .libsvm .svmlight", kl_read_libsvm, kl_list_libsvm, HAS_PATHS},
+    [KL_ARFF] = {"ARFF", ".arff", kl_read_arff, NULL, IS_TABLE},
+    [KL_OCTAVE] = {"Octave's text", "", kl_read_octave, kl_list_octave, HAS_PATHS},
 };
 
 static const struct {
     const char *extensions;
     kl_writer *write;
-} writers[] = {{".h5 .hdf5", kl_write_hdf5}, {".npy", kl_write_npy},          {".npz", kl_write_npz},
-               {".mtx", kl_write_mtx},       {".mat", kl_write_mat},          {".csv", kl_write_csv},
-               {".json", kl_write_json},     {".dat .bin .raw", kl_write_raw}};
+} writers[] = {
+    {".h5 .hdf5", kl_write_hdf5}, {".npy", kl_write_npy},         {".npz", kl_write_npz},
+    {".mtx", kl_write_mtx},       {".mat", kl_write_mat},         {".csv", kl_write_csv},
+    {".json", kl_write_json},     {".parquet", kl_write_parquet}, {".dat .bin .raw", kl_write_raw}};
 
-/* Files that kloupe can name but not read. */
-static const struct {
-    const char *magic, *what;
-} foreign[] = {
-    {"# Created by Octave", "in Octave's own text format. Save it with -v7"},
-    {"Octave-1-", "in Octave's own binary format. Save it with -v7"},
-    {"RDX3\n", "an R workspace. Save the table with write.csv"},
-    {"ARROW1", "an Arrow or Feather file. Save the table as CSV"},
-    {"SQLite format 3", "an SQLite database. Export the table as CSV"},
-    {"%PDF-", "a PDF. Save the table as CSV"},
-    {"<?xml", "XML. Save the table as CSV"},
-    {"\x80\x04\x95", "a Python pickle. Save the array with numpy.save"},
-    {"\x80\x05\x95", "a Python pickle. Save the array with numpy.save"},
-    {"CDF\5", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
-    {"\xd0\xcf\x11\xe0", "an old Excel or Office file. Save the sheet as CSV"},
-    {"CDF\1", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
-    {"CDF\2", "classic netCDF-3, which is not HDF5. Convert it with nccopy -k nc4"},
-    {"\xba\x16\x4f\x2f", "a whole fastText model. Load its .vec file"},
-    {"PAR1", "a Parquet file. Save the table as CSV"},
-    {"BZh9", "compressed with bzip2. Unpack it, or use gzip"},
-    {"\xfd\x37zXZ", "compressed with xz. Unpack it, or use gzip"},
-};
-
-bool kl_has_extension(const char *path, const char *extensions)
+static bool ends_in(const char *path, size_t end, const char *extensions)
 {
     for (size_t length; *extensions; extensions += length + (extensions[length] == ' ')) {
         length = strcspn(extensions, " ");
-        if (strlen(path) >= length && strncasecmp(path + strlen(path) - length, extensions, length) == 0)
-            return true;
+        if (end >= length && strncasecmp(path + end - length, extensions, length) == 0) return true;
     }
     return false;
 }
 
-static bool starts_with(const kl_input *input, const char *magic)
+size_t kl_length_uncompressed(const char *path)
 {
-    return strncmp(input->head, magic, strlen(magic)) == 0;
+    const size_t length = strlen(path);
+    return ends_in(path, length, ".gz .zst .zstd") ? (size_t)(strrchr(path, '.') - path) : length;
 }
 
-static bool looks_like_text(const kl_input *input)
+bool kl_has_extension(const char *path, const char *extensions)
 {
-    if (starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff"))
-        return !kl_has_extension(input->path, formats[KL_RAW].extensions);
-    for (int i = 0; i < input->head_length; i++)
-        if ((unsigned char)input->head[i] < ' ' &&
-            !(input->head[i] && strchr("\t\n\r\f\x1a\x1b", input->head[i])))
-            return false;
-    return true;
+    return ends_in(path, strlen(path), extensions) || ends_in(path, kl_length_uncompressed(path), extensions);
 }
 
-static bool looks_like_fasta(const kl_input *input)
+kl_format kl_format_named_by(const char *path)
 {
-    const char *text = kl_skip_bom(input->head);
-    text += strspn(text, " \t\r\n");
-    const char *second = text + strcspn(text, "\r\n");
-    return *text == '>' && strcspn(second, ",;0123456789") >= strcspn(second, ">");
+    kl_format format = 0;
+    while (format < KL_FORMATS && !kl_has_extension(path, formats[format].extensions)) format++;
+    return format;
 }
 
-static kl_format detect(kl_job *job, const kl_input *input, const kl_load_options *options)
+const char *kl_format_description(kl_format format)
 {
-    bool typed = options->raw.has_dtype,
-         named_as_text = kl_has_extension(input->path, ".csv .tsv .txt .tab .gz");
-    for (int i = 0; i < KL_LENGTH(foreign) && !typed; i++)
-        if (starts_with(input, foreign[i].magic))
-            kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is %s", input->path, foreign[i].what);
-    if (input->is_folder) return KL_DOCUMENTS;
-    if (kl_is_hdf5(input)) return starts_with(input, "MATLAB") ? KL_MAT : KL_HDF5;
-    if (starts_with(input, "\x93NUMPY")) return KL_NPY;
-    if (options->option_for[KL_DOCUMENTS] && !kl_looks_like_mat(input)) return KL_DOCUMENTS;
-    if (typed && !named_as_text) return KL_RAW;
-    if (starts_with(input, "PK") && kl_has_extension(input->path, ".xlsx .xlsm .ods"))
-        kl_fail(job, KL_FILE_ERROR, "%s cannot be read: it is a workbook. Save the sheet as CSV",
+    return formats[format].description;
+}
+
+/* Whether a file of one format takes the options that belong to another. */
+static bool takes_options_of(kl_format format, kl_format owner, const kl_load_options *options)
+{
+    const bool names_column = options->documents.column;
+    if (owner == KL_CSV && (formats[format].flags & HAS_CELLS || (format == KL_DOCUMENTS && names_column)))
+        return true;
+    return format == owner || (owner == KL_DOCUMENTS && formats[format].flags & IS_TABLE && names_column);
+}
+
+static kl_status check_options(kl_job *job, const kl_input *input, kl_format format,
+                               const kl_load_options *options)
+{
+    const char *path = input->path, *description = formats[format].description;
+    if (options->object && !(formats[format].flags & HAS_PATHS) &&
+        !(formats[format].list && strcmp(options->object, "/") == 0))
+        kl_fail(job, KL_INVALID, "path= is for files that hold several objects, and %s is %s. Leave it out",
+                path, description);
+    if (options->columns && !(formats[format].flags & HAS_COLUMNS))
+        kl_fail(job, KL_INVALID,
+                "columns= is for Parquet and Feather files, and %s is %s. Load it whole, and use select",
+                path, description);
+    if (input->is_folder && format != KL_DOCUMENTS)
+        kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", path);
+    for (kl_format owner = 0; owner < KL_FORMATS && job->status == KL_OK; owner++) {
+        if (!options->option_for[owner] || takes_options_of(format, owner, options)) continue;
+        kl_fail(job, KL_INVALID, "%s= is for %s files, and %s is %s. Leave it out",
+                options->option_for[owner], formats[owner].description, path, description);
+        if (owner == KL_DOCUMENTS && formats[format].flags & IS_TABLE) kl_advise(job, ", or add column=NAME");
+        else if (kl_could_be(input, format, owner))
+            kl_advise(job, ", or add format=%s", kl_format_names[owner]);
+        else if (owner == KL_RAW && format == KL_CSV && !input->compression)
+            kl_advise(job, ". Only to take the characters' codes for numbers, add format=raw");
+    }
+    return job->status;
+}
+
+/* Text is decompressed as it is read. Raw binary that starts like a compressed file, but is not named as one
+ * and does not decompress, does so by chance. */
+static kl_status make_seekable(kl_job *job, kl_input *input, kl_format format)
+{
+    if (format == KL_RAW && input->head_length == 0 && !input->path[kl_length_uncompressed(input->path)])
+        input->compression = KL_UNCOMPRESSED;
+    return format < KL_CSV ? kl_input_decompress(job, input) : job->status;
+}
+
+static kl_status read_documents_in_table(kl_job *job, const kl_input *input, kl_format format,
+                                         const kl_load_options *options, kl_value **out)
+{
+    kl_load_options own = *options;
+    const char *column = own.delimited.prose_column = options->documents.column;
+    if (own.delimited.header == KL_DETECT_HEADER && column[strspn(column, "0123456789")])
+        own.delimited.header = KL_HEADER;
+    kl_value *table = NULL;
+    if (formats[format].read(job, input, &own, &table) == KL_OK && table->kind != KL_TABLE)
+        kl_fail(job, KL_INVALID, "column= wants a table's column of text, and this part of %s is an array",
                 input->path);
-    if (starts_with(input, "PK\3\4") || starts_with(input, "PK\5\6")) return KL_NPZ;
-    if (kl_looks_like_mat(input)) return KL_MAT;
-    if (kl_has_extension(input->path, ".json") && strchr("[{", input->head[0]))
-        kl_fail(job, KL_FILE_ERROR,
-                "%s is JSON, which is read only as documents, one object a line, with format=documents. Save "
-                "a table as CSV",
-                input->path);
-    if (!options->option_for[KL_CSV] && kl_looks_like_vectors(input)) return KL_VECTORS;
-    for (kl_format format = KL_FASTA; format <= KL_DOCUMENTS; format++)
-        if (kl_has_extension(input->path, formats[format].extensions)) return format;
-    if (input->size > 0 && looks_like_text(input)) return looks_like_fasta(input) ? KL_FASTA : KL_CSV;
-    for (int format = 0; format < KL_FORMATS; format++)
-        if (kl_has_extension(input->path, formats[format].extensions)) return (kl_format)format;
-    return named_as_text || input->gzipped || input->size == 0 ? KL_CSV : KL_RAW;
+    return kl_documents_of_table(job, input, options, kl_delivered(job, table), out);
 }
 
 static kl_status read_input(kl_job *job, kl_input *input, const kl_load_options *options, kl_value **out)
 {
-    kl_format format = options->format == KL_ANY_FORMAT ? detect(job, input, options) : options->format;
-    if (format == KL_NPY && starts_with(input, "PK")) format = KL_NPZ;
-    if (options->object && !formats[format].has_paths &&
-        !(formats[format].list && strcmp(options->object, "/") == 0))
-        kl_fail(job, KL_INVALID, "path= is for HDF5, MAT and .npz files, and %s is %s. Leave it out",
-                input->path, formats[format].description);
-    bool reads_cells = format == KL_DOCUMENTS && options->documents.column;
-    if (input->is_folder && format != KL_DOCUMENTS)
-        kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
-    for (int other = 0; other < KL_FORMATS; other++)
-        if (other != (int)format && options->option_for[other] && !(other == KL_CSV && reads_cells))
-            kl_fail(job, KL_INVALID, "%s= is for %s files, and %s is %s. Leave it out, or add format=%s",
-                    options->option_for[other], formats[other].description, input->path,
-                    formats[format].description, kl_format_names[other]);
-    if (format < KL_CSV || input->compression == KL_ZSTD) kl_input_decompress(job, input);
-    return job->status == KL_OK ? formats[format].read(job, input, options, out) : job->status;
+    const kl_format format = kl_detect_format(job, input, options);
+    if (check_options(job, input, format, options) != KL_OK || make_seekable(job, input, format) != KL_OK)
+        return job->status;
+    if (format != KL_DOCUMENTS && options->documents.column)
+        return read_documents_in_table(job, input, format, options, out);
+    return formats[format].read(job, input, options, out);
 }
 
 kl_status kl_load(kl_job *job, const char *path, const kl_load_options *options, kl_value **out)
@@ -183,9 +200,9 @@ kl_status kl_contents(kl_job *job, const char *path, kl_value **out)
     kl_input input;
     kl_objects objects = {0};
     if (kl_input_open(job, path, &input) == KL_OK) {
-        kl_lister *list = formats[detect(job, &input, &(kl_load_options){0})].list;
-        if (job->status == KL_OK && list && !input.gzipped) list(job, &input, &objects);
-        else list_by_reading(job, &input, &objects);
+        const kl_format format = kl_detect_format(job, &input, &(kl_load_options){.format = KL_ANY_FORMAT});
+        if (!formats[format].list || input.is_folder) list_by_reading(job, &input, &objects);
+        else if (make_seekable(job, &input, format) == KL_OK) formats[format].list(job, &input, &objects);
     }
     kl_deliver(job, kl_listing_of(job, &objects), out);
     kl_objects_free(&objects);
@@ -199,7 +216,7 @@ kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_option
     char known[100] = "";
     for (int i = 0; i < KL_LENGTH(writers); i++) {
         kl_append_to_list(known, sizeof known, writers[i].extensions);
-        if (kl_has_extension(path, writers[i].extensions)) write = writers[i].write;
+        if (ends_in(path, strlen(path), writers[i].extensions)) write = writers[i].write;
     }
     kl_output output;
     if (kl_check_target(job, path, options.overwrite) != KL_OK) return job->status;

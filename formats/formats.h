@@ -10,11 +10,22 @@ typedef enum {
     KL_NPY,
     KL_NPZ,
     KL_MAT,
+    KL_PARQUET,
+    KL_FEATHER,
+    KL_XLSX,
+    KL_FVECS,
+    KL_IVECS,
+    KL_BVECS,
+    KL_IDX,
     KL_CSV,
     KL_FASTA,
     KL_FASTQ,
     KL_VECTORS,
     KL_DOCUMENTS,
+    KL_MTX,
+    KL_LIBSVM,
+    KL_ARFF,
+    KL_OCTAVE,
     KL_FORMATS,
     KL_ANY_FORMAT = KL_FORMATS
 } kl_format;
@@ -58,8 +69,10 @@ typedef struct {
 
 typedef struct {
     kl_format format;
-    const char *object; /* its path within the file, or NULL for the file's only array */
-    int64_t limit;      /* rows; 0 reads all */
+    const char *object;         /* its path within the file, or NULL for the file's only array */
+    int64_t limit;              /* rows; 0 reads all */
+    const char *const *columns; /* of Parquet or Feather: names or positions. NULL reads all. */
+    int column_count;
     kl_raw_options raw;
     kl_delimited_options delimited;
     kl_documents_options documents;
@@ -87,5 +100,9 @@ kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_option
 kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite);
 kl_status kl_restore_workspace(kl_job *job, const char *path, kl_value **out);
 
-/* Whether a path ends in one of the space-separated extensions, in either case. */
+/* Whether a path ends in one of the space-separated extensions, in either case, with or without its .gz or
+ * .zst. */
 bool kl_has_extension(const char *path, const char *extensions);
+
+/* Returns the length of a path without its last .gz or .zst. */
+size_t kl_length_uncompressed(const char *path);

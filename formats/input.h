@@ -12,7 +12,7 @@ typedef struct {
     const char *memory; /* if set, the bytes are here and there is no file */
     int64_t size;
     kl_compression compression;
-    bool copied, gzipped, is_folder;
+    bool copied, is_folder;
     bool may_stream; /* an array too large for memory may stay in the file */
     char head[4097]; /* the file's start, decompressed, and a NUL */
     int head_length;

@@ -1,12 +1,10 @@
 /* NumPy's .npz: a zip archive of .npy files, which may be the parts of one of SciPy's sparse matrices. */
-#include <unistd.h>
-#include <zip.h>
-
 #include "engine/core/memory.h"
 #include "engine/core/text_column.h"
 #include "formats/npy.h"
 #include "formats/reader.h"
 #include "formats/sparse.h"
+#include "formats/zip_archive.h"
 
 typedef struct {
     kl_job *job;
@@ -21,16 +19,7 @@ typedef struct {
 
 static archive open_archive(kl_job *job, const kl_input *input)
 {
-    int copy = dup(input->descriptor), code = 0;
-    archive opened = {job, input, zip_fdopen(copy, 0, &code)};
-    if (opened.zip) return opened;
-    close(copy);
-    zip_error_t error;
-    zip_error_init_with_code(&error, code);
-    kl_fail(job, KL_FILE_ERROR, "%s is cut short, damaged or not a .npz file (%s). Fetch or save it again",
-            input->path, zip_error_strerror(&error));
-    zip_error_fini(&error);
-    return opened;
+    return (archive){job, input, kl_open_zip(job, input, "a .npz file")};
 }
 
 static zip_int64_t find_member(const archive *in, const char *name)
@@ -125,9 +114,7 @@ static kl_status list_members(const archive *in, kl_objects *objects)
         kl_free((void *)one.input.memory);
     }
     if (objects->count == 0)
-        kl_fail(in->job, KL_FILE_ERROR,
-                "%s is a zip archive with no NumPy array in it. Unpack it; or if it is a workbook, save the "
-                "sheet as CSV",
+        kl_fail(in->job, KL_FILE_ERROR, "%s is a zip archive with no NumPy array in it. Unpack it",
                 in->input->path);
     return in->job->status;
 }
@@ -140,6 +127,12 @@ static kl_texts *read_names(const archive *in, const char *name, int64_t count)
     kl_texts *names = fits ? kl_names_of_vector(in->job, vector) : NULL;
     kl_release(vector);
     return names;
+}
+
+static void add_names(const archive *in, kl_value *array)
+{
+    array->row_names = read_names(in, "row_names", kl_rows(array));
+    array->column_names = read_names(in, "column_names", kl_columns(array));
 }
 
 static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
@@ -162,22 +155,50 @@ static kl_value *read_sparse(const archive *in, const char *form, int64_t limit)
     stored.minor = read_member(in, is_coo ? "col" : "indices", 0);
     stored.values = read_member(in, "data", 0);
     kl_value *matrix = kl_matrix_of_stored(job, in->input->path, stored, limit);
-    if (matrix) matrix->row_names = read_names(in, "row_names", kl_rows(matrix));
-    if (matrix) matrix->column_names = read_names(in, "column_names", kl_columns(matrix));
+    if (matrix) add_names(in, matrix);
     return matrix;
+}
+
+static bool holds_names(const kl_object *object)
+{
+    return object->use == KL_LABELS && object->ndim == 1 &&
+           (strcmp(object->path, "row_names") == 0 || strcmp(object->path, "column_names") == 0);
+}
+
+/* Returns the array that the archive's other members, if any, give the names of; or NULL. */
+static const kl_object *named_array(const kl_objects *objects)
+{
+    const kl_object *array = NULL, *end = objects->each + objects->count;
+    for (const kl_object *each = objects->each; each < end; each++) {
+        if (!holds_names(each) && array) return NULL;
+        if (!holds_names(each)) array = each;
+    }
+    for (const kl_object *each = objects->each; array && each < end; each++) {
+        const int side = each->path[0] == 'c';
+        if (each != array && (array->ndim <= side || each->shape[0] != array->shape[side])) return NULL;
+    }
+    return array;
+}
+
+static kl_value *read_dense(const archive *in, const kl_objects *objects, const char *path, int64_t limit)
+{
+    const kl_object *named = named_array(objects);
+    if (!path) path = named ? named->path : kl_only_object(in->job, in->input, objects);
+    if (!path) return NULL;
+    if (find_member(in, path) < 0) kl_refuse_path(in->job, in->input, path, objects);
+    kl_value *array = read_member(in, path, limit);
+    if (array && named && find_member(in, path) == find_member(in, named->path)) add_names(in, array);
+    return array;
 }
 
 static kl_value *read_object(const archive *in, const kl_objects *objects, const char *path, int64_t limit)
 {
     bool is_sparse = !path && find_member(in, "format") >= 0 && find_member(in, "shape") >= 0 &&
                      find_member(in, "data") >= 0;
-    kl_value *form = is_sparse ? read_member(in, "format", 0) : NULL, *value = NULL;
-    if (form && form->symbols && kl_elements(form) == 1 && kl_text_at(form, 0)) {
-        value = read_sparse(in, kl_text_at(form, 0), limit);
-    } else if (path || (path = kl_only_object(in->job, in->input, objects))) {
-        if (find_member(in, path) < 0) kl_refuse_path(in->job, in->input, path, objects);
-        value = read_member(in, path, limit);
-    }
+    kl_value *form = is_sparse ? read_member(in, "format", 0) : NULL;
+    kl_value *value = form && form->symbols && kl_elements(form) == 1 && kl_text_at(form, 0)
+                          ? read_sparse(in, kl_text_at(form, 0), limit)
+                          : read_dense(in, objects, path, limit);
     kl_release(form);
     return value;
 }

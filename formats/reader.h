@@ -10,15 +10,27 @@ typedef kl_status kl_reader(kl_job *job, const kl_input *input, const kl_load_op
 typedef kl_status kl_writer(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options);
 
 kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_npz, kl_read_mat, kl_read_delimited, kl_read_fasta,
-    kl_read_vectors, kl_read_documents;
+    kl_read_vectors, kl_read_documents, kl_read_arrow, kl_read_xlsx, kl_read_fvecs, kl_read_ivecs,
+    kl_read_bvecs, kl_read_idx, kl_read_mtx, kl_read_libsvm, kl_read_arff, kl_read_octave;
 kl_writer kl_write_hdf5, kl_write_raw, kl_write_npy, kl_write_npz, kl_write_mtx, kl_write_mat, kl_write_csv,
-    kl_write_json;
+    kl_write_json, kl_write_parquet;
 
-#define KL_JSON_LINES_EXTENSIONS ".jsonl .ndjson .jsonl.gz"
+#define KL_JSON_LINES_EXTENSIONS ".jsonl .ndjson"
 
 bool kl_is_hdf5(const kl_input *input);
 bool kl_looks_like_mat(const kl_input *input);
 bool kl_looks_like_vectors(const kl_input *input);
+bool kl_looks_like_idx(const kl_input *input);
+bool kl_looks_like_mtx(const kl_input *input);
+bool kl_looks_like_libsvm(const kl_input *input);
+bool kl_looks_like_arff(const kl_input *input);
+bool kl_looks_like_octave(const kl_input *input);
+
+/* Returns the format that a path's extension suggests, or KL_ANY_FORMAT. */
+kl_format kl_format_named_by(const char *path);
+
+/* Returns a format's name in messages, like "Matrix Market". */
+const char *kl_format_description(kl_format format);
 
 /* Returns an array of zeros for a reader to fill: all the rows, or the first `limit`. `ndim` 0 makes a vector
  * of one element. */
@@ -47,7 +59,8 @@ void kl_objects_free(kl_objects *objects);
 
 typedef kl_status kl_lister(kl_job *job, const kl_input *input, kl_objects *objects);
 
-kl_lister kl_list_hdf5, kl_list_npy, kl_list_npz, kl_list_mat;
+kl_lister kl_list_hdf5, kl_list_npy, kl_list_npz, kl_list_mat, kl_list_arrow, kl_list_xlsx, kl_list_libsvm,
+    kl_list_octave;
 
 /* Returns the result of the `contents` command. */
 kl_value *kl_listing_of(kl_job *job, const kl_objects *objects);

@@ -29,6 +29,8 @@ add_dependencies(kloupe_shared kloupe_static) # or both would make the object at
 set_target_properties(kloupe_static kloupe_shared PROPERTIES OUTPUT_NAME kloupe LINKER_LANGUAGE C)
 set_target_properties(kloupe_shared PROPERTIES EXPORT_NAME kloupe VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_libraries(kloupe_static INTERFACE ${needs})
+# A program that links the static library finds libkloupe-arrow.so by its run path.
+target_link_options(kloupe_static INTERFACE "$<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>")
 target_link_libraries(kloupe_shared PRIVATE OpenMP::OpenMP_C ${needs})
 target_link_options(kloupe_shared PRIVATE -Wl,--no-undefined,-z,nodelete) # OpenMP's threads outlive a dlclose
 

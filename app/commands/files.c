@@ -7,7 +7,9 @@
 
 static const option load_options[] = {
     {"path", OPTION_OBJECT,
-     .help = "The object within an HDF5, MAT (s/field) or .npz file. Without it, the file's only array."},
+     .help = "The object within an HDF5, MAT (s/field), Octave or .npz file; a workbook's sheet; a Parquet "
+             "or Feather column; or libsvm's labels. Without it, the only array or table."},
+    {"columns", OPTION_COLUMNS, .help = "Parquet and Feather: the columns to read, by name or position."},
     {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
      .choices = kl_format_names},
     {"limit", OPTION_INTEGER, .help = "Read only so many rows.", .min = 1},
@@ -48,7 +50,7 @@ static const option text_options[] = {
 
 static const option documents_options[] = {
     {"column", OPTION_TEXT,
-     .help = "Documents: the column of a CSV file, or key of JSON Lines, that holds them."},
+     .help = "Documents: the column of a table, or key of JSON Lines, that holds them."},
     {"case", OPTION_CHOICE, "fold", "Documents: whether Paris and paris are one term.",
      .choices = (const char *const[]){"fold", "keep", NULL}},
     {"stopwords", OPTION_FILE, "none", "Documents: words to leave out, in any case.",
@@ -109,6 +111,8 @@ static kl_load_options load_options_of(call *in)
         .format = option_of(in, "format")->given ? (kl_format)integer_option(in, "format") : KL_ANY_FORMAT,
         .object = option_of(in, "path")->text,
         .limit = integer_option(in, "limit"),
+        .columns = option_of(in, "columns")->texts,
+        .column_count = (int)option_of(in, "columns")->count,
         .raw = {option_of(in, "dtype")->given,
                 (kl_dtype)integer_option(in, "dtype"),
                 (int)shape->count,
@@ -147,8 +151,7 @@ static void run_load(call *in)
 static const char *name_after_file(call *in)
 {
     if (in->argument_count == 0) return NULL;
-    const char *path = in->arguments[0]->text,
-               *end = path + strlen(path) - (kl_has_extension(path, ".gz") ? 3 : 0);
+    const char *path = in->arguments[0]->text, *end = path + kl_length_uncompressed(path);
     while (end > path && end[-1] == '/') end--;
     const char *slash = memrchr(path, '/', (size_t)(end - path)), *base = slash ? slash + 1 : path,
                *dot = memrchr(base, '.', (size_t)(end - base));
@@ -229,8 +232,10 @@ const command file_commands[] = {
     {"load",
      "FILE",
      "Read an array, a table, sequences, word vectors or documents",
-     "It reads HDF5, MAT, .npy, .npz, raw binary, delimited text and FASTA. The format goes by the file's "
-     "content, then by its name. Text may be gzipped, and how it is laid out "
+     "It reads HDF5, MAT, .npy, .npz, Parquet, Feather, .xlsx, delimited text, raw binary, Matrix Market, "
+     "libsvm, ARFF, "
+     ".fvecs, .ivecs, .bvecs, IDX, Octave's text, FASTA and FASTQ. The format goes by the file's "
+     "content, then by its name. A file may be gzipped or in zstd. How text is laid out "
      "is detected unless an option says. "
      "Numbers with no header make an array, and any other text a table. The value is named after the file "
      "unless it is given a name. "
@@ -248,9 +253,11 @@ const command file_commands[] = {
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
      "contents $SAMPLES/points.h5", .run = run_contents},
     {"save", "VALUE FILE", "Write a value, or all of them, to a file",
-     "The format goes by the extension: .h5, .npy, .npz, .mtx, .mat, .csv, .json, or raw for .dat, .bin and "
+     "The format goes by the extension: .h5, .npy, .npz, .mtx, .mat, .parquet, .csv, .json, or raw for .dat, "
+     ".bin and "
      ".raw. In HDF5, .npz, MAT and JSON a result has every field, with the command, seed and version that "
-     "made it; in CSV, its main table. A sparse matrix stays sparse in .npz, .mtx and a workspace, and is "
+     "made it; in CSV and Parquet, its main table. A sparse matrix stays sparse in .npz, .mtx and a "
+     "workspace, and is "
      "written dense to the others. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
      "save all session.h5", IS_TIMED | BY_BLOCKS | ROOT_ONLY, run_save,

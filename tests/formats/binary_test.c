@@ -100,6 +100,91 @@ TEST(hdf5_datasets_load_however_they_are_stored)
     refused("load f.data path=plain", "cut short", "3000");
 }
 
+TEST(vecs_rows_start_with_their_length)
+{
+    write_file("m.ivecs", (const int32_t[]){3, 0, 1, 2, 3, 3, 4, 5}, 32);
+    assert_json("load m.ivecs; show m", "values", counting_up);
+    write_file("m.bvecs", "\3\0\0\0\0\1\2\3\0\0\0\3\4\5", 14);
+    assert_json("load m.bvecs; show m", "values", counting_up);
+    write_file("m.fvecs", "\1\0\0\0\0\0\xc0\x3f\1\0\0\0\0\0\0\0", 16);
+    assert_json("load m.fvecs limit=1; show m", "values", "[[1.5]]");
+    write_file("m.ivecs", (const int32_t[]){3, 0, 1, 2, 2, 3, 4, 5}, 32);
+    refused("load m.ivecs", "row 1", "declares 2");
+    write_file("m.ivecs", (const int32_t[]){3, 0, 1, 2, 3, 3}, 24);
+    refused("load m.ivecs", "cut short");
+}
+
+TEST(a_vecs_file_larger_than_memory_is_read_by_blocks)
+{
+    enum { ROWS = 600000 };
+    int32_t(*rows)[3] = scratch(ROWS, sizeof *rows);
+    for (int32_t i = 0; i < ROWS; i++) memcpy(rows[i], (const int32_t[]){2, i, -i}, sizeof *rows);
+    write_file("m.ivecs", rows, ROWS * sizeof *rows);
+    run("set memory=4M; load m.ivecs");
+    assert_holds(complained(), "by blocks");
+    assert_json("describe m", "mean", "[299999.5,-299999.5]");
+    run("set memory=auto");
+}
+
+TEST(idx_files_are_big_endian_whatever_their_names)
+{
+    static const char file[] = "\0\0\x0b\2\0\0\0\2\0\0\0\3\0\0\0\1\0\2\0\3\0\4\0\5";
+    write_file("m.dat", file, 24);
+    assert_json("load m.dat; show m", "values", counting_up);
+    assert_json("load m.dat dtype=int32", "shape", "[6]");
+    write_file("m.dat", file, 22);
+    refused("load m.dat", "dtype=");
+    write_file("t10k-images", file, 22);
+    refused("load t10k-images", "cut short", "24", "22");
+}
+
+TEST(raw_binary_may_start_like_gzip_by_chance)
+{
+    write_file("m.dat", (const int32_t[]){559903, 7, 7, 7}, 16);
+    assert_json("load m.dat dtype=int32; show m", "values", "[559903,7,7,7]");
+    write_file("m.dat.gz", (const int32_t[]){559903, 7, 7, 7}, 16);
+    refused("load m.dat.gz dtype=int32", "gzipped");
+}
+
+TEST(a_dense_npz_keeps_its_names)
+{
+    write_text("t.csv", ",a,b\np,1,2\nq,3,4\n");
+    run("t = load t.csv; x = calc 't + 1'; save x x.npz; y = load x.npz; save y y.csv; z = load x.npz "
+        "limit=1; save z z.csv");
+    assert_string_equal(file_text("y.csv"), ",a,b\np,2,3\nq,4,5\n");
+    assert_string_equal(file_text("z.csv"), ",a,b\np,2,3\n");
+}
+
+TEST(a_foreign_file_is_called_what_it_is)
+{
+    static const char *const cases[][3] = {
+        {"m.dat", "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n", "Git LFS"},
+        {"old.xls", "\xd0\xcf\x11\xe0\xa1\xb1", "old Excel"},
+        {"book.ods", "PK\3\4", "not .xlsx"},
+        {"t.csv.bz2", "BZh61AY&SY", "bzip2"},
+        {"t.csv", "\n\n<!DOCTYPE html>\n<html>", "web page"},
+        {"t.dta", "<stata_dta><header>", "Stata"}};
+    for (int i = 0; i < KL_LENGTH(cases); i++) {
+        write_text(cases[i][0], cases[i][1]);
+        refused(formatted("load %s", cases[i][0]).text, cases[i][2]);
+    }
+    refused("load m.dat format=raw dtype=uint8", "Git LFS");
+    write_text("t.csv", "PAR1,ORC\n1,2\n");
+    assert_json("load t.csv", "shape", "[1,2]");
+}
+
+TEST(no_error_advises_a_format_that_would_misread)
+{
+    write_text("m.mtx", "%%MatrixMarket matrix array real general\n1 1\n5\n");
+    write_npy("{'descr': '|u1', 'fortran_order': False, 'shape': (), }", "\1", 1);
+    static const char *const commands[] = {"load m.mtx offset=4", "load x.npy dtype=int8",
+                                           "load x.npy skip=1"};
+    for (int i = 0; i < KL_LENGTH(commands); i++) {
+        refused(commands[i], "Leave it out");
+        assert_null(strstr(complained(), "format="));
+    }
+}
+
 TEST(a_file_that_cannot_be_read_says_why)
 {
     refused("load absent.h5", "absent.h5", "No such file");
@@ -107,7 +192,7 @@ TEST(a_file_that_cannot_be_read_says_why)
     write_text("empty.csv", "");
     refused("load empty.csv", "no data");
     write_text("book.xlsx", "PK\3\4....");
-    refused("load book.xlsx", "CSV");
+    refused("load book.xlsx", "damaged", "workbook");
     write_file("stub.h5", "\x89HD\0", 4);
     refused("load stub.h5", "not HDF5");
 }
@@ -119,6 +204,13 @@ int test_binary_files(void)
         LISTED(a_large_column_major_file_is_turned),
         LISTED(npy_headers_are_read_as_numpy_reads_them),
         LISTED(hdf5_datasets_load_however_they_are_stored),
+        LISTED(vecs_rows_start_with_their_length),
+        LISTED(a_vecs_file_larger_than_memory_is_read_by_blocks),
+        LISTED(idx_files_are_big_endian_whatever_their_names),
+        LISTED(raw_binary_may_start_like_gzip_by_chance),
+        LISTED(a_dense_npz_keeps_its_names),
+        LISTED(a_foreign_file_is_called_what_it_is),
+        LISTED(no_error_advises_a_format_that_would_misread),
         LISTED(a_file_that_cannot_be_read_says_why),
     };
     return cmocka_run_group_tests_name("binary files", tests, NULL, NULL);

@@ -29,6 +29,18 @@ test_the_demo_and_the_scripts_run_from_any_folder() {
     done
 }
 
+# shellcheck disable=SC2046
+test_parquet_works_from_the_programs_and_both_libraries() {
+    for kloupe in "$prefix/bin/kloupe" "$folder/unpacked/usr/bin/kloupe"; do
+        exits 0 -c 'x = generate integers shape=7; save x x.parquet overwrite=yes; load x.parquet' && holds out "7x1 table"
+    done
+    [ -f unpacked/usr/share/doc/kloupe/arrow/NOTICE.txt ] || [ ! -d unpacked/usr/lib/kloupe ] || fail "Arrow lacks its notice"
+    quietly cc "$root/tests/install/load_parquet.c" $(pkg-config --cflags --libs kloupe)
+    LD_LIBRARY_PATH=$library ./a.out || exit
+    quietly cc "$root/tests/install/load_parquet.c" $(pkg-config --cflags --libs --static kloupe | sed 's/-lkloupe/-l:libkloupe.a/')
+    ./a.out
+}
+
 test_man_finds_every_page() {
     for page in "$root"/man/*.[137]; do
         page=$(basename "$page")

@@ -1,0 +1,195 @@
+/* Apache Arrow reads and writes the files, and their data passes to and from C as Arrow C streams. */
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/io/file.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/record_batch.h>
+#include <fcntl.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/writer.h>
+
+#include <algorithm>
+#include <future>
+
+#include "formats/arrow/module/module.h"
+
+using arrow::Result;
+using arrow::Status;
+using Batch = std::shared_ptr<arrow::RecordBatch>;
+using File = std::shared_ptr<arrow::io::RandomAccessFile>;
+using Reader = std::shared_ptr<arrow::RecordBatchReader>;
+
+/* No exception may pass into C. */
+template <typename Work>
+static auto caught(Work work) -> decltype(work())
+{
+    try {
+        return work();
+    } catch (const std::bad_alloc &) {
+        return Status::OutOfMemory("an allocation failed");
+    } catch (const std::exception &failure) {
+        return Status::IOError(failure.what());
+    }
+}
+
+static bool succeeded(const Status &status, kl_arrow_error *error)
+{
+    error->lacks_memory = status.IsOutOfMemory();
+    snprintf(error->message, sizeof error->message, "%s", status.ToStringWithoutContextLines().c_str());
+    return status.ok();
+}
+
+/* Decodes each batch while the caller copies the one before. */
+template <typename Next>
+static Result<Reader> read_ahead(std::shared_ptr<arrow::Schema> schema, bool uses_threads, Next next)
+{
+    auto start = [=] {
+        return std::async(uses_threads ? std::launch::async : std::launch::deferred,
+                          [=] { return caught(next); });
+    };
+    auto ahead = std::make_shared<std::future<Result<Batch>>>();
+    auto take = [=] {
+        Result<Batch> batch = (ahead->valid() ? std::move(*ahead) : start()).get();
+        if (batch.ok() && *batch) *ahead = start();
+        return batch;
+    };
+    return arrow::RecordBatchReader::MakeFromIterator(
+        arrow::MakeFunctionIterator([=] { return caught(take); }), schema);
+}
+
+/* Strings that are stored as indices into a dictionary are read as such. */
+static bool has_only_indices(const parquet::ColumnChunkMetaData &chunk)
+{
+    return chunk.has_dictionary_page() && std::ranges::none_of(chunk.encoding_stats(), [](const auto &pages) {
+               return pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
+                      pages.encoding != parquet::Encoding::RLE_DICTIONARY &&
+                      pages.encoding != parquet::Encoding::PLAIN_DICTIONARY;
+           });
+}
+
+/* Pages are read as they are needed, into small batches, so that no column is ever whole in Arrow's memory.
+ */
+static Result<Reader> open_parquet(const File &file, kl_arrow_request request, int64_t *rows)
+{
+    constexpr double values_a_batch = 1 << 20;
+    parquet::ReaderProperties pages;
+    pages.enable_buffered_stream();
+    pages.set_page_checksum_verification(true);
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(file, pages));
+    const auto metadata = builder.raw_reader()->metadata();
+    const auto *schema = metadata->schema();
+    const auto first_group = metadata->num_row_groups() ? metadata->RowGroup(0) : nullptr;
+    *rows = 0;
+    std::vector<int> groups, leaves;
+    for (int i = 0; i < metadata->num_row_groups(); i++) {
+        groups.push_back(i);
+        if (__builtin_add_overflow(*rows, metadata->RowGroup(i)->num_rows(), rows) || *rows < 0)
+            return Status::Invalid("the number of rows is out of range");
+    }
+
+    parquet::ArrowReaderProperties decoding(request.uses_threads);
+    decoding.set_pre_buffer(false);
+    decoding.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO); /* nanoseconds end in 2262 */
+    double values_a_row = 1;
+    for (int i = 0; i < schema->num_columns(); i++) {
+        if (request.wanted && !request.wanted[schema->group_node()->FieldIndex(*schema->GetColumnRoot(i))])
+            continue;
+        leaves.push_back(i);
+        if (!first_group || first_group->num_rows() <= 0) continue;
+        const auto chunk = first_group->ColumnChunk(i);
+        values_a_row += std::max(0.0, double(chunk->num_values()) / double(first_group->num_rows()));
+        decoding.set_read_dictionary(i,
+                                     chunk->type() == parquet::Type::BYTE_ARRAY && has_only_indices(*chunk));
+    }
+    decoding.set_batch_size(std::clamp(int64_t(values_a_batch / values_a_row), int64_t(256), int64_t(65536)));
+
+    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<parquet::arrow::FileReader> owner,
+                          builder.properties(decoding)->Build());
+    ARROW_ASSIGN_OR_RAISE(Reader batches, owner->GetRecordBatchReader(groups, leaves));
+    return read_ahead(batches->schema(), request.uses_threads,
+                      [both = std::pair(owner, batches)] { return both.second->Next(); });
+}
+
+/* Arrow takes an IPC file's offsets on trust, and so would the importer. */
+static Result<Batch> validated(const Result<Batch> &batch)
+{
+    if (batch.ok() && *batch) ARROW_RETURN_NOT_OK((*batch)->ValidateFull());
+    return batch;
+}
+
+template <typename Ipc>
+static Result<std::shared_ptr<Ipc>> open_ipc(const File &file, kl_arrow_request request)
+{
+    auto options = arrow::ipc::IpcReadOptions::Defaults();
+    options.use_threads = request.uses_threads;
+    ARROW_ASSIGN_OR_RAISE(auto whole, Ipc::Open(file, options));
+    for (int i = 0; i < whole->schema()->num_fields(); i++)
+        if (!request.wanted || request.wanted[i]) options.included_fields.push_back(i);
+    ARROW_RETURN_NOT_OK(file->Seek(0));
+    return Ipc::Open(file, options);
+}
+
+static Result<Reader> open_ipc_file(const File &file, kl_arrow_request request, int64_t *rows)
+{
+    ARROW_ASSIGN_OR_RAISE(auto batches, open_ipc<arrow::ipc::RecordBatchFileReader>(file, request));
+    ARROW_ASSIGN_OR_RAISE(*rows, batches->CountRows());
+    return read_ahead(batches->schema(), request.uses_threads, [batches, next = std::make_shared<int>(0)] {
+        return *next < batches->num_record_batches() ? validated(batches->ReadRecordBatch((*next)++))
+                                                     : Batch();
+    });
+}
+
+static Result<Reader> open_ipc_stream(const File &file, kl_arrow_request request, int64_t *rows)
+{
+    ARROW_ASSIGN_OR_RAISE(auto batches, open_ipc<arrow::ipc::RecordBatchStreamReader>(file, request));
+    *rows = -1;
+    return read_ahead(batches->schema(), request.uses_threads,
+                      [batches] { return validated(batches->Next()); });
+}
+
+static Status read_file(kl_arrow_request request, ArrowArrayStream *stream, int64_t *rows)
+{
+    ARROW_ASSIGN_OR_RAISE(File file,
+                          arrow::io::ReadableFile::Open(fcntl(request.descriptor, F_DUPFD_CLOEXEC, 0)));
+    ARROW_RETURN_NOT_OK(file->Seek(0));
+    ARROW_ASSIGN_OR_RAISE(auto head, file->Read(4));
+    ARROW_RETURN_NOT_OK(file->Seek(0));
+    const auto magic = head->ToString();
+    const auto open = magic == "ARRO"               ? open_ipc_file
+                      : magic == "\xff\xff\xff\xff" ? open_ipc_stream
+                                                    : open_parquet;
+    ARROW_ASSIGN_OR_RAISE(Reader batches, open(file, request, rows));
+    return arrow::ExportRecordBatchReader(batches, stream);
+}
+
+static Status write_file(int descriptor, ArrowArrayStream *stream)
+{
+    ARROW_ASSIGN_OR_RAISE(Reader batches, arrow::ImportRecordBatchReader(stream));
+    ARROW_ASSIGN_OR_RAISE(auto file,
+                          arrow::io::FileOutputStream::Open(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)));
+    parquet::WriterProperties::Builder pages;
+    pages.compression(arrow::Compression::SNAPPY);
+    for (const auto &field : batches->schema()->fields())
+        if (arrow::is_floating(field->type()->id())) pages.disable_dictionary(field->name());
+    ARROW_ASSIGN_OR_RAISE(auto writer,
+                          parquet::arrow::FileWriter::Open(
+                              *batches->schema(), arrow::default_memory_pool(), file, pages.build(),
+                              parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+    for (const Result<Batch> &batch : *batches) {
+        ARROW_RETURN_NOT_OK(batch);
+        ARROW_RETURN_NOT_OK(writer->NewBufferedRowGroup());
+        ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(**batch));
+    }
+    ARROW_RETURN_NOT_OK(writer->Close());
+    return file->Close();
+}
+
+extern "C" __attribute__((visibility("default"))) const kl_arrow_module kl_arrow = {
+    KL_ARROW_VERSION,
+    [](kl_arrow_request request, ArrowArrayStream *stream, int64_t *rows, kl_arrow_error *error) {
+        return succeeded(caught([=] { return read_file(request, stream, rows); }), error);
+    },
+    [](int descriptor, ArrowArrayStream *stream, kl_arrow_error *error) {
+        return succeeded(caught([=] { return write_file(descriptor, stream); }), error);
+    }};

@@ -1,0 +1,33 @@
+/* What libkloupe-arrow.so exports, as the symbol kl_arrow. It alone links Apache Arrow, and is loaded on
+ * first use, so that no other command waits for that library. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "formats/arrow/interface.h"
+
+enum { KL_ARROW_VERSION = 1 }; /* of this interface */
+
+typedef struct {
+    bool lacks_memory;
+    char message[400];
+} kl_arrow_error;
+
+typedef struct {
+    int descriptor;
+    const bool *wanted; /* a flag for each of the file's columns, or NULL for all */
+    bool uses_threads;
+} kl_arrow_request;
+
+/* Each function returns false if it fails, and leaves the descriptor open. */
+typedef struct {
+    int version;
+
+    /* Opens Parquet, or Arrow IPC as a file or a stream. No data is decoded until a batch is asked for.
+     * `rows` receives their number, or -1 if the file does not say. */
+    bool (*read)(kl_arrow_request request, struct ArrowArrayStream *stream, int64_t *rows,
+                 kl_arrow_error *error);
+
+    /* Writes each batch as a row group, and releases the stream. */
+    bool (*write_parquet)(int descriptor, struct ArrowArrayStream *stream, kl_arrow_error *error);
+} kl_arrow_module;
