@@ -12,11 +12,6 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static bool is_padding(char c, char separator)
-{
-    return c == ' ' || (c == '\t' && separator != '\t');
-}
-
 kl_small_string kl_cell_excerpt(kl_text_cell cell)
 {
     return kl_excerpt(cell.start, cell.end - cell.start);
@@ -49,76 +44,48 @@ bool kl_is_placeholder(kl_text_cell cell)
     return kl_is_among(cell, spellings, KL_LENGTH(spellings));
 }
 
-static bool is_not_available(kl_text_cell cell)
+static bool is_not_available(const kl_notation *notation, kl_text_cell cell)
 {
     static const char *const spellings[] = {"NA",     "N/A",     "NaN",     "-NaN",  "null",   "<NA>", "#N/A",
                                             "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"};
-    return kl_is_among(cell, spellings, KL_LENGTH(spellings));
-}
-
-const char *kl_skip_to_record(const char *line, char separator)
-{
-    for (;;) {
-        const char *at = line;
-        while (*at == ' ' || *at == '\t') at++;
-        const char *after = at;
-        bool is_comment = *at == '#' && (at[1] != separator || separator == ' ' || separator == '\n') &&
-                          !is_not_available(kl_next_cell(&after, separator));
-        while (!is_comment && *at != '\n' &&
-               (*at == separator || *at == ' ' || *at == '\t' ||
-                (at[0] == '"' && at[1] == '"' && at[2] != '"' && separator != '\n')))
-            at += *at == '"' ? 2 : 1;
-        if (!is_comment && *at != '\n') return *at ? line : at;
-        line = strchr(at, '\n') + 1;
+    for (int i = 0; i < notation->missing_word_count; i++) {
+        const char *word = notation->missing_words[i];
+        if (is_spelled(cell, word) && memcmp(cell.start, word, strlen(word)) == 0) return true;
     }
+    return !notation->missing_words && kl_is_among(cell, spellings, KL_LENGTH(spellings));
 }
 
-/* Returns the quote that closes the one at `at`, or NULL. */
-static const char *closing_quote(const char *at)
+static bool is_missing_number(const kl_notation *notation, kl_number number)
 {
-    while ((at = strchr(at + 1, '"')) && at[1] == '"') at++;
-    return at;
-}
-
-kl_text_cell kl_next_cell(const char **cursor, char separator)
-{
-    const char *at = *cursor;
-    while (is_padding(*at, separator)) at++;
-    kl_text_cell cell = {.start = at};
-    const char *close = *at == '"' ? closing_quote(at) : NULL;
-    cell.unclosed = *at == '"' && !close;
-    if (close) at = close + 1;
-    while (*at != separator && *at != '\n' && !(separator == ' ' && *at == '\t')) at++;
-
-    for (cell.end = at; cell.end > cell.start && is_padding(cell.end[-1], separator);) cell.end--;
-    cell.quoted = close && cell.end == close + 1;
-    cell.start += cell.quoted;
-    cell.end -= cell.quoted;
-    while (separator == ' ' && is_padding(*at, separator)) at++;
-    cell.last = *at == '\n';
-    *cursor = cell.last || separator != ' ' ? at + 1 : at;
-    return cell;
-}
-
-int64_t kl_skip_record(const char **at, char separator)
-{
-    int64_t count = 1;
-    while (!kl_next_cell(at, separator).last) count++;
-    return count;
-}
-
-/* Returns the length of the thousands separator at `at`, or 0. */
-static int thousands_separator(const char *at, const char *end, char decimal)
-{
-    static const char *const marks[] = {",", ".", "'", " ", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
-    for (int i = 0; *at != decimal && i < KL_LENGTH(marks); i++) {
-        int length = (int)strlen(marks[i]);
-        const char *group = at + length;
-        if (end - at >= length + 3 && memcmp(at, marks[i], (size_t)length) == 0 && is_digit(group[0]) &&
-            is_digit(group[1]) && is_digit(group[2]) && (group + 3 == end || !is_digit(group[3])))
-            return length;
+    for (int i = 0; i < notation->missing_number_count; i++) {
+        kl_number missing = notation->missing_numbers[i];
+        bool are_integers = missing.kind != KL_REAL && number.kind != KL_REAL;
+        if (missing.real == number.real && (!are_integers || missing.bits == number.bits)) return true;
     }
-    return 0;
+    return false;
+}
+
+static bool is_group_at(const char *at, const char *end)
+{
+    return end - at >= 3 && is_digit(at[0]) && is_digit(at[1]) && is_digit(at[2]) &&
+           (at + 3 == end || !is_digit(at[3]));
+}
+
+/* Returns the length of the thousands mark at `at`, or 0. A space and an apostrophe have typeset forms. */
+static int thousands_mark(const kl_notation *notation, const char *at, const char *end)
+{
+    static const struct {
+        char mark, typeset[4];
+    } marks[] = {{' ', "\xc2\xa0"}, {' ', "\xe2\x80\xaf"}, {'\'', "\xe2\x80\x99"}};
+    char mark = *at;
+    int length = 1;
+    for (int i = 0; mark & 0x80 && i < KL_LENGTH(marks); i++) {
+        length = (int)strlen(marks[i].typeset);
+        if (end - at >= length && memcmp(at, marks[i].typeset, (size_t)length) == 0) mark = marks[i].mark;
+    }
+    bool is_mark = notation->thousands ? mark == notation->thousands
+                                       : mark == ',' || mark == '.' || mark == '\'' || mark == ' ';
+    return is_mark && mark != notation->decimal && is_group_at(at + length, end) ? length : 0;
 }
 
 /* A number as digits * 10^exponent. */
@@ -151,14 +118,15 @@ static const char *take_exponent(const char *at, const char *end, decimal_number
     return digit;
 }
 
-static bool scan_number(const char *start, const char *end, char decimal, decimal_number *number)
+static bool scan_number(const kl_notation *notation, const char *start, const char *end,
+                        decimal_number *number)
 {
     *number = (decimal_number){.is_integer = true};
     const char *at = take_digits(start, end, number);
     if (at < end && number->count >= 1 && number->count <= 3 && *start != '0')
-        for (int length; at < end && (length = thousands_separator(at, end, decimal));)
+        for (int length; at < end && (length = thousands_mark(notation, at, end));)
             at = take_digits(at + length, end, number);
-    if (at < end && *at == decimal) {
+    if (at < end && *at == notation->decimal) {
         int64_t before = number->count;
         at = take_digits(at + 1, end, number);
         number->exponent = before - number->count;
@@ -204,20 +172,19 @@ static void trim(kl_text_cell *cell)
     }
 }
 
-kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool needs_real)
+/* The cell is trimmed, and not empty. Anything but a number is a word. */
+static kl_number number_in(const kl_notation *notation, kl_text_cell cell, bool needs_real)
 {
-    trim(&cell);
-    if (cell.start == cell.end) return (kl_number){KL_EMPTY, 0, (double)NAN};
     kl_text_cell digits = cell;
     bool typeset_minus = cell.end - cell.start > 3 && memcmp(cell.start, "\xe2\x88\x92", 3) == 0;
     bool negative = *cell.start == '-' || typeset_minus;
     digits.start += typeset_minus ? 3 : negative || *cell.start == '+';
 
     decimal_number scanned;
-    if (!scan_number(digits.start, digits.end, decimal, &scanned)) {
+    if (!scan_number(notation, digits.start, digits.end, &scanned)) {
         if (is_spelled(digits, "inf") || is_spelled(digits, "infinity"))
             return (kl_number){KL_REAL, 0, negative ? -(double)INFINITY : (double)INFINITY};
-        return (kl_number){is_not_available(cell) ? KL_NOT_AVAILABLE : KL_WORD, 0, (double)NAN};
+        return (kl_number){KL_WORD, 0, (double)NAN};
     }
     kl_number number = {scanned.is_integer ? KL_HUGE_INTEGER : KL_REAL,
                         negative ? -scanned.digits : scanned.digits,
@@ -228,6 +195,25 @@ kl_number kl_parse_cell(kl_text_cell cell, char decimal, bool needs_real)
         else if (!negative) number.kind = KL_LARGE_INTEGER;
     }
     return number;
+}
+
+kl_number kl_parse_cell_in(const kl_notation *notation, kl_text_cell cell, bool needs_real)
+{
+    trim(&cell);
+    if (cell.start == cell.end) return (kl_number){KL_EMPTY, 0, (double)NAN};
+    kl_number number = number_in(notation, cell, needs_real || notation->missing_number_count);
+    bool is_missing =
+        number.kind == KL_WORD ? is_not_available(notation, cell) : is_missing_number(notation, number);
+    return is_missing ? (kl_number){KL_NOT_AVAILABLE, 0, (double)NAN} : number;
+}
+
+bool kl_is_exponent_code(kl_text_cell cell)
+{
+    const char *letter = cell.start, *end;
+    while (letter < cell.end && is_digit(*letter)) letter++;
+    if (letter == cell.start || letter == cell.end) return false;
+    for (end = letter + 1; end < cell.end && is_digit(*end);) end++;
+    return end == cell.end && (*letter == 'E' || (*letter == 'e' && letter - cell.start > 1));
 }
 
 bool kl_is_number_with_unit(kl_text_cell cell, char decimal)

@@ -45,6 +45,7 @@ typedef struct {
     double value;
     uint64_t digits; /* without the sign */
     bool is_integer;
+    bool has_bare_exponent; /* with no decimal mark before it, and no sign */
 } kl_plain_number;
 
 /* Reads a number in its commonest form, like -12.5e3. Returns its end, or NULL if it needs kl_parse_cell or
@@ -57,6 +58,7 @@ KL_INLINE const char *kl_read_plain_number(const char *at, char decimal, kl_plai
     int64_t count = kl_take_digits(&at, &digits), exponent = 0;
     if (count == 0 || (count > 1 && *start == '0')) return NULL;
     number->is_integer = *at != decimal && (*at | 0x20) != 'e';
+    number->has_bare_exponent = (*at | 0x20) == 'e' && at[1] != '-' && at[1] != '+';
     if (*at == decimal) {
         for (at++; digits == 0 && *at == '0'; at++) exponent--;
         int64_t fraction = kl_take_digits(&at, &digits);

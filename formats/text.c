@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/parallel.h"
 #include "formats/compression.h"
 #include "formats/input.h"
 
@@ -55,7 +56,33 @@ static void read_decompressed(kl_job *job, const kl_input *input, double bytes, 
     kl_decompressor_close(file);
 }
 
-static bool is_utf8(const kl_text_file *text)
+typedef struct {
+    const kl_text_file *text;
+    atomic_bool is_unusual;
+} plainness_check;
+
+static void check_plainness(void *state, int64_t first, int64_t end)
+{
+    plainness_check *check = state;
+    const signed char *bytes = (const signed char *)check->text->bytes;
+    uint8_t is_unusual = 0;
+    if (check->is_unusual) return;
+    for (int64_t i = first; i < end; i++) is_unusual |= (bytes[i] <= 0) | (bytes[i] == '\r');
+    if (is_unusual) check->is_unusual = true;
+}
+
+/* Whether the text is ASCII with no CR or NUL, as most large files are. One pass on all threads then saves
+ * three on one. */
+static bool is_plain(kl_job *job, const kl_text_file *text)
+{
+    plainness_check check = {text, false};
+    kl_begin_step(job, 0);
+    kl_in_parallel(job, text->length, 1, check_plainness, &check);
+    return !check.is_unusual;
+}
+
+/* Returns the first byte that is not UTF-8, or NULL. */
+static const char *first_invalid_byte(const kl_text_file *text)
 {
     const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)text->bytes;
     for (int64_t at = 0; at < text->length;) {
@@ -65,10 +92,10 @@ static bool is_utf8(const kl_text_file *text)
         int64_t length = eight & UINT64_C(0x8080808080808080)
                              ? utf8proc_iterate(bytes + at, text->length - at, &character)
                              : 8;
-        if (length < 0) return false;
+        if (length < 0) return text->bytes + at;
         at += length;
     }
-    return true;
+    return NULL;
 }
 
 /* Converts the text to UTF-8. What the encoding leaves undefined becomes the replacement character. */
@@ -94,12 +121,11 @@ static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const
     *text = (kl_text_file){recoded, out - recoded, text->is_partial};
 }
 
+/* Drops the byte-order mark, and makes each line end LF. */
 static void normalise_lines(kl_text_file *text)
 {
     char *bytes = text->bytes;
-    int64_t from = text->length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, to = 0,
-            end = text->length;
-    if (end > from && bytes[end - 1] == '\x1a') end--; /* DOS's end of file */
+    int64_t from = kl_skip_bom(bytes) - bytes, to = 0, end = text->length;
     while (from < end) {
         const char *carriage = memchr(bytes + from, '\r', (size_t)(end - from));
         int64_t length = (carriage ? carriage - bytes : end) - from;
@@ -110,9 +136,37 @@ static void normalise_lines(kl_text_file *text)
         from += from + 1 < end && bytes[from + 1] == '\n' ? 2 : 1;
         bytes[to++] = '\n';
     }
-    if (to > 0 && bytes[to - 1] != '\n') bytes[to++] = '\n';
-    bytes[to] = '\0';
     text->length = to;
+}
+
+static void normalise(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text)
+{
+    if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
+    else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
+        recode(job, input, text, "UTF-16BE", 2);
+    if (job->status != KL_OK) return;
+    normalise_lines(text);
+    const char *nul = memchr(text->bytes, '\0', (size_t)text->length),
+               *invalid = nul || options.keeps_bytes ? NULL : first_invalid_byte(text);
+    if (nul)
+        kl_fail(job, KL_FILE_ERROR,
+                "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
+                "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
+                kl_line_of(text, nul), input->path);
+    if (!invalid) return;
+    kl_note(job,
+            "line %ld of %s is not UTF-8, so the whole file is read as Windows-1252. If letters look wrong, "
+            "mend that line, or save the file as UTF-8",
+            kl_line_of(text, invalid), input->path);
+    recode(job, input, text, "WINDOWS-1252", 1);
+}
+
+static void end_last_line(kl_text_file *text)
+{
+    char *bytes = text->bytes;
+    if (text->length > 0 && bytes[text->length - 1] == '\x1a') text->length--; /* DOS's end of file */
+    if (text->length > 0 && bytes[text->length - 1] != '\n') bytes[text->length++] = '\n';
+    bytes[text->length] = '\0';
 }
 
 static kl_status read_prefix(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
@@ -142,19 +196,8 @@ kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options optio
 {
     if (memchr(input->head, '\0', (size_t)input->head_length)) options.min_lines = 0; /* UTF-16 */
     if (read_prefix(job, input, 0, options, text) != KL_OK) return job->status;
-    if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
-    else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
-        recode(job, input, text, "UTF-16BE", 2);
-    else if (!options.keeps_bytes && !is_utf8(text)) recode(job, input, text, "WINDOWS-1252", 1);
-    if (job->status != KL_OK) return job->status;
-    normalise_lines(text);
-
-    const char *nul = memchr(text->bytes, '\0', (size_t)text->length);
-    if (nul)
-        kl_fail(job, KL_FILE_ERROR,
-                "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
-                "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
-                kl_line_of(text, nul), input->path);
+    if (!is_plain(job, text)) normalise(job, input, options, text);
+    if (job->status == KL_OK) end_last_line(text);
     return job->status;
 }
 

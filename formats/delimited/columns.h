@@ -12,7 +12,9 @@ typedef struct {
 /* Returns the columns' names. Release them even if the job fails. */
 kl_texts *kl_name_columns(const kl_survey *survey);
 
-/* Returns a type for each name, in the survey's arena, or NULL if the job fails. Notes whatever may
- * surprise. */
-const kl_column_type *kl_type_columns(kl_survey *survey, const kl_texts *names,
-                                      const kl_delimited_options *options);
+/* Returns a type for each name, from the rows last scanned. It is in the survey's arena, or NULL if the job
+ * fails. */
+const kl_column_type *kl_type_columns(kl_survey *survey, const kl_texts *names);
+
+/* Notes whatever may surprise in the columns' types. */
+void kl_note_columns(const kl_survey *survey, const kl_texts *names, const kl_column_type *types);

@@ -1,113 +1,130 @@
+/* Each guess about a file is one rule, and `rules`, at the end, lists them in order. An option overrides its
+ * rule. A rule makes no note, since the file may yet be read again: doubts.c does that. */
 #include "formats/delimited/dialect.h"
 
 #include <strings.h>
 
-#include "engine/core/small_string.h"
-
-enum { MAX_RECORDS = 1000, MAX_BYTES = 1 << 20, MAX_TITLES = 30, COLUMNS_COMPARED = 256 };
-
 typedef struct {
-    const char *start;
-    int64_t cells, filled, numbers, words;
-    bool first_is_empty, last_is_empty;
-} record;
+    kl_arena *arena;
+    const char *path;
+    const kl_text_file *text;
+    const kl_delimited_options *options;
+    kl_hindsight hindsight;
+    kl_dialect *dialect;
+    kl_syntax *syntax; /* the dialect's */
+    const char *start; /* of what is left to explain */
+    kl_sample sample;  /* from `start` on */
+    int top;           /* the table's first record in the sample */
+    bool is_separator_guessed, has_header;
+} guess;
 
-/* The first records, as one separator would cut them. */
-typedef struct {
-    char separator;
-    record records[MAX_RECORDS];
-    int count;
-    int64_t cells; /* the commonest number in a record */
-    double score;
-} sample;
-
-static kl_cell_kind kind_either_way(kl_text_cell cell)
+static void take_options(guess *at)
 {
-    kl_cell_kind kind = kl_parse_cell(cell, '.', false).kind;
-    if (kind == KL_WORD && kl_is_placeholder(cell)) return KL_NOT_AVAILABLE;
-    return kind == KL_WORD ? kl_parse_cell(cell, ',', false).kind : kind;
-}
-
-static record read_record(const char **at, char separator)
-{
-    record found = {.start = *at};
-    for (kl_text_cell cell = {0}; !cell.last; found.cells++) {
-        cell = kl_next_cell(at, separator);
-        kl_cell_kind kind = kind_either_way(cell);
-        found.filled += kind != KL_EMPTY;
-        found.numbers += kl_is_number(kind);
-        found.words += kind == KL_WORD;
-        found.last_is_empty = kind == KL_EMPTY;
-        if (found.cells == 0) found.first_is_empty = kind == KL_EMPTY;
+    const kl_delimited_options *options = at->options;
+    kl_number *numbers = kl_arena_alloc(at->arena, options->missing_word_count, sizeof *numbers);
+    int count = 0;
+    for (int i = 0; numbers && i < options->missing_word_count; i++) {
+        const char *word = options->missing_words[i];
+        numbers[count] = kl_parse_cell((kl_text_cell){word, .end = word + strlen(word)}, '.', true);
+        count += kl_is_number(numbers[count].kind);
     }
-    return found;
+    *at->syntax = (kl_syntax){.separator = options->separator,
+                              .merges_tabs = at->hindsight.merges_tabs,
+                              .quote = (char)(options->quote ? options->quote : '"'),
+                              .trusts_quotes = options->quote,
+                              .comment = options->comment,
+                              .notation = {options->decimal, options->thousands, options->missing_words,
+                                           options->missing_word_count, numbers, count}};
+    if (at->hindsight.merges_tabs) at->syntax->separator = '\t';
+    if (!options->decimal && options->thousands == '.') at->syntax->notation.decimal = ',';
+    if (!options->decimal && options->thousands == ',') at->syntax->notation.decimal = '.';
 }
 
-/* Splits the first records at `separator`, and scores it: for making records of one length, and more for
- * making cells that are numbers. */
-static void take_sample(const char *text, char separator, sample *taken)
+static void skip_preamble(guess *at)
 {
-    *taken = (sample){.separator = separator, .cells = 1};
-    for (const char *at = text; taken->count < MAX_RECORDS && (at - text < MAX_BYTES || taken->count < 3) &&
-                                *(at = kl_skip_to_record(at, separator));)
-        taken->records[taken->count++] = read_record(&at, separator);
-
-    int max_alike = 0, cut = 0;
-    double numbers = 0, filled = 0;
-    for (int i = 0; i < taken->count; i++) {
-        const record *one = &taken->records[i];
-        numbers += (double)one->numbers;
-        filled += (double)one->filled;
-        if (one->cells == 1) continue;
-        cut++;
-        int alike = 0;
-        for (int j = i; i < 4 * MAX_TITLES && j < taken->count; j++)
-            alike += taken->records[j].cells == one->cells;
-        bool ties_with_a_title =
-            alike == max_alike && i > 0 && taken->records[i - 1].numbers == 0 && one->cells > taken->cells;
-        if (alike <= max_alike && !ties_with_a_title) continue;
-        max_alike = alike;
-        taken->cells = one->cells;
-    }
-    bool is_plausible = 2 * cut >= taken->count - 2 && cut > 0 &&
-                        (separator != ' ' || (2 * cut >= taken->count && numbers > 0));
-    if (is_plausible)
-        taken->score =
-            2.0 * max_alike / taken->count + numbers / KL_MAX(filled, 1) - (separator == ' ' ? 0.3 : 0);
+    for (int64_t line = 0; line < at->options->skip && *at->start; line++)
+        at->start = kl_next_line(at->start);
+    const char *declared = at->start + (*at->start == '"');
+    if (strncasecmp(declared, "sep=", 4) != 0 || declared[4] == '\n') return;
+    if (!at->syntax->separator) at->syntax->separator = declared[4];
+    at->start = kl_next_line(at->start);
 }
 
-static void choose_separator(const char *text, char given, sample *best)
+static void sample_with(guess *at, char separator)
 {
-    take_sample(text, given ? given : '\n', best);
-    if (given) return;
-    const record *last = &best->records[KL_MAX(best->count, 1) - 1];
-    bool ends_in_one_number = last->numbers == 1 && !memchr(last->start, ' ', strcspn(last->start, "\n")) &&
-                              !memchr(last->start, ',', strcspn(last->start, "\n"));
+    at->syntax->separator = separator;
+    kl_take_sample(at->syntax, at->start, &at->sample);
+}
+
+/* Lines that start with % are left out until the records' length is known, unless there are no others. */
+static void set_percent_lines_aside(guess *at)
+{
+    kl_syntax uncut = *at->syntax;
+    if (!uncut.separator) uncut.separator = KL_NO_MARK;
+    if (!*kl_skip_to_record(&uncut, at->start)) at->syntax->max_cells = INT64_MAX;
+}
+
+static void choose_separator(guess *at)
+{
+    const char given = at->syntax->separator;
+    sample_with(at, (char)(given ? given : KL_NO_MARK));
+    if (given || at->sample.count == 0) return;
+    at->is_separator_guessed = true;
+    const kl_record_facts last = at->sample.records[at->sample.count - 1];
+    const bool ends_in_one_number = last.numbers == 1 && last.start[strcspn(last.start, " ,\n")] == '\n';
+    char best = KL_NO_MARK;
+    double best_score = 0;
     for (const char *separator = "\t;,| "; *separator; separator++) {
-        sample other;
-        take_sample(text, *separator, &other);
-        bool cuts_only_words = ends_in_one_number && other.count > 0 && other.records[0].numbers == 0 &&
-                               (other.count < 2 || other.records[1].cells == 1);
-        if (other.score > best->score && !cuts_only_words) *best = other;
+        sample_with(at, *separator);
+        const kl_sample *cut = &at->sample;
+        bool cuts_only_words = ends_in_one_number && cut->count > 0 && cut->records[0].numbers == 0 &&
+                               (cut->count < 2 || cut->records[1].cells == 1);
+        if (cut->score <= best_score || cuts_only_words) continue;
+        best = *separator;
+        best_score = cut->score;
     }
+    sample_with(at, (char)(best == at->options->decimal ? KL_NO_MARK : best));
 }
 
-static bool is_all_words(const record *one)
+static bool starts_with_percent(const char *line)
 {
-    return one->words > 0 && one->words == one->filled;
+    return line[strspn(line, " \t")] == '%';
+}
+
+/* Of several such lines above numbers, only the last can be their header. */
+static void admit_percent_lines(guess *at)
+{
+    const kl_sample *sample = &at->sample;
+    if (sample->count == 0) {
+        kl_fail(at->arena->job, KL_FILE_ERROR, "%s holds no data%s", at->path,
+                at->options->skip ? " after the lines skipped" : "");
+        if (!at->options->comment && strchr(at->start, '#'))
+            kl_advise(at->arena->job, ". If its lines that start with # are data, add comment=none");
+    }
+    if (sample->count == 0 || at->options->comment || at->syntax->max_cells) return;
+    const bool is_over_numbers = sample->records[0].words == 0;
+    at->syntax->max_cells = sample->cells;
+    at->syntax->min_cells = sample->cells - sample->records[sample->count - 1].last_is_empty;
+    for (const char *line = kl_skip_to_record(at->syntax, at->start);
+         is_over_numbers && starts_with_percent(line) && starts_with_percent(kl_next_line(line));
+         line = kl_skip_to_record(at->syntax, at->start)) {
+        if (!at->dialect->title) at->dialect->title = line;
+        at->start = kl_next_line(line);
+    }
+    sample_with(at, at->syntax->separator);
 }
 
 /* Returns how many records at the top are titles, and no part of the table. */
-static int count_titles(const sample *taken)
+static int count_titles(const kl_sample *taken)
 {
     int64_t cells = taken->cells;
-    for (int i = 0; i < KL_MIN(taken->count, MAX_TITLES); i++) {
-        const record *one = &taken->records[i];
+    for (int i = 0; i < KL_MIN(taken->count, KL_MAX_TITLES); i++) {
+        const kl_record_facts *one = &taken->records[i];
         bool is_full = one->cells >= cells - 1 && one->cells <= cells &&
                        (one->filled > 1 || one->first_is_empty || one->numbers > 0);
         bool heads_numbers = i + 1 < taken->count && taken->records[i + 1].numbers > 0;
-        if (cells > 1 && is_full && is_all_words(one) && (one->cells == cells || heads_numbers)) return i;
-        if (cells == 1 && is_all_words(one) && heads_numbers)
+        if (cells > 1 && is_full && kl_is_all_words(one) && (one->cells == cells || heads_numbers)) return i;
+        if (cells == 1 && kl_is_all_words(one) && heads_numbers)
             return taken->records[taken->count - 1].numbers > 0 && i < 4 && 2 * i < taken->count - i ? i : 0;
         if ((one->cells == cells && cells > 1 && is_full) || one->words == 0) break;
     }
@@ -119,189 +136,154 @@ static int count_titles(const sample *taken)
     return lone;
 }
 
-/* Chooses the decimal mark. A cell that is a number with one mark and not with the other is evidence. 1,234
- * and 1.234 alone are not. */
-static char choose_decimal(kl_job *job, const sample *taken, int first)
+/* R's write.table puts one name over a vector's row names and values. It quotes names, and calls the vector
+ * x. */
+static bool heads_a_vector(const guess *at, int index)
 {
-    int64_t for_point = 0, for_comma = 0;
-    kl_text_cell doubtful = {0};
-    for (int i = first; i < taken->count; i++) {
-        const char *at = taken->records[i].start;
-        for (kl_text_cell cell = {0}; !cell.last;) {
-            cell = kl_next_cell(&at, taken->separator);
-            bool with_point = kl_is_number(kl_parse_cell(cell, '.', false).kind),
-                 with_comma = kl_is_number(kl_parse_cell(cell, ',', false).kind);
-            for_point += with_point && !with_comma;
-            for_comma += with_comma && !with_point;
-            if (with_point && with_comma && !doubtful.start &&
-                memchr(cell.start, ',', (size_t)(cell.end - cell.start)))
-                doubtful = cell;
-        }
+    const kl_record_facts *top = &at->sample.records[index], *next = top + 1;
+    if (top->cells != 1 || next->cells != 2 || at->sample.cells != 2) return false;
+    const char *row = next->start;
+    kl_text_cell name = kl_cell_at(at->syntax, top->start), row_name = kl_next_cell(at->syntax, &row),
+                 value = kl_next_cell(at->syntax, &row);
+    bool is_x = name.end - name.start == 1 && *name.start == 'x';
+    if (name.quoted && row_name.quoted) return is_x || !value.quoted;
+    return at->syntax->separator != ',' && (is_x || (at->options->header == KL_HEADER && next->words == 0));
+}
+
+static void skip_titles(guess *at)
+{
+    if (at->options->skip || at->options->header == KL_NO_HEADER) return;
+    at->top = count_titles(&at->sample);
+    if (at->top > 0 && heads_a_vector(at, at->top - 1)) at->top--;
+    if (at->top > 0 && !at->dialect->title) at->dialect->title = at->sample.records[0].start;
+}
+
+static void refuse_one_number_or_two(guess *at)
+{
+    const kl_sample *sample = &at->sample;
+    if (!at->is_separator_guessed || at->options->decimal || at->syntax->separator != ',' || at->top != 1 ||
+        sample->cells != 2 || sample->records[0].cells != 1)
+        return;
+    kl_syntax uncut = *at->syntax;
+    uncut.separator = KL_NO_MARK;
+    for (int i = 1; i < sample->count; i++)
+        if (kl_parse_cell(kl_cell_at(&uncut, sample->records[i].start), ',', false).kind == KL_WORD) return;
+    const char *line = sample->records[1].start;
+    kl_fail(at->arena->job, KL_FILE_ERROR,
+            "line %ld of %s, \"%s\", could be one number or two. Add decimal=, for one, or sep=, for two",
+            kl_line_of(at->text, line), at->path, kl_line_excerpt(line).text);
+}
+
+static void choose_decimal(guess *at)
+{
+    if (at->syntax->notation.decimal) return;
+    const char *end = at->hindsight.marks_end ? at->hindsight.marks_end : at->sample.end;
+    kl_mark_evidence marks =
+        kl_weigh_marks(at->arena->job, at->syntax, at->sample.records[at->top].start, end);
+    bool is_comma = kl_is_decisive(&marks) ? marks.for_comma > marks.for_point
+                                           : marks.doubtful_comma && at->syntax->separator == ';';
+    at->syntax->notation.decimal = is_comma ? ',' : '.';
+    at->dialect->marks = marks;
+}
+
+static void find_header(guess *at)
+{
+    const kl_record_facts *top = &at->sample.records[at->top];
+    kl_header_signs signs = kl_compare_with_body(at->syntax, &at->sample, at->top);
+    bool is_short = top->cells == at->sample.cells - 1 && kl_is_all_words(top);
+    at->has_header = is_short || signs.word_over_numbers || (signs.counts_up && top->first_is_empty) ||
+                     (kl_is_all_words(top) && !signs.word_recurs);
+    bool is_sure = at->has_header ? is_short || (signs.word_over_numbers && !signs.number_over_numbers &&
+                                                 2 * top->filled > top->cells - top->first_is_empty)
+                                  : top->numbers > 0 && !signs.is_scale && !signs.counts_up &&
+                                        (top->words == 0 || signs.word_recurs);
+    at->dialect->is_top_doubtful = !is_sure;
+}
+
+/* Returns the last comment above the sample's first record, from its # on, or NULL. */
+static const char *last_remark(const guess *at)
+{
+    const char *found = NULL;
+    for (const char *line = at->start; line < at->sample.records[0].start; line = kl_next_line(line))
+        if (kl_kind_of_line(at->syntax, line) == KL_COMMENT) found = line + strspn(line, " \t");
+    return found && found[0] == '#' && found[1] != '#' ? found : NULL;
+}
+
+/* A # joined to the first name is part of it, as in #CHROM. One that stands apart, as NumPy writes it, makes
+ * a header only over what is surely data. */
+static void find_header_in_comment(guess *at)
+{
+    kl_sample *sample = &at->sample;
+    const char *remark = at->options->comment || at->top > 0 ? NULL : last_remark(at);
+    if (!remark) return;
+    const bool is_joined = !strchr(" \t\n", remark[1]), is_sure = !at->dialect->is_top_doubtful;
+    kl_record_facts names = kl_facts_of_record(at->syntax, is_joined ? remark : remark + 1);
+    if (names.cells != sample->records[0].cells || (at->has_header && (is_sure || !is_joined)) ||
+        (!is_joined && (names.cells == 1 || !kl_is_all_words(&names))))
+        return;
+    if (at->options->header != KL_HEADER || !(is_joined || is_sure)) {
+        at->dialect->header_remark = remark;
+        return;
     }
-    if (for_comma > for_point) kl_note(job, "the decimal mark is a comma");
-    if (for_point || for_comma || !doubtful.start) return for_comma > for_point ? ',' : '.';
-    bool comma = taken->separator == ';';
-    if (taken->separator != ',')
-        kl_note(job, "the comma in %s is taken for a %s mark. If it is not one, add decimal=%c",
-                kl_cell_excerpt(doubtful).text, comma ? "decimal" : "thousands", comma ? '.' : ',');
-    return comma ? ',' : '.';
+    sample->count = KL_MIN(sample->count + 1, KL_SAMPLED_RECORDS);
+    memmove(sample->records + 1, sample->records, (size_t)(sample->count - 1) * sizeof names);
+    sample->records[0] = names;
 }
 
-static bool same_text(kl_text_cell a, kl_text_cell b)
+/* Returns the first line that could be a row of a table with no header, though it may be skipped: one of
+ * empty cells, or one like #ff0000,1. */
+static const char *first_row_like(const guess *at)
 {
-    return a.end - a.start == b.end - b.start && memcmp(a.start, b.start, (size_t)(a.end - a.start)) == 0;
-}
-
-/* What the columns below say of a record that might be a header. */
-typedef struct {
-    bool word_over_numbers, number_over_numbers, word_recurs, counts_up;
-    bool is_scale; /* rising integers that are years, or that stand over fractions */
-} header_signs;
-
-static header_signs compare_with_body(const sample *taken, int first, char decimal)
-{
-    kl_text_cell top[COLUMNS_COMPARED];
-    int balance[COLUMNS_COMPARED] = {0}, count = (int)KL_MIN(taken->records[first].cells, COLUMNS_COMPARED);
-    header_signs signs = {.counts_up = count > 1, .is_scale = count > 1};
-    int fractions = 0;
-    const char *at = taken->records[first].start;
-    for (int j = 0; j < count; j++) top[j] = kl_next_cell(&at, taken->separator);
-    for (int i = first + 1; i < taken->count; i++) {
-        at = taken->records[i].start;
-        for (int j = 0; j < KL_MIN(count, taken->records[i].cells); j++) {
-            kl_text_cell cell = kl_next_cell(&at, taken->separator);
-            kl_cell_kind kind = kl_parse_cell(cell, decimal, false).kind;
-            balance[j] += kl_is_number(kind) - (kind == KL_WORD && !kl_is_placeholder(cell));
-            fractions += (kind == KL_REAL) - (kind == KL_INTEGER);
-            signs.word_recurs |= kind == KL_WORD && same_text(cell, top[j]);
-        }
+    const kl_record_facts *top = at->sample.records;
+    for (const char *line = at->start; line < top->start; line = kl_next_line(line)) {
+        kl_record_facts facts = kl_facts_of_record(at->syntax, line);
+        bool is_like_top = facts.numbers > 0 && line[1] != ' ';
+        if (facts.cells == top->cells && (is_like_top || facts.filled == 0)) return line;
     }
-    bool unnamed = taken->records[first].first_is_empty;
-    uint64_t before = 0;
-    for (int j = unnamed; j < count; j++) {
-        kl_number number = kl_parse_cell(top[j], decimal, false);
-        signs.word_over_numbers |= number.kind == KL_WORD && !kl_is_placeholder(top[j]) && balance[j] > 0 &&
-                                   !(*top[j].start == '0' && top[j].end[-1] <= '9');
-        signs.number_over_numbers |= kl_is_number(number.kind) && balance[j] > 0;
-        signs.counts_up &= number.kind == KL_INTEGER && number.bits == (uint64_t)(j - unnamed);
-        signs.is_scale &= number.kind == KL_INTEGER && number.bits > before &&
-                          (fractions > 0 || (number.bits >= 1900 && number.bits <= 2100));
-        before = number.bits;
-    }
-    return signs;
+    return top->start;
 }
 
-static bool is_header(kl_job *job, const sample *taken, int first, char decimal)
+static void find_body(guess *at)
 {
-    const record *top = &taken->records[first];
-    header_signs signs = compare_with_body(taken, first, decimal);
-    kl_small_string line = kl_line_excerpt(top->start);
-    bool header = signs.word_over_numbers || (signs.counts_up && top->first_is_empty) ||
-                  (is_all_words(top) && !signs.word_recurs);
-    bool is_sure = header ? signs.word_over_numbers && !signs.number_over_numbers &&
-                                2 * top->filled > top->cells - top->first_is_empty
-                          : top->numbers > 0 && !signs.is_scale && !(signs.counts_up && top->cells > 2) &&
-                                (top->words == 0 || signs.word_recurs);
-    if (!is_sure)
-        kl_note(job, "the line \"%s\" is taken for %s. If it is not, add header=%s", line.text,
-                header ? "a header" : "data", header ? "no" : "yes");
-    return header;
-}
-
-/* "price" over "1,5" could as well be one column with decimal commas as a title over two. */
-static bool could_be_decimal_commas(const sample *taken, int first)
-{
-    if (taken->separator != ',' || first != 1 || taken->cells != 2 || taken->records[0].cells != 1)
-        return false;
-    for (int i = first; i < taken->count; i++) {
-        const char *at = taken->records[i].start;
-        if (kl_parse_cell(kl_next_cell(&at, '\n'), ',', false).kind == KL_WORD) return false;
-    }
-    return true;
-}
-
-static const char *skip_preamble(const kl_text_file *text, int64_t lines, char *separator)
-{
-    const char *at = text->bytes;
-    for (; lines > 0 && *at; lines--) at = strchr(at, '\n') + 1;
-    const char *declared = at + (*at == '"');
-    if (strncasecmp(declared, "sep=", 4) != 0 || declared[4] == '\n') return at;
-    if (!*separator) *separator = declared[4];
-    return strchr(at, '\n') + 1;
-}
-
-static void find_body(const sample *taken, int first, bool has_header, kl_dialect *dialect)
-{
-    const record *top = &taken->records[first];
-    const char *body = top->start;
-    if (has_header) kl_skip_record(&body, taken->separator);
+    const kl_sample *sample = &at->sample;
+    const kl_record_facts *top = &sample->records[at->top];
+    kl_dialect *dialect = at->dialect;
+    const bool has_header = at->options->header ? at->options->header == KL_HEADER : at->has_header;
+    at->syntax->keeps_blanks = at->options->blank == KL_KEEP_BLANKS;
+    dialect->top = top->start;
     dialect->header = has_header ? top->start : NULL;
-    dialect->body = body;
+    dialect->body = has_header ? kl_end_of_record(at->syntax, top->start) : top->start;
+    if (!has_header && at->top == 0) dialect->body = first_row_like(at);
 
-    /* The first record sets the number of columns, unless it is a header with no cell over the row names, as
-     * R writes. */
     bool body_ends_empty = true;
-    for (int i = first + has_header; i < taken->count; i++)
-        body_ends_empty &= taken->records[i].last_is_empty || taken->records[i].cells < top->cells;
-    dialect->header_is_short = has_header && top->cells == taken->cells - 1 && !body_ends_empty;
+    for (int i = at->top + has_header; i < sample->count; i++)
+        body_ends_empty &= sample->records[i].last_is_empty || sample->records[i].cells < top->cells;
+    dialect->header_is_short = has_header && top->cells == sample->cells - 1 && !body_ends_empty;
     dialect->columns =
         top->cells + dialect->header_is_short - (top->last_is_empty && body_ends_empty && top->cells > 1);
     dialect->has_row_names =
         dialect->header_is_short || (has_header && top->first_is_empty && dialect->columns > 1);
 }
 
-/* Warns of a line like "#ff0000,1", which is skipped as a comment but looks like a row. */
-static void note_doubtful_comment(kl_job *job, const kl_text_file *text, const kl_dialect *dialect)
+static void (*const rules[])(guess *) = {
+    take_options,             /* thousands=. implies a decimal comma, and the reverse */
+    skip_preamble,            /* skip= lines, and then a line sep=X, which names the separator */
+    set_percent_lines_aside,  /* they have no say in the separator */
+    choose_separator,         /* the one that makes records of one length, and cells that are numbers */
+    admit_percent_lines,      /* one that is as long as a record is no comment */
+    skip_titles,              /* short lines of words at the top, unless R's name for a vector */
+    refuse_one_number_or_two, /* "price" over 1,5 could be a header over one column, or a title over two */
+    choose_decimal,           /* the mark with more evidence; with none, a comma between semicolons */
+    find_header,              /* words over numbers, words that do not recur, or one cell too few */
+    find_header_in_comment,   /* under header=yes, a comment that fits as the header is it */
+    find_body, /* the top record sets the columns, less an empty last one; an unnamed first is row names */
+};
+
+kl_status kl_guess_dialect(kl_arena *arena, const char *path, const kl_text_file *text,
+                           const kl_delimited_options *options, kl_hindsight hindsight, kl_dialect *dialect)
 {
-    const char *first = NULL;
-    int64_t count = 0;
-    for (const char *at = dialect->body; dialect->separator != ' ' && (at = strchr(at, '#')); at++) {
-        const char *next = at;
-        if ((at > text->bytes && at[-1] != '\n') || at[1] == ' ' ||
-            kl_skip_to_record(at, dialect->separator) == at ||
-            kl_skip_record(&next, dialect->separator) != dialect->columns)
-            continue;
-        if (count++ == 0) first = at;
-    }
-    if (first)
-        kl_note(job,
-                "lines that start with # are skipped as comments, such as line %ld, \"%s\" (%s such). If "
-                "they are data, quote their first cells",
-                kl_line_of(text, first), kl_line_excerpt(first).text, kl_format_count(count).text);
-}
-
-kl_status kl_detect_dialect(kl_job *job, const char *path, const kl_text_file *text,
-                            const kl_delimited_options *options, kl_dialect *dialect)
-{
-    char separator = options->separator;
-    const char *start = skip_preamble(text, options->skip, &separator);
-    sample taken;
-    choose_separator(start, separator, &taken);
-    if (!separator && options->decimal == taken.separator) take_sample(start, '\n', &taken);
-    if (taken.count == 0)
-        return kl_fail(job, KL_FILE_ERROR, "%s holds no data%s", path,
-                       options->skip ? " after the lines skipped" : "");
-
-    int first = options->skip || options->header == KL_NO_HEADER ? 0 : count_titles(&taken);
-    if (!separator && !options->decimal && could_be_decimal_commas(&taken, first))
-        return kl_fail(
-            job, KL_FILE_ERROR,
-            "line %ld of %s, \"%s\", could be one number or two. Add decimal=, for one, or sep=, for two",
-            kl_line_of(text, taken.records[1].start), path, kl_line_excerpt(taken.records[1].start).text);
-    if (first > 0)
-        kl_note(job, "the table starts on line %ld; what is above it, from \"%s\", is skipped",
-                kl_line_of(text, taken.records[first].start), kl_line_excerpt(taken.records[0].start).text);
-
-    *dialect = (kl_dialect){.separator = taken.separator, .decimal = options->decimal};
-    if (!dialect->decimal) dialect->decimal = choose_decimal(job, &taken, first);
-    bool is_short = taken.records[first].cells == taken.cells - 1 && is_all_words(&taken.records[first]);
-    bool has_header = options->header == KL_DETECT_HEADER
-                          ? is_short || is_header(job, &taken, first, dialect->decimal)
-                          : options->header == KL_HEADER;
-    find_body(&taken, first, has_header, dialect);
-    if (dialect->header_is_short)
-        kl_note(job,
-                "the header is one cell shorter than the rows, so their first cells are taken for row names");
-    note_doubtful_comment(job, text, dialect);
-    return job->status;
+    *dialect = (kl_dialect){0};
+    guess at = {arena, path, text, options, hindsight, dialect, &dialect->syntax, .start = text->bytes};
+    for (int i = 0; i < KL_LENGTH(rules) && arena->job->status == KL_OK; i++) rules[i](&at);
+    return arena->job->status;
 }
