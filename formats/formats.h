@@ -10,10 +10,22 @@ typedef enum {
     KL_NPY,
     KL_NPZ,
     KL_MAT,
+    KL_PARQUET,
+    KL_FEATHER,
+    KL_XLSX,
+    KL_FVECS,
+    KL_IVECS,
+    KL_BVECS,
+    KL_IDX,
     KL_CSV,
     KL_FASTA,
+    KL_FASTQ,
     KL_VECTORS,
     KL_DOCUMENTS,
+    KL_MTX,
+    KL_LIBSVM,
+    KL_ARFF,
+    KL_OCTAVE,
     KL_FORMATS,
     KL_ANY_FORMAT = KL_FORMATS
 } kl_format;
@@ -32,6 +44,9 @@ typedef struct {
     int64_t offset;
 } kl_raw_options;
 
+/* As a separator, comment, quote or thousands mark: there is none. */
+enum { KL_NO_MARK = '\n' };
+
 /* An option left at 0 is detected. */
 typedef struct {
     enum { KL_DETECT_HEADER, KL_HEADER, KL_NO_HEADER } header;
@@ -40,6 +55,10 @@ typedef struct {
     const char *const *text_columns; /* names or positions */
     int text_column_count;
     const char *prose_column; /* another text column, whose cells are kept even if they spell NA; or NULL */
+    char comment, quote, thousands;
+    const char *const *missing_words; /* NULL: the usual ones. An empty cell is always missing. */
+    int missing_word_count;           /* may be 0 */
+    enum { KL_DETECT_BLANKS, KL_SKIP_BLANKS, KL_KEEP_BLANKS } blank; /* rows whose cells are all empty */
 } kl_delimited_options;
 
 typedef struct {
@@ -50,8 +69,10 @@ typedef struct {
 
 typedef struct {
     kl_format format;
-    const char *object; /* its path within the file, or NULL for the file's only array */
-    int64_t limit;      /* rows; 0 reads all */
+    const char *object;         /* its path within the file, or NULL for the file's only array */
+    int64_t limit;              /* rows; 0 reads all */
+    const char *const *columns; /* of Parquet or Feather: names or positions. NULL reads all. */
+    int column_count;
     kl_raw_options raw;
     kl_delimited_options delimited;
     kl_documents_options documents;
@@ -79,5 +100,9 @@ kl_status kl_save(kl_job *job, kl_value *value, const char *path, kl_save_option
 kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *path, bool overwrite);
 kl_status kl_restore_workspace(kl_job *job, const char *path, kl_value **out);
 
-/* Whether a path ends in one of the space-separated extensions, in either case. */
+/* Whether a path ends in one of the space-separated extensions, in either case, with or without its .gz or
+ * .zst. */
 bool kl_has_extension(const char *path, const char *extensions);
+
+/* Returns the length of a path without its last .gz or .zst. */
+size_t kl_length_uncompressed(const char *path);

@@ -1,10 +1,10 @@
 /* Turns a text file, however it was saved, into the one form that the readers take. */
 #include <iconv.h>
-#include <unistd.h>
 #include <utf8proc.h>
-#include <zlib.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/parallel.h"
+#include "formats/compression.h"
 #include "formats/input.h"
 
 enum { SPARE = 2 }; /* for a last line end and the NUL */
@@ -34,35 +34,55 @@ static void probe_lines(kl_job *job, const kl_input *input)
                                                                              : KL_LONGEST_LINE / 8;
 }
 
-/* Reads until it has `bytes` bytes or `options.min_lines` lines, or to the end. zlib passes a plain file
- * through. */
+/* Reads until it has `bytes` bytes or `options.min_lines` lines, or to the end. */
 static void read_decompressed(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
                               kl_text_file *text)
 {
     int64_t lines = options.min_lines ? options.min_lines : INT64_MAX, open_line = 0;
     enum { PIECE = 1 << 20 };
-    lseek(input->descriptor, 0, SEEK_SET);
-    gzFile file = gzdopen(dup(input->descriptor), "rb");
-    int got = file ? 1 : -1, error = Z_MEM_ERROR;
-    while (got > 0 && (double)text->length < bytes && lines >= 0 &&
+    kl_decompressor *file = kl_decompressor_open(job, input);
+    int64_t got = PIECE;
+    while (file && got == PIECE && (double)text->length < bytes && lines >= 0 &&
            kl_grow(job, &text->bytes, text->length + PIECE + SPARE, 1)) {
-        got = gzread(file, text->bytes + text->length, PIECE);
+        got = kl_decompress(file, text->bytes + text->length, PIECE);
         for (int i = 0; lines < INT64_MAX && i < got; i++) lines -= text->bytes[text->length + i] == '\n';
         if (options.has_short_lines && got > 0)
             track_line_length(job, input, text->bytes + text->length, got, &open_line);
-        text->length += KL_MAX(got, 0);
-        if (kl_advance(job, (double)gzoffset(file) / (double)input->size) != KL_OK) break;
+        text->length += got;
     }
-    text->is_partial = got > 0;
-    while (lines < 0 && text->bytes[text->length - 1] != '\n') text->bytes[--text->length] = '\0';
-    if (file) gzerror(file, &error);
-    if (error != Z_OK)
-        kl_fail(job, KL_FILE_ERROR, "%s is gzipped, but is %s. Fetch or make it again", input->path,
-                error == Z_BUF_ERROR ? "cut short" : "damaged");
-    if (file) gzclose(file);
+    text->is_partial = got == PIECE;
+    while (text->is_partial && lines < 0 && text->bytes[text->length - 1] != '\n')
+        text->bytes[--text->length] = '\0';
+    kl_decompressor_close(file);
 }
 
-static bool is_utf8(const kl_text_file *text)
+typedef struct {
+    const kl_text_file *text;
+    atomic_bool is_unusual;
+} plainness_check;
+
+static void check_plainness(void *state, int64_t first, int64_t end)
+{
+    plainness_check *check = state;
+    const signed char *bytes = (const signed char *)check->text->bytes;
+    uint8_t is_unusual = 0;
+    if (check->is_unusual) return;
+    for (int64_t i = first; i < end; i++) is_unusual |= (bytes[i] <= 0) | (bytes[i] == '\r');
+    if (is_unusual) check->is_unusual = true;
+}
+
+/* Whether the text is ASCII with no CR or NUL, as most large files are. One pass on all threads then saves
+ * three on one. */
+static bool is_plain(kl_job *job, const kl_text_file *text)
+{
+    plainness_check check = {text, false};
+    kl_begin_step(job, 0);
+    kl_in_parallel(job, text->length, 1, check_plainness, &check);
+    return !check.is_unusual;
+}
+
+/* Returns the first byte that is not UTF-8, or NULL. */
+static const char *first_invalid_byte(const kl_text_file *text)
 {
     const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)text->bytes;
     for (int64_t at = 0; at < text->length;) {
@@ -72,10 +92,10 @@ static bool is_utf8(const kl_text_file *text)
         int64_t length = eight & UINT64_C(0x8080808080808080)
                              ? utf8proc_iterate(bytes + at, text->length - at, &character)
                              : 8;
-        if (length < 0) return false;
+        if (length < 0) return text->bytes + at;
         at += length;
     }
-    return true;
+    return NULL;
 }
 
 /* Converts the text to UTF-8. What the encoding leaves undefined becomes the replacement character. */
@@ -101,12 +121,11 @@ static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const
     *text = (kl_text_file){recoded, out - recoded, text->is_partial};
 }
 
+/* Drops the byte-order mark, and makes each line end LF. */
 static void normalise_lines(kl_text_file *text)
 {
     char *bytes = text->bytes;
-    int64_t from = text->length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, to = 0,
-            end = text->length;
-    if (end > from && bytes[end - 1] == '\x1a') end--; /* DOS's end of file */
+    int64_t from = kl_skip_bom(bytes) - bytes, to = 0, end = text->length;
     while (from < end) {
         const char *carriage = memchr(bytes + from, '\r', (size_t)(end - from));
         int64_t length = (carriage ? carriage - bytes : end) - from;
@@ -117,9 +136,37 @@ static void normalise_lines(kl_text_file *text)
         from += from + 1 < end && bytes[from + 1] == '\n' ? 2 : 1;
         bytes[to++] = '\n';
     }
-    if (to > 0 && bytes[to - 1] != '\n') bytes[to++] = '\n';
-    bytes[to] = '\0';
     text->length = to;
+}
+
+static void normalise(kl_job *job, const kl_input *input, kl_text_options options, kl_text_file *text)
+{
+    if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
+    else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
+        recode(job, input, text, "UTF-16BE", 2);
+    if (job->status != KL_OK) return;
+    normalise_lines(text);
+    const char *nul = memchr(text->bytes, '\0', (size_t)text->length),
+               *invalid = nul || options.keeps_bytes ? NULL : first_invalid_byte(text);
+    if (nul)
+        kl_fail(job, KL_FILE_ERROR,
+                "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
+                "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
+                kl_line_of(text, nul), input->path);
+    if (!invalid) return;
+    kl_note(job,
+            "line %ld of %s is not UTF-8, so the whole file is read as Windows-1252. If letters look wrong, "
+            "mend that line, or save the file as UTF-8",
+            kl_line_of(text, invalid), input->path);
+    recode(job, input, text, "WINDOWS-1252", 1);
+}
+
+static void end_last_line(kl_text_file *text)
+{
+    char *bytes = text->bytes;
+    if (text->length > 0 && bytes[text->length - 1] == '\x1a') text->length--; /* DOS's end of file */
+    if (text->length > 0 && bytes[text->length - 1] != '\n') bytes[text->length++] = '\n';
+    bytes[text->length] = '\0';
 }
 
 static kl_status read_prefix(kl_job *job, const kl_input *input, double bytes, kl_text_options options,
@@ -128,9 +175,9 @@ static kl_status read_prefix(kl_job *job, const kl_input *input, double bytes, k
     *text = (kl_text_file){0};
     kl_begin_step(job, 0.2);
     if (input->is_folder) kl_fail(job, KL_FILE_ERROR, "%s is a folder. Name a file in it", input->path);
-    if (options.has_short_lines && !input->gzipped && !options.min_lines) probe_lines(job, input);
+    if (options.has_short_lines && !input->compression && !options.min_lines) probe_lines(job, input);
     if (job->status != KL_OK) return job->status;
-    if (input->gzipped || bytes > 0 || options.min_lines) {
+    if (input->compression || bytes > 0 || options.min_lines) {
         read_decompressed(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
     } else {
         if (!kl_fits_in_memory(job, (double)input->size, input->path)) return job->status;
@@ -149,19 +196,8 @@ kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options optio
 {
     if (memchr(input->head, '\0', (size_t)input->head_length)) options.min_lines = 0; /* UTF-16 */
     if (read_prefix(job, input, 0, options, text) != KL_OK) return job->status;
-    if (text->length >= 2 && memcmp(text->bytes, "\xff\xfe", 2) == 0) recode(job, input, text, "UTF-16LE", 2);
-    else if (text->length >= 2 && memcmp(text->bytes, "\xfe\xff", 2) == 0)
-        recode(job, input, text, "UTF-16BE", 2);
-    else if (!options.keeps_bytes && !is_utf8(text)) recode(job, input, text, "WINDOWS-1252", 1);
-    if (job->status != KL_OK) return job->status;
-    normalise_lines(text);
-
-    const char *nul = memchr(text->bytes, '\0', (size_t)text->length);
-    if (nul)
-        kl_fail(job, KL_FILE_ERROR,
-                "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
-                "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
-                kl_line_of(text, nul), input->path);
+    if (!is_plain(job, text)) normalise(job, input, options, text);
+    if (job->status == KL_OK) end_last_line(text);
     return job->status;
 }
 

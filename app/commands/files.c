@@ -7,7 +7,9 @@
 
 static const option load_options[] = {
     {"path", OPTION_OBJECT,
-     .help = "The object within an HDF5, MAT (s/field) or .npz file. Without it, the file's only array."},
+     .help = "The object within an HDF5, MAT (s/field), Octave or .npz file; a workbook's sheet; a Parquet "
+             "or Feather column; or libsvm's labels. Without it, the only array or table."},
+    {"columns", OPTION_COLUMNS, .help = "Parquet and Feather: the columns to read, by name or position."},
     {"format", OPTION_CHOICE, .help = "Overrides what the file's content and name suggest.",
      .choices = kl_format_names},
     {"limit", OPTION_INTEGER, .help = "Read only so many rows.", .min = 1},
@@ -24,6 +26,8 @@ static const option raw_options[] = {
     {"offset", OPTION_SIZE, "0", .help = "Raw binary: bytes to skip first."},
     {0}};
 
+static const char *const or_none[] = {"none", NULL};
+
 static const option text_options[] = {
     {"header", OPTION_FLAG, .help = "Text: whether the first line names the columns."},
     {"sep", OPTION_TEXT, .help = "Text: the separator, one character or its name.",
@@ -32,39 +36,83 @@ static const option text_options[] = {
      .choices = (const char *const[]){".", ",", "point", "comma", NULL}},
     {"skip", OPTION_INTEGER, .help = "Text: lines to skip first."},
     {"text", OPTION_COLUMNS, .help = "Text: columns to keep as text, by name or position."},
+    {"comment", OPTION_TEXT, .help = "Text: the character that starts a line of comment.",
+     .choices = or_none},
+    {"quote", OPTION_TEXT, .help = "Text: the character that quotes a cell.", .choices = or_none},
+    {"na", OPTION_COLUMNS,
+     .help = "Text: the words that mean missing, like NA,-999, or none. An empty cell is always missing.",
+     .choices = or_none},
+    {"thousands", OPTION_TEXT, .help = "Text: the character between groups of digits, or its name.",
+     .choices = (const char *const[]){"comma", "point", "space", "none", NULL}},
+    {"blank", OPTION_CHOICE, .help = "Text: whether a row of empty cells is skipped, or kept as missing.",
+     .choices = (const char *const[]){"skip", "keep", NULL}},
     {0}};
 
 static const option documents_options[] = {
     {"column", OPTION_TEXT,
-     .help = "Documents: the column of a CSV file, or key of JSON Lines, that holds them."},
+     .help = "Documents: the column of a table, or key of JSON Lines, that holds them."},
     {"case", OPTION_CHOICE, "fold", "Documents: whether Paris and paris are one term.",
      .choices = (const char *const[]){"fold", "keep", NULL}},
     {"stopwords", OPTION_FILE, "none", "Documents: words to leave out, in any case.",
      .choices = (const char *const[]){"none", "english", NULL}},
     {0}};
 
-static char separator_of(call *in)
+/* Returns the character that an option gives or names, or 0 if the option is not given. */
+static char mark_of(call *in, const char *name)
 {
-    const char *text = option_of(in, "sep")->text;
+    static const struct {
+        const char *name;
+        char mark;
+    } names[] = {{"comma", ','}, {"semicolon", ';'}, {"point", '.'},      {"tab", '\t'},
+                 {"\\t", '\t'},  {"space", ' '},     {"none", KL_NO_MARK}};
+    const char *text = option_of(in, name)->text;
     if (!text) return '\0';
-    for (int i = 0; text_options[1].choices[i]; i++)
-        if (strcmp(text, text_options[1].choices[i]) == 0) return ",;\t \n"[i];
-    if (strcmp(text, "\\t") == 0 || strcmp(text, "t") == 0) return '\t'; /* an unquoted \t loses its \ */
-    if (strlen(text) != 1 || text[0] == '"')
-        kl_fail(
-            &in->job, KL_INVALID,
-            "sep= takes one character, or comma, semicolon, tab, space or none. Quote a semicolon: sep=';'");
+    for (int i = 0; i < KL_LENGTH(names); i++)
+        if (strcmp(text, names[i].name) == 0) return names[i].mark;
+    if (strlen(text) != 1 || text[0] & 0x80)
+        kl_fail(&in->job, KL_INVALID,
+                "%s= takes one character, or comma, semicolon, tab, space or none. Quote a semicolon: %s=';'",
+                name, name);
     return text[0];
+}
+
+static kl_delimited_options delimited_options_of(call *in)
+{
+    const option_value *header = option_of(in, "header"), *decimal = option_of(in, "decimal"),
+                       *text = option_of(in, "text"), *na = option_of(in, "na"),
+                       *blank = option_of(in, "blank");
+    kl_delimited_options options = {.separator = mark_of(in, "sep"),
+                                    .skip = integer_option(in, "skip"),
+                                    .text_columns = text->texts,
+                                    .text_column_count = (int)text->count,
+                                    .comment = mark_of(in, "comment"),
+                                    .quote = mark_of(in, "quote"),
+                                    .thousands = mark_of(in, "thousands"),
+                                    .missing_words = na->texts};
+    if (options.separator == 't') options.separator = '\t'; /* an unquoted \t loses its \ */
+    if (header->given) options.header = header->integer ? KL_HEADER : KL_NO_HEADER;
+    if (decimal->given) options.decimal = ".,"[decimal->integer % 2];
+    if (na->given && strcmp(na->text, "none") != 0) options.missing_word_count = (int)na->count;
+    if (blank->given) options.blank = blank->integer ? KL_KEEP_BLANKS : KL_SKIP_BLANKS;
+
+    const char quote = options.quote ? options.quote : '"';
+    if (quote != KL_NO_MARK && options.separator == quote)
+        kl_fail(&in->job, KL_INVALID,
+                "%c cannot both separate cells and quote them. Change sep= or quote=", quote);
+    if (options.decimal && options.decimal == options.thousands)
+        kl_fail(&in->job, KL_INVALID, "decimal= and thousands= name the same mark. Change one");
+    return options;
 }
 
 static kl_load_options load_options_of(call *in)
 {
-    const option_value *shape = option_of(in, "shape"), *header = option_of(in, "header"),
-                       *decimal = option_of(in, "decimal"), *stopwords = option_of(in, "stopwords");
+    const option_value *shape = option_of(in, "shape"), *stopwords = option_of(in, "stopwords");
     kl_load_options options = {
         .format = option_of(in, "format")->given ? (kl_format)integer_option(in, "format") : KL_ANY_FORMAT,
         .object = option_of(in, "path")->text,
         .limit = integer_option(in, "limit"),
+        .columns = option_of(in, "columns")->texts,
+        .column_count = (int)option_of(in, "columns")->count,
         .raw = {option_of(in, "dtype")->given,
                 (kl_dtype)integer_option(in, "dtype"),
                 (int)shape->count,
@@ -72,12 +120,7 @@ static kl_load_options load_options_of(call *in)
                 integer_option(in, "layout"),
                 integer_option(in, "endian"),
                 integer_option(in, "offset")},
-        .delimited = {!header->given    ? KL_DETECT_HEADER
-                      : header->integer ? KL_HEADER
-                                        : KL_NO_HEADER,
-                      separator_of(in), (char)(decimal->given ? ".,"[decimal->integer % 2] : 0),
-                      integer_option(in, "skip"), option_of(in, "text")->texts,
-                      (int)option_of(in, "text")->count, NULL},
+        .delimited = delimited_options_of(in),
         .documents = {option_of(in, "column")->text, integer_option(in, "case"), stopwords->integer == 1,
                       stopwords->integer < 0 ? stopwords->text : NULL},
         .option_for = {[KL_RAW] = first_given(in, raw_options),
@@ -108,8 +151,7 @@ static void run_load(call *in)
 static const char *name_after_file(call *in)
 {
     if (in->argument_count == 0) return NULL;
-    const char *path = in->arguments[0]->text,
-               *end = path + strlen(path) - (kl_has_extension(path, ".gz") ? 3 : 0);
+    const char *path = in->arguments[0]->text, *end = path + kl_length_uncompressed(path);
     while (end > path && end[-1] == '/') end--;
     const char *slash = memrchr(path, '/', (size_t)(end - path)), *base = slash ? slash + 1 : path,
                *dot = memrchr(base, '.', (size_t)(end - base));
@@ -190,8 +232,10 @@ const command file_commands[] = {
     {"load",
      "FILE",
      "Read an array, a table, sequences, word vectors or documents",
-     "It reads HDF5, MAT, .npy, .npz, raw binary, delimited text and FASTA. The format goes by the file's "
-     "content, then by its name. Text may be gzipped, and how it is laid out "
+     "It reads HDF5, MAT, .npy, .npz, Parquet, Feather, .xlsx, delimited text, raw binary, Matrix Market, "
+     "libsvm, ARFF, "
+     ".fvecs, .ivecs, .bvecs, IDX, Octave's text, FASTA and FASTQ. The format goes by the file's "
+     "content, then by its name. A file may be gzipped or in zstd. How text is laid out "
      "is detected unless an option says. "
      "Numbers with no header make an array, and any other text a table. The value is named after the file "
      "unless it is given a name. "
@@ -209,9 +253,11 @@ const command file_commands[] = {
     {"contents", "FILE", "List what a file holds", "Gives each object's path, shape and type.",
      "contents $SAMPLES/points.h5", .run = run_contents},
     {"save", "VALUE FILE", "Write a value, or all of them, to a file",
-     "The format goes by the extension: .h5, .npy, .npz, .mtx, .mat, .csv, .json, or raw for .dat, .bin and "
+     "The format goes by the extension: .h5, .npy, .npz, .mtx, .mat, .parquet, .csv, .json, or raw for .dat, "
+     ".bin and "
      ".raw. In HDF5, .npz, MAT and JSON a result has every field, with the command, seed and version that "
-     "made it; in CSV, its main table. A sparse matrix stays sparse in .npz, .mtx and a workspace, and is "
+     "made it; in CSV and Parquet, its main table. A sparse matrix stays sparse in .npz, .mtx and a "
+     "workspace, and is "
      "written dense to the others. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",
      "save all session.h5", IS_TIMED | BY_BLOCKS | ROOT_ONLY, run_save,
