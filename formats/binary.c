@@ -3,6 +3,7 @@
 #include "formats/binary.h"
 
 #include "engine/core/parallel.h"
+#include "engine/core/prefetch.h"
 #include "formats/reader.h"
 #include "formats/stream.h"
 
@@ -104,6 +105,18 @@ static void read_streamed_rows(kl_job *job, kl_lazy_file *own, int64_t first, in
     kl_read_binary_rows(job, &own->input, &own->layout, first, rows, to);
 }
 
+typedef struct {
+    kl_job *job;
+    const kl_input *input;
+    const kl_layout *layout;
+} whole_file;
+
+static void read_piece(void *state, int64_t first, int64_t rows, void *to)
+{
+    const whole_file *file = state;
+    kl_read_binary_rows(file->job, file->input, file->layout, first, rows, to);
+}
+
 kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *layout, int64_t limit)
 {
     if (kl_should_stream(job, input, layout, limit)) {
@@ -113,7 +126,9 @@ kl_value *kl_read_binary(kl_job *job, const kl_input *input, const kl_layout *la
     }
     kl_value *array =
         kl_first_rows(job, kl_decoded_dtype(&layout->encoding), layout->ndim, layout->shape, limit);
-    if (array) kl_read_binary_rows(job, input, layout, 0, kl_rows(array), array->data);
+    if (array && (input->memory || layout->column_major))
+        kl_read_binary_rows(job, input, layout, 0, kl_rows(array), array->data);
+    else if (array) kl_fill_rows(job, array, read_piece, &(whole_file){job, input, layout});
     return kl_delivered(job, array);
 }
 

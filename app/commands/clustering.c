@@ -38,7 +38,7 @@ static kl_scoring scoring_of(const call *in)
     return (kl_scoring){(kl_metric)integer_option(in, "metric"), (double)integer_option(in, "singleton"),
                         integer_option(in, "missing"),
                         find_option(in->command, "sample", 6) ? integer_option(in, "sample") : 0,
-                        (uint64_t)integer_option(in, "seed")};
+                        .seed = (uint64_t)integer_option(in, "seed")};
 }
 
 static kl_fit_options fit_options_of(call *in)

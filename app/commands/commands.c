@@ -34,6 +34,8 @@ void expect_bytes(call *in, double bytes)
     kl_context *context = &in->session->context;
     if (in->session->expects_compute && (bytes >= 1e9 || context->settings.device.kind == KL_DEVICE_GPU))
         kl_context_warm(context);
+    in->job.prefetches = in->session->expects_compute && context->gpu_state != KL_GPU_UNTRIED &&
+                         context->settings.device.kind != KL_DEVICE_CPU;
 }
 
 int block_threads(call *in)

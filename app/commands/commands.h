@@ -27,7 +27,7 @@ kl_value *description_of(kl_job *job, const kl_value *value);
 void made_data(call *in, kl_value *value);
 
 /* Starts CUDA in the background while `bytes` of data are loaded or generated, if a later command will want
- * the GPU. */
+ * the GPU, and lets the job upload them as they come. */
 void expect_bytes(call *in, double bytes);
 
 /* Returns the block= option, or 0. Giving it makes the job use the GPU if there is one. */

@@ -101,7 +101,7 @@ kl_status call_run(call *bound)
             job->threads = (int)integer_option(bound, "threads");
         kl_range_push(bound->command->name);
         bound->command->run(bound);
-        if (job->status == KL_DEVICE_ERROR && flags & COMPUTES && kl_retry_on_cpu(job)) {
+        if (job->status == KL_DEVICE_ERROR && !(flags & RUNS_COMMAND) && kl_retry_on_cpu(job)) {
             drop_outcome(bound);
             bound->command->run(bound);
         }

@@ -20,6 +20,7 @@ typedef struct {
     bool skip_missing; /* a row with a NaN gets label -1 and value NaN, not an error */
     int64_t sample;    /* a pairwise metric scores only so many rows, against all; 0 scores all */
     uint64_t seed;     /* of the sample */
+    int64_t columns;   /* if not 0, an array that is 1 x columns is one row, and not a vector of that many */
 } kl_scoring;
 
 typedef enum { KL_INIT_KMEANS_PLUS_PLUS, KL_INIT_FIRST, KL_INIT_GIVEN } kl_seeding;

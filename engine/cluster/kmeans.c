@@ -4,6 +4,7 @@
 
 #include "engine/cluster/refine.h"
 #include "engine/cluster/seeding.h"
+#include "engine/core/operand.h"
 #include "engine/core/wording.h"
 
 static int rising(const void *a, const void *b)
@@ -75,6 +76,8 @@ kl_status kl_kmeans_open(kl_kmeans_run *run, kl_job *job, kl_value *value, kl_fi
     if (run->options.replicates < options.replicates)
         kl_note(job, "%s is ignored: with this %s every replicate would be the same",
                 kl_format_option(job, "replicates", "").text, kl_format_option(job, "init", "").text);
+    const kl_value *given = options.seeding == KL_INIT_GIVEN ? kl_as_numbers(job, options.given) : NULL;
+    if (given && !kl_is_vector(given)) options.scoring.columns = kl_columns(given);
     if (kl_points_open(job, value, options.scoring, work, &run->points) == KL_OK &&
         kl_stop_rule_for(&run->points, options.iterations, options.tolerance, &run->rule) == KL_OK)
         open_fits(run);

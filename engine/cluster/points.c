@@ -192,7 +192,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
     if (kl_elements(array) == 0)
         return kl_fail(job, KL_INVALID, "there is nothing to cluster: the array is %s",
                        kl_format_shape(array->ndim, array->shape).text);
-    points->columns = kl_is_vector(array) ? 1 : kl_columns(array);
+    points->columns = kl_is_vector(array) && kl_columns(array) != scoring.columns ? 1 : kl_columns(array);
     points->rows = kl_elements(array) / points->columns;
     if (points->rows > UINT32_MAX || points->columns > 1 << 24)
         return kl_fail(job, KL_INVALID,
@@ -231,7 +231,7 @@ kl_status kl_points_sample(const kl_points *all, int64_t rows, uint64_t seed, kl
     kl_value *drawn = ranks_without_room
                           ? kl_lazy_sample(all->job, all->array, all->columns, rows, seed)
                           : kl_sample_rows(all->job, all->array, all->columns, rows, seed, NULL);
-    kl_points_open(all->job, drawn, (kl_scoring){.skip_missing = true}, 0, sample);
+    kl_points_open(all->job, drawn, (kl_scoring){.skip_missing = true, .columns = all->columns}, 0, sample);
     sample->spherical = all->spherical;
     kl_release(drawn);
     return all->job->status;

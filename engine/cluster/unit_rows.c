@@ -11,11 +11,10 @@ static void refuse_zero(kl_job *job, uint64_t row)
                 kl_caller_index(job, (int64_t)row));
 }
 
-static void make_on_host(kl_job *job, const kl_value *base, const kl_value *facts, const void *from,
+static void make_on_host(kl_job *job, const kl_value *base, const kl_value *width, const void *from,
                          int64_t first, int64_t count, void *to)
 {
-    (void)facts;
-    int64_t columns = kl_is_vector(base) ? 1 : kl_columns(base);
+    const int64_t columns = kl_integer_at(width, 0);
     uint64_t first_zero = UINT64_MAX;
     kl_normalise_pass pass = {to, count / columns, columns, first / columns, NULL};
 #pragma omp parallel for num_threads(job->threads) reduction(min : first_zero) if (count > 1 << 16)
@@ -49,11 +48,14 @@ static void make_on_gpu(kl_job *job, kl_value *array, int64_t columns, kl_value 
 
 kl_value *kl_unit_rows(kl_job *job, kl_value *array, int64_t columns)
 {
-    if (!job->device->is_gpu || (array->lazy && !kl_is_only_on_gpu(array)) || kl_ranks(job) > 1 ||
-        24 * kl_elements(array) > kl_gpu_room(job))
-        return kl_mapped(job, array, KL_FLOAT64, columns, make_on_host, NULL);
-    kl_value *unit = kl_mapped_lazily(job, array, KL_FLOAT64, columns, make_on_host, NULL);
-    kl_begin_step(job, 0);
-    if (unit) make_on_gpu(job, array, columns, unit);
+    const bool is_for_gpu = job->device->is_gpu && (!array->lazy || kl_is_only_on_gpu(array)) &&
+                            kl_ranks(job) == 1 && 24 * kl_elements(array) <= kl_gpu_room(job);
+    kl_value *width = kl_integer(job, columns), *unit = (is_for_gpu ? kl_mapped_lazily : kl_mapped)(
+                                                    job, array, KL_FLOAT64, columns, make_on_host, width);
+    kl_release(width);
+    if (unit && is_for_gpu) {
+        kl_begin_step(job, 0);
+        make_on_gpu(job, array, columns, unit);
+    }
     return kl_delivered(job, unit);
 }

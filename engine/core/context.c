@@ -111,6 +111,13 @@ void kl_context_warm(kl_context *context)
     if (pthread_create(&context->starter, NULL, open_gpu, context) == 0) context->gpu_state = KL_GPU_STARTING;
 }
 
+bool kl_gpu_is_ready(kl_context *context)
+{
+    if (context->gpu_state == KL_GPU_STARTING && pthread_tryjoin_np(context->starter, NULL) == 0)
+        settle(context);
+    return context->gpu_state == KL_GPU_READY;
+}
+
 kl_device *kl_context_gpu(kl_context *context, int ordinal)
 {
     finish_starting(context);

@@ -71,6 +71,9 @@ void kl_context_close(kl_context *context);
 /* Starts CUDA on another thread, if the settings could use it and it has not been started. */
 void kl_context_warm(kl_context *context);
 
+/* Whether CUDA has started, and the GPU is open. It does not wait. */
+bool kl_gpu_is_ready(kl_context *context);
+
 /* Returns GPU `ordinal`, starting it if need be. Returns NULL if there is none: `gpu.fault_text` says why. */
 kl_device *kl_context_gpu(kl_context *context, int ordinal);
 

@@ -34,6 +34,7 @@ struct kl_job {
     uint64_t number;
     kl_device_choice choice;
     bool needs_gpu;   /* use the GPU if there is one, however small the work */
+    bool prefetches;  /* a later job will want on the GPU what this one reads */
     bool shares_rows; /* rows are divided among the ranks; else each does all the work */
     int threads;
     kl_device *device; /* NULL until kl_choose_device */

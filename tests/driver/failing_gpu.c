@@ -108,6 +108,21 @@ TEST(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu)
     refused("count twice", "only on the GPU", "fallen off the bus");
 }
 
+TEST(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died)
+{
+    enum { BYTES = 270 << 20 };
+    start_gpu_afresh(true);
+    assert_counted_on("mock");
+    write_text("x.dat", "");
+    assert_int_equal(truncate("x.dat", BYTES), 0);
+    tested->expects_compute = true;
+    run("x = load x.dat dtype=int64");
+    assert_int_equal(value_of("x")->copy.uploaded, BYTES);
+    is_dead = true;
+    run("x = load x.dat dtype=int64");
+    assert_null(value_of("x")->copy.memory);
+}
+
 TEST(the_child_of_a_fork_works_on_the_cpu_and_says_why)
 {
     start_gpu_afresh(true);
@@ -133,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {LISTED(a_gpu_that_does_not_open_is_explained_once),
                                        LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
+                                       LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
                                        LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why)};
     if (!open_test_session("cpu")) return 1;
     const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);
