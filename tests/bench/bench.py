@@ -11,8 +11,17 @@ from pathlib import Path
 from harness import COLUMNS, Kloupe, row
 
 PEERS = {
-    "cpu": ("numpy", "scipy", "scikit-learn", "faiss-cpu", "gensim", "pandas", "h5py"),
-    "gpu": ("torch", "flash-kmeans", "flashlib"),
+    "cpu": (
+        "numpy",
+        "scipy",
+        "scikit-learn",
+        "scikit-learn-intelex",
+        "faiss-cpu",
+        "gensim",
+        "pandas",
+        "h5py",
+    ),
+    "gpu": ("torch", "flashlib"),
 }
 
 

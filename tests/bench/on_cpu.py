@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from at_scale import ON_CPU as AT_SCALE
-from clustering_on_cpu import sweeps
+from clustering_on_cpu import BENCHMARKS as CLUSTERING
 from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
 from harness import Array, Kloupe, check, median_ms, ms, row, versus
@@ -151,7 +151,7 @@ def memory(kloupe: Kloupe) -> None:
 
 
 BENCHMARKS = [
-    sweeps,
+    *CLUSTERING,
     default_sweep,
     true_k,
     silhouettes,

@@ -1,4 +1,4 @@
-"""kloupe's CUDA kernels against the card's ceilings, CUB, torch and flash-kmeans."""
+"""kloupe's CUDA kernels against the card's ceilings, CUB, torch and FlashLib."""
 
 from __future__ import annotations
 

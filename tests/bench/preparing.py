@@ -47,6 +47,14 @@ def embedding_model(rows: int, columns: int) -> Embeddings:
     return Embeddings(topics, centres.astype(np.float32), mixing.astype(np.float32))
 
 
+def embeddings(rows: int, columns: int) -> Array:
+    model = embedding_model(rows, columns)
+    noise = np.random.default_rng(1).standard_normal((rows, columns), np.float32)
+    points = (model.centres[model.topics] + noise) @ model.mixing
+    unit: Array = points / np.linalg.norm(points, axis=1, keepdims=True)
+    return unit
+
+
 @dataclass(frozen=True)
 class Cells:
     """Cell i's counts are Poisson, with means depths[i] * rates[types[i]]."""

@@ -12,7 +12,7 @@ from preparing import (
     cell_model,
     check_pca,
     checked_rows,
-    embedding_model,
+    embeddings,
     load_csr,
     shape_text,
     sparse_work,
@@ -22,14 +22,6 @@ from sklearn import decomposition
 
 DENSE = (100_000, 384), (20_000, 2000)
 SPARSE = 30_000, 20_000
-
-
-def embeddings(rows: int, columns: int) -> Array:
-    model = embedding_model(rows, columns)
-    noise = np.random.default_rng(1).standard_normal((rows, columns), np.float32)
-    points = (model.centres[model.topics] + noise) @ model.mixing
-    unit: Array = points / np.linalg.norm(points, axis=1, keepdims=True)
-    return unit
 
 
 def cell_counts(cells: int, genes: int) -> sparse.csr_matrix:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from harness import Array, Kloupe
+from preparing import embeddings
 from workloads import blobs, check_sweep
 
 ITERATIONS = 20
@@ -19,12 +20,13 @@ class Shape:
     cosine: bool = False
     dtype: str = "float32"
     shapeless: bool = False
+    embeddings: bool = False
 
     def __str__(self) -> str:
         rows = f"{self.rows / 1e6:g}M" if self.rows >= 1e6 else f"{self.rows / 1e3:g}k"
         ks = f"{self.ks[0]}..{self.ks[-1]}" if len(self.ks) > 1 else f"{self.ks[0]:,}"
         extras = (" cosine" if self.cosine else "") + (" float64" if self.dtype == "float64" else "")
-        extras += " shapeless" * self.shapeless
+        extras += " shapeless" * self.shapeless + " embeddings" * self.embeddings
         return f"{'sweep' if len(self.ks) > 1 else 'kmeans'} {rows} x {self.columns}{extras}, k={ks}"
 
     @property
@@ -40,7 +42,10 @@ class Shape:
 
     def load(self, kloupe: Kloupe) -> Array:
         """Puts the rows in kloupe as `x`, and checks one fit. Returns the rows that a peer is to cluster."""
-        points = blobs(self.rows, self.columns, self.dtype, 0 if self.shapeless else 2)
+        if self.embeddings:
+            points = embeddings(self.rows, self.columns)
+        else:
+            points = blobs(self.rows, self.columns, self.dtype, 0 if self.shapeless else 2)
         kloupe.put("x", points)
         seen = points / np.linalg.norm(points.astype(np.float64), axis=1)[:, None] if self.cosine else points
         k = min(self.ks[-1], 8)

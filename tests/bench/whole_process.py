@@ -29,11 +29,11 @@ x = h5py.File(path)['x'][:]
 print([KMeans(k, random_state=0).fit(x).inertia_ for k in range(1, 11)])""",
     ),
     "gpu": (
-        "flash-kmeans",
-        """import h5py, torch; from flash_kmeans import batch_kmeans_Euclid
+        "FlashLib",
+        """import h5py, torch; from flashlib import flash_kmeans
 x = torch.from_numpy(h5py.File(path)['x'][:]).cuda()
 for k in range(1, 11):
-    labels, centroids, _ = batch_kmeans_Euclid(x[None], k, tol=1e-4)
+    labels, centroids, _ = flash_kmeans(x[None], k, tol=1e-4)
     print((x - centroids[0][labels[0].long()]).square().sum().item())""",
     ),
 }

@@ -70,9 +70,9 @@ def check_silhouettes(kloupe: Kloupe, points: Array, labels: Array) -> None:
         check(abs((other - own) / max(own, other) - values[row]) < 1e-5, "Euclidean silhouette")
 
 
-def labelled(kloupe: Kloupe, rows: int, columns: int) -> tuple[Array, Array]:
+def labelled(kloupe: Kloupe, rows: int, columns: int, dtype: str = "float32") -> tuple[Array, Array]:
     """Puts blobs in kloupe as `x`, and their 12 k-means clusters as `l`. Checks and returns both."""
-    points = blobs(rows, columns)
+    points = blobs(rows, columns, dtype)
     kloupe.put("x", points)
     kloupe.run("r = kmeans x k=12")
     labels = kloupe.get("r.labels")

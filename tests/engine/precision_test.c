@@ -214,13 +214,6 @@ TEST(cosines_have_the_cpus_bits)
         run("r = similarity x; q = similarity x device=cpu");
         assert_memory_equal(value_of("r.score")->data, value_of("q.score")->data, 333 * 333 * sizeof(double));
     }
-    run("d = load '" KLOUPE_SOURCE "/sample_data/news.csv' column=text; v = load '" KLOUPE_SOURCE
-        "/sample_data/words.bin'");
-    run("r = similarity d vectors=v weight=tfidf threshold=0.1; q = similarity d vectors=v weight=tfidf "
-        "threshold=0.1 device=cpu");
-    assert_memory_equal(value_of("r.score")->data, value_of("q.score")->data,
-                        (size_t)kl_bytes(value_of("q.score")));
-    assert_near(number_of("r.clipped"), number_of("q.clipped"), 0);
 }
 
 int test_precision(void)

@@ -147,6 +147,11 @@ TEST(soft_cosines_are_their_definition)
             run("r = similarity a b %s normalize=%s", rule.text, raw ? "no" : "yes");
             assert_scores(reference_scores(a, QUERIES, b, DOCUMENTS, matrix, WORDS, raw),
                           QUERIES * DOCUMENTS);
+            if (!testing_gpu()) continue;
+            run("q = similarity a b %s normalize=%s device=cpu", rule.text, raw ? "no" : "yes");
+            assert_memory_equal(value_of("r.score")->data, value_of("q.score")->data,
+                                sizeof(double[QUERIES][DOCUMENTS]));
+            assert_near(number_of("r.clipped"), number_of("q.clipped"), 0);
         }
         run("r = similarity a %s", rule.text);
         assert_scores(reference_scores(a, QUERIES, a, QUERIES, matrix, WORDS, false), QUERIES * QUERIES);

@@ -124,7 +124,7 @@ start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"
 start memcheck-portable memcheck "$portable_tests" gpu-48k-shared "${gemm_tests[@]}"
 KLOUPE_SLOW_FLOAT64=1 start memcheck-float32 memcheck "$tests" gpu "${slow_float64[@]}"
-KLOUPE_SLOW_FLOAT64=1 start racecheck-float32 racecheck "$tests" gpu cosines_have_the_cpus_bits
+KLOUPE_SLOW_FLOAT64=1 start racecheck-float32 racecheck "$tests" gpu "${slow_float64[@]:1}"
 start racecheck-gemm racecheck "$tests" gpu-rounded-rows "${gemm_tests[@]}"
 start racecheck-others racecheck "$tests" gpu "${racecheck_others[@]}"
 [ ${#parts[@]} -gt 0 ] || fail "KLOUPE_PARTS=$KLOUPE_PARTS names no part"
