@@ -9,7 +9,6 @@ import importlib.util
 from dataclasses import replace
 from functools import partial
 
-
 import faiss
 import numpy as np
 from harness import Array, Kloupe, median_ms, row, versus
