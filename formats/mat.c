@@ -6,57 +6,11 @@
 #include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
 #include "formats/binary.h"
+#include "formats/mat_checks.h"
 #include "formats/reader.h"
 #include "formats/sparse.h"
 
-enum { HEADER = 128, MAX_DEPTH = 16, MAX_PATH_LENGTH = 1200 };
-
-static uint32_t word_at(const kl_input *input, int64_t offset, bool big_endian)
-{
-    uint32_t word = 0;
-    kl_peek(input, &word, offset, sizeof word);
-    return big_endian ? __builtin_bswap32(word) : word;
-}
-
-static bool has_header(const kl_input *input)
-{
-    return input->head_length >= HEADER &&
-           (memcmp(input->head + 124, "\0\1IM", 4) == 0 || memcmp(input->head + 124, "\1\0MI", 4) == 0);
-}
-
-bool kl_looks_like_mat(const kl_input *input)
-{
-    return has_header(input) && !memchr(input->head, '\0', 4);
-}
-
-/* Returns the offset at which the variable at `at` ends, or -1 if none can start there. */
-static double end_of_variable(const kl_input *input, int64_t at)
-{
-    if (has_header(input)) return (double)at + 8 + word_at(input, at + 4, input->head[126] == 'M');
-    bool big = word_at(input, at, false) > 9999;
-    uint32_t type = word_at(input, at, big), precision = type / 10 % 10;
-    if (type / 1000 != big || type / 100 % 10 || precision > 5 || type % 10 > 2) return -1;
-    double elements = (double)word_at(input, at + 4, big) * word_at(input, at + 8, big) *
-                      (word_at(input, at + 12, big) ? 2 : 1);
-    return (double)at + 20 + word_at(input, at + 16, big) +
-           elements * (const int[]){8, 4, 4, 2, 2, 1}[precision];
-}
-
-/* Refuses a truncated file, which matio would take for one with fewer variables. */
-static kl_status check_size(kl_job *job, const kl_input *input)
-{
-    double end = has_header(input) ? HEADER : 0;
-    while (end >= 0 && end < (double)input->size) end = end_of_variable(input, (int64_t)end);
-    if (end <= 0)
-        kl_fail(job, KL_FILE_ERROR,
-                "%s is not a MAT file that MATLAB 4 to 7.3 would write. From Octave, save it with -v7",
-                input->path);
-    if (end > (double)input->size)
-        kl_fail(job, KL_FILE_ERROR,
-                "%s is cut short: it should have %s bytes or more, and it has %s. Fetch or save it again",
-                input->path, kl_format_large_count(end).text, kl_format_count(input->size).text);
-    return job->status;
-}
+enum { MAX_DEPTH = 16, MAX_PATH_LENGTH = 1200 };
 
 static void discard_log(int level, char *message)
 {
@@ -66,7 +20,7 @@ static void discard_log(int level, char *message)
 
 static mat_t *open_mat(kl_job *job, const kl_input *input)
 {
-    if (check_size(job, input) != KL_OK) return NULL;
+    if (kl_check_mat_size(job, input) != KL_OK) return NULL;
     Mat_LogInitFunc("kloupe", discard_log);
     mat_t *file = Mat_Open(kl_name_to_reopen(input).text, MAT_ACC_RDONLY);
     if (!file)
@@ -164,17 +118,19 @@ static matvar_t *walk(kl_job *job, matvar_t *variable, const char *path, int dep
 }
 
 /* matio reports no name for a MATLAB object, such as a table, which is listed as "(unnamed)". The variable
- * that stores such objects' data is nameless too, and is skipped. */
-static kl_status list_variables(kl_job *job, mat_t *file, kl_objects *objects)
+ * that stores such objects' data is nameless too, and is skipped. matio takes a variable that it cannot read
+ * for the file's end, so any after the last are checked. */
+static kl_status list_variables(kl_job *job, const kl_input *input, mat_t *file, kl_objects *objects)
 {
+    int64_t count = 0;
     for (matvar_t *variable; job->status == KL_OK && (variable = Mat_VarReadNextInfo(file));
-         Mat_VarFree(variable)) {
+         Mat_VarFree(variable), count++) {
         if (variable->class_type == MAT_C_OPAQUE)
             kl_add_object(job, objects, variable->name && variable->name[0] ? variable->name : "(unnamed)",
                           (kl_object){.type = "object"});
         else if (variable->name && variable->name[0]) walk(job, variable, variable->name, 0, NULL, objects);
     }
-    return job->status;
+    return kl_check_mat_variables(job, input, count, INT64_MAX);
 }
 
 static double bytes_of(matvar_t *variable, int depth)
@@ -193,6 +149,9 @@ static kl_value *labels_of(kl_job *job, matvar_t *cells, int64_t limit)
         const matvar_t *cell = part_at(cells, i);
         int64_t unit =
             cell->data && cell->class_type == MAT_C_CHAR ? (int64_t)Mat_SizeOf(cell->data_type) : 0;
+        if (unit == 0 && cell->class_type == MAT_C_CHAR && elements_of(cell) > 0)
+            kl_fail(job, KL_FILE_ERROR,
+                    "the text in cell %ld is damaged, or in UTF-32, which matio cannot read", i);
         kl_add_code_units(job, &labels, cell->data, unit, unit ? (int64_t)cell->nbytes / unit : 0);
     }
     kl_value *vector = kl_finish_text_column(job, &labels);
@@ -251,14 +210,22 @@ static kl_status check_path(kl_job *job, const kl_input *input, const char *path
                     kl_names_among(objects, prefix).text);
         return object->use ? job->status : kl_refuse_object(job, input, path, object->type);
     }
-    kl_refuse_path(job, input, path, objects);
-    for (int64_t i = 0; i < objects->count; i++)
-        if (strcmp(objects->each[i].type, "object") == 0) {
-            kl_advise(job, ". It also holds an object, such as a table, which only MATLAB can read: save "
-                           "that after table2array");
+    kl_check_mat_variables(job, input, 0, INT64_MAX); /* damage may have changed its name */
+    return job->status == KL_OK ? kl_refuse_path(job, input, path, objects) : job->status;
+}
+
+/* Returns the variable without its data, once its checksum is seen to hold; or NULL. */
+static matvar_t *find_variable(kl_job *job, const kl_input *input, mat_t *file, const char *name)
+{
+    Mat_Rewind(file);
+    matvar_t *variable;
+    for (int64_t i = 0; (variable = Mat_VarReadNextInfo(file)); i++) {
+        if (variable->name && strcmp(variable->name, name) == 0 &&
+            kl_check_mat_variables(job, input, i, i + 1) == KL_OK)
             break;
-        }
-    return job->status;
+        Mat_VarFree(variable);
+    }
+    return variable;
 }
 
 static kl_value *read_variable(kl_job *job, const kl_input *input, mat_t *file, const char *path,
@@ -266,7 +233,7 @@ static kl_value *read_variable(kl_job *job, const kl_input *input, mat_t *file, 
 {
     char name[MAX_PATH_LENGTH];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "/"), path);
-    matvar_t *whole = Mat_VarReadInfo(file, name), *part = NULL;
+    matvar_t *whole = find_variable(job, input, file, name), *part = NULL;
     kl_value *value = NULL;
     if (whole && kl_fits_in_memory(job, bytes_of(whole, 0), name) && Mat_VarReadDataAll(file, whole) == 0)
         part = walk(job, whole, name, 0, path, NULL);
@@ -283,7 +250,7 @@ kl_status kl_read_mat(kl_job *job, const kl_input *input, const kl_load_options 
     kl_objects objects = {0};
     kl_value *value = NULL;
     char path[MAX_PATH_LENGTH] = "";
-    if (list_variables(job, file, &objects) == KL_OK) {
+    if (list_variables(job, input, file, &objects) == KL_OK) {
         const char *asked = options->object ? options->object : kl_only_object(job, input, &objects);
         if (asked) snprintf(path, sizeof path, "%s", asked + (asked[0] == '/'));
     }
@@ -299,7 +266,7 @@ kl_status kl_list_mat(kl_job *job, const kl_input *input, kl_objects *objects)
 {
     if (kl_is_hdf5(input)) return kl_list_hdf5(job, input, objects);
     mat_t *file = open_mat(job, input);
-    list_variables(job, file, objects);
+    list_variables(job, input, file, objects);
     if (file) Mat_Close(file);
     return job->status;
 }

@@ -3,6 +3,10 @@
 #include "engine/core/small_string.h"
 #include "formats/reader.h"
 
+#define MATLAB_OBJECT                                                                                        \
+    "a MATLAB object, such as a table, string or datetime, which only MATLAB can read. Save it there "       \
+    "after table2array or cellstr, or with writetable"
+
 void kl_add_object(kl_job *job, kl_objects *objects, const char *path, kl_object object)
 {
     if (!kl_grow(job, &objects->each, objects->count + 1, sizeof object)) return;
@@ -33,10 +37,21 @@ kl_object_names kl_names_among(const kl_objects *objects, const char *prefix)
     return found;
 }
 
+static const char *first_matlab_object(const kl_objects *objects)
+{
+    for (int64_t i = 0; i < objects->count; i++)
+        if (strcmp(objects->each[i].type, "object") == 0) return objects->each[i].path;
+    return NULL;
+}
+
 const char *kl_only_object(kl_job *job, const kl_input *input, const kl_objects *objects)
 {
     kl_object_names found = kl_names_among(objects, "");
     if (objects->count == 1) return objects->each->path;
+    const char *unread = first_matlab_object(objects);
+    if (unread && found.count == 0) kl_refuse_object(job, input, unread, "object");
+    if (unread && found.count == 1)
+        kl_note(job, "%s is its only array. It also holds %s, " MATLAB_OBJECT, found.last, unread);
     if (found.count == 0)
         kl_fail(job, KL_INVALID, "%s holds no numeric array. To see what it holds: contents %s", input->path,
                 input->path);
@@ -48,12 +63,19 @@ const char *kl_only_object(kl_job *job, const kl_input *input, const kl_objects 
 
 kl_status kl_refuse_path(kl_job *job, const kl_input *input, const char *path, const kl_objects *objects)
 {
-    return kl_fail(job, KL_INVALID, "there is no %s in %s. Its arrays are: %s", path, input->path,
-                   kl_names_among(objects, "").text);
+    kl_fail(job, KL_INVALID, "there is no %s in %s. Its arrays are: %s", path, input->path,
+            kl_names_among(objects, "").text);
+    if (first_matlab_object(objects)) kl_advise(job, ". It also holds " MATLAB_OBJECT);
+    return job->status;
 }
 
 kl_status kl_refuse_object(kl_job *job, const kl_input *input, const char *path, const char *type)
 {
+    if (strcmp(type, "object") == 0)
+        return kl_fail(job, KL_FILE_ERROR, "%s in %s is " MATLAB_OBJECT, path, input->path);
+    if (strcmp(type, "dimension") == 0)
+        return kl_fail(job, KL_FILE_ERROR, "%s in %s is a netCDF dimension, which has a length and no values",
+                       path, input->path);
     const char *advice = strcmp(type, "complex") == 0
                              ? "Save its real and imaginary parts, or its magnitudes, as arrays"
                          : strcmp(type, "char") == 0 ? "For labels, save it with cellstr"

@@ -5,14 +5,18 @@
 
 kl_value *kl_hdf5_read_sparse(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
-    bool is_matlab = kl_hdf5_has(id, "MATLAB_sparse"), is_empty = H5Lexists(id, "data", H5P_DEFAULT) <= 0;
+    static const char *const usual[] = {"indptr", "indices"}, *const matlab[] = {"jc", "ir"},
+                             *const octave[] = {"cidx", "ridx"};
+    const char *const *names = kl_hdf5_has(id, "MATLAB_sparse") ? matlab
+                               : kl_hdf5_is_octave(id)          ? octave
+                                                                : usual;
+    bool is_empty = H5Lexists(id, "data", H5P_DEFAULT) <= 0;
     bool is_csr = strncmp(kl_hdf5_string(id, "encoding-type").text, "csr", 3) == 0 ||
                   strcmp(kl_hdf5_string(id, "h5sparse_format").text, "csr") == 0;
-    kl_value *starts = kl_hdf5_read_child(file, id, is_matlab ? "jc" : "indptr", 0),
+    kl_value *starts = kl_hdf5_read_child(file, id, names[0], 0),
              *values =
                  is_empty ? kl_vector(file->job, KL_FLOAT64, 0) : kl_hdf5_read_child(file, id, "data", 0),
-             *indices =
-                 is_empty ? kl_retain(values) : kl_hdf5_read_child(file, id, is_matlab ? "ir" : "indices", 0);
+             *indices = is_empty ? kl_retain(values) : kl_hdf5_read_child(file, id, names[1], 0);
     kl_stored_sparse stored = {
         is_csr ? KL_SPARSE_CSR : KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, indices, values};
     kl_value *matrix = kl_matrix_of_stored(file->job, kl_hdf5_name(id).text, stored, limit);
@@ -88,32 +92,13 @@ void kl_hdf5_add_column(const kl_hdf5_file *file, kl_value *table, const char *n
     kl_add_field(file->job, table, name, column, 0);
 }
 
-/* Returns the vector at `path` as names, or NULL if there is no such vector or the job fails. */
-static kl_texts *names_at(const kl_hdf5_file *file, hid_t group, const char *path, int64_t limit)
-{
-    KL_SCOPED id = H5Oopen(group, path, H5P_DEFAULT);
-    kl_hdf5_object found = kl_hdf5_describe(id);
-    bool is_vector = found.object.ndim == 1 && (found.form == KL_HDF5_STRINGS ||
-                                                found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_CODED);
-    kl_value *vector = is_vector ? kl_hdf5_read(file, id, limit) : NULL;
-    kl_texts *names = vector ? kl_names_of_vector(file->job, vector) : NULL;
-    kl_release(vector);
-    return names;
-}
-
-static kl_texts *index_of(const kl_hdf5_file *file, hid_t group, const char *frame, int64_t limit)
-{
-    KL_SCOPED id = H5Oopen(group, frame, H5P_DEFAULT);
-    return kl_hdf5_has(id, "_index") ? names_at(file, id, kl_hdf5_string(id, "_index").text, limit) : NULL;
-}
-
 kl_value *kl_hdf5_read_frame(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
 {
     (void)object;
     kl_job *job = file->job;
     kl_value *order = kl_hdf5_texts(job, id, "column-order"), *table = kl_container(job, KL_TABLE),
              *own_names = kl_hdf5_texts(job, id, "kloupe_columns");
-    if (table) table->row_names = index_of(file, id, ".", limit);
+    if (table) table->row_names = kl_hdf5_index_of(file, id, ".", limit);
     for (int64_t i = 0; order && i < kl_elements(order) && job->status == KL_OK; i++) {
         const char *path = kl_text_at(order, i),
                    *own = own_names && i < kl_elements(own_names) ? kl_text_at(own_names, i) : NULL;
@@ -125,38 +110,4 @@ kl_value *kl_hdf5_read_frame(const kl_hdf5_file *file, hid_t id, kl_object objec
     kl_release(order);
     kl_release(own_names);
     return kl_delivered(job, table);
-}
-
-static void keep_if_fitting(kl_texts **place, kl_texts *names, int64_t count)
-{
-    if (names && names->count == count && !*place) *place = names;
-    else kl_texts_release(names);
-}
-
-void kl_hdf5_add_names(const kl_hdf5_file *file, hid_t id, kl_value *array)
-{
-    /* In AnnData: the frames whose indices name an array's rows and columns. */
-    static const struct {
-        const char *path, *rows, *columns;
-    } annotated[] = {{"/X", "/obs", "/var"},   {"/layers/", "/obs", "/var"}, {"/raw/X", "/obs", "/raw/var"},
-                     {"/obsm/", "/obs", NULL}, {"/obsp/", "/obs", "/obs"},   {"/varm/", "/var", NULL},
-                     {"/obs/", "/obs", NULL},  {"/var/", "/var", NULL}};
-    kl_small_string name = kl_hdf5_name(id);
-    int64_t rows = kl_rows(array), columns = array->ndim == 2 ? kl_columns(array) : -1;
-    for (int i = 0; i < KL_LENGTH(annotated); i++) {
-        const char *path = annotated[i].path, *rest = name.text + strlen(path);
-        if (strncmp(name.text, path, strlen(path)) != 0 ||
-            (rest[-1] == '/' ? strchr(rest, '/') != NULL : *rest != '\0'))
-            continue;
-        keep_if_fitting(&array->row_names, index_of(file, file->id, annotated[i].rows, rows), rows);
-        if (annotated[i].columns)
-            keep_if_fitting(&array->column_names, index_of(file, file->id, annotated[i].columns, 0), columns);
-    }
-    if (kl_hdf5_has(id, "kloupe_rows"))
-        keep_if_fitting(&array->row_names,
-                        names_at(file, file->id, kl_hdf5_string(id, "kloupe_rows").text, rows), rows);
-    if (kl_hdf5_has(id, "kloupe_columns"))
-        keep_if_fitting(&array->column_names,
-                        names_at(file, file->id, kl_hdf5_string(id, "kloupe_columns").text, 0), columns);
-    array->is_vectors = array->row_names && strcmp(kl_hdf5_string(id, "kloupe_kind").text, "vectors") == 0;
 }

@@ -18,10 +18,32 @@ static kl_value *with_old_categories(const kl_hdf5_file *file, hid_t id, kl_valu
     return kl_decode_categories(file->job, codes, kl_hdf5_read(file, categories, 0));
 }
 
+/* Before 0.7, AnnData's frames were records, and /uns held the categories of each column of codes. */
+static kl_value *with_oldest_categories(const kl_hdf5_file *file, hid_t id, kl_value *table)
+{
+    const kl_small_string name = kl_hdf5_name(id);
+    if (!table || (strcmp(name.text, "/obs") != 0 && strcmp(name.text, "/var") != 0 &&
+                   strcmp(name.text, "/raw.var") != 0))
+        return table;
+    for (int i = 0; i < table->field_count && file->job->status == KL_OK; i++) {
+        kl_field *column = &table->fields[i];
+        char path[MAX_PATH_LENGTH];
+        snprintf(path, sizeof path, "/uns/%s_categories", column->name);
+        KL_SCOPED categories = H5Dopen2(id, path, H5P_DEFAULT);
+        if (categories < 0 || column->value->symbols || kl_is_float(column->value->dtype)) continue;
+        kl_value *labels =
+            kl_decode_categories(file->job, kl_retain(column->value), kl_hdf5_read(file, categories, 0));
+        kl_release(labels ? column->value : NULL);
+        if (labels) column->value = labels;
+    }
+    return kl_delivered(file->job, table);
+}
+
 kl_value *kl_hdf5_read(const kl_hdf5_file *file, hid_t id, int64_t limit)
 {
     static kl_hdf5_reader *const readers[] = {
-        [KL_HDF5_NUMBERS] = kl_hdf5_read_numbers, [KL_HDF5_STRINGS] = kl_hdf5_read_strings,
+        [KL_HDF5_NUMBERS] = kl_hdf5_read_numbers, [KL_HDF5_EMPTY] = kl_hdf5_read_empty,
+        [KL_HDF5_RANGE] = kl_hdf5_read_range,     [KL_HDF5_STRINGS] = kl_hdf5_read_strings,
         [KL_HDF5_RECORDS] = kl_hdf5_read_records, [KL_HDF5_CELLS] = kl_hdf5_read_cells,
         [KL_HDF5_SPARSE] = kl_hdf5_read_sparse,   [KL_HDF5_CODED] = kl_hdf5_read_coded,
         [KL_HDF5_FRAME] = kl_hdf5_read_frame,     [KL_HDF5_PANDAS] = kl_hdf5_read_pandas};
@@ -33,7 +55,8 @@ kl_value *kl_hdf5_read(const kl_hdf5_file *file, hid_t id, int64_t limit)
                          readers[found.form] ? "nested" : found.object.type);
     if (H5Iget_type(id) == H5I_DATASET) kl_hdf5_check_storage(file, id);
     if (file->job->status != KL_OK) return NULL;
-    return with_old_categories(&inner, id, readers[found.form](&inner, id, found.object, limit));
+    kl_value *value = readers[found.form](&inner, id, found.object, limit);
+    return (found.form == KL_HDF5_RECORDS ? with_oldest_categories : with_old_categories)(&inner, id, value);
 }
 
 kl_value *kl_hdf5_read_child(const kl_hdf5_file *file, hid_t group, const char *name, int64_t limit)
@@ -94,14 +117,13 @@ static hid_t open_object(const kl_hdf5_file *file, const char *path)
 static kl_value *load(const kl_hdf5_file *file, const char *path, int64_t limit)
 {
     KL_SCOPED id = open_object(file, path);
-    if (id < 0 || kl_hdf5_describe(id).form == KL_HDF5_GROUP) explain_absence(file, id, path);
+    const kl_hdf5_form form = kl_hdf5_describe(id).form;
+    if (id < 0 || form == KL_HDF5_GROUP) explain_absence(file, id, path);
     kl_hdf5_file own = *file;
     if (!kl_hdf5_has(id, "categories")) own.asked = id;
     kl_value *value = kl_hdf5_read(&own, id, limit);
     if (value && value->kind == KL_ARRAY) kl_hdf5_add_names(file, id, value);
-    if (value && value->kind == KL_ARRAY && value->ndim > 1 && kl_has_extension(path, "/value") &&
-        H5Aexists_by_name(file->id, kl_excerpt(path, (int64_t)strlen(path) - 5).text, "OCTAVE_NEW_FORMAT",
-                          H5P_DEFAULT) > 0)
+    if (value && form == KL_HDF5_NUMBERS && value->ndim > 1 && kl_hdf5_is_octave(id))
         kl_note(file->job, "Octave wrote this, with the sides in reverse. transpose turns a matrix back");
     return value;
 }
@@ -115,6 +137,7 @@ kl_status kl_read_hdf5(kl_job *job, const kl_input *input, const kl_load_options
     if (!path && kl_hdf5_has(file.id, "kloupe_workspace"))
         kl_fail(job, KL_INVALID, "%s holds a whole workspace. Open it with: restore %s", input->path,
                 input->path);
+    if (!path && kl_hdf5_is_loom(&file)) path = "/matrix";
     if (!path && job->status == KL_OK && kl_hdf5_walk(&file, &objects) == KL_OK)
         path = kl_only_object(job, input, &objects);
     kl_value *value = job->status == KL_OK ? load(&file, path, options->limit) : NULL;

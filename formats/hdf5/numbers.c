@@ -1,67 +1,15 @@
 /* Numeric datasets, including netCDF's packed numbers and MATLAB's column-major arrays. */
-#include <strings.h>
-
 #include "engine/core/memory.h"
 #include "formats/hdf5/chunks.h"
+#include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/read.h"
 #include "formats/stream.h"
 
 typedef struct {
-    kl_layout layout; /* its offset is negative unless the elements are contiguous in this very file */
-    bool is_plain;    /* the stored numbers need no converting by libhdf5 */
+    kl_layout layout;       /* its offset is negative unless the elements are contiguous in this very file */
+    bool is_plain;          /* the stored numbers need no converting by libhdf5 */
+    int64_t unwritten_rows; /* the last so many of the layout's, which the dataset lacks */
 } stored_numbers;
-
-static bool has_narrow_float(hid_t dataset, const char *attribute)
-{
-    KL_SCOPED id = H5Aopen(dataset, attribute, H5P_DEFAULT);
-    KL_SCOPED type = H5Aget_type(id);
-    return id < 0 || H5Tget_size(type) <= 4;
-}
-
-static void find_fills(hid_t dataset, kl_encoding *encoding)
-{
-    const double netcdf_fill = 0x1.ep122;
-    kl_packing *packing = &encoding->packing;
-    packing->fill_count = kl_hdf5_numbers(dataset, "_FillValue", packing->fills, 1);
-    if (packing->fill_count == 0 && kl_is_float(encoding->dtype) && kl_hdf5_has(dataset, "DIMENSION_LIST"))
-        packing->fills[packing->fill_count++] = netcdf_fill;
-    if (packing->fill_count == 1 && isnan(packing->fills[0])) packing->fill_count = 0;
-    packing->fill_count += kl_hdf5_numbers(dataset, "missing_value", packing->fills + packing->fill_count,
-                                           KL_LENGTH(packing->fills) - 1);
-
-    bool is_unsigned =
-        kl_is_signed(encoding->dtype) && strcasecmp(kl_hdf5_string(dataset, "_Unsigned").text, "true") == 0;
-    if (is_unsigned) encoding->dtype += KL_UINT8 - KL_INT8;
-    for (double *fill = packing->fills; fill < packing->fills + packing->fill_count; fill++) {
-        if (is_unsigned && *fill < 0) *fill += ldexp(1, 8 * encoding->size);
-        if (encoding->dtype == KL_FLOAT32) *fill = (double)(float)*fill;
-    }
-}
-
-/* Reads netCDF's scale, offset and fill values. As in xarray, the unpacked type is float32 if that holds the
- * stored numbers and the attributes. */
-static void find_packing(kl_job *job, hid_t dataset, kl_encoding *encoding)
-{
-    kl_packing *packing = &encoding->packing;
-    *packing = (kl_packing){.scale = 1};
-    find_fills(dataset, encoding);
-    bool is_scaled = kl_hdf5_numbers(dataset, "scale_factor", &packing->scale, 1) +
-                     kl_hdf5_numbers(dataset, "add_offset", &packing->offset, 1);
-    encoding->is_packed = is_scaled || packing->fill_count > 0;
-    bool is_narrow = (encoding->size <= 2 || encoding->dtype == KL_FLOAT32) &&
-                     has_narrow_float(dataset, "scale_factor") && has_narrow_float(dataset, "add_offset");
-    packing->dtype = is_narrow ? KL_FLOAT32 : KL_FLOAT64;
-    if (is_scaled)
-        kl_note(job, "%s is packed: its stored numbers are multiplied by %g, and %g is added",
-                kl_hdf5_name(dataset).text, packing->scale, packing->offset);
-    if (packing->fill_count > 0 &&
-        (kl_hdf5_has(dataset, "_FillValue") || kl_hdf5_has(dataset, "missing_value")))
-        kl_note(job, "the fill value of %s, %g, is read as missing%s", kl_hdf5_name(dataset).text,
-                packing->fills[0],
-                encoding->size == 8 && !kl_is_float(encoding->dtype)
-                    ? ". That makes it float64, which rounds integers past 2^53"
-                    : "");
-}
 
 static bool is_in_this_file(const kl_hdf5_file *file, hid_t dataset)
 {
@@ -103,9 +51,8 @@ static void read_bands(const kl_hdf5_file *file, hid_t dataset, hid_t type, cons
     kl_free(undecoded);
 }
 
-/* `spill` is NULL unless the rows are one block of many. */
-static void read_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
-                      int64_t rows, kl_chunk_spill *spill, void *to)
+static void read_written_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
+                              int64_t first, int64_t rows, kl_chunk_spill *spill, void *to)
 {
     const kl_encoding *encoding = &stored->layout.encoding;
     KL_SCOPED type = stored->is_plain ? H5Dget_type(dataset) : H5Tcopy(kl_hdf5_native(encoding->dtype));
@@ -118,6 +65,20 @@ static void read_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numb
         kl_read_tall_chunks(file, dataset, type, &grid, spill, wanted);
     else if (!is_chunked || !stored->is_plain || !kl_hdf5_read_chunks(file->job, dataset, &grid, wanted))
         read_bands(file, dataset, type, stored, first, rows, to);
+}
+
+/* `spill` is NULL unless the rows are one block of many. */
+static void read_rows(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored, int64_t first,
+                      int64_t rows, kl_chunk_spill *spill, void *to)
+{
+    const kl_layout *layout = &stored->layout;
+    const int64_t left = layout->shape[0] - stored->unwritten_rows - first,
+                  written = KL_MAX(0, KL_MIN(rows, left)), columns = kl_layout_columns(layout);
+    if (written > 0) read_written_rows(file, dataset, stored, first, written, spill, to);
+    for (int64_t i = written * columns; i < rows * columns; i++) {
+        if (kl_decoded_dtype(&layout->encoding) == KL_FLOAT32) ((float *)to)[i] = NAN;
+        else ((double *)to)[i] = (double)NAN;
+    }
 }
 
 static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const stored_numbers *stored,
@@ -135,7 +96,7 @@ static kl_value *read_array(const kl_hdf5_file *file, hid_t dataset, const store
 typedef struct {
     kl_lazy_file stream;
     hid_t dataset;
-    bool is_plain;
+    stored_numbers stored;
     kl_chunk_spill spill;
 } streamed_dataset;
 
@@ -146,8 +107,7 @@ static void read_streamed_rows(kl_job *job, kl_lazy_file *stream, int64_t first,
     bool is_one_of_few = rows >= stream->layout.shape[0] / (2 * KL_MAX(job->context->ranks.size, 1));
     kl_hdf5_start();
     kl_hdf5_watch(&file);
-    read_rows(&file, own->dataset, &(stored_numbers){stream->layout, own->is_plain}, first, rows,
-              is_one_of_few ? NULL : &own->spill, to);
+    read_rows(&file, own->dataset, &own->stored, first, rows, is_one_of_few ? NULL : &own->spill, to);
     kl_hdf5_watch(NULL);
 }
 
@@ -167,7 +127,7 @@ static kl_value *stream_array(const kl_hdf5_file *file, hid_t dataset, const sto
     if (!own) return NULL;
     H5Iinc_ref(dataset);
     *own = (streamed_dataset){
-        {.layout = stored->layout, read_streamed_rows, close_dataset}, dataset, .is_plain = stored->is_plain};
+        {.layout = stored->layout, read_streamed_rows, close_dataset}, dataset, .stored = *stored};
     return kl_streamed(file->job, &own->stream, file->input, limit, kl_hdf5_band_rows(dataset, type));
 }
 
@@ -186,17 +146,19 @@ static kl_value *read_transposed(const kl_hdf5_file *file, hid_t dataset, stored
     return array;
 }
 
-kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
+/* `has_gaps` is as for kl_netcdf_find_packing. */
+static kl_value *read_numbers(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit,
+                              bool has_gaps)
 {
-    if (kl_hdf5_has(id, "MATLAB_empty"))
-        return kl_first_rows(file->job, KL_FLOAT64, object.ndim, object.shape, limit);
     KL_SCOPED element_type = H5Dget_type(id);
     KL_SCOPED type =
         H5Tget_class(element_type) == H5T_ARRAY ? H5Tget_super(element_type) : H5Tcopy(element_type);
     stored_numbers stored = {.layout = {.ndim = KL_MAX(object.ndim, 1), .shape = {1}}};
     memcpy(stored.layout.shape, object.shape, (size_t)object.ndim * sizeof *object.shape);
     kl_hdf5_encoding(type, &stored.layout.encoding, &stored.is_plain);
-    find_packing(file->job, id, &stored.layout.encoding);
+    stored.unwritten_rows = kl_netcdf_rows(file->job, id, stored.layout.shape[0]) - stored.layout.shape[0];
+    stored.layout.shape[0] += stored.unwritten_rows;
+    kl_netcdf_find_packing(file->job, id, has_gaps || stored.unwritten_rows > 0, &stored.layout.encoding);
     stored.layout.offset = stored.is_plain ? offset_in_file(file, id, &stored.layout) : -1;
     bool is_transposed = kl_hdf5_has(id, "MATLAB_class");
     if (is_transposed && stored.layout.offset < 0) return read_transposed(file, id, stored, limit);
@@ -204,4 +166,18 @@ kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object obj
     bool is_streamed = id == file->asked && is_in_this_file(file, id) &&
                        kl_should_stream(file->job, file->input, &stored.layout, limit);
     return (is_streamed ? stream_array : read_array)(file, id, &stored, limit);
+}
+
+kl_value *kl_hdf5_read_numbers(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
+{
+    kl_value *array = read_numbers(file, id, object, limit, false);
+    if (!array || !kl_netcdf_holds_default_fill(file->job, id, array)) return kl_delivered(file->job, array);
+    kl_release(array);
+    return read_numbers(file, id, object, limit, true);
+}
+
+kl_value *kl_hdf5_read_empty(const kl_hdf5_file *file, hid_t id, kl_object object, int64_t limit)
+{
+    (void)id;
+    return kl_first_rows(file->job, KL_FLOAT64, object.ndim, object.shape, limit);
 }

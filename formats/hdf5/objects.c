@@ -1,5 +1,6 @@
-/* Tells what each object of a file is, by its type and by the attributes that MATLAB, AnnData and pandas
- * leave. */
+/* Tells what each object of a file is, by its type and by the attributes that MATLAB, netCDF, AnnData and
+ * pandas leave. */
+#include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/read.h"
 
 static bool is_ieee(hid_t type, size_t exponent_bits, size_t fraction_bits)
@@ -150,7 +151,22 @@ static kl_hdf5_object describe_group(hid_t id)
     return (kl_hdf5_object){KL_HDF5_GROUP, {.type = "group"}};
 }
 
-/* MATLAB stores dimensions in reverse, and stores an empty array's dimensions as its data. */
+kl_hdf5_object kl_hdf5_describe_empty(hid_t id)
+{
+    KL_SCOPED space = H5Dget_space(id);
+    int64_t ndim = H5Sget_simple_extent_npoints(space);
+    kl_hdf5_object found = {KL_HDF5_EMPTY, {.ndim = (int)ndim, .type = "float64", .use = KL_DATA}};
+    bool is_read = ndim > 0 && ndim <= KL_MAX_DIMENSIONS &&
+                   H5Dread(id, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, found.object.shape) >= 0;
+    bool is_empty = false;
+    for (int i = 0; is_read && i < ndim; i++) {
+        is_read = found.object.shape[i] >= 0;
+        is_empty |= found.object.shape[i] == 0;
+    }
+    return is_read && is_empty ? found : other("damaged");
+}
+
+/* MATLAB stores dimensions in reverse. */
 static kl_hdf5_object apply_matlab_conventions(hid_t id, kl_hdf5_object found, const char *class)
 {
     kl_object *object = &found.object;
@@ -158,28 +174,15 @@ static kl_hdf5_object apply_matlab_conventions(hid_t id, kl_hdf5_object found, c
     else if (strcmp(class, "char") == 0) return other("char");
     else if (kl_hdf5_has(id, "MATLAB_object_decode") || found.form == KL_HDF5_GROUP) return other("object");
     if (H5Iget_type(id) != H5I_DATASET) return found;
-    if (strcmp(class, "cell") == 0 && !kl_hdf5_has(id, "MATLAB_empty")) {
+    if (kl_hdf5_has(id, "MATLAB_empty")) return kl_hdf5_describe_empty(id);
+    if (strcmp(class, "cell") == 0) {
         found.form = KL_HDF5_CELLS;
         object->type = "cell";
         object->use = KL_LABELS;
     }
-    for (int i = 0; i < object->ndim / 2; i++) {
-        int64_t dimension = object->shape[i];
-        object->shape[i] = object->shape[object->ndim - 1 - i];
-        object->shape[object->ndim - 1 - i] = dimension;
-    }
-    if (!kl_hdf5_has(id, "MATLAB_empty")) return found;
-    int64_t ndim = object->ndim == 1 ? object->shape[0] : 0;
-    bool is_read = ndim > 0 && ndim <= KL_MAX_DIMENSIONS &&
-                   H5Dread(id, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, object->shape) >= 0;
-    bool is_empty = false;
-    for (int i = 0; is_read && i < ndim; i++) {
-        is_read = object->shape[i] >= 0;
-        is_empty |= object->shape[i] == 0;
-    }
-    object->ndim = (int)ndim;
-    object->type = "float64";
-    return is_read && is_empty ? found : other("damaged");
+    const kl_object stored = *object;
+    for (int i = 0; i < stored.ndim; i++) object->shape[stored.ndim - 1 - i] = stored.shape[i];
+    return found;
 }
 
 kl_hdf5_object kl_hdf5_describe(hid_t id)
@@ -188,7 +191,9 @@ kl_hdf5_object kl_hdf5_describe(hid_t id)
     if (kind != H5I_DATASET && kind != H5I_GROUP) return other(kind == H5I_DATATYPE ? "datatype" : "damaged");
     kl_hdf5_object found = kind == H5I_DATASET ? describe_dataset(id) : describe_group(id);
     kl_small_string class = kl_hdf5_string(id, "MATLAB_class");
-    return class.text[0] ? apply_matlab_conventions(id, found, class.text) : found;
+    if (class.text[0]) return apply_matlab_conventions(id, found, class.text);
+    if (kl_hdf5_is_octave(id)) return kl_hdf5_describe_octave(id, found);
+    return found.form == KL_HDF5_NUMBERS && kl_netcdf_is_bare_dimension(id) ? other("dimension") : found;
 }
 
 typedef struct {
@@ -222,7 +227,7 @@ static herr_t visit(hid_t root, const char *name, const H5L_info_t *link, void *
     if (at->whole[0] && strncmp(path, at->whole, strlen(at->whole)) == 0) found.object.use = KL_UNUSABLE;
     else if (found.form != KL_HDF5_GROUP && H5Iget_type(id) == H5I_GROUP)
         snprintf(at->whole, sizeof at->whole, "%s/", path);
-    if (strcmp(found.object.type, "group") != 0)
+    if (strcmp(found.object.type, "group") != 0 && strcmp(found.object.type, "dimension") != 0)
         kl_add_object(at->file->job, at->objects, path, found.object);
     return kl_check(at->file->job) == KL_OK ? 0 : 1;
 }

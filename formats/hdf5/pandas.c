@@ -80,6 +80,15 @@ static kl_value *pickled_attribute(kl_job *job, hid_t id, const char *name)
     return items;
 }
 
+/* Marks as missing the text that is spelled `nan_rep`. Returns the column, which may be NULL. */
+static kl_value *with_missing_text(kl_value *column, kl_small_string nan_rep)
+{
+    int64_t missing = column && column->symbols ? kl_texts_find(column->symbols, nan_rep.text) : -1;
+    for (int64_t i = 0; missing >= 0 && i < kl_elements(column); i++)
+        if (((int32_t *)column->data)[i] == missing) ((int32_t *)column->data)[i] = -1;
+    return column;
+}
+
 /* Reads a dataset of the fixed format, row-major. Returns NULL if it is absent, empty, or holds objects other
  * than text. */
 static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
@@ -91,7 +100,9 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
     note_calendar(in->job, kl_hdf5_has(id, "tz"),
                   strcmp(kl_hdf5_string(id, "index_class").text, "period") == 0);
     if (found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_STRINGS)
-        return with_times_decoded(in->job, kl_hdf5_read(in->file, id, limit), type.text);
+        return with_times_decoded(
+            in->job, with_missing_text(kl_hdf5_read(in->file, id, limit), kl_hdf5_string(id, "nan_rep")),
+            type.text);
     KL_SCOPED bytes = H5Tvlen_create(H5T_NATIVE_UINT8);
     hvl_t pickle = {0};
     if (found.object.ndim != 1 || found.object.shape[0] != 1 || !kl_hdf5_has(id, "PSEUDOATOM") ||
@@ -140,8 +151,18 @@ static void gather_fixed(frame *to)
     }
 }
 
-/* Decodes a column of the table format, which keeps categories in a table of their own, and spells missing
- * text as `nan_rep`. */
+/* Returns how a block of the table format spells missing text. The frame may have one spelling, or else the
+ * pickle of None. pandas 3 then gives one to each block that needs it, and earlier versions mean "nan". */
+static kl_small_string nan_rep_of(const frame *in, hid_t dataset, const char *block)
+{
+    kl_small_string shared = kl_hdf5_string(in->group, "nan_rep"), own = joined(block, "_nan_rep");
+    bool is_none = strcmp(shared.text, "N.") == 0;
+    if (kl_hdf5_has(dataset, own.text) || (is_none && kl_hdf5_has(in->group, "data_col_nan_rep")))
+        return kl_hdf5_string(dataset, own.text);
+    return is_none ? (kl_small_string){"nan"} : shared;
+}
+
+/* Decodes a column of the table format, which keeps categories in a table of their own. */
 static kl_value *decoded_member(const frame *in, hid_t dataset, const char *block, kl_value *column)
 {
     if (strcmp(kl_hdf5_string(dataset, joined(block, "_meta").text).text, "category") == 0) {
@@ -153,10 +174,7 @@ static kl_value *decoded_member(const frame *in, hid_t dataset, const char *bloc
         kl_release(meta);
         return kl_decode_categories(in->job, kl_retain(column), categories);
     }
-    int64_t missing =
-        column->symbols ? kl_texts_find(column->symbols, kl_hdf5_string(in->group, "nan_rep").text) : -1;
-    for (int64_t i = 0; missing >= 0 && i < kl_elements(column); i++)
-        if (((int32_t *)column->data)[i] == missing) ((int32_t *)column->data)[i] = -1;
+    with_missing_text(column, nan_rep_of(in, dataset, block));
     return with_times_decoded(in->job, kl_retain(column),
                               kl_hdf5_string(dataset, joined(block, "_dtype").text).text);
 }
@@ -177,7 +195,9 @@ static void gather_table(frame *to)
     kl_release(info);
     if (axes && kl_elements(axes) > 1)
         to->order = kl_view(job, axes, 1, kl_elements(axes) - 1); /* after the axis's number */
-    if (members) to->index = with_times_decoded(job, kl_retain(kl_get(members, "index")), index_kind.text);
+    kl_value *index = members ? kl_retain(kl_get(members, "index")) : NULL;
+    to->index = with_times_decoded(job, with_missing_text(index, kl_hdf5_string(dataset, "index_nan_rep")),
+                                   index_kind.text);
     for (int64_t b = 0, next = 1;
          job->status == KL_OK && blocks && b < kl_elements(blocks) && kl_text_at(blocks, b); b++) {
         const char *block = kl_text_at(blocks, b);

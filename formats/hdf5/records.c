@@ -1,5 +1,6 @@
 /* Datasets of strings, of compound records, and of MATLAB's cells. */
 #include "engine/core/memory.h"
+#include "formats/hdf5/netcdf.h"
 #include "formats/hdf5/read.h"
 
 /* A number or a string within a record. */
@@ -101,9 +102,22 @@ kl_value *kl_hdf5_read_records(const kl_hdf5_file *file, hid_t id, kl_object obj
     }
     if (form.left_out[0])
         kl_note(job, "members that are neither plain numbers nor text are left out: %s", form.left_out);
-    if (form.count == 0) kl_refuse_object(job, file->input, kl_hdf5_name(id).text, "object");
+    if (form.count == 0) kl_refuse_object(job, file->input, kl_hdf5_name(id).text, "opaque");
     kl_free(form.leaves);
     return kl_delivered(job, table);
+}
+
+/* Returns the strings, and then missing ones up to `count`. Takes over the reference. */
+static kl_value *padded(kl_job *job, kl_value *strings, int64_t count)
+{
+    kl_value *longer = kl_vector(job, KL_INT32, count);
+    if (longer) {
+        memset(longer->data, -1, (size_t)kl_bytes(longer));
+        memcpy(longer->data, strings->data, (size_t)kl_bytes(strings));
+        longer->symbols = kl_texts_retain(strings->symbols);
+    }
+    kl_release(strings);
+    return longer;
 }
 
 /* Reads strings as records of one member. */
@@ -112,7 +126,11 @@ kl_value *kl_hdf5_read_strings(const kl_hdf5_file *file, hid_t id, kl_object obj
     kl_value *table = kl_hdf5_read_records(file, id, object, limit),
              *strings = table ? kl_retain(table->fields->value) : NULL;
     kl_release(table);
-    if (strings && object.ndim > 1) {
+    if (strings && object.ndim == 1) {
+        int64_t rows = kl_netcdf_rows(file->job, id, object.shape[0]);
+        if (limit) rows = KL_MIN(rows, limit);
+        if (rows > kl_rows(strings)) strings = padded(file->job, strings, rows);
+    } else if (strings && object.ndim > 1) {
         strings->ndim = object.ndim;
         memcpy(strings->shape, object.shape, sizeof strings->shape);
         if (limit) strings->shape[0] = KL_MIN(limit, object.shape[0]);

@@ -1,6 +1,8 @@
 """kloupe opens what h5py, NumPy, SciPy, pandas, AnnData and netCDF4 write."""
 
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import anndata
@@ -128,6 +130,86 @@ def test_netcdf_is_unpacked_as_netcdf4_unpacks_it(kloupe):
             kloupe.loads(f"f.nc path={name}", file[name][:].filled(np.nan))
 
 
+@pytest.mark.parametrize("memory", ["1G", "1M"])
+def test_netcdf_values_never_written_are_missing(kloupe, memory):
+    with netCDF4.Dataset("f.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createDimension("x", 100_000)
+        file.createVariable("time", "f8", ("time",))[1:3] = [1, 2]
+        file.createVariable("whole", "i4", ("time", "x"))[:4] = 7
+        file.createVariable("short", "i2", ("time", "x"))[:3] = 7
+        file.createVariable("holed", "u4", ("time", "x"))[3] = 7
+        file.createVariable("place", str, ("time",))[0] = "here"
+    with netCDF4.Dataset("f.nc") as file:
+        for name in "time", "short", "holed", "whole":
+            kloupe(f"set memory={memory}; load f.nc path={name}; save f {name}.npy")
+            np.testing.assert_array_equal(np.load(f"{name}.npy"), file[name][:].astype("f8").filled(np.nan))
+    assert np.load("whole.npy").dtype == "i4"
+    assert kloupe("load f.nc path=place; show f")["values"] == ["here", None, None, None]
+    assert "/x" not in kloupe("contents f.nc")["path"]
+    kloupe.refuses("load f.nc path=x", "dimension")
+
+
+def test_only_netcdf_has_default_fill_values(kloupe):
+    with h5py.File("f.h5", "w") as file:
+        file["pixels"], file["axis"] = np.uint16([65535]), [0]
+        file["pixels"].dims[0].attach_scale(file["axis"])
+    kloupe.loads("f.h5 path=pixels", np.uint16([65535]))
+
+
+@pytest.mark.parametrize("options", [{}, {"nan_rep": "gone"}, {"data_columns": True}])
+def test_missing_text_is_what_pandas_reads_as_missing(kloupe, options):
+    frame = pd.DataFrame({"a": ["nan", None, "x"], "b": ["nan", "y", "z"]})
+    frame.to_hdf("f.h5", key="frame", format="table", **options)
+    wanted = {name: [None if pd.isna(x) else x for x in cells] for name, cells in pd.read_hdf("f.h5").items()}
+    assert kloupe("load f.h5; show f")["text"] == wanted
+
+
+def test_anndata_before_0_7(kloupe):
+    with h5py.File("f.h5ad", "w") as file:
+        file["X"] = np.eye(3, 2)
+        file["obs"] = np.array(
+            [("a", 1, 5), ("b", -1, 6), ("c", 0, 7)], [("index", "S1"), ("kind", "i1"), ("n", "i1")]
+        )
+        file["var"] = np.array([("p",), ("q",)], [("index", "S1")])
+        file["uns/kind_categories"] = np.bytes_(["B", "T"])
+    table = kloupe("load f.h5ad path=obs; show f")
+    assert table["text"]["kind"] == ["T", None, "B"] and table["values"] == [[5], [6], [7]]
+    assert kloupe("load f.h5ad path=X; show f.q")["row_names"] == list("abc")
+
+
+@pytest.mark.parametrize(
+    "genes, cells",
+    [
+        ("matrix/features/name", "matrix/barcodes"),
+        ("mm10/gene_names", "mm10/barcodes"),
+        ("row_attrs/Gene", "col_attrs/CellID"),
+    ],
+)
+def test_genes_and_cells_keep_their_names(kloupe, genes, cells):
+    counts = sparse.csc_array(np.int32([[1, 0, 2], [0, 3, 0]]))
+    with h5py.File("f.h5", "w") as file:
+        file[genes], file[cells] = np.bytes_(["Actb", "Cd4"]), np.bytes_(["AA", "AC", "AG"])
+        if "barcodes" in cells:
+            for part in "data", "indices", "indptr", "shape":
+                file[cells].parent[part] = getattr(counts, part)
+        else:
+            file["matrix"], file["col_attrs/depth"] = counts.toarray(), [1, 3, 2]
+    gene = kloupe("load f.h5; cells = transpose f; show cells.Actb")
+    assert gene["values"] == [[1], [0], [2]] and gene["row_names"] == ["AA", "AC", "AG"]
+    assert "transpose" in kloupe.notes
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
+def test_octaves_hdf5(kloupe):
+    script = "r = 0:0.1:0.3; s = sparse([1 0; 0 2; 3 0]); e = zeros(0, 3); t = 'hi'; save -hdf5 f.h5 r s e t"
+    subprocess.run(["octave-cli", "--norc", "--no-history", "--eval", script], check=True)
+    kloupe.loads("f.h5 path=r/value", np.array([0, 0.1, 0.2, 0.3]))
+    kloupe.loads("f.h5 path=s/value", np.array([[1.0, 0], [0, 2], [3, 0]]))
+    assert kloupe("load f.h5 path=e/value")["shape"] == [0, 3]
+    kloupe.refuses("load f.h5 path=t/value", "char")
+
+
 @pytest.mark.parametrize("form", ["fixed", "table"])
 def test_pandas_stores(kloupe, form):
     frame = pd.DataFrame(
@@ -160,6 +242,7 @@ def test_pandas_stores(kloupe, form):
 
 
 def test_anndata(kloupe):
+    anndata.settings.allow_write_nullable_strings = True  # which the text of pandas 3 is
     counts = sparse.random(3, 4, 0.5, "csc", "f4", random_state=0)
     cells = pd.DataFrame(
         {"type": pd.Categorical(["T", None, "B"]), "reads": pd.array([1, None, 3], "Int32")}, list("abc")
@@ -196,6 +279,19 @@ def test_mat_files(kloupe, options):
     kloupe.refuses("load f.mat path=x", "cut short", "2,000")
 
 
+def test_a_compressed_mat_file_is_held_to_its_checksum(kloupe):
+    values = RANDOM.normal(size=(9000, 1))
+    scipy.io.savemat("f.mat", {"x": values, "y": values[:9]}, do_compression=True)
+    whole = Path("f.mat").read_bytes()
+    second = 136 + int.from_bytes(whole[132:136], "little")
+    for place, arguments in (60_000, "path=x"), (second - 1, "path=x"), (second + 8, ""):
+        Path("f.mat").write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        kloupe.refuses(f"load f.mat {arguments}", "damaged")
+    unfinished = whole[136 : second - 4]
+    Path("f.mat").write_bytes(whole[:132] + len(unfinished).to_bytes(4, "little") + unfinished)
+    kloupe.loads("f.mat", values)
+
+
 def test_mat_structs_and_cells(kloupe):
     labels = np.array(["é", "", "b"], object)
     cells = np.array([np.int8([[1, 2]]), "x"], object)
@@ -229,7 +325,8 @@ def test_mat_73_has_matlabs_shapes(kloupe):
     kloupe.loads("f.mat path=packed limit=1", values[:1])
     assert kloupe("load f.mat path=empty")["shape"] == [0, 3]
     assert kloupe("load f.mat path=labels; show f")["values"] == ["éb"]
-    kloupe.refuses("load f.mat path=text", "object")
+    kloupe.refuses("load f.mat path=text", "MATLAB object", "table2array")
+    kloupe.refuses("load f.mat path=absent", "MATLAB object")
 
 
 def test_npz_members(kloupe):

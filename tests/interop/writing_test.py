@@ -49,7 +49,7 @@ def test_tables(kloupe):
     shown = kloupe("load t.csv; save t u.h5; save t u.mat; save t u.json; save t u.csv; show t")
     pd.testing.assert_frame_equal(pd.read_csv("u.csv", index_col=0), pd.read_csv("t.csv", index_col=0))
     assert json.loads(Path("u.json").read_text())["a/b (g)"] == [0.1, None]
-    assert list(pd.read_json("u.json")["kind"]) == ["é, 😀", None]
+    assert list(pd.read_json("u.json")["kind"].fillna("missing")) == ["é, 😀", "missing"]
     file = h5py.File("u.h5")
     assert list(file["id"]) == [2**53 + 1, -1] and list(file["kind"].asstr()) == ["é, 😀", ""]
     again = kloupe("load u.h5; show u")
