@@ -121,7 +121,7 @@ static kl_value *table_of_file(kl_job *job, const kl_input *input, const kl_load
         if (is_json && column) table = kl_table_of_json_lines(job, input, &text, options->limit, column);
         else if (is_json) table = kl_documents_of_maps(job, input, &text, options->limit, terms);
         else if (!column) table = table_of_lines(job, &text, options->limit);
-        if (!is_json && !column && kl_has_extension(input->path, ".csv .tsv .csv.gz .tsv.gz"))
+        if (!is_json && !column && kl_has_extension(input->path, ".csv .tsv"))
             kl_note(job, "each whole line is a document. To take one column of a table, add column=NAME");
     }
     kl_free(text.bytes);
@@ -142,6 +142,27 @@ static void note_empty(kl_job *job, const kl_value *csr)
                 kl_format_count(empty).text, empty == 1 ? " has" : "s have", first);
 }
 
+/* Words have two or three syllables on average, so longer terms are phrases that nobody has cut into words.
+ */
+static void note_unspaced(kl_job *job, const kl_texts *terms)
+{
+    const double max_mean = 3;
+    double total = 0, count = 0, most = 0;
+    const char *longest = "";
+    for (int64_t i = 0; i < terms->count; i++) {
+        double syllables = kl_unspaced_syllables(kl_text(terms, i));
+        total += syllables;
+        count += syllables > 0;
+        if (syllables > most) longest = kl_text(terms, i);
+        most = fmax(most, syllables);
+    }
+    if (total > max_mean * count)
+        kl_note(job,
+                "Chinese, Japanese and Thai have no spaces between words, so all of \"%s\" is one term, and "
+                "matches only itself. Put spaces in first, with a segmenter such as jieba or MeCab",
+                kl_excerpt(longest, (int64_t)strlen(longest)).text);
+}
+
 /* `stopwords` receives the text of the stop words' file, if one was named, for the caller to free. */
 static kl_term_options term_options(kl_job *job, kl_documents_options asked, kl_text_file *stopwords)
 {
@@ -158,9 +179,11 @@ static void cut_into_terms(kl_job *job, const kl_input *input, const char *colum
     if (job->status == KL_OK && kl_rows(table) == 0)
         kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
     kl_begin_step(job, 1);
-    if (job->status == KL_OK && !kl_documents(table))
+    if (job->status == KL_OK && !kl_documents(table)) {
         table->table.documents =
             kl_vectorise_texts(job, column_of(job, table, column ? column : "text", input->path), terms);
+        if (job->status == KL_OK) note_unspaced(job, kl_vocabulary(kl_documents(table)));
+    }
     if (job->status == KL_OK) note_empty(job, kl_documents(table));
 }
 

@@ -1,6 +1,8 @@
 #include "formats/json_lines.h"
 
+#include <errno.h>
 #include <jansson.h>
+#include <stdlib.h>
 
 #include "engine/core/memory.h"
 #include "engine/core/small_string.h"
@@ -15,9 +17,49 @@ typedef struct {
     json_t *object; /* NULL on a blank line */
 } line_reader;
 
+/* JSON has no infinity, so one is carried as a string that starts with a noncharacter. */
+#define INFINITE "\xef\xbf\xbf"
+
+static bool is_too_long_for_int64(const char *token, size_t length)
+{
+    char *end;
+    errno = 0;
+    (void)strtoll(token, &end, 10);
+    return errno == ERANGE && end == token + length;
+}
+
+/* Writes a line as JSON that jansson takes. Python's NaN becomes null, and its infinities and longest
+ * integers become strings. */
+static void write_strictly(FILE *to, const char *line)
+{
+    for (size_t length; *line != '\n'; line += length) {
+        length = KL_MAX(1, strcspn(line, "\"{}[]:, \t\n"));
+        if (*line == '"') {
+            for (length = 1; line[length] != '"' && line[length] != '\n'; length++)
+                length += line[length] == '\\' && line[length + 1] != '\n';
+            length += line[length] == '"';
+        }
+        const size_t sign = *line == '-';
+        if (length == 3 && strncmp(line, "NaN", 3) == 0) fputs("null", to);
+        else if (length == 8 + sign && strncmp(line + sign, "Infinity", 8) == 0)
+            fprintf(to, "\"" INFINITE "%sinf\"", sign ? "-" : "");
+        else if (length > 18 && is_too_long_for_int64(line, length))
+            fprintf(to, "\"%.*s\"", (int)length, line);
+        else fwrite(line, 1, length, to);
+    }
+}
+
 static json_t *parse_line(const char *line, json_error_t *error)
 {
-    return json_loadb(line, strcspn(line, "\n"), 0, error);
+    json_t *parsed = json_loadb(line, strcspn(line, "\n"), 0, error);
+    char *strict = NULL;
+    size_t length;
+    FILE *memory = !parsed && *line == '{' ? open_memstream(&strict, &length) : NULL;
+    if (!memory) return parsed;
+    write_strictly(memory, line);
+    if (fclose(memory) == 0) parsed = json_loadb(strict, length, 0, error);
+    free(strict);
+    return parsed;
 }
 
 bool kl_is_json_lines(const kl_input *input, const kl_text_file *text)
@@ -58,6 +100,22 @@ static bool is_missing(const json_t *cell)
     return !cell || json_is_null(cell);
 }
 
+static bool is_infinite(const json_t *cell)
+{
+    return json_is_string(cell) && strncmp(json_string_value(cell), INFINITE, strlen(INFINITE)) == 0;
+}
+
+static const char *text_of(const json_t *cell)
+{
+    return is_infinite(cell) ? json_string_value(cell) + strlen(INFINITE) : json_string_value(cell);
+}
+
+static double real_of(const json_t *cell)
+{
+    if (is_infinite(cell)) return *text_of(cell) == '-' ? -(double)INFINITY : (double)INFINITY;
+    return is_missing(cell) ? (double)NAN : json_number_value(cell) + json_is_true(cell);
+}
+
 /* Numbers and flags among the text are spelled as JSON has them. */
 static kl_value *texts_of(kl_job *job, const json_t *records, int64_t rows, const char *key)
 {
@@ -65,7 +123,7 @@ static kl_value *texts_of(kl_job *job, const json_t *records, int64_t rows, cons
     for (int64_t row = 0; job->status == KL_OK && row < rows; row++) {
         const json_t *cell = cell_at(records, row, key);
         char *spelled = is_missing(cell) || json_is_string(cell) ? NULL : json_dumps(cell, JSON_ENCODE_ANY);
-        const char *text = spelled ? spelled : json_string_value(cell);
+        const char *text = spelled ? spelled : text_of(cell);
         kl_add_text(job, &column, text, text ? (int64_t)strlen(text) : 0);
         free(spelled);
     }
@@ -77,20 +135,28 @@ static kl_value *texts_of(kl_job *job, const json_t *records, int64_t rows, cons
 static kl_value *column_of(kl_job *job, const json_t *records, const char *key)
 {
     int64_t rows = (int64_t)json_array_size(records);
-    bool are_integers = true, has_text = false;
+    bool are_integers = true, has_text = false, has_reals = false, has_long = false;
     for (int64_t row = 0; row < rows; row++) {
         const json_t *cell = cell_at(records, row, key);
         if (json_is_array(cell) || json_is_object(cell)) return NULL;
         are_integers &= json_is_integer(cell) || json_is_boolean(cell);
-        has_text |= json_is_string(cell);
+        has_text |= json_is_string(cell) && !is_infinite(cell);
+        has_reals |= json_is_real(cell) || is_infinite(cell);
+        has_long |= (uint64_t)json_integer_value(cell) + (UINT64_C(1) << 53) > UINT64_C(1) << 54;
     }
-    if (has_text) return texts_of(job, records, rows, key);
+    const bool would_round = has_long && !are_integers && !has_text;
+    if (would_round)
+        kl_note(job,
+                has_reals
+                    ? "column %s is float64, which rounds its long integers"
+                    : "column %s is read as text, since no numeric type holds all its long integers exactly",
+                key);
+    if (has_text || (would_round && !has_reals)) return texts_of(job, records, rows, key);
     kl_value *column = kl_vector(job, are_integers ? KL_INT64 : KL_FLOAT64, rows);
     for (int64_t row = 0; column && row < rows; row++) {
         const json_t *cell = cell_at(records, row, key);
-        double real = is_missing(cell) ? (double)NAN : json_number_value(cell) + json_is_true(cell);
         if (are_integers) ((int64_t *)column->data)[row] = json_integer_value(cell) + json_is_true(cell);
-        else ((double *)column->data)[row] = real;
+        else ((double *)column->data)[row] = real_of(cell);
     }
     return column;
 }

@@ -23,7 +23,9 @@ typedef struct {
     kl_texts *words;
     const char **numbers; /* where each row's numbers start */
     kl_value *array;
-    const char *fault; /* the first row of numbers that did not parse */
+    const char *fault;        /* the first row of numbers that did not parse */
+    const char *first_spaced; /* the first word with a space in it */
+    atomic_bool is_rounded;   /* float32 has changed a digit, in a file with no line of counts */
 } reading;
 
 static counts_line read_counts(const char *line)
@@ -54,13 +56,32 @@ static kl_number next_number(const char **at)
     return kl_parse_cell(token, '.', true);
 }
 
-/* Counts the numbers after a line's word, or returns -1 if anything else is there. Sets `needs_float64` if
- * one would not survive float32. A token at the very end of the text may have been cut, and is not
- * checked. */
+static bool is_at_word(const char *at)
+{
+    kl_plain_number number;
+    const char *end = kl_read_plain_number(at + strspn(at, BLANKS), '.', &number);
+    return !(end && (*end == ' ' || *end == '\t')) && next_number(&at).kind == KL_WORD;
+}
+
+/* Returns where a line's word ends. It takes in the words that follow it, as in "new york", if `columns`
+ * tokens are left; with 0, if any are. */
+static const char *end_of_word(const char *line, int64_t columns)
+{
+    const char *end = line + strcspn(line, " \t\r\n"), *at = end;
+    if (!is_at_word(end)) return end;
+    int64_t tokens = 0;
+    kl_text_cell token;
+    while (next_token(&at, &token)) tokens++;
+    for (; tokens > KL_MAX(columns, 1) && is_at_word(end); tokens--) next_token(&end, &token);
+    return end;
+}
+
+/* Counts the numbers from `*at` to the line's end, or returns -1 if anything else is there. Sets
+ * `needs_float64` if one would not survive float32. A token at the very end of the text may have been cut,
+ * and is not checked. */
 static int64_t count_numbers(const char **at, bool *needs_float64)
 {
     int64_t count = 0;
-    next_number(at);
     for (kl_text_cell token; next_token(at, &token); count++) {
         if (*token.end && kl_parse_cell(token, '.', false).kind == KL_WORD) return -1;
         kl_plain_number number;
@@ -76,6 +97,7 @@ static int64_t count_numbers(const char **at, bool *needs_float64)
 static bool has_binary_rows(const kl_input *input, counts_line declared)
 {
     const char *at = input->head + declared.length;
+    next_number(&at);
     int64_t count = count_numbers(&at, &(bool){false});
     if (!declared.length || count == declared.columns) return false;
     for (int64_t i = declared.length; i < input->head_length; i++)
@@ -94,6 +116,7 @@ bool kl_looks_like_vectors(const kl_input *input)
     for (at += declared.length; *(at += strspn(at, " \t\r\n")); lines++) {
         const char *after = at;
         words += next_number(&after).kind == KL_WORD;
+        at = declared.length ? end_of_word(at, declared.columns) : after;
         int64_t count = count_numbers(&at, &(bool){false});
         bool was_cut = !*at && input->head_length == sizeof input->head - 1;
         if (lines == 0 && (declared.length ? count != declared.columns && !(was_cut && count > 0)
@@ -183,13 +206,15 @@ static kl_dtype find_text_rows(reading *at, int64_t limit)
 
     /* With one column, two counts could as well be a word and its number. */
     at->declared = read_counts(next);
+    next_number(&second);
     if (count_numbers(&second, &needs_float64) == 1 && at->declared.columns != 1)
         at->declared = (counts_line){0};
     at->columns = at->declared.columns;
     for (next += at->declared.length;
          *(next += strspn(next, " \t\n")) && at->lines < limit && at->job->status == KL_OK;
          next = strchr(next, '\n')) {
-        const char *numbers = next + strcspn(next, " \t\n"), *sampled = next;
+        const char *numbers = end_of_word(next, at->columns), *sampled = numbers;
+        if (!at->first_spaced && numbers > next + strcspn(next, " \t\n")) at->first_spaced = next;
         int64_t count = at->lines == 0 || next - at->text.bytes < SAMPLED_BYTES
                             ? count_numbers(&sampled, &needs_float64)
                             : 0;
@@ -200,15 +225,27 @@ static kl_dtype find_text_rows(reading *at, int64_t limit)
     return needs_float64 ? KL_FLOAT64 : KL_FLOAT32;
 }
 
-/* Returns false unless the line is exactly `columns` finite numbers. */
-static bool parse_row(const char *at, kl_value *array, int64_t first, int64_t columns)
+/* Whether the nearest float32 would be written with the same digits. */
+static bool survives_float32(kl_plain_number number)
 {
+    return number.digits < 1000000 ||
+           2 * fabs((double)(float)number.value - number.value) * (double)number.digits <= fabs(number.value);
+}
+
+/* Returns false unless the line is exactly the row's finite numbers. */
+static bool parse_row(reading *in, int64_t row)
+{
+    const char *at = in->numbers[row];
+    const int64_t columns = in->columns, first = row * columns;
+    kl_value *array = in->array;
+    const bool checks_digits = !in->declared.length && array->dtype == KL_FLOAT32;
     for (int64_t j = 0; j < columns; j++) {
         while (*at == ' ' || *at == '\t') at++;
         kl_plain_number number;
         const char *end = kl_read_plain_number(at, '.', &number);
         if (end && (*end == ' ' || *end == '\t' || *end == '\n')) at = end;
-        else number.value = next_number(&at).real;
+        else number = (kl_plain_number){.value = next_number(&at).real};
+        if (checks_digits && !survives_float32(number)) in->is_rounded = true;
         if (!(fabs(number.value) <= (array->dtype == KL_FLOAT32 ? FLT_MAX : DBL_MAX))) return false;
         if (array->dtype == KL_FLOAT32) ((float *)array->data)[first + j] = (float)number.value;
         else ((double *)array->data)[first + j] = number.value;
@@ -220,7 +257,7 @@ static void parse_rows(void *state, int64_t first, int64_t end)
 {
     reading *at = state;
     for (int64_t row = first; row < end; row++) {
-        if (parse_row(at->numbers[row], at->array, row * at->columns, at->columns)) continue;
+        if (parse_row(at, row)) continue;
 #pragma omp critical(vectors_fault)
         if (!at->fault || at->numbers[row] < at->fault) at->fault = at->numbers[row];
         return;
@@ -242,9 +279,37 @@ static void check_rows(const reading *at, int64_t limit)
                 at->lines < at->declared.rows ? "It is cut short: fetch it again, or give limit="
                                               : "Mend that line");
     if (at->lines == 0) kl_fail(at->job, KL_FILE_ERROR, "%s holds no word vectors", at->input->path);
+    if (at->first_spaced)
+        kl_note(at->job, "the word on line %ld is taken to have spaces in it: \"%s\"",
+                kl_line_of(&at->text, at->first_spaced), kl_line_excerpt(at->first_spaced).text);
     if (at->duplicates)
         kl_note(at->job, "of duplicate words the first is kept; %s dropped, starting with \"%s\"",
                 kl_format_count(at->duplicates).text, at->first_duplicate.text);
+}
+
+static void store_rows(reading *at, kl_dtype dtype, bool is_binary)
+{
+    kl_release(at->array);
+    at->array = at->job->status == KL_OK ? kl_matrix(at->job, dtype, at->words->count, at->columns) : NULL;
+    if (!at->array) return;
+    at->array->is_vectors = true;
+    at->array->row_names = kl_texts_retain(at->words);
+    kl_begin_step(at->job, 1);
+    kl_in_parallel(at->job, at->words->count, 8 * at->columns, is_binary ? copy_rows : parse_rows, at);
+}
+
+/* A table of names and measurements can look like vectors, though those are seldom so narrow. */
+static void point_to_tables(const reading *at, const kl_load_options *options)
+{
+    enum { USUAL_COLUMNS = 25 };
+    if (options->format != KL_ANY_FORMAT || at->declared.length || kl_has_extension(at->input->path, ".vec"))
+        return;
+    if (at->job->status == KL_FILE_ERROR && at->columns > 0)
+        kl_advise(at->job, ". If it is a table, add format=csv");
+    if (at->job->status == KL_OK && (at->columns < USUAL_COLUMNS || at->is_rounded))
+        kl_note(at->job,
+                "each line is taken for a word and its vector, in %s. If it is a table, add format=csv",
+                kl_dtype_names[at->array->dtype]);
 }
 
 kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
@@ -267,14 +332,10 @@ kl_status kl_read_vectors(kl_job *job, const kl_input *input, const kl_load_opti
     if (job->status == KL_OK && is_binary) find_binary_rows(&at, limit);
     else if (job->status == KL_OK) dtype = find_text_rows(&at, limit);
     check_rows(&at, limit);
-    if (job->status == KL_OK) at.array = kl_matrix(job, dtype, at.words->count, at.columns);
-    if (at.array) {
-        at.array->is_vectors = true;
-        at.array->row_names = kl_texts_retain(at.words);
-        kl_begin_step(job, 1);
-        kl_in_parallel(job, at.words->count, 8 * at.columns, is_binary ? copy_rows : parse_rows, &at);
-    }
+    store_rows(&at, dtype, is_binary);
+    if (at.is_rounded && !at.fault) store_rows(&at, KL_FLOAT64, false);
     if (at.fault) refuse_line(&at, at.fault);
+    point_to_tables(&at, options);
     kl_texts_release(at.words);
     kl_free(at.numbers);
     kl_free(at.text.bytes);

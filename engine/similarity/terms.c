@@ -72,6 +72,28 @@ bool kl_next_term(kl_job *job, const char **cursor, bool keeps_case, kl_term *te
     return *cursor > start && normalise(job, start, *cursor - start, keeps_case, term);
 }
 
+double kl_unspaced_syllables(const char *term)
+{
+    static const struct {
+        utf8proc_int32_t first, last;
+        double syllables;
+    } scripts[] = {{0x0e00, 0x0eff, 0.3}, /* Thai and Lao */
+                   {0x1000, 0x109f, 0.3}, /* Myanmar */
+                   {0x1780, 0x17ff, 0.3}, /* Khmer */
+                   {0x3040, 0x30ff, 0.5}, /* kana */
+                   {0x3400, 0x9fff, 1},   /* Han */
+                   {0x20000, 0x323af, 1}};
+    double syllables = 0;
+    utf8proc_int32_t character;
+    for (utf8proc_ssize_t length;
+         *term && (length = utf8proc_iterate((const utf8proc_uint8_t *)term, -1, &character)) > 0;
+         term += length)
+        for (int i = 0; character > 0x7f && i < KL_LENGTH(scripts); i++)
+            if (character >= scripts[i].first && character <= scripts[i].last)
+                syllables += scripts[i].syllables;
+    return syllables;
+}
+
 bool kl_fold(kl_job *job, const char *word, kl_term *folded)
 {
     int64_t length = (int64_t)strlen(word), widened = 0;

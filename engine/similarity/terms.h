@@ -16,5 +16,9 @@ bool kl_next_term(kl_job *job, const char **cursor, bool keeps_case, kl_term *te
 /* Case-folds `word` without splitting it into terms. A word that is not UTF-8 is taken for Latin-1. */
 bool kl_fold(kl_job *job, const char *word, kl_term *folded);
 
+/* Returns about how many syllables a term has in scripts that put no spaces between words, such as Chinese,
+ * Japanese and Thai. */
+double kl_unspaced_syllables(const char *term);
+
 /* English function words, with spaces between. */
 extern const char kl_english_stopwords[];

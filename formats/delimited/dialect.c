@@ -72,6 +72,8 @@ static void choose_separator(guess *at)
     at->is_separator_guessed = true;
     const kl_record_facts last = at->sample.records[at->sample.count - 1];
     const bool ends_in_one_number = last.numbers == 1 && last.start[strcspn(last.start, " ,\n")] == '\n';
+    bool is_numbers_uncut = true;
+    for (int i = 1; i < at->sample.count; i++) is_numbers_uncut &= at->sample.records[i].words == 0;
     char best = KL_NO_MARK;
     double best_score = 0;
     for (const char *separator = "\t;,| "; *separator; separator++) {
@@ -83,7 +85,9 @@ static void choose_separator(guess *at)
         best = *separator;
         best_score = cut->score;
     }
-    sample_with(at, (char)(best == at->options->decimal ? KL_NO_MARK : best));
+    bool is_within_numbers =
+        best == at->syntax->notation.decimal || (best == at->options->thousands && is_numbers_uncut);
+    sample_with(at, (char)(is_within_numbers ? KL_NO_MARK : best));
 }
 
 static bool starts_with_percent(const char *line)
@@ -161,8 +165,8 @@ static void skip_titles(guess *at)
 static void refuse_one_number_or_two(guess *at)
 {
     const kl_sample *sample = &at->sample;
-    if (!at->is_separator_guessed || at->options->decimal || at->syntax->separator != ',' || at->top != 1 ||
-        sample->cells != 2 || sample->records[0].cells != 1)
+    if (!at->is_separator_guessed || at->syntax->notation.decimal || at->syntax->separator != ',' ||
+        at->top != 1 || sample->cells != 2 || sample->records[0].cells != 1)
         return;
     kl_syntax uncut = *at->syntax;
     uncut.separator = KL_NO_MARK;

@@ -31,6 +31,8 @@ TEST(one_table_loads_however_it_was_saved)
         "\"\",\"a\",\"b\"\n\"1\",1.5,20\n\"2\",-3.25,4000\n",
         "a b\nfirst 1.5 20\nsecond -3.25 4000\n",
         ",0,1\n0,1.5,20\n1,-3.25,4000\n",
+        "% three words here\n%\n1.5 20\n% and then more\n-3.25 4000\n",
+        "a\t\tb\n1.5\t20\n-3.25\t\t\t4000\n",
         "a,b\n1.5,20,\n-3.25,4000,\n",
         "name,a,b\n\"Smith, \"\"J\"\"\nJr\",1.5,20\ncaf\xe9,-3.25,4000\n",
     };
@@ -165,6 +167,38 @@ TEST(fasta_records_are_separate_and_case_blind)
     refused("load p.fa", "line 1", ">");
 }
 
+TEST(a_protein_is_told_from_dna)
+{
+    static const char *const cases[][2] = {{">a\nGAGAGAGAGAGAGAGAGAGAGAGAGAGAGAGAMEF\n", "0"},
+                                           {">silk\nGAGAGSGAGAGSGAGAGS\n", "0"},
+                                           {">dna\nACGTRYACGTNNACGTACGT\n", "4"}};
+    for (int i = 0; i < KL_LENGTH(cases); i++) {
+        write_text("p.fa", cases[i][0]);
+        assert_json("load p.fa; count p", "missing", cases[i][1]);
+    }
+    write_text("p.faa", ">peptide\nGNAT\n");
+    assert_json("load p.faa; count p", "value", "['A','G','N','T']");
+}
+
+TEST(fastq_reads_are_sequences)
+{
+    write_text("r.fq", "@one x\r\nACgN\r\n+\r\n@+>I\r\n@two\nAC\nG\n+two\n+I\n@\n@none\n\n+\n\n");
+    assert_json("load r.fq; show r", "values", "['ACG?','ACG','']");
+    assert_json("load r.fq limit=2; show r", "row_names", "['one','two']");
+    write_text("r.fq", "@one\nACGT\n+\nIIII\n@two\nACGT\n+\nII");
+    refused("load r.fq", "line 5", "cut short");
+    write_text("r.fq", "@one\nACGT\n+\nIIIII\n@two\nA\n+\nI\n");
+    refused("load r.fq", "line 1", "damaged");
+
+    FILE *file = fopen("r.fq", "w");
+    for (int half = 0; half < 2; half++) {
+        fputs(half ? "+\n" : "@folded\n", file);
+        for (int line = 0; line < 150000; line++) fputs("ACGT\n", file);
+    }
+    fclose(file);
+    assert_json("load r.fq limit=1; count r", "total", "600000");
+}
+
 TEST(prose_is_pointed_to_documents)
 {
     write_text("notes.txt", "The cat sat on the mat.\nA dog barked at the moon all night.\n");
@@ -191,6 +225,8 @@ int test_text_files(void)
         LISTED(symbols_come_one_a_line),
         LISTED(what_is_guessed_is_noted_and_what_is_unsafe_is_refused),
         LISTED(fasta_records_are_separate_and_case_blind),
+        LISTED(a_protein_is_told_from_dna),
+        LISTED(fastq_reads_are_sequences),
         LISTED(prose_is_pointed_to_documents),
     };
     return cmocka_run_group_tests_name("text files", tests, NULL, NULL);

@@ -61,11 +61,57 @@ TEST(binary_vectors_load_with_or_without_line_ends)
     refused("load v.bin", "declares 2", "has 1");
 }
 
+TEST(a_word_may_hold_spaces)
+{
+    write_text("v.txt", "3 2\nnew york 1 2\n. . . 3 4\nfig 5 6\n");
+    assert_json("load v.txt; show v", "row_names", "['new york','. . .','fig']");
+    assert_json("show v", "values", "[[1,2],[3,4],[5,6]]");
+    write_text("v.txt", "Ada King 1 2 3 4 5\nAlan Turing 1 2 3 4 5\n");
+    assert_json("load v.txt", "kind", "'table'");
+}
+
+TEST(a_table_that_looks_like_vectors_keeps_its_digits)
+{
+    FILE *file = fopen("v.txt", "w");
+    for (int row = 0; row < 5000; row++) fprintf(file, "sample%d 0.123456791 2 3 4 %d\n", row, row);
+    fflush(file);
+    assert_json("load v.txt", "dtype", "'float32'");
+    fputs("last 1 2 3 4 20240101\n", file);
+    fclose(file);
+    run("load v.txt");
+    assert_holds(complained(), "format=csv");
+    assert_near(kl_real_at(value_of("v"), 5001 * 5 - 1), 20240101, 0);
+    write_text("v.txt", "a 1 2 3 4 5\nb 1 2 NA 4 5\n");
+    refused("load v.txt", "line 2", "format=csv");
+}
+
+TEST(json_lines_from_python_keep_their_numbers)
+{
+    write_text("d.jsonl",
+               "{\"text\":\"\\\"NaN\\\" NaN\",\"id\":null,\"x\":NaN,\"big\":18446744073709551615}\n"
+               "{\"text\":NaN,\"id\":9007199254740993,\"x\":-Infinity,\"big\":1}\n");
+    assert_json("load d.jsonl column=text; show d.id", "values", "[null,'9007199254740993']");
+    assert_json("show d.big", "values", "['18446744073709551615','1']");
+    assert_bags("nan:2|");
+    assert_true(isnan(kl_real_at(value_of("d.x"), 0)) && kl_real_at(value_of("d.x"), 1) == -(double)INFINITY);
+}
+
+TEST(text_without_spaces_between_words_is_noted)
+{
+    write_text("d.txt", "我喜欢猫。\n今天天气很好\n");
+    run("load d.txt format=documents");
+    assert_holds(complained(), "\"今天天气很好\" is one term");
+    write_text("d.txt", "我 喜欢 猫\n");
+    run("load d.txt format=documents");
+    assert_null(strstr(complained(), "one term"));
+    assert_bags("喜欢:1 我:1 猫:1");
+}
+
 TEST(a_bad_line_of_vectors_is_named)
 {
     write_text("v.vec", "a 1 2\nb 1.0 2.0 3.0\n");
     refused("load v.vec", "line 2", "3 numbers", "2");
-    write_text("v.vec", "a 1 2\n\nnew york 1 2\n");
+    write_text("v.vec", "a 1 2\n\nnew 1 york\n");
     refused("load v.vec", "line 3", "york");
     write_text("v.vec", "a 1 2\nb nan 2\n");
     refused("load v.vec", "line 2", "nan");
@@ -157,6 +203,10 @@ int test_word_files(void)
     const struct CMUnitTest tests[] = {
         LISTED(one_set_of_vectors_loads_however_it_was_saved),
         LISTED(binary_vectors_load_with_or_without_line_ends),
+        LISTED(a_word_may_hold_spaces),
+        LISTED(a_table_that_looks_like_vectors_keeps_its_digits),
+        LISTED(json_lines_from_python_keep_their_numbers),
+        LISTED(text_without_spaces_between_words_is_noted),
         LISTED(a_bad_line_of_vectors_is_named),
         LISTED(numbers_are_correctly_rounded),
         LISTED(terms_are_runs_of_letters_marks_and_digits),
