@@ -7,7 +7,7 @@
 #include "formats/compression.h"
 #include "formats/input.h"
 
-enum { SPARE = 2 }; /* for a last line end and the NUL */
+enum { SPARE = 2 + 8 }; /* for a last line end and the NUL, and for kl_read_padded_number */
 
 /* Adds a piece of the file to the current line's length, `*open_line`, and fails the job past the limit.
  * Returns false if a line ends in the piece. */

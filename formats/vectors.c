@@ -242,7 +242,7 @@ static bool parse_row(reading *in, int64_t row)
     for (int64_t j = 0; j < columns; j++) {
         while (*at == ' ' || *at == '\t') at++;
         kl_plain_number number;
-        const char *end = kl_read_plain_number(at, '.', &number);
+        const char *end = kl_read_padded_number(at, '.', &number);
         if (end && (*end == ' ' || *end == '\t' || *end == '\n')) at = end;
         else number = (kl_plain_number){.value = next_number(&at).real};
         if (checks_digits && !survives_float32(number)) in->is_rounded = true;

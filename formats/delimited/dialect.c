@@ -56,12 +56,19 @@ static void sample_with(guess *at, char separator)
     kl_take_sample(at->syntax, at->start, &at->sample);
 }
 
-/* Lines that start with % are left out until the records' length is known, unless there are no others. */
+static bool starts_with_percent(const char *line)
+{
+    return line[strspn(line, " \t")] == '%';
+}
+
 static void set_percent_lines_aside(guess *at)
 {
     kl_syntax uncut = *at->syntax;
     if (!uncut.separator) uncut.separator = KL_NO_MARK;
-    if (!*kl_skip_to_record(&uncut, at->start)) at->syntax->max_cells = INT64_MAX;
+    const bool has_other_lines = *kl_skip_to_record(&uncut, at->start);
+    uncut.max_cells = INT64_MAX;
+    if (!has_other_lines || !starts_with_percent(kl_skip_to_record(&uncut, at->start)))
+        at->syntax->max_cells = INT64_MAX;
 }
 
 static void choose_separator(guess *at)
@@ -90,11 +97,6 @@ static void choose_separator(guess *at)
     sample_with(at, (char)(is_within_numbers ? KL_NO_MARK : best));
 }
 
-static bool starts_with_percent(const char *line)
-{
-    return line[strspn(line, " \t")] == '%';
-}
-
 /* Of several such lines above numbers, only the last can be their header. */
 static void admit_percent_lines(guess *at)
 {
@@ -105,7 +107,7 @@ static void admit_percent_lines(guess *at)
         if (!at->options->comment && strchr(at->start, '#'))
             kl_advise(at->arena->job, ". If its lines that start with # are data, add comment=none");
     }
-    if (sample->count == 0 || at->options->comment || at->syntax->max_cells) return;
+    if (sample->count == 0 || at->options->comment) return;
     const bool is_over_numbers = sample->records[0].words == 0;
     at->syntax->max_cells = sample->cells;
     at->syntax->min_cells = sample->cells - sample->records[sample->count - 1].last_is_empty;
@@ -272,7 +274,7 @@ static void find_body(guess *at)
 static void (*const rules[])(guess *) = {
     take_options,             /* thousands=. implies a decimal comma, and the reverse */
     skip_preamble,            /* skip= lines, and then a line sep=X, which names the separator */
-    set_percent_lines_aside,  /* they have no say in the separator */
+    set_percent_lines_aside,  /* if one opens the file, they have no say in the separator */
     choose_separator,         /* the one that makes records of one length, and cells that are numbers */
     admit_percent_lines,      /* one that is as long as a record is no comment */
     skip_titles,              /* short lines of words at the top, unless R's name for a vector */

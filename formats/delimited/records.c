@@ -17,22 +17,23 @@ static bool ends_cell(const kl_syntax *syntax, char c)
     return c == syntax->separator || c == '\n' || (c == '\t' && syntax->separator == ' ');
 }
 
-static bool is_comment(const kl_syntax *syntax, const char *at)
+static bool is_comment(const kl_syntax *syntax, const char *line)
 {
+    const char *at = line;
+    while (*at == ' ' || *at == '\t') at++;
     if (syntax->comment) return *at == syntax->comment && *at != KL_NO_MARK;
     if (*at == '#')
         return (at[1] != syntax->separator || at[1] == ' ' || at[1] == '\n') &&
                kl_parse_cell(kl_cell_at(syntax, at), '.', false).kind != KL_NOT_AVAILABLE;
     if (*at != '%') return false;
-    int64_t cells = kl_count_cells(syntax, at);
+    int64_t cells = kl_count_cells(syntax, line);
     return cells < syntax->min_cells || cells > syntax->max_cells;
 }
 
 kl_line_kind kl_kind_of_line(const kl_syntax *syntax, const char *line)
 {
+    if (is_comment(syntax, line)) return KL_COMMENT;
     const char *at = line;
-    while (*at == ' ' || *at == '\t') at++;
-    if (is_comment(syntax, at)) return KL_COMMENT;
     for (; *at != '\n'; at++) {
         bool is_empty_quote = is_quote(syntax, *at) && at[1] == *at && at[2] != *at;
         if (is_empty_quote && syntax->separator != KL_NO_MARK) at++;

@@ -29,7 +29,7 @@ KL_INLINE bool take_plain_number(fast_path path, const char **next, kl_number *n
     const char *start = *next;
     while (*start == ' ') start++;
     kl_plain_number plain;
-    const char *end = path.is_on ? kl_read_plain_number(start, path.decimal, &plain) : NULL;
+    const char *end = path.is_on ? kl_read_padded_number(start, path.decimal, &plain) : NULL;
     if (!end || (*end != path.separator && *end != '\n') || plain.has_bare_exponent ||
         (plain.is_integer && plain.digits > INT64_MAX))
         return false;

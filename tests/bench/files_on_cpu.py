@@ -1,4 +1,4 @@
-"""Loading files from the page cache, against pandas, h5py and NumPy."""
+"""Loading files from the page cache, against Polars, pandas, h5py and NumPy."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import polars as pl
 from cpu_ceilings import reading
 from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from workloads import blobs
@@ -37,8 +38,15 @@ def csv(kloupe: Kloupe) -> None:
         wanted = write_csv(path, form, 5e8)
         ours = load_ms(kloupe, str(path))
         check(np.all(kloupe.get("x").reshape(-1, *wanted.shape) == wanted), "the rounding")
-        theirs = median_ms(partial(pd.read_csv, path))
-        versus(f"500 MB CSV, {precision}", ours, "pandas.read_csv", theirs, reading(path.stat().st_size))
+        ceiling = reading(path.stat().st_size)
+        versus(
+            f"500 MB CSV, {precision}",
+            ours,
+            "polars.read_csv",
+            median_ms(partial(pl.read_csv, path)),
+            ceiling,
+        )
+        versus("the same", ours, "pandas.read_csv", median_ms(partial(pd.read_csv, path)), ceiling)
         row("a tenth of it", ms(tenth), "", f"1/{ours / tenth:.1f} of the time")
 
 
