@@ -15,14 +15,20 @@ void call_open(call *opened, session *in, script_place from)
     opened->arena.job = &opened->job;
 }
 
+static void drop_outcome(call *ended)
+{
+    kl_release(ended->made.value);
+    kl_release(ended->made.report);
+    kl_release(ended->made.shown);
+    free(ended->made.figure);
+    free(ended->made.text);
+    ended->made = (outcome){0};
+}
+
 void call_close(call *closed)
 {
-    kl_release(closed->made.value);
-    kl_release(closed->made.report);
-    kl_release(closed->made.shown);
-    free(closed->made.figure);
-    free(closed->made.text);
-    while (closed->held_count) kl_release(closed->held[--closed->held_count]);
+    drop_outcome(closed);
+    kl_release(closed->held);
     kl_arena_free(&closed->arena);
     kl_job_free(&closed->job);
     closed->session->context.ranks.has_failed = false;
@@ -95,6 +101,10 @@ kl_status call_run(call *bound)
             job->threads = (int)integer_option(bound, "threads");
         kl_range_push(bound->command->name);
         bound->command->run(bound);
+        if (job->status == KL_DEVICE_ERROR && flags & COMPUTES && kl_retry_on_cpu(job)) {
+            drop_outcome(bound);
+            bound->command->run(bound);
+        }
         kl_range_pop();
     }
     kl_share_failure(job);
@@ -129,11 +139,7 @@ char *copied(call *in, const char *text, size_t length)
 
 kl_value *hold(call *in, kl_value *value)
 {
-    if (value && in->held_count == MAX_HELD) {
-        kl_fail(&in->job, KL_INVALID, "one command can use %d values at most", MAX_HELD);
-        kl_release(value);
-        return NULL;
-    }
-    if (value) in->held[in->held_count++] = value;
-    return value;
+    if (value && !in->held) in->held = kl_container(&in->job, KL_LIST);
+    kl_add_field(&in->job, in->held, "", value, 0);
+    return in->job.status == KL_OK ? value : NULL;
 }
