@@ -23,13 +23,14 @@ typedef struct {
     int64_t letters[UINT8_MAX + 1];
 } records;
 
-/* Takes the next line, and returns its length. */
+/* Takes the next line, and returns its length without the spaces at its end. */
 static int64_t take_line(records *at, const char **line)
 {
     const char *end = strchr(*line = at->line, '\n');
     at->line = end + 1;
     if (++at->line_number % 65536 == 0)
         kl_advance(at->job, (double)(end - at->text.bytes) / (double)at->text.length);
+    while (end > *line && (end[-1] == ' ' || end[-1] == '\t')) end--;
     return end - *line;
 }
 
@@ -186,7 +187,7 @@ static kl_value *read_records(kl_job *job, const kl_input *input, bool is_fastq,
 kl_status kl_read_fasta(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
 {
     const char *start = kl_skip_bom(input->head);
-    const bool is_fastq = start[strspn(start, "\r\n")] == '@';
+    const bool is_fastq = start[strspn(start, " \t\r\n")] == '@';
     kl_value *sequences = NULL;
     if (is_fastq && options->limit && options->limit < INT32_MAX)
         sequences = read_records(job, input, true, options->limit, 4 * options->limit);

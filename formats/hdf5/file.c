@@ -104,9 +104,13 @@ static herr_t on_error(hid_t stack, void *file)
     return 0;
 }
 
-void kl_hdf5_watch(const kl_hdf5_file *file)
+const kl_hdf5_file *kl_hdf5_watch(const kl_hdf5_file *file)
 {
+    H5E_auto2_t handler = NULL;
+    void *before = NULL;
+    H5Eget_auto2(H5E_DEFAULT, &handler, &before);
     H5Eset_auto2(H5E_DEFAULT, file ? on_error : NULL, (void *)file);
+    return handler == on_error ? before : NULL;
 }
 
 bool kl_is_hdf5(const kl_input *input)

@@ -32,8 +32,9 @@ typedef struct {
 kl_hdf5_file kl_hdf5_open(kl_job *job, const kl_input *input);
 
 /* From now on, any libhdf5 call on this thread that meets a damaged or too new structure fails the file's
- * job. Otherwise a test for something optional would take that for its absence. End with NULL. */
-void kl_hdf5_watch(const kl_hdf5_file *file);
+ * job. Otherwise a test for something optional would take that for its absence. End with NULL. Returns the
+ * file that was watched before, if any. */
+const kl_hdf5_file *kl_hdf5_watch(const kl_hdf5_file *file);
 
 /* Whether libhdf5's last error came of a structure in a version that it does not know. */
 bool kl_hdf5_is_too_new(const kl_hdf5_file *file);

@@ -90,16 +90,18 @@ static double default_fill(hid_t dataset)
         [KL_INT16] = -32767,      [KL_INT32] = -2147483647,  [KL_INT64] = -0x1p63,
         [KL_UINT16] = 65535,      [KL_UINT32] = 4294967295., [KL_UINT64] = 0x1p64,
         [KL_FLOAT32] = 0x1.ep122, [KL_FLOAT64] = 0x1.ep122};
+    const bool is_marked = is_variable(dataset);
+    if ((!is_marked && !kl_hdf5_has(dataset, "DIMENSION_LIST")) || kl_hdf5_has(dataset, "_FillValue"))
+        return 0;
     KL_SCOPED type = H5Dget_type(dataset);
     KL_SCOPED creation = H5Dget_create_plist(dataset);
     kl_encoding stored;
-    if (kl_hdf5_has(dataset, "_FillValue") || !kl_hdf5_encoding(type, &stored, &(bool){false})) return 0;
+    if (!kl_hdf5_encoding(type, &stored, &(bool){false})) return 0;
+
+    /* Early netCDF left no mark of its own, and other programs use dimension scales too. */
     double own = 0;
     H5Pget_fill_value(creation, H5T_NATIVE_DOUBLE, &own);
-    bool has_dimensions = kl_hdf5_has(dataset, "DIMENSION_LIST");
-    bool applies =
-        is_variable(dataset) || (has_dimensions && (kl_is_float(stored.dtype) || own == fills[stored.dtype]));
-    return applies ? fills[stored.dtype] : 0;
+    return is_marked || kl_is_float(stored.dtype) || own == fills[stored.dtype] ? fills[stored.dtype] : 0;
 }
 
 bool kl_netcdf_holds_default_fill(kl_job *job, hid_t dataset, const kl_value *array)

@@ -105,10 +105,9 @@ static void read_streamed_rows(kl_job *job, kl_lazy_file *stream, int64_t first,
     streamed_dataset *own = (streamed_dataset *)stream;
     const kl_hdf5_file file = {job, &stream->input, .id = H5I_INVALID_HID};
     bool is_one_of_few = rows >= stream->layout.shape[0] / (2 * KL_MAX(job->context->ranks.size, 1));
-    kl_hdf5_start();
-    kl_hdf5_watch(&file);
+    const kl_hdf5_file *outer = kl_hdf5_watch(&file);
     read_rows(&file, own->dataset, &own->stored, first, rows, is_one_of_few ? NULL : &own->spill, to);
-    kl_hdf5_watch(NULL);
+    kl_hdf5_watch(outer);
 }
 
 static void close_dataset(kl_lazy_file *stream)

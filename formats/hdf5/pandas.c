@@ -1,8 +1,7 @@
 /* pandas' stores. A frame's columns are kept in blocks of one type: each a dataset in the fixed format, and a
  * member of one compound dataset in the table format. */
-#include <time.h>
-
 #include "engine/core/memory.h"
+#include "formats/dates.h"
 #include "formats/hdf5/read.h"
 #include "formats/pickle.h"
 
@@ -23,18 +22,11 @@ static kl_small_string joined(const char *first, const char *second)
 
 static kl_value *dates_as_text(kl_job *job, const kl_value *column, int digits)
 {
-    int64_t ticks = (int64_t)llround(pow(10, digits));
     kl_text_column dates = {0};
     for (int64_t i = 0; i < kl_elements(column); i++) {
-        int64_t moment = kl_integer_at(column, i), part = (moment % ticks + ticks) % ticks;
-        struct tm parts;
-        char text[80];
-        bool is_date =
-            moment != INT64_MIN && gmtime_r(&(time_t){moment / ticks - (moment % ticks < 0)}, &parts);
-        size_t length = is_date ? strftime(text, sizeof text, "%F %T", &parts) : 0;
-        if (length && part)
-            length += (size_t)snprintf(text + length, sizeof text - length, ".%0*ld", digits, part);
-        kl_add_text(job, &dates, length ? text : NULL, (int64_t)length);
+        int64_t ticks = kl_integer_at(column, i);
+        kl_small_string date = ticks == INT64_MIN ? (kl_small_string){""} : kl_moment_text(ticks, digits);
+        kl_add_text(job, &dates, date.text[0] ? date.text : NULL, (int64_t)strlen(date.text));
     }
     return kl_finish_text_column(job, &dates);
 }

@@ -182,7 +182,7 @@ TEST(a_protein_is_told_from_dna)
 
 TEST(fastq_reads_are_sequences)
 {
-    write_text("r.fq", "@one x\r\nACgN\r\n+\r\n@+>I\r\n@two\nAC\nG\n+two\n+I\n@\n@none\n\n+\n\n");
+    write_text("r.fq", "@one x\r\nACgN\r\n+\r\n@+>I \r\n \r\n@two\nAC\nG\n+two\n+I\n@\n@none\n\n+\n\n");
     assert_json("load r.fq; show r", "values", "['ACG?','ACG','']");
     assert_json("load r.fq limit=2; show r", "row_names", "['one','two']");
     write_text("r.fq", "@one\nACGT\n+\nIIII\n@two\nACGT\n+\nII");
