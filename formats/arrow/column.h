@@ -19,6 +19,14 @@ typedef struct {
 void kl_append_arrow_rows(kl_arrow_column *column, const struct ArrowArray *batch, int64_t first,
                           int64_t count);
 
+/* Whether the next rows only need copying, so that kl_append_arrow_rows leaves the job alone and is safe on
+ * any thread. */
+static inline bool kl_is_plain_copy(const kl_arrow_column *column, const struct ArrowArray *batch)
+{
+    return column->array && column->type.kind == KL_ARROW_NUMBERS && !column->type.is_list &&
+           !column->type.has_dictionary && (batch->null_count == 0 || kl_is_float(column->array->dtype));
+}
+
 /* Frees the column, and returns its array: see convert.c. NULL if the job fails, or if it holds bytes that
  * are not text. */
 kl_value *kl_finish_arrow_column(kl_arrow_column *column);

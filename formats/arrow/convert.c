@@ -18,19 +18,38 @@ static bool is_null(const kl_arrow_column *column, int64_t element)
     return column->is_null && column->is_null[element];
 }
 
+/* The numbers of recent elements among the distinct ones, each plus 1, by their low bits. A column of days
+ * has so few that this spares nearly every look in the hash table. */
+enum { RECENT = 4096 };
+typedef struct {
+    int64_t element;
+    int32_t number;
+} recent_element;
+
+static int32_t number_among(kl_texts *distinct, recent_element *recent, const kl_arrow_column *column,
+                            int64_t row)
+{
+    const int64_t size = column->array->ndim == 2 ? column->array->shape[1] : 0; /* of a decimal */
+    if (size) return kl_texts_intern(column->job, distinct, (char *)column->array->data + row * size, size);
+    const int64_t element = kl_integer_at(column->array, row);
+    recent += element & (RECENT - 1);
+    if (recent->element != element || !recent->number)
+        *recent = (recent_element){
+            element, kl_texts_intern(column->job, distinct, (const char *)&element, sizeof element) + 1};
+    return recent->number - 1;
+}
+
 /* Each distinct element is spelled once. An empty spelling is missing. */
 static kl_value *as_text(const kl_arrow_column *column, speller *spell)
 {
     kl_job *job = column->job;
-    const int64_t size = column->rows ? kl_bytes(column->array) / column->rows : 0;
+    recent_element recent[RECENT] = {0};
     kl_texts *distinct = kl_texts_new(job);
     kl_text_column spellings = {0};
     kl_value *texts = kl_vector(job, KL_INT32, column->rows);
     int32_t *codes = texts ? texts->data : NULL;
     for (int64_t row = 0; row < column->rows && (row % 4096 ? job->status : kl_check(job)) == KL_OK; row++) {
-        codes[row] = is_null(column, row)
-                         ? -1
-                         : kl_texts_intern(job, distinct, (char *)column->array->data + row * size, size);
+        codes[row] = is_null(column, row) ? -1 : number_among(distinct, recent, column, row);
         if (codes[row] < spellings.count) continue;
         const kl_small_string spelled = spell(column, row);
         kl_add_text(job, &spellings, spelled.text[0] ? spelled.text : NULL, (int64_t)strlen(spelled.text));
@@ -44,7 +63,8 @@ static kl_value *as_text(const kl_arrow_column *column, speller *spell)
     return texts;
 }
 
-static kl_value *as_reals(const kl_arrow_column *column, double (*real_at)(const kl_arrow_column *, int64_t))
+KL_INLINE kl_value *as_reals(const kl_arrow_column *column,
+                             double (*real_at)(const kl_arrow_column *, int64_t))
 {
     kl_value *reals = kl_array(column->job, KL_FLOAT64, column->type.is_list ? 2 : 1, column->array->shape);
     for (int64_t i = 0, count = reals ? kl_elements(reals) : 0; i < count; i++)
@@ -75,12 +95,18 @@ static double integer_at(const kl_arrow_column *column, int64_t element)
     return kl_real_at(column->array, element);
 }
 
+static bool has_long_integer(const kl_arrow_column *column)
+{
+    const uint64_t *integers = column->array->data, most = UINT64_C(1) << 53,
+                   shift = kl_is_signed(column->array->dtype) ? most : 0;
+    for (int64_t i = 0, count = kl_elements(column->array); i < count; i++)
+        if (integers[i] + shift > most + shift && !is_null(column, i)) return true;
+    return false;
+}
+
 static kl_value *with_gaps(const kl_arrow_column *column)
 {
-    bool would_round = false;
-    for (int64_t i = 0, count = kl_elements(column->array);
-         kl_dtype_size(column->array->dtype) == 8 && i < count; i++)
-        would_round |= !is_null(column, i) && fabsl(kl_exactly_at(column->array, i)) > 0x1p53L;
+    const bool would_round = kl_dtype_size(column->array->dtype) == 8 && has_long_integer(column);
     if (would_round && column->type.is_list)
         kl_fail(column->job, KL_FILE_ERROR,
                 "column %s has nulls among integers that float64 would round. Fill them", column->name);

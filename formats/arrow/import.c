@@ -1,41 +1,19 @@
 #include "formats/arrow/import.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "engine/core/memory.h"
 #include "engine/core/text_column.h"
-#include "formats/arrow/column.h"
+#include "formats/arrow/streams.h"
 
 typedef struct {
     kl_job *job;
-    struct ArrowArrayStream *stream;
     kl_arrow_source source;
-    struct ArrowSchema schema;
-    bool *wanted;
-    kl_arrow_column *columns;
-    struct ArrowArray *held; /* batches that were fetched to be counted */
-    int64_t held_count, held_taken;
+    kl_arena arena;
+    kl_arrow_stream *streams;
+    kl_arrow_column *columns; /* of all the streams, in order */
+    int64_t column_count;
 } importer;
-
-void kl_fail_in_arrow(kl_job *job, const char *name, bool lacks_memory, const char *message)
-{
-    const int length = (int)KL_MIN(strcspn(message, "\n"), 300);
-    if (lacks_memory)
-        kl_fail(job, KL_NO_MEMORY, "there is not enough memory to read %s (%.*s)", name, length, message);
-    else
-        kl_fail(job, KL_FILE_ERROR,
-                "%s is cut short, damaged, or more than Arrow can read (%.*s). Fetch or save it again", name,
-                length, message);
-}
-
-static bool succeeded(importer *in, int error)
-{
-    const char *message = error ? in->stream->get_last_error(in->stream) : NULL;
-    if (error)
-        kl_fail_in_arrow(in->job, in->source.name, error == ENOMEM, message ? message : strerror(error));
-    return !error;
-}
 
 void kl_choose_arrow_columns(kl_job *job, const char *name, const struct ArrowSchema *schema, bool *wanted)
 {
@@ -63,40 +41,6 @@ void kl_choose_arrow_columns(kl_job *job, const char *name, const struct ArrowSc
                 "columns of lists are left out: %s. Where the lists have one length, path=%s loads them as a "
                 "matrix",
                 lists, kl_arrow_name(schema->children[last_list]));
-}
-
-/* Returns false at the stream's end, or if the job fails. */
-static bool fetch(importer *in, struct ArrowArray *batch)
-{
-    return kl_check(in->job) == KL_OK && succeeded(in, in->stream->get_next(in->stream, batch)) &&
-           batch->release;
-}
-
-static int64_t hold_and_count(importer *in)
-{
-    int64_t rows = 0;
-    while (!(in->source.limit && rows >= in->source.limit) &&
-           kl_grow(in->job, &in->held, in->held_count + 1, sizeof *in->held) &&
-           fetch(in, &in->held[in->held_count]))
-        if (__builtin_add_overflow(rows, in->held[in->held_count++].length, &rows))
-            kl_fail_in_arrow(in->job, in->source.name, false, "it has too many rows");
-    return KL_MAX(rows, 0);
-}
-
-static void gather(importer *in, int64_t rows)
-{
-    for (int64_t done = 0; done < rows && kl_advance(in->job, (double)done / (double)rows) == KL_OK;) {
-        struct ArrowArray batch = {0};
-        if (in->held_taken < in->held_count) batch = in->held[in->held_taken++];
-        else if (!fetch(in, &batch))
-            kl_fail_in_arrow(in->job, in->source.name, false, "it has fewer rows than it declares");
-        if (!batch.release) break;
-        const int64_t count = KL_MIN(batch.length, rows - done);
-        for (int64_t j = 0; j < in->schema.n_children && in->job->status == KL_OK; j++)
-            if (in->wanted[j]) kl_append_arrow_rows(&in->columns[j], batch.children[j], batch.offset, count);
-        done += count;
-        batch.release(&batch);
-    }
 }
 
 /* Returns NULL for an index that is just 0, 1, 2... Takes over the reference. */
@@ -128,12 +72,12 @@ static kl_value *table_of_columns(importer *in)
     kl_value *table = kl_container(job, KL_TABLE);
     kl_texts *taken = kl_texts_new(job), *row_names = NULL;
     char binary[300] = "";
-    for (int64_t j = 0; j < in->schema.n_children; j++) {
-        kl_value *array = in->wanted[j] ? kl_finish_arrow_column(&in->columns[j]) : NULL;
-        if (array && array->ndim == 1 && !row_names && kl_is_pandas_index(in->schema.children[j]))
+    for (int64_t j = 0; j < in->column_count; j++) {
+        kl_value *array = in->columns[j].job ? kl_finish_arrow_column(&in->columns[j]) : NULL;
+        if (array && array->ndim == 1 && !row_names && strcmp(in->columns[j].name, KL_PANDAS_INDEX) == 0)
             row_names = row_names_of(job, array);
         else if (array) add_column(job, table, taken, in->columns[j].name, array);
-        else if (in->wanted[j]) kl_append_to_list(binary, sizeof binary, in->columns[j].name);
+        else if (in->columns[j].job) kl_append_to_list(binary, sizeof binary, in->columns[j].name);
     }
     kl_texts_release(taken);
     if (binary[0]) kl_note(job, "columns of bytes that are not text are left out: %s", binary);
@@ -146,22 +90,44 @@ static kl_value *table_of_columns(importer *in)
     return kl_delivered(job, table);
 }
 
-static kl_value *import_columns(importer *in)
+static kl_status plan_columns(importer *in, int64_t rows)
 {
     kl_job *job = in->job;
-    kl_choose_arrow_columns(job, in->source.name, &in->schema, in->wanted);
-    int64_t rows = in->source.rows < 0 ? hold_and_count(in) : in->source.rows;
-    if (in->source.limit) rows = KL_MIN(rows, in->source.limit);
-    double row_bytes = 0;
-    for (int64_t j = 0; j < in->schema.n_children; j++) {
-        const struct ArrowSchema *column = in->schema.children[j];
-        in->columns[j] =
-            (kl_arrow_column){job, kl_arrow_name(column), kl_arrow_type_of(column), .rows = rows};
-        if (in->wanted[j]) row_bytes += (double)kl_dtype_size(in->columns[j].type.encoding.dtype);
+    int64_t count = 0;
+    for (int64_t i = 0; i < in->source.stream_count; i++) count += in->streams[i].schema.n_children;
+    struct ArrowSchema all = {.children = kl_arena_alloc(&in->arena, count, sizeof(struct ArrowSchema *))};
+    bool *wanted = kl_arena_alloc(&in->arena, count, sizeof *wanted);
+    in->columns = kl_arena_alloc(&in->arena, count, sizeof *in->columns);
+    if (!in->columns) return job->status;
+    for (kl_arrow_stream *each = in->streams; each < in->streams + in->source.stream_count; each++) {
+        each->columns = in->columns + all.n_children;
+        for (int64_t j = 0; j < each->schema.n_children; j++)
+            all.children[all.n_children++] = each->schema.children[j];
     }
+    kl_choose_arrow_columns(job, in->source.name, &all, wanted);
+    double row_bytes = 0;
+    for (int64_t j = 0; j < count; j++) {
+        if (!wanted[j]) continue;
+        in->columns[j] = (kl_arrow_column){job, kl_arrow_name(all.children[j]),
+                                           kl_arrow_type_of(all.children[j]), .rows = rows};
+        row_bytes += (double)kl_dtype_size(in->columns[j].type.encoding.dtype);
+    }
+    in->column_count = count;
     if (job->status == KL_OK && !kl_fits_in_memory(job, (double)rows * row_bytes, in->source.name))
         kl_advise(job, ". To read a part of it, add columns= or limit=");
-    gather(in, rows);
+    return job->status;
+}
+
+static kl_value *import_streams(importer *in)
+{
+    const kl_arrow_source *source = &in->source;
+    for (int64_t i = 0; i < source->stream_count; i++)
+        if (kl_open_arrow_stream(in->job, source->name, &in->streams[i]) != KL_OK) return NULL;
+    int64_t rows = source->rows < 0 ? kl_count_arrow_rows(in->job, source->name, in->streams, source->limit)
+                                    : source->rows;
+    if (source->limit) rows = KL_MIN(rows, source->limit);
+    if (plan_columns(in, rows) == KL_OK)
+        kl_drain_arrow_streams(in->job, source->name, in->streams, source->stream_count, rows);
     kl_value *table = table_of_columns(in);
     if (!table || table->fields[0].value->ndim == 1) return table;
     kl_value *matrix = kl_retain(table->fields[0].value);
@@ -169,19 +135,14 @@ static kl_value *import_columns(importer *in)
     return matrix;
 }
 
-kl_value *kl_import_arrow(kl_job *job, struct ArrowArrayStream *stream, kl_arrow_source source)
+kl_value *kl_import_arrow(kl_job *job, kl_arrow_source source)
 {
-    importer in = {job, stream, .source = source};
-    if (succeeded(&in, stream->get_schema(stream, &in.schema)) && strcmp(in.schema.format, "+s") != 0)
-        kl_fail(job, KL_INVALID, "%s is an Arrow array, not a table", source.name);
-    in.wanted = kl_allocate(job, in.schema.n_children, sizeof *in.wanted);
-    in.columns = kl_allocate(job, in.schema.n_children, sizeof *in.columns);
-    kl_value *value = in.columns ? import_columns(&in) : NULL;
-    for (int64_t i = in.held_taken; i < in.held_count; i++) in.held[i].release(&in.held[i]);
-    kl_free(in.held);
-    kl_free(in.columns);
-    kl_free(in.wanted);
-    if (in.schema.release) in.schema.release(&in.schema);
-    stream->release(stream);
+    importer in = {job, source, .arena = {job}};
+    in.streams = kl_arena_alloc(&in.arena, source.stream_count, sizeof *in.streams);
+    for (int64_t i = 0; in.streams && i < source.stream_count; i++) in.streams[i].stream = &source.streams[i];
+    kl_value *value = in.streams ? import_streams(&in) : NULL;
+    for (int64_t i = 0; i < source.stream_count; i++)
+        kl_close_arrow_stream(in.streams ? &in.streams[i] : &(kl_arrow_stream){.stream = &source.streams[i]});
+    kl_arena_free(&in.arena);
     return value;
 }

@@ -5,7 +5,7 @@
 #include "engine/core/memory.h"
 #include "formats/arrow/import.h"
 #include "formats/arrow/loader.h"
-#include "formats/arrow/type.h"
+#include "formats/arrow/streams.h"
 #include "formats/reader.h"
 
 typedef struct {
@@ -16,14 +16,17 @@ typedef struct {
     int64_t rows;
 } arrow_file;
 
-static bool open_stream(arrow_file *file, const bool *wanted, struct ArrowArrayStream *stream)
+/* Returns how many streams were opened, which is 0 if the job fails. */
+static int64_t open_streams(arrow_file *file, const bool *wanted, struct ArrowArrayStream *streams)
 {
-    if (file->job->status != KL_OK) return false;
-    kl_arrow_error error;
+    if (file->job->status != KL_OK) return 0;
     const kl_arrow_request request = {file->input->descriptor, wanted, file->job->threads != 1};
-    if (!file->module->read(request, stream, &file->rows, &error))
+    kl_arrow_reply reply = {.streams = streams};
+    kl_arrow_error error;
+    if (!file->module->read(request, &reply, &error))
         kl_fail_in_arrow(file->job, file->input->path, error.lacks_memory, error.message);
-    return file->job->status == KL_OK;
+    file->rows = reply.rows;
+    return reply.stream_count;
 }
 
 /* Returns false if the job fails, and then there is no schema to release. */
@@ -31,7 +34,7 @@ static bool open_file(kl_job *job, const kl_input *input, arrow_file *file)
 {
     *file = (arrow_file){job, input, .module = kl_load_arrow_module(job, input->path)};
     struct ArrowArrayStream stream;
-    if (!open_stream(file, NULL, &stream)) return false;
+    if (open_streams(file, NULL, &stream) == 0) return false;
     if (stream.get_schema(&stream, &file->schema) != 0)
         kl_fail_in_arrow(job, input->path, false, "its schema is unknown");
     stream.release(&stream);
@@ -93,13 +96,12 @@ static kl_value *read_columns(arrow_file *file, const kl_load_options *options)
     if (options->object) want_named(file, &options->object, 1, wanted);
     else if (options->columns) want_named(file, options->columns, options->column_count, wanted);
     else kl_choose_arrow_columns(job, file->input->path, &file->schema, wanted);
-    struct ArrowArrayStream stream;
-    const bool is_open = open_stream(file, wanted, &stream);
+    struct ArrowArrayStream *streams = kl_allocate(job, file->schema.n_children, sizeof *streams);
+    const int64_t count = open_streams(file, wanted, streams);
+    const kl_arrow_source source = {file->input->path, streams, count, file->rows, options->limit};
+    kl_value *value = job->status == KL_OK ? kl_import_arrow(job, source) : NULL;
+    kl_free(streams);
     kl_free(wanted);
-    kl_value *value =
-        is_open
-            ? kl_import_arrow(job, &stream, (kl_arrow_source){file->input->path, file->rows, options->limit})
-            : NULL;
     if (!value || value->kind != KL_TABLE) return value;
     put_in_order(file, options->columns, options->column_count, value);
     if (!options->object) return value;

@@ -10,6 +10,8 @@
 
 #include <algorithm>
 #include <future>
+#include <map>
+#include <numeric>
 
 #include "formats/arrow/module/module.h"
 
@@ -18,6 +20,8 @@ using arrow::Status;
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 using File = std::shared_ptr<arrow::io::RandomAccessFile>;
 using Reader = std::shared_ptr<arrow::RecordBatchReader>;
+using Readers = std::vector<Reader>;
+using Leaves = std::map<int, std::vector<int>>; /* Parquet's own columns, which are flat, for each stream */
 
 /* No exception may pass into C. */
 template <typename Work>
@@ -39,18 +43,15 @@ static bool succeeded(const Status &status, kl_arrow_error *error)
     return status.ok();
 }
 
-/* Decodes each batch while the caller copies the one before. */
+/* Makes a reader of a function that gives batches. With `reads_ahead`, another thread decodes each while the
+ * caller copies the one before. */
 template <typename Next>
-static Result<Reader> read_ahead(std::shared_ptr<arrow::Schema> schema, bool uses_threads, Next next)
+static Result<Reader> reader_of(std::shared_ptr<arrow::Schema> schema, bool reads_ahead, Next next)
 {
-    auto start = [=] {
-        return std::async(uses_threads ? std::launch::async : std::launch::deferred,
-                          [=] { return caught(next); });
-    };
     auto ahead = std::make_shared<std::future<Result<Batch>>>();
     auto take = [=] {
-        Result<Batch> batch = (ahead->valid() ? std::move(*ahead) : start()).get();
-        if (batch.ok() && *batch) *ahead = start();
+        Result<Batch> batch = ahead->valid() ? ahead->get() : next();
+        if (reads_ahead && batch.ok() && *batch) *ahead = std::async(std::launch::async, next);
         return batch;
     };
     return arrow::RecordBatchReader::MakeFromIterator(
@@ -67,48 +68,60 @@ static bool has_only_indices(const parquet::ColumnChunkMetaData &chunk)
            });
 }
 
-/* Pages are read as they are needed, into small batches, so that no column is ever whole in Arrow's memory.
+/* Batches are small, so that no column is ever whole in Arrow's memory. The first row group stands for all.
  */
-static Result<Reader> open_parquet(const File &file, kl_arrow_request request, int64_t *rows)
+static parquet::ArrowReaderProperties decoding_for(const parquet::FileMetaData &metadata,
+                                                   const Leaves &columns)
 {
     constexpr double values_a_batch = 1 << 20;
+    parquet::ArrowReaderProperties decoding;
+    decoding.set_pre_buffer(false);
+    decoding.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO); /* nanoseconds end in 2262 */
+    const auto group = metadata.num_row_groups() ? metadata.RowGroup(0) : nullptr;
+    if (!group || group->num_rows() <= 0) return decoding;
+    double values_a_row = 1;
+    for (const auto &column : columns)
+        for (int leaf : column.second) {
+            const auto chunk = group->ColumnChunk(leaf);
+            values_a_row += std::max(0.0, double(chunk->num_values()) / double(group->num_rows()));
+            decoding.set_read_dictionary(leaf, chunk->type() == parquet::Type::BYTE_ARRAY &&
+                                                   has_only_indices(*chunk));
+        }
+    decoding.set_batch_size(std::clamp(int64_t(values_a_batch / values_a_row), int64_t(256), int64_t(65536)));
+    return decoding;
+}
+
+static Result<Readers> open_parquet(const File &file, kl_arrow_request request, int64_t *rows)
+{
     parquet::ReaderProperties pages;
     pages.enable_buffered_stream();
     pages.set_page_checksum_verification(true);
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(file, pages));
     const auto metadata = builder.raw_reader()->metadata();
-    const auto *schema = metadata->schema();
-    const auto first_group = metadata->num_row_groups() ? metadata->RowGroup(0) : nullptr;
-    *rows = 0;
-    std::vector<int> groups, leaves;
-    for (int i = 0; i < metadata->num_row_groups(); i++) {
-        groups.push_back(i);
-        if (__builtin_add_overflow(*rows, metadata->RowGroup(i)->num_rows(), rows) || *rows < 0)
+    std::vector<int> groups(metadata->num_row_groups());
+    std::iota(groups.begin(), groups.end(), 0);
+    for (int group : groups)
+        if (__builtin_add_overflow(*rows, metadata->RowGroup(group)->num_rows(), rows) || *rows < 0)
             return Status::Invalid("the number of rows is out of range");
-    }
 
-    parquet::ArrowReaderProperties decoding(request.uses_threads);
-    decoding.set_pre_buffer(false);
-    decoding.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO); /* nanoseconds end in 2262 */
-    double values_a_row = 1;
-    for (int i = 0; i < schema->num_columns(); i++) {
-        if (request.wanted && !request.wanted[schema->group_node()->FieldIndex(*schema->GetColumnRoot(i))])
-            continue;
-        leaves.push_back(i);
-        if (!first_group || first_group->num_rows() <= 0) continue;
-        const auto chunk = first_group->ColumnChunk(i);
-        values_a_row += std::max(0.0, double(chunk->num_values()) / double(first_group->num_rows()));
-        decoding.set_read_dictionary(i,
-                                     chunk->type() == parquet::Type::BYTE_ARRAY && has_only_indices(*chunk));
+    Leaves columns;
+    for (int leaf = 0; leaf < metadata->num_columns(); leaf++) {
+        const int column =
+            metadata->schema()->group_node()->FieldIndex(*metadata->schema()->GetColumnRoot(leaf));
+        if (!request.wanted || request.wanted[column]) columns[request.wanted ? column : 0].push_back(leaf);
     }
-    decoding.set_batch_size(std::clamp(int64_t(values_a_batch / values_a_row), int64_t(256), int64_t(65536)));
-
+    if (columns.empty()) return Status::Invalid("it has no column");
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<parquet::arrow::FileReader> owner,
-                          builder.properties(decoding)->Build());
-    ARROW_ASSIGN_OR_RAISE(Reader batches, owner->GetRecordBatchReader(groups, leaves));
-    return read_ahead(batches->schema(), request.uses_threads,
-                      [both = std::pair(owner, batches)] { return both.second->Next(); });
+                          builder.properties(decoding_for(*metadata, columns))->Build());
+    Readers readers;
+    for (const auto &column : columns) {
+        ARROW_ASSIGN_OR_RAISE(Reader batches, owner->GetRecordBatchReader(groups, column.second));
+        ARROW_ASSIGN_OR_RAISE(readers.emplace_back(),
+                              reader_of(batches->schema(), request.uses_threads && columns.size() == 1,
+                                        [both = std::pair(owner, batches)] { return both.second->Next(); }));
+    }
+    return readers;
 }
 
 /* Arrow takes an IPC file's offsets on trust, and so would the importer. */
@@ -134,7 +147,7 @@ static Result<Reader> open_ipc_file(const File &file, kl_arrow_request request, 
 {
     ARROW_ASSIGN_OR_RAISE(auto batches, open_ipc<arrow::ipc::RecordBatchFileReader>(file, request));
     ARROW_ASSIGN_OR_RAISE(*rows, batches->CountRows());
-    return read_ahead(batches->schema(), request.uses_threads, [batches, next = std::make_shared<int>(0)] {
+    return reader_of(batches->schema(), false, [batches, next = std::make_shared<int>(0)] {
         return *next < batches->num_record_batches() ? validated(batches->ReadRecordBatch((*next)++))
                                                      : Batch();
     });
@@ -144,23 +157,28 @@ static Result<Reader> open_ipc_stream(const File &file, kl_arrow_request request
 {
     ARROW_ASSIGN_OR_RAISE(auto batches, open_ipc<arrow::ipc::RecordBatchStreamReader>(file, request));
     *rows = -1;
-    return read_ahead(batches->schema(), request.uses_threads,
-                      [batches] { return validated(batches->Next()); });
+    return reader_of(batches->schema(), false, [batches] { return validated(batches->Next()); });
 }
 
-static Status read_file(kl_arrow_request request, ArrowArrayStream *stream, int64_t *rows)
+static Status read_file(kl_arrow_request request, kl_arrow_reply *reply)
 {
     ARROW_ASSIGN_OR_RAISE(File file,
                           arrow::io::ReadableFile::Open(fcntl(request.descriptor, F_DUPFD_CLOEXEC, 0)));
+    ARROW_ASSIGN_OR_RAISE(auto head, file->ReadAt(0, 4));
     ARROW_RETURN_NOT_OK(file->Seek(0));
-    ARROW_ASSIGN_OR_RAISE(auto head, file->Read(4));
-    ARROW_RETURN_NOT_OK(file->Seek(0));
-    const auto magic = head->ToString();
-    const auto open = magic == "ARRO"               ? open_ipc_file
-                      : magic == "\xff\xff\xff\xff" ? open_ipc_stream
-                                                    : open_parquet;
-    ARROW_ASSIGN_OR_RAISE(Reader batches, open(file, request, rows));
-    return arrow::ExportRecordBatchReader(batches, stream);
+    Readers readers(1);
+    reply->rows = 0;
+    if (head->ToString() == "ARRO") {
+        ARROW_ASSIGN_OR_RAISE(readers[0], open_ipc_file(file, request, &reply->rows));
+    } else if (head->ToString() == "\xff\xff\xff\xff") {
+        ARROW_ASSIGN_OR_RAISE(readers[0], open_ipc_stream(file, request, &reply->rows));
+    } else {
+        ARROW_ASSIGN_OR_RAISE(readers, open_parquet(file, request, &reply->rows));
+    }
+    for (size_t i = 0; i < readers.size(); i++)
+        ARROW_RETURN_NOT_OK(arrow::ExportRecordBatchReader(readers[i], &reply->streams[i]));
+    reply->stream_count = int64_t(readers.size());
+    return Status::OK();
 }
 
 static Status write_file(int descriptor, ArrowArrayStream *stream)
@@ -187,8 +205,8 @@ static Status write_file(int descriptor, ArrowArrayStream *stream)
 
 extern "C" __attribute__((visibility("default"))) const kl_arrow_module kl_arrow = {
     KL_ARROW_VERSION,
-    [](kl_arrow_request request, ArrowArrayStream *stream, int64_t *rows, kl_arrow_error *error) {
-        return succeeded(caught([=] { return read_file(request, stream, rows); }), error);
+    [](kl_arrow_request request, kl_arrow_reply *reply, kl_arrow_error *error) {
+        return succeeded(caught([=] { return read_file(request, reply); }), error);
     },
     [](int descriptor, ArrowArrayStream *stream, kl_arrow_error *error) {
         return succeeded(caught([=] { return write_file(descriptor, stream); }), error);

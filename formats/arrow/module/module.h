@@ -19,14 +19,20 @@ typedef struct {
     bool uses_threads;
 } kl_arrow_request;
 
+typedef struct {
+    /* The caller makes room for a stream for each wanted column, or for one if `wanted` is NULL. */
+    struct ArrowArrayStream *streams;
+    int64_t stream_count;
+    int64_t rows; /* -1 if the file does not say */
+} kl_arrow_reply;
+
 /* Each function returns false if it fails, and leaves the descriptor open. */
 typedef struct {
     int version;
 
-    /* Opens Parquet, or Arrow IPC as a file or a stream. No data is decoded until a batch is asked for.
-     * `rows` receives their number, or -1 if the file does not say. */
-    bool (*read)(kl_arrow_request request, struct ArrowArrayStream *stream, int64_t *rows,
-                 kl_arrow_error *error);
+    /* Opens Parquet, or Arrow IPC as a file or a stream. Each wanted column of Parquet gets its own stream,
+     * and these may be read on different threads. No data is decoded until a batch is asked for. */
+    bool (*read)(kl_arrow_request request, kl_arrow_reply *reply, kl_arrow_error *error);
 
     /* Writes each batch as a row group, and releases the stream. */
     bool (*write_parquet)(int descriptor, struct ArrowArrayStream *stream, kl_arrow_error *error);
