@@ -90,14 +90,15 @@ const kl_column_type *kl_type_columns(kl_survey *survey, const kl_texts *names)
     return survey->job->status == KL_OK ? types : NULL;
 }
 
-/* NA is doubtful among codes in capitals, and the other spellings among any words. */
+/* NA is doubtful among codes for places, and the other spellings among any words. */
 static void note_missing_name(const kl_survey *survey, const kl_column_survey *found, const char *name)
 {
     if (!found->first_name || survey->options->delimited.missing_words) return;
     kl_text_cell missing = kl_cell_at(&survey->dialect.syntax, found->first_name),
                  word = kl_cell_at(&survey->dialect.syntax, found->first_word);
-    bool is_code = word.end - word.start > 1 && word.end - word.start <= 5 &&
-                   word.start + strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == word.end;
+    static const char *const regions[] = {"EMEA", "APAC", "LATAM"};
+    bool is_code = (word.end - word.start == 2 && strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 2) ||
+                   kl_is_among(word, regions, KL_LENGTH(regions));
     if (is_code || missing.start[1] != 'A')
         kl_note(
             survey->job,

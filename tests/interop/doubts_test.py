@@ -43,6 +43,7 @@ READINGS = [
     ("well,n\n1E2,1\n10E1,2\n", "", [[100, 1], [100, 2]], ["line 2", "text=well"]),
     ("a,b\n1e5,2.5E3\n", "", [[1e5, 2500]], None),
     ("a,b\n-999.0,x\n1,n.d.\n", "na=-999,n.d.", [[None], [1]], None),
+    ("a,b\nTRUE,1\nNA,2\n", "", [[1], [2]], None),
     ("a,b\nK,1\nNa,2\n", "", [[1], [2]], ["line 3", "na=none"]),
     ("a\tb\nx y\t2\nz\t\t4\nw\t5\n", "", [[2], [4], [5]], ["line 3", "sep=tab"]),
     ("a\tb\tc\n1\t\t2\n", "", [[1, None, 2]], None),
