@@ -56,12 +56,19 @@ static void sample_with(guess *at, char separator)
     kl_take_sample(at->syntax, at->start, &at->sample);
 }
 
-/* Lines that start with % are left out until the records' length is known, unless there are no others. */
+static bool starts_with_percent(const char *line)
+{
+    return line[strspn(line, " \t")] == '%';
+}
+
 static void set_percent_lines_aside(guess *at)
 {
     kl_syntax uncut = *at->syntax;
     if (!uncut.separator) uncut.separator = KL_NO_MARK;
-    if (!*kl_skip_to_record(&uncut, at->start)) at->syntax->max_cells = INT64_MAX;
+    const bool has_other_lines = *kl_skip_to_record(&uncut, at->start);
+    uncut.max_cells = INT64_MAX;
+    if (!has_other_lines || !starts_with_percent(kl_skip_to_record(&uncut, at->start)))
+        at->syntax->max_cells = INT64_MAX;
 }
 
 static void choose_separator(guess *at)
@@ -72,6 +79,8 @@ static void choose_separator(guess *at)
     at->is_separator_guessed = true;
     const kl_record_facts last = at->sample.records[at->sample.count - 1];
     const bool ends_in_one_number = last.numbers == 1 && last.start[strcspn(last.start, " ,\n")] == '\n';
+    bool is_numbers_uncut = true;
+    for (int i = 1; i < at->sample.count; i++) is_numbers_uncut &= at->sample.records[i].words == 0;
     char best = KL_NO_MARK;
     double best_score = 0;
     for (const char *separator = "\t;,| "; *separator; separator++) {
@@ -83,12 +92,9 @@ static void choose_separator(guess *at)
         best = *separator;
         best_score = cut->score;
     }
-    sample_with(at, (char)(best == at->options->decimal ? KL_NO_MARK : best));
-}
-
-static bool starts_with_percent(const char *line)
-{
-    return line[strspn(line, " \t")] == '%';
+    bool is_within_numbers =
+        best == at->syntax->notation.decimal || (best == at->options->thousands && is_numbers_uncut);
+    sample_with(at, (char)(is_within_numbers ? KL_NO_MARK : best));
 }
 
 /* Of several such lines above numbers, only the last can be their header. */
@@ -101,7 +107,7 @@ static void admit_percent_lines(guess *at)
         if (!at->options->comment && strchr(at->start, '#'))
             kl_advise(at->arena->job, ". If its lines that start with # are data, add comment=none");
     }
-    if (sample->count == 0 || at->options->comment || at->syntax->max_cells) return;
+    if (sample->count == 0 || at->options->comment) return;
     const bool is_over_numbers = sample->records[0].words == 0;
     at->syntax->max_cells = sample->cells;
     at->syntax->min_cells = sample->cells - sample->records[sample->count - 1].last_is_empty;
@@ -161,8 +167,8 @@ static void skip_titles(guess *at)
 static void refuse_one_number_or_two(guess *at)
 {
     const kl_sample *sample = &at->sample;
-    if (!at->is_separator_guessed || at->options->decimal || at->syntax->separator != ',' || at->top != 1 ||
-        sample->cells != 2 || sample->records[0].cells != 1)
+    if (!at->is_separator_guessed || at->syntax->notation.decimal || at->syntax->separator != ',' ||
+        at->top != 1 || sample->cells != 2 || sample->records[0].cells != 1)
         return;
     kl_syntax uncut = *at->syntax;
     uncut.separator = KL_NO_MARK;
@@ -268,7 +274,7 @@ static void find_body(guess *at)
 static void (*const rules[])(guess *) = {
     take_options,             /* thousands=. implies a decimal comma, and the reverse */
     skip_preamble,            /* skip= lines, and then a line sep=X, which names the separator */
-    set_percent_lines_aside,  /* they have no say in the separator */
+    set_percent_lines_aside,  /* if one opens the file, they have no say in the separator */
     choose_separator,         /* the one that makes records of one length, and cells that are numbers */
     admit_percent_lines,      /* one that is as long as a record is no comment */
     skip_titles,              /* short lines of words at the top, unless R's name for a vector */
