@@ -1,6 +1,7 @@
 #include "app/commands/commands.h"
 #include "engine/cluster/cluster.h"
 #include "engine/core/wording.h"
+#include "engine/data/steps.h"
 
 static const option fit_options[] = {
     {"init", OPTION_VALUE, "kmeans++",
@@ -54,6 +55,14 @@ static kl_fit_options fit_options_of(call *in)
                             .scoring = scoring_of(in)};
 }
 
+/* A fit remembers the steps that prepared its rows, for assign. */
+static void remember_steps(call *in, const kl_value *points, kl_fit_options options)
+{
+    const bool is_spherical = options.scoring.metric == KL_COSINE;
+    kl_remember(&in->job, in->made.value, points,
+                is_spherical ? kl_new_step(&in->job, KL_COSINE_STEP, NULL) : NULL);
+}
+
 static const char sample_help[] =
     "Score only so many rows, each exactly, against all. It adds a standard_error.";
 
@@ -86,6 +95,7 @@ static void run_sweep(call *in)
         options.ks = ks;
     }
     if (in->job.status == KL_OK) kl_sweep(&in->job, points, options, &in->made.value);
+    remember_steps(in, points, options);
     in->made.max_rows = 200;
 }
 
@@ -105,13 +115,16 @@ static void run_kmeans(call *in)
     options.ks = needed_k(in);
     options.k_count = 1;
     if (in->job.status == KL_OK) kl_kmeans(&in->job, points, options, &in->made.value);
+    remember_steps(in, points, options);
 }
 
 static void run_pick(call *in)
 {
     kl_value *sweep = value_argument(in, 0);
-    const int64_t *k = needed_k(in);
-    if (in->job.status == KL_OK) kl_pick(&in->job, sweep, *k, &in->made.value);
+    const kl_value *best = sweep && kl_is_result(sweep, KL_SWEEP_RESULT) ? kl_get(sweep, "best_k") : NULL;
+    const int64_t k = best && !option_of(in, "k")->given ? kl_integer_at(best, 0) : integer_option(in, "k");
+    if (sweep) kl_pick(&in->job, sweep, k, &in->made.value);
+    kl_remember(&in->job, in->made.value, sweep, NULL);
 }
 
 static const option silhouette_options[] = {
@@ -152,8 +165,8 @@ const command clustering_commands[] = {
      "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options},
      .synonyms = "cluster clusters clustering fit fit_predict lloyd"},
     {"pick", "SWEEP", "Take one k's fit from a sweep",
-     "Nothing is computed again. The fields are those of kmeans.", "r = pick s k=4", MAKES_VALUE | SCALES_OUT,
-     run_pick, .options = {k_options}, .synonyms = "choose"},
+     "Without k=, it takes the best. Nothing is computed again. The fields are those of kmeans.",
+     "r = pick s k=4", MAKES_VALUE | SCALES_OUT, run_pick, .options = {k_options}, .synonyms = "choose"},
     {"silhouette", "X LABELS", "Score how well each row fits its cluster",
      "A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the other rows of its "
      "cluster, and b the least mean distance to "

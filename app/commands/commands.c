@@ -3,6 +3,7 @@
 const command_group command_groups[] = {{"Files", file_commands},
                                         {"Making data", data_commands},
                                         {"Shaping data", shaping_commands},
+                                        {"Tables", table_commands},
                                         {"Counting", counting_commands},
                                         {"Clustering", clustering_commands},
                                         {"Similarity", similarity_commands},

@@ -4,8 +4,9 @@
 #include "app/shell/call.h"
 #include "engine/data/column_choice.h"
 
-extern const command file_commands[], data_commands[], shaping_commands[], counting_commands[],
-    clustering_commands[], similarity_commands[], looking_commands[], timing_commands[], session_commands[];
+extern const command file_commands[], data_commands[], shaping_commands[], table_commands[],
+    counting_commands[], clustering_commands[], similarity_commands[], looking_commands[], timing_commands[],
+    session_commands[];
 
 extern const option seed_options[], block_options[], overwrite_options[], select_options[];
 

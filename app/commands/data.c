@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "engine/data/arithmetic.h"
 #include "engine/data/generate.h"
+#include "engine/data/steps.h"
 
 static uint64_t seed_of(const call *in)
 {
@@ -97,7 +98,8 @@ static void run_arithmetic(call *in)
     kl_operation operation = KL_ADD;
     while (strcmp(kl_operation_name(operation), in->command->name) != 0) operation++;
     kl_value *a = value_argument(in, 0), *b = number_or_value(in, in->arguments[1]->text), *value = NULL;
-    kl_arithmetic(&in->job, operation, a, b, block_threads(in), &value);
+    if (kl_arithmetic(&in->job, operation, a, b, block_threads(in), &value) == KL_OK)
+        kl_remember_unrepeatable(&in->job, value, a->steps ? a : b, in->command->name);
     made_data(in, value);
 }
 

@@ -13,6 +13,8 @@ const option select_options[] = {
      .help =
          "Keep the rows where this holds. VECTOR may be one of X's columns, and VALUE a number, a text or "
          "a column like t.b. op is ==, !=, <, <=, > or >=. Several must all hold."},
+    {"if", OPTION_EXPRESSION,
+     .help = "Keep the rows where this is true. A name is one of X's columns first. See help expressions."},
     {"missing", OPTION_CHOICE, "keep", "Whether to drop rows with a missing cell in a chosen column.",
      .choices = (const char *const[]){"keep", "drop", NULL}},
     {"sample", OPTION_INTEGER,
@@ -95,6 +97,8 @@ void run_select(call *in)
                                   .without = columns_option(in, "without"),
                                   .conditions = conditions,
                                   .condition_count = in->condition_count,
+                                  .filter = option_of(in, "if")->text,
+                                  .scope = scope_of(in),
                                   .drop_missing = integer_option(in, "missing"),
                                   .sample = integer_option(in, "sample"),
                                   .seed = (uint64_t)integer_option(in, "seed")},

@@ -1,7 +1,8 @@
 #include "app/commands/commands.h"
-#include "engine/data/calc.h"
 #include "engine/data/columns.h"
+#include "engine/data/derive.h"
 #include "engine/data/select.h"
+#include "engine/data/steps.h"
 
 static const option describe_options[] = {
     {"by", OPTION_VALUE, .help = "Labels: describe each group of rows by itself."}, {0}};
@@ -35,8 +36,9 @@ static void run_scale(call *in)
 
 static void run_transpose(call *in)
 {
-    kl_value *made = NULL;
-    kl_transpose(&in->job, value_argument(in, 0), &made);
+    kl_value *value = value_argument(in, 0), *made = NULL;
+    if (kl_transpose(&in->job, value, &made) == KL_OK && value->steps)
+        kl_remember_unrepeatable(&in->job, made, value, "transpose");
     made_data(in, made);
 }
 
@@ -50,11 +52,6 @@ static void run_pca(call *in)
     if (made) kl_add_field(&in->job, in->made.report, "explained", kl_retain(kl_get(made, "explained")), 0);
 }
 
-static kl_value *find_operand(void *in, const char *name)
-{
-    return find_value(in, name);
-}
-
 /* An expression that is not in quotes comes as several words. */
 static void run_calc(call *in)
 {
@@ -64,7 +61,7 @@ static void run_calc(call *in)
     for (int i = 0; expression && i < in->argument_count; i++)
         end = stpcpy(stpcpy(end, i ? " " : ""), in->arguments[i]->text);
     kl_value *made = NULL;
-    if (expression) kl_calc(&in->job, expression, (kl_scope){in, find_operand}, &made);
+    if (expression) kl_calc_and_remember(&in->job, expression, scope_of(in), &made);
     made_data(in, made);
 }
 
@@ -97,9 +94,10 @@ const command shaping_commands[] = {
      "describe x", SHAPES, run_describe, .options = {describe_options},
      .synonyms = "summary info stats mean std min max"},
     {"select", "X", "Choose rows and columns",
-     "Row names go with their rows. A missing entry meets no where=.",
+     "Row names go with their rows. A missing entry meets no where=, and a row whose if= is missing is not "
+     "selected. A result serves as its main table.",
      "part = select x rows=0..99 columns=0,1", SHAPES, run_select, .options = {select_options, seed_options},
-     .synonyms = "filter subset"},
+     .synonyms = "filter subset query"},
     {"scale", "X", "Put columns on one scale",
      "A constant column becomes 0, and so does a row of zeros; any other row that sums to 0 becomes missing "
      "under total. Missing cells are skipped, and stay missing. A table keeps its text columns.",

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "app/shell/field_options.h"
 #include "app/shell/mistakes.h"
 #include "engine/core/collectives.h"
 
@@ -43,7 +44,7 @@ static void take_word(call *to, const word *next)
     bool is_free = to->command->flags & TAKES_ANY_WORDS;
     bool options_ended =
         is_free && to->argument_count > 0 && !option_sign(to->arguments[to->argument_count - 1]);
-    if (!sign || options_ended || (is_free && !form)) {
+    if (!sign || options_ended || (!form && to->command->flags & (TAKES_ANY_WORDS | TAKES_PAIRS))) {
         to->arguments[to->argument_count++] = next;
     } else if (!form) {
         refuse_option(to, next->text, length);
@@ -51,11 +52,10 @@ static void take_word(call *to, const word *next)
         option_value *value = &to->options[index_of(to->command, form)];
         if (value->given && form->type != OPTION_CONDITION)
             kl_fail(&to->job, KL_INVALID, "%s= is given twice. Keep one", form->name);
-        parse_option(&to->arena, form, (word){next->text + length + 1, next->origin + length + 1}, value);
+        const word text = {next->text + length + 1, next->origin + length + 1};
+        parse_option(&to->arena, form, with_numbers_of_fields(to, form, text), value);
         value->given = true;
-        if (form->type == OPTION_CONDITION)
-            to->conditions[to->condition_count++] =
-                (word){next->text + length + 1, next->origin + length + 1};
+        if (form->type == OPTION_CONDITION) to->conditions[to->condition_count++] = text;
     }
 }
 

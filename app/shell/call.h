@@ -3,6 +3,7 @@
 
 #include "app/shell/options.h"
 #include "app/shell/session.h"
+#include "engine/data/calc.h"
 
 /* A command's output. The shell prints it; the command prints nothing itself. */
 typedef struct {
@@ -119,6 +120,13 @@ static inline kl_value *value_option(call *in, const char *name)
 {
     return option_of(in, name)->given ? named_value(in, option_of(in, name)->text) : NULL;
 }
+
+/* Like value_option, but a fit's labels may come in the bytes that they are kept in, which saves widening
+ * them. */
+kl_value *labels_option(call *in, const char *name);
+
+/* Gives an expression the session's values. */
+kl_scope scope_of(call *in);
 
 /* Copies `length` bytes of text into the call's arena, and adds a NUL. Returns NULL if the job has failed. */
 char *copied(call *in, const char *text, size_t length);

@@ -22,7 +22,8 @@ typedef enum {
     OPTION_COLUMNS, /* names or positions, with commas between */
     OPTION_VALUE,   /* a value's name, or one of `choices` */
     OPTION_FILE,
-    OPTION_OBJECT,   /* a path within the file that is the command's argument */
+    OPTION_OBJECT, /* a path within the file that is the command's argument */
+    OPTION_EXPRESSION,
     OPTION_CONDITION /* VECTOR<op>VALUE; it may be given many times, and the command reads it */
 } option_type;
 
@@ -47,6 +48,7 @@ enum {
     SHARES_ROWS = 256,    /* it divides rows among MPI ranks; otherwise each rank runs it all */
     ROOT_ONLY = 512,      /* rank 0 runs it, since it only prints or saves */
     RUNS_COMMAND = 1024,  /* its arguments are OPTION=V1,V2... of another command, and then that command */
+    TAKES_PAIRS = 2048,   /* a NAME=... that is none of its options is an argument */
     SCALES_OUT = BY_BLOCKS | SHARES_ROWS
 };
 

@@ -2,14 +2,17 @@
 #include "app/render/table.h"
 #include "app/shell/mistakes.h"
 #include "engine/core/lazy.h"
-#include "engine/data/select.h"
+#include "engine/data/steps.h"
+#include "engine/data/tables.h"
 
-static kl_value *column_of(call *in, kl_value *matrix, int64_t column)
+/* A prepared table's column remembers the table's steps. */
+static kl_value *column_of(call *in, kl_value *table, const kl_field *field)
 {
-    const bool had_device = in->job.device;
-    kl_value *selected = kl_column_of(&in->job, matrix, column);
-    if (!had_device) kl_forget_device(&in->job);
-    return hold(in, selected);
+    kl_job *job = &in->job;
+    kl_value *column = kl_with_names_of(field->value, kl_view(job, field->value, 0, kl_rows(table))),
+             *step = kl_new_step(job, KL_COLUMN_STEP, NULL);
+    if (step) step->column_names = kl_one_name(job, field->name);
+    return hold(in, kl_remember(job, column, table, step));
 }
 
 /* Returns the number of a matrix's column, or -1. */
@@ -29,10 +32,10 @@ static bool has_named_fields(const kl_value *value)
 
 static kl_value *field_of(call *in, kl_value *container, const char *owner, const char *name)
 {
-    const int64_t column = column_named(in, container, name);
-    if (column >= 0) return column_of(in, container, column);
+    if (column_named(in, container, name) >= 0) return hold(in, kl_find_column(&in->job, container, name));
     const bool has_fields = has_named_fields(container);
     const kl_field *field = has_fields ? kl_find_field(container, name) : NULL;
+    if (field && container->kind == KL_TABLE && container->steps) return column_of(in, container, field);
     if (is_nameable(field)) return hold(in, kl_read_field(&in->job, field));
     kl_suggestion nearest = {.misspelt = name};
     char names[500] = "";
@@ -66,16 +69,18 @@ kl_status check_name(kl_job *job, const char *name)
                                     : job->status;
 }
 
-static const kl_binding *binding_of(const call *in, const char *name)
+/* Looks up the part of a text before any dot. */
+static const kl_binding *binding_of(call *in, const char *text)
 {
+    const char *name = copied(in, text, strcspn(text, "."));
+    if (!name) return NULL;
     const kl_binding *binding = kl_look_up(&in->session->arguments, name);
     return binding ? binding : kl_look_up(&in->session->workspace, name);
 }
 
 kl_value *root_of(call *in, const char *text)
 {
-    const char *name = copied(in, text, strcspn(text, "."));
-    const kl_binding *binding = name ? binding_of(in, name) : NULL;
+    const kl_binding *binding = binding_of(in, text);
     return binding ? binding->value : NULL;
 }
 
@@ -103,4 +108,53 @@ kl_value *find_value(call *in, const char *text)
 kl_value *named_value(call *in, const char *text)
 {
     return in_memory(in, find_value(in, text));
+}
+
+kl_value *labels_option(call *in, const char *name)
+{
+    const char *text = option_of(in, name)->text;
+    const kl_binding *binding = text && field_name(text) ? binding_of(in, text) : NULL;
+    const kl_value *fit = binding && !binding->spoiled ? binding->value : NULL;
+    const kl_field *field = fit && fit->kind == KL_RESULT ? kl_find_field(fit, field_name(text)) : NULL;
+    const kl_value *centroids = field && field->flags & KL_NARROWED ? kl_get(fit, "centroids") : NULL;
+    if (!centroids || kl_rows(centroids) > INT8_MAX + 1) return value_option(in, name);
+
+    /* Read as signed, the byte for no label is -1. */
+    kl_value *labels = hold(in, kl_view(&in->job, field->value, 0, kl_elements(field->value)));
+    if (labels) labels->dtype = KL_INT8;
+    return labels;
+}
+
+/* A name that is not a plain word is offered in backquotes. */
+static void refuse_operand(call *in, const char *name, const kl_value *subject)
+{
+    const kl_workspace *workspace = &in->session->workspace;
+    kl_texts *columns = kl_column_names(&in->job, subject);
+    kl_suggestion nearest = {.misspelt = name};
+    char names[400] = "";
+    for (int64_t j = 0; columns && j < columns->count; j++) {
+        const char *column = kl_text(columns, j);
+        const kl_suggestion before = nearest;
+        kl_consider(&nearest, column);
+        if (column[name_length(column)] && strcmp(before.text, nearest.text) != 0)
+            snprintf(nearest.text, sizeof nearest.text, " Did you mean `%.100s`?", column);
+        kl_append_to_list(names, sizeof names, column);
+    }
+    for (int i = 0; i < workspace->count; i++) kl_consider(&nearest, workspace->bindings[i].name);
+    kl_fail(&in->job, KL_INVALID, "there is no column or value called %s.%s%s%s", name, nearest.text,
+            nearest.text[0] || !names[0] ? "" : " Text goes in single quotes. The columns are: ",
+            nearest.text[0] ? "" : names);
+    kl_texts_release(columns);
+}
+
+static kl_value *find_operand(void *owner, const char *name, const kl_value *subject)
+{
+    call *in = owner;
+    if (subject && !root_of(in, name)) refuse_operand(in, name, subject);
+    return find_value(in, name);
+}
+
+kl_scope scope_of(call *in)
+{
+    return (kl_scope){in, find_operand};
 }

@@ -167,6 +167,7 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     case OPTION_COLUMNS: split_columns(arena, text, value); break;
     case OPTION_FILE: value->text = expand_path(arena, text); __attribute__((fallthrough));
     case OPTION_VALUE: value->integer = index_among(form->choices, text.text); break;
+    case OPTION_EXPRESSION:
     case OPTION_CONDITION: break;
     case OPTION_OBJECT:
     case OPTION_TEXT: return true;
@@ -195,6 +196,7 @@ static kl_small_string what_it_takes(const option *form)
     case OPTION_SHAPE:
         return formatted("up to 8 sides, like 100x32%s", form->min < 0 ? ", one of which may be -1" : "");
     case OPTION_DEVICE: return formatted("auto, cpu, gpu or gpu:N");
+    case OPTION_EXPRESSION: return formatted("an expression in double quotes, like \"mass > 3000\"");
     default: return formatted("a name");
     }
 }
@@ -213,15 +215,23 @@ kl_status parse_option(kl_arena *arena, const option *form, word text, option_va
 
 kl_small_string option_usage(const option *form)
 {
-    static const char *const placeholders[] = {
-        [OPTION_INTEGER] = "N",     [OPTION_NUMBER] = "X",
-        [OPTION_SIZE] = "SIZE",     [OPTION_FLAG] = "yes|no",
-        [OPTION_CHOICE] = "",       [OPTION_RANGE] = "A..B",
-        [OPTION_INTERVAL] = "A..B", [OPTION_LIST] = "LIST",
-        [OPTION_SHAPE] = "RxC",     [OPTION_DEVICE] = "auto|cpu|gpu|gpu:N",
-        [OPTION_TEXT] = "TEXT",     [OPTION_COLUMNS] = "COLUMNS",
-        [OPTION_VALUE] = "VALUE",   [OPTION_FILE] = "FILE",
-        [OPTION_OBJECT] = "OBJECT", [OPTION_CONDITION] = "VECTOR<op>VALUE"};
+    static const char *const placeholders[] = {[OPTION_INTEGER] = "N",
+                                               [OPTION_NUMBER] = "X",
+                                               [OPTION_SIZE] = "SIZE",
+                                               [OPTION_FLAG] = "yes|no",
+                                               [OPTION_CHOICE] = "",
+                                               [OPTION_RANGE] = "A..B",
+                                               [OPTION_INTERVAL] = "A..B",
+                                               [OPTION_LIST] = "LIST",
+                                               [OPTION_SHAPE] = "RxC",
+                                               [OPTION_DEVICE] = "auto|cpu|gpu|gpu:N",
+                                               [OPTION_TEXT] = "TEXT",
+                                               [OPTION_COLUMNS] = "COLUMNS",
+                                               [OPTION_VALUE] = "VALUE",
+                                               [OPTION_FILE] = "FILE",
+                                               [OPTION_OBJECT] = "OBJECT",
+                                               [OPTION_CONDITION] = "VECTOR<op>VALUE",
+                                               [OPTION_EXPRESSION] = "EXPRESSION"};
     kl_small_string usage = formatted("%s=", form->name);
     for (int i = 0; form->choices && form->choices[i]; i++)
         usage = formatted("%s%s%s", usage.text, i ? "|" : "", form->choices[i]);

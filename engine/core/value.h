@@ -77,7 +77,7 @@ struct kl_value {
     uint64_t serial;                    /* unique within the context */
     kl_texts *row_names, *column_names; /* either may be NULL */
     kl_value *origin; /* a result with the `command`, `seed` and `version` that made this value; or NULL */
-    kl_value *steps;  /* a list of the steps that prepared it (see engine/model/steps.h); or NULL */
+    kl_value *steps;  /* a list of the steps that prepared it (see engine/data/steps.h); or NULL */
     kl_value *cache;  /* whatever an analysis keeps with this value, for reuse */
     kl_field *fields; /* an array may have some that describe it, like the loadings of `pca` */
     int field_count;

@@ -1,6 +1,7 @@
 #include "engine/data/compile.h"
 
 #include "engine/core/lazy.h"
+#include "engine/data/dates.h"
 
 typedef struct {
     kl_job *job;
@@ -83,46 +84,73 @@ static kl_broadcast broadcast_of(const compiler *in, const kl_node *parent, int 
     return spans_rows ? KL_BY_ROW : KL_BY_COLUMN;
 }
 
-static bool is_text(const kl_node *node)
+static void emit_node(compiler *in, const kl_node *node, kl_broadcast broadcast);
+
+/* Pushes the entry of `table` for each of a text array's codes. */
+static void emit_look_up(compiler *in, kl_value *texts, kl_value *table, kl_broadcast broadcast)
 {
-    return node->kind == KL_TEXT_NODE || (node->kind == KL_ARRAY_NODE && node->array->symbols);
+    emit_load(in, KL_OP_LOAD, texts, broadcast);
+    emit(in, KL_OP_LOOK_UP, operand_for(in, table, KL_FOR_ALL, (double)texts->symbols->count), 0);
 }
 
-static int64_t text_count(const kl_node *node)
+/* Interns every text that a node could give. */
+static void gather_texts(kl_job *job, const kl_node *node, kl_texts *all)
 {
-    return node->kind == KL_TEXT_NODE ? 1 : node->array->symbols->count;
+    if (!node->is_text) return;
+    if (node->kind == KL_TEXT_NODE) kl_texts_intern(job, all, node->text, (int64_t)strlen(node->text));
+    const kl_texts *symbols = node->kind == KL_ARRAY_NODE ? node->array->symbols : NULL;
+    for (int64_t i = 0; symbols && i < symbols->count && kl_check(job) == KL_OK; i++)
+        kl_texts_intern(job, all, kl_text(symbols, i), (int64_t)strlen(kl_text(symbols, i)));
+    for (int c = 0; c < node->child_count; c++) gather_texts(job, node->children[c], all);
 }
 
-/* Pushes each child, all of which are text, as its texts' ranks among all of theirs, in byte order. */
-static void emit_ranks(compiler *in, const kl_node *node, kl_broadcast broadcast)
+/* Returns every text that some nodes could give, in byte order. The list lasts as long as `kept`. */
+static kl_texts *dictionary_of(const compiler *in, const kl_node *const *nodes, int count)
 {
-    kl_job *job = in->job;
-    int64_t count = 0;
-    for (int c = 0; c < node->child_count; c++) count += text_count(node->children[c]);
-    kl_texts *all = kl_texts_new(job);
-    int32_t *ranks = kl_allocate(job, count, sizeof *ranks), *next = ranks;
-    for (int c = 0; ranks && c < node->child_count; c++) {
-        const kl_node *child = node->children[c];
-        for (int64_t i = 0; i < text_count(child); i++) {
-            const char *text = child->kind == KL_TEXT_NODE ? child->text : kl_text(child->array->symbols, i);
-            *next++ = kl_texts_intern(job, all, text, (int64_t)strlen(text));
+    kl_value *holder = keep(in, kl_container(in->job, KL_LIST));
+    kl_texts *all = holder ? holder->row_names = kl_texts_new(in->job) : NULL;
+    for (int i = 0; all && i < count; i++) gather_texts(in->job, nodes[i], all);
+    return kl_texts_sort(in->job, all, NULL, 0) == KL_OK && kl_texts_index(in->job, all) ? all : NULL;
+}
+
+/* Pushes a node's texts as their ranks in the dictionary, so that they compare as numbers do. */
+static void emit_ranks(compiler *in, const kl_node *node, kl_broadcast broadcast, const kl_texts *dictionary)
+{
+    if (in->job->status != KL_OK) return;
+    if (node->kind == KL_TEXT_NODE) {
+        emit_constant(in, (double)kl_texts_find(dictionary, node->text));
+    } else if (node->kind == KL_ARRAY_NODE) {
+        const kl_texts *symbols = node->array->symbols;
+        kl_value *ranks = keep(in, kl_vector(in->job, KL_FLOAT64, symbols->count));
+        for (int64_t i = 0; ranks && i < symbols->count; i++)
+            ((double *)ranks->data)[i] = (double)kl_texts_find(dictionary, kl_text(symbols, i));
+        emit_look_up(in, node->array, ranks, broadcast);
+    } else {
+        for (int c = 0; c < node->child_count; c++) {
+            const kl_broadcast own = broadcast_of(in, node, c, broadcast);
+            if (node->opcode == KL_OP_IF && c == 0) emit_node(in, node->children[c], own);
+            else emit_ranks(in, node->children[c], own, dictionary);
         }
+        emit(in, node->opcode, 0, 1 - node->child_count);
     }
-    kl_texts_sort(job, all, ranks, count);
-    next = ranks;
-    for (int c = 0; job->status == KL_OK && c < node->child_count; next += text_count(node->children[c++])) {
-        const kl_node *child = node->children[c];
-        if (child->kind == KL_TEXT_NODE) {
-            emit_constant(in, *next);
-            continue;
-        }
-        kl_value *table = keep(in, kl_vector(job, KL_FLOAT64, text_count(child)));
-        for (int64_t i = 0; table && i < text_count(child); i++) ((double *)table->data)[i] = next[i];
-        emit_load(in, KL_OP_LOAD, child->array, broadcast_of(in, node, c, broadcast));
-        emit(in, KL_OP_LOOK_UP, operand_for(in, table, KL_FOR_ALL, (double)text_count(child)), 0);
-    }
-    kl_free(ranks);
-    kl_texts_release(all);
+}
+
+static kl_compared_text compared_text(const kl_node *node)
+{
+    return (kl_compared_text){node->kind == KL_ARRAY_NODE ? node->array->symbols : NULL,
+                              node->kind == KL_TEXT_NODE ? node->text : ""};
+}
+
+/* Pushes the children of a comparison of texts, or of missing(). */
+static void emit_compared_texts(compiler *in, const kl_node *node, kl_broadcast broadcast)
+{
+    if (node->opcode >= KL_OP_BELOW && node->opcode <= KL_OP_AT_LEAST &&
+        kl_refuse_ordering_dates(in->job, compared_text(node->children[0]),
+                                 compared_text(node->children[1])) != KL_OK)
+        kl_point_to(in->job, in->text, node->place);
+    const kl_texts *dictionary = dictionary_of(in, (const kl_node *const *)node->children, node->child_count);
+    for (int c = 0; c < node->child_count; c++)
+        emit_ranks(in, node->children[c], broadcast_of(in, node, c, broadcast), dictionary);
 }
 
 static bool is_integer(const kl_node *node)
@@ -155,16 +183,20 @@ static void emit_difference(compiler *in, const kl_node *node, kl_broadcast broa
     emit_constant(in, 0);
 }
 
-static void emit_node(compiler *in, const kl_node *node, kl_broadcast broadcast);
-
 static void emit_operation(compiler *in, const kl_node *node, kl_broadcast broadcast)
 {
     const kl_node *first = node->children[0], *last = node->children[node->child_count - 1];
     const bool compares = node->opcode >= KL_OP_EQUAL && node->opcode <= KL_OP_AT_LEAST;
-    if (compares && is_text(first) != is_text(last))
+    if (compares && first->is_text != last->is_text)
         refuse(in, node,
-               "this compares text with a number. Text goes in single quotes, and a number in none");
-    else if ((compares || node->opcode == KL_OP_MISSING) && is_text(first)) emit_ranks(in, node, broadcast);
+
+               first->kind == KL_DATE_NODE || last->kind == KL_DATE_NODE
+                   ? "this compares a date with text. Write date() around both"
+                   : "this compares text with a number. Text goes in single quotes, and a number in none");
+    else if ((compares || node->opcode == KL_OP_MISSING) && first->is_text)
+        emit_compared_texts(in, node, broadcast);
+    else if (node->opcode >= KL_OP_YEAR && node->opcode <= KL_OP_WEEKDAY && first->is_text)
+        refuse(in, node, "this takes a date, and was given text. Read it first, as in: year(date(TEXT))");
     else if (compares && is_integer(first) && is_integer(last) && (is_long(first) || is_long(last)))
         emit_difference(in, node, broadcast);
     else
@@ -176,7 +208,11 @@ static void emit_operation(compiler *in, const kl_node *node, kl_broadcast broad
 static void emit_node(compiler *in, const kl_node *node, kl_broadcast broadcast)
 {
     if (in->job->status != KL_OK) return;
-    if (is_text(node)) refuse(in, node, "this is text, which can only be compared, or tested with missing()");
+    if (node->is_text)
+        refuse(in, node,
+               "this is text, which can only be compared, read by date(), tested with missing(), or chosen "
+               "beside other text by if() or fill()");
+    else if (node->kind == KL_DATE_NODE) emit_look_up(in, node->children[0]->array, node->array, broadcast);
     else if (node->kind == KL_NUMBER_NODE) emit_constant(in, node->number);
     else if (node->kind == KL_ARRAY_NODE) emit_load(in, KL_OP_LOAD, node->array, broadcast);
     else emit_operation(in, node, broadcast);
@@ -186,5 +222,14 @@ kl_status kl_compile(kl_job *job, const char *text, const kl_node *tree, kl_valu
 {
     *into = (kl_compiled){0};
     emit_node(&(compiler){job, text, kept, into, 0}, tree, KL_BY_ELEMENT);
+    return job->status;
+}
+
+kl_status kl_compile_text(kl_job *job, const char *text, const kl_node *tree, kl_value *kept,
+                          kl_compiled *into)
+{
+    compiler in = {job, text, kept, into, 0};
+    *into = (kl_compiled){.symbols = dictionary_of(&in, &tree, 1)};
+    emit_ranks(&in, tree, KL_BY_ELEMENT, into->symbols);
     return job->status;
 }

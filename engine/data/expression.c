@@ -28,23 +28,27 @@ static const infix infixes[] = {
 
 typedef struct {
     const char *name;
-    int arity;
-    kl_opcode opcode; /* or 0, for a reduction */
+    int arity;        /* a date's second argument is optional */
+    kl_opcode opcode; /* or 0, for a reduction or a date */
     kl_reduction reduction;
+    bool is_date;
 } function;
 
 static const function functions[] = {
-    {"abs", 1, .opcode = KL_OP_ABS},        {"sqrt", 1, .opcode = KL_OP_SQRT},
-    {"exp", 1, .opcode = KL_OP_EXP},        {"log", 1, .opcode = KL_OP_LOG},
-    {"log1p", 1, .opcode = KL_OP_LOG1P},    {"log2", 1, .opcode = KL_OP_LOG2},
-    {"log10", 1, .opcode = KL_OP_LOG10},    {"floor", 1, .opcode = KL_OP_FLOOR},
-    {"round", 1, .opcode = KL_OP_ROUND},    {"min", 2, .opcode = KL_OP_MIN},
-    {"max", 2, .opcode = KL_OP_MAX},        {"clip", 3, .opcode = KL_OP_CLIP},
-    {"if", 3, .opcode = KL_OP_IF},          {"missing", 1, .opcode = KL_OP_MISSING},
-    {"fill", 2, .opcode = KL_OP_FILL},      {"sum", 1, .reduction = KL_SUM},
-    {"mean", 1, .reduction = KL_MEAN},      {"median", 1, .reduction = KL_MEDIAN},
-    {"std", 1, .reduction = KL_STD},        {"rowsum", 1, .reduction = KL_ROWSUM},
-    {"rownorm", 1, .reduction = KL_ROWNORM}};
+    {"abs", 1, .opcode = KL_OP_ABS},         {"sqrt", 1, .opcode = KL_OP_SQRT},
+    {"exp", 1, .opcode = KL_OP_EXP},         {"log", 1, .opcode = KL_OP_LOG},
+    {"log1p", 1, .opcode = KL_OP_LOG1P},     {"log2", 1, .opcode = KL_OP_LOG2},
+    {"log10", 1, .opcode = KL_OP_LOG10},     {"floor", 1, .opcode = KL_OP_FLOOR},
+    {"round", 1, .opcode = KL_OP_ROUND},     {"min", 2, .opcode = KL_OP_MIN},
+    {"max", 2, .opcode = KL_OP_MAX},         {"clip", 3, .opcode = KL_OP_CLIP},
+    {"if", 3, .opcode = KL_OP_IF},           {"missing", 1, .opcode = KL_OP_MISSING},
+    {"fill", 2, .opcode = KL_OP_FILL},       {"sum", 1, .reduction = KL_SUM},
+    {"mean", 1, .reduction = KL_MEAN},       {"median", 1, .reduction = KL_MEDIAN},
+    {"std", 1, .reduction = KL_STD},         {"rowsum", 1, .reduction = KL_ROWSUM},
+    {"rownorm", 1, .reduction = KL_ROWNORM}, {"date", 2, .is_date = true},
+    {"year", 1, .opcode = KL_OP_YEAR},       {"month", 1, .opcode = KL_OP_MONTH},
+    {"day", 1, .opcode = KL_OP_DAY},         {"hour", 1, .opcode = KL_OP_HOUR},
+    {"weekday", 1, .opcode = KL_OP_WEEKDAY}};
 
 const char *kl_function_name(int index)
 {
@@ -186,15 +190,15 @@ static kl_node *parse_call(parser *in, kl_node *node)
     if (!called)
         return refuse(in, node->place, "there is no function called %s.%s For a list, see help expressions",
                       kl_excerpt(node->text, (int64_t)strlen(node->text)).text, nearest.text);
-    node->kind = called->opcode ? KL_OPERATION_NODE : KL_REDUCTION_NODE;
+    node->kind = called->opcode ? KL_OPERATION_NODE : called->is_date ? KL_DATE_NODE : KL_REDUCTION_NODE;
     node->opcode = called->opcode;
     node->reduction = called->reduction;
     while (node->child_count < called->arity && !comes_next(in, ")") &&
            (node->child_count == 0 || take(in, ",")))
         node->children[node->child_count++] = parse(in, DISJUNCTION);
-    if (comes_next(in, ",") || (comes_next(in, ")") && node->child_count < called->arity))
-        return refuse(in, node->place, "%s takes %d argument%s", called->name, called->arity,
-                      called->arity > 1 ? "s" : "");
+    if (comes_next(in, ",") || (comes_next(in, ")") && node->child_count < called->arity - called->is_date))
+        return refuse(in, node->place, "%s takes %s%d argument%s", called->name,
+                      called->is_date ? "1 or " : "", called->arity, called->arity > 1 ? "s" : "");
     return take(in, ")") ? node : refuse(in, in->at, "a ) must close %s(", called->name);
 }
 
@@ -263,9 +267,12 @@ kl_node *kl_parse_expression(kl_arena *arena, const char *text)
     parser in = {arena, text, .at = text};
     kl_node *tree = parse(&in, DISJUNCTION);
     if (!tree || !*in.at) return tree;
-    return refuse(&in, in.at, "%s",
-                  *in.at == ')'           ? "this ) has no ("
-                  : *in.at == '='         ? "to compare, write =="
-                  : strchr("&|!", *in.at) ? "write and, or and not in words"
-                                          : "an operator must come here");
+    return refuse(
+        &in, in.at, "%s",
+        *in.at == ')'           ? "this ) has no ("
+        : *in.at == '='         ? "to compare, write =="
+        : strchr("&|!", *in.at) ? "write and, or and not in words"
+        : is_in_word(*in.at)
+            ? "an operator must come here. Put a name with spaces in backquotes, and text in single quotes"
+            : "an operator must come here");
 }

@@ -12,6 +12,7 @@ typedef enum {
     KL_NAME_NODE,
     KL_OPERATION_NODE, /* of each element */
     KL_REDUCTION_NODE,
+    KL_DATE_NODE, /* its children are text, and perhaps a format */
     KL_ARRAY_NODE /* what a name or a reduction becomes, once it has its value */
 } kl_node_kind;
 
@@ -34,8 +35,9 @@ struct kl_node {
     __int128_t integer;
 
     /* The parser leaves these for whoever gives the names their values. */
-    kl_value *array;
+    kl_value *array;   /* for a date, the days of each of its text's symbols */
     kl_value *outline; /* a bare array with the shape and the names of the node's result */
+    bool is_text, is_reduced;
 };
 
 /* Returns the tree, which lasts as long as the arena, or NULL if the job fails. */

@@ -4,30 +4,24 @@
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
 #include "engine/data/select.h"
-
-static void add_column(kl_job *job, kl_value *table, const char *name, kl_value *column)
-{
-    if (kl_get(table, name))
-        kl_fail(job, KL_INVALID, "two columns would be called %s. Name one otherwise, as NAME=VECTOR", name);
-    kl_check(job);
-    if (column) column->row_names = kl_texts_retain(table->row_names);
-    kl_add_field(job, table, name, column, 0);
-}
+#include "engine/data/steps.h"
+#include "engine/data/tables.h"
 
 static void add_part(kl_job *job, kl_value *table, kl_named_value part)
 {
     kl_value *value = part.value, *transposed = NULL;
-    for (int i = 0; job->status == KL_OK && value->kind == KL_TABLE && i < value->field_count; i++)
-        add_column(job, table, value->fields[i].name,
-                   kl_view(job, value->fields[i].value, 0, kl_rows(value)));
+    for (int i = 0; value->kind == KL_TABLE && i < value->field_count; i++)
+        kl_add_column(job, table, value->fields[i].name, value->fields[i].value);
     if (value->kind == KL_TABLE) return;
-    if (kl_is_vector(value)) add_column(job, table, part.name, kl_view(job, value, 0, kl_elements(value)));
+    if (kl_is_vector(value)) kl_add_column(job, table, part.name, value);
     else transposed = kl_columns_as_rows(job, value);
     for (int64_t j = 0; job->status == KL_OK && transposed && j < kl_rows(transposed); j++) {
         kl_small_string numbered;
         snprintf(numbered.text, sizeof numbered.text, "%.150s_%ld", part.name, j);
-        add_column(job, table, value->column_names ? kl_text(value->column_names, j) : numbered.text,
-                   kl_view(job, transposed, j * kl_rows(value), kl_rows(value)));
+        kl_value *column = kl_view(job, transposed, j * kl_rows(value), kl_rows(value));
+        kl_add_column(job, table, value->column_names ? kl_text(value->column_names, j) : numbered.text,
+                      column);
+        kl_release(column);
     }
     kl_release(transposed);
 }
@@ -37,13 +31,35 @@ static int64_t length_of(const kl_value *value)
     return value->kind == KL_ARRAY && kl_is_vector(value) ? kl_elements(value) : kl_rows(value);
 }
 
-kl_status kl_check_table_width(kl_job *job, int64_t columns)
+/* Returns the last step that made a part's columns, if they keep the names that it gave them, or NULL. */
+static const kl_value *last_step_of(kl_named_value part, int *count)
 {
-    if (columns <= KL_MAX_TABLE_COLUMNS) return job->status;
-    return kl_fail(job, KL_INVALID,
-                   "a table can have %s columns at most, and this one would have %s. Keep it as an array, or "
-                   "choose fewer with select",
-                   kl_format_count(KL_MAX_TABLE_COLUMNS).text, kl_format_count(columns).text);
+    *count = kl_step_count(part.value);
+    const kl_value *last = *count ? kl_step_at(part.value, *count - 1) : NULL;
+    if (last && kl_kind_of_step(last) == KL_COLUMN_STEP &&
+        strcmp(kl_text(kl_step_reads(last), 0), part.name) == 0)
+        return --*count ? kl_step_at(part.value, *count - 1) : NULL;
+    const kl_texts *names = part.value->column_names;
+    const bool keeps_names =
+        part.value->kind == KL_TABLE ||
+        (names && (!kl_is_vector(part.value) || strcmp(kl_text(names, 0), part.name) == 0));
+    return keeps_names ? last : NULL;
+}
+
+/* New rows can follow the parts' steps only if those are the same for all. */
+static void join_steps(kl_job *job, kl_value *table, const kl_named_value *parts, int count)
+{
+    const kl_value *prepared = NULL, *common = NULL;
+    int steps = 0;
+    for (int i = 0; i < count; i++) {
+        const kl_value *last = last_step_of(parts[i], &steps);
+        common = i == 0 || last == common ? last : NULL;
+        if (steps > 0) prepared = parts[i].value;
+    }
+    if (prepared && !common) kl_remember_unrepeatable(job, table, prepared, "table");
+    if (common) table->steps = kl_container(job, KL_LIST);
+    for (int i = 0; common && i < steps; i++)
+        kl_add_field(job, table->steps, "", kl_retain(kl_step_at(prepared, i)), 0);
 }
 
 kl_status kl_join(kl_job *job, const kl_named_value *parts, int count, kl_value **out)
@@ -67,5 +83,6 @@ kl_status kl_join(kl_job *job, const kl_named_value *parts, int count, kl_value 
     }
     kl_check_table_width(job, columns);
     for (int i = 0; i < count && job->status == KL_OK; i++) add_part(job, table, parts[i]);
+    if (job->status == KL_OK) join_steps(job, table, parts, count);
     return kl_deliver(job, table, out);
 }

@@ -6,7 +6,9 @@
 #include "engine/core/parallel.h"
 #include "engine/data/rows.h"
 #include "engine/data/sample.h"
+#include "engine/data/steps.h"
 #include "engine/data/subset.h"
+#include "engine/data/tables.h"
 #include "engine/similarity/documents.h"
 
 typedef struct {
@@ -15,7 +17,8 @@ typedef struct {
     kl_value *value;
     kl_grid grid;
     int64_t *rows, row_count; /* `rows` is NULL if all are taken */
-    int64_t *columns, column_count;
+    const int64_t *columns;
+    int64_t column_count;
 } selection;
 
 static void choose_columns(selection *at, const kl_select_options *options)
@@ -63,23 +66,69 @@ static void drop_incomplete_rows(selection *at)
     at->row_count = kept;
 }
 
+/* Keeps the rows whose entry of `holds` is neither 0 nor missing. The loop has no branch, since a condition
+ * may fall either way at random. */
+KL_INLINE void keep_rows_that_hold(kl_dtype dtype, selection *at, const void *holds, bool are_listed,
+                                   int64_t *missing)
+{
+    int64_t *rows = at->rows, kept = 0, unknown = 0;
+    for (int64_t i = 0, count = at->row_count; i < count; i++) {
+        const int64_t row = are_listed ? rows[i] : i;
+        const double truth = kl_read_real(holds, dtype, row);
+        rows[kept] = row;
+        kept += fabs(truth) > 0;
+        unknown += truth != truth;
+    }
+    at->row_count = kept;
+    *missing = unknown;
+}
+
+static void filter_rows(selection *at, const kl_select_options *options)
+{
+    kl_job *job = at->job;
+    const kl_stage outer = kl_begin_stage(job, 0.3);
+    kl_value *holds =
+        kl_calc_column(job, &(kl_formula){options->filter, options->scope, .subject = at->value},
+                       at->grid.rows, KL_AS_CONDITION);
+    kl_end_stage(job, outer);
+    kl_begin_step(job, 1);
+    if (!holds) return;
+    int64_t missing = 0;
+    KL_SPECIALISE(holds->dtype, keep_rows_that_hold, at, holds->data, options->row_count > 0, &missing)
+    if (missing > 0)
+        kl_note(job, "if= is missing in %s %s, which %s not selected", kl_format_count(missing).text,
+                missing > 1 ? "rows" : "row", missing > 1 ? "are" : "is");
+    kl_release(holds);
+}
+
+static void list_rows(selection *at, const kl_select_options *options)
+{
+    at->rows = kl_arena_alloc(&at->arena, at->row_count, sizeof *at->rows);
+    if (!at->rows || (options->filter && !options->row_count)) return; /* filter_rows then lists them */
+    int64_t last = -1;
+#pragma omp parallel for num_threads(at->job->threads) reduction(max : last) if (at->row_count > 1 << 16)
+    for (int64_t i = 0; i < at->row_count; i++) {
+        at->rows[i] = options->row_count ? options->rows[i] : i;
+        last = KL_MAX(last, at->rows[i]);
+    }
+    for (int64_t i = 0; last >= at->grid.rows && at->job->status == KL_OK; i++)
+        if (at->rows[i] >= at->grid.rows)
+            kl_fail(at->job, KL_INVALID, "there is no row %ld: there are %ld, which count from 0",
+                    at->rows[i], at->grid.rows);
+}
+
 static bool filters_rows(const kl_select_options *options)
 {
-    return options->row_count || options->condition_count || options->drop_missing;
+    return options->row_count || options->condition_count || options->filter || options->drop_missing;
 }
 
 static void choose_rows(selection *at, const kl_select_options *options)
 {
     at->row_count = options->row_count ? options->row_count : at->grid.rows;
     if (!filters_rows(options) && !options->sample) return;
-    at->rows = kl_arena_alloc(&at->arena, at->row_count, sizeof *at->rows);
-    for (int64_t i = 0; at->job->status == KL_OK && i < at->row_count; i++) {
-        at->rows[i] = options->row_count ? options->rows[i] : i;
-        if (at->rows[i] >= at->grid.rows)
-            kl_fail(at->job, KL_INVALID, "there is no row %ld: there are %ld, which count from 0",
-                    at->rows[i], at->grid.rows);
-    }
-    int64_t offered = at->row_count;
+    list_rows(at, options);
+    const int64_t offered = at->row_count;
+    if (options->filter) filter_rows(at, options);
     for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
         at->row_count =
             kl_keep_rows_where(at->job, options->conditions[i], at->grid.rows, at->rows, at->row_count);
@@ -89,6 +138,8 @@ static void choose_rows(selection *at, const kl_select_options *options)
     if (at->job->status == KL_OK && offered > 0 && at->row_count == 0)
         kl_note(at->job, "no row is kept: %s",
                 meeting > 0 ? "missing=drop finds a missing cell in each. Choose fewer columns"
+                : options->filter
+                    ? "none meets the conditions. To see what a column holds, use describe or count"
                 : options->condition_count > 1
                     ? "none meets every where= at once"
                     : "none meets where=. To see what a column holds, use describe or count");
@@ -148,6 +199,12 @@ static kl_value *selected(const selection *at, bool keeps_columns)
     if (made)
         made->column_names = chosen_names(at->job, at->value->column_names, at->columns, at->column_count);
     kl_texts_release(row_names);
+    const bool is_by_position = !keeps_columns && !at->value->column_names && at->value->kind == KL_ARRAY;
+    kl_value *step = is_by_position ? kl_new_step(at->job, KL_SELECT_STEP, at->value) : NULL;
+    if (step)
+        kl_add_field(at->job, step, "positions",
+                     kl_vector_from(at->job, KL_INT64, at->column_count, at->columns), 0);
+    kl_remember(at->job, made, at->value, step);
     return made;
 }
 
@@ -164,16 +221,18 @@ static kl_value *part_in_memory(kl_job *job, kl_value *array, const kl_select_op
     memcpy(part->shape + 1, array->shape + 1, sizeof part->shape - sizeof *part->shape);
     part->column_names = kl_texts_retain(array->column_names);
     part->symbols = kl_texts_retain(array->symbols);
+    part->steps = kl_retain(array->steps);
     return part;
 }
 
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out)
 {
-    if (job->status == KL_OK && value->kind != KL_TABLE && value->kind != KL_ARRAY)
+    if (job->status == KL_OK && (value->kind == KL_SEQUENCES || value->kind == KL_LIST))
         kl_as_numbers(job, value); /* fails the job with the reason */
     if (job->status == KL_OK && value->kind == KL_ARRAY) kl_choose_device_of(job, value);
     if (job->status != KL_OK) return job->status;
-    kl_value *part = part_in_memory(job, value, &options);
+    kl_value *part =
+        value->kind == KL_RESULT ? kl_as_table(job, value) : part_in_memory(job, value, &options);
     selection at = {.job = job, .arena.job = job, .value = part ? part : value};
     if (kl_grid_of(job, at.value, &at.grid) == KL_OK) choose_columns(&at, &options);
     if (job->status == KL_OK) choose_rows(&at, &options);
@@ -185,13 +244,14 @@ kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_
     return kl_deliver(job, made, out);
 }
 
-kl_value *kl_column_of(kl_job *job, kl_value *matrix, int64_t column)
+kl_value *kl_columns_of(kl_job *job, kl_value *array, const int64_t *columns, int64_t count)
 {
+    if (job->status != KL_OK || kl_choose_device_of(job, array) != KL_OK) return NULL;
     const selection at = {job,
-                          .value = matrix,
-                          .grid.row_names = matrix->row_names,
-                          .row_count = kl_rows(matrix),
-                          .columns = &column,
-                          .column_count = 1};
-    return kl_choose_device_of(job, matrix) == KL_OK ? kl_delivered(job, selected(&at, false)) : NULL;
+                          .value = array,
+                          .grid.row_names = array->row_names,
+                          .row_count = kl_rows(array),
+                          .columns = columns,
+                          .column_count = count};
+    return kl_delivered(job, selected(&at, false));
 }

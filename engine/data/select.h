@@ -1,6 +1,7 @@
 /* Selecting, transposing and joining rows and columns. Row names go with their rows. */
 #pragma once
 
+#include "engine/data/calc.h"
 #include "engine/data/column_choice.h"
 #include "engine/data/condition.h"
 
@@ -10,15 +11,18 @@ typedef struct {
     const kl_condition *conditions;
     int64_t row_count, condition_count;
     kl_column_words columns, without;
+    const char *filter; /* an expression that must hold */
+    kl_scope scope;
     bool drop_missing;
     int64_t sample;
     uint64_t seed;
 } kl_select_options;
 
+/* A result serves as its main table. */
 kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_value **out);
 
-/* Returns one column of a matrix, as n x 1 with its names. */
-kl_value *kl_column_of(kl_job *job, kl_value *matrix, int64_t column);
+/* Returns the listed columns of an array, as a matrix with its names and its steps. */
+kl_value *kl_columns_of(kl_job *job, kl_value *array, const int64_t *columns, int64_t count);
 
 kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out);
 
@@ -31,8 +35,5 @@ typedef struct {
     const char *name;
     kl_value *value;
 } kl_named_value;
-
-/* Fails the job if no table can have so many columns. */
-kl_status kl_check_table_width(kl_job *job, int64_t columns);
 
 kl_status kl_join(kl_job *job, const kl_named_value *parts, int count, kl_value **out);

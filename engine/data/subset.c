@@ -15,9 +15,11 @@ typedef struct {
  * until those make one block. */
 static kl_part next_span(const gathering *own, const kl_row_reader *reader, kl_part *listed)
 {
-    const int64_t most = kl_rows_in_block(reader, (kl_part){0, kl_rows(own->input)}, ELEMENT_WORK);
+    const kl_part all = {0, kl_rows(own->input)};
+    const int64_t most = kl_rows_in_block(reader, all, ELEMENT_WORK);
     listed->end = KL_MIN(listed->end, listed->first + most);
     if (!own->rows) return *listed;
+    if (!reader->job->device->is_gpu && !own->input->lazy) return all; /* which is read where it lies */
     const int64_t *rows = own->rows->data;
     kl_part span = {rows[listed->first], rows[listed->first] + 1};
     for (int64_t i = listed->first; i < listed->end; i++) {

@@ -23,6 +23,34 @@ KL_INLINE double kl_truth(double a, double b, bool holds)
     return kl_if_present(a, b, holds ? 1.0 : 0.0);
 }
 
+/* Returns the whole hours in so many days. The hour that a date's fraction was rounded from counts as
+ * reached. */
+KL_INLINE double kl_whole_hours(double days)
+{
+    return floor(fma(fabs(days), 24 * 0x1p-51, 24 * days));
+}
+
+typedef enum { KL_YEAR, KL_MONTH, KL_DAY, KL_HOUR, KL_WEEKDAY } kl_date_part;
+
+/* A part of a Gregorian date, given as days since 1970-01-01. It is missing beyond some 100,000 years. Years
+ * are counted from 1 March of an early one that 400 divides, so that a leap day is the last of its year. */
+KL_INLINE double kl_part_of_date(double days, kl_date_part part)
+{
+    const uint32_t cycle = 146097, cycles_back = 300;
+    const bool is_date = fabs(days) < 4e7;
+    const int32_t hours = (int32_t)kl_whole_hours(is_date ? days : 0);
+    const uint32_t all_hours = (uint32_t)hours + 24 * (719468 + cycles_back * cycle), day = all_hours / 24,
+                   century = (4 * day + 3) / cycle, of_century = (4 * day + 3) % cycle / 4,
+                   year = (4 * of_century + 3) / 1461, of_year = (4 * of_century + 3) % 1461 / 4,
+                   month = (5 * of_year + 2) / 153;
+    const uint32_t found = part == KL_YEAR    ? 100 * century + year + (month >= 10) - 400 * cycles_back
+                           : part == KL_MONTH ? (month + 2) % 12 + 1
+                           : part == KL_DAY   ? of_year - (153 * month + 2) / 5 + 1
+                           : part == KL_HOUR  ? all_hours % 24
+                                              : (day + 2) % 7;
+    return is_date ? (double)(int32_t)found : KL_NAN;
+}
+
 /* Each expands X(name, formula) for the operations on one, two and three values: a, b and c. */
 #define KL_EACH_UNARY(X)                                                                                     \
     X(NEGATE, -a)                                                                                            \
@@ -37,6 +65,11 @@ KL_INLINE double kl_truth(double a, double b, bool holds)
     X(LOG10, kl_log10(a))                                                                                    \
     X(FLOOR, floor(a))                                                                                       \
     X(ROUND, rint(a))                                                                                        \
+    X(YEAR, kl_part_of_date(a, KL_YEAR))                                                                     \
+    X(MONTH, kl_part_of_date(a, KL_MONTH))                                                                   \
+    X(DAY, kl_part_of_date(a, KL_DAY))                                                                       \
+    X(HOUR, kl_part_of_date(a, KL_HOUR))                                                                     \
+    X(WEEKDAY, kl_part_of_date(a, KL_WEEKDAY))                                                               \
     X(MISSING, a == a ? 0.0 : 1.0)
 #define KL_EACH_BINARY(X)                                                                                    \
     X(ADD, a + b)                                                                                            \
