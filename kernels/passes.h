@@ -10,6 +10,7 @@
 #include "kernels/data/arithmetic.h"
 #include "kernels/data/expression.h"
 #include "kernels/data/gather.h"
+#include "kernels/data/groups.h"
 #include "kernels/data/pca.h"
 #include "kernels/similarity/soft_cosine.h"
 #include "kernels/similarity/top_k.h"
@@ -24,6 +25,9 @@
     X(transpose, kl_block block, const kl_transpose_pass *pass)                                              \
     X(evaluate, kl_entries rows, const kl_evaluate_pass *pass)                                               \
     X(moments, kl_entries rows, const kl_moments_pass *pass)                                                 \
+    X(group_rows, const kl_group_rows_pass *pass)                                                            \
+    X(centre_distances, kl_entries rows, const kl_centre_distances_pass *pass)                               \
+    X(group_argmin, const kl_group_argmin_pass *pass)                                                        \
     X(scale_columns, kl_block block, const kl_scale_pass *pass)                                              \
     X(reduce_rows, kl_entries rows, const kl_row_pass *pass)                                                 \
     X(gram, kl_block block, const kl_gram_pass *pass)                                                        \

@@ -5,8 +5,8 @@
 #include "engine/data/column_choice.h"
 
 extern const command file_commands[], data_commands[], shaping_commands[], table_commands[],
-    counting_commands[], clustering_commands[], similarity_commands[], looking_commands[], timing_commands[],
-    session_commands[];
+    explaining_commands[], counting_commands[], clustering_commands[], similarity_commands[],
+    looking_commands[], timing_commands[], session_commands[];
 
 extern const option seed_options[], block_options[], overwrite_options[], select_options[];
 

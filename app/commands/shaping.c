@@ -9,7 +9,7 @@ static const option describe_options[] = {
 
 static void run_describe(call *in)
 {
-    kl_value *value = value_argument(in, 0), *by = value_option(in, "by");
+    kl_value *value = value_argument(in, 0), *by = labels_option(in, "by");
     in->made.max_rows = 200;
     if (kl_describe(&in->job, value, by, &in->made.value) != KL_OK) return;
 

@@ -116,8 +116,10 @@ kl_value *labels_option(call *in, const char *name)
     const kl_binding *binding = text && field_name(text) ? binding_of(in, text) : NULL;
     const kl_value *fit = binding && !binding->spoiled ? binding->value : NULL;
     const kl_field *field = fit && fit->kind == KL_RESULT ? kl_find_field(fit, field_name(text)) : NULL;
-    const kl_value *centroids = field && field->flags & KL_NARROWED ? kl_get(fit, "centroids") : NULL;
-    if (!centroids || kl_rows(centroids) > INT8_MAX + 1) return value_option(in, name);
+    const kl_value *clusters = field && field->flags & KL_NARROWED
+                                   ? kl_get(fit, kl_get(fit, "centroids") ? "centroids" : "size")
+                                   : NULL;
+    if (!clusters || kl_rows(clusters) > INT8_MAX + 1) return value_option(in, name);
 
     /* Read as signed, the byte for no label is -1. */
     kl_value *labels = hold(in, kl_view(&in->job, field->value, 0, kl_elements(field->value)));

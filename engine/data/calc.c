@@ -56,7 +56,7 @@ static bool reduce_columns(const kl_calculation *in, kl_node *node, kl_value *fr
     if (!node->array) return false;
     double *results = node->array->data;
     if (node->reduction == KL_MEDIAN) return kl_column_medians(in->job, from, results) > 0;
-    kl_moments *moments = kl_moments_of(in->job, from, columns, NULL, 1);
+    kl_moments *moments = kl_moments_of(in->job, from, columns);
     bool has_missing = false;
     for (int64_t j = 0; moments && j < columns; j++) {
         results[j] = (node->reduction == KL_SUM    ? kl_sum

@@ -3,7 +3,6 @@
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
 #include "engine/core/sparse.h"
-#include "engine/count/count.h"
 #include "engine/data/columns.h"
 #include "engine/data/moments.h"
 
@@ -39,17 +38,15 @@ static kl_value *description(kl_job *job, const kl_grid *grid, const kl_moments 
 
 kl_status kl_describe(kl_job *job, kl_value *value, kl_value *by, kl_value **out)
 {
-    kl_value *array = kl_as_numbers(job, value), *groups = NULL, *codes = NULL, *result = NULL;
-    if (array) kl_choose_device(job, 64 * (double)kl_stored_entries(array));
-    if (!array || (by && kl_encode_labels(job, by, kl_rows(array), &groups, &codes) != KL_OK))
-        return job->status;
-    kl_moments *moments =
-        kl_moments_of(job, array, kl_columns(array), codes, groups ? kl_elements(groups) : 1);
+    kl_value *array = kl_as_numbers(job, value), *result = NULL;
+    if (!array || kl_choose_device(job, 64 * (double)kl_stored_entries(array)) != KL_OK) return job->status;
+    kl_groups groups = {0};
+    if (by) kl_groups_open(job, by, kl_rows(array), &groups);
+    kl_moments *moments = kl_moments_by_group(job, array, kl_columns(array), by ? &groups : NULL);
     kl_grid grid;
-    if (kl_grid_of(job, array, &grid) == KL_OK) result = description(job, &grid, moments, groups);
+    if (kl_grid_of(job, array, &grid) == KL_OK) result = description(job, &grid, moments, groups.values);
     kl_grid_free(&grid);
     kl_free(moments);
-    kl_release(groups);
-    kl_release(codes);
+    kl_groups_close(&groups);
     return kl_deliver(job, result, out);
 }

@@ -11,42 +11,44 @@ typedef struct {
     kl_job *job;
     kl_row_reader reader;
     kl_part own;
-    const kl_value *codes;
+    const kl_groups *by; /* or NULL */
     int64_t groups;
-    int64_t *sizes; /* [group]: its rows, which each pass counts afresh */
 } grouped_rows;
 
-/* Lists a block's rows by group, with a counting sort. */
-static void list_rows(const grouped_rows *all, kl_arena *arena, kl_block block, kl_moments_pass *pass)
+static void run_grouped_pass(const grouped_rows *all, kl_moments_pass pass)
 {
-    const int32_t *codes =
-        kl_elements_at(all->job, all->codes, block.first_row, block.rows, kl_arena_buffer(arena));
-    int64_t *starts = kl_arena_alloc(arena, all->groups + 1, sizeof *starts);
-    kl_grouped_row *listed = kl_arena_alloc(arena, block.rows, sizeof *listed);
-    if (all->job->status != KL_OK) return;
-    for (int64_t row = 0; row < block.rows; row++)
-        if (codes[row] >= 0) starts[codes[row] + 1]++;
-    for (int64_t group = 0; group < all->groups; group++) {
-        all->sizes[group] += starts[group + 1];
-        starts[group + 1] += starts[group];
+    kl_job *job = all->job;
+    kl_arena arena = {.job = job};
+    const kl_group_reader labels = kl_group_reader_open(&arena, all->by);
+    const kl_part own = all->own;
+    kl_grouped_row *listed = NULL;
+    for (int64_t first = own.first, room = 0;
+         first < own.end &&
+         kl_advance(job, (double)(first - own.first) / (double)(own.end - own.first)) == KL_OK;
+         first += pass.row_count) {
+        pass.row_count = kl_grouped_rows_in_block(
+            &labels, &all->reader, (kl_part){first, room ? KL_MIN(own.end, first + room) : own.end},
+            ENTRY_WORK);
+        if (!room) pass.listed = listed = kl_device_alloc(&arena, room = pass.row_count, sizeof *listed);
+        const kl_group_rows_pass listing = {kl_read_groups(&labels, first, pass.row_count), pass.row_count,
+                                            listed};
+        const kl_entries rows = kl_read_rows(&all->reader, first, pass.row_count);
+        if (job->status == KL_OK) job->device->backend->group_rows(job->device, &listing);
+        if (kl_check(job) == KL_OK) job->device->backend->moments(job->device, rows, &pass);
     }
-    pass->row_count = starts[all->groups];
-    for (int32_t row = 0; row < block.rows; row++)
-        if (codes[row] >= 0) listed[starts[codes[row]]++] = (kl_grouped_row){row, codes[row]};
-    pass->listed = kl_uploaded(arena, listed, pass->row_count * (int64_t)sizeof *listed);
+    kl_arena_free(&arena);
 }
 
 static void run_pass(const grouped_rows *all, kl_moments_pass pass)
 {
     kl_job *job = all->job;
-    if (job->status == KL_OK) memset(all->sizes, 0, (size_t)all->groups * sizeof *all->sizes);
+    if (all->by && all->reader.columns > 0) {
+        run_grouped_pass(all, pass);
+        return;
+    }
     for (kl_row_cursor at = kl_rows_of(&all->reader, all->own, ENTRY_WORK); kl_next_rows(&at);) {
-        kl_arena arena = {.job = job};
-        if (all->codes) list_rows(all, &arena, at.rows.block, &pass);
-        else *all->sizes += pass.row_count = at.rows.block.rows;
-        if (job->status == KL_OK && pass.row_count > 0)
-            job->device->backend->moments(job->device, at.rows, &pass);
-        kl_arena_free(&arena);
+        pass.row_count = at.rows.block.rows;
+        job->device->backend->moments(job->device, at.rows, &pass);
     }
 }
 
@@ -76,19 +78,21 @@ static kl_moments moments_of_extent(kl_column_extent extent, int64_t rows, bool 
     return made;
 }
 
-static void find_extremes(const grouped_rows *all, kl_arena *arena, kl_moments *moments)
+static void find_extremes(const grouped_rows *all, kl_arena *arena, int64_t rows, kl_moments *moments)
 {
     kl_job *job = all->job;
     const int64_t columns = all->reader.columns, count = all->groups * columns;
     kl_mirror extents = kl_mirror_alloc(arena, count, sizeof(kl_column_extent));
     run_pass(all, (kl_moments_pass){.extents = extents.device});
     kl_download(job, extents);
-    kl_allreduce_sum(job, all->sizes, all->groups);
+    for (int64_t group = 0; group < all->groups - 1; group++) rows -= kl_integer_at(all->by->sizes, group);
     kl_column_extent *each = kl_allgather(job, extents.host, extents.bytes);
     for (int64_t i = 0; each && i < count; i++) {
         for (int rank = 1; rank < kl_ranks(job); rank++)
             each[i] = kl_join_column_extents(each[i], each[rank * count + i]);
-        moments[i] = moments_of_extent(each[i], all->sizes[i / columns], all->reader.sparse);
+        const int64_t size =
+            i / columns < all->groups - 1 ? kl_integer_at(all->by->sizes, i / columns) : rows;
+        moments[i] = moments_of_extent(each[i], size, all->reader.sparse);
     }
     kl_free(each);
 }
@@ -139,25 +143,30 @@ static void find_sums(const grouped_rows *all, kl_arena *arena, int64_t rows, kl
         take_sums(&moments[i], (const int64_t *)sums.host + i * KL_POWER_SUMS, radix);
 }
 
-kl_moments *kl_moments_of(kl_job *job, kl_value *array, int64_t columns, const kl_value *codes,
-                          int64_t groups)
+kl_moments *kl_moments_by_group(kl_job *job, kl_value *array, int64_t columns, const kl_groups *groups)
 {
     if (job->status != KL_OK) return NULL;
+    const int64_t count = groups ? groups->count + 1 : 1;
     kl_arena arena = {.job = job};
     const int64_t rows = columns ? kl_elements(array) / columns : 0;
-    kl_moments *moments = kl_allocate(job, groups * columns, sizeof *moments);
+    kl_moments *moments = kl_allocate(job, count * columns, sizeof *moments);
     kl_keep_inputs_resident(job, array, KL_AS_STORED);
-    const grouped_rows all = {
-        job,    kl_row_reader_open(&arena, array, columns, KL_AS_STORED), kl_own_part(job, rows), codes,
-        groups, kl_arena_alloc(&arena, groups, sizeof(int64_t))};
+    if (groups) kl_keep_inputs_resident(job, groups->labels, KL_AS_DENSE);
+    const grouped_rows all = {job, kl_row_reader_open(&arena, array, columns, KL_AS_STORED),
+                              kl_own_part(job, rows), groups, count};
     kl_begin_step(job, 0.4);
-    find_extremes(&all, &arena, moments);
+    find_extremes(&all, &arena, rows, moments);
     kl_begin_step(job, 1);
     find_sums(&all, &arena, rows, moments);
     kl_arena_free(&arena);
     if (job->status == KL_OK) return moments;
     kl_free(moments);
     return NULL;
+}
+
+kl_moments *kl_moments_of(kl_job *job, kl_value *array, int64_t columns)
+{
+    return kl_moments_by_group(job, array, columns, NULL);
 }
 
 kl_status kl_refuse_infinite_columns(kl_job *job, const kl_value *array, const kl_moments *moments)
@@ -184,6 +193,14 @@ double kl_mean(kl_moments moments)
 {
     return moments.count == 0 || kl_has_infinity(moments) ? moments.low + moments.high
                                                           : scaled_mean(moments).high / moments.unit;
+}
+
+double kl_mean_above(kl_moments moments, double reference, double unit)
+{
+    if (moments.count == 0) return 0;
+    const kl_double_double mean = scaled_mean(moments);
+    const int shift = ilogb(unit) - ilogb(moments.unit);
+    return fma(-reference, unit, ldexp(mean.high, shift)) + ldexp(mean.low, shift);
 }
 
 double kl_deviation(kl_moments moments)

@@ -2,7 +2,7 @@
  * threads, blocks and ranks. */
 #pragma once
 
-#include "engine/core/value.h"
+#include "engine/data/groups.h"
 
 typedef struct {
     int64_t count, missing;
@@ -16,11 +16,11 @@ typedef struct {
     double squares;             /* the sum of the squared deviations */
 } kl_moments;
 
-/* Returns the moments of an array read as rows of `columns`, as [group][column], for kl_free. `codes` holds
- * each row's group, and a negative one is in none. If it is NULL, all the rows are in one. The job must have
- * its device. */
-kl_moments *kl_moments_of(kl_job *job, kl_value *array, int64_t columns, const kl_value *codes,
-                          int64_t groups);
+/* Returns the moments of an array read as rows of `columns`, for kl_free. The job must have its device. */
+kl_moments *kl_moments_of(kl_job *job, kl_value *array, int64_t columns);
+
+/* Like kl_moments_of, as [group][column]. The rows in no group come last, as one more. */
+kl_moments *kl_moments_by_group(kl_job *job, kl_value *array, int64_t columns, const kl_groups *groups);
 
 static inline bool kl_has_infinity(kl_moments moments)
 {
@@ -35,6 +35,9 @@ kl_status kl_refuse_infinite_columns(kl_job *job, const kl_value *array, const k
 double kl_sum(kl_moments moments);
 double kl_mean(kl_moments moments);
 double kl_deviation(kl_moments moments);
+
+/* Returns (mean - reference) * unit, for a unit that is a power of two. Of no values it is 0. */
+double kl_mean_above(kl_moments moments, double reference, double unit);
 
 /* Returns the scale that takes a column's mean off, and multiplies by `unit`, a power of two. */
 kl_column_scale kl_centring_scale(kl_moments moments, double unit);

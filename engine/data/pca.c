@@ -7,6 +7,7 @@
 #include "engine/data/columns.h"
 #include "engine/data/covariance.h"
 #include "engine/data/rows.h"
+#include "engine/data/steps.h"
 
 /* Sparse rows are centred after they are multiplied, which cancels if a column's mean dwarfs its spread. Only
  * a column with every entry stored can be far like that, and so it can be moved without filling anything in.
@@ -33,12 +34,20 @@ static kl_value *moved_to_origin(kl_job *job, const kl_value *matrix, const kl_m
     return kl_with_entries(job, matrix, values);
 }
 
-/* Returns the rows that the components are fitted to, and their moments. */
-static kl_value *prepared_rows(kl_job *job, kl_value *array, kl_moments **moments)
+static void take_means(kl_value *means, const kl_moments *moments)
+{
+    for (int64_t j = 0; moments && j < kl_elements(means); j++)
+        ((double *)means->data)[j] = kl_mean(moments[j]);
+}
+
+/* Returns the rows that the components are fitted to, and their moments. `means` receives the complete rows'
+ * means, before any column is moved. */
+static kl_value *prepared_rows(kl_job *job, kl_value *array, kl_moments **moments, kl_value *means)
 {
     const int64_t columns = kl_columns(array);
-    *moments = kl_moments_of(job, array, columns, NULL, 1);
+    *moments = kl_moments_of(job, array, columns);
     if (kl_refuse_infinite_columns(job, array, *moments) != KL_OK) return NULL;
+    take_means(means, *moments);
     bool has_missing = false, is_far = false;
     for (int64_t j = 0; j < columns; j++) {
         has_missing |= (*moments)[j].missing > 0;
@@ -51,7 +60,8 @@ static kl_value *prepared_rows(kl_job *job, kl_value *array, kl_moments **moment
                               (kl_row_pass){KL_ROW_NORM, KL_WRITE_COMPLETE, .dtype = kl_real_dtype(array)})
             : moved_to_origin(job, array, *moments);
     kl_free(*moments);
-    *moments = kl_moments_of(job, prepared, columns, NULL, 1);
+    *moments = kl_moments_of(job, prepared, columns);
+    if (has_missing) take_means(means, *moments);
     return kl_delivered(job, prepared);
 }
 
@@ -174,7 +184,8 @@ kl_status kl_pca(kl_job *job, kl_value *value, int64_t dimensions, kl_value **ou
 
     kl_moments *moments = NULL;
     const kl_stage outer = kl_begin_stage(job, 0.15);
-    kl_value *prepared = prepared_rows(job, array, &moments), *projected = NULL;
+    kl_value *means = kl_vector(job, KL_FLOAT64, columns),
+             *prepared = prepared_rows(job, array, &moments, means), *projected = NULL;
     kl_end_stage(job, outer);
     if (prepared && moments->count < 2)
         kl_fail(job, KL_INVALID, "pca needs two rows with nothing missing, and there are %ld",
@@ -190,8 +201,24 @@ kl_status kl_pca(kl_job *job, kl_value *value, int64_t dimensions, kl_value **ou
     }
     kl_add_field(job, projected, "explained", explained, 0);
     kl_add_field(job, projected, "loadings", loadings, 0);
+    kl_value *step = kl_new_step(job, KL_PCA_STEP, array);
+    kl_add_field(job, step, "means", means, 0);
+    kl_add_field(job, step, "loadings", step ? kl_retain(loadings) : NULL, 0);
+    kl_remember(job, projected, value, step);
     kl_arena_free(&arena);
     kl_release(prepared);
     kl_free(moments);
     return kl_deliver(job, projected, out);
+}
+
+kl_value *kl_repeat_projection(kl_job *job, const kl_value *step, kl_value *matrix)
+{
+    const kl_value *means = kl_get(step, "means");
+    const kl_centred_rows rows = {matrix, kl_elements(means), .unit = 1,
+                                  .scales = kl_allocate(job, kl_elements(means), sizeof *rows.scales)};
+    for (int64_t j = 0; rows.scales && j < rows.columns; j++)
+        rows.scales[j] = (kl_column_scale){1, kl_real_at(means, j), 0};
+    kl_value *projected = projected_rows(job, &rows, kl_get(step, "loadings"));
+    kl_free(rows.scales);
+    return projected;
 }

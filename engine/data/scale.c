@@ -1,10 +1,14 @@
 /* Bringing columns, or rows, to one scale. */
+#include <assert.h>
+
 #include "engine/core/computed.h"
 #include "engine/core/operand.h"
 #include "engine/data/columns.h"
 #include "engine/data/moments.h"
 #include "engine/data/rows.h"
 #include "engine/data/select.h"
+#include "engine/data/steps.h"
+#include "engine/data/tables.h"
 
 enum { ELEMENT_WORK = 32 };
 
@@ -43,26 +47,54 @@ static void choose_scale(kl_moments moments, kl_scaling scaling, kl_column_scale
     *divisor = (kl_divisor){spread.high, spread.low, 1 / spread.high};
 }
 
-static kl_value *with_scaled_columns(kl_job *job, kl_value *array, kl_scaling scaling)
+/* Adds each column's kl_column_scale and kl_divisor to the step, as rows of three numbers. */
+static void fit_columns(kl_job *job, kl_value *array, kl_scaling scaling, kl_value *step)
 {
+    static_assert(sizeof(kl_column_scale) == 24 && sizeof(kl_divisor) == 24, "each is three float64");
     const int64_t columns = kl_columns(array);
     const kl_stage outer = kl_begin_stage(job, 0.6);
-    kl_moments *moments = kl_moments_of(job, array, columns, NULL, 1);
+    kl_moments *moments = kl_moments_of(job, array, columns);
     kl_end_stage(job, outer);
     kl_refuse_infinite_columns(job, array, moments);
-
-    kl_arena arena = {.job = job};
-    kl_column_scale *scales = kl_arena_alloc(&arena, columns, sizeof *scales);
-    kl_divisor *divisors = kl_arena_alloc(&arena, columns, sizeof *divisors);
-    column_scaling *own = kl_computed_new(job, sizeof *own, scale_columns, kl_real_dtype(array), columns);
-    if (own) {
-        for (int64_t j = 0; j < columns; j++) choose_scale(moments[j], scaling, &scales[j], &divisors[j]);
-        own->input = kl_add_input(job, &own->computed, array, KL_DENSE_INPUT);
-        own->scales = kl_add_constants(job, &own->computed, scales, columns * (int64_t)sizeof *scales);
-        own->divisors = kl_add_constants(job, &own->computed, divisors, columns * (int64_t)sizeof *divisors);
-    }
-    kl_arena_free(&arena);
+    kl_value *scales = kl_matrix(job, KL_FLOAT64, columns, 3),
+             *divisors = kl_matrix(job, KL_FLOAT64, columns, 3);
+    for (int64_t j = 0; divisors && j < columns; j++)
+        choose_scale(moments[j], scaling, (kl_column_scale *)scales->data + j,
+                     (kl_divisor *)divisors->data + j);
+    kl_add_field(job, step, "scales", scales, 0);
+    kl_add_field(job, step, "divisors", divisors, 0);
     kl_free(moments);
+}
+
+/* Returns the rows of one of a step's tables that belong to the array's columns. */
+static kl_value *numbers_for(kl_job *job, const kl_value *step, const char *field, const kl_value *array)
+{
+    kl_value *all = kl_get(step, field);
+    kl_texts *names = kl_step_reads(step);
+    if (!names || !array->column_names || kl_are_same_texts(names, array->column_names))
+        return kl_retain(all);
+    kl_texts_index(job, names);
+    kl_value *some = kl_matrix(job, KL_FLOAT64, kl_columns(array), 3);
+    for (int64_t j = 0; some && j < kl_columns(array); j++)
+        memcpy((double *)some->data + 3 * j,
+               (const double *)all->data + 3 * kl_texts_find(names, kl_text(array->column_names, j)),
+               3 * sizeof(double));
+    return some;
+}
+
+static kl_value *with_scaled_columns(kl_job *job, kl_value *array, const kl_value *step)
+{
+    kl_value *scales = numbers_for(job, step, "scales", array),
+             *divisors = numbers_for(job, step, "divisors", array);
+    column_scaling *own =
+        kl_computed_new(job, sizeof *own, scale_columns, kl_real_dtype(array), kl_columns(array));
+    if (own) {
+        own->input = kl_add_input(job, &own->computed, array, KL_DENSE_INPUT);
+        own->scales = kl_add_input(job, &own->computed, scales, KL_UNCACHED_INPUT);
+        own->divisors = kl_add_input(job, &own->computed, divisors, KL_UNCACHED_INPUT);
+    }
+    kl_release(scales);
+    kl_release(divisors);
     kl_begin_step(job, 1);
     return kl_evaluated(
         job, kl_with_names_of(array, kl_computed_array(job, (kl_computed *)own, array->ndim, array->shape)),
@@ -98,18 +130,41 @@ static kl_value *with_numbers(kl_job *job, const kl_value *table, kl_value *numb
     return made;
 }
 
+bool kl_scales_columns(const kl_value *step)
+{
+    return kl_get(step, "scales");
+}
+
+static kl_value *scaled_by(kl_job *job, const kl_value *step, kl_value *array)
+{
+    if (job->status != KL_OK) return NULL;
+    return kl_scales_columns(step)
+               ? with_scaled_columns(job, array, step)
+               : with_scaled_rows(job, array, (kl_scaling)kl_integer_at(kl_get(step, "method"), 0));
+}
+
+kl_value *kl_repeat_scaling(kl_job *job, const kl_value *step, kl_value *matrix)
+{
+    kl_value *scaled = scaled_by(job, step, matrix);
+    if (scaled && !scaled->column_names) scaled->column_names = kl_texts_retain(kl_step_reads(step));
+    return scaled;
+}
+
 kl_status kl_scale(kl_job *job, kl_value *value, kl_scaling scaling, kl_value **out)
 {
     bool is_table = job->status == KL_OK && value->kind == KL_TABLE && kl_numeric_columns(value) > 0;
     kl_value *array = is_table ? kl_table_matrix(job, value) : kl_as_numbers(job, value);
     if (!array || kl_choose_device(job, 3 * ELEMENT_WORK * (double)kl_stored_entries(array)) != KL_OK)
         return job->status;
-    kl_value *scaled =
-        (scaling >= KL_UNIT_ROWS ? with_scaled_rows : with_scaled_columns)(job, array, scaling);
+    kl_value *step = kl_new_step(job, KL_SCALE_STEP, array);
+    kl_add_field(job, step, "method", kl_integer(job, scaling), 0);
+    if (scaling < KL_UNIT_ROWS) fit_columns(job, array, scaling, step);
+    kl_value *scaled = scaled_by(job, step, array);
     if (is_table) {
         kl_value *whole = kl_in_memory(job, scaled);
         kl_release(scaled);
         scaled = whole;
     }
-    return kl_deliver(job, is_table && scaled ? with_numbers(job, value, scaled) : scaled, out);
+    kl_value *made = is_table && scaled ? with_numbers(job, value, scaled) : scaled;
+    return kl_deliver(job, kl_remember(job, made, value, step), out);
 }

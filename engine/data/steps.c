@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const char *const step_names[KL_STEP_KINDS] = {"select", "column", "derive", "calc",   "encode",
-                                                      "terms",  "scale",  "pca",    "cosine", "other"};
+static const char *const step_names[KL_STEP_KINDS] = {
+    "select", "column", "derive", "calc", "encode", "terms", "scale", "pca", "cosine", "unknown", "other"};
 
 kl_value *kl_new_step(kl_job *job, kl_step_kind kind, const kl_value *matrix)
 {

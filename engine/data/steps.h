@@ -17,8 +17,9 @@ typedef enum {
     KL_TERMS_STEP,
     KL_SCALE_STEP,
     KL_PCA_STEP,
-    KL_COSINE_STEP, /* a fit's own scaling of its rows to length 1 */
-    KL_OTHER_STEP,  /* any command that cannot be repeated */
+    KL_COSINE_STEP,  /* a fit's own scaling of its rows to length 1 */
+    KL_UNKNOWN_STEP, /* whatever prepared a value of a workspace that kept no steps */
+    KL_OTHER_STEP,   /* any command that cannot be repeated */
     KL_STEP_KINDS
 } kl_step_kind;
 

@@ -4,6 +4,7 @@
 #include "engine/core/parallel.h"
 #include "engine/core/small_string.h"
 #include "engine/core/sparse.h"
+#include "engine/data/steps.h"
 #include "engine/similarity/documents.h"
 #include "engine/similarity/term_counts.h"
 
@@ -12,8 +13,8 @@ typedef struct {
     const int64_t *starts; /* the documents' CSR rows */
     const int32_t *terms;
     const double *weights;
-    const double *idf; /* [vocabulary], or NULL */
-    int32_t *columns;  /* [vocabulary]: each term's column, or -1 */
+    const double *idf;      /* [column], or NULL */
+    const int32_t *columns; /* [vocabulary]: each term's column, or -1 */
     kl_sparse made;
 } conversion;
 
@@ -47,7 +48,8 @@ static kl_texts *choose_columns(kl_job *job, const kl_value *csr, int64_t min_co
 static double weight_at(const conversion *task, int64_t entry)
 {
     const int32_t term = task->terms[entry];
-    return task->columns[term] < 0 ? 0 : task->weights[entry] * (task->idf ? task->idf[term] : 1);
+    return task->columns[term] < 0 ? 0
+                                   : task->weights[entry] * (task->idf ? task->idf[task->columns[term]] : 1);
 }
 
 static void allocate_entries(kl_job *job, conversion *task)
@@ -98,29 +100,68 @@ static void fill_rows(void *state, int64_t first, int64_t end)
     }
 }
 
-kl_status kl_document_matrix(kl_job *job, const kl_value *documents, kl_document_matrix_options options,
-                             kl_value **out)
+/* `columns` has each of the documents' terms' column, or -1. */
+static kl_value *matrix_of(kl_job *job, const kl_value *documents, const int32_t *columns,
+                           const kl_value *step)
 {
-    const kl_value *csr = kl_as_documents(job, documents);
-    if (!csr || kl_choose_device(job, 0) != KL_OK) return job->status;
-    kl_value *idf = options.tfidf ? kl_idf_of(job, csr) : NULL;
+    if (job->status != KL_OK) return NULL;
+    const kl_value *csr = kl_documents(documents), *idf = kl_get(step, "idf");
     conversion task = {.rows = kl_rows(documents),
                        .starts = kl_get(csr, "starts")->data,
                        .terms = kl_get(csr, "terms")->data,
                        .weights = kl_get(csr, "weights")->data,
                        .idf = idf ? idf->data : NULL,
-                       .columns = kl_allocate(job, kl_vocabulary(csr)->count, sizeof(int32_t))};
-    kl_texts *names = choose_columns(job, csr, options.min_count, task.columns);
+                       .columns = columns};
     allocate_entries(job, &task);
     if (job->status == KL_OK)
         kl_in_parallel(job, task.rows, 32 * (1 + task.starts[task.rows] / (task.rows + 1)), fill_rows, &task);
-    kl_value *matrix = kl_matrix_of_entries(job, task.made, names ? names->count : 0);
+    kl_value *matrix = kl_matrix_of_entries(job, task.made, kl_step_writes(step)->count);
     if (matrix) {
         matrix->row_names = kl_texts_retain(documents->row_names);
-        matrix->column_names = kl_texts_retain(names);
+        matrix->column_names = kl_texts_retain(kl_step_writes(step));
     }
-    kl_texts_release(names);
-    kl_free(task.columns);
-    kl_release(idf);
-    return kl_deliver(job, matrix, out);
+    return matrix;
+}
+
+static kl_value *idf_of_columns(kl_job *job, const kl_value *csr, const int32_t *columns, int64_t count)
+{
+    kl_value *of_terms = kl_idf_of(job, csr), *idf = kl_vector(job, KL_FLOAT64, count);
+    for (int64_t term = 0; idf && term < kl_elements(of_terms); term++)
+        if (columns[term] >= 0) ((double *)idf->data)[columns[term]] = kl_real_at(of_terms, term);
+    kl_release(of_terms);
+    return idf;
+}
+
+kl_status kl_document_matrix(kl_job *job, const kl_value *documents, kl_document_matrix_options options,
+                             kl_value **out)
+{
+    const kl_value *csr = kl_as_documents(job, documents);
+    if (!csr || kl_choose_device(job, 0) != KL_OK) return job->status;
+    int32_t *columns = kl_allocate(job, kl_vocabulary(csr)->count, sizeof *columns);
+    kl_value *step = kl_new_step(job, KL_TERMS_STEP, NULL);
+    if (step) step->row_names = choose_columns(job, csr, options.min_count, columns);
+    kl_add_field(job, step, "keeps_case", kl_flag(job, kl_term_options_of(csr).keeps_case), 0);
+    if (job->status == KL_OK && options.tfidf)
+        kl_add_field(job, step, "idf", idf_of_columns(job, csr, columns, kl_step_writes(step)->count), 0);
+    kl_value *matrix = matrix_of(job, documents, columns, step);
+    kl_free(columns);
+    return kl_deliver(job, kl_remember(job, matrix, NULL, step), out);
+}
+
+kl_value *kl_repeat_terms(kl_job *job, const kl_value *step, const kl_value *documents)
+{
+    const kl_value *csr = kl_as_documents(job, documents);
+    if (!csr) return NULL;
+    const bool keeps_case = kl_integer_at(kl_get(step, "keeps_case"), 0);
+    if (kl_term_options_of(csr).keeps_case != keeps_case)
+        kl_fail(job, KL_INVALID, "the model's documents were loaded with case=%s. Load the new ones so too",
+                keeps_case ? "keep" : "fold");
+    const kl_texts *vocabulary = kl_vocabulary(csr);
+    kl_texts_index(job, kl_step_writes(step));
+    int32_t *columns = kl_allocate(job, vocabulary->count, sizeof *columns);
+    for (int64_t term = 0; columns && term < vocabulary->count; term++)
+        columns[term] = (int32_t)kl_texts_find(kl_step_writes(step), kl_text(vocabulary, term));
+    kl_value *matrix = matrix_of(job, documents, columns, step);
+    kl_free(columns);
+    return matrix;
 }

@@ -12,3 +12,6 @@ typedef struct {
  * Each row has length 1, or is all 0. */
 kl_status kl_document_matrix(kl_job *job, const kl_value *documents, kl_document_matrix_options options,
                              kl_value **out);
+
+/* Repeats such a step (data/steps.h) on other documents, with its columns and its weights. */
+kl_value *kl_repeat_terms(kl_job *job, const kl_value *step, const kl_value *documents);

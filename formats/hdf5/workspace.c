@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "engine/core/lazy.h"
+#include "engine/data/steps.h"
 #include "formats/hdf5/read.h"
 #include "formats/hdf5/write.h"
 #include "formats/sparse.h"
@@ -11,7 +12,7 @@ enum { VERSION = 2, MAX_DEPTH = 12 };
 
 static const char *const kinds[] = {"array", "sequences", "table", "result", "list"};
 static const char *const text_roles[] = {"symbols", "row_names", "column_names"};
-static const char *const value_roles[] = {"bags", "origin", "steps"};
+static const char *const value_roles[] = {"bags", "origin"};
 
 /* Returns the member of `value` that `text_roles[role]` names, or NULL if its kind has none. */
 static kl_texts **texts_in(const kl_value *value, int role)
@@ -25,15 +26,17 @@ static kl_texts **texts_in(const kl_value *value, int role)
 static kl_value **value_in(const kl_value *value, int role)
 {
     kl_value *own = (kl_value *)value;
-    return (kl_value * *const[]){own->kind == KL_TABLE ? &own->table.documents : NULL, &own->origin,
-                                 &own->steps}[role];
+    return (kl_value * *const[]){own->kind == KL_TABLE ? &own->table.documents : NULL, &own->origin}[role];
 }
 
-/* The lists of text met so far, and a running checksum. Values often share a list, and it is saved once. */
+/* The lists of text and the steps met so far, and a running checksum. Values often share those, and each is
+ * saved once. */
 typedef struct {
     kl_texts **each;
     int64_t count;
-    uint32_t crc; /* of all that has been written or read */
+    kl_texts *step_serials; /* while saving: each step's, at its number */
+    kl_value *steps;        /* while restoring: a list */
+    uint32_t crc;           /* of all that has been written or read */
 } archive_state;
 
 static void add_to_crc(archive_state *shared, const void *data, int64_t bytes)
@@ -104,6 +107,27 @@ static void put_sparse(const kl_hdf5_output *file, archive_state *shared, hid_t 
     add_entries_to_crc(shared, *entries);
 }
 
+static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t group, const kl_value *value);
+
+static void put_steps(const kl_hdf5_output *file, archive_state *shared, hid_t group, const kl_value *value)
+{
+    const int count = kl_step_count(value);
+    int64_t *numbers = count ? kl_allocate(file->job, count, sizeof *numbers) : NULL;
+    if (!numbers) return;
+    for (int i = 0; i < count; i++) {
+        const kl_value *step = kl_step_at(value, i);
+        const int64_t known = shared->step_serials->count;
+        numbers[i] = kl_texts_intern(file->job, shared->step_serials, (const char *)&step->serial,
+                                     sizeof step->serial);
+        if (numbers[i] < known) continue;
+        KL_SCOPED own = kl_hdf5_put_group(file, file->id, numbered("/steps/", numbers[i]).text);
+        put_value(file, shared, own, step);
+    }
+    kl_hdf5_put_integers(file, group, "steps", numbers, count);
+    add_to_crc(shared, numbers, count * (int64_t)sizeof *numbers);
+    kl_free(numbers);
+}
+
 static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t group, const kl_value *value)
 {
     kl_hdf5_put_string(file, group, "kind", kinds[value->kind]);
@@ -130,6 +154,7 @@ static void put_value(const kl_hdf5_output *file, archive_state *shared, hid_t g
         KL_SCOPED part = held && *held ? kl_hdf5_put_group(file, group, value_roles[role]) : H5I_INVALID_HID;
         if (part >= 0) put_value(file, shared, part, *held);
     }
+    put_steps(file, shared, group, value);
     add_value_to_crc(file->job, shared, value, kl_sparse_of(value));
 }
 
@@ -140,16 +165,18 @@ kl_status kl_save_workspace(kl_job *job, const kl_value *values, const char *pat
     kl_output output;
     if (kl_output_open(job, path, overwrite, &output) == KL_OK) {
         kl_hdf5_output file = kl_hdf5_create(job, &output);
-        archive_state shared = {0};
+        archive_state shared = {.step_serials = kl_texts_new(job)};
         kl_hdf5_put_integer(&file, file.id, "kloupe_workspace", VERSION);
         kl_hdf5_put_string(&file, file.id, "version", KL_VERSION);
         kl_hdf5_close(&(hid_t){kl_hdf5_put_group(&file, file.id, "texts")});
+        kl_hdf5_close(&(hid_t){kl_hdf5_put_group(&file, file.id, "steps")});
         hid_t group = kl_hdf5_put_group(&file, file.id, "values");
         put_value(&file, &shared, group, values);
         kl_hdf5_close(&group);
         kl_hdf5_put_integer(&file, file.id, "crc32", shared.crc);
         kl_hdf5_finish(&file);
         kl_free(shared.each);
+        kl_texts_release(shared.step_serials);
     }
     return kl_output_close(job, &output);
 }
@@ -231,6 +258,30 @@ static kl_value *take_sparse(const kl_hdf5_file *file, archive_state *shared, hi
     return matrix;
 }
 
+static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid_t group, int depth);
+
+/* Steps, like lists of text, are numbered in the order of their first use. No step has steps of its own. */
+static void take_steps(const kl_hdf5_file *file, archive_state *shared, hid_t group, kl_value *value,
+                       int depth)
+{
+    kl_job *job = file->job;
+    double *numbers = kl_hdf5_has(group, "steps") ? kl_allocate(job, KL_MAX_STEPS, sizeof *numbers) : NULL;
+    if (!numbers) return;
+    const int count = kl_hdf5_numbers(group, "steps", numbers, KL_MAX_STEPS);
+    value->steps = kl_container(job, KL_LIST);
+    for (int i = 0; job->status == KL_OK && i < count; i++) {
+        const int known = shared->steps->field_count;
+        KL_SCOPED own = numbers[i] == known ? H5Gopen2(file->id, numbered("/steps/", known).text, H5P_DEFAULT)
+                                            : H5I_INVALID_HID;
+        if (own >= 0) kl_add_field(job, shared->steps, "", take_value(file, shared, own, depth + 1), 0);
+        if (!(numbers[i] >= 0 && numbers[i] < shared->steps->field_count)) refuse(file);
+        else kl_add_field(job, value->steps, "", kl_retain(shared->steps->fields[(int)numbers[i]].value), 0);
+    }
+    for (int i = 0; job->status == KL_OK && i < count; i++)
+        add_to_crc(shared, &(int64_t){(int64_t)numbers[i]}, sizeof(int64_t));
+    kl_free(numbers);
+}
+
 static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid_t group, int depth)
 {
     kl_job *job = file->job;
@@ -252,12 +303,27 @@ static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid
         kl_release(name);
     }
     for (int role = 0; job->status == KL_OK && role < KL_LENGTH(value_roles); role++) {
+        if (H5Lexists(group, value_roles[role], H5P_DEFAULT) <= 0) continue;
         KL_SCOPED part = H5Gopen2(group, value_roles[role], H5P_DEFAULT);
         if (part >= 0 && !value_in(value, role)) refuse(file);
         else if (part >= 0) *value_in(value, role) = take_value(file, shared, part, depth + 1);
     }
+    if (job->status == KL_OK) take_steps(file, shared, group, value, depth);
     if (job->status == KL_OK) add_value_to_crc(job, shared, value, is_sparse);
     return kl_delivered(job, value);
+}
+
+/* Version 1 kept no steps, so a fit, or data that was neither loaded nor generated, may have had any. */
+static void mark_unknown_steps(kl_job *job, const kl_value *values)
+{
+    for (const kl_field *each = values->fields; each < values->fields + values->field_count; each++) {
+        const kl_value *made_by = each->value->origin ? kl_get(each->value->origin, "command") : NULL;
+        const char *command = made_by ? kl_text_at(made_by, 0) : "";
+        const bool may_have_steps = each->value->kind == KL_RESULT
+                                        ? kl_get(each->value, "centroids") != NULL
+                                        : !strstr(command, "load ") && !strstr(command, "generate ");
+        if (may_have_steps) kl_remember(job, each->value, NULL, kl_new_step(job, KL_UNKNOWN_STEP, NULL));
+    }
 }
 
 static kl_value *take_workspace(const kl_hdf5_file *file)
@@ -273,11 +339,13 @@ static kl_value *take_workspace(const kl_hdf5_file *file)
                 ", which reads up to version %d, so use a newer one",
                 path, version, kl_hdf5_string(file->id, "version").text, VERSION);
     KL_SCOPED group = H5Gopen2(file->id, "values", H5P_DEFAULT);
-    archive_state shared = {0};
+    archive_state shared = {.steps = kl_container(file->job, KL_LIST)};
     kl_value *values = take_value(file, &shared, group, 0);
     if (shared.crc != integer_of(file->id, "crc32")) refuse(file);
     while (shared.count) kl_texts_release(shared.each[--shared.count]);
     kl_free(shared.each);
+    kl_release(shared.steps);
+    if (version == 1 && file->job->status == KL_OK) mark_unknown_steps(file->job, values);
     return values;
 }
 

@@ -68,7 +68,7 @@ KL_INLINE kl_double_double kl_long_log(double x, double low, bool is_precise)
 KL_INLINE double kl_log_or_limit(double x, double usual)
 {
     const double limit = x == 0 ? -KL_INFINITY : x < 0 ? KL_NAN : x;
-    return (x > 0) & (x < KL_INFINITY) ? usual : limit;
+    return ((x > 0) & (x < KL_INFINITY)) ? usual : limit;
 }
 
 /* The natural logarithm, times the number factor + factor_low. */
@@ -121,7 +121,7 @@ KL_INLINE double kl_pow(double x, double y)
     log = kl_two_sum(log.high, log.low);
     const double product = y * kl_log_or_limit(size, log.high),
                  usual = kl_exp(product, fma(y, log.low, fma(y, log.high, -product))),
-                 power = (y == 0) | (size == 1) ? 1 : usual;
+                 power = ((y == 0) | (size == 1)) ? 1 : usual;
     const bool is_whole = rint(y) == y, is_odd = is_whole & (rint(y / 2) != y / 2),
                is_undefined = (x != x) | (y != y) | ((x < 0) & (size < KL_INFINITY) & !is_whole);
     return is_undefined ? KL_NAN : is_odd ? copysign(power, x) : power;

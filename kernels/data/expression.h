@@ -15,7 +15,7 @@ KL_INLINE double kl_python_remainder(double a, double b)
 /* Returns `value`, unless a or b is missing. */
 KL_INLINE double kl_if_present(double a, double b, double value)
 {
-    return (a == a) & (b == b) ? value : KL_NAN;
+    return ((a == a) & (b == b)) ? value : KL_NAN;
 }
 
 KL_INLINE double kl_truth(double a, double b, bool holds)
