@@ -46,7 +46,8 @@ static void take_word(call *to, const word *next)
 {
     const char *sign = option_sign(next);
     int length = sign ? (int)(sign - next->text) : 0;
-    const option *form = sign ? find_option(to->command, next->text, length) : NULL;
+    const bool is_quoted_name = to->command->flags & TAKES_PAIRS && next->origin[0] == QUOTED;
+    const option *form = sign && !is_quoted_name ? find_option(to->command, next->text, length) : NULL;
     bool is_free = to->command->flags & TAKES_ANY_WORDS;
     bool options_ended =
         is_free && to->argument_count > 0 && !option_sign(to->arguments[to->argument_count - 1]);
