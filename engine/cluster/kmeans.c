@@ -92,11 +92,11 @@ static kl_status seed(kl_kmeans_run *run)
     return run->job->status;
 }
 
-static void refine(kl_kmeans_run *run)
+static void refine(kl_kmeans_run *run, kl_iteration_hook after_each)
 {
     kl_fit **best = kl_allocate(run->job, run->k_count, sizeof(kl_fit *));
     for (int i = 0; best && i < run->k_count; i++) best[i] = kl_best_fit(run, i);
-    if (best) kl_refine(&run->lloyd, best, run->k_count, run->rule, run->options.seed);
+    if (best) kl_refine(&run->lloyd, best, run->k_count, run->rule, run->options.seed, after_each);
     kl_free(best);
 }
 
@@ -109,7 +109,7 @@ kl_status kl_kmeans_fit(kl_kmeans_run *run, kl_iteration_hook after_each)
     kl_stage outer = kl_begin_stage(job, refines ? 0.6 : 1);
     kl_converge(&run->lloyd, run->rule, run->k_count > 1 ? options->replicates : 0, after_each);
     kl_end_stage(job, outer);
-    if (refines) refine(run);
+    if (refines) refine(run, after_each);
     return kl_check(job);
 }
 

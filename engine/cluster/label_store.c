@@ -58,18 +58,48 @@ void kl_label_store_close(kl_label_store *store)
     store->on_host = NULL;
 }
 
-void kl_expect_assignments(kl_label_store *store, kl_arena *arena, int64_t count)
+static void keep_rounded_rows(kl_label_store *store, kl_arena *arena, int64_t count)
 {
-    enum { MIN_ASSIGNMENTS = 4, MIN_ELEMENTS = 1 << 23 };
+    enum { MIN_ASSIGNMENTS = 4, MIN_COLUMNS = 65, MIN_ELEMENTS = 1 << 23 };
     kl_job *job = store->job;
     const int64_t columns = store->points->columns, bytes = kl_rounded_bytes(own_rows(store), columns);
-    const bool repays = (count >= MIN_ASSIGNMENTS && own_rows(store) * columns >= MIN_ELEMENTS) ||
-                        job->context->settings.always_rounds_rows;
-    if (job->status != KL_OK || !job->device->is_gpu || store->rounded.data || !repays ||
-        columns < KL_MIN_ROUNDED_COLUMNS || columns > KL_MAX_ROUNDED_COLUMNS || 2 * bytes > kl_gpu_room(job))
+    const bool repays =
+        (count >= MIN_ASSIGNMENTS && columns >= MIN_COLUMNS && own_rows(store) * columns >= MIN_ELEMENTS) ||
+        job->context->settings.always_rounds_rows;
+    if (store->rounded.data || !repays || columns < KL_MIN_ROUNDED_COLUMNS ||
+        columns > KL_MAX_ROUNDED_COLUMNS || 2 * bytes > kl_gpu_room(job))
         return;
     store->rounded.data = kl_device_alloc(arena, bytes, 1);
     store->rounded.account = kl_mirror_alloc(arena, 1, sizeof(kl_filter_account)).device;
+}
+
+void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_table *sets, int64_t count)
+{
+    const kl_job *job = store->job;
+    if (job->status != KL_OK) return;
+    if (job->device->is_gpu) {
+        keep_rounded_rows(store, arena, count);
+    } else if (store->is_kept && count > 1 && !store->last_centroids) {
+        store->last_centroids =
+            kl_arena_alloc(arena, sets->all.centroids * store->points->columns, sizeof(double));
+        for (int s = 0; s < sets->all.count; s++) kl_mark_relabelled(store, sets->all.host_list[s]);
+    }
+}
+
+void kl_mark_assigned(kl_label_store *store, kl_sets sets)
+{
+    const int64_t columns = store->points->columns;
+    for (const kl_set *set = sets.host_list; store->last_centroids && set < sets.host_list + sets.count;
+         set++)
+        memcpy(store->last_centroids + set->first * columns, store->centroids + set->first * columns,
+               (size_t)(set->k * columns) * 8);
+}
+
+void kl_mark_relabelled(kl_label_store *store, kl_set set)
+{
+    const int64_t columns = store->points->columns;
+    if (store->last_centroids)
+        memset(store->last_centroids + set.first * columns, 0xff, (size_t)(set.k * columns) * 8);
 }
 
 /* A block's part of the rounded rows. It has none unless it is whole groups of them, with no gap before it.
@@ -122,7 +152,8 @@ static void assign_block(kl_label_store *store, kl_sets sets, kl_block block)
                            points->gain,
                            kl_stored_labels(store, block),
                            {store->previous, store->source.max_rows, store->wide},
-                           rounded_rows_of(store, block)};
+                           rounded_rows_of(store, block),
+                           store->last_centroids};
     store->job->device->backend->assign(store->job->device, block, &pass);
 }
 

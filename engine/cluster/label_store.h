@@ -29,6 +29,7 @@ typedef struct {
 
     kl_rounded_rows rounded; /* of all this rank's rows */
     int64_t rounded_count;   /* so many of them are filled in */
+    double *last_centroids;  /* see kl_assign_pass */
 } kl_label_store;
 
 /* No row has a label yet. Close the store whatever this returns. */
@@ -37,9 +38,13 @@ kl_status kl_label_store_open(kl_label_store *store, kl_arena *arena, const kl_p
 
 void kl_label_store_close(kl_label_store *store);
 
-/* Prepares for many assignments: a GPU with room keeps a float16 copy of the rows, if they are enough to
- * repay it. */
-void kl_expect_assignments(kl_label_store *store, kl_arena *arena, int64_t count);
+/* Prepares for `count` assignments to the table's sets. A GPU with room keeps a float16 copy of the rows, if
+ * they are enough to repay it. The CPU keeps the last centroids, to see which have moved. */
+void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_table *sets, int64_t count);
+
+/* Says that every row's label in `sets` is its nearest centroid, or for one set that this is no longer so. */
+void kl_mark_assigned(kl_label_store *store, kl_sets sets);
+void kl_mark_relabelled(kl_label_store *store, kl_set set);
 
 /* Takes every row's labels away. */
 void kl_clear_labels(kl_label_store *store);

@@ -55,6 +55,7 @@ static void assign_and_accumulate(kl_clusterings *all, kl_sets sets, int nested_
         if (nested_step) kl_accumulate_nested(&all->sums, sets, at.block, labels, nested_step);
         else kl_accumulate(&all->sums, sets, at.block, labels, previous);
     }
+    kl_mark_assigned(store, sets);
     if (nested_step) kl_prefix_sum_nested(&all->sums, sets, nested_step);
 }
 
@@ -118,7 +119,7 @@ kl_status kl_converge(kl_lloyd *lloyd, kl_stop_rule rule, int nested_step, kl_it
 {
     kl_clusterings *all = &lloyd->all;
     kl_job *job = all->job;
-    kl_expect_assignments(&all->labels, &all->arena, rule.iterations + 1);
+    kl_expect_assignments(&all->labels, &all->arena, &all->sets, rule.iterations + 1);
     for (bool is_first = true; job->status == KL_OK; is_first = false) {
         kl_sets sets = select_fits(lloyd, KL_RUNNING, KL_STOPPING);
         if (sets.count == 0) break;

@@ -261,32 +261,37 @@ void kl_points_close(kl_points *points)
     kl_release(points->array);
 }
 
+/* A row's hash, or 0 if it has a NaN. The columns' terms are independent, so that their multiplications
+ * overlap. */
+KL_INLINE void hash_row(kl_dtype dtype, const void *row, int64_t columns, uint64_t *hash)
+{
+    uint64_t sum = 0;
+    bool has_nan = false;
+    for (int64_t j = 0; j < columns; j++) {
+        const double value = kl_read_real(row, dtype, j) + 0.0; /* -0 becomes 0 */
+        has_nan |= isnan(value);
+        sum += kl_random(kl_mix(kl_bits_of(value)), (uint64_t)j);
+    }
+    *hash = has_nan ? 0 : sum | 1;
+}
+
+/* Rows with one 63-bit hash count as the same. A collision could only make a k seem one too large. */
 int64_t kl_distinct_rows(const kl_points *points, int64_t enough)
 {
     kl_job *job = points->job;
     enough = KL_MIN(enough, points->rows);
-    int64_t size = 2 * enough + 1, found = 0, columns = points->columns;
-    int64_t *seen = kl_allocate(job, size, sizeof *seen); /* a hash table of places in `kept`, from 1 */
-    double *kept = NULL;
-    for (int64_t row = 0;
-         seen && row < points->rows && found < enough && kl_grow(job, &kept, (found + 1) * columns, 8);
-         row++) {
+    int64_t size = 2 * enough + 1, found = 0;
+    uint64_t *seen = kl_allocate(job, size, sizeof *seen);
+    for (int64_t row = 0; seen && row < points->rows && found < enough; row++) {
         if (row % 65536 == 0 && kl_check(job) != KL_OK) break;
-        if (!kl_is_complete(points, row)) continue;
         const void *own = kl_row_at(points, row);
-        double *values = kept + found * columns;
         uint64_t hash = 0;
-        for (int64_t j = 0; j < columns; j++) {
-            values[j] = kl_read_real(own, points->array->dtype, j) + 0.0; /* -0 becomes 0 */
-            hash = kl_random(hash, kl_bits_of(values[j]));
-        }
+        KL_SPECIALISE(points->array->dtype, hash_row, own, points->columns, &hash)
         int64_t at = (int64_t)kl_below(hash, (uint64_t)size);
-        while (seen[at] &&
-               memcmp((void *)(kept + (seen[at] - 1) * columns), (void *)values, (size_t)columns * 8) != 0)
-            at = (at + 1) % size;
-        if (!seen[at]) seen[at] = ++found;
+        while (seen[at] && seen[at] != hash) at = (at + 1) % size;
+        found += hash && !seen[at];
+        if (hash) seen[at] = hash;
     }
-    kl_free(kept);
     kl_free(seen);
     return found;
 }

@@ -86,6 +86,7 @@ bool kl_refill_empty_clusters(kl_clusterings *all, kl_set set)
         kl_put_centroid_on_row(all, set, (int32_t)moves[i].label, moves[i].row);
         kl_relabel_row(&all->labels, set.slot, moves[i].row, (int32_t)moves[i].label);
     }
+    kl_mark_relabelled(&all->labels, set);
     kl_upload_sums(&all->sums, set);
     kl_free(moves);
     kl_arena_free(&arena);

@@ -3,6 +3,8 @@
  * fitted on all the rows. */
 #include "engine/cluster/refine.h"
 
+#include "engine/cluster/split_merge.h"
+
 enum { MIN_SAMPLE = 8192, SAMPLE_A_CLUSTER = 200, MAX_ROUNDS = 500 };
 
 /* The least relative drops in inertia for a fit to seed its neighbours, and for a gain on a sample to be
@@ -24,6 +26,7 @@ typedef struct {
     kl_arena arena;
     const kl_points *points;
     kl_stop_rule rule;
+    kl_iteration_hook after_each;
     incumbent *incumbents; /* in ascending order of k */
     int count;
 } search;
@@ -31,100 +34,6 @@ typedef struct {
 static void copy_scaled(double *to, const double *from, int64_t count, double factor)
 {
     for (int64_t i = 0; i < count; i++) to[i] = from[i] * factor;
-}
-
-/* Uses four partial accumulators, so that the additions overlap. */
-static double dot(const double *a, const double *b, int64_t length)
-{
-    double sums[4] = {0};
-    int64_t j = 0;
-    for (; j + 4 <= length; j += 4)
-        for (int i = 0; i < 4; i++) sums[i] += a[j + i] * b[j + i];
-    for (; j < length; j++) sums[0] += a[j] * b[j];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-/* One step of the power method on a cluster's rows. Returns their mean distance from the centroid along
- * `axis`. */
-static double power_step(const kl_clusterings *all, const kl_fit *fit, kl_labels labels, int32_t label,
-                         double *axis, double *row, double *next)
-{
-    const kl_points *points = all->points;
-    const double *centroid = kl_centroid(all, fit->set, label);
-    double reach = 0;
-    memset(next, 0, (size_t)points->columns * sizeof *next);
-    for (int64_t i = 0; i < points->rows; i++) {
-        if (kl_label(labels, fit->set.slot, i) != label) continue;
-        kl_read_row(points, i, row);
-        for (int64_t j = 0; j < points->columns; j++) row[j] -= centroid[j];
-        double along = dot(row, axis, points->columns);
-        for (int64_t j = 0; j < points->columns; j++) next[j] += along * row[j];
-        reach += fabs(along);
-    }
-    return reach / (double)KL_MAX(1, all->sums.sizes[fit->set.first + label]);
-}
-
-static const kl_cluster *widest_cluster(const kl_clusterings *all, const kl_fit *fit, int32_t *label)
-{
-    const kl_cluster *clusters = kl_cluster_of(&all->stats, fit->set.first);
-    *label = 0;
-    for (int32_t c = 0; c < fit->set.k; c++)
-        if (clusters[c].size > 0 &&
-            !(clusters[c].size * clusters[c].scatter <= clusters[*label].size * clusters[*label].scatter))
-            *label = c;
-    return &clusters[*label];
-}
-
-/* Writes k + 1 scaled centroids to `seeds`. The cluster with most inertia gets one to each side along its
- * principal axis, as far out as its rows lie on average, which can only lower the inertia. work: [3][column],
- * zeroed. */
-static void split(const kl_clusterings *all, const kl_fit *fit, kl_labels labels, double *seeds, double *work)
-{
-    int64_t columns = all->points->columns;
-    int32_t widest;
-    widest_cluster(all, fit, &widest);
-    double *axis = work, *next = work + columns, reach = 0;
-    for (int64_t j = 0; j < columns; j++)
-        next[j] = kl_uniform(kl_random((uint64_t)fit->set.k, (uint64_t)j)) - 0.5;
-    for (int step = 0; step < 6 && kl_make_unit(next, columns); step++) {
-        memcpy(axis, next, (size_t)columns * sizeof *axis);
-        reach = power_step(all, fit, labels, widest, axis, next + columns, next);
-    }
-    copy_scaled(seeds, kl_centroid(all, fit->set, 0), fit->set.k * columns, 1);
-    for (int64_t j = 0; j < columns; j++) {
-        seeds[fit->set.k * columns + j] = seeds[widest * columns + j] + reach * axis[j];
-        seeds[widest * columns + j] -= reach * axis[j];
-    }
-}
-
-/* Writes k - 1 scaled centroids to `seeds`, merging the two clusters that raise the inertia least (Ward's
- * cost). */
-static void merge(const kl_clusterings *all, const kl_fit *fit, double *seeds)
-{
-    int64_t columns = all->points->columns;
-    const int64_t *sizes = all->sums.sizes + fit->set.first;
-    const double *centroids = kl_centroid(all, fit->set, 0);
-    double least = (double)INFINITY;
-    int32_t kept = 0, dropped = 1;
-    for (int32_t a = 0; a < fit->set.k; a++) {
-        for (int32_t b = a + 1; b < fit->set.k; b++) {
-            double weight = (double)sizes[a] * (double)sizes[b] / (double)KL_MAX(1, sizes[a] + sizes[b]),
-                   apart = 0;
-            for (int64_t j = 0; j < columns && weight * apart < least; j++)
-                apart += (centroids[a * columns + j] - centroids[b * columns + j]) *
-                         (centroids[a * columns + j] - centroids[b * columns + j]);
-            if (!(weight * apart < least)) continue;
-            least = weight * apart;
-            kept = a;
-            dropped = b;
-        }
-    }
-    double share = (double)sizes[dropped] / (double)KL_MAX(1, sizes[kept] + sizes[dropped]);
-    copy_scaled(seeds, centroids, dropped * columns, 1);
-    copy_scaled(seeds + dropped * columns, centroids + (dropped + 1) * columns,
-                (fit->set.k - dropped - 1) * columns, 1);
-    for (int64_t j = 0; j < columns; j++)
-        seeds[kept * columns + j] += share * (centroids[dropped * columns + j] - seeds[kept * columns + j]);
 }
 
 static incumbent *incumbent_of(const search *on, int32_t k)
@@ -145,25 +54,39 @@ static void keep_if_better(search *on, const kl_clusterings *all, const kl_fit *
     copy_scaled(own->centroids, kl_centroid(all, fit->set, 0), own->k * columns, 1 / on->points->scale);
 }
 
+/* Seeds the k above an improved fit (side 0) or the k below it. */
+static void seed_neighbour(search *on, const kl_clusterings *all, const kl_value *labels, int index, int side,
+                           int threads, double *work)
+{
+    const int64_t columns = on->points->columns;
+    const incumbent *own = &on->incumbents[index];
+    incumbent *neighbour = own->improved ? incumbent_of(on, own->k + (side ? -1 : 1)) : NULL;
+    if (!neighbour) return;
+    double *seeds = neighbour->seeds[side];
+    if (side) kl_merge_clusters(all, own->improved->set, threads, seeds);
+    else
+        kl_split_cluster(all, own->improved->set,
+                         (kl_labels){labels->data, on->points->rows, all->labels.wide}, seeds,
+                         work + 3 * columns * index);
+    copy_scaled(seeds, seeds, neighbour->k * columns, 1 / on->points->scale);
+    neighbour->has_seed[side] = true;
+}
+
+/* Seeds are made on a thread each, unless a merge is large enough for them all. Lazy points are read on one
+ * thread, by all the ranks together. */
 static void seed_neighbours(search *on, const kl_clusterings *all, const kl_value *labels)
 {
-    int64_t columns = on->points->columns;
-    double *work = kl_allocate(on->job, 3 * columns * on->count, sizeof *work);
+    enum { LARGE_K = 128 };
+    kl_job *job = on->job;
+    double *work = kl_allocate(job, 3 * on->points->columns * on->count, sizeof *work);
     if (!work) return;
-    const bool is_lazy = on->points->array->lazy; /* and so is read on one thread, by all ranks together */
-#pragma omp parallel for num_threads(on->job->threads) schedule(dynamic) if (!is_lazy)
-    for (int i = 0; i < 2 * on->count; i++) {
-        const incumbent *own = &on->incumbents[i / 2];
-        int side = i % 2;
-        incumbent *neighbour = own->improved ? incumbent_of(on, own->k + (side ? -1 : 1)) : NULL;
-        if (!neighbour || (is_lazy ? kl_check(on->job) != KL_OK : kl_cancelled(on->job))) continue;
-        if (side) merge(all, own->improved, neighbour->seeds[side]);
-        else
-            split(all, own->improved, (kl_labels){labels->data, on->points->rows, all->labels.wide},
-                  neighbour->seeds[side], work + 3 * columns * (i / 2));
-        copy_scaled(neighbour->seeds[side], neighbour->seeds[side], neighbour->k * columns,
-                    1 / on->points->scale);
-        neighbour->has_seed[side] = true;
+    if (on->points->array->lazy || on->count < on->incumbents[0].k / LARGE_K * job->threads) {
+        for (int i = 0; i < 2 * on->count && kl_check(job) == KL_OK; i++)
+            seed_neighbour(on, all, labels, i / 2, i % 2, job->threads, work);
+    } else {
+#pragma omp parallel for num_threads(job->threads) schedule(dynamic)
+        for (int i = 0; i < 2 * on->count; i++)
+            if (!kl_cancelled(job)) seed_neighbour(on, all, labels, i / 2, i % 2, 1, work);
     }
     for (int i = 0; i < on->count; i++) on->incumbents[i].improved = NULL;
     kl_free(work);
@@ -225,13 +148,15 @@ static void search_all(search *on, const kl_clusterings *all, kl_fit *const *bes
                     1 / all->points->scale);
         incumbent_of(on, k)->has_seed[0] = true;
     }
-    for (int round = 0; round < MAX_ROUNDS && on->job->status == KL_OK; round++)
+    for (int round = 0; round < MAX_ROUNDS && on->job->status == KL_OK; round++) {
         if (!run_round(on, ks)) break;
+        if (on->after_each.call) on->after_each.call(on->after_each.state);
+    }
 }
 
 /* Restarts each fit whose entry in `starts` is not NULL, and restores any that ends up no better. */
 static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const double *const *starts,
-                       double factor, kl_stop_rule rule)
+                       double factor, kl_stop_rule rule, kl_iteration_hook after_each)
 {
     kl_clusterings *all = &lloyd->all;
     kl_arena arena = {.job = all->job};
@@ -244,7 +169,7 @@ static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const do
             before[i] = *best[i];
             if (starts[i]) kl_restart_fit(lloyd, best[i], starts[i], factor);
         }
-        kl_converge(lloyd, rule, 0, (kl_iteration_hook){0});
+        kl_converge(lloyd, rule, 0, after_each);
         for (int i = 0; i < count; i++) {
             if (!starts[i]) continue;
             best[i]->earlier_iterations = before[i].earlier_iterations + before[i].iterations;
@@ -254,7 +179,7 @@ static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const do
             *best[i] = before[i];
             best[i]->state = KL_STOPPING;
         }
-        kl_converge(lloyd, rule, 0, (kl_iteration_hook){0});
+        kl_converge(lloyd, rule, 0, after_each);
     }
     kl_arena_free(&arena);
 }
@@ -263,7 +188,7 @@ static void try_starts(kl_lloyd *lloyd, kl_fit *const *best, int count, const do
  * centroids plus one inside its widest cluster, which can only do better. Any gap in k is filled with
  * duplicate centroids, whose empty clusters then restart from the farthest rows. */
 static void make_inertia_fall(kl_lloyd *lloyd, kl_fit *const *best, int count, const double **starts,
-                              kl_stop_rule rule)
+                              kl_stop_rule rule, kl_iteration_hook after_each)
 {
     const kl_clusterings *all = &lloyd->all;
     int64_t columns = all->points->columns;
@@ -271,8 +196,10 @@ static void make_inertia_fall(kl_lloyd *lloyd, kl_fit *const *best, int count, c
         if (best[i]->inertia <= best[i - 1]->inertia) continue;
         double *seeds = kl_allocate(all->job, best[i]->set.k * columns, sizeof *seeds);
         if (seeds) {
-            int32_t widest, k = best[i - 1]->set.k;
-            double reach = sqrt(widest_cluster(all, best[i - 1], &widest)->scatter / (double)columns);
+            const kl_set fewer = best[i - 1]->set;
+            const int32_t widest = kl_widest_cluster(all, fewer), k = fewer.k;
+            const double reach =
+                sqrt(kl_cluster_of(&all->stats, fewer.first + widest)->scatter / (double)columns);
             copy_scaled(seeds, kl_centroid(all, best[i - 1]->set, 0), k * columns, 1);
             for (int64_t j = 0; j < columns; j++)
                 seeds[k * columns + j] = seeds[widest * columns + j] +
@@ -280,18 +207,19 @@ static void make_inertia_fall(kl_lloyd *lloyd, kl_fit *const *best, int count, c
             for (int32_t c = best[i - 1]->set.k + 1; c < best[i]->set.k; c++)
                 copy_scaled(seeds + c * columns, seeds, columns, 1);
             for (int other = 0; other < count; other++) starts[other] = other == i ? seeds : NULL;
-            try_starts(lloyd, best, count, starts, 1, rule);
+            try_starts(lloyd, best, count, starts, 1, rule, after_each);
         }
         kl_free(seeds);
     }
 }
 
-kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed)
+kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rule rule, uint64_t seed,
+                    kl_iteration_hook after_each)
 {
     kl_job *job = lloyd->all.job;
     const kl_points *points = lloyd->all.points;
     kl_points sample = {0};
-    search on = {.job = job, .arena.job = job, .points = points, .rule = rule};
+    search on = {.job = job, .arena.job = job, .points = points, .rule = rule, .after_each = after_each};
     int64_t wanted = KL_MAX(MIN_SAMPLE, SAMPLE_A_CLUSTER * (int64_t)best[count - 1]->set.k);
     bool is_large = points->rows > 2 * wanted;
     kl_stage outer = kl_begin_stage(job, 0.5);
@@ -309,8 +237,8 @@ kl_status kl_refine(kl_lloyd *lloyd, kl_fit *const *best, int count, kl_stop_rul
             own->inertia < (!is_large ? best[i]->inertia : own->first_inertia * (1 - MIN_GAIN_ON_SAMPLE)))
             starts[i] = own->centroids;
     }
-    try_starts(lloyd, best, count, starts, points->scale, rule);
-    make_inertia_fall(lloyd, best, count, starts, rule);
+    try_starts(lloyd, best, count, starts, points->scale, rule, after_each);
+    make_inertia_fall(lloyd, best, count, starts, rule, after_each);
     for (int i = 0; i < count; i++) best[i]->iterations += best[i]->earlier_iterations;
     kl_arena_free(&on.arena);
     kl_points_close(&sample);

@@ -123,9 +123,16 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
     kl_value *fetched = kl_matrix(job, array->dtype, count, columns);
     if (fetched && array->lazy && array->lazy->gather && array->lazy->gather(job, array->lazy, rows, fetched))
         return kl_delivered(job, fetched);
-    kl_part own = array->lazy ? kl_own_elements(job, array) : kl_all_elements(array);
-    int64_t bytes = columns * kl_dtype_size(array->dtype),
-            granule = array->lazy ? KL_MIN(array->lazy->granule, 1 + kl_host_scratch(job) / 8) : 1;
+    const int64_t bytes = columns * kl_dtype_size(array->dtype);
+    if (!array->lazy) {
+#pragma omp parallel for num_threads(job->threads) if (count * bytes > 1 << 20)
+        for (int64_t i = 0; i < (fetched ? count : 0); i++)
+            memcpy((char *)fetched->data + i * bytes, (const char *)array->data + rows[i] * bytes,
+                   (size_t)bytes);
+        return kl_delivered(job, fetched);
+    }
+    const kl_part own = kl_own_elements(job, array);
+    const int64_t granule = KL_MIN(array->lazy->granule, 1 + kl_host_scratch(job) / 8);
     kl_buffer buffer = {0};
     for (int64_t i = 0, last = 0; i < count && kl_check(job) == KL_OK; i++) {
         int64_t first = rows[i] * columns;
@@ -137,7 +144,7 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
         if (row) memcpy((char *)fetched->data + i * bytes, row, (size_t)bytes);
     }
     kl_free(buffer.data);
-    if (array->lazy) kl_allreduce_or(job, fetched ? fetched->data : NULL, count * bytes);
+    kl_allreduce_or(job, fetched ? fetched->data : NULL, count * bytes);
     return kl_delivered(job, fetched);
 }
 

@@ -116,4 +116,8 @@ typedef struct {
     kl_labels labels;        /* replaced */
     kl_labels previous;      /* receives what `labels` held */
     kl_rounded_rows rounded;
+
+    /* For the CPU, or NULL: the centroids that `labels` are nearest to, with NaN for a set where that is not
+     * known. */
+    const double *last_centroids;
 } kl_assign_pass;

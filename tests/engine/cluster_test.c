@@ -87,6 +87,18 @@ TEST(labels_past_a_byte_are_kept)
     assert_sweep_is_lloyd(new_blobs("x", KL_FLOAT32, 600, 6, 50, 1, 0), "3,300", 2);
 }
 
+/* On a CPU, a row whose centroid has not moved is compared only with those that have. Whole numbers make ties
+ * among them. */
+TEST(a_large_k_that_settles_is_still_lloyd)
+{
+    for (int i = 0; i < 2; i++) {
+        kl_value *points = new_blobs("x", KL_FLOAT32, i ? 700 : 1500, i ? 33 : 2, 20, 4, 0);
+        for (int64_t at = 0; at < kl_elements(points); at++)
+            set_element(points, at, round(kl_real_at(points, at)));
+        assert_sweep_is_lloyd(points, i ? "130" : "3,150", 15);
+    }
+}
+
 TEST(ties_go_to_the_lowest_label)
 {
     for (int64_t columns = 1; columns <= 81; columns *= 3) {
@@ -106,7 +118,7 @@ TEST(near_ties_are_decided_as_float64_decides_them)
 {
     static const struct {
         int64_t columns, twins;
-    } sizes[] = {{2, 6}, {16, 8}, {16, 45}, {32, 6}, {50, 6}, {200, 6}};
+    } sizes[] = {{2, 6}, {16, 8}, {16, 45}, {32, 6}, {50, 6}, {51, 20}, {200, 6}};
     for (int i = 0; i < 2 * KL_LENGTH(sizes); i++) {
         int64_t columns = sizes[i / 2].columns, twins = sizes[i / 2].twins, half = twins * columns,
                 rows = 6000;
@@ -414,6 +426,7 @@ int test_clustering(void)
         LISTED(a_sweep_is_lloyd_at_awkward_sizes),
         LISTED(integers_of_every_type_are_clustered),
         LISTED(labels_past_a_byte_are_kept),
+        LISTED(a_large_k_that_settles_is_still_lloyd),
         LISTED(ties_go_to_the_lowest_label),
         LISTED(near_ties_are_decided_as_float64_decides_them),
         LISTED(long_runs_of_clustered_rows_are_assigned_as_short_ones),

@@ -74,6 +74,28 @@ TEST(a_refined_fit_counts_the_iterations_that_led_to_it)
     assert_true(number_of("r.iterations") > number_of("plain.iterations"));
 }
 
+static bool always(void *owner)
+{
+    return owner != NULL;
+}
+
+static void keep_last_inertia(void *owner, kl_value *result)
+{
+    *(double *)owner = kl_real_at(kl_get(result, "inertia"), 1);
+}
+
+TEST(the_curve_follows_refinement)
+{
+    double shown = 0;
+    new_blobs("x", KL_FLOAT32, 1500, 2, 20, 1, 0);
+    run("plain = sweep x k=19..21 refine=no");
+    tested->listener.observer =
+        (kl_observer){.owner = &shown, .wants_partial = always, .partial = keep_last_inertia};
+    run("s = sweep x k=19..21");
+    assert_near(shown, kl_real_at(value_of("s.inertia"), 1), 0);
+    assert_true(shown < kl_real_at(value_of("plain.inertia"), 1));
+}
+
 /* The first file is searched whole, and the second on a sample that has no room either. */
 TEST(a_streamed_file_is_refined_as_it_is_in_memory)
 {
@@ -95,6 +117,7 @@ int test_seeding(void)
         LISTED(rows_too_close_for_a_distance_do_not_stall_seeding),
         LISTED(given_centroids_are_matched_by_name_or_else_by_position),
         LISTED(a_refined_fit_counts_the_iterations_that_led_to_it),
+        LISTED(the_curve_follows_refinement),
         LISTED(a_streamed_file_is_refined_as_it_is_in_memory),
     };
     return cmocka_run_group_tests_name("seeding", tests, NULL, NULL);

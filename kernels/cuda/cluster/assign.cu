@@ -1,4 +1,4 @@
-/* The assignment pass, and its two float64 rechecks of the rows that the filter left ambiguous (see
+/* The assignment pass, and its two rechecks of the rows that the filter left ambiguous (see
  * assign.cuh).
  *
  * The top-two recheck gives a warp to each row, with the columns across its lanes. The full recheck takes 4
@@ -8,37 +8,87 @@
 
 #include "kernels/cuda/cluster/assign.cuh"
 #include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/float_pair.cuh"
 
 namespace kl {
 namespace {
 
 constexpr int THREADS = 128, BATCH = 4, MAX_WARPS = 16;
 
-/* The top-two recheck. A warp takes one list. Its warp reduction adds the canonical distance's terms in
- * another order, so a pair of distances within rounding of each other goes on to the full recheck. */
+/* Each of these two compares a row's distances from two centroids, with a whole warp. It returns the first
+ * less the second, or 0 if that is within its rounding.
+ *
+ * In float32, it takes direct differences of the filter's coordinates. Rounding those moves a squared
+ * distance D by at most 2 sqrt(D) (|x| + |c|) <= 2 |x|^2 + 4 D, in units of 2^-24. A lane's sum and the
+ * warp's add columns / 32 + 11 of D. */
+template <typename T>
+__device__ float compare_in_float32(const T *x, int columns, const kl_assign_pass &pass, const T *origin,
+                                    const float4 *first, const float4 *second)
+{
+    const bool aligned = columns % 4 == 0 && reinterpret_cast<uintptr_t>(x) % 16 == 0;
+    float sums[3] = {};
+#pragma unroll 3
+    for (int vec4 = lane(); 4 * vec4 < columns; vec4 += WARP) {
+        Values<T, 4> own = {};
+        if (aligned) own = load_words(reinterpret_cast<const Values<T, 4> *>(x) + vec4);
+        for (int i = 0; !aligned && i < 4; i++)
+            own.at[i] = 4 * vec4 + i < columns ? __ldg(x + 4 * vec4 + i) : 0;
+        const auto offset = load_words(reinterpret_cast<const Values<T, 4> *>(origin) + vec4);
+        const Values<float, 4> rows_of_b[] = {
+            load_words(reinterpret_cast<const Values<float, 4> *>(first + vec4)),
+            load_words(reinterpret_cast<const Values<float, 4> *>(second + vec4))};
+        for (int i = 0; i < 4; i++) {
+            const float value = float(fma(own.at[i], T(pass.scale), -offset.at[i]) * T(pass.gain));
+            for (int c = 0; c < 2; c++) {
+                const float difference = fmaf(rows_of_b[c].at[i], 0.5F, value);
+                sums[c] = fmaf(difference, difference, sums[c]);
+            }
+            sums[2] = fmaf(value, value, sums[2]);
+        }
+    }
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        for (float &sum : sums) sum += __shfl_xor_sync(WHOLE_WARP, sum, distance);
+    const float error = 0x1p-24F * (5 * sums[2] + float(columns / 32 + 17) * (sums[0] + sums[1])) + 0x1p-80F;
+    return fabsf(sums[0] - sums[1]) > error ? sums[0] - sums[1] : 0;
+}
+
+/* In float64, it adds the canonical distance's terms in another order. */
+template <typename T>
+__device__ double compare_in_float64(const T *x, int columns, double scale, const double *first,
+                                     const double *second)
+{
+    double2 sums = {};
+    for (int j = lane(); j < columns; j += WARP)
+        sums = {kl_distance_step(sums.x, double(__ldg(x + j)), scale, __ldg(first + j)),
+                kl_distance_step(sums.y, double(__ldg(x + j)), scale, __ldg(second + j))};
+    sums = across_warp(sums, [](double2 p, double2 q) { return double2{p.x + q.x, p.y + q.y}; });
+    return fabs(sums.x - sums.y) > (columns + 8) * 2 * DBL_EPSILON * (sums.x + sums.y) + DBL_MIN
+               ? sums.x - sums.y
+               : 0;
+}
+
+/* The top-two recheck. A warp takes one list. A row that neither comparison settles goes on to the full
+ * recheck. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
-    top_two_kernel(kl_block block, kl_assign_pass pass, TopTwoLists top_two, AmbiguousRows ambiguous)
+    top_two_kernel(kl_block block, kl_assign_pass pass, const T *origin, TopTwoLists top_two,
+                   AmbiguousRows ambiguous)
 {
-    const int64_t warp = grid_thread() / WARP;
+    const int64_t warp = grid_thread() / WARP, vec4s = kl_divide_up(block.columns, 4);
     const int count = warp < top_two.list_count ? top_two.counts[warp] : 0, columns = int(block.columns);
     for (int i = 0; i < count; i++) {
         const TopTwo entry = top_two.lists[warp * top_two.capacity + i];
         const kl_set set = pass.sets.list[entry.set];
         const T *x = static_cast<const T *>(block.data) + entry.row * block.columns;
-        const double *a = pass.centroids + (set.first + entry.labels[0]) * block.columns,
-                     *b = pass.centroids + (set.first + entry.labels[1]) * block.columns;
-        double2 sums = {};
-#pragma unroll 4
-        for (int j = lane(); j < columns; j += WARP)
-            sums = {kl_distance_step(sums.x, double(__ldg(x + j)), pass.scale, __ldg(a + j)),
-                    kl_distance_step(sums.y, double(__ldg(x + j)), pass.scale, __ldg(b + j))};
-        sums = across_warp(sums, [](double2 p, double2 q) { return double2{p.x + q.x, p.y + q.y}; });
+        const int64_t a = set.first + entry.labels[0], b = set.first + entry.labels[1];
+        double lead = compare_in_float32(x, columns, pass, origin, ambiguous.packed + a * vec4s,
+                                         ambiguous.packed + b * vec4s);
+        if (lead == 0)
+            lead = compare_in_float64(x, columns, pass.scale, pass.centroids + a * columns,
+                                      pass.centroids + b * columns);
         if (lane() > 0) continue;
-        if (fabs(sums.x - sums.y) > (columns + 8) * 2 * DBL_EPSILON * (sums.x + sums.y) + DBL_MIN)
-            kl_set_label(pass.labels, set.slot, entry.row,
-                         sums.x < sums.y ? entry.labels[0] : entry.labels[1]);
-        else ambiguous.mark(entry.set, entry.row);
+        if (lead == 0) ambiguous.mark(entry.set, entry.row);
+        else kl_set_label(pass.labels, set.slot, entry.row, lead < 0 ? entry.labels[0] : entry.labels[1]);
     }
 }
 
@@ -148,12 +198,13 @@ void recheck_ambiguous(kl_device *device, kl_block block, const kl_assign_pass &
 
 } // namespace
 
-void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, TopTwoLists top_two,
-                     AmbiguousRows ambiguous)
+void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, const void *origin,
+                     TopTwoLists top_two, AmbiguousRows ambiguous)
 {
     with_float(block.dtype, [&](auto element) {
+        using T = decltype(element);
         launch(device, {"duels", 0, kl_divide_up(top_two.list_count * WARP, THREADS), THREADS},
-               top_two_kernel<decltype(element)>, block, pass, top_two, ambiguous);
+               top_two_kernel<T>, block, pass, static_cast<const T *>(origin), top_two, ambiguous);
     });
 }
 
@@ -161,8 +212,10 @@ void assign(kl_device *device, kl_block block, const kl_assign_pass *pass)
 {
     Scratch scratch(device);
     const int64_t words = kl_divide_up(block.rows, WARP);
-    const AmbiguousRows ambiguous = {scratch.take<double>(pass->sets.centroids * block.columns),
-                                     scratch.take<uint32_t>(pass->sets.count * words), words};
+    const AmbiguousRows ambiguous = {
+        scratch.take<double>(pass->sets.centroids * block.columns),
+        scratch.take<float4>(pass->sets.centroids * kl_divide_up(block.columns, 4)),
+        scratch.take<uint32_t>(pass->sets.count * words), words};
     (block.columns <= NARROW_COLUMNS ? filter_narrow : filter_gemm)(device, block, *pass, ambiguous);
     recheck_ambiguous(device, block, *pass, ambiguous);
 }

@@ -8,8 +8,8 @@
  *      kernels/cluster/error_bound.h bounds the estimates' error. A row is *ambiguous* if a second centroid
  *      lies within that bound of the best. The GEMM takes three float16 products. A large fit
  *      first takes just one (assign_rounded.cu), and three only for the rows left with over two candidates.
- *   2. The top-two recheck settles, in float64, the ambiguous rows that have just two candidates. Rows of up
- *      to 32 columns skip this step.
+ *   2. The top-two recheck settles, in float32 or else float64, the ambiguous rows that have just two
+ * candidates. Rows of up to 32 columns skip this step.
  *   3. The full recheck compares each remaining ambiguous row with all its set's centroids, by the canonical
  *      distance. Both rechecks are in assign.cu.
  *
@@ -27,9 +27,10 @@ namespace kl {
 
 constexpr int NARROW_COLUMNS = 4;
 
-/* The filter's output to the full recheck. */
+/* The filter's output to the rechecks. */
 struct AmbiguousRows {
     double *transposed; /* [column][centroid]: the float64 centroids, for coalesced reads */
+    float4 *packed;     /* [centroid][four columns]: their rows of B, for the top-two recheck */
     uint32_t *bitmap;   /* [set][words]: a bit for each ambiguous row */
     int64_t words;
 
@@ -55,13 +56,13 @@ struct TopTwoLists {
 
 void filter_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous);
 void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous);
-void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, TopTwoLists top_two,
-                     AmbiguousRows ambiguous);
+void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, const void *origin,
+                     TopTwoLists top_two, AmbiguousRows ambiguous);
 
 /* Converts centroid `c` to the filter's coordinates, or makes padding if `c` is -1. A whole warp calls it. It
  * calls put(vec4, values) for each four columns of -2 times those coordinates, and returns their squared
  * norm. A centroid too far out for float16 becomes zeros, with a norm that underestimates its distances. It
- * also writes the centroid's transposed copy for the full recheck. */
+ * also writes the centroid's copies for the rechecks. */
 template <typename Put>
 __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t columns, int vec4s,
                                AmbiguousRows ambiguous, Put put)
@@ -81,6 +82,9 @@ __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t co
         float values[4];
         for (int i = 0; i < 4; i++) values[i] = is_outlier ? 0 : float(-2 * coordinate(4 * vec4 + i));
         put(vec4, values);
+        if (c >= 0 && 4 * vec4 < columns)
+            ambiguous.packed[c * kl_divide_up(columns, 4) + vec4] = {values[0], values[1], values[2],
+                                                                     values[3]};
     }
     return c < 0 ? KL_FILTER_PADDING : is_outlier ? KL_FILTER_OUTLIER_NORM : float(norm);
 }

@@ -19,14 +19,17 @@ class Threshold {
   public:
     Threshold() = default;
 
-    __device__ Threshold(kl_error_bound bound, float norm)
-        : slope(1 / (1 - bound.margin)), offset(bound.margin * (2 * norm + bound.floor) * slope),
+    __device__ Threshold(float slope, float offset, float norm)
+        : slope(slope), offset(offset),
           limit(norm <= KL_FILTER_MAX_NORM ? 7 * KL_FILTER_MAX_NORM - norm : -INFINITY)
     {
     }
 
-    /* For estimates that err by at most `error`, whatever their size. */
-    __device__ Threshold(float error, float norm) : Threshold({0, 0}, norm) { offset = 2 * error; }
+    __device__ Threshold(kl_error_bound bound, float norm)
+        : Threshold(1 / (1 - bound.margin), bound.margin * (2 * norm + bound.floor), norm)
+    {
+        offset *= slope;
+    }
 
     __device__ float above(float minimum) const { return fmaf(minimum, slope, offset); }
     __device__ bool is_in_range(float minimum) const { return above(minimum) < limit; }

@@ -128,7 +128,7 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
         launch(device, shape, kernel, block, pass, packed, params, listed, cached,
                resident_blocks(device, kernel, shape.threads, shape.shared) * warps * MMA_M);
     });
-    if (!has_one_k_tile) recheck_top_two(device, block, pass, top_two, ambiguous);
+    if (!has_one_k_tile) recheck_top_two(device, block, pass, packed.origin, top_two, ambiguous);
 }
 
 } // namespace kl

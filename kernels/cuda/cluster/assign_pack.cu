@@ -59,7 +59,7 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
     const int n_tile = fragment / N_FRAGMENTS, n = fragment % N_FRAGMENTS * MMA_N + place;
     const RoundedCentroids &rounded = packed.rounded;
     constexpr int ROUNDED_VEC4S = KL_ROUNDED_COLUMNS / 4;
-    double2 squares = {}; /* of the B row, and of what rounding takes from it */
+    kl_rounding own = {};
     const float norm = pack_centroid(
         label < set.k ? set.first + label : -1, pass, columns,
         max(packed.k_tiles * K_VEC4S, rounded.k_tiles * ROUNDED_VEC4S), ambiguous,
@@ -72,15 +72,17 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
             rounded.tiles[int64_t{n_tile / RoundedTile::PARTS} * rounded.k_tiles + vec4 / ROUNDED_VEC4S]
                 .parts[n_tile % RoundedTile::PARTS]
                 .put(n, vec4 % ROUNDED_VEC4S, halves.high);
-            squares.x += double(add_squares(add_squares(0, halves.high[0]), halves.high[1]));
-            squares.y += double(add_squares(add_squares(0, halves.low[0]), halves.low[1]));
+            for (float value : values)
+                kl_add_rounding(&own, value, value - __half2float(__float2half_rn(value)));
         });
-    if (lane() == 0) packed.norms[fragment * MMA_N + place] = norm;
+    if (lane() == 0 && n_tile < packed.count) packed.norms[n_tile * TILE_N + n] = norm;
     if (!rounded.tiles) return;
-    squares = across_warp(squares, [](double2 a, double2 b) { return double2{a.x + b.x, a.y + b.y}; });
+    const double sums[] = {sum_across_warp(own.square), sum_across_warp(own.lost),
+                           sum_across_warp(own.along)};
     if (lane() > 0) return;
-    atomicMax(reinterpret_cast<int *>(&rounded.state->longest), __float_as_int(float(squares.x)));
-    atomicMax(reinterpret_cast<int *>(&rounded.state->longest_lost), __float_as_int(float(squares.y)));
+    atomicMax(reinterpret_cast<int *>(&rounded.state->most.square), __float_as_int(float(sums[0])));
+    atomicMax(reinterpret_cast<int *>(&rounded.state->most.lost), __float_as_int(float(sums[1])));
+    rounded.norms[n_tile * TILE_N + n] = norm - float(sums[2]) / 2;
 }
 
 } // namespace
@@ -95,14 +97,14 @@ PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block blo
                   k_tiles = kl_divide_up(block.columns, TILE_K),
                   padded = state ? kl_round_up(count, RoundedTile::PARTS) : count;
     PackedCentroids packed = {scratch.take<BTile>(count * k_tiles),
-                              scratch.take<float>(padded * TILE_N),
+                              scratch.take<float>(count * TILE_N),
                               scratch.take<double>(k_tiles * TILE_K),
                               scratch.take<LaneSegment>(groups * QUAD),
                               int(count),
                               int(k_tiles),
                               {}};
     if (state) {
-        packed.rounded = {nullptr, int(padded / RoundedTile::PARTS),
+        packed.rounded = {nullptr, scratch.take<float>(padded * TILE_N), int(padded / RoundedTile::PARTS),
                           int(kl_divide_up(block.columns, KL_ROUNDED_COLUMNS)), state};
         packed.rounded.tiles =
             scratch.take<RoundedTile>(int64_t{packed.rounded.count} * packed.rounded.k_tiles);

@@ -7,6 +7,7 @@
  * segment*. */
 #pragma once
 
+#include "kernels/cluster/rounding_bound.h"
 #include "kernels/cuda/cluster/assign.cuh"
 #include "kernels/cuda/gemm/tile.cuh"
 
@@ -30,14 +31,15 @@ struct RoundedTile {
 
 /* What the kernels of one assignment tell each other. It starts as zeros. */
 struct FilterState {
-    float longest,
-        longest_lost; /* the largest squared norms: of a B row, and of what rounding took from one */
+    kl_rounding most; /* the largest squares among the rows of B */
     int listed;       /* rows that the one-product filter left for the three-product one */
 };
 
 /* The same centroids for the one-product filter. `tiles` is null if that is not used. */
 struct RoundedCentroids {
     RoundedTile *tiles; /* [n tile][k tile] */
+    float *norms;       /* [place]: squared, with a correction for the rounding (see
+                           kernels/cluster/rounding_bound.h) */
     int count, k_tiles;
     FilterState *state;
 };

@@ -4,14 +4,9 @@
  * A block of 16 warps stays on its multiprocessor, and takes 256 rows at a time. B tiles of 128 centroids by
  * 64 columns stream past it through gemm/pipeline.cuh, and A comes from L1.
  *
- * The error bound. Let x be a row and b = -2c a row of B, and let dx and db be what rounding takes from them.
- * By Cauchy and Schwarz, the rounded product is within |dx| |b| + (|x| + |dx|) |db| of x.b. All four norms
- * are measured, and the largest |b| and |db| stand for every centroid's. Each k step's accumulation adds
- * ACCUMULATION_ERROR of |x| |b| + |c|^2.
- *
- * The bound is some twenty times the three-product one. Where clusters are far apart and each is cut in
- * pieces, it leaves too many rows ambiguous. So the filter keeps an account of what it saves, and gives up
- * once that is overdrawn. */
+ * The error bound (kernels/cluster/rounding_bound.h) is some ten times the three-product one. Where clusters
+ * are far apart and each is cut in pieces, it leaves too many rows ambiguous. So the filter keeps an account
+ * of what it saves, and gives up once that is overdrawn. */
 #include "kernels/cuda/cluster/assign_epilogue.cuh"
 #include "kernels/cuda/cluster/assign_loader.cuh"
 #include "kernels/cuda/elements.cuh"
@@ -68,15 +63,13 @@ __global__ void __launch_bounds__(WARPGROUP)
     }
 }
 
-/* The bound on a row's estimates' error. The low halves that measure dx and db are rounded too, by 2^-11 of
- * themselves or by 2^-25 an element. The operands' rounding to float32 is in `relative`. */
-__device__ float error_of(float2 norms, const FilterState &state, int k_tiles)
+/* The low halves that measure dx are rounded too, by 2^-11 of themselves or by 2^-25 an element. */
+__device__ Threshold threshold_for(float2 norms, const FilterState &state, int k_tiles)
 {
-    const float underflow = sqrtf(float(k_tiles * KL_ROUNDED_COLUMNS)) * 0x1p-25F,
+    const float dx = sqrtf(norms.y) + sqrtf(float(k_tiles * KL_ROUNDED_COLUMNS)) * 0x1p-25F,
                 relative = float(ACCUMULATION_ERROR * STEPS * k_tiles + 8) * 0x1p-24F;
-    const float dx = sqrtf(norms.y) + underflow, db = sqrtf(state.longest_lost) + underflow,
-                x = sqrtf(norms.x) + dx, b = sqrtf(state.longest) + db;
-    return 1.01F * (dx * b + x * db + relative * b * (x + b / 4)) + 0x1p-20F;
+    const kl_threshold line = kl_rounding_threshold(norms.x, dx, state.most, relative);
+    return Threshold(line.slope, line.offset, norms.x);
 }
 
 /* Multiplies a warp's A tile by the pipeline's next B tile. Past CACHED tiles, a row's would drive the rest
@@ -135,7 +128,7 @@ __global__ void __launch_bounds__(THREADS, 1)
         ArgminEpilogue<TOP_TWO_OR_NONE> epilogue(params, {upper, upper + 8}, own);
         for (int r = 0; r < 2; r++) {
             const float2 norms = group->norms[lane() / QUAD + 8 * r];
-            epilogue.thresholds[r] = Threshold(error_of(norms, *b.state, b.k_tiles), norms.x);
+            epilogue.thresholds[r] = threshold_for(norms, *b.state, b.k_tiles);
         }
         for (int n_tile = 0; n_tile < b.count; n_tile++) {
             /* The warp's next rows go to L2, late enough not to be driven out again. */
@@ -149,7 +142,7 @@ __global__ void __launch_bounds__(THREADS, 1)
             }
             Accumulators sums[RoundedTile::PARTS];
             for (int part = 0; part < RoundedTile::PARTS; part++)
-                start_from(sums[part], packed.norms + (n_tile * RoundedTile::PARTS + part) * TILE_N);
+                start_from(sums[part], b.norms + (n_tile * RoundedTile::PARTS + part) * TILE_N);
             __builtin_assume(b.k_tiles > 0);
 #pragma unroll 1
             for (int k_tile = 0; k_tile < b.k_tiles; k_tile++)

@@ -1,29 +1,39 @@
 /* Rows' distances from their centroids, and the passes that pick rows by them (see
- * kernels/cluster/sampling.h). A lane takes a row in each. The distances read the rows through a 32x32 tile
+ * kernels/cluster/sampling.h). A lane takes a row in each. The distances go through a 32x32 tile
  * in shared memory. */
 #include "kernels/cuda/elements.cuh"
-#include "kernels/cuda/row_tile.cuh"
 
 namespace kl {
 namespace {
 
 constexpr int THREADS = 128;
 
+/* A warp reads along its rows and their centroids, and each lane then sums one row's squared differences, in
+ * order. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS) distances_kernel(kl_block block, kl_distances_pass pass)
 {
-    __shared__ RowTile<T> tiles[THREADS / WARP];
-    RowTile<T> &tile = tiles[threadIdx.x / WARP];
-    const int64_t row = grid_thread();
-    if (row - lane() >= block.rows) return;
+    __shared__ double of_warp[THREADS / WARP][WARP][WARP + 1]; /* padded against bank conflicts */
+    auto &differences = of_warp[threadIdx.x / WARP];
+    const int64_t row = grid_thread(), first = row - lane();
+    if (first >= block.rows) return;
     const int32_t label = row < block.rows ? kl_label(pass.labels, 0, row) : KL_NO_LABEL;
-    const double *centroid = pass.centroids + max(label, 0) * block.columns;
     double sum = 0;
     for (int64_t column = 0; column < block.columns; column += WARP) {
-        const int width = tile.stage(block, row - lane(), column);
+        const int width = int(min(int64_t{WARP}, block.columns - column));
+        const int64_t j = column + min(lane(), width - 1);
+        __syncwarp();
+#pragma unroll 16
+        for (int r = 0; r < WARP; r++) {
+            const T x = __ldg(static_cast<const T *>(block.data) +
+                              min(first + r, block.rows - 1) * block.columns + j);
+            const int32_t centroid = __shfl_sync(WHOLE_WARP, max(label, 0), r);
+            differences[r][lane()] =
+                fma(double(x), pass.scale, -__ldg(pass.centroids + centroid * block.columns + j));
+        }
+        __syncwarp();
 #pragma unroll 8
-        for (int j = 0; j < width; j++)
-            sum = kl_distance_step(sum, double(tile.at[lane()][j]), pass.scale, __ldg(centroid + column + j));
+        for (int i = 0; i < width; i++) sum = fma(differences[lane()][i], differences[lane()][i], sum);
     }
     if (row < block.rows) pass.distances[row] = kl_usable_distance(label, sum);
 }

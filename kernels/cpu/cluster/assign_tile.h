@@ -1,0 +1,25 @@
+/* Labels one tile of rows among its candidates, by a filter and a recheck. */
+#pragma once
+
+#include "kernels/cpu/cluster/integer_filter.h"
+#include "kernels/cpu/cluster/pivots.h"
+
+/* One thread's state. */
+typedef struct {
+    kl_block block; /* the current run of rows */
+    int64_t first;  /* its first row, in the pass's block */
+    const kl_assign_pass *pass;
+    const packed_centroids *all;
+    const integer_centroids *rounded;
+    tile rows;
+    candidates list; /* the current tile's */
+
+    /* For the integer filter. */
+    integer_tile rounded_rows;
+    floats (*scores)[VECTORS]; /* [the largest k + 2 TILE_N] */
+    int32_t *shortlisted;      /* [the largest k] */
+    int64_t balance;           /* the work that it has saved in this run, less that of its rechecks */
+} worker;
+
+/* The tile has been packed, and its candidates listed. */
+void VARIANT(label_tile)(worker *at, const int32_t *rows, int count);
