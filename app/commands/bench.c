@@ -3,6 +3,7 @@
 
 #include "app/commands/commands.h"
 #include "app/render/text.h"
+#include "app/shell/subject.h"
 #include "engine/core/compare.h"
 
 enum { MAX_VARIED = 8, MAX_VARIANTS = 1000 };
@@ -139,6 +140,19 @@ static void run_once(benchmark *run, int64_t variant, int number)
     close_run(run, &inner);
 }
 
+/* Runs the first variant once, unmeasured, and books its time as init. A first run does work that later ones
+ * find done, such as finding an array's extent, and that would count against whichever variant came first. */
+static void warm_up(benchmark *run)
+{
+    kl_job *job = &run->in->job;
+    call inner;
+    if (choose_variant(run, 0) != KL_OK) return;
+    kl_begin_step(job, 1 / (double)(run->variant_count * run->runs + 1));
+    open_run(run, &inner);
+    if (call_run(&inner) == KL_OK) job->timeline.ms[KL_INIT] += inner.job.timeline.total_ms;
+    close_run(run, &inner);
+}
+
 static void run_variant(benchmark *run, int64_t variant)
 {
     kl_job *job = &run->in->job;
@@ -153,6 +167,14 @@ static void run_variant(benchmark *run, int64_t variant)
         ((double *)run->medians[measure]->data)[variant] =
             (samples[(run->runs - 1) / 2] + samples[run->runs / 2]) / 2;
     }
+}
+
+static void note_idle_block(const benchmark *run)
+{
+    for (int64_t variant = 0; variant < run->variant_count; variant++)
+        if (varies_idle_block(run->labels[variant], run->devices[variant]))
+            kl_note(&run->in->job, "block= does nothing on the CPU, so there its variants differ only by "
+                                   "chance, and share one bar");
 }
 
 /* Builds the result table for the first `count` variants. */
@@ -186,13 +208,17 @@ void run_bench(call *in)
         open_run(&run, &inner);
         close_run(&run, &inner);
     }
+    warm_up(&run);
     for (int64_t variant = 0; variant < run.variant_count && job->status == KL_OK; variant++) {
         run_variant(&run, variant);
         if (kl_wants_partial(job)) kl_publish(job, result_of(&run, variant + 1));
     }
     in->made.value = result_of(&run, run.variant_count);
     if (job->status != KL_OK) return;
-    in->made.figure = figure_of(job, in->made.value, (figure_options){0});
+    note_idle_block(&run);
+    in->made.figure =
+        figure_of(job, in->made.value,
+                  (figure_options){.subject = subject_of_words(run.words, run.word_count, " ").text});
     in->made.max_rows = run.variant_count;
     timed_command whole = {"bench", job->timeline};
     whole.timeline.total_ms = kl_now_ms() - whole.timeline.start_ms;

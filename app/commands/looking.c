@@ -1,11 +1,12 @@
-#include <stdlib.h>
-
 #include "app/commands/commands.h"
 #include "app/render/table.h"
+#include "app/render/text.h"
+#include "app/shell/subject.h"
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
 #include "engine/core/sparse.h"
 #include "engine/core/text_column.h"
+#include "engine/data/select.h"
 #include "formats/formats.h"
 #include "formats/output.h"
 
@@ -79,13 +80,65 @@ static void run_show(call *in)
 }
 
 static const option plot_options[] = {
-    {"kind", OPTION_TEXT, .help = "For a sweep, the curve to draw.",
-     .choices =
-         (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", "gap", NULL}},
-    {"by", OPTION_VALUE, .help = "For an array or a table, labels to colour its rows by."},
+    {"kind", OPTION_TEXT,
+     .help = "For a sweep, the curve to draw; for a fit, centroids or sizes; for an array or a table, "
+             "scatter or heatmap.",
+     .choices = (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", "gap",
+                                      "centroids", "sizes", "scatter", "heatmap", NULL}},
+    {"x", OPTION_COLUMNS, .help = "The column to draw across, by name or position."},
+    {"y", OPTION_COLUMNS,
+     .help = "The column to draw upward. Without x=, it is drawn against the rows' numbers."},
+    {"by", OPTION_VALUE,
+     .help = "For an array or a table, labels or one of its columns, to colour its rows by."},
     {"log", OPTION_FLAG, "no", .help = "Use a logarithmic scale."},
     {"out", OPTION_FILE, .help = "Write the plot to this .svg file."},
     {0}};
+
+/* Returns the one column that option x= or y= names, as an array or a table of its own. */
+static kl_value *axis_column(call *in, kl_value *data, const char *axis)
+{
+    kl_job *job = &in->job;
+    const option_value *named = option_of(in, axis);
+    kl_value *column = NULL;
+    if (job->status != KL_OK ||
+        kl_select(job, data, (kl_select_options){.columns = named->texts, .column_count = named->count},
+                  &column) != KL_OK)
+        return NULL;
+    bool is_table = hold(in, column) && column->kind == KL_TABLE;
+    if (job->status != KL_OK) return NULL;
+    if ((is_table ? column->field_count : kl_columns(column)) != 1)
+        kl_fail(job, KL_INVALID, "%s=%s must name one column", axis, named->text);
+    else if (kl_is_text(is_table ? column->fields->value : column))
+        kl_fail(job, KL_INVALID,
+                "%s=%s is text, and an axis needs numbers. Colour by it with by=, or if it holds dates, "
+                "derive a column with date()",
+                axis, named->text);
+    return job->status == KL_OK ? column : NULL;
+}
+
+/* Returns the columns that x= and y= name, side by side. */
+static kl_value *axes_of(call *in, kl_value *data)
+{
+    kl_job *job = &in->job;
+    if (!option_of(in, "y")->given) kl_fail(job, KL_INVALID, "x= needs y=, the column to draw against it");
+    kl_value *y = axis_column(in, data, "y");
+    if (!option_of(in, "x")->given) return y;
+    kl_value *x = axis_column(in, data, "x"), *pair = NULL;
+    if (job->status != KL_OK) return NULL;
+    const char *const both[] = {option_of(in, "x")->texts[0], option_of(in, "y")->texts[0]};
+    if (strcmp(both[0], both[1]) == 0)
+        kl_fail(job, KL_INVALID, "x= and y= are both %s. Name two columns", both[0]);
+    else if (x) kl_select(job, data, (kl_select_options){.columns = both, .column_count = 2}, &pair);
+    return hold(in, pair);
+}
+
+/* Returns what by= names: a column of the table, or else a value. */
+static kl_value *labels_for(call *in, const kl_value *data)
+{
+    const option_value *by = option_of(in, "by");
+    kl_value *column = by->given && data && data->kind == KL_TABLE ? kl_get(data, by->text) : NULL;
+    return column ? column : value_option(in, "by");
+}
 
 static void run_plot(call *in)
 {
@@ -96,13 +149,19 @@ static void run_plot(call *in)
     kl_value *value = of_timing ? hold(in, last_timing(in)) : named_value(in, name);
     if (path && !kl_has_extension(path, ".svg"))
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
-    kl_value *by = value_option(in, "by");
+    kl_value *by = labels_for(in, value);
+    if (option_of(in, "x")->given || option_of(in, "y")->given) value = axes_of(in, value);
     if (job->status != KL_OK) return;
+    kl_small_string subject = value->kind == KL_RESULT ? subject_of_result(in->session, value)
+                              : by ? formatted("%s by %s", name, option_of(in, "by")->text)
+                                   : formatted("%s", name);
     in->made.figure = figure_of(job, value,
                                 (figure_options){.kind = option_of(in, "kind")->text,
                                                  .log = integer_option(in, "log"),
                                                  .by = by,
-                                                 .name = field_name(name)});
+                                                 .name = option_of(in, "y")->given ? NULL : field_name(name),
+                                                 .subject = subject.text,
+                                                 .is_pair = option_of(in, "x")->given});
     if (!in->made.figure || !path) return;
 
     kl_output output;
@@ -110,9 +169,6 @@ static void run_plot(call *in)
         write_svg(output.file, in->made.figure);
     kl_output_close(job, &output);
     in->made.report = file_report(job, path);
-    if (in->session->listener.shows_figures) return;
-    free(in->made.figure);
-    in->made.figure = NULL;
 }
 
 static void run_list(call *in)
@@ -164,11 +220,13 @@ const command looking_commands[] = {
      "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_show, .options = {show_options},
      .synonyms = "head tail print disp cat view"},
     {"plot", "[VALUE]", "Draw a value",
-     "An array or a table is a scatter of up to 4,096 of its rows, on their first two principal components "
-     "if it has more columns. Silhouettes are a knife for each cluster. Counts and histograms are bars, "
-     "transitions and similarities a heat map, a sweep a curve, and timings bars. Without "
-     "VALUE it draws ans; plot timing draws "
-     "the last breakdown.",
+     "An array or a table is a scatter of up to 4,096 of its rows: on the columns x= and y=, or else on the "
+     "first two principal components if it has more than two. Axes in like units share a scale. The 20 "
+     "largest groups of by= have a colour each, and the rest are grey. A k-means fit is its clusters' sizes "
+     "over a heat map of its centroids. Silhouettes are a knife for each cluster. Counts, histograms and "
+     "timings are bars, and a sweep is a curve. Transitions and similarities are heat maps; where one shade "
+     "stands for several cells, no numbers are printed and a note says how many. Without VALUE it draws ans; "
+     "plot timing draws the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_plot,
      .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"list", "", "List the values",

@@ -142,7 +142,7 @@ const command timing_commands[] = {
      .options = {timing_file_options, overwrite_options}},
     {"bench", "[OPTION=V1,V2...] COMMAND...", "Compare a command's speed across an option's values",
      "Runs COMMAND for each value, or each mix of several options' values, uploading its data afresh every "
-     "time. Its own options go before "
+     "time. One more run goes first, and counts only as init. Its own options go before "
      "COMMAND. Fields: the lists variant, device, the medians upload_ms, kernel_ms, download_ms and "
      "total_ms, gb_per_s (the bytes that the "
      "kernels must read and write, over their time) and bandwidth_share (that, over the card's rating); and "

@@ -66,18 +66,33 @@ static ticks x_ticks(frame placed)
     }
 }
 
-static bool has_room_for_labels(const canvas *on)
+static bool has_room_for_x_label(const canvas *on)
 {
     return on->height >= 9;
 }
 
 frame lay_out_frame(const canvas *on, frame_plan plan)
 {
-    int labels = has_room_for_labels(on);
-    frame placed = {{0, labels, on->width - 1, KL_MAX(labels + 1, on->height - 2 - labels)}, plan.x, plan.y};
+    int top = on->height >= 4;
+    frame placed = {
+        {0, top, on->width - 1, KL_MAX(top + 1, on->height - 2 - has_room_for_x_label(on))}, plan.x, plan.y};
     placed.inside.left = y_ticks(placed).widest + 2 + on->fine;
     placed.inside.right = fmax(placed.inside.right, placed.inside.left + 1);
     return placed;
+}
+
+/* The top line has the y axis's label, as far as the caveats leave room for it. */
+static void draw_heading(canvas *on, frame placed, frame_plan plan)
+{
+    int room = (int)placed.inside.right;
+    kl_small_string caveats = formatted("%s%s%s", placed.y.log ? " (log scale)" : "",
+                                        plan.caveat[0] ? ", " : "", plan.caveat),
+                    label = fitted(plan.y_label, KL_MAX(0, room - text_width(caveats.text)));
+    if (placed.inside.top > 0)
+        on->draw->text(
+            on, on->fine, 0, ALIGN_LEFT, INK_FAINT,
+            formatted("%s%s", label.text, caveats.text + (label.text[0] ? 0 : strspn(caveats.text, ", ")))
+                .text);
 }
 
 void draw_frame(canvas *on, frame placed, frame_plan plan)
@@ -90,9 +105,8 @@ void draw_frame(canvas *on, frame placed, frame_plan plan)
                             down.labels[i].text);
     for (int i = 0; i < across.count; i++)
         on->draw->tick_below(on, inside, frame_x(placed, across.at[i]), across.labels[i].text);
-    if (!has_room_for_labels(on)) return;
-    on->draw->text(on, on->fine, 0, ALIGN_LEFT, INK_FAINT,
-                   formatted("%s%s", plan.y_label, placed.y.log ? " (log scale)" : "").text);
+    draw_heading(on, placed, plan);
+    if (!has_room_for_x_label(on)) return;
     on->draw->text(on, (inside.left + inside.right) / 2, (int)inside.bottom + 2, ALIGN_CENTRE, INK_FAINT,
                    plan.x_label);
 }

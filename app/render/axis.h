@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     axis x, y;
     const char *x_label, *y_label;
+    const char *caveat; /* what a reader must know, which is drawn however small the canvas; or "" */
 } frame_plan;
 
 /* Leaves room for the ticks and labels. The caller may then narrow `inside` before drawing it. */

@@ -3,15 +3,33 @@
 
 #include <stdbool.h>
 
-enum { SERIES_INKS = 8, SHADES = 6 };
+enum { SERIES_INKS = 20 };
 
-/* The series are Okabe and Ito's colours, which stay apart for colour-blind eyes. */
+/* The first series are Okabe and Ito's colours, which stay apart for colour-blind eyes. */
 typedef enum { INK_PLAIN, INK_BOLD, INK_FAINT, INK_SERIES, INKS = INK_SERIES + SERIES_INKS } ink;
 
+/* The colours come round again, so this is for things that are labelled where they are drawn. */
 static inline ink series_ink(int number)
 {
     return (ink)(INK_SERIES + number % SERIES_INKS);
 }
+
+/* No two groups share a colour: those past the last one, and -1, are grey. */
+static inline ink group_ink(int group)
+{
+    return group >= 0 && group < SERIES_INKS ? series_ink(group) : INK_FAINT;
+}
+
+/* A heat map's shades: a rising scale from 0, and then the two arms of a diverging one, each from weak to
+ * strong. */
+enum {
+    NO_SHADE = -1,
+    SHADES = 6,
+    DIVERGING_STEPS = 3,
+    FIRST_NEGATIVE_SHADE = SHADES,
+    FIRST_POSITIVE_SHADE = FIRST_NEGATIVE_SHADE + DIVERGING_STEPS,
+    ALL_SHADES = FIRST_POSITIVE_SHADE + DIVERGING_STEPS
+};
 
 typedef enum { ALIGN_LEFT, ALIGN_CENTRE, ALIGN_RIGHT } alignment;
 
@@ -46,14 +64,18 @@ typedef struct {
     /* A scatter plot's point. Where there is no colour it is `letter`, unless that is 0. */
     void (*scatter_point)(canvas *, point, ink, char letter);
 
-    /* A patch of whole cells in one of SHADES shades, or blank for -1, with a label in its middle. */
+    /* A patch of whole cells in a shade, or NO_SHADE, with a label in its middle. */
     void (*patch)(canvas *, area, int shade, const char *label);
+
+    /* Text that climbs to the right from a point. NULL on a canvas that cannot slant it. */
+    void (*slanted_text)(canvas *, point from, const char *text);
 } canvas_ops;
 
 struct canvas {
     const canvas_ops *draw;
     int width, height;
     int columns_per_cell; /* how many vertical bars one cell can show */
+    double cell_aspect;   /* a cell's height over its width */
     bool coloured;
     bool fine; /* whether things can be placed between cells */
 };

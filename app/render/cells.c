@@ -131,10 +131,11 @@ static void draw_scatter_point(canvas *on, point at, ink colour, char letter)
 
 static void draw_patch(canvas *on, area place, int shade, const char *label)
 {
-    static const char *const fills[SHADES] = {"·", "░", "░", "▒", "▓", "█"}, *const plain[SHADES] = {
-                                                                                 ".", ":", "-",
-                                                                                 "+", "*", "#"};
-    for (int y = (int)place.top; shade >= 0 && y < place.bottom; y++) {
+    static const char *const fills[ALL_SHADES] = {"·", ":", "░", "▒", "▓", "█", "-", "=", "≡", "+", "*", "#"};
+    static const char *const plain[ALL_SHADES] = {".", ":", "+", "*", "%", "#", "-", "=", "E", "+", "*", "#"};
+    if (!look_of(on).coloured && label[0] && shade >= SHADES)
+        shade = NO_SHADE; /* the fill would read as a sign */
+    for (int y = (int)place.top; shade != NO_SHADE && y < place.bottom; y++) {
         for (int x = (int)place.left; x < place.right; x++) {
             if (!look_of(on).coloured) put(on, x, y, fills[shade], plain[shade], INK_PLAIN);
             else if (cell_at(on, x, y)) cell_at(on, x, y)->shade = (int8_t)shade;
@@ -143,20 +144,22 @@ static void draw_patch(canvas *on, area place, int shade, const char *label)
     if (!label[0]) return;
     bool has_room = text_width(label) + 2 <= place.right - place.left;
     draw_text(on, (place.left + place.right) / 2, (int)((place.top + place.bottom - 0.5) / 2), ALIGN_CENTRE,
-              INK_PLAIN, has_room ? formatted(" %s ", label).text : label);
+              shade == NO_SHADE && look_of(on).coloured ? INK_FAINT : INK_PLAIN,
+              has_room ? formatted(" %s ", label).text : label);
 }
 
 bool cells_open(cell_canvas *sheet, int width, int height, look appearance)
 {
     static const canvas_ops ops = {draw_text,   draw_axes,          draw_tick_left, draw_tick_below,
                                    draw_column, draw_bar,           draw_line,      draw_dot,
-                                   draw_mark,   draw_scatter_point, draw_patch};
+                                   draw_mark,   draw_scatter_point, draw_patch,     NULL};
     width = KL_MAX(width, 1);
     height = KL_MAX(height, 1);
-    *sheet = (cell_canvas){{&ops, width, height, 1, appearance.coloured, false},
+    *sheet = (cell_canvas){{&ops, width, height, 1, 2, appearance.coloured, false},
                            appearance,
                            calloc((size_t)width * (size_t)height, sizeof(cell))};
-    for (int i = 0; sheet->cells && i < width * height; i++) sheet->cells[i] = (cell){" ", INK_PLAIN, -1, 0};
+    for (int i = 0; sheet->cells && i < width * height; i++)
+        sheet->cells[i] = (cell){" ", INK_PLAIN, NO_SHADE, 0};
     return sheet->cells != NULL;
 }
 
@@ -167,18 +170,20 @@ void cells_close(cell_canvas *sheet)
 
 int terminal_colour(ink colour)
 {
-    static const int colours[INKS] = {-1, -1, 244, 32, 172, 36, 169, 74, 166, 142, 98};
+    static const int colours[INKS] = {-1, -1,  244, 32, 172, 36, 169, 74, 166, 142, 98, 160,
+                                      28, 201, 94,  44, 220, 27, 210, 40, 90,  147, 108};
     return colours[colour];
 }
 
+/* Each scale runs from dark to bright, so that small values do not glare on a dark terminal. */
 int terminal_shade(int shade)
 {
-    return (const int[SHADES]){195, 153, 111, 68, 26, 19}[shade];
+    return (const int[ALL_SHADES]){17, 24, 30, 36, 113, 227, 24, 32, 117, 94, 166, 215}[shade];
 }
 
 int terminal_colour_on_shade(int shade)
 {
-    return shade < 4 ? 16 : 231;
+    return (const int[ALL_SHADES]){231, 231, 231, 16, 16, 16, 231, 231, 16, 231, 231, 16}[shade];
 }
 
 static void print_style(FILE *out, const cell *style)
@@ -193,7 +198,7 @@ static void print_style(FILE *out, const cell *style)
 
 void cells_print(const cell_canvas *sheet, FILE *out)
 {
-    const cell bare = {" ", INK_PLAIN, -1, 0};
+    const cell bare = {" ", INK_PLAIN, NO_SHADE, 0};
     for (int y = 0; y < sheet->canvas.height; y++) {
         const cell *row = sheet->cells + (ptrdiff_t)y * sheet->canvas.width, *end = row + sheet->canvas.width,
                    *style = &bare;

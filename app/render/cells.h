@@ -9,7 +9,7 @@
 typedef struct {
     char text[16]; /* empty in the second half of a wide character */
     uint8_t ink;
-    int8_t shade; /* of its background, or -1 */
+    int8_t shade; /* of its background, or NO_SHADE */
     uint8_t dots; /* of braille */
 } cell;
 

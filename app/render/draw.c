@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "app/render/axis.h"
-#include "app/render/figure.h"
+#include "app/render/kinds.h"
 #include "app/render/text.h"
 
 /* Where bars outnumber the places for them, each place shows its tallest, so that no spike is lost. */
@@ -14,7 +14,8 @@ static void draw_columns(const figure *drawn, canvas *on)
     frame_plan plan = {{columns->from, columns->to, false, columns->is_integer},
                        {0, tallest * 1.04, false, true},
                        drawn->x_label,
-                       drawn->y_label};
+                       drawn->y_label,
+                       ""};
     if (drawn->log) plan.y = (axis){-0.3, fmax(1, log10(tallest) * 1.04), true, false};
     frame placed = lay_out_frame(on, plan);
 
@@ -25,9 +26,8 @@ static void draw_columns(const figure *drawn, canvas *on)
            gap = on->fine ? (width > 0.6 ? 0.12 : 0) : width >= 4;
     placed.inside.right = placed.inside.left + width * bars;
     placed.x.high = columns->from + (columns->to - columns->from) * group * bars / columns->count;
-    kl_small_string grouped =
-        formatted("%s (each bar the tallest of %.15g)", drawn->x_label, group * columns->bins_each);
-    if (group * columns->bins_each > 1) plan.x_label = grouped.text;
+    kl_small_string grouped = formatted("each bar the tallest of %.15g", group * columns->bins_each);
+    if (group * columns->bins_each > 1) plan.caveat = grouped.text;
     draw_frame(on, placed, plan);
 
     for (int bar = 0; bar < bars; bar++) {
@@ -68,7 +68,7 @@ static kl_small_string cut_note(const char *note, int width)
     kl_small_string cut = formatted("%s", note);
     for (char *end = cut.text + strlen(cut.text); end > cut.text && (int)strlen(cut.text) > width; end--)
         if (*end == ' ' && (end[1] == ' ' || (end[-1] == 's' && end[1] >= '0' && end[1] <= '9'))) *end = '\0';
-    return fitted(cut.text, width);
+    return fitted_words(cut.text, width);
 }
 
 static void draw_rows(const figure *drawn, canvas *on)
@@ -130,7 +130,8 @@ static void draw_curve(const figure *drawn, canvas *on)
     frame_plan plan = {{curve->points[0].x - 0.5, curve->points[curve->count - 1].x + 0.5, false, true},
                        axis_around(low, high, drawn->log),
                        drawn->x_label,
-                       drawn->y_label};
+                       drawn->y_label,
+                       ""};
     plan.y.high += (plan.y.high - plan.y.low) / fmax(3, on->height - 5); /* a row for the mark's label */
     frame placed = lay_out_frame(on, plan);
     double steps = plan.x.high - plan.x.low, room = placed.inside.right - placed.inside.left;
@@ -160,104 +161,41 @@ static void draw_curve(const figure *drawn, canvas *on)
                    series_ink(on->fine ? 5 : 1), curve->mark);
 }
 
-static int shade_of(const figure *drawn, double value)
-{
-    const figure_heatmap *heatmap = &drawn->heatmap;
-    double share = heatmap->high > heatmap->low ? (value - heatmap->low) / (heatmap->high - heatmap->low) : 0;
-    if (drawn->log) share = share > 0 ? 1 + log10(share) / SHADES : 0; /* a shade a decade */
-    return isnan(value) ? -1 : (int)fmax(0, fmin(share * SHADES, SHADES - 1));
-}
-
-static void draw_colour_bar(const figure *drawn, canvas *on, int x, int row)
-{
-    const figure_heatmap *heatmap = &drawn->heatmap;
-    kl_small_string low = formatted(
-        "%.3g", drawn->log ? heatmap->low + (heatmap->high - heatmap->low) * pow(10, -SHADES) : heatmap->low);
-    on->draw->text(on, x, row, ALIGN_LEFT, INK_FAINT, low.text);
-    x += text_width(low.text) + 1;
-    for (int shade = 0; shade < SHADES; shade++)
-        on->draw->patch(on, (area){x + 2 * shade, row, x + 2 * shade + 2, row + 1}, shade, "");
-    on->draw->text(on, x + 2 * SHADES + 1, row, ALIGN_LEFT, INK_FAINT,
-                   formatted("%.3g%s", heatmap->high, drawn->log ? " (log scale)" : "").text);
-}
-
-static double largest_in(const figure_heatmap *heatmap, int row, int rows, int column, int columns)
-{
-    float largest = NAN;
-    for (int i = row; i < KL_MIN(row + rows, heatmap->rows); i++)
-        for (int j = column; j < KL_MIN(column + columns, heatmap->columns); j++)
-            largest = fmaxf(largest, heatmap->cells[i][j]);
-    return (double)largest;
-}
-
-static void draw_heatmap(const figure *drawn, canvas *on)
-{
-    const figure_heatmap *heatmap = &drawn->heatmap;
-    kl_small_string corner = formatted("%s \\ %s", drawn->y_label, drawn->x_label);
-    int labels = text_width(corner.text), widest = 1;
-    for (int i = 0; i < heatmap->rows; i++) labels = KL_MAX(labels, text_width(heatmap->row_labels[i]));
-    for (int j = 0; j < heatmap->columns; j++)
-        widest = KL_MAX(widest, KL_MIN(text_width(heatmap->column_labels[j]), 11));
-    int left = KL_MIN(labels, on->width / 4) + 1, room_across = KL_MAX(1, on->width - left),
-        room_down = KL_MAX(1, on->height - 3);
-    if (heatmap->rows == 0 || heatmap->columns == 0) return;
-
-    int down = (int)kl_divide_up(heatmap->rows, room_down),
-        across = (int)kl_divide_up(heatmap->columns, room_across);
-    int rows = (int)kl_divide_up(heatmap->rows, down), columns = (int)kl_divide_up(heatmap->columns, across);
-    int height = KL_MIN(room_down / rows, on->fine ? 5 : 3),
-        width = KL_MIN(room_across / columns, on->fine ? 16 : 12);
-    height -= height % 2 == 0; /* so that a label has a middle row */
-    int label_every = width >= 5 ? 1 : (int)kl_divide_up(widest + 1, width);
-    on->draw->text(on, left - 1, 0, ALIGN_RIGHT, INK_FAINT, fitted(corner.text, left - 1).text);
-    for (int j = 0; j < columns; j += label_every)
-        on->draw->text(on, left + (j + 0.5) * width, 0, ALIGN_CENTRE, INK_PLAIN,
-                       fitted(heatmap->column_labels[j * across], label_every * width - 1).text);
-    for (int i = 0; i < rows; i++) {
-        int top = 1 + i * height;
-        on->draw->text(on, left - 1, top + (height - 1) / 2, ALIGN_RIGHT, INK_PLAIN,
-                       fitted(heatmap->row_labels[i * down], left - 1).text);
-        for (int j = 0; j < columns; j++) {
-            double value = largest_in(heatmap, i * down, down, j * across, across);
-            kl_small_string label =
-                isnan(value) ? (kl_small_string){""} : formatted("%.*f", width < 8 ? 2 : 3, value);
-            on->draw->patch(on, (area){left + j * width, top, left + (j + 1) * width, top + height},
-                            shade_of(drawn, value), text_width(label.text) < width ? label.text : "");
-        }
-    }
-    draw_colour_bar(drawn, on, left, KL_MIN(on->height - 1, rows * height + 2));
-}
-
-void draw_figure(const figure *drawn, canvas *on)
+void draw_figure(const figure *drawn, canvas *on, viewport *view)
 {
     switch (drawn->kind) {
     case FIGURE_OF_COLUMNS: draw_columns(drawn, on); break;
     case FIGURE_OF_ROWS: draw_rows(drawn, on); break;
     case FIGURE_OF_CURVE: draw_curve(drawn, on); break;
-    case FIGURE_OF_HEATMAP: draw_heatmap(drawn, on); break;
+    case FIGURE_OF_HEATMAP: draw_heatmap(drawn, on, view); break;
     case FIGURE_OF_SCATTER: draw_scatter(drawn, on); break;
     case FIGURE_OF_SILHOUETTE: draw_silhouette(drawn, on); break;
     }
 }
 
-int figure_height(const figure *drawn, int max_height)
+int figure_height(const figure *drawn, const canvas *on)
 {
-    if (drawn->kind == FIGURE_OF_ROWS)
-        return KL_MIN(2 * max_height, KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) +
+    switch (drawn->kind) {
+    case FIGURE_OF_ROWS:
+        return KL_MIN(2 * on->height, KL_MAX(1, drawn->rows.count + (drawn->rows.left_out > 0)) +
                                           2 * is_stacked(&drawn->rows));
-    if (drawn->kind != FIGURE_OF_HEATMAP) return max_height;
-    int rows = KL_MAX(1, drawn->heatmap.rows);
-    rows = (int)kl_divide_up(rows, kl_divide_up(rows, 2 * max_height)); /* as draw_heatmap groups them */
-    return 3 + KL_MIN(2 * max_height, rows * KL_MAX(1, KL_MIN((max_height - 3) / rows, max_height / 5)));
+    case FIGURE_OF_HEATMAP: return heatmap_height(drawn, on);
+    case FIGURE_OF_SCATTER: return drawn->points.units == UNITS_OF_ROWS ? on->height : on->height * 7 / 5;
+    default: return on->height;
+    }
 }
 
 void print_figure(FILE *out, const figure *drawn, int width, look appearance)
 {
+    enum { USUAL_HEIGHT = 17 };
     cell_canvas title, body;
     bool opened = cells_open(&title, width, 1, appearance);
-    if (cells_open(&body, width, figure_height(drawn, 17), appearance) && opened) {
-        title.canvas.draw->text(&title.canvas, 0, 0, ALIGN_LEFT, INK_BOLD, drawn->title.text);
-        draw_figure(drawn, &body.canvas);
+    canvas usual = title.canvas;
+    usual.height = USUAL_HEIGHT;
+    if (cells_open(&body, width, figure_height(drawn, &usual), appearance) && opened) {
+        title.canvas.draw->text(&title.canvas, 0, 0, ALIGN_LEFT, INK_BOLD,
+                                fitted_words(drawn->title.text, width).text);
+        draw_figure(drawn, &body.canvas, &(viewport){0});
         cells_print(&title, out);
         cells_print(&body, out);
     }

@@ -3,11 +3,31 @@
 
 #include <stdlib.h>
 
+#include "app/render/kinds.h"
 #include "app/render/table.h"
 #include "app/render/text.h"
 #include "app/render/timing_result.h"
+#include "engine/core/lazy.h"
+#include "engine/core/operand.h"
 
-#define SET_LABEL(label, words) snprintf(label, LABEL_SIZE, "%.71s", fitted(words, 40).text)
+void set_label(char *label, const char *text)
+{
+    int width = 40;
+    while (strlen(fitted(text, width).text) >= LABEL_SIZE) width--;
+    snprintf(label, LABEL_SIZE, "%.71s", fitted(text, width).text);
+}
+
+kl_small_string name_of_column(const kl_value *matrix, int64_t column)
+{
+    return matrix->column_names ? fitted(kl_text(matrix->column_names, column), 40)
+                                : formatted("column %ld", column);
+}
+
+double number_at(kl_job *job, const kl_value *array, int64_t index)
+{
+    const void *element = kl_element_at(job, array, index);
+    return element ? kl_read_real(element, array->dtype, 0) : 0;
+}
 
 static const char *text_field(const kl_value *result, const char *name)
 {
@@ -32,7 +52,7 @@ static void add_row(figure *into, const char *label, double length, const char *
         rows->left_out++;
         return;
     }
-    SET_LABEL(rows->each[rows->count].label, label);
+    set_label(rows->each[rows->count].label, label);
     snprintf(rows->each[rows->count].note, LABEL_SIZE, "%.71s", note);
     rows->each[rows->count].parts[0] = length;
     rows->each[rows->count++].ink = colour;
@@ -74,8 +94,8 @@ static void start_columns(figure *into, double from, double to, double bins)
     columns->from = from;
     columns->to =
         columns->bins_each > 1 ? from + (to - from) / bins * columns->bins_each * columns->count : to;
-    SET_LABEL(into->x_label, "value");
-    SET_LABEL(into->y_label, "count");
+    set_label(into->x_label, "value");
+    set_label(into->y_label, "count");
 }
 
 static void raise_column(figure_columns *columns, double bin, double height)
@@ -91,7 +111,13 @@ static void count_figure(const kl_value *result, figure *into)
     int64_t length = kl_elements(values);
     into->kind = FIGURE_OF_ROWS;
     into->title = formatted("counts of %s", counted(integer_field(result, "total"), "value").text);
-    bool rising = !values->symbols && length > 0 &&
+    bool is_cut =
+        length < integer_field(result, "distinct"); /* by top=, so a value that is absent may have occurred */
+    if (is_cut)
+        into->title =
+            formatted("%s, the %s commonest of %s kinds", into->title.text, kl_format_count(length).text,
+                      kl_format_count(integer_field(result, "distinct")).text);
+    bool rising = !is_cut && !values->symbols && length > 0 &&
                   fmax(-kl_real_at(values, 0), kl_real_at(values, length - 1)) < 0x1p52;
     for (int64_t i = 1; rising && i < length; i++) rising = kl_real_at(values, i - 1) < kl_real_at(values, i);
     if (length <= FEW) {
@@ -115,62 +141,6 @@ static void histogram_figure(const kl_value *result, figure *into)
     start_columns(into, kl_real_at(edges, 0), kl_real_at(edges, bins), (double)bins);
     for (int64_t bin = 0; bin < bins; bin++)
         raise_column(&into->columns, (double)bin, kl_real_at(counts, bin));
-}
-
-/* A matrix too large to show whole has its cells grouped, each group showing its largest. */
-static void heatmap_figure(const kl_value *matrix, const kl_grid *labels, figure *into)
-{
-    figure_heatmap *heatmap = &into->heatmap;
-    int64_t rows = kl_rows(matrix), columns = kl_columns(matrix);
-    int64_t down = kl_divide_up(KL_MAX(rows, 1), HEATMAP_SIZE),
-            across = kl_divide_up(KL_MAX(columns, 1), HEATMAP_SIZE);
-    into->kind = FIGURE_OF_HEATMAP;
-    heatmap->rows = (int)kl_divide_up(rows, down);
-    heatmap->columns = (int)kl_divide_up(columns, across);
-    for (int i = 0; i < heatmap->rows; i++) {
-        SET_LABEL(heatmap->row_labels[i],
-                  labels->row_names ? kl_text(labels->row_names, i * down) : formatted("%ld", i * down).text);
-        for (int j = 0; j < heatmap->columns; j++) heatmap->cells[i][j] = NAN;
-    }
-    for (int j = 0; j < heatmap->columns; j++)
-        SET_LABEL(heatmap->column_labels[j], kl_text(labels->names, j * across));
-    for (int64_t i = 0; i < rows; i++) {
-        for (int64_t j = 0; j < columns; j++) {
-            double value = kl_real_at(matrix, i * columns + j);
-            if (!isfinite(value)) continue;
-            heatmap->cells[i / down][j / across] = fmaxf(heatmap->cells[i / down][j / across], (float)value);
-            heatmap->low = fmin(heatmap->low, value);
-            heatmap->high = fmax(heatmap->high, value);
-        }
-    }
-}
-
-static void transitions_figure(kl_job *job, const kl_value *result, figure *into)
-{
-    kl_grid labels;
-    into->title =
-        formatted("chance of each next state (%s)", counted(integer_field(result, "total"), "pair").text);
-    SET_LABEL(into->x_label, "to");
-    SET_LABEL(into->y_label, "from");
-    if (kl_grid_of(job, result, &labels) == KL_OK)
-        heatmap_figure(kl_get(result, "probability"), &labels, into);
-    kl_grid_free(&labels);
-}
-
-static void similarity_figure(kl_job *job, const kl_value *result, figure *into)
-{
-    kl_grid labels;
-    const kl_value *score = kl_get(result, "score");
-    bool is_top_k = kl_get(result, "index") != NULL;
-    kl_small_string rows = counted(kl_rows(score), "row"), columns = kl_format_count(kl_columns(score));
-    into->title = !is_top_k ? formatted("scores of %s against %s", rows.text, columns.text)
-                  : kl_columns(score) == 1
-                      ? formatted("scores of the best match for %s", rows.text)
-                      : formatted("scores of the best %s matches for %s", columns.text, rows.text);
-    SET_LABEL(into->x_label, is_top_k ? "rank" : "B");
-    SET_LABEL(into->y_label, "A");
-    if (kl_grid_of(job, score, &labels) == KL_OK) heatmap_figure(score, &labels, into);
-    kl_grid_free(&labels);
 }
 
 static void nearest_figure(const kl_value *result, figure *into)
@@ -199,8 +169,8 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
     into->kind = FIGURE_OF_CURVE;
     into->title = is_silhouette ? formatted("silhouette (%s) by k", text_field(result, "metric"))
                                 : formatted("%s by k", field->name);
-    SET_LABEL(into->x_label, "k");
-    SET_LABEL(into->y_label, field->name);
+    set_label(into->x_label, "k");
+    set_label(into->y_label, field->name);
     figure_curve *curve = &into->curve;
     curve->marked = -1;
     for (int64_t i = 0, step = kl_divide_up(kl_elements(ks), FIGURE_POINTS - 1); i < kl_elements(ks); i++) {
@@ -209,7 +179,7 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
         if (is_best || i % step == 0)
             curve->points[curve->count++] = (point){kl_real_at(ks, i), kl_real_at(field->value, i)};
     }
-    SET_LABEL(curve->mark,
+    set_label(curve->mark,
               formatted("best k = %ld%s%s", integer_field(result, "best_k"), is_criterion ? "" : " by ",
                         is_criterion ? "" : text_field(result, "criterion"))
                   .text);
@@ -221,7 +191,26 @@ static void sizes_figure(const kl_value *result, figure *into)
     into->title = formatted("rows in each of %s", counted(kl_elements(sizes), "cluster").text);
     for (int64_t i = 0; i < kl_elements(sizes); i++)
         add_row(into, formatted("%ld", i).text, kl_real_at(sizes, i),
-                kl_format_count(kl_integer_at(sizes, i)).text, series_ink((int)i));
+                kl_format_count(kl_integer_at(sizes, i)).text, group_ink((int)KL_MIN(i, SERIES_INKS)));
+}
+
+static void fit_figure(kl_job *job, const kl_value *fit, const char *kind, figure *into)
+{
+    if (kind ? strcmp(kind, "centroids") == 0 : integer_field(fit, "k") <= HEATMAP_COLUMNS)
+        centroids_figure(job, fit, into);
+    else if (!kind || strcmp(kind, "sizes") == 0) sizes_figure(fit, into);
+    else kl_fail(job, KL_INVALID, "a fit has no plot called %s. kind= may be: centroids, sizes", kind);
+}
+
+static void data_figure(kl_job *job, kl_value *value, figure_options options, figure *into)
+{
+    if (!options.kind || strcmp(options.kind, "scatter") == 0) scatter_figure(job, value, options, into);
+    else if (strcmp(options.kind, "heatmap") != 0)
+        kl_fail(job, KL_INVALID, "an array or a table has no plot called %s. kind= may be: scatter, heatmap",
+                options.kind);
+    else if (options.by)
+        kl_fail(job, KL_INVALID, "by= colours a scatter, not a heat map. To compare groups, use profile");
+    else if ((value = kl_as_numbers(job, value))) matrix_figure(job, value, into);
 }
 
 static kl_small_string format_rate(double ms, int64_t bytes)
@@ -261,6 +250,25 @@ void figure_of_timeline(const char *command, const kl_timeline *timeline, figure
                 INK_FAINT);
 }
 
+bool varies_idle_block(const char *variant, const char *device)
+{
+    return strcmp(device, "cpu") == 0 && strstr(variant, "block=");
+}
+
+static kl_small_string variant_label(const char *variant, const char *device)
+{
+    if (!varies_idle_block(variant, device)) return formatted("%s", variant);
+    const char *block = strstr(variant, "block=");
+    return formatted("%.*sany block%s", (int)(block - variant), variant, block + strcspn(block, " "));
+}
+
+static bool has_row(const figure_rows *rows, const char *label)
+{
+    for (int i = 0; i < rows->count; i++)
+        if (strcmp(rows->each[i].label, label) == 0) return true;
+    return false;
+}
+
 /* One bar for each variant of a benchmark, or each command of a history. */
 static void stacked_bars_figure(const kl_value *result, const char *label_field, figure *into)
 {
@@ -269,7 +277,8 @@ static void stacked_bars_figure(const kl_value *result, const char *label_field,
                    *rates = kl_get(result, "gb_per_s");
     bool any_gpu = false, alike = true;
     into->kind = FIGURE_OF_ROWS;
-    for (int64_t i = KL_MAX(0, kl_elements(labels) - FIGURE_ROWS); i < kl_elements(labels); i++) {
+    into->rows.left_out = KL_MAX(0, kl_elements(labels) - FIGURE_ROWS);
+    for (int64_t i = into->rows.left_out; i < kl_elements(labels); i++) {
         any_gpu |= strcmp(kl_text_at(devices, i), "cpu") != 0;
         alike &= strcmp(kl_text_at(devices, i), kl_text_at(devices, 0)) == 0;
         double share = rates ? kl_real_at(kl_get(result, "bandwidth_share"), i) : (double)NAN;
@@ -278,10 +287,13 @@ static void stacked_bars_figure(const kl_value *result, const char *label_field,
             !rates ? formatted("%s in all", kl_format_time(kl_real_at(kl_get(result, "total_ms"), i)).text)
             : isnan(share) ? formatted("%-8s %.3g GB/s", kernel.text, kl_real_at(rates, i))
                            : formatted("%-8s %.2g%% of bandwidth", kernel.text, 100 * share);
-        const char *label = kl_text_at(labels, i), *sign = strchr(label, '=');
+        kl_small_string variant = variant_label(kl_text_at(labels, i), kl_text_at(devices, i));
+        const char *label = variant.text, *sign = strchr(label, '=');
         bool speaks_for_itself =
-            sign && !strchr(sign + 1, '=') && sign[1] >= 'a'; /* like per-tile, but not 256 */
-        add_row(into, speaks_for_itself ? sign + 1 : label, 0, note.text, INK_SERIES);
+            sign && !strchr(label, ' ') && sign[1] >= 'a'; /* like per-tile, but not 256 */
+        if (speaks_for_itself) label = sign + 1;
+        if (strstr(label, "any block") && has_row(&into->rows, label)) continue;
+        add_row(into, label, 0, note.text, INK_SERIES);
         for (int part = 0; part < STACKED; part++)
             into->rows.each[into->rows.count - 1].parts[part] =
                 kl_real_at(kl_get(result, formatted("%s_ms", kl_phase_name(phases[part])).text), i);
@@ -304,20 +316,25 @@ static void timing_figure(const kl_value *result, figure *into)
     }
 }
 
-bool has_figure(const kl_value *value)
+bool has_figure(const kl_value *value, int64_t max_elements)
 {
+    static const char *const long_fields[] = {"values", "score", "count", "centroids"};
     if (value->kind != KL_RESULT || kl_is_result(value, KL_PLAIN_RESULT)) return false;
-    const kl_value *drawn = kl_get(value, kl_is_result(value, KL_SILHOUETTE_RESULT) ? "values" : "score");
-    return !drawn || (!drawn->lazy && kl_elements(drawn) <= 1 << 22);
+    for (int i = 0; i < KL_LENGTH(long_fields); i++) {
+        const kl_value *read = kl_get(value, long_fields[i]);
+        if (read && (kl_is_lazy(read) || kl_elements(read) > max_elements)) return false;
+    }
+    return true;
 }
 
 figure *figure_of(kl_job *job, kl_value *value, figure_options options)
 {
     if (kl_is_result(value, KL_PLAIN_RESULT))
         kl_fail(job, KL_INVALID, "this result has no picture. Use show, or plot one of its fields");
-    if (options.kind && !kl_is_result(value, KL_SWEEP_RESULT))
-        kl_fail(job, KL_INVALID, "kind= chooses among a sweep's curves, and this is: %s",
-                summary_of(value).text);
+    if (options.kind && value->kind == KL_RESULT && !kl_is_result(value, KL_SWEEP_RESULT) &&
+        !kl_is_result(value, KL_KMEANS_RESULT))
+        kl_fail(job, KL_INVALID,
+                "a result of %s has only one plot, so leave out kind=", summary_of(value).text);
     if (options.by && value->kind == KL_RESULT)
         kl_fail(job, KL_INVALID, "by= colours the rows of an array or a table, as in: plot x by=s.labels");
     figure *made = job->status == KL_OK ? calloc(1, sizeof *made) : NULL;
@@ -330,15 +347,19 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_HISTOGRAM_RESULT: histogram_figure(value, made); break;
     case KL_TRANSITIONS_RESULT: transitions_figure(job, value, made); break;
     case KL_SWEEP_RESULT: sweep_figure(job, value, options.kind, made); break;
-    case KL_KMEANS_RESULT: sizes_figure(value, made); break;
+    case KL_KMEANS_RESULT: fit_figure(job, value, options.kind, made); break;
     case KL_BENCH_RESULT: stacked_bars_figure(value, "variant", made); break;
     case KL_TIMING_RESULT: timing_figure(value, made); break;
     case KL_SILHOUETTE_RESULT: silhouette_figure(job, value, made); break;
     case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
     case KL_NEAREST_RESULT: nearest_figure(value, made); break;
-    default: scatter_figure(job, value, options, made); break;
+    default: data_figure(job, value, options, made); break;
     }
     made->log = options.log;
+    if (made->log && made->kind == FIGURE_OF_ROWS)
+        made->title = formatted("%s (log scale)", made->title.text);
+    if (options.subject && options.subject[0])
+        made->title = formatted("%s: %s", fitted(options.subject, 60).text, made->title.text);
     if (job->status == KL_OK) return made;
     free(made);
     return NULL;

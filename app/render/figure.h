@@ -8,7 +8,14 @@
 #include "engine/core/small_string.h"
 #include "engine/core/value.h"
 
-enum { FIGURE_POINTS = 4096, FIGURE_ROWS = 64, HEATMAP_SIZE = 64, LABEL_SIZE = 72, STACKED = 3 };
+enum {
+    FIGURE_POINTS = 4096,
+    FIGURE_ROWS = 64,
+    HEATMAP_ROWS = 256,
+    HEATMAP_COLUMNS = 64,
+    LABEL_SIZE = 72,
+    STACKED = 3
+};
 
 /* Vertical bars over a numeric axis. */
 typedef struct {
@@ -38,20 +45,36 @@ typedef struct {
     point points[FIGURE_POINTS]; /* x is an integer, and ascending; y may be NaN */
 } figure_curve;
 
+/* A heat map's rows, or its columns. */
 typedef struct {
-    int rows, columns;
-    double low, high;
-    char row_labels[HEATMAP_SIZE][LABEL_SIZE], column_labels[HEATMAP_SIZE][LABEL_SIZE];
-    float cells[HEATMAP_SIZE][HEATMAP_SIZE]; /* NaN is left blank */
+    int64_t length; /* of the matrix's side */
+    int64_t merged; /* how many of the matrix's each of these stands for */
+    int count;
+    struct {
+        char first[LABEL_SIZE], last[LABEL_SIZE];
+    } labels[HEATMAP_ROWS];
+} heatmap_side;
+
+typedef struct {
+    heatmap_side rows, columns;
+    double cells[HEATMAP_ROWS]
+                [HEATMAP_COLUMNS]; /* what is shaded: of merged ones, the furthest from 0; NaN is blank */
+    double offsets[HEATMAP_ROWS];  /* added to a row's cells to give the numbers that are printed */
+    double sizes[HEATMAP_COLUMNS]; /* bars above the columns, if `has_sizes` */
+    double low, high;              /* of the cells, and 0 */
+    char key[LABEL_SIZE];          /* what the colour bar measures */
+    bool is_diverging, has_counts, has_sizes;
+    bool keeps_rows; /* rows are unlike each other, so they are paged and never merged */
 } figure_heatmap;
 
 /* A scatter plot's points; or the tips of a silhouette plot's bars, each at its place among the rows. */
 typedef struct {
     int count, groups;
-
-    char names[FIGURE_ROWS][LABEL_SIZE]; /* of the first groups */
+    char names[FIGURE_ROWS][LABEL_SIZE]; /* of the groups, and then of the rest */
+    bool has_rest;                       /* some points are in no named group */
+    enum { UNITS_UNKNOWN, UNITS_ALIKE, UNITS_OF_ROWS /* x is the row's number */ } units;
     point points[FIGURE_POINTS];
-    int32_t group[FIGURE_POINTS]; /* -1 for none */
+    int32_t group[FIGURE_POINTS]; /* -1 for the rest */
 } figure_points;
 
 typedef struct {
@@ -78,30 +101,36 @@ typedef struct {
 typedef struct {
     const char *kind; /* or NULL for the natural one */
     bool log;
-    kl_value *by;     /* labels that colour a scatter, or NULL */
-    const char *name; /* for a vector's axis, or NULL */
+    kl_value *by;        /* labels that colour a scatter, or NULL */
+    const char *name;    /* for a vector's axis, or NULL */
+    const char *subject; /* the data's name, which starts the title; or NULL */
+    bool is_pair;        /* the value has two columns, x and y, even if it has only one row */
 } figure_options;
 
-/* Whether figure_of has a picture for the value that costs next to nothing. */
-bool has_figure(const kl_value *value);
+/* The part of a figure that is drawn, if it has more than one page. */
+typedef struct {
+    int64_t row, column; /* the first; drawing moves them into range */
+    int rows, columns;   /* set by drawing: how many fitted */
+    bool has_more;       /* set by drawing: whether any did not */
+} viewport;
+
+/* Whether figure_of has a picture for the value that reads at most so many elements, all in memory. */
+bool has_figure(const kl_value *value, int64_t max_elements);
 
 /* Returns the value's figure, which the caller frees. NULL, with the job failed, if it has no such figure. */
 figure *figure_of(kl_job *job, kl_value *value, figure_options options);
 
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 
-/* The scatter and silhouette plots' parts of figure_of and draw_figure. */
-void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into);
-void silhouette_figure(kl_job *job, const kl_value *result, figure *into);
-void draw_scatter(const figure *drawn, canvas *on);
-void draw_silhouette(const figure *drawn, canvas *on);
+/* Whether a benchmark's variant sets block= where it does nothing. Such variants share a bar. */
+bool varies_idle_block(const char *variant, const char *device);
 
 /* Draws all but the title. */
-void draw_figure(const figure *drawn, canvas *on);
+void draw_figure(const figure *drawn, canvas *on, viewport *view);
 
-/* Returns the height that suits the figure, up to `max_height`. Horizontal bars and heatmaps may take about
- * twice that. */
-int figure_height(const figure *drawn, int max_height);
+/* Returns the height that suits the figure on a canvas like `on`, whose own height is the usual one. It
+ * leaves no rows for another page. */
+int figure_height(const figure *drawn, const canvas *on);
 
 void print_figure(FILE *out, const figure *drawn, int width, look appearance);
 

@@ -10,8 +10,12 @@ typedef struct {
 } svg_canvas;
 
 static const char *const inks[INKS] = {"#222222", "#222222", "#666666", "#0072b2", "#e69f00", "#009e73",
-                                       "#cc79a7", "#56b4e9", "#d55e00", "#a8a032", "#7e62c4"};
-static const char *const shades[SHADES] = {"#eff5fb", "#c9ddf0", "#94c0e2", "#5a9fd0", "#2470b0", "#0a3f7c"};
+                                       "#cc79a7", "#56b4e9", "#d55e00", "#a8a032", "#7e62c4", "#c00000",
+                                       "#1d6b1d", "#e018e0", "#7a4f14", "#00c5cd", "#f0d000", "#1a237e",
+                                       "#ff9090", "#4cd63a", "#7b1560", "#b4b0f5", "#8fae8b"};
+static const char *const shades[ALL_SHADES] = {"#e6eff9", "#c9ddf0", "#94c0e2", "#5a9fd0",
+                                               "#2470b0", "#0a3f7c", "#d1e5f0", "#80b8d8",
+                                               "#2166ac", "#fddbc7", "#f2a07c", "#b2182b"};
 
 static FILE *out_of(canvas *on)
 {
@@ -28,21 +32,12 @@ static double pixel_y(double y)
     return MARGIN + TITLE_HEIGHT + y * CELL_HEIGHT;
 }
 
-static void put_escaped(FILE *out, const char *text)
-{
-    while (*text) {
-        glyph next = next_glyph(&text);
-        if (strchr("<>&\"'", next.text[0])) fprintf(out, "&#%d;", next.text[0]);
-        else fputs(next.text, out);
-    }
-}
-
 /* `at` is the text's middle height. */
 static void put_label(canvas *on, point at, alignment align, const char *colour, const char *text)
 {
     fprintf(out_of(on), "<text x=\"%.1f\" y=\"%.1f\" fill=\"%s\" text-anchor=\"%s\">", pixel_x(at.x),
             pixel_y(at.y) + 4.5, colour, (const char *const[]){"start", "middle", "end"}[align]);
-    put_escaped(out_of(on), text);
+    put_markup_text(out_of(on), text);
     fputs("</text>\n", out_of(on));
 }
 
@@ -63,10 +58,20 @@ static void put_rectangle(canvas *on, area place, const char *colour)
             (place.bottom - place.top) * CELL_HEIGHT, colour);
 }
 
-static void put_circle(canvas *on, point at, double radius, ink colour)
+/* Twenty colours are too many to tell apart by hue alone, so the later ones have other shapes. */
+static void put_marker(canvas *on, point at, double radius, ink colour)
 {
-    fprintf(out_of(on), "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%g\" fill=\"%s\"/>\n", pixel_x(at.x),
-            pixel_y(at.y), radius, inks[colour]);
+    enum { FIRST_SQUARE = INK_SERIES + 8, FIRST_TRIANGLE = INK_SERIES + 14 };
+    double x = pixel_x(at.x), y = pixel_y(at.y), side = 1.9 * radius;
+    if ((int)colour < FIRST_SQUARE)
+        fprintf(out_of(on), "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%g\"", x, y, radius);
+    else if ((int)colour < FIRST_TRIANGLE)
+        fprintf(out_of(on), "<path d=\"M%.1f %.1fh%gv%gh%gz\"", x - side / 2, y - side / 2, side, side,
+                -side);
+    else
+        fprintf(out_of(on), "<path d=\"M%.1f %.1fl%g %gh%gz\"", x, y - 0.7 * side, 0.65 * side, 1.1 * side,
+                -1.3 * side);
+    fprintf(out_of(on), " fill=\"%s\"/>\n", colour == INK_FAINT ? "#bbbbbb" : inks[colour]);
 }
 
 static void draw_text(canvas *on, double x, int row, alignment align, ink colour, const char *text)
@@ -115,46 +120,58 @@ static void draw_line(canvas *on, point from, point to, ink colour)
 
 static void draw_dot(canvas *on, point at, ink colour)
 {
-    put_circle(on, at, 2.5, colour);
+    put_marker(on, at, 2.5, colour);
 }
 
 static void draw_mark(canvas *on, point at, ink colour)
 {
-    put_circle(on, at, 5.5, colour);
+    put_marker(on, at, 5.5, colour);
 }
 
 static void draw_scatter_point(canvas *on, point at, ink colour, char letter)
 {
     (void)letter;
-    put_circle(on, at, 1.7, colour);
+    put_marker(on, at, 2, colour);
 }
 
 static void draw_patch(canvas *on, area place, int shade, const char *label)
 {
-    if (shade >= 0) put_rectangle(on, place, shades[shade]);
+    bool is_dark = shade == SHADES - 2 || shade == SHADES - 1 || shade == FIRST_POSITIVE_SHADE - 1 ||
+                   shade == ALL_SHADES - 1;
+    if (shade != NO_SHADE) put_rectangle(on, place, shades[shade]);
     if (label[0])
         put_label(on, (point){(place.left + place.right) / 2, (place.top + place.bottom) / 2}, ALIGN_CENTRE,
-                  shade < 4 ? inks[INK_PLAIN] : "#ffffff", label);
+                  is_dark ? "#ffffff" : inks[INK_PLAIN], label);
+}
+
+static void draw_slanted_text(canvas *on, point from, const char *text)
+{
+    fprintf(out_of(on), "<text transform=\"translate(%.1f %.1f) rotate(-45)\" fill=\"%s\">", pixel_x(from.x),
+            pixel_y(from.y) - 4, inks[INK_PLAIN]);
+    put_markup_text(out_of(on), text);
+    fputs("</text>\n", out_of(on));
 }
 
 void write_svg(FILE *out, const figure *drawn)
 {
     static const canvas_ops ops = {draw_text,   draw_axes,          draw_tick_left, draw_tick_below,
                                    draw_column, draw_bar,           draw_line,      draw_dot,
-                                   draw_mark,   draw_scatter_point, draw_patch};
-    svg_canvas sheet = {{&ops, WIDTH, figure_height(drawn, HEIGHT), 4, true, true}, out};
+                                   draw_mark,   draw_scatter_point, draw_patch,     draw_slanted_text};
+    svg_canvas sheet = {{&ops, WIDTH, HEIGHT, 4, (double)CELL_HEIGHT / CELL_WIDTH, true, true}, out};
+    sheet.canvas.height = figure_height(drawn, &sheet.canvas);
     double width = pixel_x(WIDTH) + MARGIN, height = pixel_y(sheet.canvas.height) + MARGIN;
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%g\" height=\"%g\" viewBox=\"0 0 %g %g\" "
             "font-family=\"Helvetica, Arial, sans-serif\" font-size=\"13\" xml:space=\"preserve\">\n<title>",
             width, height, width, height);
-    put_escaped(out, drawn->title.text);
+    put_markup_text(out, drawn->title.text);
     fprintf(out,
             "</title>\n<rect width=\"%g\" height=\"%g\" fill=\"#ffffff\"/>\n<text x=\"%g\" y=\"%d\" "
-            "fill=\"%s\" font-size=\"16\" font-weight=\"bold\">",
-            width, height, pixel_x(1), MARGIN + 14, inks[INK_BOLD]);
-    put_escaped(out, drawn->title.text);
+            "fill=\"%s\" font-size=\"%d\" font-weight=\"bold\">",
+            width, height, pixel_x(1), MARGIN + 14, inks[INK_BOLD],
+            text_width(drawn->title.text) <= 72 ? 16 : 12);
+    put_markup_text(out, fitted_words(drawn->title.text, 104).text);
     fputs("</text>\n", out);
-    draw_figure(drawn, &sheet.canvas);
+    draw_figure(drawn, &sheet.canvas, &(viewport){0});
     fputs("</svg>\n", out);
 }

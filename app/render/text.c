@@ -46,6 +46,15 @@ void put_text(FILE *out, const char *text, bool keep_lines)
     }
 }
 
+void put_markup_text(FILE *out, const char *text)
+{
+    while (*text) {
+        glyph next = next_glyph(&text);
+        if (strchr("<>&\"'", next.text[0])) fprintf(out, "&#%d;", next.text[0]);
+        else fputs(next.text, out);
+    }
+}
+
 kl_small_string fitted(const char *text, int width)
 {
     kl_small_string words = {0};
@@ -62,6 +71,13 @@ kl_small_string fitted(const char *text, int width)
         if (!fits) break;
     }
     return words;
+}
+
+kl_small_string fitted_words(const char *text, int width)
+{
+    kl_small_string words = fitted(text, width);
+    const char *space = text_width(text) > width ? strrchr(words.text, ' ') : NULL;
+    return space ? formatted("%.*s ..", (int)(space - words.text), words.text) : words;
 }
 
 void put_wrapped(FILE *out, const char *text, int column, int indent, int width)
@@ -95,4 +111,9 @@ kl_small_string short_number(double value)
 {
     if (!isfinite(value)) return formatted("%s", isnan(value) ? "NaN" : value > 0 ? "Inf" : "-Inf");
     return formatted(fabs(value) >= 1e5 && fabs(value) < 1e12 ? "%.0f" : "%.6g", value);
+}
+
+kl_small_string rounded_number(double value)
+{
+    return formatted(fabs(value) >= 100 && fabs(value) < 1e10 ? "%.0f" : "%.3g", value);
 }

@@ -148,8 +148,9 @@ static void print_for_people(call *ended)
     else if (in->format == FORMAT_TABLE) print_table(ended);
     else if (tabled) print_csv(ended, tabled);
     bool is_only_output = !tabled || (in->format == FORMAT_TABLE && kl_is_result(tabled, KL_TIMING_RESULT));
-    if (made->figure && (in->listener.shows_figures ? tabled && is_only_output
-                                                    : in->format == FORMAT_TABLE || is_only_output))
+    if (made->figure && !(tabled && kl_get(tabled, "saved")) &&
+        (in->listener.shows_figures ? tabled && is_only_output
+                                    : in->format == FORMAT_TABLE || is_only_output))
         print_figure(in->console.out, made->figure, plot_width(&in->console), in->console.look);
 }
 

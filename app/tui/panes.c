@@ -36,7 +36,7 @@ static pane draw_box(cell_canvas *sheet, pane at, const char *title, const char 
             write_at(sheet, side ? right : at.x, y, INK_FAINT, edge);
         }
     }
-    write_at(sheet, at.x + 1, at.y, INK_BOLD, formatted(" %s ", fitted(title, at.width - 4).text).text);
+    write_at(sheet, at.x + 1, at.y, INK_BOLD, formatted(" %s ", fitted_words(title, at.width - 4).text).text);
     if (aside[0] && text_width(title) + text_width(aside) + 8 <= at.width)
         write_ending_at(sheet, right - 1, at.y, INK_FAINT, formatted(" %s ", aside).text);
     else if (aside[0])
@@ -45,11 +45,11 @@ static pane draw_box(cell_canvas *sheet, pane at, const char *title, const char 
     return (pane){at.x + 2, at.y + 1, at.width - 4, at.height - 2};
 }
 
-static void draw_figure_in(cell_canvas *sheet, pane at, const figure *drawn)
+static void draw_figure_in(cell_canvas *sheet, pane at, const figure *drawn, viewport *page)
 {
     cell_canvas inner;
     if (at.width < 1 || at.height < 1 || !cells_open(&inner, at.width, at.height, sheet->look)) return;
-    draw_figure(drawn, &inner.canvas);
+    draw_figure(drawn, &inner.canvas, page);
     for (int y = 0; y < at.height; y++)
         memcpy(&sheet->cells[(at.y + y) * sheet->canvas.width + at.x], inner.cells + (ptrdiff_t)y * at.width,
                (size_t)at.width * sizeof(cell));
@@ -76,22 +76,35 @@ static void draw_welcome(cell_canvas *sheet, pane at)
         write_at(sheet, x, y + 1, INK_FAINT, fitted("load FILE reads yours. help lists all.", room).text);
 }
 
+/* Names the keys that page the figure, on the box's bottom edge. */
+static void draw_paging_keys(cell_canvas *sheet, pane box, viewport page)
+{
+    kl_small_string keys = formatted(" F5 F6 rows %s", page.columns ? " F7 F8 columns " : "");
+    if (page.has_more && text_width(keys.text) + 12 <= box.width)
+        write_at(sheet, box.x + 1, box.y + box.height - 1, INK_SERIES, keys.text);
+}
+
 static void draw_plot(cell_canvas *sheet, const shared_state *shared, viewpoint *from)
 {
     int kept = (int)KL_MIN(shared->figure_count, MAX_FIGURES);
     from->figures_back = KL_MAX(0, KL_MIN(from->figures_back, kept - 1));
-    const figure *drawn =
-        kept ? shared->figures[(shared->figure_count - 1 - from->figures_back) % MAX_FIGURES] : NULL;
+    int64_t number = shared->figure_count - 1 - from->figures_back;
+    const figure *drawn = kept ? shared->figures[number % MAX_FIGURES] : NULL;
     kl_small_string aside =
         kept > 1 ? formatted("%d/%d", kept - from->figures_back, kept) : (kl_small_string){""};
     if (shared->partial && from->figures_back == 0) {
         drawn = shared->partial;
+        number = shared->figure_count;
         aside = formatted("so far");
     }
+    if (number != from->paged) from->page = (viewport){0};
+    from->paged = number;
+    from->page.has_more = false;
     if (from->layout.plot.height == 0) return;
     pane inside = draw_box(sheet, from->layout.plot, drawn ? drawn->title.text : "plot", aside.text);
-    if (drawn) draw_figure_in(sheet, inside, drawn);
+    if (drawn) draw_figure_in(sheet, inside, drawn, &from->page);
     else draw_welcome(sheet, inside);
+    draw_paging_keys(sheet, from->layout.plot, from->page);
 }
 
 /* Lists the workspace's values: only the newest, if not all fit. */
@@ -140,7 +153,7 @@ static void draw_timing(cell_canvas *sheet, pane box, const shared_state *shared
             if (shared->timing.rows.each[i].ink != INK_FAINT)
                 timing.rows.each[timing.rows.count++] = shared->timing.rows.each[i];
     }
-    draw_figure_in(sheet, at, &timing);
+    draw_figure_in(sheet, at, &timing, &(viewport){0});
 }
 
 /* Draws the progress bar at the right of the status line. Returns the column where it starts. */

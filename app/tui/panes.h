@@ -11,6 +11,8 @@ typedef struct {
     int64_t text_from; /* the shared UI state's, when it was last drawn */
     bool holds_start;  /* keeps that text's start in view, until a key scrolls */
     int figures_back;  /* from the newest */
+    viewport page;     /* of the figure that is shown */
+    int64_t paged;     /* that figure's number, so that another starts at its first page */
     inventory values;
     const char *prompt, *line;
     int point; /* the cursor, in bytes of the line */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "app/tui/terminal.h"
+#include "kernels/dtype.h"
 
 static SCREEN *screen;
 static bool has_colour;
@@ -19,15 +20,15 @@ static void bracket_pastes(bool wanted)
 /* The background is always the terminal's own, so the inks serve on dark and light alike. */
 static void choose_colours(void)
 {
-    static const short basic[SERIES_INKS] = {COLOR_CYAN, COLOR_YELLOW, COLOR_GREEN,  COLOR_MAGENTA,
-                                             COLOR_BLUE, COLOR_RED,    COLOR_YELLOW, COLOR_MAGENTA};
+    static const short basic[] = {COLOR_CYAN, COLOR_YELLOW, COLOR_GREEN,  COLOR_MAGENTA,
+                                  COLOR_BLUE, COLOR_RED,    COLOR_YELLOW, COLOR_MAGENTA};
     for (int colour = INK_FAINT; colour < INKS; colour++)
         init_pair((short)colour,
                   (short)(COLORS >= 256         ? terminal_colour((ink)colour)
                           : colour == INK_FAINT ? -1
-                                                : basic[colour - INK_SERIES]),
+                                                : basic[(colour - INK_SERIES) % KL_LENGTH(basic)]),
                   -1);
-    for (int shade = 0; COLORS >= 256 && shade < SHADES; shade++)
+    for (int shade = 0; COLORS >= 256 && shade < ALL_SHADES; shade++)
         init_pair((short)(INKS + shade), (short)terminal_colour_on_shade(shade),
                   (short)terminal_shade(shade));
 }

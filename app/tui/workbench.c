@@ -47,8 +47,17 @@ static void scroll_to(int rows_back)
     ui.viewpoint.holds_start = false;
 }
 
+/* Drawing moves the page back into range. */
+static int turn_pages(int64_t pages)
+{
+    ui.viewpoint.page.row += pages * ui.viewpoint.page.rows;
+    return 0;
+}
+
+/* With the transcript out of sight, this pages the figure. */
 static int scroll_by(int pages)
 {
+    if (ui.viewpoint.view == VIEW_PLOT) return turn_pages(-pages);
     int page = KL_MAX(1, ui.viewpoint.layout.transcript.height - 1);
     scroll_to(ui.viewpoint.scroll + pages * page);
     return 0;
@@ -93,6 +102,28 @@ KEY_COMMAND(later_plot)
     return step_figures(-1);
 }
 
+KEY_COMMAND(earlier_rows)
+{
+    return turn_pages(-count);
+}
+
+KEY_COMMAND(later_rows)
+{
+    return turn_pages(count);
+}
+
+KEY_COMMAND(first_rows)
+{
+    ui.viewpoint.page.row = 0;
+    return 0;
+}
+
+KEY_COMMAND(last_rows)
+{
+    ui.viewpoint.page.row = INT64_MAX / 2;
+    return 0;
+}
+
 KEY_COMMAND(next_view)
 {
     show_plot();
@@ -118,6 +149,10 @@ static void bind_keys(void)
                     {"kloupe-next-view", next_view, {"\\eOQ", "\\e[12~", "\\e[[B"}},
                     {"kloupe-earlier-plot", earlier_plot, {"\\eOR", "\\e[13~", "\\e[[C"}},
                     {"kloupe-later-plot", later_plot, {"\\eOS", "\\e[14~", "\\e[[D"}},
+                    {"kloupe-earlier-rows", earlier_rows, {"\\e[15~", "\\e[[E"}},
+                    {"kloupe-later-rows", later_rows, {"\\e[17~"}},
+                    {"kloupe-first-rows", first_rows, {"\\e[15;2~"}},
+                    {"kloupe-last-rows", last_rows, {"\\e[17;2~"}},
                     {"kloupe-repaint", repaint, {"\\C-l"}}};
     const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap, NULL};
     for (int i = 0; i < KL_LENGTH(bindings); i++) {

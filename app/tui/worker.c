@@ -6,12 +6,18 @@
 #include <unistd.h>
 
 #include "app/render/text.h"
-#include "app/shell/call.h"
+#include "app/shell/subject.h"
 #include "app/startup.h"
 #include "app/tui/editor.h"
 #include "engine/core/system.h"
 
-enum { PROGRESS_MS = 50, PARTIAL_MS = 80, DEMO_PAUSE_MS = 1800, STOP_TIMEOUT_MS = 3000 };
+enum {
+    PROGRESS_MS = 50,
+    PARTIAL_MS = 80,
+    DEMO_PAUSE_MS = 1800,
+    STOP_TIMEOUT_MS = 3000,
+    MAX_DRAWN_ELEMENTS = 1 << 24
+};
 
 static shared_state *locked(worker *own)
 {
@@ -112,6 +118,7 @@ static void on_begin(void *owner, const statement *running)
     }
     own->progress_ms = own->partial_ms = kl_now_ms();
     own->has_failed = false;
+    own->running = text;
 
     shared_state *shared = locked(own);
     to->width = shared->width - 1;
@@ -144,20 +151,10 @@ static bool wants_partial(void *owner)
     return own->step >= 0 || kl_now_ms() - own->partial_ms >= PARTIAL_MS;
 }
 
-/* Returns the value's figure, or NULL. It uses a job of its own, so that a failure here fails no command. */
-static figure *figure_or_none(worker *own, kl_value *value)
-{
-    kl_job job;
-    kl_job_begin(&job, &own->session->context);
-    figure *made = value && has_figure(value) ? figure_of(&job, value, (figure_options){0}) : NULL;
-    kl_job_free(&job);
-    return made;
-}
-
 static void on_partial(void *owner, kl_value *result)
 {
     worker *own = owner;
-    figure *made = figure_or_none(own, result);
+    figure *made = figure_or_none(own->session, result, own->running.text, MAX_DRAWN_ELEMENTS);
     shared_state *shared = locked(own);
     free(shared->partial);
     shared->partial = made;
@@ -199,7 +196,8 @@ static void on_end(void *owner, call *ended)
                      made->figure; /* which has its own pane */
     figure *drawn = own->has_failed || is_timing || !made->figure ? NULL : malloc(sizeof *drawn);
     if (drawn) memcpy(drawn, made->figure, sizeof *drawn);
-    else if (!own->has_failed && !is_timing) drawn = figure_or_none(own, made->value);
+    else if (!own->has_failed && !is_timing)
+        drawn = figure_or_none(own->session, made->value, NULL, MAX_DRAWN_ELEMENTS);
     const timed_command *last = in->timing_count ? &in->timings[in->timing_count - 1] : NULL;
     bool is_timed = !own->has_failed && ended->command->flags & IS_TIMED;
     bool pauses = in->echoes && drawn && made->figure;

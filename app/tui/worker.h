@@ -10,6 +10,7 @@ typedef struct {
     const arguments *startup;
     pthread_t thread;
     console before;
+    kl_small_string running;        /* the start of the command in hand */
     bool has_failed;                /* the command whose outcome is being printed */
     double progress_ms, partial_ms; /* when each was last posted */
     int step;                       /* a descriptor, for tests: each partial result waits for a byte of it */

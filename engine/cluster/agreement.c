@@ -15,11 +15,20 @@ typedef struct {
     double entropy, total;
 } partition;
 
-static partition partition_of(kl_job *job, kl_value *keys)
+/* Counts the keys, and releases them. Returns NULL if the job fails. */
+static kl_value *tally(kl_job *job, kl_value *keys)
+{
+    kl_value *counted = NULL;
+    kl_count(job, keys, (kl_count_options){0}, &counted);
+    kl_release(keys);
+    return counted;
+}
+
+/* Takes over the reference to a tally, which may be NULL. */
+static partition partition_of(kl_value *counted)
 {
     partition found = {0};
-    kl_value *counted = NULL;
-    if (kl_count(job, keys, (kl_count_options){0}, &counted) != KL_OK) return found;
+    if (!counted) return found;
     const kl_value *counts = kl_get(counted, "count");
     found.total = kl_real_at(kl_get(counted, "total"), 0);
     for (int64_t i = 0; i < kl_elements(counts); i++) {
@@ -48,6 +57,36 @@ static int64_t *match_names(kl_arena *arena, const labelling *a, const labelling
     return matches;
 }
 
+/* Whether each of a's labels meets its namesake in b more often than it meets any other. `pairs` is the tally
+ * of a's code times `b_labels` plus b's code, so each label's entries are together. */
+static bool follows_namesakes(const kl_value *pairs, const int64_t *matches, int64_t b_labels)
+{
+    const kl_value *keys = kl_get(pairs, "value"), *counts = kl_get(pairs, "count");
+    for (int64_t i = 0; i < kl_elements(keys);) {
+        int64_t label = kl_integer_at(keys, i) / b_labels, with_namesake = 0, with_other = 0;
+        for (; i < kl_elements(keys) && kl_integer_at(keys, i) / b_labels == label; i++) {
+            if (kl_integer_at(keys, i) % b_labels == matches[label]) with_namesake = kl_integer_at(counts, i);
+            else with_other = KL_MAX(with_other, kl_integer_at(counts, i));
+        }
+        if (with_namesake < with_other) return false;
+    }
+    return true;
+}
+
+/* Accuracy means something only if a label names the same thing on both sides. Words do, unless none match.
+ * Numbers often do not, since a clustering's are arbitrary. */
+static void note_meaningless_accuracy(kl_job *job, const labelling *a, const labelling *b, bool are_namesakes,
+                                      int64_t equal)
+{
+    if (!a->names->symbols != !b->names->symbols)
+        kl_note(job, "one labelling is text and the other numbers, so go by adjusted_rand, not by accuracy");
+    else if (a->names->symbols ? equal == 0 : !are_namesakes)
+        kl_note(job,
+                "the two labellings do not %s their groups alike, so go by adjusted_rand, not by accuracy. "
+                "crosstab shows which go together",
+                a->names->symbols ? "name" : "number");
+}
+
 static kl_value *compare(kl_arena *arena, const labelling *a, const labelling *b)
 {
     kl_job *job = arena->job;
@@ -55,8 +94,6 @@ static kl_value *compare(kl_arena *arena, const labelling *a, const labelling *b
     const int64_t *matches = match_names(arena, a, b);
     int64_t rows = kl_elements(a->codes), count = 0, equal = 0;
     for (int64_t row = 0; row < rows; row++) count += left[row] >= 0 && right[row] >= 0;
-    if (!a->names->symbols != !b->names->symbols && count > 0)
-        kl_note(job, "one labelling is text and the other numbers, so go by adjusted_rand, not by accuracy");
     if (count < rows)
         kl_note(job, "rows with a missing label are left out: %s of them",
                 kl_format_count(rows - count).text);
@@ -69,9 +106,11 @@ static kl_value *compare(kl_arena *arena, const labelling *a, const labelling *b
         ((int64_t *)keys[1]->data)[at] = right[row];
         ((int64_t *)keys[2]->data)[at++] = left[row] * kl_elements(b->names) + right[row];
     }
-    partition first = partition_of(job, keys[0]), second = partition_of(job, keys[1]),
-              both = partition_of(job, keys[2]);
-    for (int i = 0; i < 3; i++) kl_release(keys[i]);
+    partition first = partition_of(tally(job, keys[0])), second = partition_of(tally(job, keys[1]));
+    kl_value *pairs = tally(job, keys[2]);
+    if (pairs && count > 0)
+        note_meaningless_accuracy(job, a, b, follows_namesakes(pairs, matches, kl_elements(b->names)), equal);
+    partition both = partition_of(pairs);
 
     long double expected =
                     count > 1 ? first.pairs * second.pairs / ((long double)count * (count - 1) / 2) : 0,

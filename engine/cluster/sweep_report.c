@@ -87,10 +87,23 @@ kl_value *kl_sweep_curves(const kl_sweep_state *sweep)
     return result;
 }
 
+/* Returns how many times better a criterion scores k number `own` than k number `chosen`. Each is a ratio of
+ * the distances between clusters to those within: for the silhouette, that is 1 / (1 - score). */
+static double preference(const kl_sweep_state *sweep, kl_criterion criterion, int own, int chosen)
+{
+    double best = sweep->scores[own].by[criterion], other = sweep->scores[chosen].by[criterion];
+    return criterion == KL_BY_SILHOUETTE       ? (1 - other) / (1 - best)
+           : criterion == KL_BY_DAVIES_BOULDIN ? other / best
+                                               : best / other;
+}
+
+/* The criteria's curves are often so flat that their peaks differ and mean nothing. They disagree only if one
+ * scores its own k a quarter better than the chosen one. */
 static void note_disagreement(const kl_sweep_state *sweep)
 {
     char choices[300] = "";
     bool differ = false;
+    int chosen = best_by(sweep, sweep->run.options.criterion);
     for (kl_criterion criterion = 0; criterion < KL_CRITERIA; criterion++) {
         char choice[60];
         int best = best_by(sweep, criterion);
@@ -98,7 +111,7 @@ static void note_disagreement(const kl_sweep_state *sweep)
         snprintf(choice, sizeof choice, "%s picks k=%d", kl_criterion_names[criterion],
                  kl_k_at(&sweep->run, best));
         kl_append_to_list(choices, sizeof choices, choice);
-        differ |= best != best_by(sweep, sweep->run.options.criterion);
+        differ |= chosen >= 0 && best != chosen && preference(sweep, criterion, best, chosen) >= 1.25;
     }
     if (differ) kl_note(sweep->run.job, "the criteria disagree: %s", choices);
 }

@@ -1,11 +1,4 @@
-#include "tests/support/support.h"
-
-static int count_of(const char *text, const char *part)
-{
-    int count = 0;
-    for (; (text = strstr(text, part)); text++) count++;
-    return count;
-}
+#include "tests/app/app.h"
 
 TEST(each_format_renders_the_same_result)
 {
@@ -51,7 +44,7 @@ TEST(quiet_prints_only_what_show_and_plot_ask_for)
     run("x = generate moves n=2 states=1; r = count x; list");
     assert_string_equal(printed(), "");
     run("show r.total; plot r");
-    assert_holds(printed(), "2\ncounts of 2 values\n");
+    assert_holds(printed(), "2\nx: counts of 2 values\n");
 }
 
 TEST(names_from_files_stay_text)
@@ -68,74 +61,6 @@ TEST(names_from_files_stay_text)
     run("plot r out=r.svg");
     assert_holds(file_text("r.svg"), ">&#60;b&#62;&#38;\\x07</text>");
     refused("plot r out=r.svg", "overwrite=yes");
-}
-
-TEST(grouping_bins_hides_no_spike)
-{
-    for (int spike = 0; spike < 1024; spike += 93) {
-        kl_value *x = new_array("x", KL_INT32, 2024, 0);
-        for (int i = 0; i < 2024; i++) set_element(x, i, i < 1024 ? i : spike);
-        run("r = count x");
-        run("plot r");
-        assert_int_equal(count_of(printed(), "█"), 12);
-        assert_holds(printed(), "1000 ┤");
-        assert_holds(printed(), "the tallest of");
-    }
-}
-
-TEST(plots_name_what_they_show_in_unicode_or_ascii)
-{
-    static const char *const plots[][2] = {{"s", "silhouette (sqeuclidean) by k"},
-                                           {"s", "best k = 3"},
-                                           {"s kind=inertia log=yes", "inertia (log scale)"},
-                                           {"t", "from \\ to"},
-                                           {"t", " 0.33"},
-                                           {"h", "histogram of 600 values"},
-                                           {"b", "\nper-tile "},
-                                           {"timing", "host"},
-                                           {"x by=s.labels", "300 rows"},
-                                           {"wide", "component 2"},
-                                           {"knives", "silhouettes (cityblock), mean 0."}};
-    run("x = generate blobs n=300 k=3; s = sweep x k=1..6; m = generate moves; t = transitions m; h = "
-        "histogram x; b = bench runs=1 strategy=per-tile,auto count m");
-    run("wide = generate blobs d=5; knives = silhouette x s.labels metric=cityblock");
-    for (int i = 0; i < 2 * KL_LENGTH(plots); i++) {
-        tested->console.look.ascii = i % 2;
-        run("plot %s", plots[i / 2][0]);
-        assert_holds(printed(), plots[i / 2][1]);
-        assert_int_equal(strchr(printed(), '\xe2') == NULL, i % 2);
-    }
-    refused("plot s kind=elbow", "inertia");
-}
-
-TEST(every_figure_can_be_drawn_at_any_size)
-{
-    static const char *const names[] = {"s",    "one", "t",    "wide", "h", "c",     "few",
-                                        "none", "r",   "time", "x",    "m", "knives"};
-    run("x = generate blobs n=300; s = sweep x; one = sweep x k=1; r = pick s k=4; m = generate moves n=900 "
-        "states=200; wide = transitions m");
-    VECTOR("nothing", (double)NAN);
-    run("knives = silhouette x r.labels");
-    run("t = transitions r.labels; h = histogram x bins=9000; c = count m; few = count m top=70; none = "
-        "count nothing; time = timing");
-    for (int i = 0; i < 2 * KL_LENGTH(names); i++) {
-        kl_job job;
-        kl_job_begin(&job, &tested->context);
-        figure *drawn = figure_of(&job, value_of(names[i / 2]), (figure_options){.log = i % 2});
-        assert_non_null(drawn);
-        for (int size = 0; size < 144; size++) {
-            cell_canvas sheet;
-            assert_true(cells_open(&sheet, size / 12 * (size / 12) + 1, size % 12 * (size % 12) / 3 + 1,
-                                   (look){.coloured = size % 2}));
-            draw_figure(drawn, &sheet.canvas);
-            bool has_ink = false;
-            for (int at = 0; at < sheet.canvas.width * sheet.canvas.height; at++)
-                has_ink |= strcmp(sheet.cells[at].text, " ") != 0;
-            assert_true(has_ink || sheet.canvas.width < 10);
-            cells_close(&sheet);
-        }
-        free(drawn);
-    }
 }
 
 TEST(a_column_keeps_its_name_when_taken_alone)
@@ -155,8 +80,28 @@ TEST(one_of_a_thing_is_singular)
     run("x = generate blobs n=1 d=1 k=1; m = generate moves n=21; similarity x x top=1; plot; plot x; show "
         "m");
     assert_holds(printed(), "the best match for 1 row\n");
-    assert_holds(printed(), "\n1 row\n");
+    assert_holds(printed(), "\nx: 1 row\n");
     assert_holds(printed(), "... 1 more row\n");
+}
+
+TEST(accuracy_is_doubted_where_the_numberings_are_unrelated)
+{
+    VECTOR("a", 0, 0, 0, 1, 1, 1, 2, 2);
+    VECTOR("renumbered", 0, 0, 0, 2, 2, 2, 1, 1);
+    VECTOR("guessed", 0, 0, 1, 1, 1, 2, 2, 2);
+    run("agreement a renumbered");
+    assert_holds(complained(), "do not number their groups alike");
+    run("agreement a guessed");
+    assert_string_equal(complained(), "");
+}
+
+TEST(criteria_disagree_only_if_one_clearly_prefers_another_k)
+{
+    kl_value *x = new_array("x", KL_FLOAT64, 400, 2);
+    for (int i = 0; i < 800; i++) set_element(x, i, random_normal());
+    run("a = sweep x k=2..9; b = sweep x k=2..9 criterion=davies_bouldin");
+    assert_true(number_of("a.best_k") != number_of("b.best_k"));
+    assert_null(strstr(complained(), "disagree"));
 }
 
 int test_rendering(void)
@@ -167,11 +112,10 @@ int test_rendering(void)
         LISTED(a_large_table_shows_its_corners),
         LISTED(quiet_prints_only_what_show_and_plot_ask_for),
         LISTED(names_from_files_stay_text),
-        LISTED(grouping_bins_hides_no_spike),
-        LISTED(plots_name_what_they_show_in_unicode_or_ascii),
-        LISTED(every_figure_can_be_drawn_at_any_size),
         LISTED(a_column_keeps_its_name_when_taken_alone),
         LISTED(one_of_a_thing_is_singular),
+        LISTED(accuracy_is_doubted_where_the_numberings_are_unrelated),
+        LISTED(criteria_disagree_only_if_one_clearly_prefers_another_k),
     };
-    return cmocka_run_group_tests_name("rendering", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("rendering", tests, NULL, NULL) + test_plots();
 }

@@ -68,6 +68,23 @@ TEST(bench_runs_each_mix_and_compares_the_results)
     refused("bench runs=3", "needs");
 }
 
+TEST(bench_counts_the_same_bytes_for_its_first_variant)
+{
+    run("m = generate integers shape=64x64; b = bench runs=1 strategy=per-tile,auto count m");
+    for (int i = 0; i < 2; i++)
+        assert_near(kl_real_at(value_of("b.gb_per_s"), i) * kl_real_at(value_of("b.kernel_ms"), i) * 1e6,
+                    64 * 64 * 4, 1e-9);
+}
+
+TEST(bench_does_not_chart_blocks_on_a_cpu)
+{
+    run("m = generate moves n=99; bench runs=1 block=64,256 count m");
+    assert_holds(complained(), "block= does nothing on the CPU");
+    const char *chart = strstr(printed(), "\nany block ");
+    assert_non_null(chart);
+    assert_null(strstr(chart + strlen("\nany block "), "block"));
+}
+
 int test_timing(void)
 {
     const struct CMUnitTest tests[] = {
@@ -75,6 +92,8 @@ int test_timing(void)
         LISTED(timings_are_appended_under_one_header),
         LISTED(a_trace_nests_kernels_within_their_command),
         LISTED(bench_runs_each_mix_and_compares_the_results),
+        LISTED(bench_counts_the_same_bytes_for_its_first_variant),
+        LISTED(bench_does_not_chart_blocks_on_a_cpu),
     };
     return cmocka_run_group_tests_name("timing", tests, NULL, NULL);
 }

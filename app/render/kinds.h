@@ -1,0 +1,37 @@
+/* The parts of figure_of and draw_figure that have files of their own, and what they share. */
+#pragma once
+
+#include "app/render/figure.h"
+
+/* Copies as much of a text as fits a label of LABEL_SIZE bytes. */
+void set_label(char *label, const char *text);
+
+/* Like "mass", or "column 3". */
+kl_small_string name_of_column(const kl_value *matrix, int64_t column);
+
+/* Returns whichever is further from 0. Either may be NaN, for none. */
+static inline double more_extreme(double a, double b)
+{
+    return isnan(a) || fabs(b) > fabs(a) ? b : a;
+}
+
+/* heatmap.c */
+void matrix_figure(kl_job *job, const kl_value *matrix, figure *into);
+void transitions_figure(kl_job *job, const kl_value *result, figure *into);
+void similarity_figure(kl_job *job, const kl_value *result, figure *into);
+void centroids_figure(kl_job *job, const kl_value *fit, figure *into);
+
+/* draw_heatmap.c */
+void draw_heatmap(const figure *drawn, canvas *on, viewport *view);
+int heatmap_height(const figure *drawn, const canvas *on);
+
+/* scatter.c */
+void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure *into);
+void draw_scatter(const figure *drawn, canvas *on);
+
+/* silhouette.c */
+void silhouette_figure(kl_job *job, const kl_value *result, figure *into);
+void draw_silhouette(const figure *drawn, canvas *on);
+
+/* Returns an element of an array that may be lazy, or 0 with the job failed. */
+double number_at(kl_job *job, const kl_value *array, int64_t index);
