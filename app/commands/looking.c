@@ -171,6 +171,25 @@ static void run_plot(call *in)
     in->made.report = file_report(job, path);
 }
 
+static const option report_options[] = {
+    {"out", OPTION_FILE, .help = "The .html file to write."},
+    {"title", OPTION_TEXT, "kloupe report", .help = "The page's heading."},
+    {0}};
+
+static void run_report(call *in)
+{
+    kl_job *job = &in->job;
+    const char *path = option_of(in, "out")->text;
+    if (!path) kl_fail(job, KL_INVALID, "report needs a file to write, as in: report out=report.html");
+    else if (!kl_has_extension(path, ".html .htm"))
+        kl_fail(job, KL_INVALID, "a report is HTML, so out=%s must end in .html", path);
+    if (job->status != KL_OK) return;
+    kl_output output;
+    if (kl_output_open(job, path, integer_option(in, "overwrite"), &output) == KL_OK)
+        write_report(output.file, &in->session->journal, option_of(in, "title")->text);
+    if (kl_output_close(job, &output) == KL_OK) in->made.report = file_report(job, path);
+}
+
 static void run_list(call *in)
 {
     kl_job *job = &in->job;
@@ -229,6 +248,13 @@ const command looking_commands[] = {
      "plot timing draws the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_plot,
      .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
+    {"report", "", "Write the session as one HTML page",
+     "The page has each command that succeeded, with its table, notes, plot and time, and needs no other "
+     "file. It holds data: the first and last three rows of each table that was made, and whatever show and "
+     "plot showed. A result of over 262,144 numbers appears only through show or plot. Past 32 MiB, or about "
+     "150 plots, the earliest commands are left out, and the page says so.",
+     "report out=analysis.html title=Segments", ROOT_ONLY, run_report,
+     .options = {report_options, overwrite_options}, .synonyms = "html export publish"},
     {"list", "", "List the values",
      "A table's shape and dtype are those of its numeric columns. A value whose place is gpu has a copy "
      "there, and is not uploaded again. One whose place is file is "

@@ -3,6 +3,7 @@
 
 #include "app/render/axis.h"
 #include "app/render/kinds.h"
+#include "app/render/page.h"
 #include "app/render/text.h"
 
 /* Where bars outnumber the places for them, each place shows its tallest, so that no spike is lost. */
@@ -170,6 +171,7 @@ void draw_figure(const figure *drawn, canvas *on, viewport *view)
     case FIGURE_OF_HEATMAP: draw_heatmap(drawn, on, view); break;
     case FIGURE_OF_SCATTER: draw_scatter(drawn, on); break;
     case FIGURE_OF_SILHOUETTE: draw_silhouette(drawn, on); break;
+    case FIGURE_OF_PAGE: draw_page(drawn, on, view); break;
     }
 }
 

@@ -6,7 +6,7 @@
 
 #include "app/render/cells.h"
 #include "engine/core/small_string.h"
-#include "engine/core/value.h"
+#include "engine/data/column_summary.h"
 
 enum {
     FIGURE_POINTS = 4096,
@@ -77,6 +77,27 @@ typedef struct {
     int32_t group[FIGURE_POINTS]; /* -1 for the rest */
 } figure_points;
 
+enum { PAGE_ROWS = 100, PAGE_COLUMNS = 24 };
+
+typedef struct {
+    char name[LABEL_SIZE];
+    const char *type; /* static */
+    bool is_text, has_summary;
+    kl_column_summary summary; /* of all the rows */
+    char commonest[KL_SUMMARY_COMMONEST][LABEL_SIZE], cells[PAGE_ROWS][LABEL_SIZE];
+} page_column;
+
+/* Some rows and columns of a table or an array: see page.h. */
+typedef struct {
+    char name[LABEL_SIZE];
+    uint64_t serial;                                /* the value's */
+    bool is_lost;                                   /* the value is gone, so there are no other pages */
+    int64_t rows, columns, first_row, first_column; /* of the value */
+    int row_count, column_count;                    /* in the page */
+    char row_labels[PAGE_ROWS][LABEL_SIZE];
+    page_column each[PAGE_COLUMNS];
+} figure_page;
+
 typedef struct {
     enum {
         FIGURE_OF_COLUMNS,
@@ -84,7 +105,8 @@ typedef struct {
         FIGURE_OF_CURVE,
         FIGURE_OF_HEATMAP,
         FIGURE_OF_SCATTER,
-        FIGURE_OF_SILHOUETTE
+        FIGURE_OF_SILHOUETTE,
+        FIGURE_OF_PAGE
     } kind;
     kl_small_string title;
     char x_label[LABEL_SIZE], y_label[LABEL_SIZE];
@@ -95,6 +117,7 @@ typedef struct {
         figure_curve curve;
         figure_heatmap heatmap;
         figure_points points;
+        figure_page page;
     };
 } figure;
 
@@ -119,6 +142,12 @@ bool has_figure(const kl_value *value, int64_t max_elements);
 
 /* Returns the value's figure, which the caller frees. NULL, with the job failed, if it has no such figure. */
 figure *figure_of(kl_job *job, kl_value *value, figure_options options);
+
+/* Figures start as zeros, so their bytes can be compared. */
+static inline bool is_same_figure(const figure *a, const figure *b)
+{
+    return memcmp((const char *)a, (const char *)b, sizeof *a) == 0;
+}
 
 void figure_of_timeline(const char *command, const kl_timeline *timeline, figure *into);
 

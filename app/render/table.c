@@ -5,7 +5,7 @@
 #include "engine/core/sparse.h"
 #include "engine/similarity/documents.h"
 
-enum { MAX_CELL_WIDTH = 48, MAX_COLUMNS = 64, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
+enum { MAX_CELL_WIDTH = 48, GAP = 2, ROW_LABELS = -1, LEFT_OUT = -2 };
 
 kl_small_string summary_of(const kl_value *value)
 {
@@ -27,27 +27,20 @@ kl_small_string summary_of(const kl_value *value)
     }
 }
 
-typedef struct {
-    int64_t column;      /* of the grid, or ROW_LABELS, or LEFT_OUT */
-    int width, decimals; /* `decimals` is -1 if the column's numbers share no format */
-    bool is_text;
-} placed_column;
-
-typedef struct {
-    const kl_grid *grid;
-    int64_t head, tail; /* rows head..tail-1 are left out */
-    int widest;
-    placed_column columns[MAX_COLUMNS + 2];
-    int count;
-} layout;
-
-static int64_t row_after(const layout *plan, int64_t row)
+static int64_t row_after(const grid_layout *plan, int64_t row)
 {
     return row + 1 == plan->head ? plan->tail : row + 1;
 }
 
-/* Row -1 is the header. */
-static kl_small_string format_cell(const layout *plan, placed_column at, int64_t row)
+kl_small_string format_cell_as(kl_cell cell, int decimals, int widest)
+{
+    if (cell.kind == KL_CELL_TEXT) return fitted(cell.text ? cell.text : "NA", widest);
+    if (cell.kind == KL_CELL_INTEGER) return cell.spelled;
+    return decimals >= 0 && isfinite(cell.real) ? formatted("%.*f", decimals, cell.real)
+                                                : short_number(cell.real);
+}
+
+kl_small_string format_cell(const grid_layout *plan, placed_column at, int64_t row)
 {
     const kl_grid *grid = plan->grid;
     if (at.column == LEFT_OUT) return formatted("...");
@@ -56,17 +49,13 @@ static kl_small_string format_cell(const layout *plan, placed_column at, int64_t
                : grid->row_names ? fitted(kl_text(grid->row_names, row), plan->widest)
                                  : formatted("%ld", row);
     if (row < 0) return fitted(kl_text(grid->names, at.column), plan->widest);
-    kl_cell cell = kl_grid_cell(grid, row, at.column);
-    if (cell.kind == KL_CELL_TEXT) return fitted(cell.text ? cell.text : "NA", plan->widest);
-    if (cell.kind == KL_CELL_INTEGER) return cell.spelled;
-    return at.decimals >= 0 && isfinite(cell.real) ? formatted("%.*f", at.decimals, cell.real)
-                                                   : short_number(cell.real);
+    return format_cell_as(kl_grid_cell(grid, row, at.column), at.decimals, plan->widest);
 }
 
 /* Returns one number of decimals for the whole column, so that the points line up, or -1 if none suits. It
  * shows six digits of the largest number, or as many more as tell the column's numbers apart, and adds no
  * zeros that none of them needs. */
-static int shared_decimals(const layout *plan, int64_t column)
+static int shared_decimals(const grid_layout *plan, int64_t column)
 {
     double largest = 0, smallest = (double)INFINITY, low = (double)INFINITY, high = -(double)INFINITY;
     for (int64_t row = 0; row < plan->grid->rows; row = row_after(plan, row)) {
@@ -94,7 +83,14 @@ static int shared_decimals(const layout *plan, int64_t column)
     return needed;
 }
 
-static placed_column place(const layout *plan, int64_t column)
+int decimals_for_numbers(const double *numbers, int64_t count)
+{
+    kl_value vector = {.dtype = KL_FLOAT64, .data = (void *)numbers};
+    kl_grid grid = {.rows = count, .columns = &(kl_grid_column){&vector, .stride = 1}};
+    return shared_decimals(&(grid_layout){&grid, .head = -1}, 0);
+}
+
+static placed_column place(const grid_layout *plan, int64_t column)
 {
     placed_column at = {column, 0, -1, column == ROW_LABELS && plan->grid->row_names};
     if (column >= 0 && plan->grid->rows > 0) {
@@ -107,7 +103,7 @@ static placed_column place(const layout *plan, int64_t column)
 }
 
 /* Takes columns from the left while they fit, and always the last. */
-static void place_columns(layout *plan, int width, bool number_rows)
+static void place_columns(grid_layout *plan, int width, bool number_rows)
 {
     int64_t columns = plan->grid->column_count;
     if (number_rows || plan->grid->row_names) plan->columns[plan->count++] = place(plan, ROW_LABELS);
@@ -119,15 +115,15 @@ static void place_columns(layout *plan, int width, bool number_rows)
         if (plan->grid->columns[column].is_export_only) continue;
         placed_column next = place(plan, column);
         used += next.width + GAP;
-        bool fits = column == 0 ||
-                    (plan->count < MAX_COLUMNS && used + (column < columns - 2 ? 3 + GAP : 0) <= width);
+        bool fits = column == 0 || (plan->count < MAX_PLACED_COLUMNS &&
+                                    used + (column < columns - 2 ? 3 + GAP : 0) <= width);
         plan->columns[plan->count++] = fits ? next : place(plan, LEFT_OUT);
         if (!fits) break;
     }
     plan->columns[plan->count++] = last;
 }
 
-static void print_row(FILE *out, const layout *plan, int64_t row)
+static void print_row(FILE *out, const grid_layout *plan, int64_t row)
 {
     for (int i = 0; i < plan->count; i++) {
         placed_column at = plan->columns[i];
@@ -139,22 +135,56 @@ static void print_row(FILE *out, const layout *plan, int64_t row)
     fputc('\n', out);
 }
 
-void print_grid(FILE *out, const kl_grid *grid, int64_t max_rows, int width, bool number_rows)
+static void print_gap(FILE *out, const grid_layout *plan)
 {
-    layout plan = {.grid = grid,
-                   .head = -1,
-                   .widest =
-                       grid->column_count <= 3 ? KL_MAX(MAX_CELL_WIDTH, width * 3 / 4) : MAX_CELL_WIDTH};
+    fprintf(out, "... %s\n", counted(plan->tail - plan->head, "more row").text);
+}
+
+grid_layout lay_out_grid(const kl_grid *grid, int64_t max_rows, int width, bool number_rows)
+{
+    grid_layout plan = {.grid = grid,
+                        .head = -1,
+                        .widest =
+                            grid->column_count <= 3 ? KL_MAX(MAX_CELL_WIDTH, width * 3 / 4) : MAX_CELL_WIDTH};
     if (grid->rows > max_rows) {
         plan.head = (max_rows + 1) / 2;
         plan.tail = grid->rows - max_rows / 2;
     }
     place_columns(&plan, width, number_rows);
-    if (grid->has_names || grid->column_count > 1) print_row(out, &plan, -1);
-    for (int64_t row = 0; row < grid->rows; row = row_after(&plan, row)) {
-        print_row(out, &plan, row);
-        if (row + 1 == plan.head) fprintf(out, "... %s\n", counted(plan.tail - plan.head, "more row").text);
+    return plan;
+}
+
+void print_rows(FILE *out, const grid_layout *plan, void (*put_row)(FILE *, const grid_layout *, int64_t),
+                void (*put_gap)(FILE *, const grid_layout *))
+{
+    if (plan->grid->has_names || plan->grid->column_count > 1) put_row(out, plan, -1);
+    for (int64_t row = 0; row < plan->grid->rows; row = row_after(plan, row)) {
+        put_row(out, plan, row);
+        if (row + 1 == plan->head) put_gap(out, plan);
     }
+}
+
+static bool is_score_matrix(const kl_value *result, const kl_grid *grid)
+{
+    return kl_is_result(result, KL_SIMILARITY_RESULT) && grid->columns->array == kl_get(result, "score");
+}
+
+bool has_numbered_rows(const kl_value *value, const kl_grid *grid)
+{
+    return value->kind == KL_RESULT ? is_score_matrix(value, grid) : !kl_is_scalar(value);
+}
+
+void print_grid(FILE *out, const kl_grid *grid, int64_t max_rows, int width, bool number_rows)
+{
+    grid_layout plan = lay_out_grid(grid, max_rows, width, number_rows);
+    print_rows(out, &plan, print_row, print_gap);
+}
+
+kl_small_string format_scalar(const kl_value *scalar)
+{
+    kl_cell cell = kl_cell_of(scalar, 0);
+    return cell.kind == KL_CELL_INTEGER ? kl_format_count(kl_integer_at(scalar, 0))
+                                        : format_cell_as(cell, -1, 80);
 }
 
 static void print_scalars(FILE *out, const char *name, const kl_value *result, int width)
@@ -164,11 +194,7 @@ static void print_scalars(FILE *out, const char *name, const kl_value *result, i
          field++) {
         const kl_value *value = field->value;
         if (!kl_is_scalar(value) || field->flags & KL_HIDDEN) continue;
-        kl_cell cell = kl_cell_of(value, 0);
-        kl_small_string words = cell.kind == KL_CELL_REAL      ? short_number(cell.real)
-                                : cell.kind == KL_CELL_INTEGER ? kl_format_count(kl_integer_at(value, 0))
-                                                               : fitted(cell.text, 80);
-        kl_small_string pair = formatted("%s %s", field->name, words.text);
+        kl_small_string pair = formatted("%s %s", field->name, format_scalar(value).text);
         if (column == 0) column = name ? fprintf(out, "%s: ", name) : 0;
         else if (column + 3 + text_width(pair.text) > width) column = fprintf(out, "\n  ") - 1;
         else column += fprintf(out, "   ");
@@ -185,9 +211,7 @@ void print_result(kl_job *job, FILE *out, const char *name, const kl_value *resu
                        !kl_get(result, "contribution");
     if (has_matches) print_matches(out, result, max_rows, width);
     if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0 && !has_matches)
-        print_grid(out, &grid, max_rows, width,
-                   grid.columns->array == kl_get(result, "score") &&
-                       kl_is_result(result, KL_SIMILARITY_RESULT));
+        print_grid(out, &grid, max_rows, width, is_score_matrix(result, &grid));
     kl_grid_free(&grid);
     print_scalars(out, name, result, width);
 }

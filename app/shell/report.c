@@ -8,7 +8,7 @@
 #include "formats/csv.h"
 #include "formats/json.h"
 
-enum { RESULT_ROWS = 40, LONG_RESULT_ROWS = 12 };
+enum { RESULT_ROWS = 40, LONG_RESULT_ROWS = 12, NAMED_RESULT_ROWS = 20 };
 
 static const kl_value *fields_to_print(const call *ended)
 {
@@ -111,6 +111,24 @@ static void print_description(const call *ended, const kl_value *value)
     }
 }
 
+/* A long result that is given a name is kept for later, so it prints only its ends. A sweep's rows are all
+ * its point. */
+static void print_result_briefly(call *ended, const kl_value *result)
+{
+    const console *to = &ended->session->console;
+    bool is_named = ended->made.value && ended->name && strcmp(ended->name, "ans") != 0,
+         is_tally = kl_is_result(result, KL_COUNT_RESULT) || kl_is_result(result, KL_HISTOGRAM_RESULT);
+    int64_t rows = ended->made.max_rows ? ended->made.max_rows : RESULT_ROWS, length = 0;
+    kl_grid grid;
+    if (kl_grid_of(&ended->job, result, &grid) == KL_OK) length = grid.rows;
+    kl_grid_free(&grid);
+    bool is_brief = is_named && length > NAMED_RESULT_ROWS && !kl_is_result(result, KL_SWEEP_RESULT) &&
+                    !kl_is_result(result, KL_BENCH_RESULT);
+    if (is_brief || (is_tally && !ended->made.max_rows && length > RESULT_ROWS)) rows = LONG_RESULT_ROWS;
+    print_result(&ended->job, to->out, ended->name, result, rows, to->width);
+    if (is_brief) fprintf(to->out, "show %s limit=%ld prints every row\n", ended->name, length);
+}
+
 static void print_table(call *ended)
 {
     kl_job *job = &ended->job;
@@ -120,19 +138,12 @@ static void print_table(call *ended)
     if (made->shown && made->shown->kind != KL_RESULT) {
         kl_grid grid;
         if (kl_grid_of(job, made->shown, &grid) == KL_OK)
-            print_grid(to->out, &grid, made->max_rows, to->width, !kl_is_scalar(made->shown));
+            print_grid(to->out, &grid, made->max_rows, to->width, has_numbered_rows(made->shown, &grid));
         kl_grid_free(&grid);
     } else if (made->value && made->value->kind != KL_RESULT) {
         print_description(ended, made->value);
     } else if (result && !(kl_is_result(result, KL_TIMING_RESULT) && made->figure)) {
-        const kl_value *counts =
-            kl_is_result(result, KL_COUNT_RESULT) || kl_is_result(result, KL_HISTOGRAM_RESULT)
-                ? kl_get(result, "count")
-                : NULL;
-        int64_t rows = made->max_rows                                ? made->max_rows
-                       : counts && kl_elements(counts) > RESULT_ROWS ? LONG_RESULT_ROWS
-                                                                     : RESULT_ROWS;
-        print_result(job, to->out, ended->name, result, rows, to->width);
+        print_result_briefly(ended, result);
     }
 }
 

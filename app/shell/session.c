@@ -21,6 +21,7 @@ void session_close(session *closed)
     for (int i = 0; i < closed->history_count; i++) free(closed->history[i]);
     free(closed->timings);
     free(closed->history);
+    journal_free(&closed->journal);
     kl_workspace_free(&closed->workspace);
     kl_context_close(&closed->context);
 }
@@ -195,6 +196,9 @@ kl_status call_execute(call *opened, const statement *given, const char *fault)
     prepare(opened, given, fault);
     kl_check_same_on_all_ranks(&opened->job, fingerprint_of(given), "this command");
     if (call_run(opened) == KL_OK && opened->made.value) record_origin(opened, given);
+    if (opened->job.status == KL_OK && !(opened->command->flags & NOT_REPLAYED) &&
+        kl_is_root(opened->job.context))
+        add_to_journal(&opened->session->journal, opened, spelled(given));
     if (watching->ended) watching->ended(watching->observer.owner, opened);
     opened->job.observer = (kl_observer){0};
     return opened->job.status;

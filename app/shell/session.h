@@ -3,6 +3,7 @@
 
 #include "app/render/figure.h"
 #include "app/render/trace.h"
+#include "app/shell/journal.h"
 #include "app/shell/words.h"
 #include "engine/core/workspace.h"
 
@@ -62,6 +63,7 @@ typedef struct {
     int timing_count;
     char **history; /* the statements that succeeded */
     int history_count;
+    journal journal;
 } session;
 
 void session_open(session *opened, atomic_bool *cancel);

@@ -2,7 +2,7 @@
 
 #include "kernels/dtype.h"
 
-enum { MIN_FOR_SIDE_PANES = 72, MIN_PLOT = 7 };
+enum { MIN_FOR_SIDE_PANES = 72, MIN_PLOT = 7, EDGES = 2 };
 
 static pane take_from_top(pane *room, int rows)
 {
@@ -19,13 +19,17 @@ static pane take_from_bottom(pane *room, int rows)
     return (pane){room->x, room->y + room->height, room->width, rows};
 }
 
-static void place_side_panes(screen_layout *placed, int value_count)
+/* The timing takes the rows that it needs, and more only if the values leave them. The values take the rest.
+ */
+static void place_side_panes(screen_layout *placed, layout_request asked)
 {
     int width = KL_MIN(KL_MAX(placed->plot.width * 3 / 8, 30), 54);
     placed->plot.width -= width;
     pane side = {placed->plot.width, placed->plot.y, width, placed->plot.height};
-    placed->values = take_from_top(&side, KL_MIN(KL_MAX(value_count, 3) + 2, side.height * 9 / 20));
-    placed->timing = side;
+    int spare = side.height - 2 * EDGES - KL_MAX(asked.value_count, 1),
+        rows = spare >= asked.max_timing_rows ? asked.max_timing_rows : asked.timing_rows;
+    placed->timing = take_from_bottom(&side, KL_MIN(KL_MAX(rows, 1) + EDGES, side.height - EDGES - 1));
+    placed->values = side;
 }
 
 screen_layout lay_out_screen(layout_request asked)
@@ -44,6 +48,6 @@ screen_layout lay_out_screen(layout_request asked)
     placed.transcript = take_from_bottom(&room, transcript);
     placed.plot = room;
     if (asked.view == VIEW_ALL && asked.width >= MIN_FOR_SIDE_PANES && room.height >= 9)
-        place_side_panes(&placed, asked.value_count);
+        place_side_panes(&placed, asked);
     return placed;
 }

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     int width, height;
     view view;
-    int prompt_rows, value_count; /* what the prompt and the values pane would like to show */
+    int prompt_rows, value_count;     /* what the prompt and the values pane would like to show */
+    int timing_rows, max_timing_rows; /* what the timing pane needs, and what it could use */
 } layout_request;
 
 /* As the screen shrinks the side panes go first, then the hint, the keys, the transcript and the status line.

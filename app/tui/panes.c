@@ -214,8 +214,11 @@ static void draw_keys(cell_canvas *sheet, pane at, const viewpoint *from)
 static screen_layout choose_layout(const cell_canvas *sheet, const shared_state *shared,
                                    const viewpoint *from)
 {
-    layout_request asked = {sheet->canvas.width, sheet->canvas.height, from->view,
-                            prompt_rows(from, sheet->canvas.width), from->values.count};
+    layout_request asked = {sheet->canvas.width, sheet->canvas.height,
+                            from->view,          prompt_rows(from, sheet->canvas.width),
+                            from->values.count,  .max_timing_rows = shared->timing.rows.count};
+    for (int i = 0; i < shared->timing.rows.count; i++)
+        asked.timing_rows += shared->timing.rows.each[i].ink != INK_FAINT;
     screen_layout placed = lay_out_screen(asked);
     if (from->view != VIEW_ALL || shared->text_from < 0 ||
         scroll_to_line(&shared->transcript, shared->text_from - 1, placed.transcript) == 0)

@@ -15,6 +15,13 @@ typedef struct queued_text {
     char text[];
 } queued_text;
 
+/* The page of a table view that the UI thread is looking at. */
+typedef struct {
+    int64_t figure; /* its number among all figures ever made */
+    viewport view;
+    bool is_open; /* the worker has more to do for it */
+} page_request;
+
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t wakes_worker;
@@ -24,6 +31,8 @@ typedef struct {
     queued_text *first, *last;
     int waiting_count, width;
     bool closing;
+    page_request page;
+    atomic_bool interrupts_paging; /* there is something newer for the worker to do */
 
     /* From the worker. */
     bool busy, finished;

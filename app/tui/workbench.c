@@ -11,6 +11,7 @@
 #include "app/render/text.h"
 #include "app/tui/complete.h"
 #include "app/tui/editor.h"
+#include "app/tui/pager.h"
 #include "app/tui/panes.h"
 #include "app/tui/screen.h"
 #include "app/tui/worker.h"
@@ -124,6 +125,23 @@ KEY_COMMAND(last_rows)
     return 0;
 }
 
+/* Columns differ in width, so a step is half a page, which skips none in either direction. */
+static int step_columns(int64_t steps)
+{
+    ui.viewpoint.page.column += steps * KL_MAX(1, ui.viewpoint.page.columns / 2);
+    return 0;
+}
+
+KEY_COMMAND(earlier_columns)
+{
+    return step_columns(-count);
+}
+
+KEY_COMMAND(later_columns)
+{
+    return step_columns(count);
+}
+
 KEY_COMMAND(next_view)
 {
     show_plot();
@@ -153,6 +171,8 @@ static void bind_keys(void)
                     {"kloupe-later-rows", later_rows, {"\\e[17~"}},
                     {"kloupe-first-rows", first_rows, {"\\e[15;2~"}},
                     {"kloupe-last-rows", last_rows, {"\\e[17;2~"}},
+                    {"kloupe-earlier-columns", earlier_columns, {"\\e[18~"}},
+                    {"kloupe-later-columns", later_columns, {"\\e[19~"}},
                     {"kloupe-repaint", repaint, {"\\C-l"}}};
     const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap, NULL};
     for (int i = 0; i < KL_LENGTH(bindings); i++) {
@@ -241,6 +261,7 @@ static void draw(void)
     pthread_mutex_lock(&shared->lock);
     catch_up(shared);
     if (has_sheet) draw_workbench(&sheet, shared, from);
+    ask_for_page(shared, from->paged, from->page);
     pthread_mutex_unlock(&shared->lock);
     if (has_sheet) screen_show(&sheet, from->cursor_x, from->cursor_y);
     cells_close(&sheet);
@@ -254,8 +275,8 @@ static bool read_keys(void)
         if (keys.revents != POLLIN) return false;
         pthread_mutex_lock(&shared->lock);
         catch_up(shared);
+        complete_within_files(!ui.busy && !shared->page.is_open);
         pthread_mutex_unlock(&shared->lock);
-        complete_within_files(!ui.busy);
         rl_callback_read_char();
     }
     return true;

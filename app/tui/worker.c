@@ -9,6 +9,7 @@
 #include "app/shell/subject.h"
 #include "app/startup.h"
 #include "app/tui/editor.h"
+#include "app/tui/pager.h"
 #include "engine/core/system.h"
 
 enum {
@@ -143,6 +144,7 @@ static void on_progress(void *owner, const kl_job *job)
     figure_of_timeline("so far", &so_far, &shared->timing);
     shared->has_timing = true;
     post(shared);
+    serve_page(own->session, shared, false);
 }
 
 static bool wants_partial(void *owner)
@@ -175,9 +177,7 @@ static void keep_figure(shared_state *shared, figure *made)
 {
     const figure *last =
         shared->figure_count ? shared->figures[(shared->figure_count - 1) % MAX_FIGURES] : NULL;
-    /* `plot s` right after `s = sweep` is no new picture. Figures start as zeros, so their bytes can be
-     * compared. */
-    if (last && memcmp((const char *)last, (const char *)made, sizeof *made) == 0) {
+    if (last && is_same_figure(last, made)) { /* as `plot s` is, right after `s = sweep x` */
         free(made);
         return;
     }
@@ -198,6 +198,7 @@ static void on_end(void *owner, call *ended)
     if (drawn) memcpy(drawn, made->figure, sizeof *drawn);
     else if (!own->has_failed && !is_timing)
         drawn = figure_or_none(own->session, made->value, NULL, MAX_DRAWN_ELEMENTS);
+    if (!drawn && !own->has_failed) drawn = first_page(ended);
     const timed_command *last = in->timing_count ? &in->timings[in->timing_count - 1] : NULL;
     bool is_timed = !own->has_failed && ended->command->flags & IS_TIMED;
     bool pauses = in->echoes && drawn && made->figure;
@@ -226,13 +227,22 @@ static void on_commit(void *owner)
     post_workspace(owner);
 }
 
-/* Waits for the next queued commands, which the caller frees. Returns NULL when it is time to stop. */
+/* Serves the table view until there are commands, which the caller frees. Returns NULL when it is time to
+ * stop. */
 static queued_text *next_text(worker *own)
 {
     shared_state *shared = locked(own);
     shared->busy = shared->first != NULL;
     eventfd_write(shared->wakes_screen, 1);
-    while (!shared->first && !shared->closing) pthread_cond_wait(&shared->wakes_worker, &shared->lock);
+    while (!shared->first && !shared->closing) {
+        if (!shared->page.is_open) {
+            pthread_cond_wait(&shared->wakes_worker, &shared->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&shared->lock);
+        serve_page(own->session, shared, true);
+        pthread_mutex_lock(&shared->lock);
+    }
     queued_text *next = shared->closing ? NULL : shared->first;
     if (next) {
         shared->first = next->next;
@@ -297,7 +307,7 @@ worker *worker_start(session *owned, const arguments *startup, int width)
     shared->wakes_screen = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     shared->width = width;
     shared->busy = true;
-    shared->text_from = -1;
+    shared->text_from = shared->page.figure = -1;
 
     owned->console = (console){open_stream(own, write_result), open_stream(own, write_message), width,
                                .look = {own->before.look.ascii, false}};
@@ -321,6 +331,7 @@ void worker_enqueue(worker *to, const char *commands)
     shared->last = added;
     shared->waiting_count++;
     shared->busy = true;
+    atomic_store(&shared->interrupts_paging, true);
     pthread_cond_signal(&shared->wakes_worker);
     pthread_mutex_unlock(&shared->lock);
 }
@@ -339,6 +350,7 @@ bool worker_cancel(worker *of)
 bool worker_stop(worker *stopped)
 {
     locked(stopped)->closing = true;
+    atomic_store(&stopped->shared.interrupts_paging, true);
     pthread_mutex_unlock(&stopped->shared.lock);
     worker_cancel(stopped);
     struct timespec until = from_now(STOP_TIMEOUT_MS);

@@ -5,8 +5,9 @@
 TEST(panes_cover_any_screen_exactly_once)
 {
     for (int size = 0; size < 130 * 50 * VIEWS; size++) {
-        layout_request asked = {1 + size % 130, 1 + size / 130 % 50, (view)(size / 130 / 50),
-                                1 + size % 7 * 3, size % 11};
+        layout_request asked = {1 + size % 130,      1 + size / 130 % 50, (view)(size / 130 / 50),
+                                1 + size % 7 * 3,    size % 11,           size % 8,
+                                size % 8 + size % 13};
         screen_layout placed = lay_out_screen(asked);
         const pane panes[] = {placed.status,     placed.plot, placed.values, placed.timing,
                               placed.transcript, placed.keys, placed.prompt, placed.hint};
