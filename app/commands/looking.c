@@ -101,8 +101,7 @@ static kl_value *axis_column(call *in, kl_value *data, const char *axis)
     const option_value *named = option_of(in, axis);
     kl_value *column = NULL;
     if (job->status != KL_OK ||
-        kl_select(job, data, (kl_select_options){.columns = named->texts, .column_count = named->count},
-                  &column) != KL_OK)
+        kl_select(job, data, (kl_select_options){.columns = {named->texts, named->count}}, &column) != KL_OK)
         return NULL;
     bool is_table = hold(in, column) && column->kind == KL_TABLE;
     if (job->status != KL_OK) return NULL;
@@ -128,7 +127,7 @@ static kl_value *axes_of(call *in, kl_value *data)
     const char *const both[] = {option_of(in, "x")->texts[0], option_of(in, "y")->texts[0]};
     if (strcmp(both[0], both[1]) == 0)
         kl_fail(job, KL_INVALID, "x= and y= are both %s. Name two columns", both[0]);
-    else if (x) kl_select(job, data, (kl_select_options){.columns = both, .column_count = 2}, &pair);
+    else if (x) kl_select(job, data, (kl_select_options){.columns = {both, 2}}, &pair);
     return hold(in, pair);
 }
 
@@ -243,9 +242,9 @@ const command looking_commands[] = {
      "first two principal components if it has more than two. Axes in like units share a scale. The 20 "
      "largest groups of by= have a colour each, and the rest are grey. A k-means fit is its clusters' sizes "
      "over a heat map of its centroids. Silhouettes are a knife for each cluster. Counts, histograms and "
-     "timings are bars, and a sweep is a curve. Transitions and similarities are heat maps; where one shade "
-     "stands for several cells, no numbers are printed and a note says how many. Without VALUE it draws ans; "
-     "plot timing draws the last breakdown.",
+     "timings are bars, and a sweep is a curve. Transitions, similarities, crosstabs and profiles are heat "
+     "maps; where one shade stands for several cells, no numbers are printed and a note says how many. "
+     "Without VALUE it draws ans; plot timing draws the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_plot,
      .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"report", "", "Write the session as one HTML page",
@@ -257,7 +256,6 @@ const command looking_commands[] = {
      .options = {report_options, overwrite_options}, .synonyms = "html export publish"},
     {"list", "", "List the values",
      "A table's shape and dtype are those of its numeric columns. A value whose place is gpu has a copy "
-     "there, and is not uploaded again. One whose place is file is "
-     "read by blocks.",
+     "there, and is not uploaded again. One whose place is file is read by blocks.",
      "list", .run = run_list, .synonyms = "ls who whos"},
     {0}};

@@ -73,7 +73,7 @@ static bool has_room_for_x_label(const canvas *on)
 
 frame lay_out_frame(const canvas *on, frame_plan plan)
 {
-    int top = on->height >= 4;
+    int top = (on->height >= 4) + on->fine; /* there, the top tick's label reaches above the frame */
     frame placed = {
         {0, top, on->width - 1, KL_MAX(top + 1, on->height - 2 - has_room_for_x_label(on))}, plan.x, plan.y};
     placed.inside.left = y_ticks(placed).widest + 2 + on->fine;

@@ -348,6 +348,9 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_TRANSITIONS_RESULT: transitions_figure(job, value, made); break;
     case KL_SWEEP_RESULT: sweep_figure(job, value, options.kind, made); break;
     case KL_KMEANS_RESULT: fit_figure(job, value, options.kind, made); break;
+    case KL_ASSIGN_RESULT: sizes_figure(value, made); break;
+    case KL_CROSSTAB_RESULT: crosstab_figure(job, value, made); break;
+    case KL_PROFILE_RESULT: profile_figure(job, value, made); break;
     case KL_BENCH_RESULT: stacked_bars_figure(value, "variant", made); break;
     case KL_TIMING_RESULT: timing_figure(value, made); break;
     case KL_SILHOUETTE_RESULT: silhouette_figure(job, value, made); break;

@@ -5,6 +5,7 @@
 #include "app/render/text.h"
 #include "engine/core/grid.h"
 #include "engine/core/lazy.h"
+#include "engine/core/text_column.h"
 
 /* Divides a side of `length` entries into at most `limit` groups, and labels each. `names` may be NULL. */
 static void divide_side(heatmap_side *side, int64_t length, int limit, const kl_texts *names)
@@ -84,6 +85,27 @@ void similarity_figure(kl_job *job, const kl_value *result, figure *into)
     set_label(into->x_label, is_top_k ? "rank" : "B");
     set_label(into->y_label, "A");
     heatmap_of(job, score, score->row_names, score->column_names, into);
+}
+
+void crosstab_figure(kl_job *job, const kl_value *result, figure *into)
+{
+    kl_texts *rows = kl_names_of_vector(job, kl_get(result, "rows")),
+             *columns = kl_names_of_vector(job, kl_get(result, "columns"));
+    into->title = formatted("counts of %s", counted(kl_integer_at(kl_get(result, "total"), 0), "pair").text);
+    if (job->status == KL_OK)
+        heatmap_of(job, kl_get(result, "count"), rows, columns, into)->has_counts = true;
+    kl_texts_release(rows);
+    kl_texts_release(columns);
+}
+
+void profile_figure(kl_job *job, const kl_value *result, figure *into)
+{
+    const kl_value *effects = kl_get(result, "effects");
+    figure_heatmap *heatmap = heatmap_of(job, effects, effects->row_names, effects->column_names, into);
+    heatmap->is_diverging = heatmap->keeps_rows = true;
+    set_label(heatmap->key, "deviations");
+    set_label(into->x_label, "group");
+    into->title = formatted("each group's mean less the other rows'");
 }
 
 /* One column of a fit's centroids. */

@@ -31,7 +31,8 @@ static const char style_sheet[] =
     "dt { font-size: 12px; }\n"
     "dd { margin: 0; font-weight: bold; }\n"
     "figure { break-inside: avoid; }\n"
-    "svg { max-width: 100%; height: auto; }\n";
+    "svg { max-width: 100%; height: auto; }\n"
+    "svg text { white-space: pre; }\n";
 
 static void write_element(FILE *out, const char *tag, const char *style, const char *text)
 {

@@ -19,6 +19,8 @@ static inline double more_extreme(double a, double b)
 void matrix_figure(kl_job *job, const kl_value *matrix, figure *into);
 void transitions_figure(kl_job *job, const kl_value *result, figure *into);
 void similarity_figure(kl_job *job, const kl_value *result, figure *into);
+void crosstab_figure(kl_job *job, const kl_value *result, figure *into);
+void profile_figure(kl_job *job, const kl_value *result, figure *into);
 void centroids_figure(kl_job *job, const kl_value *fit, figure *into);
 
 /* draw_heatmap.c */

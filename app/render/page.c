@@ -7,7 +7,7 @@
 #include "app/render/text.h"
 #include "engine/core/memory.h"
 
-enum { NARROWEST = 14, WIDEST = 26, GAP = 2 };
+enum { WIDEST = 24, GAP = 2 };
 
 static int64_t columns_of(const kl_value *value)
 {
@@ -78,9 +78,9 @@ void turn_page(kl_job *job, const kl_value *value, viewport view, figure *shown)
     if (!cells) return;
     for (int j = 0; j < page->column_count; j++) columns[j] = column_from(value, view.column + j, view.row);
     for (int i = 0; i < page->row_count; i++) { /* in the order of the rows, as a lazy array is best read */
-        set_label(page->row_labels[i], value->row_names
-                                           ? fitted(kl_text(value->row_names, view.row + i), NARROWEST).text
-                                           : formatted("%ld", view.row + i).text);
+        set_label(page->row_labels[i],
+                  value->row_names ? fitted(kl_text(value->row_names, view.row + i), WIDEST * 2 / 3).text
+                                   : formatted("%ld", view.row + i).text);
         for (int j = 0; j < page->column_count; j++) cells[j * PAGE_ROWS + i] = kl_grid_cell(&grid, i, j);
     }
     for (int j = 0; j < page->column_count; j++) {
@@ -142,22 +142,22 @@ static void draw_summary(const figure_page *page, const page_column *column, can
     if (summary->bin_count == 0 || width < summary->bin_count) return;
     int64_t tallest = 1;
     for (int bin = 0; bin < summary->bin_count; bin++) tallest = KL_MAX(tallest, summary->bins[bin]);
-    for (int bin = 0; bin < summary->bin_count; bin++) {
-        int left = bin * width / summary->bin_count, right = (bin + 1) * width / summary->bin_count;
+    int step = width / summary->bin_count;
+    for (int bin = 0, left = (int)place.left; bin < summary->bin_count; bin++, left += step) {
         double height = (last - top) * (double)summary->bins[bin] / (double)tallest;
-        if (height > 0)
-            on->draw->column(on, (area){place.left + left, last - height, place.left + right, last},
-                             INK_SERIES);
+        if (height > 0) on->draw->column(on, (area){left, last - height, left + step, last}, INK_SERIES);
     }
     kl_small_string low = format_bound(summary->low), high = format_bound(summary->high);
-    if (text_width(low.text) + text_width(high.text) >= width) return;
+    int end = KL_MAX(step * summary->bin_count, text_width(low.text) + 1 + text_width(high.text));
+    if (end > width) return;
     on->draw->text(on, place.left, last, ALIGN_LEFT, INK_FAINT, low.text);
-    on->draw->text(on, place.right, last, ALIGN_RIGHT, INK_FAINT, high.text);
+    on->draw->text(on, place.left + end, last, ALIGN_RIGHT, INK_FAINT, high.text);
 }
 
 static int width_of(const page_column *column, int rows)
 {
-    int width = KL_MIN(KL_MAX(text_width(column->name), NARROWEST), WIDEST);
+    int width =
+        KL_MAX(KL_MIN(text_width(column->name), WIDEST), text_width(column->type) + text_width(" 100% NA"));
     for (int i = 0; i < rows; i++) width = KL_MAX(width, text_width(column->cells[i]));
     if (column->summary.bin_count == 0) return width;
     return KL_MAX(width, text_width(format_bound(column->summary.low).text) + 1 +

@@ -114,6 +114,7 @@ void add_to_journal(journal *to, call *ended, char *text)
 void journal_free(journal *freed)
 {
     while (freed->first) drop_oldest(freed);
+    *freed = (journal){0};
 }
 
 /* Whether a later command draws the same, as `plot s` does after `s = sweep x`. */

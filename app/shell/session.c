@@ -5,7 +5,7 @@
 #include "app/shell/call.h"
 #include "engine/core/collectives.h"
 
-enum { MAX_TIMINGS = 10000, MAX_KEPT_SPANS = 1 << 18 };
+enum { MAX_TIMINGS = 10000, MAX_KEPT_SPANS = 1 << 18, FEW = 256 };
 
 const char *const format_names[] = {"table", "csv", "json", NULL};
 
@@ -26,7 +26,8 @@ void session_close(session *closed)
     kl_context_close(&closed->context);
 }
 
-/* A long session drops its oldest timings past MAX_TIMINGS, and its oldest spans past MAX_KEPT_SPANS. */
+/* A long session drops its oldest timings past MAX_TIMINGS, and its oldest spans past MAX_KEPT_SPANS.
+ * Counting those takes a walk over all the timings, so a command with few spans does it only now and then. */
 void keep_timing(call *ended)
 {
     session *in = ended->session;
@@ -43,6 +44,7 @@ void keep_timing(call *ended)
     snprintf(kept->command, sizeof kept->command, "%s", ended->word);
     kept->timeline = ended->job.timeline;
     ended->job.timeline.spans = NULL;
+    if (kept->timeline.span_count < FEW && in->timing_count % FEW != 0) return;
     for (int i = in->timing_count - 1, spans = 0; i >= 0; i--)
         if ((spans += in->timings[i].timeline.span_count) > MAX_KEPT_SPANS)
             kl_timeline_free(&in->timings[i].timeline);

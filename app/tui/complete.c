@@ -9,11 +9,12 @@
 
 #include "app/commands/commands.h"
 #include "app/render/text.h"
+#include "app/tui/expression_names.h"
 #include "formats/formats.h"
 
 static const inventory *known_values;
 static bool may_open_files = true;
-static char word_breaks[] = " \t\n;";
+static const char word_breaks[] = " \t\n;", special_outside_quotes[] = " ;'\"$\\#";
 
 /* The statement that the cursor is in, read as far as the cursor. */
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     int count;
     const char *lead;    /* like "init=" or "t.", which goes before each */
     const char *partial; /* what follows it so far */
+    const char *special; /* the characters that need a \ before them here */
     kl_job job;
     kl_context context;
 } completions;
@@ -94,7 +96,7 @@ static void offer(completions *to, const char *text, const char *ending)
     char *next = made;
     for (int part = 0; part < 2; part++) {
         for (const char *at = part ? text : to->lead; *at; at++) {
-            if (strchr(" ;'\"$\\#", *at)) *next++ = '\\';
+            if (strchr(to->special, *at)) *next++ = '\\';
             *next++ = *at;
         }
     }
@@ -130,19 +132,20 @@ static void offer_commands(completions *to, const char *first)
     }
 }
 
+static void offer_fields(completions *to, const inventory_entry *of)
+{
+    for (int i = 0; of && i < of->field_count; i++) offer(to, of->fields[i], "");
+}
+
 static void offer_values(completions *to, kl_arena *arena)
 {
     size_t length = strcspn(to->partial, ".");
-    for (const inventory_entry *entry = known_values->each;
-         entry && entry < known_values->each + known_values->count; entry++) {
-        if (!to->partial[length]) offer(to, entry->name, "");
-        if (!to->partial[length] || strlen(entry->name) != length ||
-            strncmp(entry->name, to->partial, length) != 0)
-            continue;
-        narrow(to, length + 1, arena);
-        for (int i = 0; i < entry->field_count; i++) offer(to, entry->fields[i], "");
-        return;
-    }
+    for (int i = 0; !to->partial[length] && i < known_values->count; i++)
+        offer(to, known_values->each[i].name, "");
+    if (!to->partial[length]) return;
+    const inventory_entry *owner = find_in_inventory(known_values, to->partial, length);
+    narrow(to, length + 1, arena);
+    offer_fields(to, owner);
 }
 
 static void offer_files(completions *to, kl_arena *arena)
@@ -186,15 +189,18 @@ static void offer_contents(completions *to, const typing *now, kl_arena *arena)
     kl_release(contents);
 }
 
+/* Returns the name of the value that the statement works on, or "". */
+static const char *first_argument(const typing *now)
+{
+    return now->count > 1 ? now->words[1].text : "";
+}
+
 static void offer_columns(completions *to, const typing *now, kl_arena *arena)
 {
-    for (const inventory_entry *entry = known_values->each;
-         now->count > 1 && entry && entry < known_values->each + known_values->count; entry++) {
-        if (strcmp(entry->name, now->words[1].text) != 0) continue;
-        for (int i = 0; i < entry->field_count; i++) offer(to, entry->fields[i], "");
-        return;
-    }
-    offer_contents(to, now, arena);
+    const inventory_entry *table =
+        find_in_inventory(known_values, first_argument(now), strlen(first_argument(now)));
+    if (table) offer_fields(to, table);
+    else offer_contents(to, now, arena);
 }
 
 static void offer_option_values(completions *to, const typing *now, const option *form, kl_arena *arena)
@@ -266,6 +272,46 @@ static void offer_for(completions *to, typing now, kl_arena *arena)
     else offer_for_argument(to, next.name, arena);
 }
 
+/* Returns the expression that the cursor is in, as far as the cursor; or NULL. */
+static const char *expression_in(const typing *now)
+{
+    if (!now->command) return NULL;
+    size_t length = name_length(now->partial);
+    const option *form =
+        now->partial[length] == '=' ? find_option(now->command, now->partial, (int)length) : NULL;
+    if (form) return strcmp(form->name, "if") == 0 ? now->partial + length + 1 : NULL;
+    if (strstr(now->command->arguments, "=EXPRESSION")) return strchr(now->partial, '=');
+    return strstr(now->command->arguments, "EXPRESSION") ? now->partial : NULL;
+}
+
+static void offer_name(void *to, const char *text)
+{
+    offer(to, text, "");
+}
+
+/* Returns the quote that is open before the character at `index`, or \ if that is escaped; or 0. */
+static char quote_at(const char *line, int index)
+{
+    char quote = '\0';
+    for (int i = 0; i < index; i++) {
+        if (line[i] == '\\' && quote != '\'') {
+            if (++i == index) return '\\';
+        } else if (quote ? line[i] == quote : line[i] == '"' || line[i] == '\'') {
+            quote = (char)(quote ? '\0' : line[i]);
+        }
+    }
+    return quote;
+}
+
+static void offer_for_expression(completions *to, const typing *now, char quote)
+{
+    to->partial = "";
+    if (quote) to->special = quote == '"' ? "\"$\\" : "";
+    bool has_table = strncmp(now->command->arguments, "EXPRESSION", strlen("EXPRESSION")) != 0;
+    list_expression_names(known_values, has_table ? first_argument(now) : NULL, expression_in(now),
+                          offer_name, to);
+}
+
 /* Returns the matches as Readline wants them, with their common prefix first. */
 static char **finish(completions *made, const char *typed)
 {
@@ -293,33 +339,30 @@ static char **complete(const char *typed, int start, int end)
     (void)start;
     rl_attempted_completion_over = 1;
     typing now = read_typing(rl_line_buffer, end);
-    completions made = {.lead = "", .partial = now.partial};
+    completions made = {.lead = "", .partial = now.partial, .special = special_outside_quotes};
     kl_context_open(&made.context);
     kl_job_begin(&made.job, &made.context);
     kl_arena arena = {.job = &made.job};
-    if (now.words) offer_for(&made, now, &arena);
+    bool is_expression = expression_in(&now);
+    if (is_expression) offer_for_expression(&made, &now, quote_at(rl_line_buffer, end));
+    else if (now.words) offer_for(&made, now, &arena);
     kl_arena_free(&arena);
     kl_job_free(&made.job);
     kl_context_close(&made.context);
     statement_free(&now.read);
-    return finish(&made, typed);
+    char **matches = finish(&made, typed);
+    rl_completion_suppress_append |= is_expression;
+    return matches;
 }
 
 /* Whether the character is within quotes or after a \, and so does not end a word. */
 static int is_quoted(char *line, int index) /* NOLINT(readability-non-const-parameter): Readline's type */
 {
-    char quote = '\0';
-    for (int i = 0; i < index; i++) {
-        if (line[i] == '\\' && quote != '\'' && ++i == index) return true;
-        if (i > 0 && line[i - 1] == '\\' && quote != '\'') continue;
-        if (quote ? line[i] == quote : line[i] == '"' || line[i] == '\'')
-            quote = (char)(quote ? '\0' : line[i]);
-    }
-    return quote != '\0';
+    return quote_at(line, index) != '\0';
 }
 
 /* Readline would start a new word at a quote, as in t."Body. So any quotes in the word are first rewritten as
- * backslashes. */
+ * backslashes. In an expression the quotes stay, and Readline completes only the last name. */
 static int on_tab(int count, int key)
 {
     (void)count, (void)key;
@@ -328,8 +371,11 @@ static int on_tab(int count, int key)
            (!strchr(word_breaks, rl_line_buffer[start - 1]) || is_quoted(rl_line_buffer, start - 1)))
         start--;
     typing now = read_typing(rl_line_buffer, rl_point);
-    completions same = {.lead = "", .partial = ""};
-    if (now.words && strcspn(rl_line_buffer + start, "\"'") < (size_t)(rl_point - start))
+    completions same = {.lead = "", .partial = "", .special = special_outside_quotes};
+    const char *expression = expression_in(&now);
+    rl_completer_word_break_characters = (char *)(expression ? name_delimiters(expression) : word_breaks);
+    rl_char_is_quoted_p = expression ? NULL : is_quoted;
+    if (now.words && !expression && strcspn(rl_line_buffer + start, "\"'") < (size_t)(rl_point - start))
         offer(&same, now.partial, "");
     if (same.count) {
         rl_delete_text(start, rl_point);
@@ -346,7 +392,7 @@ void complete_from(const inventory *values)
 {
     known_values = values;
     rl_attempted_completion_function = complete;
-    rl_completer_word_break_characters = word_breaks;
+    rl_completer_word_break_characters = (char *)word_breaks;
     rl_completer_quote_characters = "\1"; /* none, in effect; but without some, a \ is not honoured either */
     rl_char_is_quoted_p = is_quoted;
     rl_bind_key_in_map('\t', on_tab, emacs_standard_keymap);

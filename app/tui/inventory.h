@@ -21,4 +21,7 @@ typedef struct {
 /* Returns an empty inventory if memory runs out. */
 inventory take_inventory(const kl_workspace *workspace);
 
+/* Returns the value named by the first `length` bytes of a text, or NULL. */
+const inventory_entry *find_in_inventory(const inventory *values, const char *name, size_t length);
+
 void inventory_free(inventory *freed);

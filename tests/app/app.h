@@ -11,3 +11,12 @@ static inline int count_of(const char *text, const char *part)
     for (; (text = strstr(text, part)); text++) count++;
     return count;
 }
+
+/* Returns a row of the cells as text, which lasts until the test ends. */
+static inline const char *line_of(cell_canvas sheet, int row)
+{
+    char *line = scratch(sheet.canvas.width + 1, sizeof sheet.cells->text), *end = line;
+    for (int x = 0; x < sheet.canvas.width; x++)
+        end = stpcpy(end, sheet.cells[row * sheet.canvas.width + x].text);
+    return line;
+}

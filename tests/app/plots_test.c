@@ -89,14 +89,6 @@ static cell_canvas drawn_on_cells(const char *name, figure_options options, int 
     return kept;
 }
 
-static const char *line_of(cell_canvas sheet, int row)
-{
-    char *line = scratch(sheet.canvas.width + 1, sizeof sheet.cells->text), *end = line;
-    for (int x = 0; x < sheet.canvas.width; x++)
-        end = stpcpy(end, sheet.cells[row * sheet.canvas.width + x].text);
-    return line;
-}
-
 TEST(a_tall_heat_map_is_paged_and_each_number_is_its_cells_own)
 {
     run("m = generate moves n=3000 states=4; t = transitions m order=3");

@@ -104,6 +104,46 @@ TEST(criteria_disagree_only_if_one_clearly_prefers_another_k)
     assert_null(strstr(complained(), "disagree"));
 }
 
+TEST(a_long_named_result_prints_only_its_ends)
+{
+    run("x = generate blobs n=9 d=200");
+    run("d = describe x");
+    assert_int_equal(count_of(printed(), "\n"), 1 + 12 + 2);
+    assert_holds(printed(), "show d limit=200 prints every row");
+    run("show d limit=200");
+    assert_int_equal(count_of(printed(), "\n"), 1 + 200);
+}
+
+TEST(a_report_keeps_what_succeeded_and_no_values)
+{
+    journal_free(&tested->journal);
+
+    int64_t bytes = tested->context.array_bytes;
+    run("x = generate blobs n=90 k=3; s = sweep x k=2..3; plot s; help; plot x out=x.svg; drop all");
+    assert_int_equal(tested->context.array_bytes, bytes);
+    refused("count nothing", "nothing");
+    run("report out=r.html");
+    const char *page = file_text("r.html");
+    assert_holds(page, "5 commands, run by kloupe");
+    assert_holds(page, "<dt>best_k</dt><dd>3</dd>");
+    assert_holds(page, "<p class=\"note\">the best k, 3, is the largest tried");
+    assert_int_equal(count_of(page, "<svg"), 2); /* the sweep's curve is drawn once */
+    assert_int_equal(count_of(page, "<td class=\"share\">"), 2);
+    refused("report out=r.html", "overwrite=yes");
+    refused("report out=r.pdf", ".html");
+    refused("report", "out=report.html");
+}
+
+TEST(a_report_of_a_long_session_says_what_it_left_out)
+{
+    run("m = generate moves n=9");
+    for (int i = 0; i < 200; i++) run("c%d = count m", i);
+    run("report out=r.html");
+    assert_holds(file_text("r.html"), "the report had no room for");
+    assert_holds(file_text("r.html"), "<code>c199 = count m</code>");
+    assert_null(strstr(file_text("r.html"), "<code>c0 = "));
+}
+
 int test_rendering(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +154,9 @@ int test_rendering(void)
         LISTED(names_from_files_stay_text),
         LISTED(a_column_keeps_its_name_when_taken_alone),
         LISTED(one_of_a_thing_is_singular),
+        LISTED(a_long_named_result_prints_only_its_ends),
+        LISTED(a_report_keeps_what_succeeded_and_no_values),
+        LISTED(a_report_of_a_long_session_says_what_it_left_out),
         LISTED(accuracy_is_doubted_where_the_numberings_are_unrelated),
         LISTED(criteria_disagree_only_if_one_clearly_prefers_another_k),
     };

@@ -49,6 +49,12 @@ test_piped_commands_and_data_are_read() {
     holds out "1x2 table"
 }
 
+test_a_history_keeps_a_file_name_that_is_not_utf8() {
+    printf 'né\n1\n' >$'caf\xe9 1.csv'
+    exits 0 -D $'FILE=caf\xe9 1.csv' -c "t = load \$FILE header=yes; count t.né; history out=bytes.kl"
+    exits 0 -f bytes.kl && holds out "total 1"
+}
+
 test_a_pipe_is_as_wide_as_columns_says() {
     local pair
     for pair in 50:50 160:160 :100 wide:100 -3:100 1:20 99999999999999999999:1000; do

@@ -73,7 +73,7 @@ test_the_panes_follow_the_work() {
     sees "Three commands to try" && sees "CPU, " && sees "F2 enlarge"
     enter "x = generate blobs k=4" && enter "s = sweep x k=2..6 replicates=4"
     sees "silhouette (sqeuclidean) by k" && sees "best k = 4" && sees "x 10000x2 float32" && sees "timing: sweep"
-    enter "plot s" && enter "histogram x" && sees "histogram of 20,000 values" && sees " 2/2 "
+    enter "plot s" && enter "histogram x" && sees "histogram of 20,000 values" && sees " 3/3 "
     press F3 && sees "best k = 4"
     press F4 && sees "histogram of 20,000 values"
     press F2 && loses "timing: "
@@ -86,12 +86,28 @@ test_the_panes_follow_the_work() {
     press C-d && shell_is_back 0
 }
 
+test_the_main_pane_pages_through_a_table() {
+    { echo "id,kind,Body Mass,last" && seq 0 999 | sed 's/.*/&,k&,2&,/'; } >long.csv
+    open_workbench
+    enter "t = load long.csv" && sees "t: 1,000 rows, 4 columns" && sees "int64   0% NA" && sees "F7 F8 columns"
+    press F6 && sees "k13 " && loses "k6 "
+    press S-F6 && sees "k999 "
+    press F8 F8 F8 && sees "from column 3" && sees "100% NA"
+    press F7 F7 S-F5 && sees "k6 "
+    # shellcheck disable=SC2016 # the backquotes are kloupe's
+    type_in $'calc "1 + sq\tt.Bo\t' && prompts 'kloupe> calc "1 + sqrt(t.`Body Mass`'
+    enter ')"' && sees "ans: 1,000 rows, 1 column"
+    enter "drop t" && press F3 && sees "t, since dropped or replaced"
+    enter "m = generate moves states=4; transitions m order=3" && sees "rows 1-8 of 64"
+    press F6 && sees "rows 9-16 of 64"
+}
+
 test_the_demo_leaves_the_user_at_the_prompt() {
     open_workbench --demo
     enter "list" # which also ends the tour's pauses
     sees "s      result"
     press F3 F4 && sees "best 3 matches"
-    press F3 && sees "best k = 6"
+    press F3 F3 F3 && sees "best k = 6"
 }
 
 test_scripts_leave_their_values_and_plots() {
