@@ -9,6 +9,12 @@ void set_label(char *label, const char *text);
 /* Like "mass", or "column 3". */
 kl_small_string name_of_column(const kl_value *matrix, int64_t column);
 
+/* Returns an element of an array that may be lazy, or 0 with the job failed. */
+double number_at(kl_job *job, const kl_value *array, int64_t index);
+
+/* Adds a horizontal bar, or counts it as left out if the figure is full. */
+void add_row(figure *into, const char *label, double length, const char *note, ink colour);
+
 /* Returns whichever is further from 0. Either may be NaN, for none. */
 static inline double more_extreme(double a, double b)
 {
@@ -35,5 +41,6 @@ void draw_scatter(const figure *drawn, canvas *on);
 void silhouette_figure(kl_job *job, const kl_value *result, figure *into);
 void draw_silhouette(const figure *drawn, canvas *on);
 
-/* Returns an element of an array that may be lazy, or 0 with the job failed. */
-double number_at(kl_job *job, const kl_value *array, int64_t index);
+/* timing_figure.c */
+void timing_figure(const kl_value *result, figure *into);
+void stacked_bars_figure(const kl_value *result, const char *label_field, figure *into);
