@@ -3,6 +3,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "app/tui/progress_line.h"
 #include "app/tui/terminal.h"
 #include "app/tui/workbench.h"
+#include "formats/output.h"
 
 enum { NARROWEST = 20, WIDEST = 1000 };
 
@@ -27,6 +29,25 @@ __attribute__((constructor)) static void keep_small_memory(void)
 {
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
+
+static void die_cleanly(int number)
+{
+    kl_remove_temporary_files();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* A signal that ends the program leaves no part of a save behind. One that is ignored, as under nohup, stays
+ * so. */
+static void catch_fatal_signals(void)
+{
+    static const int fatal[] = {SIGTERM, SIGHUP, SIGQUIT, SIGXCPU};
+    for (int i = 0; i < KL_LENGTH(fatal); i++) {
+        struct sigaction before;
+        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(fatal[i], &(struct sigaction){.sa_handler = die_cleanly}, NULL);
+    }
 }
 
 /* mpirun gives a rank a terminal, wherever its own output goes. */
@@ -63,6 +84,7 @@ static exit_status run(session *in, const arguments *asked)
     if (getenv("KLOUPE_BLOCK_ROWS"))
         in->context.settings.block_rows = labs(strtol(getenv("KLOUPE_BLOCK_ROWS"), NULL, 10));
     catch_interrupts();
+    catch_fatal_signals();
     if (prompts && has_terminal && in->console.is_terminal && !asked->plain && !terminal_is_dumb() &&
         run_workbench(in, asked))
         return EXIT_DONE;
@@ -78,21 +100,13 @@ static exit_status run(session *in, const arguments *asked)
     return status == EXIT_DONE ? check_unused_gpu(in) : status;
 }
 
-/* The ranks on a machine share its cores, unless mpirun has given each its own. */
-static void join(kl_context *context, const kl_communicator *ranks)
-{
-    int share = KL_MAX(1, (int)sysconf(_SC_NPROCESSORS_ONLN) / ranks->local_size);
-    context->ranks = *ranks;
-    if (!getenv("OMP_NUM_THREADS")) context->settings.threads = KL_MIN(context->settings.threads, share);
-}
-
 exit_status run_program(int count, char **words, const kl_communicator *ranks)
 {
     setlocale(LC_CTYPE, ""); /* LC_CTYPE only, so that numbers read and print the same everywhere */
     session own;
     arguments asked;
     session_open(&own, &interrupted);
-    if (ranks) join(&own.context, ranks);
+    if (ranks) own.context.ranks = *ranks;
     exit_status status = parse_arguments(count, words, &own, &asked);
     if (status == EXIT_DONE && !asked.answered) status = run(&own, &asked);
     arguments_free(&asked, &own);
