@@ -94,6 +94,11 @@ static const option plot_options[] = {
     {"out", OPTION_FILE, .help = "Write the plot to this .svg file."},
     {0}};
 
+static int64_t width_of(const kl_value *data)
+{
+    return data->kind == KL_TABLE ? data->field_count : kl_columns(data);
+}
+
 /* Returns the one column that option x= or y= names, as an array or a table of its own. */
 static kl_value *axis_column(call *in, kl_value *data, const char *axis)
 {
@@ -105,8 +110,7 @@ static kl_value *axis_column(call *in, kl_value *data, const char *axis)
         return NULL;
     bool is_table = hold(in, column) && column->kind == KL_TABLE;
     if (job->status != KL_OK) return NULL;
-    if ((is_table ? column->field_count : kl_columns(column)) != 1)
-        kl_fail(job, KL_INVALID, "%s=%s must name one column", axis, named->text);
+    if (width_of(column) != 1) kl_fail(job, KL_INVALID, "%s=%s must name one column", axis, named->text);
     else if (kl_is_text(is_table ? column->fields->value : column))
         kl_fail(job, KL_INVALID,
                 "%s=%s is text, and an axis needs numbers. Colour by it with by=, or if it holds dates, "
@@ -125,9 +129,9 @@ static kl_value *axes_of(call *in, kl_value *data)
     kl_value *x = axis_column(in, data, "x"), *pair = NULL;
     if (job->status != KL_OK) return NULL;
     const char *const both[] = {option_of(in, "x")->texts[0], option_of(in, "y")->texts[0]};
-    if (strcmp(both[0], both[1]) == 0)
-        kl_fail(job, KL_INVALID, "x= and y= are both %s. Name two columns", both[0]);
-    else if (x) kl_select(job, data, (kl_select_options){.columns = {both, 2}}, &pair);
+    if (x && kl_select(job, data, (kl_select_options){.columns = {both, 2}}, &pair) == KL_OK &&
+        width_of(pair) != 2)
+        kl_fail(job, KL_INVALID, "x= and y= are the same column. Name two");
     return hold(in, pair);
 }
 

@@ -15,6 +15,7 @@
 #include "app/tui/panes.h"
 #include "app/tui/screen.h"
 #include "app/tui/worker.h"
+#include "formats/output.h"
 
 enum { FRAME_MS = 40, TICK_MS = 200 };
 
@@ -356,7 +357,10 @@ bool run_workbench(session *in, const arguments *startup)
     }
     if (opened) screen_close();
     if (ui.worker && !worker_stop(ui.worker) && !fatal) fatal = SIGTERM;
-    if (fatal) reraise_signal(fatal);
+    if (fatal) {
+        kl_remove_temporary_files(); /* of a save that would not stop */
+        reraise_signal(fatal);
+    }
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     for (int i = 0; i < KL_LENGTH(watched_signals); i++) sigaction(watched_signals[i], &earlier[i], NULL);

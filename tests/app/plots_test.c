@@ -193,6 +193,7 @@ TEST(titles_name_the_data_and_what_is_left_out)
     refused("plot t x=kind y=age", "x=kind is text");
     refused("plot t x=spnd y=age", "spend");
     refused("plot t x=age", "needs y=");
+    refused("plot t x=2 y=age", "same column");
     run("m = generate integers shape=99x99; c = count m");
     assert_holds(line_of(drawn_on_cells("c", (figure_options){.log = true}, 50, 6, &(viewport){0}), 0),
                  "count (log scale), each bar the tallest of");

@@ -97,7 +97,9 @@ test_the_main_pane_pages_through_a_table() {
     # shellcheck disable=SC2016 # the backquotes are kloupe's
     type_in $'calc "1 + sq\tt.Bo\t' && prompts 'kloupe> calc "1 + sqrt(t.`Body Mass`'
     enter ')"' && sees "ans: 1,000 rows, 1 column"
-    enter "drop t" && press F3 && sees "t, since dropped or replaced"
+    type_in $'u = derive t twice=2*la\t' && prompts "kloupe> u = derive t twice=2*last"
+    press C-u && type_in $'select t if="ki\t' && prompts 'kloupe> select t if="kind'
+    press C-u && enter "drop t" && press F3 && sees "t, since dropped or replaced"
     enter "m = generate moves states=4; transitions m order=3" && sees "rows 1-8 of 64"
     press F6 && sees "rows 9-16 of 64"
 }
