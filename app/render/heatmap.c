@@ -105,7 +105,7 @@ void profile_figure(kl_job *job, const kl_value *result, figure *into)
     heatmap->is_diverging = heatmap->keeps_rows = true;
     set_label(heatmap->key, "deviations");
     set_label(into->x_label, "group");
-    into->title = formatted("each group's mean less the other rows'");
+    into->title = formatted("what sets each group apart");
 }
 
 /* One column of a fit's centroids. */

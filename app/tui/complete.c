@@ -279,7 +279,7 @@ static const char *expression_in(const typing *now)
     size_t length = name_length(now->partial);
     const option *form =
         now->partial[length] == '=' ? find_option(now->command, now->partial, (int)length) : NULL;
-    if (form) return strcmp(form->name, "if") == 0 ? now->partial + length + 1 : NULL;
+    if (form) return form->type == OPTION_EXPRESSION ? now->partial + length + 1 : NULL;
     if (strstr(now->command->arguments, "=EXPRESSION")) return strchr(now->partial, '=');
     return strstr(now->command->arguments, "EXPRESSION") ? now->partial : NULL;
 }
@@ -394,6 +394,7 @@ void complete_from(const inventory *values)
     rl_attempted_completion_function = complete;
     rl_completer_word_break_characters = (char *)word_breaks;
     rl_completer_quote_characters = "\1"; /* none, in effect; but without some, a \ is not honoured either */
+    rl_basic_quote_characters = "";       /* or a name just after a quote would close it */
     rl_char_is_quoted_p = is_quoted;
     rl_bind_key_in_map('\t', on_tab, emacs_standard_keymap);
     rl_bind_key_in_map('\t', on_tab, vi_insertion_keymap);

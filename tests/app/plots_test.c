@@ -211,6 +211,23 @@ TEST(a_fit_shows_its_sizes_and_centroids)
     assert_holds(printed(), "t: rows in each of 2 clusters");
 }
 
+TEST(crosstabs_profiles_and_assignments_have_plots)
+{
+    write_text("t.csv", "kind,kids,spend\na,0,1\na,0,1\na,1,1\nb,1,5\n");
+    run("load t.csv; c = crosstab t.kind t.kids; p = profile t by=t.kind top=1; fit = kmeans t k=2 "
+        "init=first; assign t model=fit; plot; plot c; plot p");
+    assert_holds(printed(), "t: rows in each of 2 clusters");
+    assert_holds(printed(), "t.kind, t.kids: counts of 4 pairs");
+    assert_holds(printed(), "t by t.kind: what sets each group apart");
+    cell_canvas counts = drawn_on_cells("c", (figure_options){0}, 15, 5, &(viewport){0});
+    assert_string_equal(line_of(counts, 0), "       0    1  ");
+    assert_string_equal(line_of(counts, 1), "   a   2    1  ");
+    assert_string_equal(line_of(counts, 2), "   b   0    1  ");
+    cell_canvas effects = drawn_on_cells("p", (figure_options){0}, 24, 5, &(viewport){0});
+    assert_holds(line_of(effects, 1), " 2.00");
+    assert_holds(line_of(effects, 1), "-2.00");
+}
+
 int test_plots(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +241,7 @@ int test_plots(void)
         LISTED(a_square_of_like_units_is_drawn_square),
         LISTED(titles_name_the_data_and_what_is_left_out),
         LISTED(a_fit_shows_its_sizes_and_centroids),
+        LISTED(crosstabs_profiles_and_assignments_have_plots),
     };
     return cmocka_run_group_tests_name("plots", tests, NULL, NULL);
 }
