@@ -27,8 +27,10 @@ static void list_everything(FILE *out, int width)
     fputs("\nTopics\n", out);
     for (const help_topic *topic = help_topics; topic->name; topic++)
         put_wrapped(out, topic->summary, fprintf(out, "  help %-13s ", topic->name), 21, width);
-    fputs("\nKeys and limits: man kloupe. Files: man kloupe-formats. A first tour: man kloupe-tutorial\n",
-          out);
+    fputc('\n', out);
+    put_wrapped(out,
+                "Keys and limits: man kloupe. Files: man kloupe-formats. A first tour: man kloupe-tutorial",
+                0, 0, width);
 }
 
 /* A line of a topic that starts with a space is laid out by hand. Any other is a paragraph. */
