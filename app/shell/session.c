@@ -5,7 +5,7 @@
 #include "app/shell/call.h"
 #include "engine/core/collectives.h"
 
-enum { MAX_TIMINGS = 10000, MAX_KEPT_SPANS = 1 << 18 };
+enum { MAX_TIMINGS = 10000, MAX_KEPT_SPANS = 1 << 18, FEW = 256 };
 
 const char *const format_names[] = {"table", "csv", "json", NULL};
 
@@ -21,11 +21,13 @@ void session_close(session *closed)
     for (int i = 0; i < closed->history_count; i++) free(closed->history[i]);
     free(closed->timings);
     free(closed->history);
+    journal_free(&closed->journal);
     kl_workspace_free(&closed->workspace);
     kl_context_close(&closed->context);
 }
 
-/* A long session drops its oldest timings past MAX_TIMINGS, and its oldest spans past MAX_KEPT_SPANS. */
+/* A long session drops its oldest timings past MAX_TIMINGS, and its oldest spans past MAX_KEPT_SPANS.
+ * Counting those takes a walk over all the timings, so a command with few spans does it only now and then. */
 void keep_timing(call *ended)
 {
     session *in = ended->session;
@@ -42,6 +44,7 @@ void keep_timing(call *ended)
     snprintf(kept->command, sizeof kept->command, "%s", ended->word);
     kept->timeline = ended->job.timeline;
     ended->job.timeline.spans = NULL;
+    if (kept->timeline.span_count < FEW && in->timing_count % FEW != 0) return;
     for (int i = in->timing_count - 1, spans = 0; i >= 0; i--)
         if ((spans += in->timings[i].timeline.span_count) > MAX_KEPT_SPANS)
             kl_timeline_free(&in->timings[i].timeline);
@@ -195,6 +198,9 @@ kl_status call_execute(call *opened, const statement *given, const char *fault)
     prepare(opened, given, fault);
     kl_check_same_on_all_ranks(&opened->job, fingerprint_of(given), "this command");
     if (call_run(opened) == KL_OK && opened->made.value) record_origin(opened, given);
+    if (opened->job.status == KL_OK && !(opened->command->flags & NOT_REPLAYED) &&
+        kl_is_root(opened->job.context))
+        add_to_journal(&opened->session->journal, opened, spelled(given));
     if (watching->ended) watching->ended(watching->observer.owner, opened);
     opened->job.observer = (kl_observer){0};
     return opened->job.status;

@@ -11,9 +11,11 @@
 #include "app/render/text.h"
 #include "app/tui/complete.h"
 #include "app/tui/editor.h"
+#include "app/tui/pager.h"
 #include "app/tui/panes.h"
 #include "app/tui/screen.h"
 #include "app/tui/worker.h"
+#include "formats/output.h"
 
 enum { FRAME_MS = 40, TICK_MS = 200 };
 
@@ -47,8 +49,17 @@ static void scroll_to(int rows_back)
     ui.viewpoint.holds_start = false;
 }
 
+/* Drawing moves the page back into range. */
+static int turn_pages(int64_t pages)
+{
+    ui.viewpoint.page.row += pages * ui.viewpoint.page.rows;
+    return 0;
+}
+
+/* With the transcript out of sight, this pages the figure. */
 static int scroll_by(int pages)
 {
+    if (ui.viewpoint.view == VIEW_PLOT) return turn_pages(-pages);
     int page = KL_MAX(1, ui.viewpoint.layout.transcript.height - 1);
     scroll_to(ui.viewpoint.scroll + pages * page);
     return 0;
@@ -93,6 +104,45 @@ KEY_COMMAND(later_plot)
     return step_figures(-1);
 }
 
+KEY_COMMAND(earlier_rows)
+{
+    return turn_pages(-count);
+}
+
+KEY_COMMAND(later_rows)
+{
+    return turn_pages(count);
+}
+
+KEY_COMMAND(first_rows)
+{
+    ui.viewpoint.page.row = 0;
+    return 0;
+}
+
+KEY_COMMAND(last_rows)
+{
+    ui.viewpoint.page.row = INT64_MAX / 2;
+    return 0;
+}
+
+/* Columns differ in width, so a step is half a page, which skips none in either direction. */
+static int step_columns(int64_t steps)
+{
+    ui.viewpoint.page.column += steps * KL_MAX(1, ui.viewpoint.page.columns / 2);
+    return 0;
+}
+
+KEY_COMMAND(earlier_columns)
+{
+    return step_columns(-count);
+}
+
+KEY_COMMAND(later_columns)
+{
+    return step_columns(count);
+}
+
 KEY_COMMAND(next_view)
 {
     show_plot();
@@ -118,6 +168,12 @@ static void bind_keys(void)
                     {"kloupe-next-view", next_view, {"\\eOQ", "\\e[12~", "\\e[[B"}},
                     {"kloupe-earlier-plot", earlier_plot, {"\\eOR", "\\e[13~", "\\e[[C"}},
                     {"kloupe-later-plot", later_plot, {"\\eOS", "\\e[14~", "\\e[[D"}},
+                    {"kloupe-earlier-rows", earlier_rows, {"\\e[15~", "\\e[[E"}},
+                    {"kloupe-later-rows", later_rows, {"\\e[17~"}},
+                    {"kloupe-first-rows", first_rows, {"\\e[15;2~"}},
+                    {"kloupe-last-rows", last_rows, {"\\e[17;2~"}},
+                    {"kloupe-earlier-columns", earlier_columns, {"\\e[18~"}},
+                    {"kloupe-later-columns", later_columns, {"\\e[19~"}},
                     {"kloupe-repaint", repaint, {"\\C-l"}}};
     const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap, NULL};
     for (int i = 0; i < KL_LENGTH(bindings); i++) {
@@ -206,6 +262,7 @@ static void draw(void)
     pthread_mutex_lock(&shared->lock);
     catch_up(shared);
     if (has_sheet) draw_workbench(&sheet, shared, from);
+    ask_for_page(shared, from->paged, from->page);
     pthread_mutex_unlock(&shared->lock);
     if (has_sheet) screen_show(&sheet, from->cursor_x, from->cursor_y);
     cells_close(&sheet);
@@ -219,8 +276,8 @@ static bool read_keys(void)
         if (keys.revents != POLLIN) return false;
         pthread_mutex_lock(&shared->lock);
         catch_up(shared);
+        complete_within_files(!ui.busy && !shared->page.is_open);
         pthread_mutex_unlock(&shared->lock);
-        complete_within_files(!ui.busy);
         rl_callback_read_char();
     }
     return true;
@@ -300,7 +357,10 @@ bool run_workbench(session *in, const arguments *startup)
     }
     if (opened) screen_close();
     if (ui.worker && !worker_stop(ui.worker) && !fatal) fatal = SIGTERM;
-    if (fatal) reraise_signal(fatal);
+    if (fatal) {
+        kl_remove_temporary_files(); /* of a save that would not stop */
+        reraise_signal(fatal);
+    }
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     for (int i = 0; i < KL_LENGTH(watched_signals); i++) sigaction(watched_signals[i], &earlier[i], NULL);
