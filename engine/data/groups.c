@@ -46,12 +46,14 @@ void kl_groups_close(kl_groups *groups)
 
 kl_group_reader kl_group_reader_open(kl_arena *arena, const kl_groups *groups)
 {
-    const kl_value *values = groups->values;
-    return (kl_group_reader){
-        kl_row_reader_open(arena, groups->labels, 1, KL_AS_DENSE),
-        {NULL, groups->labels->dtype,
-         values && groups->count ? kl_uploaded(arena, values->data, kl_bytes(values)) : NULL,
-         values ? values->dtype : KL_INT64, groups->count}};
+    const kl_value *values = groups->count ? groups->values : NULL;
+    if (values && kl_integer_at(values, 0) == 0 &&
+        kl_integer_at(values, groups->count - 1) == groups->count - 1)
+        values = NULL; /* each label is its group's number, so it needs no search */
+    return (kl_group_reader){kl_row_reader_open(arena, groups->labels, 1, KL_AS_DENSE),
+                             {NULL, groups->labels->dtype,
+                              values ? kl_uploaded(arena, values->data, kl_bytes(values)) : NULL,
+                              values ? values->dtype : KL_INT64, groups->count}};
 }
 
 int64_t kl_grouped_rows_in_block(const kl_group_reader *groups, const kl_row_reader *reader, kl_part rows,

@@ -255,3 +255,14 @@ kl_value *kl_columns_of(kl_job *job, kl_value *array, const int64_t *columns, in
                           .column_count = count};
     return kl_delivered(job, selected(&at, false));
 }
+
+kl_value *kl_rows_in_order(kl_job *job, kl_value *value, int64_t *order)
+{
+    selection at = {job, .arena.job = job, .value = value, .rows = order, .row_count = kl_rows(value)};
+    if (kl_choose_device(job, 0) == KL_OK && kl_grid_of(job, value, &at.grid) == KL_OK)
+        choose_columns(&at, &(kl_select_options){0});
+    kl_value *made = job->status == KL_OK ? selected(&at, true) : NULL;
+    kl_grid_free(&at.grid);
+    kl_arena_free(&at.arena);
+    return kl_delivered(job, made);
+}

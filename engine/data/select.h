@@ -24,6 +24,9 @@ kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_
 /* Returns the listed columns of an array, as a matrix with its names and its steps. */
 kl_value *kl_columns_of(kl_job *job, kl_value *array, const int64_t *columns, int64_t count);
 
+/* Returns a table or an array with all its rows, in the order of their numbers in `order`. */
+kl_value *kl_rows_in_order(kl_job *job, kl_value *value, int64_t *order);
+
 kl_status kl_transpose(kl_job *job, kl_value *value, kl_value **out);
 
 /* Returns the transpose, dense and in memory, so that each column of `value` can be viewed as a vector. */

@@ -78,7 +78,7 @@ static kl_value *column_in_memory(kl_job *job, kl_value *value, int64_t index)
 }
 
 /* Returns the rows' numbers in order, in the arena. */
-static const int64_t *order_of(kl_arena *arena, kl_value *value, kl_texts *names, kl_column_words by)
+static int64_t *order_of(kl_arena *arena, kl_value *value, kl_texts *names, kl_column_words by)
 {
     kl_job *job = arena->job;
     sort_key *keys = NULL;
@@ -117,9 +117,9 @@ kl_status kl_sort(kl_job *job, kl_value *value, kl_column_words by, kl_value **o
     kl_value *unsorted = value->kind == KL_ARRAY ? kl_retain(value) : kl_as_table(job, value);
     kl_grid grid = {0};
     if (unsorted && kl_grid_of(job, unsorted, &grid) == KL_OK) {
-        const int64_t *order = order_of(&arena, unsorted, grid.names, by);
+        int64_t *order = order_of(&arena, unsorted, grid.names, by);
         kl_begin_step(job, 1);
-        kl_select(job, unsorted, (kl_select_options){.rows = order, .row_count = grid.rows}, out);
+        kl_deliver(job, kl_rows_in_order(job, unsorted, order), out);
     }
     kl_grid_free(&grid);
     kl_release(unsorted);

@@ -1,4 +1,4 @@
-"""The table commands on the CPU, against pandas and Polars. Text is categorical in both, as it is in kloupe."""
+"""The table commands on the CPU, against pandas and Polars. Text is categorical in both, as in kloupe."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 /* Columns' extremes and power sums. A thread takes a strip of columns down a chunk of rows, with a vector
- * lane to a column, and adds its totals to the shared table when the group changes. Narrow rows that are not
- * grouped are read several to a strip. Sparse entries go one at a time, with the columns divided among the
+ * lane to a column, and adds its totals to the shared table when the group changes. Narrow rows
+ * are read several to a strip. Sparse entries go one at a time, with the columns divided among the
  * threads. */
 #include "kernels/cpu/data/rows.h"
 
@@ -64,33 +64,63 @@ static void add_line(strip *restrict own, const kl_moments_pass *pass, const dou
     }
 }
 
-/* A line is one row, or `folded` narrow ones end to end. */
+/* Loads the same columns of some rows of the list, one after another. The rows lie far apart, so one of the
+ * `known` that follow is prefetched with each. Adding 0 keeps the compiler from calling memcpy for each. */
+KL_INLINE void load_listed(kl_dtype dtype, kl_block block, const kl_grouped_row *listed, int64_t rows,
+                           int64_t known, int64_t first_column, int64_t width, double *x)
+{
+    enum { AHEAD = 24 };
+    const int64_t size = kl_dtype_size(dtype);
+    const char *data = (const char *)block.data + first_column * size;
+    for (int64_t r = 0; r < rows; r++) {
+        const char *later = data + listed[KL_MIN(r + AHEAD, known - 1)].row * block.columns * size;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + (width - 1) * size);
+        for (int64_t j = 0; j < width; j++)
+            x[r * width + j] = kl_read_real(data, dtype, listed[r].row * block.columns + j) + 0.0;
+    }
+}
+
+/* Adds rows first..end-1 of the list. A line is up to `folded` rows of one group, end to end. */
+static void add_rows(strip *own, kl_block block, const kl_moments_pass *pass, int64_t first, int64_t end,
+                     int64_t folded)
+{
+    const int64_t width = own->width / folded;
+    begin_group(own, pass, kl_listed_row(pass, first).group);
+    for (int64_t rows; first < end; first += rows) {
+        const int32_t group = kl_listed_row(pass, first).group;
+        if (group != own->group) {
+            end_group(own, pass);
+            begin_group(own, pass, group);
+        }
+        rows = KL_MIN(folded, end - first);
+        while (kl_listed_row(pass, first + rows - 1).group != group) rows--;
+        double x[STRIP];
+        if (pass->listed) {
+            KL_SPECIALISE(block.dtype, load_listed, block, pass->listed + first, rows, end - first,
+                          own->first_column, width, x)
+        } else {
+            load_reals(block.data, block.dtype, first * block.columns + own->first_column, rows * width, x);
+        }
+        add_line(own, pass, x, rows * width);
+    }
+    end_group(own, pass);
+}
+
+/* Narrow rows are folded, unless their groups are too small to repay a whole strip each. */
 static void add_dense(kl_device *device, kl_block block, const kl_moments_pass *pass)
 {
-    const int64_t folded = pass->listed ? 1 : KL_MAX(1, STRIP / block.columns),
-                  pitch = folded * block.columns, lines = kl_divide_up(pass->row_count, folded),
-                  strips = kl_divide_up(pitch, STRIP);
-#pragma omp parallel for num_threads(kl_cpu_threads(device, lines *pitch)) schedule(dynamic)
-    for (int64_t task = 0; task < strips * kl_divide_up(lines, CHUNK); task++) {
-        const int64_t first = task / strips * CHUNK;
+    const int64_t count = pass->row_count, groups = kl_listed_row(pass, count - 1).group + 1,
+                  folded = KL_MAX(1, KL_MIN(STRIP / block.columns, count / groups / 8)),
+                  pitch = folded * block.columns, strips = kl_divide_up(pitch, STRIP), chunk = CHUNK * folded;
+#pragma omp parallel for num_threads(kl_cpu_threads(device, count *block.columns)) schedule(dynamic)
+    for (int64_t task = 0; task < strips * kl_divide_up(count, chunk); task++) {
+        const int64_t first = task / strips * chunk;
         strip own;
         own.first_column = task % strips * STRIP;
         own.width = KL_MIN(STRIP, pitch - own.first_column);
         own.columns = block.columns;
-        begin_group(&own, pass, kl_listed_row(pass, first).group);
-        for (int64_t line = first; line < KL_MIN(first + CHUNK, lines); line++) {
-            const kl_grouped_row next = kl_listed_row(pass, line);
-            if (next.group != own.group) {
-                end_group(&own, pass);
-                begin_group(&own, pass, next.group);
-            }
-            const int64_t at = next.row * pitch + own.first_column,
-                          count = KL_MIN(own.width, block.rows * block.columns - at);
-            double x[STRIP];
-            load_reals(block.data, block.dtype, at, count, x);
-            add_line(&own, pass, x, count);
-        }
-        end_group(&own, pass);
+        add_rows(&own, block, pass, first, KL_MIN(first + chunk, count), folded);
     }
 }
 
