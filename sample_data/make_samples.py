@@ -1,5 +1,6 @@
-"""Remakes points.h5, moves.dat and customers.csv beside this file. It needs NumPy and h5py."""
+"""Remakes points.h5, moves.dat and the tables of customers and members. It needs NumPy and h5py."""
 
+from datetime import date, timedelta
 from pathlib import Path
 
 import h5py
@@ -39,7 +40,26 @@ def make_customers(random: np.random.Generator) -> None:
     (HERE / "customers.csv").write_text("\n".join(lines) + "\n")
 
 
+def make_members(random: np.random.Generator, name: str, numbers: range, today: date) -> None:
+    """Made-up members in 3 segments, as a shop exports them: day-first dates, a plan, and empty cells."""
+    segments = [  # days since joining, visits, spend, and the chances of each plan
+        (90, 4, 60, (0.9, 0.1, 0)),
+        (900, 38, 420, (0.1, 0.9, 0)),
+        (1500, 14, 3800, (0, 0.1, 0.9)),
+    ]
+    lines = ["member,joined,plan,visits,spend"]
+    for number in numbers:
+        days, visits, spend, chances = segments[random.choice(3, p=[0.3, 0.5, 0.2])]
+        joined = today - timedelta(abs(round(random.normal(days, 40 + days / 8))))
+        plan = random.choice(["basic", "plus", "pro"], p=chances)
+        counted = "" if random.random() < 0.03 else random.poisson(visits)
+        lines.append(f"m{number},{joined:%d/%m/%Y},{plan},{counted},{spend * random.lognormal(0, 0.35):.2f}")
+    (HERE / name).write_text("\n".join(lines) + "\n")
+
+
 if __name__ == "__main__":
     make_points(np.random.default_rng(1))
     make_moves(np.random.default_rng(2))
     make_customers(np.random.default_rng(3))
+    make_members(np.random.default_rng(4), "members.csv", range(1, 401), date(2025, 5, 31))
+    make_members(np.random.default_rng(5), "members_june.csv", range(401, 441), date(2025, 6, 30))

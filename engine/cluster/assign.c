@@ -7,7 +7,6 @@
 #include "engine/core/wording.h"
 #include "engine/data/distances.h"
 #include "engine/data/replay.h"
-#include "engine/data/select.h"
 #include "engine/data/steps.h"
 
 typedef struct {
@@ -46,7 +45,9 @@ static assignment assign_rows(kl_job *job, kl_value *rows, kl_value *centroids, 
     assignment made = {0};
     kl_points points;
     kl_clusterings all = {.arena.job = job};
-    if (kl_points_open(job, rows, (kl_scoring){metric, .skip_missing = true}, 0, &points) == KL_OK &&
+    if (kl_points_open(job, rows,
+                       (kl_scoring){metric, .skip_missing = true, .columns = kl_columns(centroids)}, 0,
+                       &points) == KL_OK &&
         kl_clusterings_open(&all, &points, &k, 1, (kl_given_labels){0}) == KL_OK) {
         kl_begin_step(job, 0.7);
         label_rows(&all, centroids, &made);
@@ -58,23 +59,6 @@ static assignment assign_rows(kl_job *job, kl_value *rows, kl_value *centroids, 
                                                       &(kl_groups){made.labels, .count = k}),
                                   NULL);
     kl_points_close(&points);
-    return made;
-}
-
-/* Clustering reads a 1 x d array as d rows, so a lone row is assigned as two. */
-static assignment assign_lone_row(kl_job *job, kl_value *row, kl_value *centroids, kl_metric metric)
-{
-    kl_value *twice = NULL;
-    kl_select(job, row, (kl_select_options){.rows = (const int64_t[]){0, 0}, .row_count = 2}, &twice);
-    assignment made = assign_rows(job, twice, centroids, metric);
-    kl_value **vectors[] = {&made.labels, &made.distances};
-    for (int i = 0; i < KL_LENGTH(vectors); i++) {
-        kl_value *both = kl_in_memory(job, *vectors[i]);
-        kl_release(*vectors[i]);
-        *vectors[i] = kl_view(job, both, 0, 1);
-        kl_release(both);
-    }
-    kl_release(twice);
     return made;
 }
 
@@ -137,9 +121,8 @@ kl_status kl_assign(kl_job *job, kl_value *rows, kl_value *fit, bool prepares, k
         const int64_t count = kl_elements(matrix) / kl_columns(centroids);
         const bool is_all_missing = !sparse && extent.low > extent.high && !(extent.flags & KL_HAS_INFINITY);
         result = report(job,
-                        count == 0 || is_all_missing
-                            ? assign_none(job, count)
-                            : (count == 1 ? assign_lone_row : assign_rows)(job, matrix, centroids, metric),
+                        count == 0 || is_all_missing ? assign_none(job, count)
+                                                     : assign_rows(job, matrix, centroids, metric),
                         kl_rows(centroids), rows);
     }
     kl_release(matrix);

@@ -31,6 +31,26 @@ int64_t kl_numeric_columns(const kl_value *table)
     return count;
 }
 
+KL_INLINE void widen_rows(kl_dtype dtype, const kl_value *column, kl_part rows, double *to, int64_t stride)
+{
+    for (int64_t row = rows.first; row < rows.end; row++)
+        to[row * stride] = kl_read_real(column->data, dtype, row);
+}
+
+/* Writes some of a column's rows to their place in the matrix. Most tables make float64, which has its own
+ * loops. */
+static void pack_rows(const kl_value *column, kl_part rows, const kl_value *matrix, int64_t place)
+{
+    const int64_t columns = kl_columns(matrix), size = kl_dtype_size(matrix->dtype);
+    if (matrix->dtype == KL_FLOAT64) {
+        KL_SPECIALISE(column->dtype, widen_rows, column, rows, (double *)matrix->data + place, columns)
+        return;
+    }
+    for (int64_t row = rows.first; row < rows.end; row++)
+        kl_convert((char *)matrix->data + (row * columns + place) * size, matrix->dtype,
+                   (const char *)column->data + row * kl_dtype_size(column->dtype), column->dtype, 0);
+}
+
 static kl_status pack(kl_job *job, kl_value *table)
 {
     enum { BAND = 1024 };
@@ -42,18 +62,13 @@ static kl_status pack(kl_job *job, kl_value *table)
     for (const kl_field *field = table->fields; field < table->fields + table->field_count; field++)
         if (!field->value->symbols)
             kl_texts_add(job, matrix->column_names, field->name, (int64_t)strlen(field->name));
-    int64_t size = kl_dtype_size(matrix->dtype);
 #pragma omp parallel for num_threads(job->threads) if (rows > BAND)
-    for (int64_t first = 0; first < rows; first += BAND) {
-        for (int64_t i = 0, place = 0; i < table->field_count; i++) {
-            const kl_value *column = table->fields[i].value;
-            if (column->symbols) continue;
-            for (int64_t row = first; row < KL_MIN(first + BAND, rows); row++)
-                kl_convert((char *)matrix->data + (row * columns + place) * size, matrix->dtype,
-                           (const char *)column->data + row * kl_dtype_size(column->dtype), column->dtype, 0);
-            place++;
-        }
-    }
+    for (int64_t first = 0; first < rows; first += BAND)
+        for (int64_t i = 0, place = 0, count = kl_cancelled(job) ? 0 : table->field_count; i < count; i++)
+            if (!table->fields[i].value->symbols)
+                pack_rows(table->fields[i].value, (kl_part){first, KL_MIN(first + BAND, rows)}, matrix,
+                          place++);
+    kl_check(job);
     return kl_deliver(job, matrix, &table->table.matrix);
 }
 

@@ -355,7 +355,9 @@ kl_status kl_restore_workspace(kl_job *job, const char *path, kl_value **out)
     kl_value *values = NULL;
     if (kl_input_open(job, path, &input) == KL_OK) {
         kl_hdf5_file file = kl_hdf5_open(job, &input);
+        kl_hdf5_watch(&file);
         if (file.id >= 0) values = take_workspace(&file);
+        kl_hdf5_watch(NULL);
         kl_hdf5_close(&file.id);
     }
     kl_input_close(&input);

@@ -17,6 +17,7 @@ from preparing_on_cpu import BENCHMARKS as PREPARING
 from similarity_on_cpu import BENCHMARKS as SIMILARITY
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
+from tables_on_cpu import table_commands
 from whole_process import BENCHMARKS as WHOLE_PROCESS
 from workloads import ELEMENTS, blobs, check_counts, check_sweep, ids, integers, labelled
 
@@ -160,6 +161,7 @@ BENCHMARKS = [
     scattered,
     add,
     *PREPARING,
+    table_commands,
     *SIMILARITY,
     *AT_SCALE,
     *FILES,

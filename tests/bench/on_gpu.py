@@ -17,6 +17,7 @@ from pipeline_on_gpu import file_to_answer
 from preparing_on_gpu import prepare
 from similarity_on_gpu import BENCHMARKS as SIMILARITY
 from sparse_on_gpu import sparse_pca
+from tables_on_gpu import assign_and_profile
 from whole_process import BENCHMARKS as WHOLE_PROCESS
 from workloads import ELEMENTS, check_counts, ids, integers
 
@@ -130,6 +131,7 @@ BENCHMARKS = [
     strategies,
     past_32_bits,
     prepare,
+    assign_and_profile,
     file_to_answer,
     sparse_pca,
     *SIMILARITY,

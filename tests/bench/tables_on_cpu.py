@@ -119,6 +119,3 @@ def table_commands(kloupe: Kloupe) -> None:
         partial(pandas_profile, frame),
         partial(polars_profile, polar),
     )
-
-
-BENCHMARKS = [table_commands]

@@ -59,6 +59,3 @@ def assign_and_profile(kloupe: Kloupe) -> None:
     check(np.allclose(profile["effect"], effects[profile["group"], profile["feature"]], 0, 1e-2), "profile")
     versus(f"profile, {shape}", ours, "torch", torch_ms(partial(torch_profile, x, labels)))
     moved(kloupe, "profile x by=r.labels")
-
-
-BENCHMARKS = [assign_and_profile]

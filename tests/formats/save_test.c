@@ -90,6 +90,7 @@ static void assert_identical(const kl_value *a, const kl_value *b)
     assert_same_texts(a->column_names, b->column_names);
     assert_identical(kl_documents(a), kl_documents(b));
     assert_identical(a->origin, b->origin);
+    assert_identical(a->steps, b->steps);
     for (int i = 0; i < a->field_count; i++) {
         assert_int_equal(a->fields[i].flags, b->fields[i].flags);
         assert_identical(a->fields[i].value, b->fields[i].value);
@@ -118,6 +119,9 @@ TEST(a_version_1_workspace_opens)
     run("restore $HERE/version1.h5; plot ti; plot b; plot s; plot si; plot m; plot n");
     run("source $HERE/use.kl");
     assert_string_equal(printed(), file_text(KLOUPE_SOURCE "/tests/formats/workspace/version1.txt"));
+    run("q = assign x model=k");
+    assert_holds(complained(), "version 1 workspace");
+    assert_true(kl_values_agree(value_of("q.labels"), value_of("k.labels")));
 }
 
 static kl_texts *names_of(kl_job *job, const char *const *names, int64_t count)
@@ -143,8 +147,9 @@ static kl_value *lazy_copy(kl_job *job, kl_value *base)
     return copy;
 }
 
-/* Binds what version2.h5 holds: `thin`, a sparse matrix, and `p`, a lazy array with fields. That file is what
- * `save all` wrote after this, and may not be made again: every later kloupe must open it. */
+/* Binds two values of version2.h5: `thin`, a sparse matrix, and `p`, a lazy array with fields. That file is
+ * what `save all` wrote after this and steps.kl, and may not be made again: every later kloupe must open it.
+ */
 static void bind_version_2_values(void)
 {
     kl_job job;
@@ -203,6 +208,15 @@ TEST(a_version_2_workspace_opens)
     define_fixtures();
     bind_version_2_values();
     assert_restores_version_2_values("$HERE/version2.h5");
+    static const char *const models[][2] = {
+        {"of_table", "t"}, {"of_column", "t"}, {"of_array", "x"}, {"of_words", "d"}};
+    for (int i = 0; i < KL_LENGTH(models); i++) {
+        run("q = assign %s model=%s; sum = calc sum(q.distance)", models[i][1], models[i][0]);
+        assert_true(
+            kl_values_agree(value_of("q.labels"), value_of(formatted("%s.labels", models[i][0]).text)));
+        assert_near(number_of("sum"), number_of(formatted("%s.inertia", models[i][0]).text), 1e-9);
+    }
+    refused("assign x model=of_sum", "cannot be repeated", "add");
 }
 
 TEST(a_sparse_matrix_is_saved_and_described_by_its_entries)

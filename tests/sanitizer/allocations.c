@@ -97,18 +97,40 @@ TEST(tables_survive)
     fail_each_allocation("plot t");
 }
 
+TEST(segmenting_survives)
+{
+    write_text("t.csv", "name,a,b,day\nx,1,2.5,13/01/2024\ny,3,,02/01/2024\nz,4,1,\nx,9,0,01/03/2024\n");
+    run("t = load t.csv; c = count t.name");
+    fail_each_allocation("r = derive t d=date(day) e=\"if(a > c.distinct, name, 'w')\" f=mean(b)");
+    fail_each_allocation("r = select c if=\"count > 1\" rows=0..c.missing");
+    fail_each_allocation("r = select t where=t.name!=t.day columns=?");
+    fail_each_allocation("r = sort t by=name,-b");
+    fail_each_allocation("r = encode t columns=name,a");
+    fail_each_allocation("r = crosstab t.name t.a");
+    fail_each_allocation("r = profile t by=t.name");
+    run("x = derive t b=\"fill(b, mean(b))\"; x = scale x; x = encode x; x = calc x*2; x = pca x; fit = "
+        "kmeans x k=2");
+    fail_each_allocation("r = assign t model=fit");
+    run("drop all; x = generate floats n=4; x = scale x; r = scale x; drop x; save all steps.h5");
+    fail_each_allocation("save all steps.h5 overwrite=yes");
+}
+
 TEST(documents_survive)
 {
     write_text("d.txt", "red apple\ngreen apple pie\nred pie\n");
     fail_each_allocation("r = load d.txt format=documents");
     run("d = load d.txt format=documents");
     fail_each_allocation("r = similarity d top=1");
+    fail_each_allocation("r = terms d weight=tfidf");
+    run("fit = kmeans r k=2");
+    fail_each_allocation("r = assign d model=fit");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {LISTED(clustering_survives), LISTED(counting_survives),
-                                       LISTED(tables_survive), LISTED(documents_survive)};
+                                       LISTED(tables_survive), LISTED(segmenting_survives),
+                                       LISTED(documents_survive)};
     if (!open_test_session("cpu")) return 1;
     int failed = cmocka_run_group_tests_name("allocations", tests, NULL, NULL);
     close_test_session();
