@@ -72,8 +72,8 @@ const command table_commands[] = {
     {"encode", "T", "Turn text columns into columns of 0 and 1",
      "In place of each comes a uint8 column COLUMN=LEVEL for each level, in byte order. A missing cell is "
      "all "
-     "zeros. A column of over 50 levels stays text unless it is named. It runs on the CPU, whatever the "
-     "device.",
+     "zeros. A column of over 50 levels stays text unless it is named. The columns are written on the CPU, "
+     "whatever the device.",
      "encode wider", MAKES_TABLE, run_encode, .options = {encode_options},
      .synonyms = "onehot one_hot dummies get_dummies"},
     {0}};

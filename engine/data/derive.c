@@ -1,7 +1,7 @@
 /* A step keeps its expression's `text`, what that `fitted`, and its `operands`, which say what each name
  * meant:
  *
- *     a text, flagged KL_COLUMN      the column of that name
+ *     a text, with one of the flags  the column of that name
  *     a result                       a matrix of the columns that it names, or if it names none, of all
  *     any other array                itself, as a constant */
 #include "engine/data/derive.h"
@@ -9,8 +9,11 @@
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
 #include "engine/core/small_string.h"
+#include "engine/data/levels.h"
 #include "engine/data/steps.h"
 #include "engine/data/tables.h"
+
+enum { NUMERIC_COLUMN = 1, TEXT_COLUMN = 2 };
 
 static kl_formula recording(kl_job *job, const char *text, kl_scope scope, kl_value *subject)
 {
@@ -39,16 +42,18 @@ static void note_read(kl_job *job, kl_value *step, const char *column)
     if (kl_step_reads(step)) kl_texts_intern(job, kl_step_reads(step), column, (int64_t)strlen(column));
 }
 
-static void add_column_operand(kl_job *job, kl_value *step, const char *name, const char *column)
+static void add_column_operand(kl_job *job, kl_value *step, const char *name, const char *column,
+                               bool is_text)
 {
-    kl_add_field(job, kl_get(step, "operands"), name, kl_string(job, column), KL_COLUMN);
+    kl_add_field(job, kl_get(step, "operands"), name, kl_string(job, column),
+                 is_text ? TEXT_COLUMN : NUMERIC_COLUMN);
     note_read(job, step, column);
 }
 
 static void add_matrix_operand(kl_job *job, kl_value *step, const char *name, kl_value *value)
 {
     if (value->kind == KL_TABLE && value->field_count == 1) {
-        add_column_operand(job, step, name, value->fields->name);
+        add_column_operand(job, step, name, value->fields->name, value->fields->value->symbols);
         return;
     }
     const kl_value *matrix = value->kind == KL_TABLE ? kl_table_matrix(job, value) : value;
@@ -106,7 +111,7 @@ static kl_value *derive_step(kl_job *job, const kl_formula *formula)
     for (int i = 0; job->status == KL_OK && i < formula->operands->field_count; i++) {
         const kl_field operand = formula->operands->fields[i];
         const char *column = column_name_in(formula->subject, operand.name, operand.value);
-        if (column) add_column_operand(job, step, operand.name, column);
+        if (column) add_column_operand(job, step, operand.name, column, kl_is_text(operand.value));
         else if (is_part_of(formula->subject, operand.value))
             add_matrix_operand(job, step, operand.name, operand.value);
         else if (kl_has_elements(operand.value) && kl_elements(operand.value) == 1)
@@ -185,7 +190,9 @@ static void remember_calc(kl_job *job, const kl_formula *formula, kl_value *made
         }
         const kl_value *owner = owner_of(job, formula->scope, operand.name),
                        *whole = owner ? owner : operand.value;
-        if (owner) add_column_operand(job, step, operand.name, strchr(operand.name, '.') + 1);
+        if (owner)
+            add_column_operand(job, step, operand.name, strchr(operand.name, '.') + 1,
+                               kl_is_text(operand.value));
         else add_matrix_operand(job, step, operand.name, operand.value);
         if (source && source != whole)
             kl_with_obstacle(job, step, "calc took its rows from both %.100s and %.100s", source_name,
@@ -211,6 +218,16 @@ typedef struct {
     kl_value *rows, *found; /* the second is a result, which keeps each name's new value */
 } repetition;
 
+/* A few new rows of a text column may all be empty, or digits, and so have been loaded as numbers. */
+static kl_value *column_meant(kl_job *job, kl_value *rows, const kl_field *meant)
+{
+    kl_value *column = kl_find_column(job, rows, kl_text_at(meant->value, 0));
+    if (!column || meant->flags != TEXT_COLUMN) return column;
+    kl_value *texts = kl_as_texts(job, column);
+    kl_release(column);
+    return texts;
+}
+
 static kl_value *find_again(void *owner, const char *name, const kl_value *subject)
 {
     (void)subject;
@@ -220,7 +237,7 @@ static kl_value *find_again(void *owner, const char *name, const kl_value *subje
     if (meant && kl_has_elements(meant->value) && !meant->flags) return meant->value;
     if (meant && !kl_get(own->found, name))
         kl_add_field(job, own->found, name,
-                     meant->flags ? kl_find_column(job, own->rows, kl_text_at(meant->value, 0))
+                     meant->flags ? column_meant(job, own->rows, meant)
                      : meant->value->column_names
                          ? kl_matrix_of_columns(job, own->rows, meant->value->column_names)
                          : kl_retain(own->rows),

@@ -316,7 +316,8 @@ static kl_value *take_value(const kl_hdf5_file *file, archive_state *shared, hid
 /* Version 1 kept no steps, so a fit, or data that was neither loaded nor generated, may have had any. */
 static void mark_unknown_steps(kl_job *job, const kl_value *values)
 {
-    for (const kl_field *each = values->fields; each < values->fields + values->field_count; each++) {
+    for (int i = 0; i < values->field_count; i++) {
+        const kl_field *each = &values->fields[i];
         const kl_value *made_by = each->value->origin ? kl_get(each->value->origin, "command") : NULL;
         const char *command = made_by ? kl_text_at(made_by, 0) : "";
         const bool may_have_steps = each->value->kind == KL_RESULT

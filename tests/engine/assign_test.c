@@ -108,6 +108,10 @@ TEST(new_rows_need_only_the_columns_that_reach_the_centroids)
     assert_near(kl_real_at(value_of("q.distance"), 1), kl_real_at(value_of("q.distance"), 2), 0);
     refused("m = select n without=b; m = derive m B=1; assign m model=r", "lack: b.", "Did you mean B?");
     refused("m = derive n b=extra; assign m model=r", "repeating derive", "text");
+    write_text("one.csv", "plan,b\n,3\n");
+    run("u = derive t basic=\"fill(plan, 'basic') == 'basic'\"; u = select u columns=basic; two = kmeans u "
+        "k=2");
+    assert_json("load one.csv; assign one model=two; show ans.distance", "values", "[0]");
     assert_json("m = select n if=0; assign m model=r", "size", "[0,0,0]");
 }
 
