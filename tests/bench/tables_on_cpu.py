@@ -1,4 +1,4 @@
-"""The table commands on the CPU, against pandas and Polars. Text is categorical in both, as it is in kloupe."""
+"""The table commands on the CPU, against pandas and Polars. Text is categorical in both, as in kloupe."""
 
 from __future__ import annotations
 
@@ -119,6 +119,3 @@ def table_commands(kloupe: Kloupe) -> None:
         partial(pandas_profile, frame),
         partial(polars_profile, polar),
     )
-
-
-BENCHMARKS = [table_commands]
