@@ -39,7 +39,7 @@ static const option text_options[] = {
     {"comment", OPTION_TEXT, .help = "Text: the character that starts a line of comment.",
      .choices = or_none},
     {"quote", OPTION_TEXT, .help = "Text: the character that quotes a cell.", .choices = or_none},
-    {"na", OPTION_COLUMNS,
+    {"na", OPTION_TEXT,
      .help = "Text: the words that mean missing, like NA,-999, or none. An empty cell is always missing.",
      .choices = or_none},
     {"thousands", OPTION_TEXT, .help = "Text: the character between groups of digits, or its name.",
@@ -76,6 +76,15 @@ static char mark_of(call *in, const char *name)
     return text[0];
 }
 
+static void list_missing_words(call *in, const char *text, kl_delimited_options *options)
+{
+    const char **words = kl_arena_alloc(&in->arena, (int64_t)strlen(text) + 1, sizeof *words);
+    char *rest = strcmp(text, "none") == 0 ? NULL : copied(in, text, strlen(text));
+    for (char *each; (each = strsep(&rest, ","));)
+        if (*each) words[options->missing_word_count++] = each;
+    options->missing_words = words;
+}
+
 static kl_delimited_options delimited_options_of(call *in)
 {
     const option_value *header = option_of(in, "header"), *decimal = option_of(in, "decimal"),
@@ -87,12 +96,11 @@ static kl_delimited_options delimited_options_of(call *in)
                                     .text_column_count = (int)text->count,
                                     .comment = mark_of(in, "comment"),
                                     .quote = mark_of(in, "quote"),
-                                    .thousands = mark_of(in, "thousands"),
-                                    .missing_words = na->texts};
+                                    .thousands = mark_of(in, "thousands")};
     if (options.separator == 't') options.separator = '\t'; /* an unquoted \t loses its \ */
     if (header->given) options.header = header->integer ? KL_HEADER : KL_NO_HEADER;
     if (decimal->given) options.decimal = ".,"[decimal->integer % 2];
-    if (na->given && strcmp(na->text, "none") != 0) options.missing_word_count = (int)na->count;
+    if (na->given) list_missing_words(in, na->text, &options);
     if (blank->given) options.blank = blank->integer ? KL_KEEP_BLANKS : KL_SKIP_BLANKS;
 
     const char quote = options.quote ? options.quote : '"';

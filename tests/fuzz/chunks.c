@@ -3,6 +3,7 @@
  * it is stored. */
 #include "formats/hdf5/chunks.h"
 
+#include <lzf.h>
 #include <stdlib.h>
 
 #include "tests/fuzz/loading.h"
@@ -11,8 +12,19 @@ enum { MAX_DIMENSIONS = 3, MAX_SIDE = 6, MAX_BYTES = MAX_SIDE * MAX_SIDE * MAX_S
 
 typedef struct {
     uint8_t ndim, dimensions[MAX_DIMENSIONS], chunk[MAX_DIMENSIONS];
-    uint8_t type, big_endian, shuffles, compressor, skipped_filters, first_row, rows;
+    uint8_t type, big_endian, shuffles, compressor, skipped_filters, first_row, rows, period;
 } recipe;
+
+/* kloupe's own lzf filter only decodes. A chunk that does not shrink is stored as it is. */
+static size_t compress_lzf(unsigned flags, size_t count, const unsigned *settings, size_t bytes, size_t *room,
+                           void **buffer)
+{
+    (void)flags, (void)count, (void)settings, (void)room;
+    char packed[MAX_BYTES];
+    const size_t length = lzf_compress(*buffer, (unsigned)bytes, packed, (unsigned)bytes);
+    memcpy(*buffer, packed, length);
+    return length;
+}
 
 static hid_t make_dataset(hid_t file, const recipe *given, hid_t type)
 {
@@ -41,7 +53,7 @@ static void read_back(kl_job *job, hid_t file, const recipe *given, const uint8_
     H5Tset_order(type, encoding.big_endian ? H5T_ORDER_BE : H5T_ORDER_LE);
     KL_SCOPED dataset = make_dataset(file, given, type);
     uint8_t written[MAX_BYTES];
-    for (int i = 0; i < MAX_BYTES; i++) written[i] = (uint8_t)(i % 251);
+    for (int i = 0; i < MAX_BYTES; i++) written[i] = (uint8_t)(i % (1 + given->period));
     kl_chunk_grid grid;
     if (H5Dwrite(dataset, natives[given->type % 4], H5S_ALL, H5S_ALL, H5P_DEFAULT, written) < 0 ||
         H5Dflush(dataset) < 0 || !kl_find_chunk_grid(dataset, type, &encoding, &grid))
@@ -72,6 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     kl_job job;
     begin_fuzzed_job(&job, &context);
     kl_hdf5_start();
+    H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, KL_LZF_FILTER, 1, 1, "lzf", NULL, NULL, compress_lzf});
     KL_SCOPED access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_core(access, 1 << 16, false);
     const hid_t file = H5Fcreate("in memory", H5F_ACC_TRUNC, H5P_DEFAULT, access);

@@ -11,7 +11,7 @@ if(NOT KLOUPE_ARROW OR CMAKE_CROSSCOMPILING OR KLOUPE_SANITIZE MATCHES "thread|f
     return()
 endif()
 
-if(NOT EXISTS "${KLOUPE_PYARROW}/include")
+if(NOT EXISTS "${KLOUPE_PYARROW}")
     pkg_check_modules(ARROW QUIET IMPORTED_TARGET parquet>=21 arrow>=21)
     set(wheel "")
     if(NOT ARROW_FOUND)
