@@ -183,7 +183,7 @@ static kl_format by_text_or_name(kl_job *job, const kl_input *input, const kl_lo
                 input->path);
     if (!text_option && kl_looks_like_vectors(input)) return KL_VECTORS;
     if (named >= KL_FASTA && named <= KL_DOCUMENTS) return named;
-    if (is_text && (named == KL_ARFF || named == KL_LIBSVM) && !text_option) return named;
+    if (is_text && (named == KL_MTX || named == KL_ARFF || named == KL_LIBSVM) && !text_option) return named;
     if (is_text) return looks_like_fasta(input) ? KL_FASTA : KL_CSV;
     if ((named == KL_ANY_FORMAT || named == KL_RAW) && kl_looks_like_idx(input)) return KL_IDX;
     if (named != KL_ANY_FORMAT) return named;

@@ -22,24 +22,33 @@ static const char *skip_labels(const char *at)
     return at;
 }
 
-/* A table of numbers and times of day, like 7 12:30, has the same form. So some pair must be no such time. */
+/* Returns the end of the INDEX:VALUE at `at`, or NULL. */
+static const char *skip_pair(const char *at, bool *is_time)
+{
+    const char *colon = at + (strncmp(at, "qid:", 4) == 0 ? 3 : strspn(at, "0123456789"));
+    double value = 0;
+    const char *end = colon > at && *colon == ':' ? kl_parse_real(colon + 1, &value) : NULL;
+    *is_time = end && colon - at <= 2 && strspn(colon + 1, "0123456789") == 2 && value < 60;
+    return end && strchr(" \t\r\n#", *end) ? end : NULL;
+}
+
+/* A table may have cells like 12:30, 2:1 or 7:140453136 too. So some line must have a label and several
+ * pairs, not all of which could be times of day. */
 bool kl_looks_like_libsvm(const kl_input *input)
 {
     const char *at = kl_skip_bom(input->head), *end = input->head + input->head_length;
     if (input->head_length == sizeof input->head - 1) /* the last word may be cut */
         while (end > at && !isspace((unsigned char)*--end)) continue;
-    bool has_pair = false;
-    for (double value; at < end; at += strcspn(at, "\r\n"), at += *at != '\0') {
-        for (at = skip_labels(at + strspn(at, " \t"));
-             (at += strspn(at, " \t")) < end && !strchr("#\r\n", *at);) {
-            const char *colon = at + (strncmp(at, "qid:", 4) == 0 ? 3 : strspn(at, "0123456789")),
-                       *after = colon > at && *colon == ':' ? kl_parse_real(colon + 1, &value) : NULL;
-            if (!after || !strchr(" \t\r\n#", *after)) return false;
-            has_pair |= colon - at > 2 || strspn(colon + 1, "0123456789") != 2 || value >= 60;
-            at = after;
-        }
+    bool is_libsvm = false;
+    for (; at < end; at += strcspn(at, "\r\n"), at += *at != '\0') {
+        const char *start = at + strspn(at, " \t"), *after_labels = at = skip_labels(start);
+        int pairs = 0, times = 0;
+        for (bool is_time; (at += strspn(at, " \t")) < end && !strchr("#\r\n", *at);
+             pairs++, times += is_time)
+            if (!(at = skip_pair(at, &is_time))) return false;
+        is_libsvm |= after_labels > start && pairs > 1 && times < pairs;
     }
-    return has_pair;
+    return is_libsvm;
 }
 
 static int64_t occurrences(const char *text, char byte)

@@ -139,10 +139,9 @@ def test_odd_tables_load(kloupe):
 
 
 def test_a_column_of_text_is_documents(kloupe):
-    pq.write_table(
-        pa.table({"stars": [5, 1, 4], "text": ["red apple", "green pie", "red apple pie"]}), "t.parquet"
-    )
+    pq.write_table(pa.table({"stars": [5, 1, 4], "text": ["red apple", None, "red apple pie"]}), "t.parquet")
     assert kloupe("d = load t.parquet column=text")["kind"] == "documents"
+    assert "1 document has no terms" in kloupe.notes
     assert kloupe("d = load t.parquet column=text format=documents; describe d.stars")["max"] == [5]
 
 

@@ -55,6 +55,8 @@ def test_matrix_market_is_checked(kloupe):
     }.items():
         write("real general", body)
         kloupe.refuses("load m.mtx", words)
+    Path("m.mtx").write_text("2 2 1\n1 1 5\n")
+    kloupe.refuses("load m.mtx", "%%MatrixMarket")
     write("complex general", "1 1 1\n1 1 1 1\n")
     kloupe.refuses("load m.mtx", "complex")
 
@@ -85,17 +87,18 @@ def test_libsvm_loads_as_in_scikit_learn(kloupe, zero_based):
     assert kloupe("contents train")["path"] == ["features", "labels", "qid"]
 
 
-def test_libsvm_is_checked_and_told_from_times_of_day(kloupe):
-    Path("f.txt").write_text("0.5 1:2 # note\n+1 2:.5e1\n")
-    kloupe.loads("f.txt", np.array([[2.0, 0], [0, 5]]))
-    kloupe.loads("f.txt path=labels", np.array([0.5, 1]))
-    Path("f.txt").write_text("1,3 1:2\n 2:1\n")
-    kloupe.loads("f.txt", np.array([[2.0, 0], [0, 1]]))
-    kloupe.refuses("load f.txt path=labels", "line 1", "several labels")
-    Path("f.txt").write_text("1 1:2\n1 3:1 2:1\n")
-    kloupe.refuses("load f.txt", "line 2", "must rise")
-    Path("f.txt").write_text("1 9:30 12:45\n2 10:05 17:00\n")
-    assert kloupe("load f.txt")["kind"] == "table"
+def test_libsvm_is_checked_and_told_from_tables(kloupe):
+    Path("f.svm").write_text("0.5 1:2 # note\n+1 2:.5e1\n")
+    kloupe.loads("f.svm", np.array([[2.0, 0], [0, 5]]))
+    kloupe.loads("f.svm path=labels", np.array([0.5, 1]))
+    Path("f.svm").write_text("1,3 1:2\n 2:1\n")
+    kloupe.loads("f.svm", np.array([[2.0, 0], [0, 1]]))
+    kloupe.refuses("load f.svm path=labels", "line 1", "several labels")
+    Path("f.svm").write_text("1 1:2\n1 3:1 2:1\n")
+    kloupe.refuses("load f.svm", "line 2", "must rise")
+    for text in "1 9:30 12:45\n2 10:05 17:00\n", "7:140453136\n1:115256529\n", "1 2:1\n2 0:3\n":
+        Path("f.txt").write_text(text)
+        assert kloupe("load f.txt")["kind"] == "table"
 
 
 ARFF = """% A comment

@@ -59,6 +59,8 @@ def test_a_frame_loads_as_its_csv_does(kloupe):
     frame.to_excel("b.xlsx")
     frame.to_csv("b.csv")
     assert rows_of(kloupe, "b.xlsx") == rows_of(kloupe, "b.csv")
+    kloupe("load b.xlsx")
+    assert not any(option in kloupe.notes for option in ("quote=", "thousands=", "decimal=", "sep="))
     assert rows_of(kloupe, "b.xlsx limit=1")[1:] == [["p", "1e-20", "1", "00123", 'a "b", c']]
     assert kloupe("load -", input=Path("b.xlsx").read_bytes())["shape"] == [3, 2]
     assert kloupe("load b.xlsx column=text")["kind"] == "documents"
