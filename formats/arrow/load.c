@@ -20,7 +20,7 @@ typedef struct {
 static int64_t open_streams(arrow_file *file, const bool *wanted, struct ArrowArrayStream *streams)
 {
     if (file->job->status != KL_OK) return 0;
-    const kl_arrow_request request = {file->input->descriptor, wanted, file->job->threads != 1};
+    const kl_arrow_request request = {file->input->descriptor, wanted, file->job->threads};
     kl_arrow_reply reply = {.streams = streams};
     kl_arrow_error error;
     if (!file->module->read(request, &reply, &error))

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,7 +22,7 @@ def tables() -> Iterator[tuple[str, dict[str, Any], int | None]]:
 
     embeddings = pa.FixedSizeListArray.from_arrays(random.standard_normal(200_000 * 384, np.float32), 384)
     yield "200k x 384 embeddings", {"x": embeddings}, None
-    yield "the same in 20 row groups", {"x": embeddings}, 10_000
+    yield "the same in 200 row groups", {"x": embeddings}, 1000
 
     towns = pa.array([f"town {i}" for i in range(1000)])
     sales = {
@@ -39,25 +37,15 @@ def tables() -> Iterator[tuple[str, dict[str, Any], int | None]]:
     yield "2M distinct strings", {"x": sales["x"], "name": names}, None
 
 
-def into_fresh_memory_ms(path: Path) -> float:
-    """Arrow's pool keeps freed memory for the next read, where kloupe's must be cleared by the system."""
-    times = []
-    for _ in range(5):
-        pa.default_memory_pool().release_unused()
-        times.append(median_ms(partial(pq.read_table, path), 1))
-    return statistics.median(times)
-
-
 def parquet(kloupe: Kloupe) -> None:
     path = kloupe.path("x.parquet")
     for name, columns, group_rows in tables():
         pq.write_table(pa.table(columns), path, row_group_size=group_rows)
-        ours = kloupe.median_ms(f"t = load {path}")
+        ours = kloupe.median_ms(f"t = load {path}", 9)
         is_matrix = len(columns) == 1
         wanted = columns["x"].values if is_matrix else columns["x"]
         check(np.array_equal(kloupe.get("t" if is_matrix else "t.x").ravel(), wanted), name)
-        versus(f"Parquet, {name}", ours, "pyarrow's read_table", median_ms(partial(pq.read_table, path), 5))
-        versus("the same", ours, "read_table into fresh memory", into_fresh_memory_ms(path))
+        versus(f"Parquet, {name}", ours, "pyarrow's read_table", median_ms(partial(pq.read_table, path), 9))
         if is_matrix:
             peak = kloupe.peak_mib(f"load {path}")
             row("its peak memory", f"{peak:.0f} MiB", f"the matrix {wanted.nbytes / 2**20:.0f} MiB")

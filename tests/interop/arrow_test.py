@@ -119,6 +119,18 @@ def test_lists_of_one_length_are_a_matrix(kloupe, path):
     kloupe.loads(path, matrix)
 
 
+def test_many_row_groups_keep_their_order(kloupe):
+    matrix = np.arange(3000.0).reshape(1000, 3)
+    table = pa.table({"e": matrix.tolist(), "name": [f"n{i % 7}" for i in range(1000)]})
+    with pq.ParquetWriter("t.parquet", table.schema) as writer:
+        writer.write_table(table[:0])
+        writer.write_table(table, row_group_size=9)
+    kloupe("set threads=4; x = load t.parquet path=e; save x x.npy; t = load t.parquet; save t back.parquet")
+    np.testing.assert_array_equal(np.load("x.npy"), matrix)
+    assert pq.read_table("back.parquet")["name"].to_pylist() == table["name"].to_pylist()
+    kloupe.loads("t.parquet path=e limit=20", matrix[:20])
+
+
 def test_pandas_keeps_its_index_both_ways(kloupe):
     frame = pd.DataFrame({"a": [1.5, np.nan, 3], "b": ["x", "y", None]}, index=["p", "q", "r"])
     frame.to_parquet("t.parquet")

@@ -4,11 +4,13 @@
 #include <arrow/io/file.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
+#include <arrow/table.h>
 #include <fcntl.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
 
 #include <algorithm>
+#include <deque>
 #include <future>
 #include <map>
 #include <numeric>
@@ -43,15 +45,18 @@ static bool succeeded(const Status &status, kl_arrow_error *error)
     return status.ok();
 }
 
-/* Makes a reader of a function that gives batches. With `reads_ahead`, another thread decodes each while the
- * caller copies the one before. */
-template <typename Next>
-static Result<Reader> reader_of(std::shared_ptr<arrow::Schema> schema, bool reads_ahead, Next next)
+/* Makes a reader of `batch_at`, which gives batches by their numbers, and then null. Other threads decode the
+ * next `ahead` batches while the caller copies one. */
+template <typename Batches>
+static Result<Reader> reader_of(std::shared_ptr<arrow::Schema> schema, int ahead, Batches batch_at)
 {
-    auto ahead = std::make_shared<std::future<Result<Batch>>>();
+    auto pending = std::make_shared<std::deque<std::future<Result<Batch>>>>();
+    auto next = std::make_shared<int>(0);
     auto take = [=] {
-        Result<Batch> batch = ahead->valid() ? ahead->get() : next();
-        if (reads_ahead && batch.ok() && *batch) *ahead = std::async(std::launch::async, next);
+        Result<Batch> batch = pending->empty() ? batch_at((*next)++) : pending->front().get();
+        if (!pending->empty()) pending->pop_front();
+        while (batch.ok() && *batch && std::ssize(*pending) < ahead)
+            pending->push_back(std::async(std::launch::async, batch_at, (*next)++));
         return batch;
     };
     return arrow::RecordBatchReader::MakeFromIterator(
@@ -91,6 +96,26 @@ static parquet::ArrowReaderProperties decoding_for(const parquet::FileMetaData &
     return decoding;
 }
 
+/* A column that has `threads` to itself decodes several row groups at once, if they are a small part of it.
+ */
+static Result<Reader> open_leaves(const std::shared_ptr<parquet::arrow::FileReader> &file,
+                                  const std::vector<int> &leaves, int threads)
+{
+    std::vector<int> groups(file->num_row_groups());
+    std::iota(groups.begin(), groups.end(), 0);
+    ARROW_ASSIGN_OR_RAISE(Reader batches, file->GetRecordBatchReader(groups, leaves));
+    const int at_once = std::min(threads, file->num_row_groups() / 16);
+    if (at_once < 2)
+        return reader_of(batches->schema(), threads > 1,
+                         [both = std::pair(file, batches)](int) { return both.second->Next(); });
+    return reader_of(batches->schema(), at_once, [=](int group) -> Result<Batch> {
+        if (group >= file->num_row_groups()) return Batch();
+        ARROW_ASSIGN_OR_RAISE(auto part, file->GetRecordBatchReader({group}, leaves));
+        ARROW_ASSIGN_OR_RAISE(auto table, part->ToTable());
+        return table->CombineChunksToBatch();
+    });
+}
+
 static Result<Readers> open_parquet(const File &file, kl_arrow_request request, int64_t *rows)
 {
     parquet::ReaderProperties pages;
@@ -99,9 +124,7 @@ static Result<Readers> open_parquet(const File &file, kl_arrow_request request, 
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(file, pages));
     const auto metadata = builder.raw_reader()->metadata();
-    std::vector<int> groups(metadata->num_row_groups());
-    std::iota(groups.begin(), groups.end(), 0);
-    for (int group : groups)
+    for (int group = 0; group < metadata->num_row_groups(); group++)
         if (__builtin_add_overflow(*rows, metadata->RowGroup(group)->num_rows(), rows) || *rows < 0)
             return Status::Invalid("the number of rows is out of range");
 
@@ -116,10 +139,8 @@ static Result<Readers> open_parquet(const File &file, kl_arrow_request request, 
                           builder.properties(decoding_for(*metadata, columns))->Build());
     Readers readers;
     for (const auto &column : columns) {
-        ARROW_ASSIGN_OR_RAISE(Reader batches, owner->GetRecordBatchReader(groups, column.second));
         ARROW_ASSIGN_OR_RAISE(readers.emplace_back(),
-                              reader_of(batches->schema(), request.uses_threads && columns.size() == 1,
-                                        [both = std::pair(owner, batches)] { return both.second->Next(); }));
+                              open_leaves(owner, column.second, request.threads / int(columns.size())));
     }
     return readers;
 }
@@ -135,7 +156,7 @@ template <typename Ipc>
 static Result<std::shared_ptr<Ipc>> open_ipc(const File &file, kl_arrow_request request)
 {
     auto options = arrow::ipc::IpcReadOptions::Defaults();
-    options.use_threads = request.uses_threads;
+    options.use_threads = request.threads > 1;
     ARROW_ASSIGN_OR_RAISE(auto whole, Ipc::Open(file, options));
     for (int i = 0; i < whole->schema()->num_fields(); i++)
         if (!request.wanted || request.wanted[i]) options.included_fields.push_back(i);
@@ -147,9 +168,8 @@ static Result<Reader> open_ipc_file(const File &file, kl_arrow_request request, 
 {
     ARROW_ASSIGN_OR_RAISE(auto batches, open_ipc<arrow::ipc::RecordBatchFileReader>(file, request));
     ARROW_ASSIGN_OR_RAISE(*rows, batches->CountRows());
-    return reader_of(batches->schema(), false, [batches, next = std::make_shared<int>(0)] {
-        return *next < batches->num_record_batches() ? validated(batches->ReadRecordBatch((*next)++))
-                                                     : Batch();
+    return reader_of(batches->schema(), 0, [batches](int number) {
+        return number < batches->num_record_batches() ? validated(batches->ReadRecordBatch(number)) : Batch();
     });
 }
 
@@ -157,7 +177,7 @@ static Result<Reader> open_ipc_stream(const File &file, kl_arrow_request request
 {
     ARROW_ASSIGN_OR_RAISE(auto batches, open_ipc<arrow::ipc::RecordBatchStreamReader>(file, request));
     *rows = -1;
-    return reader_of(batches->schema(), false, [batches] { return validated(batches->Next()); });
+    return reader_of(batches->schema(), 0, [batches](int) { return validated(batches->Next()); });
 }
 
 static Status read_file(kl_arrow_request request, kl_arrow_reply *reply)

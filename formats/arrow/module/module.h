@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int descriptor;
     const bool *wanted; /* a flag for each of the file's columns, or NULL for all */
-    bool uses_threads;
+    int threads;
 } kl_arrow_request;
 
 typedef struct {
