@@ -94,10 +94,8 @@ static void refuse_pointer(kl_job *job, const kl_input *input)
 
 static bool looks_like_text(const kl_input *input)
 {
-    if (starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff")) {
-        const kl_format named = kl_format_named_by(input->path);
-        return named == KL_ANY_FORMAT || named >= KL_CSV;
-    }
+    if (starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff"))
+        return kl_format_named_by(input->path) >= KL_CSV; /* unless it is named as binary */
     for (int i = 0; i < input->head_length; i++)
         if ((unsigned char)input->head[i] < ' ' &&
             !(input->head[i] && strchr("\t\n\r\f\x1a\x1b", input->head[i])))

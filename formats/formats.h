@@ -30,7 +30,7 @@ typedef enum {
     KL_ANY_FORMAT = KL_FORMATS
 } kl_format;
 
-enum { KL_MAX_COLUMNS = 1 << 20 }; /* of a table in a file */
+enum { KL_MAX_COLUMNS = KL_MAX_TABLE_COLUMNS }; /* of a table in a file */
 
 /* In kl_format's order, and then NULL. */
 extern const char *const kl_format_names[KL_FORMATS + 1];

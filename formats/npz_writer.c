@@ -226,7 +226,7 @@ kl_status kl_write_npz(kl_job *job, kl_value *value, const kl_output *output, kl
     kl_value *parts = kl_sparse_of(value) ? parts_of_sparse(job, value)
                                           : kl_parts_to_save(job, value, options.name, options.origin);
     if (!parts) return job->status;
-    archive to = {job, output, .arena = {job}};
+    archive to = {job, output, .arena = {.job = job}};
     open_archive(&to);
     if (kl_sparse_of(value))
         add_member(

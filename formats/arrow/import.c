@@ -137,7 +137,7 @@ static kl_value *import_streams(importer *in)
 
 kl_value *kl_import_arrow(kl_job *job, kl_arrow_source source)
 {
-    importer in = {job, source, .arena = {job}};
+    importer in = {job, source, .arena = {.job = job}};
     in.streams = kl_arena_alloc(&in.arena, source.stream_count, sizeof *in.streams);
     for (int64_t i = 0; in.streams && i < source.stream_count; i++) in.streams[i].stream = &source.streams[i];
     kl_value *value = in.streams ? import_streams(&in) : NULL;

@@ -190,7 +190,7 @@ static void name_column(kl_job *job, kl_grid *grid, const char *name)
 kl_status kl_write_parquet(kl_job *job, kl_value *value, const kl_output *output, kl_save_options options)
 {
     const kl_arrow_module *module = kl_load_arrow_module(job, output->path);
-    exporter own = {job, .arena = {job}};
+    exporter own = {job, .arena = {.job = job}};
     if (kl_grid_of(job, value, &own.grid) == KL_OK && own.grid.column_count == 0)
         kl_fail(job, KL_INVALID, "this value has no table to save");
     if (value->kind == KL_ARRAY && value->ndim < 2 && options.name) name_column(job, &own.grid, options.name);
