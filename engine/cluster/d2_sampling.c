@@ -130,8 +130,12 @@ static kl_candidate hold_draw(const sampler *on, const round_of_draws *round, in
         if (own->key < KL_MAX(best.key, on->threshold)) continue;
         double distance = own->of.distance;
         kl_read_row(points, own->of.row, row);
-        for (int32_t seed = round->first; seed < on->seeds && distance / own->exponential >= best.key; seed++)
-            distance = nearer(distance, row, kl_centroid(on->all, on->set, seed), points->columns);
+#pragma omp parallel for num_threads(on->job->threads)                                                       \
+    reduction(min                                                                                            \
+              : distance) if ((on->seeds - round->first) * points->columns > 1 << 15)
+        for (int32_t seed = round->first; seed < on->seeds; seed++)
+            distance = nearer(KL_MIN(distance, own->of.distance), row, kl_centroid(on->all, on->set, seed),
+                              points->columns);
         best =
             kl_better_candidate(best, (kl_candidate){distance / own->exponential, own->of.row, KL_NO_LABEL});
     }

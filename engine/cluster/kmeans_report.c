@@ -71,18 +71,23 @@ void kl_note_skipped_rows(const kl_kmeans_run *run)
                 kl_format_count(skipped).text);
 }
 
-/* A column's standard deviation, by Welford's update, in a type whose squares cannot overflow. A sample is
- * too small to repay the device's passes. */
-static double deviation_of(const kl_value *sample, int64_t column)
+/* Finds the standard deviations of a sample's columns, scaled as the points are. A sample is too small to
+ * repay the device's passes. `work` is [2][column], and like `deviations` is zeroed. */
+KL_INLINE void find_deviations(kl_dtype dtype, const kl_value *sample, const kl_points *points,
+                               double *restrict deviations, double *restrict work)
 {
-    long double count = 0, mean = 0, squares = 0;
-    for (int64_t i = column; i < kl_elements(sample); i += sample->shape[1]) {
-        const long double x = kl_real_at(sample, i), step = x - mean;
-        if (isnan(x)) continue;
-        mean += step / ++count;
-        squares += step * (x - mean);
+    const int64_t columns = points->columns;
+    double *counts = work, *means = work + columns;
+    for (int64_t row = 0; row < sample->shape[0]; row++) {
+        for (int64_t j = 0; j < columns; j++) {
+            const double given = kl_read_real(sample->data, dtype, row * columns + j) * points->scale,
+                         x = isnan(given) ? means[j] : given, step = x - means[j];
+            counts[j] += isnan(given) ? 0 : 1;
+            means[j] += step / KL_MAX(counts[j], 1); /* Welford's update */
+            deviations[j] += step * (x - means[j]);
+        }
     }
-    return count > 1 ? (double)sqrtl(squares / (count - 1)) : 0;
+    for (int64_t j = 0; j < columns; j++) deviations[j] = sqrt(deviations[j] / KL_MAX(counts[j] - 1, 1));
 }
 
 /* The scales are judged on rows from all along the array. */
@@ -95,8 +100,10 @@ void kl_note_column_scales(const kl_points *points)
     for (int64_t i = 0; rows && i < wanted; i++) rows[i] = i * points->rows / wanted;
     kl_value *sample = kl_fetch_rows(job, points->array, points->columns, rows, wanted);
     kl_free(rows);
-    double *spreads = kl_allocate(job, points->columns, sizeof *spreads);
-    for (int64_t j = 0; spreads && j < points->columns; j++) spreads[j] = deviation_of(sample, j);
+    double *spreads = kl_allocate(job, 3 * points->columns, sizeof *spreads);
+    if (spreads) {
+        KL_SPECIALISE(sample->dtype, find_deviations, sample, points, spreads, spreads + points->columns)
+    }
     int64_t widest = -1, narrowest = -1;
     for (int64_t j = 0; spreads && j < points->columns; j++) {
         if (!(spreads[j] > 0)) continue;

@@ -270,7 +270,7 @@ KL_INLINE void hash_row(kl_dtype dtype, const void *row, int64_t columns, uint64
     for (int64_t j = 0; j < columns; j++) {
         const double value = kl_read_real(row, dtype, j) + 0.0; /* -0 becomes 0 */
         has_nan |= isnan(value);
-        sum += kl_random(kl_mix(kl_bits_of(value)), (uint64_t)j);
+        sum += kl_random(kl_bits_of(value), (uint64_t)j);
     }
     *hash = has_nan ? 0 : sum | 1;
 }

@@ -19,6 +19,7 @@ typedef struct {
     double *seeds[2]; /* from k - 1 and from k + 1 */
     bool has_seed[2];
     const kl_fit *improved; /* the fit of this round that is to seed the neighbours, or NULL */
+    void *work;             /* for splitting that fit */
 } incumbent;
 
 typedef struct {
@@ -56,7 +57,7 @@ static void keep_if_better(search *on, const kl_clusterings *all, const kl_fit *
 
 /* Seeds the k above an improved fit (side 0) or the k below it. */
 static void seed_neighbour(search *on, const kl_clusterings *all, const kl_value *labels, int index, int side,
-                           int threads, double *work)
+                           int threads)
 {
     const int64_t columns = on->points->columns;
     const incumbent *own = &on->incumbents[index];
@@ -66,8 +67,7 @@ static void seed_neighbour(search *on, const kl_clusterings *all, const kl_value
     if (side) kl_merge_clusters(all, own->improved->set, threads, seeds);
     else
         kl_split_cluster(all, own->improved->set,
-                         (kl_labels){labels->data, on->points->rows, all->labels.wide}, seeds,
-                         work + 3 * columns * index);
+                         (kl_labels){labels->data, on->points->rows, all->labels.wide}, seeds, own->work);
     copy_scaled(seeds, seeds, neighbour->k * columns, 1 / on->points->scale);
     neighbour->has_seed[side] = true;
 }
@@ -78,18 +78,20 @@ static void seed_neighbours(search *on, const kl_clusterings *all, const kl_valu
 {
     enum { LARGE_K = 128 };
     kl_job *job = on->job;
-    double *work = kl_allocate(job, 3 * on->points->columns * on->count, sizeof *work);
-    if (!work) return;
-    if (on->points->array->lazy || on->count < on->incumbents[0].k / LARGE_K * job->threads) {
+    kl_arena arena = {.job = job};
+    for (incumbent *own = on->incumbents; own < on->incumbents + on->count && job->status == KL_OK; own++)
+        if (own->improved) own->work = kl_arena_alloc(&arena, kl_split_work(all, own->improved->set), 8);
+    if (job->status != KL_OK || on->points->array->lazy ||
+        on->count < on->incumbents[0].k / LARGE_K * job->threads) {
         for (int i = 0; i < 2 * on->count && kl_check(job) == KL_OK; i++)
-            seed_neighbour(on, all, labels, i / 2, i % 2, job->threads, work);
+            seed_neighbour(on, all, labels, i / 2, i % 2, job->threads);
     } else {
 #pragma omp parallel for num_threads(job->threads) schedule(dynamic)
         for (int i = 0; i < 2 * on->count; i++)
-            if (!kl_cancelled(job)) seed_neighbour(on, all, labels, i / 2, i % 2, 1, work);
+            if (!kl_cancelled(job)) seed_neighbour(on, all, labels, i / 2, i % 2, 1);
     }
     for (int i = 0; i < on->count; i++) on->incumbents[i].improved = NULL;
-    kl_free(work);
+    kl_arena_free(&arena);
 }
 
 /* Runs k-means from every pending seed at once. Returns false if there was none, or the job failed. */
@@ -140,8 +142,7 @@ static void search_all(search *on, const kl_clusterings *all, kl_fit *const *bes
                                                       (double)INFINITY,
                                                       memory,
                                                       {memory + k * columns, memory + 2 * (k * columns)},
-                                                      {false, false},
-                                                      NULL};
+                                                      .improved = NULL};
         }
         if (i % 3 != 1) continue;
         copy_scaled(incumbent_of(on, k)->seeds[0], kl_centroid(all, best[i / 3]->set, 0), k * columns,

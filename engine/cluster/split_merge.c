@@ -12,49 +12,90 @@ int32_t kl_widest_cluster(const kl_clusterings *all, kl_set set)
     return widest;
 }
 
-/* Centres a row, and returns its dot product with `axis`. Four partial accumulators let the additions
- * overlap. */
-static double centre_and_project(double *restrict row, const double *restrict centroid,
-                                 const double *restrict axis, int64_t length)
+/* The rows of one cluster, and the power method's state. */
+typedef struct {
+    const kl_points *points;
+    const double *centroid;
+    int64_t count;
+    const int64_t *rows;
+    double *along; /* [count]: the centred rows' dot products with the axis */
+    double *axis, *next;
+} splitting;
+
+/* Four partial accumulators let the additions overlap. */
+KL_INLINE void project(kl_dtype dtype, const splitting *on, const void *row, double *along)
 {
-    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
-    pair sums[2] = {0};
+    const double scale = on->points->scale, *centroid = on->centroid, *axis = on->axis;
+    double sums[4] = {0};
     int64_t j = 0;
-    for (; j + 4 <= length; j += 4)
-        for (int64_t i = 0, at = j; i < 2; i++, at += 2)
-            sums[i] += (*(pair *)(row + at) -= *(const pair *)(centroid + at)) * *(const pair *)(axis + at);
-    for (; j < length; j++) sums[0][0] += (row[j] -= centroid[j]) * axis[j];
-    return (sums[0][0] + sums[0][1]) + (sums[1][0] + sums[1][1]);
-}
-
-/* One step of the power method on a cluster's rows. Returns their mean distance from the centroid along
- * `axis`. */
-static double power_step(const kl_clusterings *all, kl_set set, kl_labels labels, int32_t label,
-                         const double *axis, double *restrict row, double *restrict next)
-{
-    const kl_points *points = all->points;
-    const int64_t columns = points->columns;
-    double reach = 0;
-    memset(next, 0, (size_t)columns * sizeof *next);
-    for (int64_t i = 0; i < points->rows; i++) {
-        if (kl_label(labels, set.slot, i) != label) continue;
-        kl_read_row(points, i, row);
-        const double along = centre_and_project(row, kl_centroid(all, set, label), axis, columns);
-        for (int64_t j = 0; j < columns; j++) next[j] += along * row[j];
-        reach += fabs(along);
+    for (; j + 4 <= on->points->columns; j += 4) {
+#pragma omp simd
+        for (int i = 0; i < 4; i++)
+            sums[i] += (kl_read_real(row, dtype, j + i) * scale - centroid[j + i]) * axis[j + i];
     }
-    return reach / (double)KL_MAX(1, all->sums.sizes[set.first + label]);
+    for (; j < on->points->columns; j++)
+        sums[0] += (kl_read_real(row, dtype, j) * scale - centroid[j]) * axis[j];
+    *along = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-void kl_split_cluster(const kl_clusterings *all, kl_set set, kl_labels labels, double *seeds, double *work)
+KL_INLINE void add_to_next(kl_dtype dtype, const splitting *on, const void *row, double along,
+                           kl_part columns)
 {
-    const int64_t columns = all->points->columns;
+    const double scale = on->points->scale, *restrict centroid = on->centroid;
+    double *restrict next = on->next;
+    for (int64_t j = columns.first; j < columns.end; j++)
+        next[j] += along * (kl_read_real(row, dtype, j) * scale - centroid[j]);
+}
+
+/* One step of the power method. Returns the rows' mean distance from the centroid along the axis. A large
+ * cluster's work is cut into tasks, for the threads that have finished their own seeds. */
+static double power_step(const splitting *on)
+{
+    enum { TASK_ELEMENTS = 1 << 17, STRIP = 32 };
+    const kl_points *points = on->points;
+    const int64_t columns = points->columns,
+                  tasks = points->array->lazy
+                              ? 1
+                              : KL_MIN(1 + on->count * columns / TASK_ELEMENTS, points->job->threads),
+                  width = kl_round_up(kl_divide_up(columns, tasks), STRIP);
+#pragma omp taskloop num_tasks(tasks) if (tasks > 1)
+    for (int64_t i = 0; i < on->count; i++) {
+        KL_SPECIALISE(points->array->dtype, project, on, kl_row_at(points, on->rows[i]), &on->along[i])
+    }
+    memset(on->next, 0, (size_t)columns * sizeof *on->next);
+#pragma omp taskloop grainsize(1) if (tasks > 1)
+    for (int64_t first = 0; first < columns; first += width) {
+        for (int64_t i = 0; i < on->count; i++) {
+            const kl_part strip = {first, KL_MIN(first + width, columns)};
+            KL_SPECIALISE(points->array->dtype, add_to_next, on, kl_row_at(points, on->rows[i]), on->along[i],
+                          strip)
+        }
+    }
+    double reach = 0;
+    for (int64_t i = 0; i < on->count; i++) reach += fabs(on->along[i]);
+    return reach / (double)KL_MAX(1, on->count);
+}
+
+int64_t kl_split_work(const kl_clusterings *all, kl_set set)
+{
+    return 2 * all->points->columns + 2 * all->sums.sizes[set.first + kl_widest_cluster(all, set)];
+}
+
+void kl_split_cluster(const kl_clusterings *all, kl_set set, kl_labels labels, double *seeds, void *work)
+{
     const int32_t widest = kl_widest_cluster(all, set);
-    double *axis = memset(work, 0, (size_t)columns * sizeof *work), *next = work + columns, reach = 0;
-    for (int64_t j = 0; j < columns; j++) next[j] = kl_uniform(kl_random((uint64_t)set.k, (uint64_t)j)) - 0.5;
-    for (int step = 0; step < 6 && kl_make_unit(next, columns); step++) {
-        memcpy(axis, next, (size_t)columns * sizeof *axis);
-        reach = power_step(all, set, labels, widest, axis, next + columns, next);
+    const int64_t columns = all->points->columns, size = all->sums.sizes[set.first + widest];
+    int64_t *rows = work;
+    double *axis = (double *)(rows + size), reach = 0;
+    splitting on = {all->points,   kl_centroid(all, set, widest), 0, rows, axis + 2 * columns, axis,
+                    axis + columns};
+    for (int64_t row = 0; row < all->points->rows && on.count < size; row++)
+        if (kl_label(labels, set.slot, row) == widest) rows[on.count++] = row;
+    for (int64_t j = 0; j < columns; j++)
+        on.next[j] = kl_uniform(kl_random((uint64_t)set.k, (uint64_t)j)) - 0.5;
+    for (int step = 0; step < 6 && kl_make_unit(on.next, columns); step++) {
+        memcpy(axis, on.next, (size_t)columns * sizeof *axis);
+        reach = power_step(&on);
     }
     memcpy(seeds, kl_centroid(all, set, 0), (size_t)(set.k * columns) * sizeof *seeds);
     for (int64_t j = 0; j < columns; j++) {

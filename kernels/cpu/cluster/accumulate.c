@@ -3,42 +3,56 @@
  * Work is divided by cluster, not by row, so no two threads add to one sum, and none needs a private copy. */
 #include "kernels/cpu/passes.h"
 
-enum { SPAN = 64 };
+/* A row, and the sums that gain and lose it: each [limb][column], or NULL. */
+typedef struct {
+    const void *row;
+    int64_t *gains, *loses;
+} transfer;
 
-/* Adds a row to `gains` and subtracts it from `loses`. Each is [limb][column], or NULL. */
-static void transfer(kl_block block, int64_t row, kl_limbs limbs, int64_t *restrict gains,
-                     int64_t *restrict loses)
+/* Moves the limbs from `first` on, an element at a time. */
+KL_INLINE void move_limbs(kl_block block, transfer it, kl_limbs limbs, int first)
 {
-    for (int64_t first = 0; first < block.columns; first += SPAN) {
-        int count = (int)KL_MIN(SPAN, block.columns - first);
-        double rest[SPAN];
-        for (int j = 0; j < count; j++)
-            rest[j] = kl_cpu_element(block, row * block.columns + first + j) * limbs.unit;
-        uint64_t left = 1;
-        for (int limb = 0; left && limb < limbs.count; limb++) {
-            int64_t at = limb * block.columns + first;
-            left = 0;
-            for (int j = 0; j < count; j++) {
-                int64_t part = kl_next_limb(&rest[j], limbs.radix);
-                if (gains) gains[at + j] += part;
-                if (loses) loses[at + j] -= part;
-                left |= kl_bits_of(rest[j]) << 1;
-            }
+    for (int64_t j = 0; j < block.columns; j++) {
+        double rest = kl_cpu_element((kl_block){it.row, .dtype = block.dtype}, j) * limbs.unit;
+        for (int64_t limb = 0; rest != 0 && limb < limbs.count; limb++) {
+            const int64_t part = kl_next_limb(&rest, limbs.radix);
+            if (it.gains && limb >= first) it.gains[limb * block.columns + j] += part;
+            if (it.loses && limb >= first) it.loses[limb * block.columns + j] -= part;
         }
     }
 }
 
-/* `transfer` for a row too narrow to repay vectors. */
-KL_INLINE void transfer_narrow(kl_block block, int64_t row, kl_limbs limbs, int64_t *gains, int64_t *loses)
+/* Adds the first `count` limbs of `sign` times a row to `sums`, in vectors. Limbs round to even, so they
+ * negate exactly. Returns whether any value has more. */
+KL_INLINE bool add_top_limbs(kl_dtype dtype, int count, const void *row, int64_t columns, kl_limbs limbs,
+                             double sign, int64_t *restrict sums)
 {
-    for (int64_t j = 0; j < block.columns; j++) {
-        double rest = kl_cpu_element(block, row * block.columns + j) * limbs.unit;
-        for (int64_t at = j; rest != 0 && at < limbs.count * block.columns; at += block.columns) {
-            int64_t part = kl_next_limb(&rest, limbs.radix);
-            if (gains) gains[at] += part;
-            if (loses) loses[at] -= part;
-        }
+    uint64_t left = 0;
+#pragma omp simd reduction(| : left)
+    for (int64_t j = 0; j < columns; j++) {
+        double rest = kl_read_real(row, dtype, j) * (sign * limbs.unit);
+        sums[j] += kl_next_limb(&rest, limbs.radix);
+        if (count > 1) sums[columns + j] += kl_next_limb(&rest, limbs.radix);
+        left |= kl_bits_of(rest) << 1;
     }
+    return left;
+}
+
+KL_INLINE bool move_top_limbs(kl_dtype dtype, int count, transfer it, int64_t columns, kl_limbs limbs)
+{
+    return (it.gains && add_top_limbs(dtype, count, it.row, columns, limbs, 1, it.gains)) |
+           (it.loses && add_top_limbs(dtype, count, it.row, columns, limbs, -1, it.loses));
+}
+
+/* Nearly every value fits two limbs. */
+static void move_wide_row(kl_block block, transfer it, kl_limbs limbs)
+{
+    const bool has_more =
+        limbs.count == 1 ? block.dtype == KL_FLOAT32 ? move_top_limbs(KL_FLOAT32, 1, it, block.columns, limbs)
+                                                     : move_top_limbs(KL_FLOAT64, 1, it, block.columns, limbs)
+        : block.dtype == KL_FLOAT32 ? move_top_limbs(KL_FLOAT32, 2, it, block.columns, limbs)
+                                    : move_top_limbs(KL_FLOAT64, 2, it, block.columns, limbs);
+    if (has_more) move_limbs(block, it, limbs, 2);
 }
 
 /* Returns a bit for each of up to 64 rows from `first` on, set if its label may have changed. */
@@ -62,7 +76,8 @@ static uint64_t changed_rows(const kl_accumulate_pass *pass, int32_t slot, int64
 static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_set set, int32_t low,
                             int32_t high)
 {
-    int64_t stride = pass->limbs.count * block.columns, moved = 0;
+    int64_t stride = pass->limbs.count * block.columns,
+            row_bytes = block.columns * kl_dtype_size(block.dtype), moved = 0;
     int64_t *sums = pass->sums + set.first * stride, *sizes = pass->sizes + set.first;
     for (int64_t first = 0; first < block.rows; first += 64) {
         for (uint64_t left = changed_rows(pass, set.slot, first, (int)KL_MIN(64, block.rows - first)); left;
@@ -73,9 +88,10 @@ static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_s
                                                : KL_NO_LABEL;
             bool gains = to >= low && to < high, loses = from >= low && from < high;
             if (to == from || !(gains || loses)) continue;
-            int64_t *gained = gains ? sums + to * stride : NULL, *lost = loses ? sums + from * stride : NULL;
-            if (block.columns < 8) transfer_narrow(block, row, pass->limbs, gained, lost);
-            else transfer(block, row, pass->limbs, gained, lost);
+            const transfer it = {(const char *)block.data + row * row_bytes,
+                                 gains ? sums + to * stride : NULL, loses ? sums + from * stride : NULL};
+            if (block.columns < 8) move_limbs(block, it, pass->limbs, 0);
+            else move_wide_row(block, it, pass->limbs);
             if (gains) sizes[to]++;
             if (loses) sizes[from]--;
             moved += gains;

@@ -128,12 +128,16 @@ __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, cons
             __syncwarp();
             for (int r = 0; r < BATCH && lane() < width; r++)
                 stage.at[lane()][r] = double(__ldg(x + rows[r] * block.columns + column + lane()));
+            double coordinates[WARP]; /* all loaded first, or each would wait its whole latency */
+#pragma unroll
+            for (int j = 0; j < WARP; j++)
+                coordinates[j] = __ldg(centroid + (column + min(j, width - 1)) * pass.sets.centroids);
             __syncwarp();
-#pragma unroll 16
-            for (int j = 0; j < width; j++, centroid += pass.sets.centroids) {
-                double coordinate = __ldg(centroid);
+#pragma unroll
+            for (int j = 0; j < WARP; j++) {
+                if (j == width) break;
                 for (int r = 0; r < BATCH; r++)
-                    sums[r] = kl_distance_step(sums[r], stage.at[j][r], pass.scale, coordinate);
+                    sums[r] = kl_distance_step(sums[r], stage.at[j][r], pass.scale, coordinates[j]);
             }
         }
         for (int r = 0; r < BATCH; r++) best[r] = nearer(best[r], {sums[r], label});

@@ -72,6 +72,17 @@ __device__ Threshold threshold_for(float2 norms, const FilterState &state, int k
     return Threshold(line.slope, line.offset, norms.x);
 }
 
+/* A tiles go to L2 so many ahead of their first use. All the warps' whole rows would not fit there. */
+constexpr int AHEAD = 2;
+
+/* Prefetches an A tile and the 128 bytes before it, which for the first are the norms. */
+__device__ void prefetch(RoundedGroup *group, int k_tile)
+{
+    const char *line = reinterpret_cast<const char *>(group->tiles() + k_tile) + 128 * (lane() - 1);
+    if (lane() <= int{sizeof(RoundedGroup::ATile) / 128})
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(line)));
+}
+
 /* Multiplies a warp's A tile by the pipeline's next B tile. Past CACHED tiles, a row's would drive the rest
  * out of L1. */
 template <typename Tiles>
@@ -131,22 +142,18 @@ __global__ void __launch_bounds__(THREADS, 1)
             epilogue.thresholds[r] = threshold_for(norms, *b.state, b.k_tiles);
         }
         for (int n_tile = 0; n_tile < b.count; n_tile++) {
-            /* The warp's next rows go to L2, late enough not to be driven out again. */
-            if (n_tile == max(b.count - 2, 0) && own + stride < groups) {
-                const char *next =
-                    reinterpret_cast<const char *>(RoundedGroup::at(rounded.data, own + stride, b.k_tiles));
-                for (int line = lane(); line <= min(b.k_tiles, 6) * int{sizeof(RoundedGroup::ATile) / 128};
-                     line += WARP)
-                    asm volatile(
-                        "prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(next + 128 * line)));
-            }
             Accumulators sums[RoundedTile::PARTS];
             for (int part = 0; part < RoundedTile::PARTS; part++)
                 start_from(sums[part], b.norms + (n_tile * RoundedTile::PARTS + part) * TILE_N);
             __builtin_assume(b.k_tiles > 0);
 #pragma unroll 1
-            for (int k_tile = 0; k_tile < b.k_tiles; k_tile++)
+            for (int k_tile = 0; k_tile < b.k_tiles; k_tile++) {
+                const int ahead = k_tile + min(AHEAD, b.k_tiles);
+                if (ahead < b.k_tiles && n_tile == 0) prefetch(group, ahead);
+                if (ahead >= b.k_tiles && n_tile + 1 == b.count && own + stride < groups)
+                    prefetch(RoundedGroup::at(rounded.data, own + stride, b.k_tiles), ahead - b.k_tiles);
                 multiply(sums, group->tiles(), k_tile, pipeline);
+            }
 #pragma unroll
             for (const Accumulators &part : sums) epilogue.consume(part);
         }
