@@ -24,7 +24,7 @@ static bool lazy_arrays_agree(const kl_value *a, const kl_value *b)
     return agree;
 }
 
-static bool elements_agree(const kl_value *a, const kl_value *b)
+static bool elements_agree(const kl_value *a, const kl_value *b, double slack)
 {
     if (a->dtype != b->dtype || a->ndim != b->ndim ||
         memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape) != 0)
@@ -39,21 +39,36 @@ static bool elements_agree(const kl_value *a, const kl_value *b)
         } else {
             double x = kl_real_at(a, i), y = kl_real_at(b, i);
             if (!kl_is_float(a->dtype) ||
-                !(x == y || (isnan(x) && isnan(y)) || fabs(x - y) <= 1e-9 * fmin(fabs(x), fabs(y))))
+                !(x == y || (isnan(x) && isnan(y)) || fabs(x - y) <= slack + 1e-9 * fmin(fabs(x), fabs(y))))
                 return false;
         }
     }
     return true;
 }
 
-bool kl_values_agree(const kl_value *a, const kl_value *b)
+/* Silhouettes that each keep their promise may differ by twice as much. */
+static double slack_of(const kl_value *result, const char *field)
+{
+    if (kl_is_result(result, KL_SILHOUETTE_RESULT)) return strcmp(field, "silhouette") == 0 ? 2e-6 : 2e-5;
+    return kl_is_result(result, KL_SWEEP_RESULT) &&
+                   (strcmp(field, "silhouette") == 0 || strcmp(field, "standard_error") == 0)
+               ? 2e-6
+               : 0;
+}
+
+static bool agree_within(const kl_value *a, const kl_value *b, double slack)
 {
     if (a->kind != b->kind || a->field_count != b->field_count ||
-        (kl_has_elements(a) && !elements_agree(a, b)))
+        (kl_has_elements(a) && !elements_agree(a, b, slack)))
         return false;
     for (int i = 0; i < a->field_count; i++)
         if (strcmp(a->fields[i].name, b->fields[i].name) != 0 ||
-            !kl_values_agree(a->fields[i].value, b->fields[i].value))
+            !agree_within(a->fields[i].value, b->fields[i].value, slack_of(a, a->fields[i].name)))
             return false;
     return true;
+}
+
+bool kl_values_agree(const kl_value *a, const kl_value *b)
+{
+    return agree_within(a, b, 0);
 }

@@ -112,10 +112,10 @@ void kl_keep_inputs_resident(kl_job *job, kl_value *array, kl_row_form form)
         return;
     }
     const kl_value *inputs = ((const kl_computed *)array->lazy)->inputs;
-    for (const kl_field *input = inputs->fields; input < inputs->fields + inputs->field_count; input++)
-        if (input->flags != KL_UNCACHED_INPUT)
-            kl_keep_inputs_resident(job, input->value,
-                                    input->flags == KL_STORED_INPUT ? KL_AS_STORED : KL_AS_DENSE);
+    for (int i = 0; i < inputs->field_count; i++)
+        if (inputs->fields[i].flags != KL_UNCACHED_INPUT)
+            kl_keep_inputs_resident(job, inputs->fields[i].value,
+                                    inputs->fields[i].flags == KL_STORED_INPUT ? KL_AS_STORED : KL_AS_DENSE);
 }
 
 /* Whether an array rests on one that the ranks hold in parts. */

@@ -19,6 +19,8 @@ PEERS = {
         "faiss-cpu",
         "gensim",
         "pandas",
+        "polars",
+        "pyarrow",
         "h5py",
     ),
     "gpu": ("torch", "flashlib"),

@@ -13,6 +13,7 @@ from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
 from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from on_screen import workbench
+from parquet_on_cpu import BENCHMARKS as PARQUET
 from preparing_on_cpu import BENCHMARKS as PREPARING
 from similarity_on_cpu import BENCHMARKS as SIMILARITY
 from sklearn.cluster import KMeans
@@ -165,6 +166,7 @@ BENCHMARKS = [
     *SIMILARITY,
     *AT_SCALE,
     *FILES,
+    *PARQUET,
     memory,
     workbench,
     *WHOLE_PROCESS,

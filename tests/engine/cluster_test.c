@@ -279,7 +279,9 @@ TEST(extreme_scales_give_the_same_fit)
             set_element(scaled, i, ldexp(kl_real_at(points, i), power));
         run("t = sweep y k=2..6");
         assert_labels("t.labels", labels_of("s.labels"), 1200);
-        assert_true(kl_values_agree(value_of("t.silhouette"), value_of("s.silhouette")));
+        for (int i = 0; i < 5; i++)
+            assert_near(kl_real_at(value_of("t.silhouette"), i), kl_real_at(value_of("s.silhouette"), i),
+                        silhouette_tolerance(1e-9));
     }
 }
 

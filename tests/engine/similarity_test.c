@@ -220,7 +220,7 @@ TEST(the_term_matrix_is_kept_until_its_inputs_change)
     run("similarity d vectors=v; r = similarity d query='w1 w199 w198 new' vectors=v");
     assert_holds(complained(), "kept from before");
     const kl_value *with_kept = value_of("r.score");
-    run("e = select d; r = similarity e query='w1 w199 w198 new' vectors=v");
+    run("e = select d rows=0..39; r = similarity e query='w1 w199 w198 new' vectors=v");
     assert_null(strstr(complained(), "kept from before"));
     assert_scores(with_kept->data, 40);
     run("similarity d vectors=v threshold=0.5; v = select v rows=0..99; similarity d vectors=v "

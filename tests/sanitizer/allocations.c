@@ -126,11 +126,23 @@ TEST(documents_survive)
     fail_each_allocation("r = assign d model=fit");
 }
 
+TEST(the_fields_formats_survive)
+{
+    static const char *const files[] = {
+        "%%MatrixMarket matrix coordinate real symmetric\n40 40 2\n2 1 5\n2 2 6\n", "1 1:0.5 90:2\n-1 2:1\n",
+        "@relation r\n@attribute a real\n@attribute k {u,v}\n@data\n1,u\n{1 v}\n",
+        "# name: x\n# type: matrix\n# ndims: 3\n1 1 2\n1\n2\n"};
+    for (int i = 0; i < KL_LENGTH(files); i++) {
+        write_text("f.txt", files[i]);
+        fail_each_allocation("r = load f.txt");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {LISTED(clustering_survives), LISTED(counting_survives),
-                                       LISTED(tables_survive), LISTED(segmenting_survives),
-                                       LISTED(documents_survive)};
+                                       LISTED(tables_survive),      LISTED(segmenting_survives),
+                                       LISTED(documents_survive),   LISTED(the_fields_formats_survive)};
     if (!open_test_session("cpu")) return 1;
     int failed = cmocka_run_group_tests_name("allocations", tests, NULL, NULL);
     close_test_session();

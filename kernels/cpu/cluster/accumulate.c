@@ -72,13 +72,29 @@ static uint64_t changed_rows(const kl_accumulate_pass *pass, int32_t slot, int64
     return changed;
 }
 
+/* The rows are scattered, so each is prefetched while those before it move. */
+static void move_rows(kl_block block, const transfer *moves, int count, kl_limbs limbs)
+{
+    enum { LINE = 64, BYTES_AHEAD = 2048 };
+    const int64_t bytes = KL_MIN(block.columns * kl_dtype_size(block.dtype), BYTES_AHEAD),
+                  ahead = KL_MIN(BYTES_AHEAD / bytes, 8);
+    for (int64_t i = -ahead; i < count; i++) {
+        for (int64_t at = 0; i + ahead < count && at < bytes; at += LINE)
+            __builtin_prefetch((const char *)moves[i + ahead].row + at);
+        if (i >= 0) move_wide_row(block, moves[i], limbs);
+    }
+}
+
 /* Updates the set's clusters low..high-1. */
 static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_set set, int32_t low,
                             int32_t high)
 {
+    enum { BATCH = 256 };
     int64_t stride = pass->limbs.count * block.columns,
             row_bytes = block.columns * kl_dtype_size(block.dtype), moved = 0;
     int64_t *sums = pass->sums + set.first * stride, *sizes = pass->sizes + set.first;
+    transfer moves[BATCH + 64];
+    int count = 0;
     for (int64_t first = 0; first < block.rows; first += 64) {
         for (uint64_t left = changed_rows(pass, set.slot, first, (int)KL_MIN(64, block.rows - first)); left;
              left &= left - 1) {
@@ -88,14 +104,17 @@ static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_s
                                                : KL_NO_LABEL;
             bool gains = to >= low && to < high, loses = from >= low && from < high;
             if (to == from || !(gains || loses)) continue;
-            const transfer it = {(const char *)block.data + row * row_bytes,
-                                 gains ? sums + to * stride : NULL, loses ? sums + from * stride : NULL};
-            if (block.columns < 8) move_limbs(block, it, pass->limbs, 0);
-            else move_wide_row(block, it, pass->limbs);
+            moves[count++] =
+                (transfer){(const char *)block.data + row * row_bytes, gains ? sums + to * stride : NULL,
+                           loses ? sums + from * stride : NULL};
             if (gains) sizes[to]++;
             if (loses) sizes[from]--;
             moved += gains;
         }
+        if (count < BATCH && first + 64 < block.rows) continue;
+        if (block.columns >= 8) move_rows(block, moves, count, pass->limbs);
+        for (int i = 0; block.columns < 8 && i < count; i++) move_limbs(block, moves[i], pass->limbs, 0);
+        count = 0;
     }
 #pragma omp atomic
     pass->moved[set.slot] += moved;
