@@ -2,6 +2,7 @@
  *
  * Work is divided by cluster, not by row, so no two threads add to one sum, and none needs a private copy. */
 #include "kernels/cpu/passes.h"
+#include "kernels/cpu/simd.h"
 
 /* A row, and the sums that gain and lose it: each [limb][column], or NULL. */
 typedef struct {
@@ -9,50 +10,44 @@ typedef struct {
     int64_t *gains, *loses;
 } transfer;
 
-/* Moves the limbs from `first` on, an element at a time. */
-KL_INLINE void move_limbs(kl_block block, transfer it, kl_limbs limbs, int first)
+/* Moves the columns from `first` on, an element at a time. */
+KL_INLINE void move_elements(kl_block block, transfer it, kl_limbs limbs, int64_t first)
 {
-    for (int64_t j = 0; j < block.columns; j++) {
-        double rest = kl_cpu_element((kl_block){it.row, .dtype = block.dtype}, j) * limbs.unit;
-        for (int64_t limb = 0; rest != 0 && limb < limbs.count; limb++) {
+    block.data = it.row;
+    for (int64_t j = first; j < block.columns; j++) {
+        double rest = kl_cpu_element(block, j) * limbs.unit;
+        for (int64_t at = j; rest != 0 && at < limbs.count * block.columns; at += block.columns) {
             const int64_t part = kl_next_limb(&rest, limbs.radix);
-            if (it.gains && limb >= first) it.gains[limb * block.columns + j] += part;
-            if (it.loses && limb >= first) it.loses[limb * block.columns + j] -= part;
+            if (it.gains) it.gains[at] += part;
+            if (it.loses) it.loses[at] -= part;
         }
     }
 }
 
-/* Adds the first `count` limbs of `sign` times a row to `sums`, in vectors. Limbs round to even, so they
- * negate exactly. Returns whether any value has more. */
-KL_INLINE bool add_top_limbs(kl_dtype dtype, int count, const void *row, int64_t columns, kl_limbs limbs,
-                             double sign, int64_t *restrict sums)
+/* kl_next_limb, in vectors. Nearly every value fits two limbs. */
+KL_INLINE void move_row(kl_block block, transfer it, kl_limbs limbs)
 {
-    uint64_t left = 0;
-#pragma omp simd reduction(| : left)
-    for (int64_t j = 0; j < columns; j++) {
-        double rest = kl_read_real(row, dtype, j) * (sign * limbs.unit);
-        sums[j] += kl_next_limb(&rest, limbs.radix);
-        if (count > 1) sums[columns + j] += kl_next_limb(&rest, limbs.radix);
-        left |= kl_bits_of(rest) << 1;
+    typedef float given_floats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
+    typedef double given_doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+    typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+    const doubles shifter = all_doubles(0x1.8p52);
+    int64_t j = 0;
+    for (; j + DOUBLE_LANES <= block.columns; j += DOUBLE_LANES) {
+        doubles rest =
+            block.dtype == KL_FLOAT32
+                ? __builtin_convertvector(*(const given_floats *)((const float *)it.row + j), doubles)
+                : (doubles) * (const given_doubles *)((const double *)it.row + j);
+        rest *= limbs.unit;
+        for (int64_t limb = 0, at = j; limb < limbs.count && (limb < 2 || lanes_set((ints)(rest != 0)));
+             limb++, at += block.columns) {
+            const doubles shifted = rest + shifter;
+            const words part = (words)shifted - (words)shifter;
+            rest = (rest - (shifted - shifter)) * limbs.radix;
+            if (it.gains) *(words *)(it.gains + at) += part;
+            if (it.loses) *(words *)(it.loses + at) -= part;
+        }
     }
-    return left;
-}
-
-KL_INLINE bool move_top_limbs(kl_dtype dtype, int count, transfer it, int64_t columns, kl_limbs limbs)
-{
-    return (it.gains && add_top_limbs(dtype, count, it.row, columns, limbs, 1, it.gains)) |
-           (it.loses && add_top_limbs(dtype, count, it.row, columns, limbs, -1, it.loses));
-}
-
-/* Nearly every value fits two limbs. */
-static void move_wide_row(kl_block block, transfer it, kl_limbs limbs)
-{
-    const bool has_more =
-        limbs.count == 1 ? block.dtype == KL_FLOAT32 ? move_top_limbs(KL_FLOAT32, 1, it, block.columns, limbs)
-                                                     : move_top_limbs(KL_FLOAT64, 1, it, block.columns, limbs)
-        : block.dtype == KL_FLOAT32 ? move_top_limbs(KL_FLOAT32, 2, it, block.columns, limbs)
-                                    : move_top_limbs(KL_FLOAT64, 2, it, block.columns, limbs);
-    if (has_more) move_limbs(block, it, limbs, 2);
+    move_elements(block, it, limbs, j);
 }
 
 /* Returns a bit for each of up to 64 rows from `first` on, set if its label may have changed. */
@@ -81,7 +76,7 @@ static void move_rows(kl_block block, const transfer *moves, int count, kl_limbs
     for (int64_t i = -ahead; i < count; i++) {
         for (int64_t at = 0; i + ahead < count && at < bytes; at += LINE)
             __builtin_prefetch((const char *)moves[i + ahead].row + at);
-        if (i >= 0) move_wide_row(block, moves[i], limbs);
+        if (i >= 0) move_row(block, moves[i], limbs);
     }
 }
 
@@ -113,7 +108,7 @@ static void accumulate_rows(kl_block block, const kl_accumulate_pass *pass, kl_s
         }
         if (count < BATCH && first + 64 < block.rows) continue;
         if (block.columns >= 8) move_rows(block, moves, count, pass->limbs);
-        for (int i = 0; block.columns < 8 && i < count; i++) move_limbs(block, moves[i], pass->limbs, 0);
+        for (int i = 0; block.columns < 8 && i < count; i++) move_elements(block, moves[i], pass->limbs, 0);
         count = 0;
     }
 #pragma omp atomic

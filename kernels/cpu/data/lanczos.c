@@ -68,8 +68,19 @@ KL_INLINE void add_sparse_row(kl_dtype dtype, const kl_entries *rows, const kl_n
     FOR_LANES(length, partials[lane] =
                           fma(kl_read_real(values, dtype, i) * unit, vector[indices[i]], partials[lane]));
     const double weight = (fold_lanes(partials, length) - *pass->centring.offsets) * pass->gain;
-    for (int64_t i = 0; i < length; i++)
-        sums[indices[i]] += (int64_t)(kl_read_real(values, dtype, i) * unit * weight);
+
+    /* The terms are made in vectors, and then scattered. Meanwhile the next row's entries are prefetched. */
+    for (int64_t from = 0, size = kl_dtype_size(dtype); from < length; from += STRIP) {
+        const int64_t count = KL_MIN(STRIP, length - from);
+        int64_t terms[STRIP];
+        for (int64_t i = 0; i < count; i++)
+            terms[i] = (int64_t)(kl_read_real(values, dtype, from + i) * unit * weight);
+        for (int64_t i = length + from; i < KL_MIN(length + from + count, rows->count - first); i += 16) {
+            __builtin_prefetch((const char *)values + i * size);
+            __builtin_prefetch(indices + i);
+        }
+        KL_UNROLLED for (int64_t i = 0; i < count; i++) sums[indices[from + i]] += terms[i];
+    }
 }
 
 static void add_dense_row(kl_block block, const kl_normal_pass *pass, int64_t row, double *restrict x,
