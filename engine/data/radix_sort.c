@@ -107,7 +107,9 @@ static digit split_together(const kl_job *job, run own, int64_t *counts)
         for (int64_t part = 0; part < parts; part++) {
             const int64_t first = own.count * part / parts, count = own.count * (part + 1) / parts - first;
             if (round == 0) count_digits(own.at + first, count, by, counts + part * BUCKETS);
-            else scatter(own.at + first, count, by, counts + part * BUCKETS, own.other);
+            for (int64_t done = 0; round == 1 && done < count && !kl_cancelled(job); done += LONG_RUN)
+                scatter(own.at + first + done, KL_MIN(LONG_RUN, count - done), by, counts + part * BUCKETS,
+                        own.other);
         }
     }
     return by;
@@ -123,7 +125,7 @@ static bool sort_together(kl_job *job, run own, bool is_whole)
     const bool is_sorted = by.shift == 0;
     if (is_sorted && !own.must_move && !is_whole)
         kl_copy_in_parallel(own.at, own.other, own.count * (int64_t)sizeof *own.at, job->threads);
-    if (!is_sorted) {
+    if (!is_sorted && kl_check(job) == KL_OK) {
 #pragma omp parallel for num_threads(job->threads) schedule(dynamic)
         for (int bucket = 0; bucket < by.buckets; bucket++) {
             const run part = bucket_of(own, ends, bucket);

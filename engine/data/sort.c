@@ -5,6 +5,7 @@
 #include "engine/core/grid.h"
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
+#include "engine/core/parallel.h"
 #include "engine/data/dates.h"
 #include "engine/data/radix_sort.h"
 #include "engine/data/select.h"
@@ -37,15 +38,28 @@ KL_INLINE void fill_keys(kl_dtype dtype, const kl_value *column, bool descends, 
     for (int64_t i = first; i < end; i++) rows[i].key = key_of(dtype, column, rows[i].row, descends);
 }
 
+typedef struct {
+    const kl_value *column;
+    bool descends;
+    kl_keyed_row *rows;
+} keying;
+
+static void number_rows(void *rows, int64_t first, int64_t end)
+{
+    for (int64_t row = first; row < end; row++) ((kl_keyed_row *)rows)[row].row = row;
+}
+
+static void key_rows(void *state, int64_t first, int64_t end)
+{
+    const keying *task = state;
+    KL_SPECIALISE(task->column->dtype, fill_keys, task->column, task->descends, task->rows, first, end)
+}
+
 static void sort_by(kl_job *job, const kl_value *column, bool descends, kl_keyed_rows *list)
 {
-    enum { PIECE = 1 << 12 };
-#pragma omp parallel for num_threads(job->threads) if (list->count > 1 << 16)
-    for (int64_t first = 0; first < list->count; first += PIECE) {
-        KL_SPECIALISE(column->dtype, fill_keys, column, descends, list->rows, first,
-                      KL_MIN(first + PIECE, list->count))
-    }
-    kl_radix_sort(job, list);
+    kl_begin_step(job, 0.2);
+    if (kl_in_parallel(job, list->count, 4, key_rows, &(keying){column, descends, list->rows}) == KL_OK)
+        kl_radix_sort(job, list);
 }
 
 static int64_t find_keys(kl_arena *arena, kl_texts *names, kl_column_words by, sort_key **keys)
@@ -85,9 +99,8 @@ static int64_t *order_of(kl_arena *arena, kl_value *value, kl_texts *names, kl_c
     const int64_t key_count = find_keys(arena, names, by, &keys), rows = kl_rows(value);
     kl_keyed_rows list = {kl_arena_alloc(arena, rows, sizeof *list.rows),
                           kl_arena_alloc(arena, rows, sizeof *list.rows), rows};
-    const int64_t count = job->status == KL_OK ? rows : 0;
-#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
-    for (int64_t row = 0; row < count; row++) list.rows[row].row = row;
+    kl_begin_step(job, 0.05);
+    kl_in_parallel(job, rows, 4, number_rows, list.rows);
     for (int64_t i = key_count; i-- > 0 && job->status == KL_OK;) {
         const kl_stage outer = kl_begin_stage(job, 1.0 / (double)(i + 2));
         kl_value *column = column_in_memory(job, value, keys[i].column);
@@ -103,6 +116,7 @@ static int64_t *order_of(kl_arena *arena, kl_value *value, kl_texts *names, kl_c
         kl_end_stage(job, outer);
     }
     int64_t *order = (int64_t *)list.spare;
+    const int64_t count = job->status == KL_OK ? rows : 0;
 #pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
     for (int64_t i = 0; i < count; i++) order[i] = list.rows[i].row;
     kl_free(keys);

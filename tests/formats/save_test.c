@@ -100,7 +100,8 @@ static void assert_identical(const kl_value *a, const kl_value *b)
 TEST(a_workspace_comes_back_exactly)
 {
     define_fixtures();
-    run("source $HERE/make.kl; none = select x where=k.labels>9; turned = transpose v; save all w.h5");
+    run("source $HERE/make.kl; none = select x where=k.labels>9; turned = transpose v; far = generate moves "
+        "n=2 seed=9223372036854775807; save all w.h5");
     int count = tested->workspace.count;
     const kl_value **before = scratch(count, sizeof(kl_value *));
     for (int i = 0; i < count; i++) before[i] = value_of(tested->workspace.bindings[i].name);
