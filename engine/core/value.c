@@ -158,23 +158,14 @@ kl_value *kl_with_names_of(const kl_value *base, kl_value *array)
     return array;
 }
 
-KL_INLINE void copy_chosen(kl_dtype dtype, const char *from, const int64_t *chosen, char *to, int64_t first,
-                           int64_t end)
-{
-    const int64_t size = kl_dtype_size(dtype);
-    for (int64_t i = first; i < end; i++) memcpy(to + i * size, from + chosen[i] * size, (size_t)size);
-}
-
 kl_value *kl_chosen_elements(kl_job *job, const kl_value *array, const int64_t *chosen, int64_t count)
 {
-    enum { PIECE = 1 << 12 };
     kl_value *vector = kl_vector(job, array->dtype, count);
+    int64_t size = kl_dtype_size(array->dtype);
     if (!vector) return NULL;
 #pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
-    for (int64_t first = 0; first < count; first += PIECE) {
-        KL_SPECIALISE(array->dtype, copy_chosen, array->data, chosen, vector->data, first,
-                      KL_MIN(first + PIECE, count))
-    }
+    for (int64_t i = 0; i < count; i++)
+        memcpy((char *)vector->data + i * size, (const char *)array->data + chosen[i] * size, (size_t)size);
     vector->symbols = kl_texts_retain(array->symbols);
     return vector;
 }

@@ -70,3 +70,57 @@ int64_t kl_keep_rows_where(kl_job *job, kl_condition condition, int64_t length, 
     kl_release(vector);
     return kept;
 }
+
+typedef struct {
+    int64_t kept, missing;
+} tally;
+
+KL_INLINE void count_true(kl_dtype dtype, const void *holds, const int64_t *offered, kl_part part,
+                          tally *found)
+{
+    int64_t kept = 0, missing = 0;
+    for (int64_t i = part.first; i < part.end; i++) {
+        const double truth = kl_read_real(holds, dtype, offered ? offered[i] : i);
+        kept += fabs(truth) > 0;
+        missing += truth != truth;
+    }
+    *found = (tally){kept, missing};
+}
+
+/* The loop does not branch on a condition, which may fall either way at random. */
+KL_INLINE void list_true(kl_dtype dtype, const void *holds, const int64_t *offered, int64_t first,
+                         int64_t *to, int64_t count)
+{
+    for (int64_t i = first, kept = 0; kept < count; i++) {
+        const int64_t row = to[kept] = offered ? offered[i] : i;
+        kept += fabs(kl_read_real(holds, dtype, row)) > 0;
+    }
+}
+
+int64_t kl_list_true_rows(kl_job *job, const kl_value *holds, const int64_t *offered, int64_t count,
+                          int64_t *to)
+{
+    const int parts = count > 1 << 16 ? job->threads : 1;
+    tally *before = kl_allocate(job, parts + 1, sizeof *before);
+    if (!before) return 0;
+#pragma omp parallel for num_threads(parts)
+    for (int part = 0; part < parts; part++) {
+        const kl_part own = {count * part / parts, count * (part + 1) / parts};
+        KL_SPECIALISE(holds->dtype, count_true, holds->data, offered, own, &before[part + 1])
+    }
+    for (int part = 1; part <= parts; part++) {
+        before[part].kept += before[part - 1].kept;
+        before[part].missing += before[part - 1].missing;
+    }
+#pragma omp parallel for num_threads(parts)
+    for (int part = 0; part < parts; part++) {
+        KL_SPECIALISE(holds->dtype, list_true, holds->data, offered, count * part / parts,
+                      to + before[part].kept, before[part + 1].kept - before[part].kept)
+    }
+    const tally all = before[parts];
+    kl_free(before);
+    if (all.missing > 0)
+        kl_note(job, "if= is missing in %s %s, which %s not selected", kl_format_count(all.missing).text,
+                all.missing > 1 ? "rows" : "row", all.missing > 1 ? "are" : "is");
+    return all.kept;
+}

@@ -66,23 +66,6 @@ static void drop_incomplete_rows(selection *at)
     at->row_count = kept;
 }
 
-/* Keeps the rows whose entry of `holds` is neither 0 nor missing. The loop has no branch, since a condition
- * may fall either way at random. */
-KL_INLINE void keep_rows_that_hold(kl_dtype dtype, selection *at, const void *holds, bool are_listed,
-                                   int64_t *missing)
-{
-    int64_t *rows = at->rows, kept = 0, unknown = 0;
-    for (int64_t i = 0, count = at->row_count; i < count; i++) {
-        const int64_t row = are_listed ? rows[i] : i;
-        const double truth = kl_read_real(holds, dtype, row);
-        rows[kept] = row;
-        kept += fabs(truth) > 0;
-        unknown += truth != truth;
-    }
-    at->row_count = kept;
-    *missing = unknown;
-}
-
 static void filter_rows(selection *at, const kl_select_options *options)
 {
     kl_job *job = at->job;
@@ -92,12 +75,9 @@ static void filter_rows(selection *at, const kl_select_options *options)
                        at->grid.rows, KL_AS_CONDITION);
     kl_end_stage(job, outer);
     kl_begin_step(job, 1);
-    if (!holds) return;
-    int64_t missing = 0;
-    KL_SPECIALISE(holds->dtype, keep_rows_that_hold, at, holds->data, options->row_count > 0, &missing)
-    if (missing > 0)
-        kl_note(job, "if= is missing in %s %s, which %s not selected", kl_format_count(missing).text,
-                missing > 1 ? "rows" : "row", missing > 1 ? "are" : "is");
+    if (holds)
+        at->row_count =
+            kl_list_true_rows(job, holds, options->row_count ? options->rows : NULL, at->row_count, at->rows);
     kl_release(holds);
 }
 
@@ -160,6 +140,33 @@ static kl_texts *chosen_names(kl_job *job, kl_texts *names, const int64_t *chose
     return kept;
 }
 
+KL_INLINE void copy_chosen(kl_dtype dtype, const char *from, const int64_t *chosen, char *to, int64_t first,
+                           int64_t end)
+{
+    const int64_t size = kl_dtype_size(dtype);
+    for (int64_t i = first; i < end; i++) memcpy(to + i * size, from + chosen[i] * size, (size_t)size);
+}
+
+/* Every column is copied for one tile of the list, while that is in the cache. */
+static void gather_rows(const selection *at, const kl_value *made)
+{
+    enum { TILE = 1 << 12, ROUND = 1 << 22 };
+    kl_job *job = at->job;
+    for (int64_t start = 0;
+         start < at->row_count && kl_advance(job, (double)start / (double)at->row_count) == KL_OK;
+         start += ROUND) {
+        const int64_t end = KL_MIN(start + ROUND, at->row_count);
+#pragma omp parallel for num_threads(job->threads) if (end - start > TILE)
+        for (int64_t first = start; first < end; first += TILE)
+            for (int64_t j = 0; j < at->column_count && !kl_cancelled(job); j++) {
+                const kl_value *from = at->value->fields[at->columns[j]].value;
+                KL_SPECIALISE(from->dtype, copy_chosen, from->data, at->rows, made->fields[j].value->data,
+                              first, KL_MIN(first + TILE, end))
+            }
+    }
+    kl_check(job);
+}
+
 static kl_value *selected_table(const selection *at, kl_texts *row_names)
 {
     kl_job *job = at->job;
@@ -167,14 +174,15 @@ static kl_value *selected_table(const selection *at, kl_texts *row_names)
     if (made && kl_documents(at->value))
         made->table.documents = at->rows ? kl_csr_rows(job, kl_documents(at->value), at->rows, at->row_count)
                                          : kl_retain(kl_documents(at->value));
-    for (int64_t j = 0;
-         j < at->column_count && kl_advance(job, (double)j / (double)at->column_count) == KL_OK; j++) {
+    for (int64_t j = 0; j < at->column_count && kl_check(job) == KL_OK; j++) {
         kl_value *whole = at->value->fields[at->columns[j]].value,
-                 *column = at->rows ? kl_chosen_elements(job, whole, at->rows, at->row_count)
+                 *column = at->rows ? kl_vector(job, whole->dtype, at->row_count)
                                     : kl_view(job, whole, 0, at->row_count);
         if (column) column->row_names = kl_texts_retain(row_names);
+        if (column && at->rows) column->symbols = kl_texts_retain(whole->symbols);
         kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]), column, 0);
     }
+    if (at->rows) gather_rows(at, made);
     return made;
 }
 

@@ -1,6 +1,7 @@
 /* derive, select if=, dates, sort and encode. tests/interop/tables_test.py compares them with pandas. */
 #include <time.h>
 
+#include "engine/core/compare.h"
 #include "tests/support/support.h"
 
 static void load_people(void)
@@ -79,6 +80,9 @@ TEST(select_keeps_the_rows_where_an_expression_is_true)
                 "['c']");
     assert_json("m = add t 0; select m if=\"Sepal.Length % 2 == 0\" columns=2; show ans", "values",
                 "[[2],[4]]");
+    run("v = generate integers shape=200000 range=0..9; many = table v; a = select many if=v>6 threads=3; b "
+        "= select many where=v>6");
+    assert_true(kl_values_agree(value_of("a"), value_of("b")));
     assert_json("c = count t.kind; select c if=\"count < 2\"; show ans.value", "values", "['y']");
 }
 
