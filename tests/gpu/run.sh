@@ -25,6 +25,11 @@ memcheck_others=(every_type_is_counted_at_awkward_lengths tables_of_every_size_c
     arithmetic_is_right_for_every_pair_of_types idle_arrays_make_way_and_the_rest_is_streamed
     soft_cosines_are_their_definition documents_are_ranked_as_their_scores_are
     cosines_of_rows_hold_at_any_scale_and_type)
+memcheck_tables=(new_rows_go_through_every_kind_of_step arrays_are_matched_by_position
+    crosstab_counts_each_pair_of_labels crosstab_of_many_rows_is_exact a_profile_is_its_definition_at_any_offset
+    a_profile_takes_a_fits_labels_and_sparse_rows a_profile_counts_levels_and_leaves_out_constants
+    a_profile_of_documents_lists_only_the_terms_that_they_use_more expressions_choose_and_fill_text
+    the_parts_of_a_date_are_the_c_librarys)
 # These reach the three GEMM kernels, where the portable build differs most.
 gemm_tests=(near_ties_are_decided_as_float64_decides_them products_that_nearly_cancel_keep_the_promise
     the_term_matrix_is_kept_until_its_inputs_change)
@@ -121,6 +126,7 @@ for variant in gpu gpu-uneven-blocks gpu-48k-shared gpu-capped gpu-rounded-rows;
 KLOUPE_SLOW_FLOAT64=1 start portable none "$portable_tests" gpu-rounded-rows
 start memcheck-clustering memcheck "$tests" gpu-rounded-rows "${memcheck_clustering[@]}"
 start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
+start memcheck-tables memcheck "$tests" gpu "${memcheck_tables[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"
 start memcheck-portable memcheck "$portable_tests" gpu-48k-shared "${gemm_tests[@]}"
 KLOUPE_SLOW_FLOAT64=1 start memcheck-float32 memcheck "$tests" gpu "${slow_float64[@]}"

@@ -101,8 +101,8 @@ test_the_samples_are_found_from_any_folder() {
 test_the_examples_run() {
     exits 0 -f sample_data/clusters.kl && holds out "best_k 6"
     [ "$(sed -n 's/^found: //p' out)" = "$(sed -n 's/^known: //p' out)" ] || fail "the fit is not the known one"
-    exits 0 -f sample_data/customers.kl && holds out "best k = 4" && holds out "adjusted_rand 1 "
-    holds clustered_customers.csv "name,segment,age,visits,spend,returns,cluster"
+    exits 0 -f sample_data/customers.kl && holds out "best k = 3" && holds out "big spender      0    12   78"
+    holds clustered_customers.csv "member,joined,plan,visits,spend,segment" && holds customers_report.html "Member segments"
     exits 0 -f sample_data/paraphrase.kl && holds out "physician" && holds out "accuracy"
     exits 0 -f sample_data/transitions.kl && holds out "total 99,999"
     exits 0 -f sample_data/strategies.kl -D SIZE=128 && holds out "agrees yes"
