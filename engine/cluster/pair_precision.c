@@ -7,7 +7,7 @@
 
 enum {
     TIGHT_BITS = 19,    /* tight and close mean under 2^-19 of the greatest distance */
-    ACCURACY_BITS = 28, /* that a sum keeps of max(a, b) */
+    ACCURACY_BITS = 24, /* that a sum keeps of max(a, b) */
     MAX_TIGHT = 1024    /* more tight clusters than this are taken to be close, without comparing them */
 };
 

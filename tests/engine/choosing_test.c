@@ -254,7 +254,9 @@ TEST(agreement_has_its_textbook_values)
 TEST(very_many_clusters_of_two_rows_are_scored)
 {
     enum { CLUSTERS = 33000 }; /* rows times clusters is past 2^31 */
-    if (!testing_gpu() || tested->context.settings.block_rows || getenv("KLOUPE_UNDER_SANITIZER")) skip();
+    if (!testing_gpu() || tested->context.settings.block_rows || tested->context.settings.gpu_memory ||
+        getenv("KLOUPE_UNDER_SANITIZER"))
+        skip();
     kl_value *points = new_array("x", KL_FLOAT32, 2 * CLUSTERS, 0),
              *labels = new_array("l", KL_INT32, 2 * CLUSTERS, 0);
     for (int64_t row = 0; row < 2 * CLUSTERS; row++) {

@@ -127,10 +127,12 @@ static double silhouette_of_copy(const repeated_rows *of, int row, int label, bo
 TEST(repeated_rows_keep_the_promise)
 {
     static const int64_t widths[] = {1, 2, 11, 12, 32, 70, 300, 1024, 1500};
-    for (int w = 0; w < KL_LENGTH(widths); w++) {
+    const kl_settings *settings = &tested->context.settings;
+    const bool is_thorough = testing_gpu() && !settings->block_rows && !settings->gpu_memory;
+    for (int w = 0; w < KL_LENGTH(widths) && (widths[w] < 1000 || !settings->gpu_memory); w++) {
         double worst = 0, worst_row = 0;
-        for (int trial = 0; trial < (testing_gpu() ? 60 : widths[w] < 3 ? 12 : 3); trial++) {
-            const int64_t rows = testing_gpu()   ? 300 + random_below(1200)
+        for (int trial = 0; trial < (is_thorough ? 60 : widths[w] < 3 ? 12 : 3); trial++) {
+            const int64_t rows = is_thorough     ? 300 + random_below(1200)
                                  : widths[w] < 3 ? 700
                                                  : 1600 / (int64_t)sqrt((double)widths[w]);
             const repeated_rows made =

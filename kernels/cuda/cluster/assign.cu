@@ -13,7 +13,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 128, BATCH = 4, MAX_WARPS = 16;
+constexpr int THREADS = 128, BATCH = 4, MAX_WARPS = 16, AT_ONCE = 16;
 
 /* Each of these two compares a row's distances from two centroids, with a whole warp. It returns the first
  * less the second, or 0 if that is within its rounding.
@@ -109,6 +109,22 @@ struct alignas(16) Stage {
     Nearest chosen[BATCH];
 };
 
+/* Adds COUNT staged columns to the batch's distances, and steps `centroid` past them. They are all loaded
+ * before the first is used, or each would wait its whole latency. */
+template <int COUNT>
+__device__ void add_columns(double (&sums)[BATCH], const Stage &stage, int first, const double *&centroid,
+                            const kl_assign_pass &pass)
+{
+    double coordinates[COUNT];
+#pragma unroll
+    for (int j = 0; j < COUNT; j++, centroid += pass.sets.centroids) coordinates[j] = *centroid;
+    __syncwarp(); /* keeps the compiler from moving the loads down */
+#pragma unroll
+    for (int j = 0; j < COUNT; j++)
+        for (int r = 0; r < BATCH; r++)
+            sums[r] = kl_distance_step(sums[r], stage.at[first + j][r], pass.scale, coordinates[j]);
+}
+
 /* Labels a batch of rows by the canonical distance. The block's warps take 32 centroids each in turn, one a
  * lane. The rows share each load of a centroid's column, and their dependent FMA chains overlap. */
 template <typename T>
@@ -128,17 +144,10 @@ __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, cons
             __syncwarp();
             for (int r = 0; r < BATCH && lane() < width; r++)
                 stage.at[lane()][r] = double(__ldg(x + rows[r] * block.columns + column + lane()));
-            double coordinates[WARP]; /* all loaded first, or each would wait its whole latency */
-#pragma unroll
-            for (int j = 0; j < WARP; j++)
-                coordinates[j] = __ldg(centroid + (column + min(j, width - 1)) * pass.sets.centroids);
             __syncwarp();
-#pragma unroll
-            for (int j = 0; j < WARP; j++) {
-                if (j == width) break;
-                for (int r = 0; r < BATCH; r++)
-                    sums[r] = kl_distance_step(sums[r], stage.at[j][r], pass.scale, coordinates[j]);
-            }
+            int j = 0;
+            for (; j + AT_ONCE <= width; j += AT_ONCE) add_columns<AT_ONCE>(sums, stage, j, centroid, pass);
+            for (; j < width; j++) add_columns<1>(sums, stage, j, centroid, pass);
         }
         for (int r = 0; r < BATCH; r++) best[r] = nearer(best[r], {sums[r], label});
     }

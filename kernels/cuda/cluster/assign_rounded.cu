@@ -72,8 +72,10 @@ __device__ Threshold threshold_for(float2 norms, const FilterState &state, int k
     return Threshold(line.slope, line.offset, norms.x);
 }
 
-/* A tiles go to L2 so many ahead of their first use. All the warps' whole rows would not fit there. */
-constexpr int AHEAD = 2;
+/* With few centroids the kernel is bound by reading, and the warps' whole rows would not fit in L2 twice. So
+ * A tiles go there only AHEAD of their first use. With MANY_TILES of B, a warp's next rows go early and
+ * together. */
+constexpr int AHEAD = 2, MANY_TILES = 6, CACHED = 5;
 
 /* Prefetches an A tile and the 128 bytes before it, which for the first are the norms. */
 __device__ void prefetch(RoundedGroup *group, int k_tile)
@@ -89,7 +91,7 @@ template <typename Tiles>
 __device__ void multiply(Accumulators (&sums)[RoundedTile::PARTS], const RoundedGroup::ATile *tiles,
                          int k_tile, Tiles &pipeline)
 {
-    constexpr int CACHED = 5;
+
     AFragment rows[STEPS];
     for (int step = 0; step < STEPS; step++) {
         const uint4 *from = reinterpret_cast<const uint4 *>(tiles[k_tile].steps[step] + lane());
@@ -141,7 +143,13 @@ __global__ void __launch_bounds__(THREADS, 1)
             const float2 norms = group->norms[lane() / QUAD + 8 * r];
             epilogue.thresholds[r] = threshold_for(norms, *b.state, b.k_tiles);
         }
+        auto next_group = [&] {
+            return RoundedGroup::at(rounded.data, min(own + stride, groups - 1), b.k_tiles);
+        };
         for (int n_tile = 0; n_tile < b.count; n_tile++) {
+            if (b.count >= MANY_TILES && n_tile + 2 == b.count)
+                for (int k_tile = 0; k_tile < min(b.k_tiles, CACHED + 1); k_tile++)
+                    prefetch(next_group(), k_tile);
             Accumulators sums[RoundedTile::PARTS];
             for (int part = 0; part < RoundedTile::PARTS; part++)
                 start_from(sums[part], b.norms + (n_tile * RoundedTile::PARTS + part) * TILE_N);
@@ -149,9 +157,11 @@ __global__ void __launch_bounds__(THREADS, 1)
 #pragma unroll 1
             for (int k_tile = 0; k_tile < b.k_tiles; k_tile++) {
                 const int ahead = k_tile + min(AHEAD, b.k_tiles);
-                if (ahead < b.k_tiles && n_tile == 0) prefetch(group, ahead);
-                if (ahead >= b.k_tiles && n_tile + 1 == b.count && own + stride < groups)
-                    prefetch(RoundedGroup::at(rounded.data, own + stride, b.k_tiles), ahead - b.k_tiles);
+                if (b.count < MANY_TILES) {
+                    if (ahead < b.k_tiles && n_tile == 0) prefetch(group, ahead);
+                    if (ahead >= b.k_tiles && n_tile + 1 == b.count)
+                        prefetch(next_group(), ahead - b.k_tiles);
+                }
                 multiply(sums, group->tiles(), k_tile, pipeline);
             }
 #pragma unroll

@@ -235,7 +235,8 @@ void pack_tiles(kl_device *device, kl_block block, const kl_pack_pass *pass)
 void pairwise_sums(kl_device *device, kl_block block, const kl_pairwise_pass *pass)
 {
     if (block.dtype == KL_FLOAT32) sum_pairs<float>(device, block, *pass);
-    else if (pass->suits_float_pairs) sum_as_float_pairs(device, block, *pass);
+    else if (pass->suits_float_pairs && KL_PAIR_FLUSH_ROWS * 8 * pass->columns <= scratch_room(device))
+        sum_as_float_pairs(device, block, *pass);
     else sum_pairs<double>(device, block, *pass);
 }
 
