@@ -78,7 +78,7 @@ void scatter_figure(kl_job *job, kl_value *value, figure_options options, figure
     kl_value *sample = kl_sample_rows(job, array, columns, FIGURE_POINTS, 0, drawn), *flat = NULL,
              *names = NULL, *codes = NULL;
     if (options.by) kl_encode_labels(job, options.by, rows, &names, &codes);
-    if (!job->device) job->choice.kind = KL_DEVICE_CPU; /* so few rows do not repay starting CUDA */
+    if (!job->device) job->choice.kind = KL_DEVICE_CPU; /* a sample is too small to repay starting CUDA */
     if (columns > 2) kl_pca(job, sample, 2, &flat);
     if (flat && flat->lazy) kl_materialise(job, flat);
     const kl_value *explained = flat ? kl_get(flat, "explained") : NULL;

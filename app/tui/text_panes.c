@@ -4,7 +4,7 @@
 
 #include "app/render/text.h"
 #include "app/shell/options.h"
-#include "app/tui/complete.h"
+#include "app/tui/typing.h"
 
 static void write_part(cell_canvas *sheet, int x, int y, ink colour, const char *start, const char *end)
 {

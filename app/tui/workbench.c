@@ -11,6 +11,7 @@
 #include "app/render/text.h"
 #include "app/tui/complete.h"
 #include "app/tui/editor.h"
+#include "app/tui/keys.h"
 #include "app/tui/pager.h"
 #include "app/tui/panes.h"
 #include "app/tui/screen.h"
@@ -43,147 +44,6 @@ static bool take_signal(int number)
     return came;
 }
 
-static void scroll_to(int rows_back)
-{
-    ui.viewpoint.scroll = KL_MAX(0, rows_back);
-    ui.viewpoint.holds_start = false;
-}
-
-/* Drawing moves the page back into range. */
-static int turn_pages(int64_t pages)
-{
-    ui.viewpoint.page.row += pages * ui.viewpoint.page.rows;
-    return 0;
-}
-
-/* With the transcript out of sight, this pages the figure. */
-static int scroll_by(int pages)
-{
-    if (ui.viewpoint.view == VIEW_PLOT) return turn_pages(-pages);
-    int page = KL_MAX(1, ui.viewpoint.layout.transcript.height - 1);
-    scroll_to(ui.viewpoint.scroll + pages * page);
-    return 0;
-}
-
-/* Shows the plot pane again, if long text has taken its place. */
-static void show_plot(void)
-{
-    shared_state *shared = &ui.worker->shared;
-    pthread_mutex_lock(&shared->lock);
-    shared->text_from = -1;
-    pthread_mutex_unlock(&shared->lock);
-}
-
-static int step_figures(int steps)
-{
-    show_plot();
-    ui.viewpoint.figures_back += steps;
-    if (ui.viewpoint.view == VIEW_TRANSCRIPT) ui.viewpoint.view = VIEW_ALL;
-    return 0;
-}
-
-#define KEY_COMMAND(name) static int name(__attribute__((unused)) int count, __attribute__((unused)) int key)
-
-KEY_COMMAND(scroll_back)
-{
-    return scroll_by(1);
-}
-
-KEY_COMMAND(scroll_forward)
-{
-    return scroll_by(-1);
-}
-
-KEY_COMMAND(earlier_plot)
-{
-    return step_figures(1);
-}
-
-KEY_COMMAND(later_plot)
-{
-    return step_figures(-1);
-}
-
-KEY_COMMAND(earlier_rows)
-{
-    return turn_pages(-count);
-}
-
-KEY_COMMAND(later_rows)
-{
-    return turn_pages(count);
-}
-
-KEY_COMMAND(first_rows)
-{
-    ui.viewpoint.page.row = 0;
-    return 0;
-}
-
-KEY_COMMAND(last_rows)
-{
-    ui.viewpoint.page.row = INT64_MAX / 2;
-    return 0;
-}
-
-/* Columns differ in width, so a step is half a page, which skips none in either direction. */
-static int step_columns(int64_t steps)
-{
-    ui.viewpoint.page.column += steps * KL_MAX(1, ui.viewpoint.page.columns / 2);
-    return 0;
-}
-
-KEY_COMMAND(earlier_columns)
-{
-    return step_columns(-count);
-}
-
-KEY_COMMAND(later_columns)
-{
-    return step_columns(count);
-}
-
-KEY_COMMAND(next_view)
-{
-    show_plot();
-    ui.viewpoint.view = (view)((ui.viewpoint.view + 1) % VIEWS);
-    return 0;
-}
-
-KEY_COMMAND(repaint)
-{
-    screen_retake();
-    return 0;
-}
-
-/* Call this before Readline reads ~/.inputrc, so that the user can rebind the keys or these names. */
-static void bind_keys(void)
-{
-    static const struct {
-        const char *name;
-        rl_command_func_t *run;
-        const char *keys[3]; /* as xterm, rxvt and the Linux console send them */
-    } bindings[] = {{"kloupe-scroll-back", scroll_back, {"\\e[5~"}},
-                    {"kloupe-scroll-forward", scroll_forward, {"\\e[6~"}},
-                    {"kloupe-next-view", next_view, {"\\eOQ", "\\e[12~", "\\e[[B"}},
-                    {"kloupe-earlier-plot", earlier_plot, {"\\eOR", "\\e[13~", "\\e[[C"}},
-                    {"kloupe-later-plot", later_plot, {"\\eOS", "\\e[14~", "\\e[[D"}},
-                    {"kloupe-earlier-rows", earlier_rows, {"\\e[15~", "\\e[[E"}},
-                    {"kloupe-later-rows", later_rows, {"\\e[17~"}},
-                    {"kloupe-first-rows", first_rows, {"\\e[15;2~"}},
-                    {"kloupe-last-rows", last_rows, {"\\e[17;2~"}},
-                    {"kloupe-earlier-columns", earlier_columns, {"\\e[18~"}},
-                    {"kloupe-later-columns", later_columns, {"\\e[19~"}},
-                    {"kloupe-repaint", repaint, {"\\C-l"}}};
-    const Keymap maps[] = {emacs_standard_keymap, vi_insertion_keymap, vi_movement_keymap, NULL};
-    for (int i = 0; i < KL_LENGTH(bindings); i++) {
-        rl_add_defun(bindings[i].name, bindings[i].run, -1);
-        for (int map = 0; maps[map]; map++)
-            for (int key = 0; key < 3 && bindings[i].keys[key]; key++)
-                rl_bind_keyseq_in_map(bindings[i].keys[key], bindings[i].run, maps[map]);
-    }
-}
-
 static bool enqueue(void *to, const char *commands)
 {
     worker_enqueue(to, commands);
@@ -195,7 +55,7 @@ static void on_line(char *line)
     if (line) editor_accept(line, enqueue, ui.worker);
     else worker_enqueue(ui.worker, "quit");
     free(line);
-    scroll_to(0);
+    scroll_to(&ui.viewpoint, 0);
     rl_set_prompt(editor_is_continuing() ? CONTINUATION_PROMPT : PROMPT);
 }
 
@@ -214,7 +74,7 @@ static void show_matches(char **matches, int count, int longest)
         transcript_write(&shared->transcript, entry.text, strlen(entry.text), INK_FAINT);
     }
     pthread_mutex_unlock(&shared->lock);
-    scroll_to(0);
+    scroll_to(&ui.viewpoint, 0);
 }
 
 static void skip_redisplay(void) {}
@@ -225,7 +85,7 @@ static void open_editor(void)
     rl_prep_term_function = NULL;
     rl_deprep_term_function = NULL;
     rl_catch_sigwinch = 0;
-    bind_keys();
+    bind_keys(&ui.viewpoint, &ui.worker->shared);
     editor_open(&ui.viewpoint.values);
     rl_redisplay_function = skip_redisplay;
     rl_completion_display_matches_hook = show_matches;
