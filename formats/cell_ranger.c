@@ -43,6 +43,24 @@ void kl_name_from_cell_ranger(kl_job *job, const kl_input *input, const int64_t 
     if (!matrix->row_names)
         matrix->row_names = names_beside(job, path, "genes.tsv", shape[0], kl_rows(matrix));
     matrix->column_names = names_beside(job, path, "barcodes.tsv", shape[1], shape[1]);
-    if (matrix->column_names || strstr(input->head, "\n%metadata_json"))
-        kl_note(job, "the rows are genes, and the columns cells. For a row a cell, use transpose");
+    if (matrix->column_names || strstr(input->head, "\n%metadata_json")) kl_note_genes_in_rows(job);
+}
+
+void kl_note_genes_in_rows(kl_job *job)
+{
+    kl_note(job, "its rows are genes, and its columns are cells. To cluster the cells, transpose it first");
+}
+
+void kl_refuse_cell_ranger_folder(kl_job *job, const char *folder)
+{
+    for (int is_gzipped = 0; is_gzipped < 2; is_gzipped++) {
+        char matrix[PATH_MAX];
+        snprintf(matrix, sizeof matrix, "%s%smatrix.mtx%s", folder,
+                 folder[strlen(folder) - 1] == '/' ? "" : "/", is_gzipped ? ".gz" : "");
+        if (access(matrix, F_OK) == 0)
+            kl_fail(
+                job, KL_FILE_ERROR,
+                "%s is a folder that holds a matrix. Load %s, which takes its names from the files beside it",
+                folder, matrix);
+    }
 }

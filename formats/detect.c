@@ -1,5 +1,6 @@
 #include "formats/detect.h"
 
+#include "formats/cell_ranger.h"
 #include "formats/reader.h"
 
 #define MAGIC(bytes) .magic = bytes, .length = sizeof(bytes) - 1
@@ -60,6 +61,9 @@ static const struct {
     {MAGIC("<?xml"), "XML. Save the table as CSV"},
     {MAGIC("<!DOCTYPE html"), "a web page. If it should be data, fetch the raw file"},
     {MAGIC("<!doctype html"), "a web page. If it should be data, fetch the raw file"},
+    {MAGIC("<html"), "a web page. If it should be data, fetch the raw file"},
+    {MAGIC("<table"), "a table in HTML. Open it in a spreadsheet, and save it as .xlsx or CSV",
+     .extensions = ".xls .html .htm"},
 };
 
 static bool starts_with(const kl_input *input, const char *magic)
@@ -81,7 +85,7 @@ static const char *foreign_kind(const kl_input *input)
     return NULL;
 }
 
-/* A pointer is never the data, whatever the options say. */
+/* A Git LFS or git-annex pointer is refused whatever the options say. */
 static void refuse_pointer(kl_job *job, const kl_input *input)
 {
     if (starts_with(input, "version https://git-lfs.github.com/spec/"))
@@ -111,8 +115,8 @@ static bool looks_like_fasta(const kl_input *input)
     return *text == '>' && strcspn(second, ",;0123456789") >= strcspn(second, ">");
 }
 
-/* A name after an @, a line of letters, and a line that starts with +, unless the letters outlast the head.
- */
+/* FASTQ starts with a name after an @, a line of letters, and a line that starts with +. The letters of a
+ * long read may fill the rest of the input's head. */
 static bool looks_like_fastq(const kl_input *input)
 {
     const char *text = kl_skip_bom(input->head), *letters = text + strcspn(text, "\r\n");
@@ -188,15 +192,24 @@ static kl_format by_text_or_name(kl_job *job, const kl_input *input, const kl_lo
     return input->size == 0 || (input->compression && input->head_length == 0) ? KL_CSV : KL_RAW;
 }
 
+/* Returns the format that format= names; but for documents in a table's column, that of the table. */
+static kl_format by_option(kl_job *job, const kl_input *input, const kl_load_options *options)
+{
+    const kl_format asked = options->format, found = by_magic(input);
+    if (asked == KL_NPY && starts_with(input, "PK")) return KL_NPZ;
+    if (asked == KL_DOCUMENTS && options->documents.column && found != KL_ANY_FORMAT) return found;
+    if (asked >= KL_CSV && (found == KL_PARQUET || found == KL_FEATHER || found == KL_XLSX))
+        kl_fail(job, KL_INVALID, "%s is %s, not text. %s", input->path, kl_format_description(found),
+                asked == KL_DOCUMENTS ? "Name the column that holds the documents, with column="
+                                      : "Leave out format=");
+    return asked;
+}
+
 kl_format kl_detect_format(kl_job *job, const kl_input *input, const kl_load_options *options)
 {
     refuse_pointer(job, input);
-    if (options->format == KL_NPY && starts_with(input, "PK")) return KL_NPZ;
-    if (options->format != KL_ANY_FORMAT && options->format != KL_DOCUMENTS) return options->format;
-    if (options->format == KL_DOCUMENTS) { /* which may be a table's column */
-        const kl_format table = options->documents.column ? by_magic(input) : KL_ANY_FORMAT;
-        return table == KL_ANY_FORMAT ? KL_DOCUMENTS : table;
-    }
+    if (options->format != KL_ANY_FORMAT) return by_option(job, input, options);
+    if (input->is_folder) kl_refuse_cell_ranger_folder(job, input->path);
     if (input->is_folder) return kl_format_named_by(input->path) == KL_PARQUET ? KL_PARQUET : KL_DOCUMENTS;
 
     const char *what = foreign_kind(input);

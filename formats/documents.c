@@ -38,6 +38,13 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 
 static void add_file(kl_job *job, const char *path, kl_text_column *texts)
 {
+    if (kl_has_extension(path, ".parquet")) {
+        kl_fail(job, KL_FILE_ERROR,
+                "a folder of Parquet parts cannot be read as one table. Load a part, such as %s, or join "
+                "them with pandas.read_parquet and save one file",
+                path);
+        return;
+    }
     kl_text_file text;
     if (kl_read_text_at(job, path, &text) == KL_OK)
         kl_add_text(job, texts, text.bytes, KL_MAX(text.length - 1, 0));

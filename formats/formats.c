@@ -128,8 +128,8 @@ static kl_status check_options(kl_job *job, const kl_input *input, kl_format for
     return job->status;
 }
 
-/* Text is decompressed as it is read. Raw binary that starts like a compressed file, but is not named as one
- * and does not decompress, does so by chance. */
+/* Text is decompressed as it is read. Raw binary may start like a compressed file by chance, so it is read as
+ * it is if it is not named as one and does not decompress. */
 static kl_status make_seekable(kl_job *job, kl_input *input, kl_format format)
 {
     if (format == KL_RAW && input->head_length == 0 && !input->path[kl_length_uncompressed(input->path)])

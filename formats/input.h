@@ -16,6 +16,7 @@ typedef struct {
     bool may_stream; /* an array too large for memory may stay in the file */
     char head[4097]; /* the file's start, decompressed, and a NUL */
     int head_length;
+    bool is_sheet; /* a worksheet spelled as CSV: a line is a row, whatever line ends its quoted cells hold */
 } kl_input;
 
 /* Close the input whatever this returns. */
@@ -47,6 +48,7 @@ typedef struct {
     char *bytes; /* for kl_free */
     int64_t length;
     bool is_partial; /* the file may go on */
+    bool is_sheet;   /* as its input is */
 } kl_text_file;
 
 enum { KL_LONGEST_LINE = 64 << 20 };
@@ -73,3 +75,6 @@ static inline const char *kl_skip_bom(const char *text)
 
 /* Returns the number, from 1, of the line that holds `at`. */
 int64_t kl_line_of(const kl_text_file *text, const char *at);
+
+/* Returns what follows the first `count` lines. */
+const char *kl_after_lines(const kl_text_file *text, int64_t count);

@@ -266,10 +266,13 @@ static kl_value *read_variable(octave_file *in, const char *path, int64_t limit)
     int64_t i = in->objects->count - 1; /* of two with one name, save -append means the later */
     while (i >= 0 && !is_same_path(in->objects->each[i].path, path) && in->objects->each[i].path != path) i--;
     if (i < 0 || in->variables[i].form == STRUCT) kl_refuse_path(from->job, from->input, path, in->objects);
-    else if (in->variables[i].object.use != KL_DATA)
+    else if (in->variables[i].form == CELL || in->variables[i].form == STRING)
         kl_fail(from->job, KL_FILE_ERROR,
-                "%s in %s holds %s data, and only numbers are read from Octave's text. Save it with -v7",
-                path, from->input->path, in->variables[i].object.type);
+                "%s in %s holds %s data, and only numbers are read from Octave's text. Save it with -v7%s",
+                path, from->input->path, in->variables[i].object.type,
+                in->variables[i].form == STRING ? ", after cellstr" : "");
+    else if (in->variables[i].object.use != KL_DATA)
+        kl_refuse_object(from->job, from->input, path, in->variables[i].object.type);
     if (i < 0 || from->job->status != KL_OK) return NULL;
     const variable *of = &in->variables[i];
     from->at = from->reported = of->elements;

@@ -118,7 +118,7 @@ static void recode(kl_job *job, const kl_input *input, kl_text_file *text, const
         iconv_close(converter);
     }
     kl_free(text->bytes);
-    *text = (kl_text_file){recoded, out - recoded, text->is_partial};
+    *text = (kl_text_file){recoded, out - recoded, .is_partial = text->is_partial};
 }
 
 /* Drops the byte-order mark, and makes each line end LF. */
@@ -151,8 +151,9 @@ static void normalise(kl_job *job, const kl_input *input, kl_text_options option
     if (nul)
         kl_fail(job, KL_FILE_ERROR,
                 "line %ld of %s holds a NUL byte, so it is not text that can be read. If it is UTF-16 or "
-                "UTF-32, save it as UTF-8; if binary, add format=raw dtype=TYPE",
-                kl_line_of(text, nul), input->path);
+                "UTF-32, save it as UTF-8%s",
+                kl_line_of(text, nul), input->path,
+                options.has_short_lines ? "; if binary, add format=raw dtype=TYPE" : "");
     if (!invalid) return;
     kl_note(job,
             "line %ld of %s is not UTF-8, so the whole file is read as Windows-1252. If letters look wrong, "
@@ -181,7 +182,7 @@ static kl_status read_prefix(kl_job *job, const kl_input *input, double bytes, k
         read_decompressed(job, input, bytes > 0 ? bytes : (double)INFINITY, options, text);
     } else {
         if (!kl_fits_in_memory(job, (double)input->size, input->path)) return job->status;
-        *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), input->size, false};
+        *text = (kl_text_file){kl_allocate(job, input->size + SPARE, 1), .length = input->size};
         if (text->bytes) kl_read_at(job, input, text->bytes, 0, input->size);
     }
     return job->status;
@@ -198,6 +199,7 @@ kl_status kl_read_text(kl_job *job, const kl_input *input, kl_text_options optio
     if (read_prefix(job, input, 0, options, text) != KL_OK) return job->status;
     if (!is_plain(job, text)) normalise(job, input, options, text);
     if (job->status == KL_OK) end_last_line(text);
+    text->is_sheet = input->is_sheet;
     return job->status;
 }
 
@@ -210,9 +212,25 @@ kl_status kl_read_text_at(kl_job *job, const char *path, kl_text_file *text)
     return job->status;
 }
 
+/* Whether a byte ends a line. `is_in_cell` carries the state of a sheet's quotes from one byte to the next.
+ */
+static bool ends_line(const kl_text_file *text, char byte, bool *is_in_cell)
+{
+    *is_in_cell ^= text->is_sheet && byte == '"';
+    return byte == '\n' && !*is_in_cell;
+}
+
 int64_t kl_line_of(const kl_text_file *text, const char *at)
 {
     int64_t line = 1;
-    for (const char *byte = text->bytes; byte < at; byte++) line += *byte == '\n';
+    bool is_in_cell = false;
+    for (const char *byte = text->bytes; byte < at; byte++) line += ends_line(text, *byte, &is_in_cell);
     return line;
+}
+
+const char *kl_after_lines(const kl_text_file *text, int64_t count)
+{
+    const char *at = text->bytes;
+    for (bool is_in_cell = false; count > 0 && *at; at++) count -= ends_line(text, *at, &is_in_cell);
+    return at;
 }

@@ -280,8 +280,10 @@ static void check_rows(const reading *at, int64_t limit)
                                               : "Mend that line");
     if (at->lines == 0) kl_fail(at->job, KL_FILE_ERROR, "%s holds no word vectors", at->input->path);
     if (at->first_spaced)
-        kl_note(at->job, "the word on line %ld is taken to have spaces in it: \"%s\"",
-                kl_line_of(&at->text, at->first_spaced), kl_line_excerpt(at->first_spaced).text);
+        kl_note(
+            at->job, "the word on line %ld is taken to have spaces in it: \"%s\"",
+            kl_line_of(&at->text, at->first_spaced),
+            kl_excerpt(at->first_spaced, end_of_word(at->first_spaced, at->columns) - at->first_spaced).text);
     if (at->duplicates)
         kl_note(at->job, "of duplicate words the first is kept; %s dropped, starting with \"%s\"",
                 kl_format_count(at->duplicates).text, at->first_duplicate.text);

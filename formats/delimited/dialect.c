@@ -42,8 +42,7 @@ static void take_options(guess *at)
 
 static void skip_preamble(guess *at)
 {
-    for (int64_t line = 0; line < at->options->skip && *at->start; line++)
-        at->start = kl_next_line(at->start);
+    at->start = kl_after_lines(at->text, at->options->skip);
     const char *declared = at->start + (*at->start == '"');
     if (strncasecmp(declared, "sep=", 4) != 0 || declared[4] == '\n') return;
     if (!at->syntax->separator) at->syntax->separator = declared[4];
@@ -229,6 +228,7 @@ static void find_header_in_comment(guess *at)
         return;
     if (at->options->header != KL_HEADER || !(is_joined || is_sure)) {
         at->dialect->header_remark = remark;
+        at->dialect->header_takes_remark = is_joined || is_sure;
         return;
     }
     sample->count = KL_MIN(sample->count + 1, KL_SAMPLED_RECORDS);

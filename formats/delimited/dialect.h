@@ -17,6 +17,7 @@ typedef struct {
     const char *top;           /* the table's first record */
     const char *title;         /* the first line that was skipped for a title, or NULL */
     const char *header_remark; /* a comment just above the table that would fit as its header, or NULL */
+    bool header_takes_remark;  /* header=yes would take that comment, and not the top record */
     bool is_top_doubtful;      /* it could be a header or data */
     kl_mark_evidence marks;
 } kl_dialect;

@@ -18,15 +18,16 @@ static void note_top(const kl_survey *survey)
                 "the table starts on line %ld; what is above it, from \"%s\", is skipped. To start it "
                 "elsewhere, add skip=",
                 line, kl_line_excerpt(dialect->title).text);
-    if (dialect->is_top_doubtful && !options->header)
+    if (dialect->is_top_doubtful && !options->header && !dialect->header_takes_remark)
         kl_note(job, "line %ld, \"%s\", is taken for %s. If it is not, add header=%s", line, top.text, role,
                 dialect->header ? "no" : "yes");
     if (*dialect->top == '%' && !options->comment)
         kl_note(job, "line %ld, \"%s\", is taken for %s. If it is a comment, add comment=%%", line, top.text,
                 role);
     if (remark && !options->header)
-        kl_note(job, "line %ld, \"%s\", is skipped as a comment. If it names the columns, add header=yes",
-                line_of(survey, remark), kl_line_excerpt(remark).text);
+        kl_note(job, "line %ld, \"%s\", is skipped as a comment. If it names the columns, %s",
+                line_of(survey, remark), kl_line_excerpt(remark).text,
+                dialect->header_takes_remark ? "add header=yes" : "remove its #");
     if (remark && options->header == KL_HEADER)
         kl_note(job,
                 "line %ld, \"%s\", is taken for the header, and not the comment above it. If it is data, "

@@ -78,7 +78,8 @@ static void store_numbers(reading *at)
     kl_scan_chunks(survey, survey->chunk_count, sinks);
 }
 
-/* Leaves the names and a value whose types may yet be wrong, or else a fault in the survey. */
+/* Scans the text into a value with its names, in types that may yet prove wrong. A malformed record is left
+ * as a fault in the survey. */
 static void scan_with_first_types(reading *at)
 {
     kl_survey *survey = &at->survey;

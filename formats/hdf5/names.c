@@ -1,4 +1,5 @@
 /* The names that AnnData, 10x Genomics, loom and kloupe keep beside an array, for its rows and columns. */
+#include "formats/cell_ranger.h"
 #include "formats/hdf5/read.h"
 
 kl_texts *kl_hdf5_names_at(const kl_hdf5_file *file, hid_t group, const char *path, int64_t limit)
@@ -71,8 +72,7 @@ static void add_genes_and_cells(const kl_hdf5_file *file, hid_t group, kl_value 
         keep_if_fitting(&array->row_names, kl_hdf5_names_at(file, group, genes[i], rows), rows);
     for (int i = 0; i < KL_LENGTH(cells) && !array->column_names; i++)
         keep_if_fitting(&array->column_names, kl_hdf5_names_at(file, group, cells[i], 0), kl_columns(array));
-    kl_note(file->job,
-            "its rows are genes, and its columns are cells. To cluster the cells, transpose it first");
+    kl_note_genes_in_rows(file->job);
 }
 
 void kl_hdf5_add_names(const kl_hdf5_file *file, hid_t id, kl_value *array)

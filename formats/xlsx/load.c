@@ -64,6 +64,7 @@ static void load_cells(kl_job *job, const kl_input *input, const kl_sheet *sheet
     char *text = kl_sheet_as_csv(job, sheet, &length);
     kl_input csv;
     kl_input_in_memory(input->path, text, length, &csv);
+    csv.is_sheet = true;
     if (job->status == KL_OK) kl_read_delimited(job, &csv, &options, out);
     kl_free(text);
 }

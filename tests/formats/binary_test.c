@@ -163,6 +163,8 @@ TEST(a_foreign_file_is_called_what_it_is)
         {"book.ods", "PK\3\4", "not .xlsx"},
         {"t.csv.bz2", "BZh61AY&SY", "bzip2"},
         {"t.csv", "\n\n<!DOCTYPE html>\n<html>", "web page"},
+        {"page.csv", "<html>\n<body>\n", "web page"},
+        {"export.xls", "<table border=\"1\">\n<tr>\n", "table in HTML"},
         {"t.dta", "<stata_dta><header>", "Stata"}};
     for (int i = 0; i < KL_LENGTH(cases); i++) {
         write_text(cases[i][0], cases[i][1]);

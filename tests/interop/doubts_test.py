@@ -32,6 +32,7 @@ READINGS = [
     ("!x\na,b\n#f00,1\n!y,2\n", "comment=!", [[1]], None),
     ("# made by x\n#id,n\n1,2\n", "", [[1, 2]], ["line 2", "header=yes"]),
     ("# made by x\n#id,n\n1,2\n", "header=yes", [[1, 2]], None),
+    ("# name n\nann 5\nbob 7\n", "", [[5], [7]], ["line 1", "remove its #"]),
     ("# a b\n1.5 2\n3 4\n", "header=yes", [[1.5, 2], [3, 4]], None),
     ("#old,names\na,b\n1,2\n", "header=yes", [[1, 2]], None),
     ("%,n\n50,2\n", "", [[50, 2]], ["line 1", "comment=%"]),
@@ -112,3 +113,10 @@ def test_what_is_not_documents_says_why(kloupe):
     Path("t.csv").write_text("text\none two\nthree\n")
     kloupe.refuses("load t.csv; similarity t", "format=documents")
     kloupe.refuses("load t.csv; save t t.h5; load t.h5 column=text", "HDF5")
+
+
+def test_header_yes_is_advised_only_for_the_line_that_it_would_take(kloupe):
+    Path("t.tsv").write_text("#CHROM\tPOS\nchr1\t5\nchr2\t7\n")
+    (note,) = kloupe("load t.tsv")["notes"]
+    assert "line 1" in note and "header=yes" in note
+    kloupe.loads("t.tsv header=yes", np.array([[5], [7]]))

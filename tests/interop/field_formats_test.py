@@ -72,6 +72,41 @@ def test_cell_rangers_matrix_takes_the_names_beside_it(kloupe):
     assert "transpose" in kloupe.notes
 
 
+def test_a_folder_of_data_is_not_taken_for_documents(kloupe):
+    Path("cells").mkdir()
+    Path("cells/matrix.mtx").write_text("%%MatrixMarket matrix array integer general\n1 1\n7\n")
+    kloupe.refuses("load cells/", "Load cells/matrix.mtx,")
+    assert kloupe("load cells format=documents")["command"] == "load"
+    Path("sales/year=2024").mkdir(parents=True)
+    Path("sales/year=2024/0.parquet").write_bytes(b"PAR1\x15\0")
+    kloupe.refuses("load sales", "Parquet parts", "year=2024/0.parquet")
+    Path("notes").mkdir()
+    Path("notes/a.png").write_bytes(b"\x89PNG\0")
+    kloupe.refuses("load notes", "a.png", "move out")
+    assert "format=raw" not in kloupe.complaint
+
+
+def test_a_binary_table_asked_for_as_text_is_called_what_it_is(kloupe):
+    Path("t.parquet").write_bytes(b"PAR1\x15\0")
+    kloupe.refuses("load t.parquet format=csv", "is Parquet", "Leave out format=")
+    kloupe.refuses("load t.parquet format=documents", "is Parquet", "column=")
+
+
+def test_the_advice_on_octaves_text_leads_to_a_file_that_loads(kloupe):
+    Path("o.txt").write_text(
+        "# Created by Octave 7.3.0\n# name: t\n# type: string\n# elements: 1\n# length: 2\nhi\n\n\n"
+        "# name: z\n# type: complex scalar\n(0,1)\n"
+    )
+    kloupe.refuses("load o.txt path=t", "-v7", "cellstr")
+    kloupe.refuses("load o.txt path=z", "real and imaginary parts")
+
+
+def test_the_note_on_a_word_with_spaces_shows_the_word(kloupe):
+    Path("v.txt").write_text("2 2\nnew york 1 2\nrome 3 4\n")
+    assert kloupe("load v.txt")["shape"] == [2, 2]
+    assert '"new york"' in kloupe.notes
+
+
 @pytest.mark.parametrize("zero_based", [False, True])
 def test_libsvm_loads_as_in_scikit_learn(kloupe, zero_based):
     labels = np.arange(30) % 3 - 1

@@ -138,3 +138,9 @@ def test_formulas_and_rich_strings_give_what_is_stored(kloupe):
 def test_a_damaged_workbook_is_refused(kloupe, cells):
     write_parts(cells)
     kloupe.refuses("load b.xlsx", "damaged")
+
+
+def test_a_cell_of_several_lines_is_in_one_row(kloupe):
+    save_book({"One": [['Sales\n"2024"'], ["id", "sum\n(EUR)"], ["a", 1], ["b", 2], ["c", "soon"]]})
+    assert rows_of(kloupe, "b.xlsx skip=1")[:2] == [["id", "sum\n(EUR)"], ["a", "1"]]
+    assert '"soon" on line 5' in kloupe.notes
