@@ -94,9 +94,9 @@ KL_INLINE void find_deviations(kl_dtype dtype, const kl_value *sample, const kl_
 void kl_note_column_scales(const kl_points *points)
 {
     kl_job *job = points->job;
-    if (points->spherical) return;
-    int64_t wanted = KL_MIN(points->rows, KL_MAX(128, 16384 / points->columns)),
-            *rows = kl_allocate(job, wanted, sizeof *rows);
+    int64_t wanted = kl_affordable_rows(points, KL_MIN(points->rows, KL_MAX(128, 16384 / points->columns)));
+    if (points->spherical || wanted < KL_MIN(points->rows, 16)) return;
+    int64_t *rows = kl_allocate(job, wanted, sizeof *rows);
     for (int64_t i = 0; rows && i < wanted; i++) rows[i] = i * points->rows / wanted;
     kl_value *sample = kl_fetch_rows(job, points->array, points->columns, rows, wanted);
     kl_free(rows);

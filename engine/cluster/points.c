@@ -99,15 +99,23 @@ static void choose_limbs(kl_points *points, kl_extent extent)
     points->roots = (kl_limbs){ldexp(1, bits - root_top), points->limbs.radix, count};
 }
 
+/* Every rank must fetch the same rows, so this goes by the memory limit and not by what is left of it. */
+int64_t kl_affordable_rows(const kl_points *points, int64_t wanted)
+{
+    int64_t limit = points->job->context->settings.memory,
+            bytes = points->columns * kl_dtype_size(points->array->dtype);
+    return limit ? KL_MIN(wanted, KL_MAX(1, limit / 4 / bytes)) : wanted;
+}
+
 /* Samples rows to choose the low-precision filter's origin and gain. Those affect its speed and never a
  * result, so any rows will do. */
 static kl_value *filter_sample(const kl_points *points)
 {
-    int64_t rows[SAMPLE];
-    for (int i = 0; i < SAMPLE; i++)
-        rows[i] = (i * points->rows + (int64_t)kl_below(kl_random(0, (uint64_t)i), (uint64_t)points->rows)) /
-                  SAMPLE;
-    return kl_fetch_rows(points->job, points->array, points->columns, rows, SAMPLE);
+    int64_t rows[SAMPLE], count = kl_affordable_rows(points, SAMPLE);
+    for (int i = 0; i < count; i++)
+        rows[i] =
+            (i * points->rows + (int64_t)kl_below(kl_random(0, (uint64_t)i), (uint64_t)points->rows)) / count;
+    return kl_fetch_rows(points->job, points->array, points->columns, rows, count);
 }
 
 /* Insertion sort, which for so few values is several times quicker than qsort. */
@@ -130,7 +138,9 @@ static void choose_origin(kl_points *points, const kl_value *sample, double norm
     for (int64_t j = 0; j < points->columns; j++) {
         double values[SAMPLE], sorted[SAMPLE], sum = 0;
         for (int i = 0; i < SAMPLE; i++) {
-            double value = kl_read_real(sample->data, sample->dtype, i * points->columns + j) * points->scale;
+            int64_t row = i * sample->shape[0] / SAMPLE; /* a smaller sample's rows repeat */
+            double value =
+                kl_read_real(sample->data, sample->dtype, row * points->columns + j) * points->scale;
             sorted[i] = values[i] = isnan(value) ? 0 : value;
         }
         sort_sample(sorted);

@@ -45,6 +45,9 @@ static inline bool kl_is_own_row(const kl_points *points, int64_t row)
 
 /* If the array is lazy, every rank must call the functions below together, and from one thread. */
 
+/* How many of `wanted` rows a sample may hold under the memory limit, and at least 1. */
+int64_t kl_affordable_rows(const kl_points *points, int64_t wanted);
+
 /* Returns a row, unscaled and in the array's type. The pointer is valid until the next call. */
 const void *kl_row_at(const kl_points *points, int64_t row);
 

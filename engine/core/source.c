@@ -27,6 +27,12 @@ static int64_t block_scratch(const kl_job *job)
                                 : GPU_BLOCK_SCRATCH;
 }
 
+/* A source's two slots share one block's scratch, since computed arrays nest several sources. */
+static int64_t usual_slot(const kl_job *job)
+{
+    return KL_MIN(block_scratch(job) / 2, MAX_SLOT);
+}
+
 static double block_work(const kl_device *device)
 {
     return device->is_gpu ? GPU_BLOCK_WORK : CPU_BLOCK_WORK_A_THREAD * device->threads;
@@ -136,8 +142,7 @@ static const char *through_slot(const kl_source *source, int64_t first, int64_t 
     struct kl_staging *staging = source->staging;
     int64_t bytes = rows * row_bytes(source);
     if (bytes > staging->slot_bytes) {
-        const int64_t usual =
-            KL_MIN(KL_MIN(block_scratch(source->job), MAX_SLOT), source->max_rows * row_bytes(source));
+        const int64_t usual = KL_MIN(usual_slot(source->job), source->max_rows * row_bytes(source));
         staging->slot_bytes = KL_MAX(staging->slot_bytes ? bytes + bytes / 8 : bytes, usual);
         for (int i = 0; i < 2; i++)
             staging->slots[i] = kl_device_alloc(staging->arena, staging->slot_bytes, 1);
@@ -218,8 +223,7 @@ static int64_t rows_at_hand(const kl_source *source, int64_t first, int64_t reac
     int64_t placed = rows_in_copy(source, first) - reach,
             uploaded = (array->copy.first + array->copy.uploaded) / bytes - first - reach;
     if (placed > 0 && uploaded >= placed) return placed;
-    int64_t passing = placed > 0 ? KL_MIN(placed, MAX_BLOCK_UPLOAD / bytes)
-                                 : KL_MIN(block_scratch(job), MAX_SLOT) / bytes - reach;
+    int64_t passing = placed > 0 ? KL_MIN(placed, MAX_BLOCK_UPLOAD / bytes) : usual_slot(job) / bytes - reach;
     return KL_MIN(KL_MAX(passing, KL_MAX(1, placed > 0 ? 0 : reach)), from_host);
 }
 

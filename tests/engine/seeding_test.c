@@ -110,6 +110,14 @@ TEST(a_streamed_file_is_refined_as_it_is_in_memory)
     }
 }
 
+TEST(few_wide_rows_are_clustered_from_their_file)
+{
+    run("x = generate blobs n=100 d=30000 k=2; r = kmeans x k=2; save x x.npy; drop x");
+    run("set memory=10M; x = load x.npy; q = kmeans x k=2");
+    assert_holds(complained(), "file");
+    assert_true(kl_values_agree(value_of("q.centroids"), value_of("r.centroids")));
+}
+
 int test_seeding(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +127,7 @@ int test_seeding(void)
         LISTED(a_refined_fit_counts_the_iterations_that_led_to_it),
         LISTED(the_curve_follows_refinement),
         LISTED(a_streamed_file_is_refined_as_it_is_in_memory),
+        LISTED(few_wide_rows_are_clustered_from_their_file),
     };
     return cmocka_run_group_tests_name("seeding", tests, NULL, NULL);
 }
