@@ -4,6 +4,7 @@
 #include "engine/core/grid.h"
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
+#include "engine/data/mask.h"
 #include "engine/data/rows.h"
 #include "engine/data/sample.h"
 #include "engine/data/steps.h"
@@ -16,9 +17,11 @@ typedef struct {
     kl_arena arena;
     kl_value *value;
     kl_grid grid;
-    int64_t *rows, row_count; /* `rows` is NULL if all are taken */
+    int64_t *rows, row_count; /* `rows` is NULL if all are taken, or if the mask alone chooses them */
     const int64_t *columns;
     int64_t column_count;
+    kl_value *holds; /* the result of if= */
+    kl_mask mask;
 } selection;
 
 static void choose_columns(selection *at, const kl_select_options *options)
@@ -70,15 +73,14 @@ static void filter_rows(selection *at, const kl_select_options *options)
 {
     kl_job *job = at->job;
     const kl_stage outer = kl_begin_stage(job, 0.3);
-    kl_value *holds =
-        kl_calc_column(job, &(kl_formula){options->filter, options->scope, .subject = at->value},
-                       at->grid.rows, KL_AS_CONDITION);
+    at->holds = kl_calc_column(job, &(kl_formula){options->filter, options->scope, .subject = at->value},
+                               at->grid.rows, KL_AS_CONDITION);
     kl_end_stage(job, outer);
     kl_begin_step(job, 1);
-    if (holds)
-        at->row_count =
-            kl_list_true_rows(job, holds, options->row_count ? options->rows : NULL, at->row_count, at->rows);
-    kl_release(holds);
+    if (!at->holds) return;
+    at->mask = kl_mask_of(&at->arena, at->holds, options->row_count ? options->rows : NULL, at->row_count);
+    at->row_count = at->mask.kept;
+    if (at->rows) kl_list_kept_rows(job, &at->mask, at->rows);
 }
 
 static void list_rows(selection *at, const kl_select_options *options)
@@ -102,11 +104,18 @@ static bool filters_rows(const kl_select_options *options)
     return options->row_count || options->condition_count || options->filter || options->drop_missing;
 }
 
+/* A plain table that if= alone filters is copied tile by tile, with no list of all its kept rows. */
+static bool needs_list(const selection *at, const kl_select_options *options)
+{
+    return at->value->kind != KL_TABLE || at->grid.row_names || kl_documents(at->value) ||
+           options->row_count || options->condition_count || options->drop_missing || options->sample;
+}
+
 static void choose_rows(selection *at, const kl_select_options *options)
 {
     at->row_count = options->row_count ? options->row_count : at->grid.rows;
     if (!filters_rows(options) && !options->sample) return;
-    list_rows(at, options);
+    if (needs_list(at, options)) list_rows(at, options);
     const int64_t offered = at->row_count;
     if (options->filter) filter_rows(at, options);
     for (int64_t i = 0; at->job->status == KL_OK && i < options->condition_count; i++)
@@ -140,29 +149,38 @@ static kl_texts *chosen_names(kl_job *job, kl_texts *names, const int64_t *chose
     return kept;
 }
 
-KL_INLINE void copy_chosen(kl_dtype dtype, const char *from, const int64_t *chosen, char *to, int64_t first,
-                           int64_t end)
+KL_INLINE void copy_chosen(kl_dtype dtype, const char *from, const int64_t *chosen, int64_t count, char *to,
+                           int64_t first)
 {
     const int64_t size = kl_dtype_size(dtype);
-    for (int64_t i = first; i < end; i++) memcpy(to + i * size, from + chosen[i] * size, (size_t)size);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + (first + i) * size, from + chosen[i] * size, (size_t)size);
 }
 
-/* Every column is copied for one tile of the list, while that is in the cache. */
+/* Every column is copied for one tile of the rows, while their list is in the cache. */
+static void gather_tile(const selection *at, int64_t tile, const kl_value *made)
+{
+    int64_t listed[KL_MASK_TILE];
+    const int64_t first = at->rows ? tile * KL_MASK_TILE : at->mask.before[tile],
+                  count = at->rows ? KL_MIN(KL_MASK_TILE, at->row_count - first)
+                                   : kl_list_tile(&at->mask, tile, listed);
+    for (int64_t j = 0; j < at->column_count && !kl_cancelled(at->job); j++) {
+        const kl_value *from = at->value->fields[at->columns[j]].value;
+        KL_SPECIALISE(from->dtype, copy_chosen, from->data, at->rows ? at->rows + first : listed, count,
+                      made->fields[j].value->data, first)
+    }
+}
+
 static void gather_rows(const selection *at, const kl_value *made)
 {
-    enum { TILE = 1 << 12, ROUND = 1 << 22 };
+    enum { ROUND = 1 << 10 };
     kl_job *job = at->job;
-    for (int64_t start = 0;
-         start < at->row_count && kl_advance(job, (double)start / (double)at->row_count) == KL_OK;
+    const int64_t tiles = at->rows ? kl_divide_up(at->row_count, KL_MASK_TILE) : at->mask.tiles;
+    for (int64_t start = 0; start < tiles && kl_advance(job, (double)start / (double)tiles) == KL_OK;
          start += ROUND) {
-        const int64_t end = KL_MIN(start + ROUND, at->row_count);
-#pragma omp parallel for num_threads(job->threads) if (end - start > TILE)
-        for (int64_t first = start; first < end; first += TILE)
-            for (int64_t j = 0; j < at->column_count && !kl_cancelled(job); j++) {
-                const kl_value *from = at->value->fields[at->columns[j]].value;
-                KL_SPECIALISE(from->dtype, copy_chosen, from->data, at->rows, made->fields[j].value->data,
-                              first, KL_MIN(first + TILE, end))
-            }
+        const int64_t end = KL_MIN(start + ROUND, tiles);
+#pragma omp parallel for num_threads(job->threads) if (end - start > 1)
+        for (int64_t tile = start; tile < end; tile++) gather_tile(at, tile, made);
     }
     kl_check(job);
 }
@@ -170,19 +188,21 @@ static void gather_rows(const selection *at, const kl_value *made)
 static kl_value *selected_table(const selection *at, kl_texts *row_names)
 {
     kl_job *job = at->job;
+    const bool copies = at->rows || at->holds;
     kl_value *made = kl_container(job, KL_TABLE);
+
     if (made && kl_documents(at->value))
         made->table.documents = at->rows ? kl_csr_rows(job, kl_documents(at->value), at->rows, at->row_count)
                                          : kl_retain(kl_documents(at->value));
     for (int64_t j = 0; j < at->column_count && kl_check(job) == KL_OK; j++) {
         kl_value *whole = at->value->fields[at->columns[j]].value,
-                 *column = at->rows ? kl_vector(job, whole->dtype, at->row_count)
-                                    : kl_view(job, whole, 0, at->row_count);
+                 *column = copies ? kl_vector(job, whole->dtype, at->row_count)
+                                  : kl_view(job, whole, 0, at->row_count);
         if (column) column->row_names = kl_texts_retain(row_names);
-        if (column && at->rows) column->symbols = kl_texts_retain(whole->symbols);
+        if (column && copies) column->symbols = kl_texts_retain(whole->symbols);
         kl_add_field(job, made, kl_text(at->grid.names, at->columns[j]), column, 0);
     }
-    if (at->rows) gather_rows(at, made);
+    if (copies) gather_rows(at, made);
     return made;
 }
 
@@ -248,6 +268,7 @@ kl_status kl_select(kl_job *job, kl_value *value, kl_select_options options, kl_
         job->status == KL_OK ? selected(&at, !options.columns.count && !options.without.count) : NULL;
     kl_grid_free(&at.grid);
     kl_arena_free(&at.arena);
+    kl_release(at.holds);
     kl_release(part);
     return kl_deliver(job, made, out);
 }
