@@ -9,7 +9,7 @@ void kl_add_text(kl_job *job, kl_text_column *column, const char *text, int64_t 
 {
     if (!column->symbols) column->symbols = kl_texts_new(job);
     if (kl_grow(job, &column->codes, column->count + 1, sizeof *column->codes))
-        column->codes[column->count++] = text ? kl_texts_intern(job, column->symbols, text, length) : -1;
+        column->codes[column->count++] = text ? kl_texts_gather(job, column->symbols, text, length) : -1;
 }
 
 static int64_t unit_at(const void *units, int64_t size, int64_t index)

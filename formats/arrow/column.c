@@ -33,31 +33,48 @@ static void set_null(kl_arrow_column *to, int64_t element)
         to->is_null[element] = true;
 }
 
+/* Copies the nulls among `count` elements from `first` on. Once there is a list of flags, that takes no
+ * branch. */
+static void set_nulls(kl_arrow_column *to, int64_t at, const struct ArrowArray *from, int64_t first,
+                      int64_t count)
+{
+    const void *is_valid = from->buffers[0];
+    const int64_t offset = from->offset + first;
+    int64_t i = 0;
+    for (; i < count && !to->is_null; i++)
+        if (!bit_at(is_valid, offset + i)) set_null(to, at + i);
+    for (bool *flags = to->is_null; i < count; i++) flags[at + i] = !bit_at(is_valid, offset + i);
+}
+
 /* A view is a length, and then either the bytes, or a prefix, a buffer's number and an offset. */
-static const char *string_at(const kl_arrow_type *type, const struct ArrowArray *from, int64_t index,
-                             int64_t *length)
+static kl_text_view string_at(const kl_arrow_type *type, const struct ArrowArray *from, int64_t index)
 {
     enum { INLINE_BYTES = 12 };
     const int size = type->encoding.size;
     if (type->kind == KL_ARROW_STRINGS) {
-        *length = offset_at(from, size, index + 1) - offset_at(from, size, index);
-        return *length ? (const char *)from->buffers[2] + offset_at(from, size, index) : "";
+        const int64_t start = offset_at(from, size, index), length = offset_at(from, size, index + 1) - start;
+        return (kl_text_view){length ? (const char *)from->buffers[2] + start : "", length};
     }
     const char *stored = size ? (const char *)from->buffers[1] + (from->offset + index) * size : "";
-    int32_t view[4] = {size};
-    if (type->kind == KL_ARROW_STRING_VIEWS) memcpy(view, stored, sizeof view);
-    *length = view[0];
-    if (type->kind == KL_ARROW_FIXED_STRINGS) return stored;
-    return *length <= INLINE_BYTES ? stored + sizeof *view
-                                   : (const char *)from->buffers[2 + view[2]] + view[3];
+    if (type->kind == KL_ARROW_FIXED_STRINGS) return (kl_text_view){stored, size};
+    int32_t view[4];
+    memcpy(view, stored, sizeof view);
+    return (kl_text_view){view[0] <= INLINE_BYTES ? stored + sizeof *view
+                                                  : (const char *)from->buffers[2 + view[2]] + view[3],
+                          view[0]};
 }
 
 /* An empty string is missing, as in every other format. */
-static int32_t code_of_string(kl_arrow_column *to, const struct ArrowArray *from, int64_t index)
+static void gather_strings(kl_arrow_column *to, const struct ArrowArray *from, int64_t first, int64_t count,
+                           int32_t *codes)
 {
-    int64_t length = 0;
-    const char *text = is_null(from, index) ? NULL : string_at(&to->type, from, index, &length);
-    return length ? kl_texts_intern(to->job, to->array->symbols, text, length) : -1;
+    for (int64_t done = 0; done < count; done += KL_TEXT_BATCH) {
+        kl_text_view batch[KL_TEXT_BATCH];
+        const int64_t size = KL_MIN(KL_TEXT_BATCH, count - done);
+        for (int64_t i = 0, index = first + done; i < size; i++, index++)
+            batch[i] = is_null(from, index) ? (kl_text_view){"", 0} : string_at(&to->type, from, index);
+        kl_texts_gather_batch(to->job, to->array->symbols, batch, size, codes + done);
+    }
 }
 
 static void append_elements(kl_arrow_column *to, const struct ArrowArray *from, int64_t first, int64_t count)
@@ -67,7 +84,7 @@ static void append_elements(kl_arrow_column *to, const struct ArrowArray *from, 
     char *data = to->array->data;
     to->element += count;
     if (kl_is_arrow_string(kind)) {
-        for (int64_t i = 0; i < count; i++) ((int32_t *)data)[at + i] = code_of_string(to, from, first + i);
+        gather_strings(to, from, first, count, (int32_t *)data + at);
         return;
     }
     if (kind == KL_ARROW_BITS) {
@@ -78,35 +95,73 @@ static void append_elements(kl_arrow_column *to, const struct ArrowArray *from, 
         if (kind == KL_ARROW_DECIMALS) memcpy(data + at * size, stored, (size_t)(count * size));
         else kl_decode(data + at * kl_dtype_size(to->array->dtype), stored, size, count, &to->type.encoding);
     }
-    for (int64_t i = 0; i < count && (kind == KL_ARROW_NULLS || has_nulls(from)); i++)
-        if (kind == KL_ARROW_NULLS || is_null(from, first + i)) set_null(to, at + i);
+    for (int64_t i = 0; kind == KL_ARROW_NULLS && i < count; i++) set_null(to, at + i);
+    if (kind != KL_ARROW_NULLS && has_nulls(from)) set_nulls(to, at, from, first, count);
 }
 
-/* A dictionary's string is interned when a row first uses it, so that unused ones are not counted as levels.
- */
-static void append_by_dictionary(kl_arrow_column *to, const struct ArrowArray *from, int64_t first,
-                                 int64_t count)
+/* Keeps a copy of a dictionary of strings, and returns whether it equals the one before. Each batch of a row
+ * group brings the same dictionary, but at a new address. */
+static bool is_same_dictionary(kl_arrow_column *to, const struct ArrowArray *entries)
+{
+    const int size = to->type.encoding.size;
+    const int64_t length_before = to->dictionary_length;
+    to->dictionary_length = 0;
+    if (to->type.kind != KL_ARROW_STRINGS || entries->length == 0 || has_nulls(entries)) return false;
+    const char *offsets = (const char *)entries->buffers[1] + entries->offset * size;
+    const int64_t start = offset_at(entries, size, 0);
+    const size_t offset_bytes = (size_t)((entries->length + 1) * size),
+                 text_bytes = (size_t)(offset_at(entries, size, entries->length) - start);
+    const char *text = text_bytes ? (const char *)entries->buffers[2] + start : "";
+    if (!kl_grow(to->job, &to->dictionary, (int64_t)(offset_bytes + text_bytes), 1)) return false;
+    to->dictionary_length = entries->length;
+    if (entries->length == length_before && memcmp(to->dictionary, offsets, offset_bytes) == 0 &&
+        memcmp(to->dictionary + offset_bytes, text, text_bytes) == 0)
+        return true;
+    memcpy(to->dictionary, offsets, offset_bytes);
+    memcpy(to->dictionary + offset_bytes, text, text_bytes);
+    return false;
+}
+
+/* Returns the dictionary entry of an element, or -1 if it is null or the job fails. */
+KL_INLINE int64_t entry_at(const kl_arrow_column *to, const struct ArrowArray *from, kl_dtype dtype,
+                           int64_t index)
+{
+    if (is_null(from, index)) return -1;
+    const int64_t entry = kl_read_integer(from->buffers[1], dtype, from->offset + index);
+    if (entry >= 0 && entry < from->dictionary->length) return entry;
+    kl_fail(to->job, KL_FILE_ERROR, "column %s is damaged: an index lies outside its dictionary", to->name);
+    return -1;
+}
+
+/* A dictionary's string is added when a row first uses it, so that unused ones are not counted as levels. */
+KL_INLINE void append_codes(kl_arrow_column *to, const struct ArrowArray *from, kl_dtype dtype, int64_t first,
+                            int64_t count)
 {
     enum { UNSEEN = -2 };
     const struct ArrowArray *entries = from->dictionary;
-    const bool are_strings = to->array->symbols;
-    if (are_strings && !kl_grow(to->job, &to->codes_of_entries, entries->length, sizeof(int32_t))) return;
-    int32_t *codes = to->codes_of_entries;
-    for (int64_t entry = 0; are_strings && entry < entries->length; entry++) codes[entry] = UNSEEN;
-    for (int64_t i = first; i < first + count; i++) {
-        const int64_t entry = kl_read_integer(from->buffers[1], to->type.index_dtype, from->offset + i);
-        if (is_null(from, i)) {
-            set_null(to, to->element++);
-        } else if (entry < 0 || entry >= entries->length) {
-            kl_fail(to->job, KL_FILE_ERROR, "column %s is damaged: an index lies outside its dictionary",
-                    to->name);
-            return;
-        } else if (are_strings) {
-            if (codes[entry] == UNSEEN) codes[entry] = code_of_string(to, entries, entry);
-            ((int32_t *)to->array->data)[to->element++] = codes[entry];
-        } else {
-            append_elements(to, entries, entry, 1);
-        }
+    if (!kl_grow(to->job, &to->codes_of_entries, entries->length, sizeof(int32_t))) return;
+    int32_t *known = to->codes_of_entries, *codes = (int32_t *)to->array->data + to->element;
+    if (!is_same_dictionary(to, entries))
+        for (int64_t entry = 0; entry < entries->length; entry++) known[entry] = UNSEEN;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t entry = entry_at(to, from, dtype, first + i);
+        if (entry >= 0 && known[entry] == UNSEEN) gather_strings(to, entries, entry, 1, &known[entry]);
+        codes[i] = entry < 0 ? -1 : known[entry];
+    }
+    to->element += count;
+}
+
+/* Parquet's indices are int32, and get a loop of their own. */
+static void append_by_dictionary(kl_arrow_column *to, const struct ArrowArray *from, int64_t first,
+                                 int64_t count)
+{
+    const kl_dtype dtype = to->type.index_dtype;
+    if (to->array->symbols && dtype == KL_INT32) append_codes(to, from, KL_INT32, first, count);
+    else if (to->array->symbols) append_codes(to, from, dtype, first, count);
+    for (int64_t i = first; !to->array->symbols && i < first + count; i++) {
+        const int64_t entry = entry_at(to, from, dtype, i);
+        if (entry < 0) set_null(to, to->element++);
+        else append_elements(to, from->dictionary, entry, 1);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "engine/core/grid.h"
 #include "engine/core/memory.h"
+#include "engine/core/parallel.h"
 #include "engine/core/text_column.h"
 #include "formats/arrow/column.h"
 #include "formats/dates.h"
@@ -26,49 +27,93 @@ typedef struct {
     int32_t number;
 } recent_element;
 
-static int32_t number_among(kl_texts *distinct, recent_element *recent, const kl_arrow_column *column,
-                            int64_t row)
+typedef struct {
+    const kl_arrow_column *column;
+    speller *spell;
+    kl_texts *elements;       /* the bytes of each that has been spelled */
+    kl_text_column spellings; /* a row for each of those */
+    recent_element recent[RECENT];
+} spelling;
+
+/* Returns the row of the spellings for an element, and adds that if need be. An empty spelling is missing. */
+static int32_t spelling_of(spelling *all, int64_t row, const void *element, int64_t size)
 {
-    const int64_t size = column->array->ndim == 2 ? column->array->shape[1] : 0; /* of a decimal */
-    if (size) return kl_texts_intern(column->job, distinct, (char *)column->array->data + row * size, size);
-    const int64_t element = kl_integer_at(column->array, row);
-    recent += element & (RECENT - 1);
-    if (recent->element != element || !recent->number)
-        *recent = (recent_element){
-            element, kl_texts_intern(column->job, distinct, (const char *)&element, sizeof element) + 1};
-    return recent->number - 1;
+    kl_job *job = all->column->job;
+    const int32_t number = kl_texts_gather(job, all->elements, element, size);
+    if (number < all->spellings.count) return number;
+    const kl_small_string spelled = all->spell(all->column, row);
+    kl_add_text(job, &all->spellings, spelled.text[0] ? spelled.text : NULL, (int64_t)strlen(spelled.text));
+    return number;
 }
 
-/* Each distinct element is spelled once. An empty spelling is missing. */
+static void spell_rows(spelling *all, int64_t first, int64_t end, int32_t *numbers)
+{
+    const kl_value *array = all->column->array;
+    const char *data = array->data;
+    const kl_dtype dtype = array->dtype;
+    const int64_t decimal_size = array->ndim == 2 ? array->shape[1] : 0;
+    for (int64_t row = first; row < end; row++) {
+        if (is_null(all->column, row)) {
+            numbers[row] = -1;
+        } else if (decimal_size) {
+            numbers[row] = spelling_of(all, row, data + row * decimal_size, decimal_size);
+        } else {
+            const int64_t element =
+                dtype == KL_INT32 ? ((const int32_t *)data)[row] : kl_read_integer(data, dtype, row);
+            recent_element *seen = &all->recent[element & (RECENT - 1)];
+            if (seen->element != element || !seen->number) {
+                seen->element = element;
+                seen->number = spelling_of(all, row, &seen->element, sizeof element) + 1;
+            }
+            numbers[row] = seen->number - 1;
+        }
+    }
+}
+
 static kl_value *as_text(const kl_arrow_column *column, speller *spell)
 {
+    enum { BLOCK = 4096 };
     kl_job *job = column->job;
-    recent_element recent[RECENT] = {0};
-    kl_texts *distinct = kl_texts_new(job);
-    kl_text_column spellings = {0};
-    kl_value *texts = kl_vector(job, KL_INT32, column->rows);
-    int32_t *codes = texts ? texts->data : NULL;
-    for (int64_t row = 0; row < column->rows && (row % 4096 ? job->status : kl_check(job)) == KL_OK; row++) {
-        codes[row] = is_null(column, row) ? -1 : number_among(distinct, recent, column, row);
-        if (codes[row] < spellings.count) continue;
-        const kl_small_string spelled = spell(column, row);
-        kl_add_text(job, &spellings, spelled.text[0] ? spelled.text : NULL, (int64_t)strlen(spelled.text));
-    }
-    kl_texts_release(distinct);
-    kl_value *sorted = kl_finish_text_column(job, &spellings);
-    for (int64_t row = 0; sorted && row < column->rows; row++)
-        if (codes[row] >= 0) codes[row] = ((const int32_t *)sorted->data)[codes[row]];
-    if (sorted) texts->symbols = kl_texts_retain(sorted->symbols);
+    const int64_t rows = column->rows;
+    spelling all = {column, spell, .elements = kl_texts_new(job)};
+    kl_value *texts = kl_vector(job, KL_INT32, rows);
+    for (int64_t row = 0; row < rows && kl_check(job) == KL_OK; row += BLOCK)
+        spell_rows(&all, row, KL_MIN(row + BLOCK, rows), texts->data);
+    kl_texts_release(all.elements);
+    kl_value *sorted = kl_finish_text_column(job, &all.spellings);
+    if (!sorted) return texts;
+    kl_renumber(job, texts->data, rows, sorted->data);
+    texts->symbols = kl_texts_retain(sorted->symbols);
     kl_release(sorted);
     return texts;
 }
 
-KL_INLINE kl_value *as_reals(const kl_arrow_column *column,
-                             double (*real_at)(const kl_arrow_column *, int64_t))
+typedef struct {
+    const kl_arrow_column *column;
+    double (*real_at)(const kl_arrow_column *, int64_t); /* NULL for the integers as they are */
+    double *reals;
+} real_task;
+
+static void convert_to_reals(void *state, int64_t first, int64_t end)
+{
+    const real_task task = *(const real_task *)state;
+    const void *data = task.column->array->data;
+    const kl_dtype dtype = task.column->array->dtype;
+    const bool *nulls = task.column->is_null;
+    for (int64_t i = first; i < end; i++) {
+        /* Indexing spares a branch that nulls would make unpredictable. */
+        const double either[] = {task.real_at ? task.real_at(task.column, i) : kl_read_real(data, dtype, i),
+                                 (double)NAN};
+        task.reals[i] = either[nulls && nulls[i]];
+    }
+}
+
+static kl_value *as_reals(const kl_arrow_column *column, double (*real_at)(const kl_arrow_column *, int64_t))
 {
     kl_value *reals = kl_array(column->job, KL_FLOAT64, column->type.is_list ? 2 : 1, column->array->shape);
-    for (int64_t i = 0, count = reals ? kl_elements(reals) : 0; i < count; i++)
-        ((double *)reals->data)[i] = is_null(column, i) ? (double)NAN : real_at(column, i);
+    if (reals)
+        kl_in_parallel(column->job, kl_elements(reals), 2, convert_to_reals,
+                       &(real_task){column, real_at, reals->data});
     return reals;
 }
 
@@ -90,11 +135,6 @@ static kl_small_string spell_integer(const kl_arrow_column *column, int64_t elem
     return kl_cell_of(column->array, element).spelled;
 }
 
-static double integer_at(const kl_arrow_column *column, int64_t element)
-{
-    return kl_real_at(column->array, element);
-}
-
 static bool has_long_integer(const kl_arrow_column *column)
 {
     const uint64_t *integers = column->array->data, most = UINT64_C(1) << 53,
@@ -110,7 +150,7 @@ static kl_value *with_gaps(const kl_arrow_column *column)
     if (would_round && column->type.is_list)
         kl_fail(column->job, KL_FILE_ERROR,
                 "column %s has nulls among integers that float64 would round. Fill them", column->name);
-    if (!would_round) return as_reals(column, integer_at);
+    if (!would_round) return as_reals(column, NULL);
     kl_note(column->job, "column %s is text, since it has nulls among integers that float64 would round",
             column->name);
     return as_text(column, spell_integer);
@@ -193,13 +233,14 @@ static kl_value *from_decimals(kl_arrow_column *column)
 
 static bool are_all_text(const kl_texts *strings, bool is_binary)
 {
-    for (int64_t i = 0; i < strings->count; i++) {
-        const utf8proc_uint8_t *at = (const utf8proc_uint8_t *)kl_text(strings, i),
-                               *end = at + strings->starts[i + 1] - strings->starts[i] - 1;
-        if (memchr(at, '\0', (size_t)(end - at))) return false;
-        for (utf8proc_ssize_t length; is_binary && at < end; at += length)
-            if ((length = utf8proc_iterate(at, end - at, &(utf8proc_int32_t){0})) < 0) return false;
-    }
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)strings->bytes;
+    const int64_t size = strings->starts[strings->count];
+    int64_t nuls = 0;
+#pragma omp simd reduction(+ : nuls)
+    for (int64_t at = 0; at < size; at++) nuls += !bytes[at];
+    if (nuls > strings->count) return false;
+    for (int64_t at = 0, length; is_binary && at < size; at += length)
+        if ((length = utf8proc_iterate(bytes + at, size - at, &(utf8proc_int32_t){0})) < 0) return false;
     return true;
 }
 
@@ -254,5 +295,6 @@ kl_value *kl_finish_arrow_column(kl_arrow_column *column)
     kl_release(column->array);
     kl_free(column->is_null);
     kl_free(column->codes_of_entries);
+    kl_free(column->dictionary);
     return kl_delivered(column->job, array);
 }
