@@ -1,6 +1,6 @@
-/* Sorts a list of strings, and merges equal ones: an MSD radix sort on cached keys, whose
- * large buckets are OpenMP tasks. A key holds seven bytes of its string, so a string is read once for every
- * seven bytes that it shares with many others. */
+/* Sorts a list of strings, and merges equal ones: an MSD radix sort whose large buckets are OpenMP tasks.
+ * Unlike kl_radix_sort's keys, these change on the way down. One caches seven bytes of its string, and a
+ * bucket whose keys are all equal loads the next seven. */
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
 #include "engine/core/texts.h"

@@ -35,6 +35,8 @@ def tables() -> Iterator[tuple[str, dict[str, Any], int | None]]:
     yield "2M rows of numbers, categories and days", sales, None
     names = pa.array(random.permutation(ROWS)).cast(pa.string())
     yield "2M distinct strings", {"x": sales["x"], "name": names}, None
+    repeated = names.take(random.integers(0, 300_000, ROWS))
+    yield "2M strings, 300k of them distinct", {"x": sales["x"], "name": repeated}, None
 
 
 def parquet(kloupe: Kloupe) -> None:

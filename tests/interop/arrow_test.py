@@ -4,6 +4,7 @@ import datetime
 import os
 import shutil
 import subprocess
+from collections import Counter
 from decimal import Decimal
 from pathlib import Path
 
@@ -129,6 +130,30 @@ def test_many_row_groups_keep_their_order(kloupe):
     np.testing.assert_array_equal(np.load("x.npy"), matrix)
     assert pq.read_table("back.parquet")["name"].to_pylist() == table["name"].to_pylist()
     kloupe.loads("t.parquet path=e limit=20", matrix[:20])
+
+
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_long_text_columns_are_exact_and_in_order(kloupe, use_dictionary):
+    """Strings are new at first and repeat later, and share prefixes around the sort key's seven bytes."""
+    random = np.random.default_rng(0)
+    prefixes = ["", "é", "sixsix", "a prefix that fills several keys/"]
+    numbers = [*random.permutation(40_000), *random.integers(0, 50_000, 50_000)]
+    texts = [f"{prefixes[n % 4]}{n // 4}" for n in numbers] + ["x" * n for n in range(1, 200)] * 2
+    table = pa.table({"s": [*texts, None, ""]})
+    pq.write_table(table, "t.parquet", use_dictionary=use_dictionary, row_group_size=70_000)
+    assert loaded(kloupe, "t.parquet")["s"].to_pylist() == [*texts, None, None]
+    kloupe("set threads=4; t = load t.parquet; c = count t.s; save c c.parquet")
+    counts = pq.read_table("c.parquet").to_pydict()
+    assert list(zip(counts["value"], counts["count"], strict=True)) == sorted(Counter(texts).items())
+
+
+@pytest.mark.parametrize("path", ["t.parquet", "t.arrow"])
+def test_each_batch_may_have_its_own_dictionary(kloupe, path):
+    dictionaries = [["a", "bc"], ["a", "bc"], ["ab", "c"], ["ab", "d"], ["d", "ab", "e"], ["d", "ab"]]
+    indices = pa.array([0, 1], pa.int8())
+    column = pa.chunked_array([pa.DictionaryArray.from_arrays(indices, each) for each in dictionaries])
+    WRITERS[path](pa.table({"s": column}), path)
+    assert loaded(kloupe, path)["s"].to_pylist() == column.to_pylist()
 
 
 def test_pandas_keeps_its_index_both_ways(kloupe):
