@@ -102,7 +102,7 @@ static void store_text(reading *at, int64_t row, int64_t j, kl_text_cell cell)
     bool missing = kind == KL_EMPTY || (kind == KL_NOT_AVAILABLE && !(type.is_forced && cell.quoted));
     cell = kl_unquote(job, syntax, cell, &at->unquoted);
     ((int32_t *)array->data)[row] =
-        missing ? -1 : kl_texts_intern(job, array->symbols, cell.start, cell.end - cell.start);
+        missing ? -1 : kl_texts_gather(job, array->symbols, cell.start, cell.end - cell.start);
 }
 
 /* Stores a chunk's row names, and the text among its first `count` columns. Only the job's thread may. */
