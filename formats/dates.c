@@ -45,3 +45,11 @@ kl_small_string kl_moment_text(int64_t ticks, int digits)
                  kl_clock_text(rest < 0 ? rest + ticks_a_day : rest, digits).text);
     return moment;
 }
+
+void kl_note_calendar(kl_job *job, bool has_zone, bool has_periods)
+{
+    if (has_zone) kl_note(job, "times that have a time zone are given in UTC");
+    if (has_periods)
+        kl_note(job, "periods are given by their numbers, counted from 1970. For dates, save the frame after "
+                     "to_timestamp()");
+}

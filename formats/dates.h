@@ -2,6 +2,7 @@
  * written only if it is not 0. */
 #pragma once
 
+#include "engine/core/job.h"
 #include "engine/core/small_string.h"
 
 /* Days or ticks since 1970-01-01. The text is empty if the calendar does not reach so far. */
@@ -12,3 +13,6 @@ kl_small_string kl_moment_text(int64_t ticks, int digits); /* 2024-02-29 12:30:0
 kl_small_string kl_clock_text(int64_t ticks, int digits); /* 12:30:00.250 */
 
 int64_t kl_ticks_a_second(int digits);
+
+/* Says how a column's time zone, or pandas' periods, are loaded. */
+void kl_note_calendar(kl_job *job, bool has_zone, bool has_periods);

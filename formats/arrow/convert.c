@@ -272,7 +272,7 @@ static kl_value *from_strings(const kl_arrow_column *column)
 
 static kl_value *converted(kl_arrow_column *column)
 {
-    if (column->type.has_zone) kl_note(column->job, "times that have a time zone are given in UTC");
+    kl_note_calendar(column->job, column->type.has_zone, column->type.is_period);
     switch (column->type.kind) {
     case KL_ARROW_DAYS:
     case KL_ARROW_MOMENTS:

@@ -64,6 +64,20 @@ static kl_arrow_type flat_type(const char *format)
     }
 }
 
+/* Metadata is a count of pairs, and then each key and value after its length, all as int32. */
+static bool is_pandas_period(const char *metadata)
+{
+    static const char name[] = "pandas.period";
+    int32_t pairs = 0, length = 0;
+    if (metadata) memcpy(&pairs, metadata, sizeof pairs);
+    for (int64_t i = 0, at = sizeof pairs; i < 2 * (int64_t)pairs; i++, at += length) {
+        memcpy(&length, metadata + at, sizeof length);
+        at += (int64_t)sizeof length;
+        if (length == sizeof name - 1 && memcmp(metadata + at, name, sizeof name - 1) == 0) return true;
+    }
+    return false;
+}
+
 kl_arrow_type kl_arrow_type_of(const struct ArrowSchema *column)
 {
     const char *format = column->format;
@@ -79,6 +93,7 @@ kl_arrow_type kl_arrow_type_of(const struct ArrowSchema *column)
     const struct ArrowSchema *values = column->dictionary ? column->dictionary : column;
     kl_arrow_type type = values->dictionary ? (kl_arrow_type){0} : flat_type(values->format);
     type.is_binary = kl_is_arrow_string(type.kind) && !strpbrk(values->format, "uU");
+    type.is_period = is_pandas_period(column->metadata);
     type.has_dictionary = column->dictionary;
     type.index_dtype = dtype_of(format);
     return type;

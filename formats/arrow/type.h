@@ -24,7 +24,7 @@ typedef struct {
     kl_encoding encoding; /* of an element as stored, and the dtype that it is gathered in */
     int digits;           /* a decimal's scale, or a time's ticks as a power of ten a second */
     int64_t ticks_a_day;  /* of KL_ARROW_DAYS */
-    bool is_binary, has_zone;
+    bool is_binary, has_zone, is_period;
     bool has_dictionary;
     kl_dtype index_dtype;
 

@@ -55,14 +55,6 @@ static kl_value *with_times_decoded(kl_job *job, kl_value *column, const char *t
     return decoded;
 }
 
-static void note_calendar(kl_job *job, bool has_zone, bool has_periods)
-{
-    if (has_zone) kl_note(job, "times that have a time zone are given in UTC");
-    if (has_periods)
-        kl_note(job, "periods are given by their numbers, counted from 1970. For dates, save the frame after "
-                     "to_timestamp()");
-}
-
 static kl_value *pickled_attribute(kl_job *job, hid_t id, const char *name)
 {
     kl_value *text = kl_hdf5_texts(job, id, name);
@@ -89,8 +81,8 @@ static kl_value *read_fixed(const frame *in, const char *name, int64_t limit)
     if (id < 0 || kl_hdf5_has(id, "shape")) return NULL; /* "shape" marks an empty one */
     kl_small_string type = kl_hdf5_string(id, kl_hdf5_has(id, "value_type") ? "value_type" : "kind");
     kl_hdf5_object found = kl_hdf5_describe(id);
-    note_calendar(in->job, kl_hdf5_has(id, "tz"),
-                  strcmp(kl_hdf5_string(id, "index_class").text, "period") == 0);
+    kl_note_calendar(in->job, kl_hdf5_has(id, "tz"),
+                     strcmp(kl_hdf5_string(id, "index_class").text, "period") == 0);
     if (found.form == KL_HDF5_NUMBERS || found.form == KL_HDF5_STRINGS)
         return with_times_decoded(
             in->job, with_missing_text(kl_hdf5_read(in->file, id, limit), kl_hdf5_string(id, "nan_rep")),
@@ -182,8 +174,8 @@ static void gather_table(frame *to)
     const char *pickle = info && kl_elements(info) == 1 ? kl_text_at(info, 0) : NULL;
     kl_small_string index_kind = kl_hdf5_string(dataset, "index_kind");
     if (pickle)
-        note_calendar(job, strstr(pickle, "Vtz\n"),
-                      strstr(pickle, ".offsets\n") && strcmp(index_kind.text, "integer") == 0);
+        kl_note_calendar(job, strstr(pickle, "Vtz\n"),
+                         strstr(pickle, ".offsets\n") && strcmp(index_kind.text, "integer") == 0);
     kl_release(info);
     if (axes && kl_elements(axes) > 1)
         to->order = kl_view(job, axes, 1, kl_elements(axes) - 1); /* after the axis's number */

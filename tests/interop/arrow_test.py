@@ -247,3 +247,12 @@ def test_without_the_module_the_error_says_how_to_get_it(kloupe):
     if done.returncode == 0:
         pytest.skip("the system has the module installed")
     assert done.returncode == 1 and "libkloupe-arrow.so" in done.stderr and "./run build" in done.stderr
+
+
+@pytest.mark.parametrize("path", ["t.parquet", "t.feather"])
+def test_periods_load_as_their_numbers_with_a_note(kloupe, path):
+    frame = pd.DataFrame({"month": pd.period_range("1970-03", periods=2, freq="M"), "v": [1, 2]})
+    (frame.to_parquet if path.endswith("parquet") else frame.to_feather)(path)
+    kloupe(f"t = load {path}")
+    assert "periods are given by their numbers" in kloupe.notes
+    assert loaded(kloupe, path)["month"].to_pylist() == [2, 3]
