@@ -31,8 +31,14 @@ __attribute__((constructor)) static void keep_small_memory(void)
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
+/* The main thread handles a fatal signal, or it could go on to create a removed file again. */
 static void die_cleanly(int number)
 {
+    if (gettid() != getpid()) {
+        tgkill(getpid(), getpid(), number);
+        return;
+    }
+
     kl_remove_temporary_files();
     signal(number, SIG_DFL);
     raise(number);

@@ -112,6 +112,7 @@ TEST(a_streamed_file_is_refined_as_it_is_in_memory)
 
 TEST(few_wide_rows_are_clustered_from_their_file)
 {
+    run("set gpu_memory=auto"); /* the centroids must fit */
     run("x = generate blobs n=100 d=30000 k=2; r = kmeans x k=2; save x x.npy; drop x");
     run("set memory=10M; x = load x.npy; q = kmeans x k=2");
     assert_holds(complained(), "file");
