@@ -14,7 +14,7 @@ static void refuse_zero(kl_job *job, uint64_t row)
 static void make_on_host(kl_job *job, const kl_value *base, const kl_value *width, const void *from,
                          int64_t first, int64_t count, void *to)
 {
-    const int64_t columns = kl_integer_at(width, 0);
+    const int64_t columns = *(const int64_t *)width->data;
     uint64_t first_zero = UINT64_MAX;
     kl_normalise_pass pass = {to, count / columns, columns, first / columns, NULL};
 #pragma omp parallel for num_threads(job->threads) reduction(min : first_zero) if (count > 1 << 16)

@@ -2,6 +2,8 @@
 
 #include "engine/core/device_array.h"
 
+enum { GRANULE = 1 << 12 }; /* starting the passes costs about as much as computing so many elements */
+
 /* A result under this size is downloaded at once, since that takes no longer than asking for it later. */
 enum { MIN_BYTES_LEFT_ON_GPU = 64 << 10 };
 
@@ -75,12 +77,12 @@ void *kl_computed_new(kl_job *job, size_t size, kl_compute_rows *compute, kl_dty
 {
     kl_computed *own = kl_allocate(job, 1, (int64_t)size);
     if (own)
-        *own = (kl_computed){
-            {read_computed, close_computed, KL_MAX(columns, 1), .granule = 1, .compute = compute_on_device},
-            compute,
-            KL_MAX(columns, 1),
-            dtype,
-            kl_container(job, KL_LIST)};
+        *own = (kl_computed){{read_computed, close_computed, KL_MAX(columns, 1), .granule = GRANULE,
+                              .compute = compute_on_device},
+                             compute,
+                             KL_MAX(columns, 1),
+                             dtype,
+                             kl_container(job, KL_LIST)};
     return own;
 }
 

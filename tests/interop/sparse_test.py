@@ -186,6 +186,7 @@ def test_a_workspace_with_changed_entries_is_refused(kloupe, part, number):
     kloupe.refuses("restore w.h5", "changed")
 
 
+@pytest.mark.skipif(bool(os.getenv("KLOUPE_SANITIZE")), reason="a sanitizer holds freed memory back")
 @pytest.mark.parametrize("name", ["f.npz", "f.h5"])
 def test_canonical_csr_is_not_copied(kloupe, name):
     rows, each = 10_000, 1000

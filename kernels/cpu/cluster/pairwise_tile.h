@@ -11,7 +11,7 @@ KL_INLINE void NAMED(measure)(bool cityblock, REALS distances[TILE_N][VECTORS], 
                               const REAL *others, int64_t columns)
 {
     const WORDS magnitude = ~(WORDS)(-(REAL)0 - (REALS){0});
-    const int64_t terms = sizeof(REAL) == sizeof(float) ? KL_PAIR_TERMS : columns;
+    const int64_t terms = _Generic((REAL)0, float : true, default : false) ? KL_PAIR_TERMS : columns;
     REALS totals[TILE_N][VECTORS];
     FOR_TILE distances[i][v] = totals[i][v] = (REALS){0};
     for (int64_t j = 0;;) {
