@@ -57,21 +57,25 @@ static double power_step(const splitting *on)
                   tasks = points->array->lazy
                               ? 1
                               : KL_MIN(1 + on->count * columns / TASK_ELEMENTS, points->job->threads),
+                  height = kl_divide_up(on->count, tasks),
                   width = kl_round_up(kl_divide_up(columns, tasks), STRIP);
-    const int64_t strips = kl_divide_up(columns, width);
-#pragma omp taskloop num_tasks(tasks) if (tasks > 1)
-    for (uint64_t i = 0; i < (uint64_t)on->count; i++) { /* Clang's taskloop counts unsigned */
-        KL_SPECIALISE(points->array->dtype, project, on, kl_row_at(points, on->rows[i]), &on->along[i])
+    for (int64_t first = 0; first < on->count; first += height) {
+#pragma omp task if (tasks > 1)
+        for (int64_t i = first; i < KL_MIN(first + height, on->count); i++) {
+            KL_SPECIALISE(points->array->dtype, project, on, kl_row_at(points, on->rows[i]), &on->along[i])
+        }
     }
+#pragma omp taskwait
     memset(on->next, 0, (size_t)columns * sizeof *on->next);
-#pragma omp taskloop grainsize(1) if (tasks > 1)
-    for (uint64_t s = 0; s < (uint64_t)strips; s++) {
-        const kl_part strip = {(int64_t)s * width, KL_MIN((int64_t)(s + 1) * width, columns)};
+    for (int64_t first = 0; first < columns; first += width) {
+        const kl_part strip = {first, KL_MIN(first + width, columns)};
+#pragma omp task if (tasks > 1)
         for (int64_t i = 0; i < on->count; i++) {
             KL_SPECIALISE(points->array->dtype, add_to_next, on, kl_row_at(points, on->rows[i]), on->along[i],
                           strip)
         }
     }
+#pragma omp taskwait
     double reach = 0;
     for (int64_t i = 0; i < on->count; i++) reach += fabs(on->along[i]);
     return reach / (double)KL_MAX(1, on->count);

@@ -2,7 +2,8 @@
 
 #include "engine/core/device_array.h"
 
-enum { GRANULE = 1 << 12 }; /* starting the passes costs about as much as computing so many elements */
+/* Starting the passes costs about as much as computing so many elements. */
+enum { GRANULE = 1 << 12 };
 
 /* A result under this size is downloaded at once, since that takes no longer than asking for it later. */
 enum { MIN_BYTES_LEFT_ON_GPU = 64 << 10 };

@@ -98,9 +98,11 @@ KL_INLINE void prefetch_ahead(const kl_texts *texts, const item *items, int64_t 
 static void load_keys(const kl_texts *texts, item *items, int64_t count, int64_t depth)
 {
     if (count > 16 * WORTH_A_TASK) {
-#pragma omp taskloop grainsize(1)
-        for (int64_t first = 0; first < count; first += 16 * WORTH_A_TASK)
+        for (int64_t first = 0; first < count; first += 16 * WORTH_A_TASK) {
+#pragma omp task
             load_keys(texts, items + first, KL_MIN(16 * WORTH_A_TASK, count - first), depth);
+        }
+#pragma omp taskwait
         return;
     }
     for (int64_t i = 0; i < count; i++) {
