@@ -117,6 +117,26 @@ kl_status kl_fetch_elements(kl_job *job, const kl_value *array, int64_t first, i
 }
 
 /* Rows that lie within a granule of one another are read together. */
+kl_status kl_read_listed_rows(kl_job *job, const kl_value *array, kl_part part, int64_t columns,
+                              const int64_t *rows, int64_t count, void *to)
+{
+    const int64_t bytes = columns * kl_dtype_size(array->dtype),
+                  granule = array->lazy ? KL_MIN(array->lazy->granule, 1 + kl_host_scratch(job) / 8) : 1;
+    kl_buffer buffer = {0};
+    for (int64_t i = 0, last = 0; i < count && kl_check(job) == KL_OK; i++) {
+        const int64_t first = rows[i] * columns;
+        if (first < part.first || first >= part.end) continue;
+        for (last = KL_MAX(last, i);
+             last + 1 < count &&
+             rows[last + 1] * columns < KL_MIN(part.end, (first / granule + 1) * granule);)
+            last++;
+        const void *row = kl_elements_at(job, array, first, (rows[last] + 1) * columns - first, &buffer);
+        if (row) memcpy((char *)to + i * bytes, row, (size_t)bytes);
+    }
+    kl_free(buffer.data);
+    return job->status;
+}
+
 kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, const int64_t *rows,
                         int64_t count)
 {
@@ -131,19 +151,8 @@ kl_value *kl_fetch_rows(kl_job *job, const kl_value *array, int64_t columns, con
                    (size_t)bytes);
         return kl_delivered(job, fetched);
     }
-    const kl_part own = kl_own_elements(job, array);
-    const int64_t granule = KL_MIN(array->lazy->granule, 1 + kl_host_scratch(job) / 8);
-    kl_buffer buffer = {0};
-    for (int64_t i = 0, last = 0; i < count && kl_check(job) == KL_OK; i++) {
-        int64_t first = rows[i] * columns;
-        if (first < own.first || first >= own.end) continue;
-        for (last = KL_MAX(last, i);
-             last + 1 < count && rows[last + 1] * columns < KL_MIN(own.end, (first / granule + 1) * granule);)
-            last++;
-        const void *row = kl_elements_at(job, array, first, (rows[last] + 1) * columns - first, &buffer);
-        if (row) memcpy((char *)fetched->data + i * bytes, row, (size_t)bytes);
-    }
-    kl_free(buffer.data);
+    if (fetched)
+        kl_read_listed_rows(job, array, kl_own_elements(job, array), columns, rows, count, fetched->data);
     kl_allreduce_or(job, fetched ? fetched->data : NULL, count * bytes);
     return kl_delivered(job, fetched);
 }

@@ -86,6 +86,11 @@ static inline kl_part kl_all_elements(const kl_value *array)
     return (kl_part){0, kl_elements(array)};
 }
 
+/* Copies to their places in `to` those of the listed rows, in rising order, that start in a part of the
+ * elements. */
+kl_status kl_read_listed_rows(kl_job *job, const kl_value *array, kl_part part, int64_t columns,
+                              const int64_t *rows, int64_t count, void *to);
+
 /* kl_fetch_elements, kl_fetch_rows and kl_in_memory are collectives: each rank reads its own part, and all
  * receive the whole. */
 kl_status kl_fetch_elements(kl_job *job, const kl_value *array, int64_t first, int64_t count, void *to);

@@ -51,15 +51,9 @@ typedef struct {
 static kl_status read_sample(kl_job *job, kl_lazy *lazy, int64_t first, int64_t count, void *to)
 {
     const lazy_sample *own = (const lazy_sample *)lazy;
-    const int64_t columns = lazy->unit, size = kl_dtype_size(own->array->dtype);
-    kl_buffer buffer = {0};
-    for (int64_t at = 0; at < count && kl_check(job) == KL_OK; at += columns) {
-        const void *row =
-            kl_elements_at(job, own->array, own->rows[(first + at) / columns] * columns, columns, &buffer);
-        if (row) memcpy((char *)to + at * size, row, (size_t)(columns * size));
-    }
-    kl_free(buffer.data);
-    return job->status;
+    const int64_t columns = lazy->unit;
+    return kl_read_listed_rows(job, own->array, kl_all_elements(own->array), columns,
+                               own->rows + first / columns, count / columns, to);
 }
 
 static void close_sample(kl_lazy *lazy)
