@@ -1,6 +1,7 @@
 /* The ten element types, and how to read one whose type is known only at run time. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,6 +16,8 @@
 
 #define KL_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define KL_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define KL_NAN ((double)NAN)
+#define KL_INFINITY ((double)INFINITY)
 #define KL_LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
 typedef enum {

@@ -12,8 +12,8 @@
 #include "kernels/data/gather.h"
 #include "kernels/data/groups.h"
 #include "kernels/data/pca.h"
+#include "kernels/similarity/distance.h"
 #include "kernels/similarity/soft_cosine.h"
-#include "kernels/similarity/top_k.h"
 
 /* Expands X(name, parameters...) for each pass. Every pass also takes its kl_device first, and returns void.
  */
@@ -49,7 +49,8 @@
     X(list_contenders, kl_block block, const kl_race_pass *pass)                                             \
     X(pairwise_sums, kl_block block, const kl_pairwise_pass *pass)                                           \
     X(pairwise_silhouette, int64_t queries, const kl_pairwise_pass *pass)                                    \
-    X(pack_unit_rows, const kl_cosine_operand *rows)                                                         \
+    X(lift_rows, const kl_lift_pass *pass)                                                                   \
+    X(pack_unit_rows, const kl_pair_operand *rows)                                                           \
     X(cosine_filter, const kl_cosine_filter_pass *pass)                                                      \
     X(cosine_recheck, const kl_recheck_pass *pass)                                                           \
     X(cosines, const kl_pair_range *range, double *scores)                                                   \

@@ -1,4 +1,4 @@
-"""Remakes points.h5, moves.dat and the tables of customers and members. It needs NumPy and h5py."""
+"""Remakes points.h5, rings.csv, moves.dat and the tables of customers and members, with NumPy and h5py."""
 
 from datetime import date, timedelta
 from pathlib import Path
@@ -17,6 +17,14 @@ def make_points(random: np.random.Generator) -> None:
     with h5py.File(HERE / "points.h5", "w") as file:
         file.create_dataset("points", data=points.astype(np.float32), track_times=False)
         file.create_dataset("labels", data=labels.astype(np.int32), track_times=False)
+
+
+def make_rings(random: np.random.Generator) -> None:
+    """900 points: a blob within two rings."""
+    radius = random.choice([0, 2, 4], 900, p=[0.15, 0.3, 0.55])
+    angle = random.uniform(0, 2 * np.pi, 900)
+    points = radius[:, None] * np.c_[np.cos(angle), np.sin(angle)] + random.normal(0, 0.15, (900, 2))
+    np.savetxt(HERE / "rings.csv", points, "%.3f", ",", header="x,y", comments="")
 
 
 def make_moves(random: np.random.Generator) -> None:
@@ -59,6 +67,7 @@ def make_members(random: np.random.Generator, name: str, numbers: range, today: 
 
 if __name__ == "__main__":
     make_points(np.random.default_rng(1))
+    make_rings(np.random.default_rng(6))
     make_moves(np.random.default_rng(2))
     make_customers(np.random.default_rng(3))
     make_members(np.random.default_rng(4), "members.csv", range(1, 401), date(2025, 5, 31))

@@ -36,9 +36,10 @@ static const option scoring_options[] = {
 
 static kl_scoring scoring_of(const call *in)
 {
+    if (!find_option(in->command, "metric", 6)) return (kl_scoring){.cannot_skip = true};
     return (kl_scoring){(kl_metric)integer_option(in, "metric"), (double)integer_option(in, "singleton"),
                         integer_option(in, "missing"),
-                        find_option(in->command, "sample", 6) ? integer_option(in, "sample") : 0,
+                        .sample = find_option(in->command, "sample", 6) ? integer_option(in, "sample") : 0,
                         .seed = (uint64_t)integer_option(in, "seed")};
 }
 
@@ -57,12 +58,10 @@ static kl_fit_options fit_options_of(call *in)
                             .scoring = scoring_of(in)};
 }
 
-/* A fit remembers the steps that prepared its rows, for assign. */
-static void remember_steps(call *in, const kl_value *points, kl_fit_options options)
+void remember_fit(call *in, const kl_value *rows, kl_metric metric)
 {
-    const bool is_spherical = options.scoring.metric == KL_COSINE;
-    kl_remember(&in->job, in->made.value, points,
-                is_spherical ? kl_new_step(&in->job, KL_COSINE_STEP, NULL) : NULL);
+    kl_remember(&in->job, in->made.value, rows,
+                metric == KL_COSINE ? kl_new_step(&in->job, KL_COSINE_STEP, NULL) : NULL);
 }
 
 static const char sample_help[] =
@@ -77,6 +76,8 @@ static const option sweep_options[] = {
      "For the gap: how many uniform sets, in the data's bounding box, to compare with.", .min = 1,
      .max = 10000},
     {"sample", OPTION_INTEGER, .help = sample_help, .min = 2},
+    {"check", OPTION_FLAG, "yes",
+     .help = "Test a sample for gaps in density between the best k's clusters, and give the verdict."},
     {0}};
 
 static void run_sweep(call *in)
@@ -84,6 +85,7 @@ static void run_sweep(call *in)
     kl_value *points = value_argument(in, 0);
     kl_fit_options options = fit_options_of(in);
     options.criterion = (kl_criterion)integer_option(in, "criterion");
+    options.checks = integer_option(in, "check");
     options.references = (int)integer_option(in, "references");
     options.ks = option_of(in, "k")->list;
     options.k_count = option_of(in, "k")->count;
@@ -97,13 +99,13 @@ static void run_sweep(call *in)
         options.ks = ks;
     }
     if (in->job.status == KL_OK) kl_sweep(&in->job, points, options, &in->made.value);
-    remember_steps(in, points, options);
+    remember_fit(in, points, options.scoring.metric);
     in->made.max_rows = 200;
 }
 
-static const option k_options[] = {{"k", OPTION_INTEGER, .help = "The number of clusters.", .min = 1}, {0}};
+const option k_options[] = {{"k", OPTION_INTEGER, .help = "The number of clusters.", .min = 1}, {0}};
 
-static const int64_t *needed_k(call *in)
+const int64_t *needed_k(call *in)
 {
     if (!option_of(in, "k")->given)
         kl_fail(&in->job, KL_INVALID, "%s needs k=, as in: %s", in->command->name, in->command->example);
@@ -117,7 +119,23 @@ static void run_kmeans(call *in)
     options.ks = needed_k(in);
     options.k_count = 1;
     if (in->job.status == KL_OK) kl_kmeans(&in->job, points, options, &in->made.value);
-    remember_steps(in, points, options);
+    remember_fit(in, points, options.scoring.metric);
+}
+
+static const option stability_options[] = {
+    {"k", OPTION_LIST, "2..10", "The numbers of clusters to try.", .min = 1},
+    {"runs", OPTION_INTEGER, "20", "How many samples to fit.", .min = 2, .max = 100000},
+    {0}};
+
+static void run_stability(call *in)
+{
+    kl_value *points = value_argument(in, 0);
+    kl_fit_options options = fit_options_of(in);
+    options.ks = option_of(in, "k")->list;
+    options.k_count = option_of(in, "k")->count;
+    if (in->job.status == KL_OK)
+        kl_stability(&in->job, points, options, (int)integer_option(in, "runs"), &in->made.value);
+    in->made.max_rows = 200;
 }
 
 static void run_pick(call *in)
@@ -155,7 +173,9 @@ const command clustering_commands[] = {
      "within a standard error of the next one's, and the lists gap and gap_error are added. A k above the "
      "number of distinct rows is left out. Fields: the "
      "lists k, silhouette, inertia, "
-     "calinski_harabasz, davies_bouldin and iterations; best_k, criterion, metric; and that k's labels and "
+     "calinski_harabasz, davies_bouldin and iterations; best_k, criterion, metric; groups, which is how many "
+     "of that k's clusters remain when those with no gap in density between them are joined (see help "
+     "groups); and that k's labels and "
      "centroids, which are kept but not printed.",
      "s = sweep x k=2..12", CLUSTERS, run_sweep, .options = {sweep_options, fit_options, scoring_options},
      .synonyms = "evalclusters elbow gap clusgap nbclust choose_k best_k"},
@@ -165,10 +185,19 @@ const command clustering_commands[] = {
      "cluster that empties starts again from the farthest row. Fields: k, inertia, iterations, converged, "
      "size, centroids, and labels, which is kept but not printed.",
      "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options},
-     .synonyms = "cluster clusters clustering fit fit_predict lloyd"},
+     .synonyms = "fit fit_predict lloyd"},
     {"pick", "SWEEP", "Take one k's fit from a sweep",
      "Without k=, it takes the best. Nothing is computed again. The fields are those of kmeans.",
      "r = pick s k=4", MAKES_VALUE | SCALES_OUT, run_pick, .options = {k_options}, .synonyms = "choose"},
+    {"stability", "X", "See which k gives the same clusters from any sample",
+     "For each k, it is the mean adjusted Rand index between the fit of all the rows and fits of a random "
+     "80% of them, "
+     "each assigning all the rows. Near 1, the clusters do not depend on the sample; that alone does not "
+     "make them "
+     "separate groups. Every k shares each pass. Fields: the lists k, stability and stability_error, its "
+     "standard error.",
+     "stability x k=2..8 runs=10", MAKES_VALUE | IS_TIMED | COMPUTES, run_stability,
+     .options = {stability_options, fit_options}, .synonyms = "bootstrap clusterboot consensus"},
     {"silhouette", "X LABELS", "Score how well each row fits its cluster",
      "A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the other rows of its "
      "cluster, and b the least mean distance to "

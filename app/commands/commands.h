@@ -2,13 +2,14 @@
 #pragma once
 
 #include "app/shell/call.h"
+#include "engine/cluster/cluster.h"
 #include "engine/data/column_choice.h"
 
 extern const command file_commands[], data_commands[], shaping_commands[], table_commands[],
-    explaining_commands[], counting_commands[], clustering_commands[], similarity_commands[],
-    looking_commands[], timing_commands[], session_commands[];
+    explaining_commands[], counting_commands[], clustering_commands[], shape_commands[],
+    similarity_commands[], looking_commands[], timing_commands[], session_commands[];
 
-extern const option seed_options[], block_options[], overwrite_options[], select_options[];
+extern const option seed_options[], block_options[], overwrite_options[], select_options[], k_options[];
 
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);
@@ -17,6 +18,12 @@ static inline kl_column_words columns_option(const call *in, const char *name)
 {
     return (kl_column_words){option_of(in, name)->texts, option_of(in, name)->count};
 }
+
+/* Returns the k= of k_options, and fails the job if it was not given. */
+const int64_t *needed_k(call *in);
+
+/* Has the call's fit remember the steps that prepared its rows, for assign. */
+void remember_fit(call *in, const kl_value *rows, kl_metric metric);
 
 /* Returns the name of a value's element type, or for a result the command that made it. */
 const char *type_name_of(const kl_value *value);

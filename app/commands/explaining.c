@@ -29,7 +29,7 @@ static void run_profile(call *in)
 }
 
 static const option assign_options[] = {
-    {"model", OPTION_VALUE, .help = "The result of kmeans, sweep or pick."},
+    {"model", OPTION_VALUE, .help = "The result of kmeans, sweep, pick, cluster, hdbscan or hierarchy."},
     {"prepare", OPTION_FLAG, "yes",
      .help = "With no, skip the model's steps: NEW has the centroids' columns already."},
     {0}};
@@ -66,7 +66,8 @@ const command explaining_commands[] = {
     {"assign", "NEW", "Label new rows with a fit's clusters",
      "Give NEW as it was loaded. It goes through the steps that prepared the model's own rows, with the "
      "numbers "
-     "fitted then, and each row takes its nearest centroid. No row is filtered, and one that still has a "
+     "fitted then, and each row takes its nearest centroid, or if the model has none, the label of its "
+     "nearest row. No row is filtered, and one that still has a "
      "missing "
      "cell gets -1. Columns match by name. Fields: the lists cluster and size; and labels and distance "
      "(squared), which are kept "

@@ -81,10 +81,11 @@ static void run_show(call *in)
 
 static const option plot_options[] = {
     {"kind", OPTION_TEXT,
-     .help = "For a sweep, the curve to draw; for a fit, centroids or sizes; for an array or a table, "
+     .help = "For a sweep, the curve to draw; for k-means, centroids or sizes; for other fits, scatter, "
+             "sizes, or for hdbscan tree; for an array or a table, "
              "scatter or heatmap.",
      .choices = (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", "gap",
-                                      "centroids", "sizes", "scatter", "heatmap", NULL}},
+                                      "centroids", "sizes", "tree", "scatter", "heatmap", NULL}},
     {"x", OPTION_COLUMNS, .help = "The column to draw across, by name or position."},
     {"y", OPTION_COLUMNS,
      .help = "The column to draw upward. Without x=, it is drawn against the rows' numbers."},
@@ -245,7 +246,9 @@ const command looking_commands[] = {
      "An array or a table is a scatter of up to 4,096 of its rows: on the columns x= and y=, or else on the "
      "first two principal components if it has more than two. Axes in like units share a scale. The 20 "
      "largest groups of by= have a colour each, and the rest are grey. A k-means fit is its clusters' sizes "
-     "over a heat map of its centroids. Silhouettes are a knife for each cluster. Counts, histograms and "
+     "over a heat map of its centroids, and any other fit a scatter of its rows, with noise in grey. "
+     "Neighbours are a histogram of the distance to the last. Silhouettes are a knife for each cluster. "
+     "Counts, histograms and "
      "timings are bars, and a sweep is a curve. Transitions, similarities, crosstabs and profiles are heat "
      "maps; where one shade stands for several cells, no numbers are printed and a note says how many. "
      "Without VALUE it draws ans; plot timing draws the last breakdown.",

@@ -7,6 +7,8 @@ static const option ranking_options[] = {
     {"top", OPTION_INTEGER,
      .help = "Keep only each row's best so many matches, ties by index. Without B, a row is not its own.",
      .min = 1},
+    {"above", OPTION_NUMBER,
+     .help = "List only the pairs that score more than this. Without B, each pair comes once.", .min = -1},
     {"labels", OPTION_VALUE,
      .help = "One for each row of B. With top=, adds predicted: the matches' majority, ties to the nearest."},
     {0}};
@@ -45,6 +47,7 @@ static void run_similarity(call *in)
         kl_fail(job, KL_INVALID, "explain= takes a row of A and a row of B, like explain=0,3");
     kl_similarity_options options = {integer_option(in, "top"),
                                      value_option(in, "labels"),
+                                     option_of(in, "above")->given ? &option_of(in, "above")->number : NULL,
                                      option_of(in, "query")->text,
                                      value_option(in, "vectors"),
                                      {option_of(in, "threshold")->number, option_of(in, "exponent")->number,
@@ -91,7 +94,8 @@ const command similarity_commands[] = {
      "next "
      "query. For arrays the score is the cosine of rows, 0 for a zero row. Without B, B is A. Fields: shape; "
      "score, "
-     "index and predicted, which are kept but not printed; and for documents vocabulary, coverage (its share "
+     "index and predicted, which are kept but not printed; with above=, pairs, and the lists row, column and "
+     "score; and for documents vocabulary, coverage (its share "
      "with "
      "a vector), term_pairs, density (their share of all pairs with vectors) and clipped.",
      "similarity d vectors=v top=3", MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_similarity,

@@ -100,7 +100,7 @@ void draw_frame(canvas *on, frame placed, frame_plan plan)
     area inside = placed.inside;
     ticks down = y_ticks(placed), across = x_ticks(placed);
     on->draw->axes(on, inside);
-    for (int i = 0; i < down.count; i++)
+    for (int i = 0; i < down.count && !placed.y.has_no_ticks; i++)
         on->draw->tick_left(on, inside, frame_y(placed, placed.y.log ? pow(10, down.at[i]) : down.at[i]),
                             down.labels[i].text);
     for (int i = 0; i < across.count; i++)
@@ -135,5 +135,5 @@ axis axis_around(double low, double high, bool log)
         high = log10(high);
     }
     double margin = high - low > fabs(high) * 1e-12 ? (high - low) * 0.06 : low != 0 ? fabs(low) / 2 : 0.5;
-    return (axis){low - margin, high + margin, log, false};
+    return (axis){low - margin, high + margin, .log = log};
 }

@@ -7,7 +7,8 @@
 typedef struct {
     double low, high; /* powers of ten if `log` */
     bool log;
-    bool is_integer; /* ticks fall on integers */
+    bool is_integer;   /* ticks fall on integers */
+    bool has_no_ticks; /* for a y axis whose caller draws its own */
 } axis;
 
 typedef struct {

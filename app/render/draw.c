@@ -12,12 +12,12 @@ static void draw_columns(const figure *drawn, canvas *on)
     const figure_columns *columns = &drawn->columns;
     double tallest = 1;
     for (int i = 0; i < columns->count; i++) tallest = fmax(tallest, columns->heights[i]);
-    frame_plan plan = {{columns->from, columns->to, false, columns->is_integer},
-                       {0, tallest * 1.04, false, true},
+    frame_plan plan = {{columns->from, columns->to, .is_integer = columns->is_integer},
+                       {0, tallest * 1.04, .is_integer = true},
                        drawn->x_label,
                        drawn->y_label,
                        ""};
-    if (drawn->log) plan.y = (axis){-0.3, fmax(1, log10(tallest) * 1.04), true, false};
+    if (drawn->log) plan.y = (axis){-0.3, fmax(1, log10(tallest) * 1.04), .log = true};
     frame placed = lay_out_frame(on, plan);
 
     double room = placed.inside.right - placed.inside.left;
@@ -128,11 +128,12 @@ static void draw_curve(const figure *drawn, canvas *on)
         low = fmin(low, curve->points[i].y);
         high = fmax(high, curve->points[i].y);
     }
-    frame_plan plan = {{curve->points[0].x - 0.5, curve->points[curve->count - 1].x + 0.5, false, true},
-                       axis_around(low, high, drawn->log),
-                       drawn->x_label,
-                       drawn->y_label,
-                       ""};
+    frame_plan plan = {
+        {curve->points[0].x - 0.5, curve->points[curve->count - 1].x + 0.5, .is_integer = true},
+        axis_around(low, high, drawn->log),
+        drawn->x_label,
+        drawn->y_label,
+        ""};
     plan.y.high += (plan.y.high - plan.y.low) / fmax(3, on->height - 5); /* a row for the mark's label */
     frame placed = lay_out_frame(on, plan);
     double steps = plan.x.high - plan.x.low, room = placed.inside.right - placed.inside.left;
@@ -171,6 +172,7 @@ void draw_figure(const figure *drawn, canvas *on, viewport *view)
     case FIGURE_OF_HEATMAP: draw_heatmap(drawn, on, view); break;
     case FIGURE_OF_SCATTER: draw_scatter(drawn, on); break;
     case FIGURE_OF_SILHOUETTE: draw_silhouette(drawn, on); break;
+    case FIGURE_OF_TREE: draw_tree(drawn, on); break;
     case FIGURE_OF_PAGE: draw_page(drawn, on, view); break;
     }
 }
@@ -183,6 +185,7 @@ int figure_height(const figure *drawn, const canvas *on)
                                           2 * is_stacked(&drawn->rows));
     case FIGURE_OF_HEATMAP: return heatmap_height(drawn, on);
     case FIGURE_OF_SCATTER: return drawn->points.units == UNITS_OF_ROWS ? on->height : on->height * 7 / 5;
+    case FIGURE_OF_TREE: return tree_height(drawn, on);
     default: return on->height;
     }
 }

@@ -1,6 +1,7 @@
 /* From results to figures. */
 #include "app/render/figure.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 #include "app/render/kinds.h"
@@ -146,6 +147,58 @@ static void nearest_figure(const kl_value *result, figure *into)
                 formatted("%.4f", kl_real_at(scores, i)).text, INK_SERIES);
 }
 
+/* Counts one column of a float64 matrix in bins from its least value to its greatest. */
+static void bin_column(const kl_value *matrix, int64_t column, figure *into)
+{
+    enum { BINS = 60 };
+    const double *values = (const double *)matrix->data + column;
+    const int64_t stride = kl_columns(matrix), end = kl_elements(matrix);
+    double low = end ? values[0] : 0, high = low;
+    for (int64_t i = 0; i < end; i += stride) {
+        low = fmin(low, values[i]);
+        high = fmax(high, fmin(values[i], DBL_MAX));
+    }
+    start_columns(into, low, high > low ? high : low + fmax(1, fabs(low)), BINS);
+    for (int64_t i = 0; i < end; i += stride)
+        into->columns.heights[(int)fmin((values[i] - low) / (into->columns.to - low) * BINS, BINS - 1)]++;
+}
+
+static void neighbors_figure(const kl_value *result, figure *into)
+{
+    const kl_value *distances = kl_get(result, "distance");
+    bin_column(distances, kl_columns(distances) - 1, into);
+    into->title = formatted("distance to neighbour %ld, for %s", kl_columns(distances),
+                            counted(kl_rows(distances), "row").text);
+    set_label(into->x_label, formatted("%s distance", text_field(result, "metric")).text);
+    set_label(into->y_label, "rows");
+}
+
+static void pairs_figure(const kl_value *result, figure *into)
+{
+    bin_column(kl_get(result, "score"), 0, into);
+    into->title = formatted("scores of %s", counted(integer_field(result, "pairs"), "pair").text);
+    set_label(into->x_label, "score");
+    set_label(into->y_label, "pairs");
+}
+
+/* Draws a list by k. `marked` is a k to highlight, or 0. */
+static void curve_by_k(const kl_value *result, const kl_field *field, int64_t marked, figure *into)
+{
+    const kl_value *ks = kl_get(result, "k");
+    into->kind = FIGURE_OF_CURVE;
+    into->title = formatted("%s by k", field->name);
+    set_label(into->x_label, "k");
+    set_label(into->y_label, field->name);
+    figure_curve *curve = &into->curve;
+    curve->marked = -1;
+    for (int64_t i = 0, step = kl_divide_up(kl_elements(ks), FIGURE_POINTS - 1); i < kl_elements(ks); i++) {
+        bool is_marked = kl_integer_at(ks, i) == marked;
+        if (is_marked) curve->marked = curve->count;
+        if (is_marked || i % step == 0)
+            curve->points[curve->count++] = (point){kl_real_at(ks, i), kl_real_at(field->value, i)};
+    }
+}
+
 static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, figure *into)
 {
     const kl_field *field = kl_find_field(result, kind ? kind : text_field(result, "criterion"));
@@ -157,23 +210,11 @@ static void sweep_figure(kl_job *job, const kl_value *result, const char *kind, 
         kl_fail(job, KL_INVALID, "this sweep has no curve called %s. kind= may be: %s", kind, kinds);
         return;
     }
-    const kl_value *ks = kl_get(result, "k");
-    bool is_silhouette = strcmp(field->name, "silhouette") == 0,
-         is_criterion = strcmp(field->name, text_field(result, "criterion")) == 0;
-    into->kind = FIGURE_OF_CURVE;
-    into->title = is_silhouette ? formatted("silhouette (%s) by k", text_field(result, "metric"))
-                                : formatted("%s by k", field->name);
-    set_label(into->x_label, "k");
-    set_label(into->y_label, field->name);
-    figure_curve *curve = &into->curve;
-    curve->marked = -1;
-    for (int64_t i = 0, step = kl_divide_up(kl_elements(ks), FIGURE_POINTS - 1); i < kl_elements(ks); i++) {
-        bool is_best = kl_integer_at(ks, i) == integer_field(result, "best_k");
-        if (is_best) curve->marked = curve->count;
-        if (is_best || i % step == 0)
-            curve->points[curve->count++] = (point){kl_real_at(ks, i), kl_real_at(field->value, i)};
-    }
-    set_label(curve->mark,
+    const bool is_criterion = strcmp(field->name, text_field(result, "criterion")) == 0;
+    curve_by_k(result, field, integer_field(result, "best_k"), into);
+    if (strcmp(field->name, "silhouette") == 0)
+        into->title = formatted("silhouette (%s) by k", text_field(result, "metric"));
+    set_label(into->curve.mark,
               formatted("best k = %ld%s%s", integer_field(result, "best_k"), is_criterion ? "" : " by ",
                         is_criterion ? "" : text_field(result, "criterion"))
                   .text);
@@ -194,6 +235,29 @@ static void fit_figure(kl_job *job, const kl_value *fit, const char *kind, figur
         centroids_figure(job, fit, into);
     else if (!kind || strcmp(kind, "sizes") == 0) sizes_figure(fit, into);
     else kl_fail(job, KL_INVALID, "a fit has no plot called %s. kind= may be: centroids, sizes", kind);
+}
+
+static void partition_figure(kl_job *job, const kl_value *fit, figure_options options, figure *into)
+{
+    const bool has_tree = kl_get(fit, "tree") != NULL;
+    options.by = kl_get(fit, "labels");
+    options.name = NULL;
+    if (!options.kind || strcmp(options.kind, "scatter") == 0) {
+        scatter_figure(job, kl_get(fit, "rows"), options, into);
+        figure_points *points = &into->points;
+        if (points->has_rest && strcmp(points->names[points->groups], "-1") == 0)
+            set_label(points->names[points->groups], "noise");
+        into->title =
+            formatted("%s in %s", counted(integer_field(fit, "k"), "cluster").text, into->title.text);
+    } else if (strcmp(options.kind, "sizes") == 0) {
+        sizes_figure(fit, into);
+        into->kind = FIGURE_OF_ROWS;
+    } else if (has_tree && strcmp(options.kind, "tree") == 0) {
+        tree_figure(job, fit, into);
+    } else {
+        kl_fail(job, KL_INVALID, "this fit has no plot called %s. kind= may be: scatter, sizes%s",
+                options.kind, has_tree ? ", tree" : "");
+    }
 }
 
 static void data_figure(kl_job *job, kl_value *value, figure_options options, figure *into)
@@ -223,7 +287,7 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     if (kl_is_result(value, KL_PLAIN_RESULT))
         kl_fail(job, KL_INVALID, "this result has no picture. Use show, or plot one of its fields");
     if (options.kind && value->kind == KL_RESULT && !kl_is_result(value, KL_SWEEP_RESULT) &&
-        !kl_is_result(value, KL_KMEANS_RESULT))
+        !kl_is_result(value, KL_KMEANS_RESULT) && !kl_is_partition(value))
         kl_fail(job, KL_INVALID,
                 "a result of %s has only one plot, so leave out kind=", summary_of(value).text);
     if (options.by && value->kind == KL_RESULT)
@@ -245,7 +309,15 @@ figure *figure_of(kl_job *job, kl_value *value, figure_options options)
     case KL_BENCH_RESULT: stacked_bars_figure(value, "variant", made); break;
     case KL_TIMING_RESULT: timing_figure(value, made); break;
     case KL_SILHOUETTE_RESULT: silhouette_figure(job, value, made); break;
-    case KL_SIMILARITY_RESULT: similarity_figure(job, value, made); break;
+    case KL_SIMILARITY_RESULT:
+        if (kl_get(value, "pairs")) pairs_figure(value, made);
+        else similarity_figure(job, value, made);
+        break;
+    case KL_NEIGHBORS_RESULT: neighbors_figure(value, made); break;
+    case KL_HDBSCAN_RESULT:
+    case KL_HIERARCHY_RESULT:
+    case KL_CLUSTER_RESULT: partition_figure(job, value, options, made); break;
+    case KL_STABILITY_RESULT: curve_by_k(value, kl_find_field(value, "stability"), 0, made); break;
     case KL_NEAREST_RESULT: nearest_figure(value, made); break;
     default: data_figure(job, value, options, made); break;
     }

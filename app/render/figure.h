@@ -77,6 +77,18 @@ typedef struct {
     int32_t group[FIGURE_POINTS]; /* -1 for the rest */
 } figure_points;
 
+/* A tree's branches, the root first. Siblings lie together, and the pairs that matter most come first, so
+ * that any odd number from the start make a tree. */
+typedef struct {
+    int count;
+    int64_t left_out; /* branches */
+    struct {
+        int parent, group; /* `group` is -1 for a branch that is in none */
+        int64_t size;
+        double from, to; /* `from` is the end nearer the root */
+    } each[2 * FIGURE_ROWS];
+} figure_tree;
+
 enum { PAGE_ROWS = 100, PAGE_COLUMNS = 24 };
 
 typedef struct {
@@ -106,6 +118,7 @@ typedef struct {
         FIGURE_OF_HEATMAP,
         FIGURE_OF_SCATTER,
         FIGURE_OF_SILHOUETTE,
+        FIGURE_OF_TREE,
         FIGURE_OF_PAGE
     } kind;
     kl_small_string title;
@@ -117,6 +130,7 @@ typedef struct {
         figure_curve curve;
         figure_heatmap heatmap;
         figure_points points;
+        figure_tree tree;
         figure_page page;
     };
 } figure;

@@ -118,4 +118,5 @@ void write_html_scalars(FILE *out, const kl_value *result)
         fputs("</div>\n", out);
     }
     if (count) fputs("</dl>\n", out);
+    if (verdict_of(result)) write_element(out, "p", NULL, verdict_of(result));
 }

@@ -41,6 +41,11 @@ void draw_scatter(const figure *drawn, canvas *on);
 void silhouette_figure(kl_job *job, const kl_value *result, figure *into);
 void draw_silhouette(const figure *drawn, canvas *on);
 
+/* tree.c */
+void tree_figure(kl_job *job, const kl_value *result, figure *into);
+void draw_tree(const figure *drawn, canvas *on);
+int tree_height(const figure *drawn, const canvas *on);
+
 /* timing_figure.c */
 void timing_figure(const kl_value *result, figure *into);
 void stacked_bars_figure(const kl_value *result, const char *label_field, figure *into);

@@ -29,17 +29,22 @@ static int smallest_coloured(const int *sizes, int64_t count, int *ties)
 }
 
 /* Turns each point's group from a code among `names` to a place in the legend. The largest groups get one
- * each, in the order of their names, and the rest share one. */
+ * each, in the order of their names, and the rest share one. So does noise, which is label -1 if no label is
+ * lower or missing. */
 static void make_legend(kl_job *job, figure_points *points, const kl_value *names)
 {
     int64_t count = kl_elements(names);
+    bool has_noise = count > 0 && !names->symbols && kl_real_at(names, 0) == -1;
     int *places = kl_allocate(job, count, sizeof *places), ties; /* at first, the groups' sizes */
     if (!places) return;
-    for (int i = 0; i < points->count; i++)
+    for (int i = 0; i < points->count; i++) {
         if (points->group[i] >= 0) places[points->group[i]]++;
-    int smallest = smallest_coloured(places, count, &ties);
+        else has_noise = false;
+    }
+    int smallest = smallest_coloured(places + has_noise, count - has_noise, &ties);
     for (int64_t code = 0; code < count; code++) {
-        bool is_coloured = places[code] > smallest || (places[code] == smallest && ties-- > 0);
+        bool is_coloured =
+            code >= has_noise && (places[code] > smallest || (places[code] == smallest && ties-- > 0));
         places[code] = is_coloured ? points->groups++ : -1;
         if (!is_coloured) continue;
         kl_cell name = kl_cell_of(names, code);
@@ -50,7 +55,10 @@ static void make_legend(kl_job *job, figure_points *points, const kl_value *name
         if (points->group[i] >= 0) points->group[i] = places[points->group[i]];
         has_rest |= points->group[i] < 0;
     }
-    if (has_rest) set_label(points->names[points->groups], count > SERIES_INKS ? "other" : "missing");
+    if (has_rest)
+        set_label(points->names[points->groups], count - has_noise > SERIES_INKS ? "other"
+                                                 : has_noise                     ? "-1"
+                                                                                 : "missing");
     points->has_rest = has_rest;
     kl_free(places);
 }

@@ -57,8 +57,7 @@ void draw_silhouette(const figure *drawn, canvas *on)
     const figure_points *points = &drawn->points;
     double lowest = 0;
     for (int i = 0; i < points->count; i++) lowest = fmin(lowest, points->points[i].y);
-    frame_plan plan = {
-        {0, 100, false, false}, {lowest * 1.05, 1.12, false, false}, drawn->x_label, drawn->y_label, ""};
+    frame_plan plan = {{.high = 100}, {lowest * 1.05, .high = 1.12}, drawn->x_label, drawn->y_label, ""};
     frame placed = lay_out_frame(on, plan);
     placed.y.high = plan.y.high = 1 + (1 - plan.y.low) / fmax(2, placed.inside.bottom - placed.inside.top -
                                                                      1); /* a row for the names */

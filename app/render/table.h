@@ -41,6 +41,13 @@ int decimals_for_numbers(const double *numbers, int64_t count);
 
 kl_small_string format_scalar(const kl_value *scalar);
 
+/* The sentence that ends a sweep's table, or NULL. */
+static inline const char *verdict_of(const kl_value *value)
+{
+    const kl_value *verdict = value && kl_is_result(value, KL_SWEEP_RESULT) ? kl_get(value, "verdict") : NULL;
+    return verdict ? kl_text_at(verdict, 0) : NULL;
+}
+
 /* Whether the rows of a value's grid are known by their numbers. */
 bool has_numbered_rows(const kl_value *value, const kl_grid *grid);
 

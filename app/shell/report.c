@@ -165,10 +165,14 @@ static void print_for_people(call *ended)
         print_figure(in->console.out, made->figure, plot_width(&in->console), in->console.look);
 }
 
+/* A verdict that has just ended the table on a terminal is not said twice. */
 static void print_notes(const call *ended)
 {
     const session *in = ended->session;
+    const char *said =
+        in->format == FORMAT_TABLE && in->console.is_terminal ? verdict_of(ended->made.value) : NULL;
     for (int i = 0; i < ended->job.note_count && !in->quiet; i++) {
+        if (said && strcmp(said, ended->job.notes[i]) == 0) continue;
         fputs("note: ", in->console.err);
         put_text(in->console.err, ended->job.notes[i], false);
         fputc('\n', in->console.err);

@@ -1,5 +1,6 @@
 /* How alike two labellings are. */
 #include "engine/cluster/cluster.h"
+#include "engine/cluster/rand_index.h"
 #include "engine/core/grid.h"
 #include "engine/core/memory.h"
 #include "engine/core/operand.h"
@@ -33,7 +34,7 @@ static partition partition_of(kl_value *counted)
     found.total = kl_real_at(kl_get(counted, "total"), 0);
     for (int64_t i = 0; i < kl_elements(counts); i++) {
         double count = kl_real_at(counts, i);
-        found.pairs += (long double)count * (count - 1) / 2;
+        found.pairs += kl_pairs_among(kl_integer_at(counts, i));
         found.entropy -= count / found.total * log(count / found.total);
     }
     kl_release(counted);
@@ -112,14 +113,11 @@ static kl_value *compare(kl_arena *arena, const labelling *a, const labelling *b
         note_meaningless_accuracy(job, a, b, follows_namesakes(pairs, matches, kl_elements(b->names)), equal);
     partition both = partition_of(pairs);
 
-    long double expected =
-                    count > 1 ? first.pairs * second.pairs / ((long double)count * (count - 1) / 2) : 0,
-                most = (first.pairs + second.pairs) / 2;
     double entropies = first.entropy + second.entropy, alike = count ? 1 : (double)NAN;
     kl_value *result = kl_result(job, KL_PLAIN_RESULT);
-    kl_add_field(
-        job, result, "adjusted_rand",
-        kl_real(job, both.pairs == most ? alike : (double)((both.pairs - expected) / (most - expected))), 0);
+    kl_add_field(job, result, "adjusted_rand",
+                 kl_real(job, count ? kl_adjusted_rand(first.pairs, second.pairs, both.pairs, count) : alike),
+                 0);
     kl_add_field(job, result, "normalized_mutual_information",
                  kl_real(job, entropies > 0 ? fmax(0, 2 * (entropies - both.entropy) / entropies) : alike),
                  0);

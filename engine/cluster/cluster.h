@@ -18,6 +18,7 @@ typedef struct {
     kl_metric metric;  /* under KL_COSINE the k-means is spherical too */
     double singleton;  /* the score of a row alone in its cluster */
     bool skip_missing; /* a row with a NaN gets label -1 and value NaN, not an error */
+    bool cannot_skip;  /* the command has no missing=skip to advise */
     int64_t sample;    /* a pairwise metric scores only so many rows, against all; 0 scores all */
     uint64_t seed;     /* of the sample */
     int64_t columns;   /* if not 0, an array that is 1 x columns is one row, and not a vector of that many */
@@ -52,12 +53,16 @@ typedef struct {
     kl_scoring scoring;
     kl_criterion criterion;
     int references; /* for KL_BY_GAP */
+    bool checks;    /* a sweep gives its verdict */
 } kl_fit_options;
 
 kl_status kl_sweep(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
 
 /* Like kl_sweep, for exactly one k. */
 kl_status kl_kmeans(kl_job *job, kl_value *value, kl_fit_options options, kl_value **out);
+
+/* For each k, how alike the fit of all the rows is to `runs` fits of samples. */
+kl_status kl_stability(kl_job *job, kl_value *value, kl_fit_options options, int runs, kl_value **out);
 
 /* Extracts one k's fit from a sweep, in the form of kl_kmeans' result. */
 kl_status kl_pick(kl_job *job, kl_value *result, int64_t k, kl_value **out);

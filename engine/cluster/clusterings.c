@@ -35,6 +35,19 @@ void kl_put_centroid_on_row(kl_clusterings *all, kl_set set, int32_t label, int6
     kl_upload(all->job, kl_mirror_part(all->centroids, (set.first + label) * bytes, bytes));
 }
 
+void kl_label_by_centroids(kl_clusterings *all)
+{
+    kl_label_store *store = &all->labels;
+    if (all->job->status != KL_OK) return;
+    kl_upload(all->job, all->centroids);
+    const kl_sets sets = kl_select_all_sets(&all->sets);
+    for (kl_cursor at = kl_blocks(&store->source, kl_assign_cost(store, sets));
+         store->is_kept && kl_next_block(&at);)
+        kl_compute_labels(store, sets, at.block);
+    kl_prefault_host_labels(store);
+    kl_gather_labels(store, sets);
+}
+
 void kl_own_distances(kl_clusterings *all, kl_set set, kl_block block, double *distances)
 {
     const kl_distances_pass pass = {all->points->scale,

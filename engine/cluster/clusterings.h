@@ -37,6 +37,9 @@ void kl_set_centroids(kl_clusterings *all, kl_set set, const double *centroids, 
 /* Makes one centroid a copy of a row, on the host and on the device. */
 void kl_put_centroid_on_row(kl_clusterings *all, kl_set set, int32_t label, int64_t row);
 
+/* Uploads the centroids, labels the rows in every set, and gathers the labels on the host. */
+void kl_label_by_centroids(kl_clusterings *all);
+
 /* Writes to `distances`, on the device, how far a block's rows are from the centroids that their stored
  * labels in `set` name. */
 void kl_own_distances(kl_clusterings *all, kl_set set, kl_block block, double *distances);

@@ -51,18 +51,19 @@ void kl_read_row(const kl_points *points, int64_t row, double *values)
     KL_SPECIALISE(points->array->dtype, scale_row, own, points->columns, points->scale, values)
 }
 
-static kl_status check_values(kl_points *points, kl_extent extent, bool skip_missing)
+static kl_status check_values(kl_points *points, kl_extent extent, kl_scoring scoring)
 {
     kl_job *job = points->job;
     if (extent.flags & KL_HAS_INFINITY) return kl_refuse_infinity(job, points->array, points->columns);
     points->has_missing = extent.flags & KL_HAS_MISSING;
-    if (points->has_missing && !skip_missing) {
+    if (points->has_missing && !scoring.skip_missing) {
         int64_t at = kl_first_flagged(job, points->array, KL_HAS_MISSING).index;
         return kl_fail(job, KL_INVALID,
-                       "row %ld has a missing value (NaN), in column %s. To leave such rows out, add %s",
+                       "row %ld has a missing value (NaN), in column %s. To leave such rows out, %s %s",
                        kl_caller_index(job, at / points->columns),
                        kl_format_column(job, points->array, points->columns, at % points->columns).text,
-                       kl_format_option(job, "missing", "skip").text);
+                       scoring.cannot_skip ? "use select with" : "add",
+                       kl_format_option(job, "missing", scoring.cannot_skip ? "drop" : "skip").text);
     }
     return KL_OK;
 }
@@ -220,8 +221,7 @@ kl_status kl_points_open(kl_job *job, kl_value *value, kl_scoring scoring, doubl
 
     kl_extent extent;
     kl_begin_step(job, 0.02);
-    if (kl_find_extent(job, array, &extent) != KL_OK ||
-        check_values(points, extent, scoring.skip_missing) != KL_OK)
+    if (kl_find_extent(job, array, &extent) != KL_OK || check_values(points, extent, scoring) != KL_OK)
         return job->status;
     if (extent.low > extent.high)
         return kl_fail(job, KL_INVALID, "there is nothing to cluster: every value is missing");

@@ -2,10 +2,7 @@
  * time, and each band is compared with every rank's tiles in turn, by ring shifts. */
 #include "engine/cluster/silhouette_pairwise.h"
 
-#include <stdio.h>
-
 #include "engine/cluster/pair_precision.h"
-#include "engine/core/small_string.h"
 #include "engine/data/sample.h"
 
 typedef struct {
@@ -121,26 +118,13 @@ static void score_band(pairs_run *run, int64_t first, int64_t count)
     kl_arena_free(&arena);
 }
 
-/* Warns if the whole run will take over 10 s. Returns false while it is too early to estimate that. */
-static bool warn_if_long(const kl_observer *observer, double elapsed_ms, double share)
-{
-    if (elapsed_ms < 250) return false;
-    char text[200];
-    snprintf(text, sizeof text,
-             "comparing every pair of rows will take about %.20s. To score only N rows, each exactly, add "
-             "sample=N",
-             kl_format_time(elapsed_ms / share).text);
-    if (elapsed_ms / share > 10e3 && observer->warn) observer->warn(observer->owner, text);
-    return true;
-}
-
 /* Every rank runs as many bands as the one that needs most, since ring shifts are collective. With more ranks
  * the bands are longer, to amortise the shifts. */
 static void score_bands(pairs_run *run)
 {
     kl_job *job = run->job;
     const kl_pairwise_pass *pass = &run->pass;
-    bool on_gpu = job->device->is_gpu, judged = false;
+    bool on_gpu = job->device->is_gpu;
     double work = KL_PAIR_TILE * (double)run->labelled * (double)(pass->columns + 4 + pass->sets.count) /
                   (!on_gpu                                                                            ? 1
                    : pass->cityblock || (run->tiling.dtype == KL_FLOAT64 && !pass->suits_float_pairs) ? 8
@@ -155,12 +139,10 @@ static void score_bands(pairs_run *run)
             bands = kl_divide_up(rows, length), *each = kl_allgather(job, &bands, sizeof bands);
     for (int rank = 0; each && rank < kl_ranks(job); rank++) bands = KL_MAX(bands, each[rank]);
     kl_free(each);
-    double start = kl_now_ms();
-    for (int64_t band = 0; band < bands && kl_advance(job, (double)band / (double)bands) == KL_OK; band++) {
+    kl_forecast_stage(job, "comparing every pair of rows",
+                      "To score only N rows, each exactly, add sample=N");
+    for (int64_t band = 0; band < bands && kl_advance(job, (double)band / (double)bands) == KL_OK; band++)
         score_band(run, KL_MIN(band * length, rows), KL_MAX(0, KL_MIN(length, rows - band * length)));
-        judged =
-            judged || warn_if_long(&job->observer, kl_now_ms() - start, (double)(band + 1) / (double)bands);
-    }
     kl_advance(job, 1);
 }
 

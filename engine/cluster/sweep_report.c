@@ -3,6 +3,7 @@
 
 #include "engine/cluster/kmeans_report.h"
 #include "engine/cluster/sweep.h"
+#include "engine/cluster/verdict.h"
 #include "engine/core/small_string.h"
 
 const char *const kl_criterion_names[KL_CRITERIA + 1] = {"silhouette", "calinski_harabasz", "davies_bouldin",
@@ -21,18 +22,23 @@ static int best_by_gap(const kl_sweep_state *sweep)
     return best;
 }
 
-/* The index of the best k so far by a criterion, or -1 if none has a score. */
-static int best_by(const kl_sweep_state *sweep, kl_criterion criterion)
+/* The index of the k with the best score, other than the one at `except`; or -1 if none has one. */
+static int top_scorer(const kl_sweep_state *sweep, kl_criterion criterion, int except)
 {
-    if (criterion == KL_BY_GAP) return best_by_gap(sweep);
     int best = -1;
     double sign = criterion == KL_BY_DAVIES_BOULDIN ? -1 : 1, best_score = -(double)INFINITY;
     for (int i = 0; i < sweep->run.k_count; i++) {
-        if (!(sign * sweep->scores[i].by[criterion] > best_score)) continue;
+        if (i == except || !(sign * sweep->scores[i].by[criterion] > best_score)) continue;
         best_score = sign * sweep->scores[i].by[criterion];
         best = i;
     }
     return best;
+}
+
+/* The index of the best k so far by a criterion, or -1 if none has a score. */
+static int best_by(const kl_sweep_state *sweep, kl_criterion criterion)
+{
+    return criterion == KL_BY_GAP ? best_by_gap(sweep) : top_scorer(sweep, criterion, -1);
 }
 
 /* Adds a list by k of the member of kl_scores that lies at `offset`. It has NaN where that k has not
@@ -135,6 +141,8 @@ kl_value *kl_sweep_report(kl_sweep_state *sweep)
         kl_note(job, "the best k, %d, is the largest tried: a larger one may be better", kl_k_at(run, best));
     note_disagreement(sweep);
     kl_note_column_scales(&run->points);
+    if (job->status == KL_OK && run->options.checks)
+        kl_add_verdict(run, KL_MAX(best, 0), top_scorer(sweep, KL_BY_SILHOUETTE, best), result);
     return result;
 }
 

@@ -52,10 +52,29 @@ static void add_transitions(kl_job *job, kl_grid *grid, const kl_value *result)
     }
 }
 
-/* Lays out a similarity result: a row for each top match, or else the whole score matrix. */
-static void add_similarity(kl_job *job, kl_grid *grid, const kl_value *result)
+/* Lays out the pairs above a threshold, with the names and texts of both sides. */
+static void add_pairs(kl_job *job, kl_grid *grid, const kl_value *result)
 {
-    const kl_value *score = kl_get(result, "score"), *index = kl_get(result, "index"),
+    static const char *const sides[2][5] = {{"row", "a_rows", "name", "a_texts", "row_text"},
+                                            {"column", "b_rows", "match", "b_texts", "text"}};
+    for (int side = 0; side < 2; side++)
+        add_array(job, grid, sides[side][0], kl_get(result, sides[side][0]), 0);
+    add_array(job, grid, "score", kl_get(result, "score"), 0);
+    for (int side = 0; side < 2; side++) {
+        const kl_value *index = kl_get(result, sides[side][0]), *named = kl_get(result, sides[side][1]),
+                       *texts = kl_get(result, sides[side][3]);
+        if (named)
+            add_column(job, grid, sides[side][2],
+                       (kl_grid_column){index, .stride = 1, .names = named->row_names});
+        if (texts)
+            add_column(job, grid, sides[side][4], (kl_grid_column){index, .stride = 1, .texts = texts});
+    }
+}
+
+/* Lays out similarities or neighbours: a row for each top match, or else the whole score matrix. */
+static void add_matches(kl_job *job, kl_grid *grid, const kl_value *result, const char *measure)
+{
+    const kl_value *score = kl_get(result, measure), *index = kl_get(result, "index"),
                    *others = kl_get(result, "b_rows"), *predicted = kl_get(result, "predicted"),
                    *texts = kl_get(result, "b_texts");
     if (!index) {
@@ -71,7 +90,7 @@ static void add_similarity(kl_job *job, kl_grid *grid, const kl_value *result)
     if (predicted)
         add_column(job, grid, "predicted", (kl_grid_column){predicted, .stride = 1, .repeats = top});
     add_column(job, grid, "index", (kl_grid_column){index, .stride = 1});
-    add_column(job, grid, "score", (kl_grid_column){score, .stride = 1});
+    add_column(job, grid, measure, (kl_grid_column){score, .stride = 1});
     if (others)
         add_column(job, grid, "match", (kl_grid_column){index, .stride = 1, .names = others->row_names});
     if (texts) add_column(job, grid, "text", (kl_grid_column){index, .stride = 1, .texts = texts});
@@ -85,9 +104,13 @@ static void add_result(kl_job *job, kl_grid *grid, const kl_value *result)
         add_array(job, grid, "count", kl_get(result, "count"), 0);
         return;
     }
-    if (kl_is_result(result, KL_SIMILARITY_RESULT) && !kl_get(result, "contribution"))
-        add_similarity(job, grid, result);
-    if (kl_is_result(result, KL_KMEANS_RESULT)) add_column(job, grid, "cluster", (kl_grid_column){0});
+    if (kl_is_result(result, KL_SIMILARITY_RESULT) && !kl_get(result, "contribution")) {
+        if (kl_get(result, "pairs")) add_pairs(job, grid, result);
+        else add_matches(job, grid, result, "score");
+    }
+    if (kl_is_result(result, KL_NEIGHBORS_RESULT)) add_matches(job, grid, result, "distance");
+    if (kl_is_result(result, KL_KMEANS_RESULT) || kl_is_partition(result))
+        add_column(job, grid, "cluster", (kl_grid_column){0});
     for (const kl_field *field = result->fields; field < result->fields + result->field_count; field++)
         if (field->flags & KL_COLUMN) add_array(job, grid, field->name, field->value, field->flags);
 }

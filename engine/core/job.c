@@ -38,7 +38,7 @@ kl_status kl_job_end(kl_job *job)
 void kl_job_free(kl_job *job)
 {
     kl_job_end(job); /* again: printing a lazy array may have used the device since */
-    while (job->note_count) free(job->notes[--job->note_count]);
+    kl_drop_notes(job, 0);
     kl_timeline_free(&job->timeline);
 }
 
@@ -87,6 +87,11 @@ void kl_note(kl_job *job, const char *format, ...)
     if (kept) job->notes[job->note_count++] = kept;
 }
 
+void kl_drop_notes(kl_job *job, int kept)
+{
+    while (job->note_count > kept) free(job->notes[--job->note_count]);
+}
+
 bool kl_cancelled(const kl_job *job)
 {
     return job->cancel && atomic_load(job->cancel);
@@ -122,12 +127,34 @@ void kl_end_stage(kl_job *job, kl_stage outer)
     job->stage = outer;
 }
 
+void kl_forecast_stage(kl_job *job, const char *what, const char *advice)
+{
+    job->forecast = (kl_forecast){what, advice, kl_now_ms(), job->progress, job->stage.end};
+}
+
+static void tell_forecast(kl_job *job)
+{
+    const double EARLIEST_MS = 500, LONG_MS = 10e3;
+    kl_forecast *own = &job->forecast;
+    if (job->progress >= own->to) own->what = NULL;
+    if (!own->what || !job->observer.warn || job->progress <= own->from) return;
+    const double elapsed = kl_now_ms() - own->start_ms,
+                 whole = elapsed * (own->to - own->from) / (job->progress - own->from);
+    if (elapsed < EARLIEST_MS || whole <= LONG_MS) return;
+    char text[KL_MESSAGE_SIZE];
+    snprintf(text, sizeof text, "%s will take about %s. %s", own->what, kl_format_time(whole).text,
+             own->advice);
+    own->what = NULL;
+    job->observer.warn(job->observer.owner, text);
+}
+
 kl_status kl_advance(kl_job *job, double share)
 {
     if (job->status != KL_OK) return job->status;
     const kl_stage *stage = &job->stage;
     double reached = stage->step_from + share * (stage->step_to - stage->step_from);
     job->progress = KL_MAX(job->progress, KL_MIN(reached, 1));
+    tell_forecast(job);
     if (job->observer.progress) job->observer.progress(job->observer.owner, job);
     return kl_check(job);
 }

@@ -27,6 +27,12 @@ typedef struct {
     double step_from, step_to; /* the current step's */
 } kl_stage;
 
+/* Work whose length the observer is told, once its progress shows that it will take over ten seconds. */
+typedef struct {
+    const char *what, *advice; /* static; `what` is NULL if there is nothing to tell */
+    double start_ms, from, to; /* when it began, and its stretch of the progress */
+} kl_forecast;
+
 enum { KL_MAX_NOTES = 24, KL_MESSAGE_SIZE = 1024 };
 
 struct kl_job {
@@ -49,6 +55,7 @@ struct kl_job {
 
     double progress; /* 0 to 1 */
     kl_stage stage;
+    kl_forecast forecast;
 };
 
 void kl_job_begin(kl_job *job, kl_context *context);
@@ -70,6 +77,9 @@ __attribute__((format(printf, 2, 3))) void kl_advise(kl_job *job, const char *fo
 
 __attribute__((format(printf, 2, 3))) void kl_note(kl_job *job, const char *format, ...);
 
+/* Drops all the notes but the first `kept`. */
+void kl_drop_notes(kl_job *job, int kept);
+
 /* Whether cancellation was requested. Safe on any thread. */
 bool kl_cancelled(const kl_job *job);
 
@@ -86,6 +96,9 @@ void kl_end_stage(kl_job *job, kl_stage outer);
 
 /* Reports that `share` of the current step is done, and then calls kl_check. */
 kl_status kl_advance(kl_job *job, double share);
+
+/* Forecasts the rest of the current stage, in the words "WHAT will take about 2 min. ADVICE". */
+void kl_forecast_stage(kl_job *job, const char *what, const char *advice);
 
 typedef struct {
     kl_observer observer;

@@ -9,8 +9,9 @@
 #include "engine/core/sparse.h"
 
 const char *const kl_result_names[KL_RESULT_TYPES] = {
-    "result", "count", "histogram",  "transitions", "sweep",    "kmeans",  "silhouette",
-    "timing", "bench", "similarity", "nearest",     "crosstab", "profile", "assign"};
+    "result",    "count",   "histogram",  "transitions", "sweep",    "kmeans",  "silhouette",
+    "timing",    "bench",   "similarity", "nearest",     "crosstab", "profile", "assign",
+    "neighbors", "hdbscan", "hierarchy",  "cluster",     "stability"};
 
 kl_value *kl_container(kl_job *job, kl_kind kind)
 {

@@ -31,6 +31,11 @@ typedef enum {
     KL_CROSSTAB_RESULT,
     KL_PROFILE_RESULT,
     KL_ASSIGN_RESULT,
+    KL_NEIGHBORS_RESULT,
+    KL_HDBSCAN_RESULT,
+    KL_HIERARCHY_RESULT,
+    KL_CLUSTER_RESULT,
+    KL_STABILITY_RESULT,
     KL_RESULT_TYPES
 } kl_result_type;
 
@@ -191,6 +196,13 @@ static inline bool kl_is_word_vectors(const kl_value *value)
 static inline bool kl_is_result(const kl_value *value, kl_result_type type)
 {
     return value->kind == KL_RESULT && value->result.type == type;
+}
+
+/* Whether a value is a clustering that keeps its rows (see engine/hierarchy/partition.h). */
+static inline bool kl_is_partition(const kl_value *value)
+{
+    return kl_is_result(value, KL_HDBSCAN_RESULT) || kl_is_result(value, KL_HIERARCHY_RESULT) ||
+           kl_is_result(value, KL_CLUSTER_RESULT);
 }
 
 /* The CSR term counts of a collection of documents. NULL for any other value. */

@@ -1,11 +1,13 @@
 /* Cosines of numeric rows. */
 #include "engine/core/operand.h"
-#include "engine/similarity/pair_search.h"
-#include "engine/similarity/scores.h"
+#include "engine/similarity/slices.h"
+
+/* For fewer rows than this, scattering the columns costs more than it can save. */
+enum { ROWS_TO_SCATTER = 256 };
 
 typedef struct {
     kl_value *a, *b;
-    int32_t *picks;
+    const int32_t *picks, *order; /* of a's rows and of b's, or NULL */
     kl_dtype dtype;
     kl_device *device;
     kl_pair_range range;
@@ -19,43 +21,30 @@ static void score_band(void *state, int64_t first_row, int64_t rows, double *ban
     at->device->backend->cosines(at->device, &at->range, band);
 }
 
-static void update_top_k(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
+static kl_pair_operand measure_part(kl_tile *tile, kl_value *array, kl_dtype dtype, const int32_t *list,
+                                    kl_part part)
+{
+    return kl_measure_rows(&tile->arena, array, dtype, kl_picks_in(&tile->arena, array, list, part),
+                           part.end - part.first, tile->top_k.top > 0 || tile->scores->above)
+        .on_device;
+}
+
+static void take_pairs(void *state, const kl_pair_range *rows, const kl_coo_entry *entries, int32_t count)
 {
     const kl_tile *tile = state;
-    kl_device *device = tile->arena.job->device;
-    kl_top_k_pass pass = tile->top_k;
-    pass.first_row = rows->first_row;
-    pass.rows = rows->rows;
-    pass.entries = entries;
-    pass.count = count;
-    device->backend->top_k(device, &pass);
+    (void)rows;
+    kl_keep_entries(tile->scores->above, entries, count, tile->rows.first, tile->columns.first);
 }
 
-/* Finds the top-k a slice of columns at a time. A row's filter threshold is its k-th best score so far. Each
- * slice is three times as wide as all before it, so about 3k of its pairs pass, and only those leave the
- * chip. */
-static void top_k_by_slices(kl_tile *tile, kl_pair_range range)
+/* A set against itself takes only the tiles and pairs below the diagonal. */
+static void find_pairs_above(kl_tile *tile, kl_pair_range range)
 {
-    kl_job *job = tile->arena.job;
-    int64_t top = tile->top_k.top, columns = range.columns;
-    for (int64_t end = kl_round_up(2 * top, KL_PACKED_ROWS);
-         job->status == KL_OK && range.first_column < columns; range.first_column = end, end *= 4) {
-        range.columns = KL_MIN(end, columns) - range.first_column;
-        kl_begin_step(job, (double)range.columns / (double)(columns - range.first_column));
-        kl_cosine_filter_pass filter = {range, &tile->top_k.best[top - 1].score, .threshold_stride = 2 * top};
-        kl_find_pairs(job, (kl_pair_search){filter, .take = update_top_k, .state = tile});
-    }
-}
-
-static kl_cosine_operand measure_part(kl_tile *tile, kl_value *array, kl_dtype dtype, int32_t *picks,
-                                      kl_part part)
-{
-    int64_t count = part.end - part.first;
-    int32_t *chosen = picks                    ? picks + part.first
-                      : count < kl_rows(array) ? kl_arena_alloc(&tile->arena, count, sizeof *chosen)
-                                               : NULL;
-    for (int64_t i = 0; chosen && !picks && i < count; i++) chosen[i] = (int32_t)(part.first + i);
-    return kl_measure_rows(&tile->arena, array, dtype, chosen, count, tile->top_k.top > 0).on_device;
+    const kl_pair_list *above = tile->scores->above;
+    range.below_diagonal = above->is_symmetric && tile->rows.first == tile->columns.first;
+    if (above->is_symmetric && tile->rows.end <= tile->columns.first) return;
+    const kl_cosine_filter_pass filter = {
+        range, .thresholds = kl_uploaded(&tile->arena, &above->threshold, sizeof above->threshold)};
+    kl_find_pairs(tile->arena.job, (kl_pair_search){filter, .take = take_pairs, .state = tile});
 }
 
 static void score_tile(void *state, kl_tile *tile)
@@ -63,11 +52,16 @@ static void score_tile(void *state, kl_tile *tile)
     comparison *at = state;
     kl_pair_range range = {.rows = tile->rows.end - tile->rows.first,
                            .columns = tile->columns.end - tile->columns.first};
-    range.a = range.b = measure_part(tile, at->b, at->dtype, NULL, tile->columns);
-    if (at->a != at->b || at->picks || tile->rows.first != tile->columns.first || range.rows != range.columns)
+    range.a = range.b = measure_part(tile, at->b, at->dtype, at->order, tile->columns);
+    if (at->a != at->b || at->picks || at->order || tile->rows.first != tile->columns.first ||
+        range.rows != range.columns)
         range.a = measure_part(tile, at->a, at->dtype, at->picks, tile->rows);
     at->range = range;
-    if (tile->top_k.top) top_k_by_slices(tile, range);
+    const int32_t *ids =
+        at->order ? kl_uploaded(&tile->arena, at->order + tile->columns.first, range.columns * 4) : NULL;
+    if (tile->top_k.top)
+        kl_top_k_by_slices(tile, (kl_pair_search){.filter.range = range, .column_ids = ids}, NULL);
+    else if (tile->scores->above) find_pairs_above(tile, range);
     else
         kl_score_bands(tile, (kl_band_cost){(double)(range.columns * range.b.columns), 0, 64}, score_band,
                        at);
@@ -83,5 +77,9 @@ void kl_score_rows(kl_score_matrix *scores, kl_value *a, int32_t *picks, kl_valu
 
     /* A row's device memory: the original, its converted and packed copies, and its norm. */
     kl_operand_cost cost = {.row_bytes = (kl_columns(b) + 32) * (2 * kl_dtype_size(dtype) + 2)};
-    kl_score_tiles(scores, cost, cost, score_tile, &(comparison){a, b, picks, dtype, .device = job->device});
+    const int32_t *order = scores->top_k.top && scores->rows >= ROWS_TO_SCATTER
+                               ? kl_scattered_order(&scores->arena, scores->columns)
+                               : NULL;
+    kl_score_tiles(scores, cost, cost, score_tile,
+                   &(comparison){a, b, picks, order, dtype, .device = job->device});
 }

@@ -6,16 +6,20 @@
 
 enum { MATCH_WORDS = sizeof(kl_match) / sizeof(int64_t) };
 
-kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own)
+int64_t kl_check_comparison(kl_job *job, int64_t rows, int64_t columns, int64_t top, bool skips_self)
 {
-    int64_t others = columns - (own >= 0);
+    int64_t others = columns - skips_self;
     if (rows == 0 || columns == 0) kl_fail(job, KL_INVALID, "there are no rows to compare");
-    if (KL_MAX(rows, columns) > INT32_MAX) kl_fail(job, KL_INVALID, "similarity takes 2^31 rows at most");
+    if (KL_MAX(rows, columns) > INT32_MAX) kl_fail(job, KL_INVALID, "2^31 rows at most can be compared");
     if (top && others == 0) kl_fail(job, KL_INVALID, "there is only one row, so it has no neighbour");
     if (top > others && others > 0)
         kl_note(job, "top=%ld is more than the %ld rows to choose from, so all are ranked", top, others);
-    top = KL_MIN(top, others);
+    return KL_MIN(top, others);
+}
 
+kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns, int64_t top, int64_t own)
+{
+    top = kl_check_comparison(job, rows, columns, top, own >= 0);
     kl_score_matrix scores = {.arena.job = job, .rows = rows, .columns = columns};
     scores.top_k = (kl_top_k_pass){.top = top, .skips_self = own >= 0, .own = own};
     if (job->status != KL_OK) return scores;
@@ -26,7 +30,7 @@ kl_score_matrix kl_score_matrix_open(kl_job *job, int64_t rows, int64_t columns,
         kl_advise(job, top ? ". Lower top=" : ". To keep only each row's best matches, add top=10");
     scores.score = kl_matrix(job, KL_FLOAT64, rows, kept);
     if (top) scores.index = kl_matrix(job, KL_INT32, rows, top);
-    if (top) scores.best = kl_matrix(job, KL_INT64, rows, top * MATCH_WORDS);
+    if (top) scores.best = kl_new_matches(job, rows, top);
     return scores;
 }
 
@@ -66,7 +70,8 @@ void kl_score_tiles(kl_score_matrix *scores, kl_operand_cost of_rows, kl_operand
         kl_mirror best = best_bytes
                              ? kl_mirror_of(&arena, best_of(scores->best, rows.first), height * best_bytes)
                              : (kl_mirror){0};
-        if (best_bytes) kl_fill(job, best, 0xff);
+        if (scores->has_bounds) kl_upload(job, best);
+        else if (best_bytes) kl_fill(job, best, 0xff);
         for (kl_part columns = {own.first, own.first}; columns.end < own.end && job->status == KL_OK;) {
             columns = kl_part_that_fits(job, of_columns, columns.end, own.end);
             double pairs = (double)height * (double)(columns.end - columns.first);
@@ -85,19 +90,25 @@ void kl_score_tiles(kl_score_matrix *scores, kl_operand_cost of_rows, kl_operand
     }
 }
 
-/* Downloads a band into the score matrix: directly if it spans every column, and otherwise through
- * `staged`. */
+/* Downloads a band: directly into the score matrix if it spans every column, and otherwise through `staged`.
+ */
 static void download_band(const kl_tile *tile, int64_t first, int64_t rows, double *band, double *staged)
 {
     const kl_score_matrix *scores = tile->scores;
     int64_t width = tile->columns.end - tile->columns.first;
-    double *destination =
-        (double *)scores->score->data + (tile->rows.first + first) * scores->columns + tile->columns.first;
+    double *destination = scores->above
+                              ? NULL
+                              : (double *)scores->score->data + (tile->rows.first + first) * scores->columns +
+                                    tile->columns.first;
     if (kl_download(tile->arena.job, (kl_mirror){staged ? staged : destination, band, rows * width * 8}) !=
         KL_OK)
         return;
-    for (int64_t i = 0; staged && i < rows; i++)
-        memcpy(destination + i * scores->columns, staged + i * width, (size_t)width * 8);
+    for (int64_t i = 0; staged && i < rows; i++) {
+        if (destination) memcpy(destination + i * scores->columns, staged + i * width, (size_t)width * 8);
+        else
+            kl_keep_scores(scores->above, staged + i * width, width, tile->rows.first + first + i,
+                           tile->columns.first);
+    }
 }
 
 void kl_score_bands(kl_tile *tile, kl_band_cost cost,
@@ -109,7 +120,7 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
     int64_t height = tile->rows.end - tile->rows.first, width = tile->columns.end - tile->columns.first;
     cost.bytes += 8 * width;
     int64_t length = KL_MIN(kl_band_length(job, cost), height);
-    double *staged = !top_k.top && width < tile->scores->columns
+    double *staged = !top_k.top && (width < tile->scores->columns || tile->scores->above)
                          ? kl_arena_alloc(&tile->arena, length, 8 * width)
                          : NULL,
            *own =
@@ -169,4 +180,11 @@ void kl_score_matrix_free(kl_score_matrix *scores)
     kl_release(scores->index);
     kl_release(scores->best);
     kl_arena_free(&scores->arena);
+}
+
+kl_value *kl_carrier_of_names(kl_job *job, kl_texts *names)
+{
+    kl_value *named = names ? kl_matrix(job, KL_UINT8, names->count, 0) : NULL;
+    if (named) named->row_names = kl_texts_retain(names);
+    return named;
 }

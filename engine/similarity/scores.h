@@ -1,17 +1,31 @@
-/* Where a comparison's scores go: into the full matrix, or into each row's top-k. Each rank scores its own
- * columns, in tiles that fit its device, and each tile a band of rows at a time. */
+/* Where a comparison's scores go: into the full matrix, into each row's top-k, or into a list of those above
+ * a threshold. Each rank scores its own columns, in tiles that fit its device, and each tile a band of rows
+ * at a time. */
 #pragma once
 
 #include "engine/core/source.h"
+#include "engine/similarity/pair_list.h"
 #include "engine/similarity/similarity.h"
 
 typedef struct {
     kl_arena arena;
     int64_t rows, columns;
     kl_top_k_pass top_k; /* its `top` is 0 if every score is kept */
-    kl_value *best;      /* [rows][top] kl_match, as pairs of int64 */
+    kl_value *best;      /* from kl_new_matches */
+    bool has_bounds;     /* `best` starts with matches to beat, and not empty */
     kl_value *score, *index;
+    kl_pair_list *above; /* takes the scores in place of the three values; or NULL */
 } kl_score_matrix;
+
+/* Room for [rows][top] matches, as pairs of int64. */
+static inline kl_value *kl_new_matches(kl_job *job, int64_t rows, int64_t top)
+{
+    return kl_matrix(job, KL_INT64, rows, top * (int64_t)(sizeof(kl_match) / sizeof(int64_t)));
+}
+
+/* Refuses operands with no rows or too many, and returns `top`, lowered to the rows there are to choose from.
+ */
+int64_t kl_check_comparison(kl_job *job, int64_t rows, int64_t columns, int64_t top, bool skips_self);
 
 /* Allocates the scores, and refuses what would not fit. If `own` is not negative, row r is column r + own,
  * and is left out of its own top-k. Free the scores even if the job fails. */
@@ -47,6 +61,9 @@ void kl_score_bands(kl_tile *tile, kl_band_cost cost,
 kl_status kl_score_matrix_finish(kl_score_matrix *scores);
 
 void kl_score_matrix_free(kl_score_matrix *scores);
+
+/* Returns a matrix with no columns, by which a result keeps some rows' names. NULL if there are none. */
+kl_value *kl_carrier_of_names(kl_job *job, kl_texts *names);
 
 /* kl_score_documents computes soft cosines, and adds the terms' statistics to `result`. kl_score_rows
  * computes cosines of numeric rows. */

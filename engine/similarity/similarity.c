@@ -31,37 +31,45 @@ static operand operand_of_query(kl_job *job, const char *query, const kl_value *
 }
 
 /* Reshapes `one` into a single row, if it is a vector as long as the rows of `other`. */
-static void fit_columns(kl_job *job, operand *one, const operand *other)
+static void fit_columns(kl_job *job, kl_value **one, const kl_value *other)
 {
-    kl_value *array = one->value;
-    if (job->status != KL_OK || kl_columns(array) != 1 || kl_columns(other->value) != one->rows ||
-        one->rows == 1)
+    kl_value *array = *one;
+    if (job->status != KL_OK || kl_columns(array) != 1 || kl_columns(other) != kl_rows(array) ||
+        kl_rows(array) == 1)
         return;
-    *one = (operand){kl_view(job, array, 0, one->rows), 1, NULL};
-    if (one->value) {
-        one->value->shape[one->value->ndim++] = kl_rows(array);
-        one->value->shape[0] = 1;
+    kl_value *row = *one = kl_view(job, array, 0, kl_rows(array));
+    if (row) {
+        row->shape[row->ndim++] = kl_rows(array);
+        row->shape[0] = 1;
     }
     kl_release(array);
 }
 
-static void check_arrays(kl_job *job, operand *a, operand *b)
+void kl_match_widths(kl_job *job, kl_value **a, kl_value **b, const char names[2])
 {
-    fit_columns(job, a, b);
-    fit_columns(job, b, a);
+    fit_columns(job, a, *b);
+    fit_columns(job, b, *a);
     if (job->status != KL_OK) return;
-    int64_t columns = kl_columns(a->value);
-    if (columns != kl_columns(b->value))
-        kl_fail(job, KL_INVALID, "A has %ld columns and B has %ld. Their rows must be equally long", columns,
-                kl_columns(b->value));
+    int64_t columns = kl_columns(*a);
+    if (columns != kl_columns(*b))
+        kl_fail(job, KL_INVALID, "%c has %ld columns and %c has %ld. Their rows must be equally long",
+                names[0], columns, names[1], kl_columns(*b));
     if (columns == 0 || columns > 1 << 24) kl_fail(job, KL_INVALID, "a row must have from 1 to 2^24 columns");
-    const kl_texts *names = a->value->column_names, *others = b->value->column_names;
-    for (int64_t j = 0; job->status == KL_OK && names && others && j < columns; j++) {
-        if (strcmp(kl_text(names, j), kl_text(others, j)) == 0) continue;
-        kl_note(job, "columns are paired by position, and column %ld is %s in A but %s in B", j,
-                kl_text(names, j), kl_text(others, j));
+    const kl_texts *ours = (*a)->column_names, *theirs = (*b)->column_names;
+    for (int64_t j = 0; job->status == KL_OK && ours && theirs && j < columns; j++) {
+        if (strcmp(kl_text(ours, j), kl_text(theirs, j)) == 0) continue;
+        kl_note(job, "columns are paired by position, and column %ld is %s in %c but %s in %c", j,
+                kl_text(ours, j), names[0], kl_text(theirs, j), names[1]);
         break;
     }
+}
+
+static void check_arrays(kl_job *job, operand *a, operand *b)
+{
+    kl_match_widths(job, &a->value, &b->value, "AB");
+    if (job->status != KL_OK) return;
+    if (kl_rows(a->value) != a->rows) *a = (operand){a->value, 1, NULL};
+    if (kl_rows(b->value) != b->rows) *b = (operand){b->value, 1, NULL};
 }
 
 static void note_unlike_terms(kl_job *job, const kl_value *a, const kl_value *b)
@@ -80,6 +88,8 @@ static void note_unlike_terms(kl_job *job, const kl_value *a, const kl_value *b)
 
 static void check_options(kl_job *job, kl_similarity_options *options, operand a, operand b)
 {
+    if (options->above && options->top)
+        kl_fail(job, KL_INVALID, "above= and top= both say which pairs to keep. Give one");
     if (options->labels && !options->top)
         kl_fail(job, KL_INVALID,
                 "labels= takes the majority of each row's best matches, so add top=, such as top=5");
@@ -140,19 +150,39 @@ static kl_value *predict(kl_score_matrix *scores, kl_value *labels)
 static void add_scores(kl_score_matrix *scores, operand a, operand b, kl_value *labels, kl_value *result)
 {
     kl_job *job = scores->arena.job;
+    if (kl_score_matrix_finish(scores) != KL_OK) return;
     scores->score->row_names = kl_texts_retain(a.names);
     if (scores->index) scores->index->row_names = kl_texts_retain(a.names);
     else scores->score->column_names = kl_texts_retain(b.names);
     kl_add_field(job, result, "score", kl_retain(scores->score), KL_LONG);
     kl_add_field(job, result, "index", kl_retain(scores->index), KL_LONG);
     if (labels) kl_add_field(job, result, "predicted", predict(scores, labels), KL_LONG);
+}
+
+static void compare(kl_job *job, operand a, operand b, bool is_with_itself,
+                    const kl_similarity_options *options, kl_value *result)
+{
+    kl_pair_list pairs = {job, options->above ? *options->above : 0, .is_symmetric = is_with_itself};
+    kl_score_matrix scores = {.arena.job = job, .rows = a.rows, .columns = b.rows, .above = &pairs};
+    if (options->above) kl_check_comparison(job, a.rows, b.rows, 0, is_with_itself);
+    else scores = kl_score_matrix_open(job, a.rows, b.rows, options->top, is_with_itself ? 0 : -1);
+    const int64_t shape[] = {a.rows, scores.top_k.top ? scores.top_k.top : b.rows};
+    kl_add_field(job, result, "shape", kl_vector_from(job, KL_INT64, 2, shape), 0);
+    kl_forecast_stage(job, "comparing every pair of rows", "To compare fewer, use select sample=N");
+    if (job->status == KL_OK && a.value->kind != KL_ARRAY)
+        kl_score_documents(&scores, a.value, b.value, options, result);
+    else if (job->status == KL_OK) kl_score_rows(&scores, a.value, NULL, b.value);
+    if (options->above) kl_report_pairs(&pairs, result);
+    else add_scores(&scores, a, b, options->labels, result);
 
     /* These hidden fields let matches be shown by name and by text. */
-    kl_value *named = scores->index && b.names ? kl_matrix(job, KL_UINT8, b.rows, 0) : NULL;
-    if (named) named->row_names = kl_texts_retain(b.names);
-    kl_add_field(job, result, "b_rows", named, KL_HIDDEN);
+    if (options->above) kl_add_field(job, result, "a_rows", kl_carrier_of_names(job, a.names), KL_HIDDEN);
+    if (options->above || options->top)
+        kl_add_field(job, result, "b_rows", kl_carrier_of_names(job, b.names), KL_HIDDEN);
     kl_add_field(job, result, "a_texts", kl_retain(kl_get(a.value, "texts")), KL_HIDDEN);
     kl_add_field(job, result, "b_texts", kl_retain(kl_get(b.value, "texts")), KL_HIDDEN);
+    kl_score_matrix_free(&scores);
+    kl_free(pairs.entries);
 }
 
 kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_options options, kl_value **out)
@@ -178,15 +208,8 @@ kl_status kl_similarity(kl_job *job, kl_value *a, kl_value *b, kl_similarity_opt
     else if (b) note_unlike_terms(job, kl_documents(a), kl_documents(b));
     check_options(job, &options, first, second);
 
-    kl_score_matrix scores =
-        kl_score_matrix_open(job, first.rows, second.rows, options.top, b || options.query ? -1 : 0);
     kl_value *result = kl_result(job, KL_SIMILARITY_RESULT);
-    if (result) kl_add_field(job, result, "shape", kl_vector_from(job, KL_INT64, 2, scores.score->shape), 0);
-    if (job->status == KL_OK && of_documents)
-        kl_score_documents(&scores, first.value, second.value, &options, result);
-    else if (job->status == KL_OK) kl_score_rows(&scores, first.value, NULL, second.value);
-    if (kl_score_matrix_finish(&scores) == KL_OK) add_scores(&scores, first, second, options.labels, result);
-    kl_score_matrix_free(&scores);
+    if (result) compare(job, first, second, !b && !options.query, &options, result);
     kl_release(first.value);
     kl_release(second.value);
     return kl_deliver(job, result, out);

@@ -80,7 +80,8 @@ static void gather_entries(coo_builder *into, kl_value *vectors, const int32_t *
     if (count > known) {
         kl_measured_rows rows =
             kl_measure_rows(&arena, vectors, kl_promote(vectors->dtype, KL_FLOAT32), picks, count, true);
-        kl_pair_range range = {rows.on_device, rows.on_device, known, count - known, 0, count, true};
+        kl_pair_range range = {rows.on_device, rows.on_device,        known, count - known, 0,
+                               count,          .below_diagonal = true};
         kl_pair_search search = {
             .filter = {range, kl_uploaded(&arena, row_thresholds(&arena, rows, into->rule), count * 8),
                        .threshold_stride = 1},

@@ -1,4 +1,4 @@
-/* The canonical dot product of kernels/similarity/cosine.h. */
+/* The canonical dot product of kernels/similarity/cosine.h, and the squared distance of distance.h. */
 #pragma once
 
 #include "kernels/cpu/passes.h"
@@ -24,5 +24,18 @@ KL_INLINE double canonical_dot(kl_dtype dtype, const void *a, double a_scale, co
     for (int i = 0; i < columns % KL_PARTIALS; i++)
         partials[i] = fma(kl_scaled(dtype, a, first + i, a_scale), kl_scaled(dtype, b, first + i, b_scale),
                           partials[i]);
+    return sum_partials(partials);
+}
+
+KL_INLINE double canonical_square(kl_dtype dtype, const void *a, const void *b, double scale, int64_t columns)
+{
+    double partials[KL_PARTIALS] = {0};
+    int64_t first = 0;
+    for (; first + KL_PARTIALS <= columns; first += KL_PARTIALS)
+#pragma omp simd
+        for (int i = 0; i < KL_PARTIALS; i++)
+            partials[i] = kl_add_squared_gap(partials[i], dtype, a, b, first + i, scale);
+    for (int i = 0; i < columns % KL_PARTIALS; i++)
+        partials[i] = kl_add_squared_gap(partials[i], dtype, a, b, first + i, scale);
     return sum_partials(partials);
 }

@@ -1,5 +1,5 @@
-/* The canonical dot product of kernels/similarity/cosine.h: half a warp to a pair of rows, and a lane to each
- * partial accumulator. */
+/* The canonical dot product of kernels/similarity/cosine.h, and the squared distance of distance.h: half a
+ * warp to a pair of rows, and a lane to each partial accumulator. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"
@@ -35,6 +35,16 @@ __device__ double canonical_dot(const void *a, double a_scale, const void *b, do
 #pragma unroll 4
     for (int j = partial(); j < int(columns); j += KL_PARTIALS)
         sum = fma(kl_scaled(DTYPE, a, j, a_scale), kl_scaled(DTYPE, b, j, b_scale), sum);
+    return sum_partials(sum);
+}
+
+template <kl_dtype DTYPE>
+__device__ double canonical_square(const void *a, const void *b, double scale, int64_t columns)
+{
+    double sum = 0;
+#pragma unroll 4
+    for (int j = partial(); j < int(columns); j += KL_PARTIALS)
+        sum = kl_add_squared_gap(sum, DTYPE, a, b, j, scale);
     return sum_partials(sum);
 }
 

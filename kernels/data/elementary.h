@@ -13,7 +13,6 @@
 #define KL_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
-#define KL_NAN ((double)NAN)
 #define KL_INFINITY ((double)INFINITY)
 
 /* The high part of log 2 has 42 bits, so that its product with any exponent is exact. */

@@ -10,8 +10,9 @@
 #include "kernels/dtype.h"
 
 enum {
-    KL_PARTIALS = 16,    /* column j adds to partial accumulator j % 16, and those are then summed pairwise */
-    KL_PACKED_ROWS = 256 /* packed rows come in multiples of this, and their columns of KL_PARTIALS */
+    KL_PARTIALS = 16, /* column j adds to partial accumulator j % 16, and those are then summed pairwise */
+    KL_WORD_COLUMNS = 32, /* in a word of the filter's bitmap */
+    KL_PACKED_ROWS = 256  /* packed rows come in multiples of this, and their columns of KL_PARTIALS */
 };
 
 typedef struct {
@@ -27,14 +28,22 @@ typedef struct {
     const int32_t *picks; /* [count]: which rows; NULL takes the first `count` */
     kl_length *lengths;   /* [count] */
     void *packed;         /* 16-bit unit rows in the back end's own layout, or NULL */
-} kl_cosine_operand;
+} kl_pair_operand;
+
+typedef struct {
+    int32_t first, end;
+} kl_column_span;
 
 /* A rectangle of pairs: rows of `a` against rows of `b`, which are the columns. Both have the same type. */
 typedef struct {
-    kl_cosine_operand a, b;
+    kl_pair_operand a, b;
     int64_t first_row, rows;
-    int64_t first_column, columns; /* first_column is a multiple of KL_PACKED_ROWS */
-    bool below_diagonal;           /* only pairs whose column is less than their row */
+    int64_t first_column,
+        columns;         /* first_column is a multiple of KL_PACKED_ROWS, or on the CPU of KL_WORD_COLUMNS */
+    bool below_diagonal; /* only pairs whose column is less than their row */
+
+    /* [row]: columns that a row is not paired with, in rising order of both ends; or NULL */
+    const kl_column_span *excluded;
 } kl_pair_range;
 
 typedef struct {
@@ -49,6 +58,15 @@ typedef struct {
     int32_t row, column;
     double value;
 } kl_coo_entry;
+
+/* The rows that a range's operands were lifted from (see distance.h). */
+typedef struct {
+    kl_pair_operand a, b;
+    double scale; /* a power of two, by which float64 rows are multiplied so that their squares fit */
+
+    /* [row] and [column]: squared core distances, below which no pair's falls; or NULL */
+    const double *a_cores, *b_cores;
+} kl_distance_operands;
 
 /* How a pair of words is weighed. */
 typedef struct {
@@ -66,6 +84,10 @@ typedef struct {
      * it none. Without, it has the two rows' score. */
     const int32_t *terms;
     kl_term_weighting rule;
+
+    /* If these have data, a pair's score is minus their squared distance, and not a cosine. */
+    kl_distance_operands originals;
+    const int32_t *column_ids; /* [column]: what an entry with a score calls its column; or NULL */
 
     kl_coo_entry *entries; /* [count], by row and then column */
     int32_t *kept;
@@ -106,15 +128,32 @@ KL_INLINE int64_t kl_packed_bytes(int64_t rows, int64_t columns)
 
 KL_INLINE int64_t kl_bitmap_words(int64_t columns)
 {
-    return kl_divide_up(columns, 32);
+    return kl_divide_up(columns, KL_WORD_COLUMNS);
 }
 
-/* A mask of the 32 columns from `column` on that lie in the range, for this row. */
+KL_INLINE uint32_t kl_low_bits(int64_t count)
+{
+    return count >= 32 ? UINT32_MAX : count <= 0 ? 0 : (UINT32_C(1) << count) - 1;
+}
+
+/* A mask of the 32 columns from `column` on that lie in the range, for one of its rows. */
 KL_INLINE uint32_t kl_range_mask(const kl_pair_range *range, int64_t row, int64_t column)
 {
-    int64_t end = range->first_column + range->columns;
-    int64_t left = (range->below_diagonal ? KL_MIN(end, row) : end) - column;
-    return left >= 32 ? UINT32_MAX : left <= 0 ? 0 : (UINT32_C(1) << left) - 1;
+    const int64_t end = range->first_column + range->columns;
+    const uint32_t mask = kl_low_bits((range->below_diagonal ? KL_MIN(end, row) : end) - column);
+    if (!range->excluded) return mask;
+    const kl_column_span span = range->excluded[row];
+    return mask & (kl_low_bits(span.first - column) | ~kl_low_bits(span.end - column));
+}
+
+/* The columns that every row of the range from `first` to before `end` excludes. There must be such a row. */
+KL_INLINE kl_column_span kl_excluded_by_all(const kl_pair_range *range, int64_t first, int64_t end)
+{
+    kl_column_span span = {0, 0};
+    if (!range->excluded) return span;
+    span.first = range->excluded[KL_MIN(end, range->first_row + range->rows) - 1].first;
+    span.end = range->excluded[KL_MAX(first, range->first_row)].end;
+    return span;
 }
 
 KL_INLINE double kl_threshold_of(const kl_cosine_filter_pass *pass, int64_t row)
@@ -123,7 +162,7 @@ KL_INLINE double kl_threshold_of(const kl_cosine_filter_pass *pass, int64_t row)
     return fmin(fmax(pass->thresholds[row * pass->threshold_stride], -2.0), 2.0);
 }
 
-KL_INLINE const void *kl_operand_row(const kl_cosine_operand *of, int64_t row)
+KL_INLINE const void *kl_operand_row(const kl_pair_operand *of, int64_t row)
 {
     return (const char *)of->data +
            (of->picks ? of->picks[row] : row) * of->columns * kl_dtype_size(of->dtype);
@@ -176,15 +215,19 @@ KL_INLINE double kl_power(double base, double exponent)
     return power;
 }
 
+KL_INLINE kl_coo_entry kl_scored_pair(const kl_recheck_pass *pass, kl_coo_entry pair, double score)
+{
+    pair.value = score;
+    if (pass->column_ids) pair.column = pass->column_ids[pair.column];
+    return pair;
+}
+
 /* Turns a candidate pair and its dot product into an entry. One that is to be dropped gets the row -1. */
 KL_INLINE kl_coo_entry kl_rechecked(const kl_recheck_pass *pass, kl_coo_entry pair, double dot)
 {
     kl_length a = pass->range.a.lengths[pair.row], b = pass->range.b.lengths[pair.column];
     double cosine = kl_cosine(dot, a, b);
-    if (!pass->terms) {
-        pair.value = kl_rounded_score(cosine);
-        return pair;
-    }
+    if (!pass->terms) return kl_scored_pair(pass, pair, kl_rounded_score(cosine));
     if (pass->rule.squared) cosine /= a.length / a.scale * (b.length / b.scale);
     bool passes = a.length > 0 && b.length > 0 && cosine > pass->rule.threshold;
     kl_coo_entry entry = {passes ? pass->terms[pair.row] : -1, pass->terms[pair.column],

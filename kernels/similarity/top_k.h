@@ -25,6 +25,14 @@ KL_INLINE bool kl_beats(kl_match a, kl_match b)
     return !(a.score <= b.score) || (a.score == b.score && a.index < b.index);
 }
 
+/* Puts a match in its place in a sorted list, whose last it beats and drops. */
+KL_INLINE void kl_insert_match(kl_match *best, int64_t top, kl_match match)
+{
+    int64_t place = top - 1;
+    for (; place > 0 && kl_beats(match, best[place - 1]); place--) best[place] = best[place - 1];
+    best[place] = match;
+}
+
 /* Where a row's scores or entries start. The next row's start is their end. */
 KL_INLINE int64_t kl_first_score(const kl_top_k_pass *pass, int64_t row)
 {

@@ -228,6 +228,29 @@ TEST(crosstabs_profiles_and_assignments_have_plots)
     assert_holds(line_of(effects, 1), "-2.00");
 }
 
+TEST(groups_of_any_shape_have_plots)
+{
+    VECTOR("x", 100, 20, 0, 21, 1, 22.5, 2.5, 24.5, 4.5, -40);
+    run("h = hdbscan x min_size=3 min_samples=1; plot h");
+    assert_holds(printed(), "x: 2 clusters in 10 rows");
+    assert_holds(printed(), ".=noise");
+    run("plot h kind=tree");
+    assert_holds(printed(), "0: 4 rows");
+    assert_holds(printed(), "1: 4 rows");
+    run("y = generate blobs n=3000 k=12; many = hdbscan y min_size=4; none = hdbscan x; plot none kind=tree; "
+        "plot none");
+    for (int size = 1; size < 40; size += 3)
+        drawn_on_cells("many", (figure_options){.kind = "tree"}, 2 * size, size, &(viewport){0});
+    assert_holds(line_of(drawn_on_cells("many", (figure_options){.kind = "tree"}, 60, 12, &(viewport){0}), 0),
+                 "splits not drawn");
+    run("n = neighbors x top=2; plot n; s = stability x k=2..3 runs=2; plot s; p = similarity y above=1; "
+        "plot p");
+    assert_holds(printed(), "distance to neighbour 2, for 10 rows");
+    assert_holds(printed(), "stability by k");
+    assert_holds(printed(), "scores of 0 pairs");
+    refused("g = hierarchy x k=2; plot g kind=tree", "scatter, sizes");
+}
+
 int test_plots(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +265,7 @@ int test_plots(void)
         LISTED(titles_name_the_data_and_what_is_left_out),
         LISTED(a_fit_shows_its_sizes_and_centroids),
         LISTED(crosstabs_profiles_and_assignments_have_plots),
+        LISTED(groups_of_any_shape_have_plots),
     };
     return cmocka_run_group_tests_name("plots", tests, NULL, NULL);
 }

@@ -188,7 +188,8 @@ TEST(a_count_past_any_integer_is_still_spelled)
 
 TEST(other_words_for_clustering_get_the_command)
 {
-    refused("cluster x", "Did you mean kmeans?");
+    refused("clustering x", "Did you mean cluster?");
+    refused("dbscan x", "Did you mean hdbscan?");
     refused("evalclusters x", "Did you mean sweep?");
     refused("elbow x", "Did you mean sweep?");
     refused("silhouette_score x y", "Did you mean silhouette?");

@@ -44,8 +44,8 @@ def same_array(old: Array, new: Array) -> bool:
 
 
 def differing_fields(old: Result, new: Result) -> set[str]:
-    fields = (old.keys() | new.keys()) - TIME_FIELDS
-    return {f for f in fields if f not in old or f not in new or not same_json(old[f], new[f])}
+    fields = old.keys() - TIME_FIELDS
+    return {f for f in fields if f not in new or not same_json(old[f], new[f])}
 
 
 class Builds:
@@ -128,7 +128,7 @@ def fits(builds: Builds, shapes: Sequence[Shape]) -> None:
         points = float32_blobs(shape.rows, shape.columns, shape.shapeless)
         # Dividing fills float64's low bits, which decide how many fixed-point limbs the sums need.
         builds.put("x", points if shape.dtype == "float32" else points.astype(shape.dtype) / 1.1)
-        builds.measure(str(shape), shape.command, ["r.labels", "r.centroids"])
+        builds.measure(str(shape), shape.command.replace(" check=no", ""), ["r.labels", "r.centroids"])
 
 
 def sweeps(builds: Builds) -> None:

@@ -17,6 +17,7 @@ PEERS = {
         "scikit-learn",
         "scikit-learn-intelex",
         "faiss-cpu",
+        "fast-hdbscan",
         "gensim",
         "pandas",
         "polars",

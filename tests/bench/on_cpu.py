@@ -11,6 +11,7 @@ from at_scale import ON_CPU as AT_SCALE
 from clustering_on_cpu import BENCHMARKS as CLUSTERING
 from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
+from groups_on_cpu import BENCHMARKS as GROUPS
 from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from on_screen import workbench
 from parquet_on_cpu import BENCHMARKS as PARQUET
@@ -157,6 +158,7 @@ BENCHMARKS = [
     default_sweep,
     true_k,
     silhouettes,
+    *GROUPS,
     count,
     pairs_and_bins,
     scattered,

@@ -10,6 +10,7 @@ from at_scale import ON_GPU as AT_SCALE
 from breakdown import against_cupti
 from clustering_on_gpu import BENCHMARKS as CLUSTERING
 from gpu_ceilings import peer_ms, reading
+from groups_on_gpu import BENCHMARKS as GROUPS
 from harness import Ceiling, Kloupe, alone, check, versus, versus_kernel
 from on_card import on_card, torch_ms
 from on_screen import workbench
@@ -123,6 +124,7 @@ def past_32_bits(kloupe: Kloupe) -> None:
 
 BENCHMARKS = [
     *CLUSTERING,
+    *GROUPS,
     count,
     pairs_and_bins,
     scattered,

@@ -36,7 +36,7 @@ class Workbench:
 
 def workbench(kloupe: Kloupe) -> None:
     data = f"x = generate blobs n={'2e5' if kloupe.device == 'cpu' else '1e7'} d=32 k=12; kmeans x k=2"
-    sweep = "sweep x k=2..32 init=first iterations=20 tolerance=0"
+    sweep = "sweep x k=2..32 init=first iterations=20 tolerance=0 check=no"
     for command in data.split("; "):
         kloupe.run(command)
     ratios = []

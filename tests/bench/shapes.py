@@ -32,6 +32,7 @@ class Shape:
     @property
     def command(self) -> str:
         head = f"sweep x k={self.ks[0]}..{self.ks[-1]}" if len(self.ks) > 1 else f"kmeans x k={self.ks[0]}"
+        head += " check=no" * (len(self.ks) > 1)
         return f"{head} init=first iterations={ITERATIONS} tolerance=0" + " metric=cosine" * self.cosine
 
     def passes(self, kloupe: Kloupe) -> tuple[int, int]:

@@ -6,7 +6,7 @@ import numpy as np
 from harness import Array, Kloupe, check
 
 ELEMENTS = 8192 * 8192
-SWEEP = "s = sweep x k=2..32 init=first iterations=20 tolerance=0"
+SWEEP = "s = sweep x k=2..32 init=first iterations=20 tolerance=0 check=no"
 
 
 def blobs(rows: int, columns: int, dtype: str = "float32", apart: float = 2) -> Array:

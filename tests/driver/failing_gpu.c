@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "engine/core/compare.h"
 #include "tests/support/support.h"
 
 static kl_backend mock;
@@ -11,7 +12,7 @@ static bool refuses_to_open, is_dead;
 static void *allocate(kl_device *device, int64_t bytes)
 {
     device->memory_used += bytes;
-    return malloc((size_t)bytes + 1);
+    return aligned_alloc(256, (size_t)kl_round_up(bytes + 1, 256));
 }
 
 static void release(kl_device *device, void *memory, int64_t bytes)
@@ -144,12 +145,30 @@ TEST(the_child_of_a_fork_works_on_the_cpu_and_says_why)
     run("kmeans x k=3 threads=3 device=cpu");
 }
 
+/* The mock takes the tiled pass where the CPU takes its tree, and keeps what the host uploads apart. */
+TEST(searches_upload_all_that_their_passes_read)
+{
+    static const char *const searches[][2] = {{"neighbors x top=3", "index"},
+                                              {"neighbors x metric=cosine", "index"},
+                                              {"similarity x above=0.999", "column"},
+                                              {"hdbscan x noise=nearest", "labels"},
+                                              {"stability x k=7 runs=2", "stability"}};
+    start_gpu_afresh(true);
+    run("x = generate blobs n=900 d=5 k=6");
+    for (int i = 0; i < KL_LENGTH(searches); i++) {
+        run("a = %s device=gpu; b = %s device=cpu", searches[i][0], searches[i][0]);
+        assert_true(kl_values_agree(value_of(formatted("a.%s", searches[i][1]).text),
+                                    value_of(formatted("b.%s", searches[i][1]).text)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {LISTED(a_gpu_that_does_not_open_is_explained_once),
                                        LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
                                        LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
-                                       LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why)};
+                                       LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why),
+                                       LISTED(searches_upload_all_that_their_passes_read)};
     if (!open_test_session("cpu")) return 1;
     const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);
     close_test_session();

@@ -30,6 +30,8 @@ memcheck_tables=(new_rows_go_through_every_kind_of_step arrays_are_matched_by_po
     a_profile_takes_a_fits_labels_and_sparse_rows a_profile_counts_levels_and_leaves_out_constants
     a_profile_of_documents_lists_only_the_terms_that_they_use_more expressions_choose_and_fill_text
     the_parts_of_a_date_are_the_c_librarys)
+memcheck_searches=(neighbours_are_exact_in_any_number_of_columns pairs_above_a_score_are_those_of_the_whole_matrix
+    the_spanning_tree_is_exact_with_ties_and_far_from_the_origin hdbscan_by_cosine_goes_by_direction)
 # These reach the three GEMM kernels, where the portable build differs most.
 gemm_tests=(near_ties_are_decided_as_float64_decides_them products_that_nearly_cancel_keep_the_promise
     the_term_matrix_is_kept_until_its_inputs_change)
@@ -128,6 +130,7 @@ start memcheck-clustering memcheck "$tests" gpu-rounded-rows "${memcheck_cluster
 start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
 start memcheck-tables memcheck "$tests" gpu "${memcheck_tables[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"
+start memcheck-searches memcheck "$tests" gpu "${memcheck_searches[@]}"
 start memcheck-portable memcheck "$portable_tests" gpu-48k-shared "${gemm_tests[@]}"
 KLOUPE_SLOW_FLOAT64=1 start memcheck-float32 memcheck "$tests" gpu "${slow_float64[@]}"
 KLOUPE_SLOW_FLOAT64=1 start racecheck-float32 racecheck "$tests" gpu "${slow_float64[@]:1}"

@@ -105,6 +105,8 @@ save q.neighbor out_next.npy
 sweep x k=2..3 metric=euclidean missing=skip; sweep x k=1..3 criterion=gap missing=skip
 agreement r.labels groups; y = add x 1; save y out_sum.npy; plot x by=r.labels; plot q; count r.labels
 select x where=r.labels==1; save ans out_chosen.npy
+w = select x missing=drop; a = similarity w above=0.99; save a.column out_above.npy
+b = similarity w top=2; save b.index out_top.npy; h = hdbscan w min_samples=2; save h.labels out_dense.npy
 """
 
 

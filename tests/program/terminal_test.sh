@@ -82,7 +82,7 @@ test_the_panes_follow_the_work() {
     enter "describe x by=s.labels" && sees "kloupe> describe x" && loses "timing: "
     enter help && sees "more below" && sees "kloupe> help" && sees "List what a file holds"
     press PPage PPage PPage PPage PPage PPage && sees "kloupe> x = generate blobs"
-    press NPage NPage NPage NPage NPage NPage && sees "help phases"
+    press NPage NPage NPage NPage NPage NPage NPage && sees "help phases"
     press C-d && shell_is_back 0
 }
 
@@ -109,7 +109,8 @@ test_the_demo_leaves_the_user_at_the_prompt() {
     enter "list" # which also ends the tour's pauses
     sees "s      result"
     press F3 F4 && sees "best 3 matches"
-    press F3 F3 F3 && sees "best k = 6"
+    press F3 F3 F3 && sees "3 clusters in 900 rows"
+    press F3 F3 F3 F3 && sees "best k = 6"
 }
 
 test_scripts_leave_their_values_and_plots() {

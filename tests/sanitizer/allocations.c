@@ -72,6 +72,20 @@ TEST(clustering_survives)
     fail_each_allocation("r = agreement fit.labels fit.labels");
 }
 
+TEST(searches_survive)
+{
+    run("x = generate blobs n=40 d=9 k=2; flat = generate blobs n=40 k=2; fit = hdbscan flat min_size=5");
+    fail_each_allocation("r = neighbors x x top=2");
+    fail_each_allocation("r = similarity x above=0.9");
+    fail_each_allocation("r = hdbscan x min_size=5 noise=nearest metric=cosine");
+    fail_each_allocation("r = hierarchy flat k=2");
+    fail_each_allocation("r = assign flat model=fit");
+    fail_each_allocation("r = stability flat k=2 runs=2 refine=no");
+    fail_each_allocation("plot fit kind=tree");
+    run("few = generate blobs n=30 k=2");
+    fail_each_allocation("r = cluster few");
+}
+
 TEST(counting_survives)
 {
     run("m = generate moves n=99; ids = generate integers shape=99 range=0..2e9");
@@ -140,9 +154,10 @@ TEST(the_fields_formats_survive)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {LISTED(clustering_survives), LISTED(counting_survives),
-                                       LISTED(tables_survive),      LISTED(segmenting_survives),
-                                       LISTED(documents_survive),   LISTED(the_fields_formats_survive)};
+    const struct CMUnitTest tests[] = {LISTED(clustering_survives),       LISTED(searches_survive),
+                                       LISTED(counting_survives),         LISTED(tables_survive),
+                                       LISTED(segmenting_survives),       LISTED(documents_survive),
+                                       LISTED(the_fields_formats_survive)};
     if (!open_test_session("cpu")) return 1;
     int failed = cmocka_run_group_tests_name("allocations", tests, NULL, NULL);
     close_test_session();

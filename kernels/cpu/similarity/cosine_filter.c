@@ -10,17 +10,17 @@ enum { GROUP = 2 * FLOAT_LANES, STRIP = VECTOR_REGISTERS / 4, TASK_ROWS = 128, T
 
 static const double UNIT = 32000;
 
-static int64_t pairs_in(const kl_cosine_operand *rows)
+static int64_t pairs_in(const kl_pair_operand *rows)
 {
     return kl_divide_up(rows->columns, 2);
 }
 
-static int32_t *packed_row(const kl_cosine_operand *rows, int64_t row)
+static int32_t *packed_row(const kl_pair_operand *rows, int64_t row)
 {
     return (int32_t *)rows->packed + row / GROUP * GROUP * pairs_in(rows) + row % GROUP;
 }
 
-KL_INLINE void prepare_row(kl_dtype dtype, const kl_cosine_operand *rows, int64_t row)
+KL_INLINE void prepare_row(kl_dtype dtype, const kl_pair_operand *rows, int64_t row)
 {
     enum { PIECE = 64 };
     const void *data = kl_operand_row(rows, row);
@@ -42,7 +42,7 @@ KL_INLINE void prepare_row(kl_dtype dtype, const kl_cosine_operand *rows, int64_
     }
 }
 
-void VARIANT(pack_unit_rows)(kl_device *device, const kl_cosine_operand *rows)
+void VARIANT(pack_unit_rows)(kl_device *device, const kl_pair_operand *rows)
 {
     double start = kl_now_ms();
 #pragma omp parallel for num_threads(kl_cpu_threads(device, rows->count * rows->columns))                    \
@@ -101,9 +101,12 @@ static void filter_task(const kl_cosine_filter_pass *pass, int64_t first_row, in
     int64_t row_end = KL_MIN(first_row + TASK_ROWS, range->first_row + range->rows),
             column_end = KL_MIN(first_column + TASK_COLUMNS, range->first_column + range->columns);
     if (range->below_diagonal) column_end = KL_MIN(column_end, row_end);
-    for (int64_t column = first_column; column < column_end; column += GROUP)
+    const kl_column_span skipped = kl_excluded_by_all(range, first_row, row_end);
+    for (int64_t column = first_column; column < column_end; column += GROUP) {
+        if (column >= skipped.first && column + GROUP <= skipped.end) continue;
         for (int64_t row = first_row; row < row_end; row += STRIP)
             filter_strip(pass, thresholds + (row - first_row), row, column);
+    }
 }
 
 void VARIANT(cosine_filter)(kl_device *device, const kl_cosine_filter_pass *pass)

@@ -1,6 +1,8 @@
-/* Merges new scores into each row's sorted top k. Scores that beat the k-th best are gathered, sorted, and
- * merged in a batch. */
+/* Merges new scores into each row's sorted top k. A score that beats the k-th best is inserted at once if k
+ * is small. Otherwise such scores are gathered, sorted, and merged in a batch. */
 #include "kernels/cpu/passes.h"
+
+enum { SMALL_K = 128 };
 
 static int best_first(const void *a, const void *b)
 {
@@ -34,6 +36,10 @@ void VARIANT(top_k)(kl_device *device, const kl_top_k_pass *pass)
         for (int64_t at = first; at < end; at++) {
             kl_match match;
             if (!kl_enters_top_k(pass, row, first, at, best[pass->top - 1], &match)) continue;
+            if (pass->top <= SMALL_K) {
+                kl_insert_match(best, pass->top, match);
+                continue;
+            }
             matches[count++] = match;
             if (count < pass->top) continue;
             merge(best, pass->top, matches, count);

@@ -26,13 +26,13 @@ struct alignas(16) Fragment {
     uint32_t upper[2], lower[2];
 };
 
-__host__ __device__ inline int steps_in(const kl_cosine_operand &rows)
+__host__ __device__ inline int steps_in(const kl_pair_operand &rows)
 {
     return int(kl_divide_up(rows.columns, MMA_K));
 }
 
 template <kl_dtype DTYPE>
-__global__ void prepare_rows(kl_cosine_operand rows)
+__global__ void prepare_rows(kl_pair_operand rows)
 {
     int64_t row = grid_thread() / KL_PARTIALS;
     if (row >= rows.count) return;
@@ -119,6 +119,8 @@ __global__ void __launch_bounds__(THREADS)
     if (range.below_diagonal) end = KL_MIN(end, (slab + 1) * SLAB_ROWS);
     if (first_column >= end) return;
     int tiles = int(KL_MIN(kl_divide_up(end - first_column, BLOCK_N), TILES_A_BLOCK));
+    const kl_column_span skipped = kl_excluded_by_all(&range, slab * SLAB_ROWS, (slab + 1) * SLAB_ROWS);
+    if (first_column >= skipped.first && first_column + tiles * BLOCK_N <= skipped.end) return;
     int steps = steps_in(range.a), warp = int(threadIdx.x) / WARP, down = warp % 2, across = warp / 2;
 
     const Fragment *rows =
@@ -164,7 +166,7 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-void pack_unit_rows(kl_device *device, const kl_cosine_operand *rows)
+void pack_unit_rows(kl_device *device, const kl_pair_operand *rows)
 {
     if (rows->packed) fill(device, rows->packed, 0, kl_packed_bytes(rows->count, rows->columns));
     launch(device,

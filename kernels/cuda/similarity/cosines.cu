@@ -1,5 +1,5 @@
-/* Canonical float64 cosines, half a warp to a pair: the recheck of the filter's candidates, or every pair in
- * tiles of 16x16 (see kernels/similarity/cosine.h). */
+/* Canonical float64 scores, half a warp to a pair: the recheck of the filter's candidates, or every pair's
+ * cosine in tiles of 16x16 (see kernels/similarity/cosine.h and distance.h). */
 #include <cub/device/device_select.cuh>
 
 #include "kernels/cuda/cub.cuh"
@@ -51,6 +51,25 @@ __global__ void recheck_kernel(kl_recheck_pass pass)
     if (partial() == 0) pass.entries[i] = kl_rechecked(&pass, pair, dot);
 }
 
+template <kl_dtype DTYPE>
+__global__ void measure_kernel(kl_recheck_pass pass)
+{
+    const int64_t i = grid_thread() / KL_PARTIALS;
+    if (i >= pass.count) return;
+    const kl_coo_entry pair = pass.entries[i];
+    const kl_distance_operands &of = pass.originals;
+    const double square = canonical_square<DTYPE>(kl_operand_row(&of.a, pair.row),
+                                                  kl_operand_row(&of.b, pair.column), of.scale, of.a.columns);
+    if (partial() == 0) pass.entries[i] = kl_measured_pair(&pass, pair, square);
+}
+
+auto recheck_kernel_for(const kl_recheck_pass &pass)
+{
+    if (pass.originals.a.data)
+        return pass.originals.a.dtype == KL_FLOAT32 ? measure_kernel<KL_FLOAT32> : measure_kernel<KL_FLOAT64>;
+    return pass.range.a.dtype == KL_FLOAT32 ? recheck_kernel<KL_FLOAT32> : recheck_kernel<KL_FLOAT64>;
+}
+
 struct IsKept {
     __device__ bool operator()(const kl_coo_entry &entry) const { return entry.row >= 0; }
 };
@@ -96,7 +115,7 @@ void cosine_recheck(kl_device *device, const kl_recheck_pass *pass)
     launch(device,
            {"confirm", 2 * (pass->count * range.a.columns) * kl_dtype_size(range.a.dtype),
             dot_blocks(pass->count), DOT_THREADS},
-           range.a.dtype == KL_FLOAT32 ? recheck_kernel<KL_FLOAT32> : recheck_kernel<KL_FLOAT64>, *pass);
+           recheck_kernel_for(*pass), *pass);
     run_cub(device, "list", pass->count * int64_t{sizeof(kl_coo_entry)}, [&](void *working, size_t &size) {
         return cub::DeviceSelect::If(working, size, pass->entries, pass->kept, pass->count, IsKept{}, stream);
     });

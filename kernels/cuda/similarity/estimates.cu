@@ -29,7 +29,7 @@ struct UnitRows {
     Values<Limbs, EACH> at[DEPTH][SIDE / EACH];
 
     /* A thread converts four columns of one row. `factor` is that row's, from factor_of. */
-    __device__ void fill(const kl_cosine_operand &of, int64_t row, int64_t first_column, double scale,
+    __device__ void fill(const kl_pair_operand &of, int64_t row, int64_t first_column, double scale,
                          double factor)
     {
         const int place = int(threadIdx.x) / 4;
