@@ -19,9 +19,8 @@ static void print_opening(FILE *out, int room, const kl_texts *names, const kl_v
 
 void print_matches(FILE *out, const kl_value *result, int64_t max_lines, int width)
 {
-    const kl_value *score = kl_get(result, kl_is_result(result, KL_NEIGHBORS_RESULT) ? "distance" : "score"),
-                   *index = kl_get(result, "index"), *predicted = kl_get(result, "predicted"),
-                   *others = kl_get(result, "b_rows");
+    const kl_value *score = kl_get(result, "score"), *index = kl_get(result, "index"),
+                   *predicted = kl_get(result, "predicted"), *others = kl_get(result, "b_rows");
     int64_t top = kl_columns(index), shown = KL_MIN(top, max_lines), largest = 0;
     int64_t rows = KL_MIN(kl_rows(index), KL_MAX(1, max_lines / (top + 1)));
     for (int64_t i = 0; i < rows * top; i++) largest = KL_MAX(largest, kl_integer_at(index, i));
@@ -33,12 +32,7 @@ void print_matches(FILE *out, const kl_value *result, int64_t max_lines, int wid
         print_opening(out, width - text_width(head.text), index->row_names, kl_get(result, "a_texts"), row);
         for (int64_t at = row * top; at < row * top + shown; at++) {
             double value = kl_real_at(score, at);
-            int used = fprintf(out,
-                               fabs(value) < 1e4 &&
-                                       (fabs(value) >= 1e-3 || value == 0 || !kl_get(result, "distance"))
-                                   ? "%10.4f"
-                                   : "%10.4g",
-                               value);
+            int used = fprintf(out, fabs(value) < 1e4 ? "%10.4f" : "%10.4g", value);
             used +=
                 fprintf(out, "  %*ld", text_width(formatted("%ld", largest).text), kl_integer_at(index, at));
             print_opening(out, width - used, others ? others->row_names : NULL, kl_get(result, "b_texts"),

@@ -207,9 +207,8 @@ void print_result(kl_job *job, FILE *out, const char *name, const kl_value *resu
                   int width)
 {
     kl_grid grid;
-    bool has_matches = kl_is_result(result, KL_NEIGHBORS_RESULT) ||
-                       (kl_is_result(result, KL_SIMILARITY_RESULT) && kl_get(result, "index") &&
-                        !kl_get(result, "contribution"));
+    bool has_matches = kl_is_result(result, KL_SIMILARITY_RESULT) && kl_get(result, "index") &&
+                       !kl_get(result, "contribution");
     if (has_matches) print_matches(out, result, max_rows, width);
     if (kl_grid_of(job, result, &grid) == KL_OK && grid.column_count > 0 && !has_matches)
         print_grid(out, &grid, max_rows, width, is_score_matrix(result, &grid));

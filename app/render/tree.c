@@ -109,13 +109,15 @@ void draw_tree(const figure *drawn, canvas *on)
     draw_frame(on, placed, plan);
 
     const double pitch = fmax(1, floor((placed.inside.bottom - placed.inside.top) / leaves[0]));
-    for (int i = 0; i < count; i++) lines[i] = placed.inside.top + lines[i] * pitch + 0.5;
+    for (int i = 0; i < count; i++) {
+        lines[i] = placed.inside.top + lines[i] * pitch + 0.5;
+        if (leaves[i] == 1) on->draw->tick_left(on, placed.inside, lines[i], leaf_label(tree, i).text);
+    }
     for (int i = 0; i < count; i++) {
         const int parent = tree->each[i].parent;
         const point fork = {frame_x(placed, i ? tree->each[i].from : plan.x.high), lines[i]},
                     tip = {frame_x(placed, tree->each[i].to), lines[i]};
         if (i) on->draw->line(on, (point){fork.x, lines[parent]}, fork, group_ink(tree->each[parent].group));
         on->draw->line(on, fork, tip, group_ink(tree->each[i].group));
-        if (leaves[i] == 1) on->draw->tick_left(on, placed.inside, lines[i], leaf_label(tree, i).text);
     }
 }

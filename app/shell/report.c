@@ -169,8 +169,9 @@ static void print_for_people(call *ended)
 static void print_notes(const call *ended)
 {
     const session *in = ended->session;
-    const char *said =
-        in->format == FORMAT_TABLE && in->console.is_terminal ? verdict_of(ended->made.value) : NULL;
+    const char *said = in->format == FORMAT_TABLE && (in->console.is_terminal || in->listener.shows_figures)
+                           ? verdict_of(ended->made.value)
+                           : NULL;
     for (int i = 0; i < ended->job.note_count && !in->quiet; i++) {
         if (said && strcmp(said, ended->job.notes[i]) == 0) continue;
         fputs("note: ", in->console.err);

@@ -261,6 +261,8 @@ static void search_rows(void *state, int64_t first, int64_t end)
 
 void kl_search_kd_tree(const kl_kd_tree *tree, const kl_queries *queries)
 {
+    const double start = kl_now_ms();
     kl_in_parallel(tree->job, queries->count, 8 * tree->width * tree->width * (queries->top + 8), search_rows,
                    &(batch){tree, queries});
+    kl_timeline_record(&tree->job->timeline, (kl_span){KL_KERNEL, "tree", start, .ms = kl_now_ms() - start});
 }

@@ -44,7 +44,7 @@ def verdict_cost(kloupe: Kloupe) -> None:
 
 
 def public_sets(kloupe: Kloupe) -> None:
-    """Needs sets of clustering-data-v1 in the folder KLOUPE_BENCH_SHAPES, as NAME.data.gz and NAME.labels*.gz.
+    """Needs clustering-data-v1's NAME.data.gz and NAME.labels*.gz in the folder KLOUPE_BENCH_SHAPES.
     A set scores by its best-matched reference, with the reference's noise left out."""
     from sklearn.metrics import adjusted_rand_score
 
