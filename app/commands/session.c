@@ -19,6 +19,7 @@ static void run_drop(call *in)
     for (int i = 0; in->job.status == KL_OK && i < in->argument_count; i++)
         kl_unbind(workspace, in->arguments[i]->text);
     if (in->job.status == KL_OK && all) kl_workspace_free(workspace);
+    kl_free_spares(&in->session->context.spares);
 }
 
 static const char *const unlimited[] = {"auto", NULL};
@@ -70,6 +71,7 @@ static void run_set(call *in)
     if (option_of(in, "format")->given) at->format = (output_format)integer_option(in, "format");
     if (option_of(in, "timing")->given) at->prints_timing = integer_option(in, "timing");
     if (option_of(in, "memory")->given) settings->memory = integer_option(in, "memory");
+    if (settings->memory) kl_free_spares(&at->context.spares);
     if (option_of(in, "gpu_memory")->given) settings->gpu_memory = integer_option(in, "gpu_memory");
     if (settings->gpu_memory && at->context.resident && at->context.gpu.memory_used > settings->gpu_memory)
         kl_evict_all(&at->context);

@@ -145,7 +145,7 @@ static kl_value *stored(kl_job *job, kl_value *array, kl_findings *found)
     /* Ranks may evict at different times, and must agree on which arrays are lazy. */
     const bool stays = job->device->is_gpu && job->context->ranks.size == 1 &&
                        kl_bytes(array) >= MIN_BYTES_LEFT_ON_GPU && kl_bytes(array) <= kl_gpu_room(job);
-    kl_value *made = (stays ? kl_gpu_array : kl_array)(job, array->dtype, array->ndim, array->shape);
+    kl_value *made = (stays ? kl_gpu_array : kl_unset_array)(job, array->dtype, array->ndim, array->shape);
     if (!made) return NULL;
     if (stays) own->compute(job, own, rows, made->copy.memory, found);
     else compute_to_host(job, own, rows, made->data, found);

@@ -101,6 +101,7 @@ void kl_context_check_process(kl_context *context)
 void kl_context_close(kl_context *context)
 {
     close_gpu(context);
+    kl_free_spares(&context->spares);
 }
 
 void kl_context_warm(kl_context *context)

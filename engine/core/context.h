@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "engine/core/pages.h"
 #include "engine/kloupe.h"
 #include "kernels/backend.h"
 
@@ -59,6 +60,7 @@ typedef struct {
 
     kl_value *resident;  /* arrays with a copy on the GPU, most recently used first */
     int64_t array_bytes; /* of all arrays on the host */
+    kl_spare_pages spares;
     uint64_t jobs, values;
     uint64_t cache_epoch; /* results cached in an earlier epoch are recomputed */
 } kl_context;

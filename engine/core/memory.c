@@ -1,52 +1,25 @@
 #include "engine/core/memory.h"
 
-#include <sanitizer/asan_interface.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-
 #include "engine/core/small_string.h"
 #include "engine/core/system.h"
 
-/* Large allocations use mmap, so that they come zeroed, on huge pages, and go back to the system when
- * freed. */
-enum { LARGE = 2 << 20, WORTH_ASKING = 64 << 20, HEADER = 64 };
+enum { WORTH_ASKING = 64 << 20 };
 
-/* AddressSanitizer guards only the heap, so under it nothing is mapped. GCC announces it by a macro, and
- * Clang by a feature; asan_interface.h defines __has_feature for a compiler that lacks it. */
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-#define UNDER_ASAN
-#endif
-
-typedef struct {
-    int64_t bytes;
-    bool mapped;
-} header;
-
-static header *header_of(void *memory)
+static double available_to(const kl_context *context)
 {
-    return (header *)((char *)memory - HEADER);
-}
-
-/* A header is poisoned for AddressSanitizer, so that an underrun is reported. Only this function may read
- * one. */
-static header read_header(void *memory)
-{
-    ASAN_UNPOISON_MEMORY_REGION(header_of(memory), HEADER);
-    header copy = *header_of(memory);
-    ASAN_POISON_MEMORY_REGION(header_of(memory), HEADER);
-    return copy;
+    return (double)(kl_available_memory() + context->spares.bytes);
 }
 
 bool kl_fits_in_memory(kl_job *job, double bytes, const char *what)
 {
     int64_t limit = job->context->settings.memory, left = limit - job->context->array_bytes;
-    if (limit && bytes >= LARGE && bytes > (double)left) {
+    if (limit && bytes >= KL_LARGE_BYTES && bytes > (double)left) {
         kl_fail(job, KL_NO_MEMORY,
                 "%s needs %s of memory, and set memory=%s leaves %s. Raise that, or drop values", what,
                 kl_format_size(bytes).text, kl_format_size((double)limit).text,
                 kl_format_size((double)KL_MAX(left, 0)).text);
     } else if (bytes >= WORTH_ASKING) {
-        double available = (double)kl_available_memory();
+        double available = available_to(job->context);
         if (bytes > available)
             kl_fail(job, KL_NO_MEMORY, "%s needs %s of memory, and %s is available", what,
                     kl_format_size(bytes).text, kl_format_size(available).text);
@@ -59,66 +32,63 @@ bool kl_has_room(const kl_job *job, double bytes)
     const kl_context *context = job->context;
     if (context->settings.memory && bytes > (double)(context->settings.memory - context->array_bytes))
         return false;
-    return bytes < WORTH_ASKING || bytes <= 0.75 * (double)kl_available_memory() / context->ranks.local_size;
+    return bytes < WORTH_ASKING || bytes <= 0.75 * available_to(context) / context->ranks.local_size;
 }
 
-/* Some scratch is left even at the memory limit, since the limit never refuses an allocation below LARGE. */
+/* Some scratch is left even at the memory limit, since the limit never refuses an allocation below
+ * KL_LARGE_BYTES. */
 int64_t kl_host_scratch(const kl_job *job)
 {
     enum { USUAL = 16 << 20 };
     int64_t limit = job->context->settings.memory, left = limit - job->context->array_bytes;
-    return limit ? KL_MAX(1, KL_MIN(KL_MIN(USUAL, limit / 8), KL_MAX(left / 8, LARGE / 4))) : USUAL;
+    return limit ? KL_MAX(1, KL_MIN(KL_MIN(USUAL, limit / 8), KL_MAX(left / 8, KL_LARGE_BYTES / 4))) : USUAL;
 }
 
-static void *obtain(int64_t bytes)
+static void *checked(kl_job *job, void *memory, int64_t bytes)
 {
-    size_t size = (size_t)bytes + HEADER;
-    header *piece = NULL;
-#ifndef UNDER_ASAN
-    if (bytes >= LARGE) {
-        piece = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (piece == MAP_FAILED) return NULL;
-        madvise(piece, size, MADV_HUGEPAGE);
-        *piece = (header){bytes, true};
-        return (char *)piece + HEADER;
-    }
-#endif
-    if (posix_memalign((void **)&piece, HEADER, size) != 0) return NULL;
-    *piece = (header){bytes, false};
-    ASAN_POISON_MEMORY_REGION(piece, HEADER);
-    return memset((char *)piece + HEADER, 0, (size_t)bytes);
+    if (!memory)
+        kl_fail(job, KL_NO_MEMORY, "this needs %s of memory, which the system refuses",
+                kl_format_size((double)bytes).text);
+    return memory;
+}
+
+static void *allocate(kl_job *job, int64_t count, int64_t size, bool is_zeroed)
+{
+    if (!kl_fits_in_memory(job, (double)count * (double)size, "this")) return NULL;
+    return checked(job, kl_obtain(&job->context->spares, count * size, is_zeroed), count * size);
 }
 
 void *kl_allocate(kl_job *job, int64_t count, int64_t size)
 {
-    if (!kl_fits_in_memory(job, (double)count * (double)size, "this")) return NULL;
-    void *memory = obtain(count * size);
-    if (!memory)
-        kl_fail(job, KL_NO_MEMORY, "this needs %s of memory, which the system refuses",
-                kl_format_size((double)(count * size)).text);
-    return memory;
+    return allocate(job, count, size, true);
 }
 
-void kl_free(void *memory)
+void *kl_allocate_unset(kl_job *job, int64_t count, int64_t size)
 {
-    if (!memory) return;
-    header piece = read_header(memory);
-    if (piece.mapped) munmap(header_of(memory), (size_t)piece.bytes + HEADER);
-    else free(header_of(memory));
+    return allocate(job, count, size, false);
+}
+
+void kl_recycle(kl_context *context, void *memory)
+{
+    enum { MOST = 1 << 30 };
+    if (!memory || context->settings.memory || kl_size_of(memory) < KL_LARGE_BYTES) kl_free(memory);
+    else kl_keep_spare(&context->spares, memory, (int64_t)fmin(MOST, available_to(context) / 8));
 }
 
 bool kl_grow(kl_job *job, void *memory_pointer, int64_t count, int64_t size)
 {
     void *old;
     memcpy(&old, memory_pointer, sizeof old);
-    int64_t had = old ? read_header(old).bytes : 0;
-    if (old && count <= had / size) return true;
-    void *grown = kl_allocate(job, KL_MAX(count, had / size * 2), size);
-    if (!grown) return false;
-    if (old) memcpy(grown, old, (size_t)had);
-    kl_free(old);
-    memcpy(memory_pointer, &grown, sizeof grown);
-    return true;
+    const int64_t had = old ? kl_size_of(old) / size : 0;
+    if (old && count <= had) return true;
+    count = KL_MAX(count, 2 * had);
+    if (!kl_fits_in_memory(job, (double)count * (double)size, "this")) return false;
+    kl_spare_pages *spares = &job->context->spares;
+    void *grown =
+        checked(job, old ? kl_lengthen(spares, old, count * size) : kl_obtain(spares, count * size, true),
+                count * size);
+    if (grown) memcpy(memory_pointer, &grown, sizeof grown);
+    return grown != NULL;
 }
 
 struct kl_arena_piece {

@@ -8,7 +8,12 @@
  * until touched. */
 void *kl_allocate(kl_job *job, int64_t count, int64_t size);
 
-void kl_free(void *memory);
+/* Like kl_allocate, with any contents, for a caller that writes it all. It is quicker if it can have recycled
+ * pages. */
+void *kl_allocate_unset(kl_job *job, int64_t count, int64_t size);
+
+/* Like kl_free, but may keep the pages for kl_allocate_unset (see pages.h). */
+void kl_recycle(kl_context *context, void *memory);
 
 /* Grows an allocation to hold `count` entries. `memory_pointer` is the address of a pointer that is NULL or
  * from kl_allocate. On failure the old allocation is untouched. */

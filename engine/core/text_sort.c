@@ -214,8 +214,8 @@ static void in_pieces(kl_job *job, int64_t count, void (*work)(void *, int64_t, 
 static void sort_items(kl_job *job, sorter *in)
 {
     const int64_t count = in->from->count;
-    in->items = kl_allocate(job, count, sizeof *in->items);
-    in->spare = kl_allocate(job, count, sizeof *in->spare);
+    in->items = kl_allocate_unset(job, count, sizeof *in->items);
+    in->spare = kl_allocate_unset(job, count, sizeof *in->spare);
     in_pieces(job, count, make_items, in);
     if (job->status == KL_OK && count < WORTH_A_TASK) {
         sort_bucket(in, (bucket){.count = count});
@@ -225,7 +225,7 @@ static void sort_items(kl_job *job, sorter *in)
         sort_bucket(in, (bucket){.count = count});
         kl_check(job);
     }
-    kl_free(in->spare);
+    kl_recycle(job->context, in->spare);
 }
 
 /* Fills `to` and `ranks` from the sorted items. */
@@ -243,7 +243,7 @@ static void copy_distinct(kl_job *job, sorter *in)
     in->to->count = total.count;
     in->to->starts = kl_allocate(job, total.count + 1, sizeof *in->to->starts);
     in->to->bytes = kl_allocate(job, total.bytes, 1);
-    in->ranks = kl_allocate(job, count, sizeof *in->ranks);
+    in->ranks = kl_allocate_unset(job, count, sizeof *in->ranks);
     in_pieces(job, count, copy_piece, in);
     kl_free(in->pieces);
 }
@@ -276,7 +276,7 @@ kl_status kl_texts_sort(kl_job *job, kl_texts *texts, int32_t *codes, int64_t co
     }
     kl_free(other.starts);
     kl_free(other.bytes);
-    kl_free(in.items);
-    kl_free(in.ranks);
+    kl_recycle(job->context, in.items);
+    kl_recycle(job->context, in.ranks);
     return job->status;
 }

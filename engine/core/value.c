@@ -43,7 +43,7 @@ kl_value *kl_bare_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *sh
     return array;
 }
 
-kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
+static kl_value *new_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape, bool is_zeroed)
 {
     /* In floating point, which cannot wrap. An empty array's other sides must have a product too. */
     double bytes = (double)kl_dtype_size(dtype), bytes_if_full = bytes;
@@ -58,7 +58,7 @@ kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
                  kl_dtype_names[dtype]);
     if (!kl_fits_in_memory(job, bytes, what)) return NULL;
 
-    void *data = kl_allocate(job, (int64_t)bytes, 1);
+    void *data = (is_zeroed ? kl_allocate : kl_allocate_unset)(job, (int64_t)bytes, 1);
     kl_value *array = kl_bare_array(job, dtype, ndim, shape);
     if (!array) {
         kl_free(data);
@@ -68,6 +68,16 @@ kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
     array->owns_data = true;
     job->context->array_bytes += kl_bytes(array);
     return array;
+}
+
+kl_value *kl_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
+{
+    return new_array(job, dtype, ndim, shape, true);
+}
+
+kl_value *kl_unset_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape)
+{
+    return new_array(job, dtype, ndim, shape, false);
 }
 
 kl_value *kl_vector(kl_job *job, kl_dtype dtype, int64_t length)
@@ -250,7 +260,7 @@ static void free_elements(kl_value *array)
     if (array->loan.release) array->loan.release(array->loan.owner);
     if (!array->owns_data) return;
     array->context->array_bytes -= kl_bytes(array);
-    kl_free(array->data);
+    kl_recycle(array->context, array->data);
 }
 
 void kl_release(kl_value *value)

@@ -132,6 +132,9 @@ kl_value *kl_string(kl_job *job, const char *text);
 kl_value *kl_container(kl_job *job, kl_kind kind);
 kl_value *kl_result(kl_job *job, kl_result_type type);
 
+/* Like kl_array, with any contents, for a caller that writes every element. */
+kl_value *kl_unset_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *shape);
+
 /* `length` elements of `base` from `first` on, as a vector that shares its memory. */
 kl_value *kl_view(kl_job *job, kl_value *base, int64_t first, int64_t length);
 

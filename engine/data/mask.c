@@ -8,6 +8,13 @@ enum { TILES_FOR_THREADS = 16 };
 KL_INLINE void count_kept(kl_dtype dtype, const kl_mask *mask, kl_part part, int64_t *kept, int64_t *missing)
 {
     int32_t trues = 0, nans = 0;
+    if (dtype == KL_FLOAT32 && !mask->offered) { /* a plain condition, in a loop that vectorises */
+        const float *truths = mask->holds->data;
+        for (; part.first < part.end; part.first++) {
+            trues += fabsf(truths[part.first]) > 0;
+            nans += truths[part.first] != truths[part.first];
+        }
+    }
     for (int64_t i = part.first; i < part.end; i++) {
         const double truth = kl_read_real(mask->holds->data, dtype, mask->offered ? mask->offered[i] : i);
         trues += fabs(truth) > 0;

@@ -196,7 +196,7 @@ static kl_value *selected_table(const selection *at, kl_texts *row_names)
                                          : kl_retain(kl_documents(at->value));
     for (int64_t j = 0; j < at->column_count && kl_check(job) == KL_OK; j++) {
         kl_value *whole = at->value->fields[at->columns[j]].value,
-                 *column = copies ? kl_vector(job, whole->dtype, at->row_count)
+                 *column = copies ? kl_unset_array(job, whole->dtype, 1, &at->row_count)
                                   : kl_view(job, whole, 0, at->row_count);
         if (column) column->row_names = kl_texts_retain(row_names);
         if (column && copies) column->symbols = kl_texts_retain(whole->symbols);

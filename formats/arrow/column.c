@@ -171,7 +171,8 @@ static bool make_array(kl_arrow_column *to, int64_t width)
     const bool are_decimals = to->type.kind == KL_ARROW_DECIMALS;
     const int64_t shape[] = {to->rows, are_decimals ? to->type.encoding.size : width};
     to->array =
-        kl_first_rows(to->job, to->type.encoding.dtype, to->type.is_list || are_decimals ? 2 : 1, shape, 0);
+        kl_unset_array(to->job, to->type.encoding.dtype, to->type.is_list || are_decimals ? 2 : 1, shape);
+    if (!to->array && to->type.is_list) kl_advise(to->job, ". To read only its first rows, add limit=");
     if (to->array && kl_is_arrow_string(to->type.kind)) to->array->symbols = kl_texts_new(to->job);
     while (to->job->status == KL_OK && to->element < to->row * width) set_null(to, to->element++);
     return to->job->status == KL_OK;

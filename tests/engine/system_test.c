@@ -57,9 +57,29 @@ TEST(the_tightest_version_2_limit_holds)
     remove_tree();
 }
 
+TEST(a_released_arrays_pages_serve_the_next_and_never_add_to_the_peak)
+{
+    enum { BYTES = 3 * KL_LARGE_BYTES };
+    kl_spare_pages spares = {0};
+    char *first = memset(kl_obtain(&spares, BYTES, false), 7, BYTES);
+    kl_keep_spare(&spares, first, BYTES);
+    if (spares.count == 0) skip(); /* under AddressSanitizer */
+    char *second = kl_obtain(&spares, BYTES - 9, false);
+    assert_true(second[BYTES - 10] == 7 && spares.bytes == 0);
+    kl_keep_spare(&spares, second, BYTES);
+    char *zeroed = kl_obtain(&spares, BYTES, true);
+    assert_true(zeroed[0] == 0 && spares.count == 0);
+    zeroed[BYTES - 1] = 1;
+    zeroed = kl_lengthen(&spares, zeroed, INT64_C(2) * BYTES);
+    assert_true(zeroed[BYTES - 1] == 1 && zeroed[BYTES] == 0);
+    kl_keep_spare(&spares, zeroed, BYTES);
+    assert_int_equal(spares.count, 0);
+}
+
 int test_system(void)
 {
-    const struct CMUnitTest tests[] = {LISTED(version_1_limits_are_found_above_the_process),
-                                       LISTED(the_tightest_version_2_limit_holds)};
+    const struct CMUnitTest tests[] = {
+        LISTED(a_released_arrays_pages_serve_the_next_and_never_add_to_the_peak),
+        LISTED(version_1_limits_are_found_above_the_process), LISTED(the_tightest_version_2_limit_holds)};
     return cmocka_run_group_tests_name("system", tests, NULL, NULL);
 }
