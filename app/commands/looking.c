@@ -154,11 +154,17 @@ static void run_plot(call *in)
     if (path && !kl_has_extension(path, ".svg"))
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
     kl_value *by = labels_for(in, value);
-    if (option_of(in, "x")->given || option_of(in, "y")->given) value = axes_of(in, value);
+    const bool has_axes = option_of(in, "x")->given || option_of(in, "y")->given;
+    if (has_axes && value && kl_is_partition(value)) {
+        by = by ? by : kl_get(value, "labels");
+        value = kl_get(value, "rows");
+    }
+    if (has_axes) value = axes_of(in, value);
     if (job->status != KL_OK) return;
     kl_small_string subject = value->kind == KL_RESULT ? subject_of_result(in->session, value)
-                              : by ? formatted("%s by %s", name, option_of(in, "by")->text)
-                                   : formatted("%s", name);
+                              : option_of(in, "by")->given
+                                  ? formatted("%s by %s", name, option_of(in, "by")->text)
+                                  : formatted("%s", name);
     in->made.figure = figure_of(job, value,
                                 (figure_options){.kind = option_of(in, "kind")->text,
                                                  .log = integer_option(in, "log"),

@@ -253,6 +253,7 @@ static void partition_figure(kl_job *job, const kl_value *fit, figure_options op
         sizes_figure(fit, into);
         into->kind = FIGURE_OF_ROWS;
     } else if (has_tree && strcmp(options.kind, "tree") == 0) {
+        if (options.log) kl_fail(job, KL_INVALID, "a tree has no logarithmic scale, so leave out log=");
         tree_figure(job, fit, into);
     } else {
         kl_fail(job, KL_INVALID, "this fit has no plot called %s. kind= may be: scatter, sizes%s",

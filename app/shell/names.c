@@ -55,9 +55,9 @@ static kl_value *in_memory(call *in, kl_value *value)
     if (!value || !kl_is_lazy(value) || (in->command && in->command->flags & BY_BLOCKS)) return value;
     bool shared = in->job.shares_rows;
     in->job.shares_rows = true; /* so that each rank reads only its own rows */
-    value = hold(in, kl_in_memory(&in->job, value));
+    kl_value *read = hold(in, kl_in_memory(&in->job, value));
     in->job.shares_rows = shared;
-    return value;
+    return kl_remember(&in->job, read, value, NULL);
 }
 
 kl_status check_name(kl_job *job, const char *name)

@@ -92,6 +92,8 @@ static assignment assign_by_nearest_row(kl_job *job, kl_value *rows, const kl_va
     if (complete && kl_rows(complete) > 0) {
         kl_index index;
         kl_index_open(&index, job, fitted, complete, metric);
+        if (job->status == KL_INVALID && kl_rows(complete) < count)
+            kl_explain(job, "among the rows with no missing value, ");
         kl_begin_step(job, 1);
         kl_value *nearest = kl_find_nearest(&index, 1);
         for (int64_t i = 0; nearest && i < kl_rows(complete); i++) {
@@ -142,9 +144,11 @@ static kl_value *reference_of(kl_job *job, const kl_value *fit)
     if (!reference)
         kl_fail(job, KL_INVALID,
                 "model= takes the result of kmeans, sweep, pick, cluster, hdbscan or hierarchy, and this %s "
-                "has no centroids",
+                "has no centroids or fitted rows",
                 kl_kind_name(fit));
-    return reference;
+    else if (kl_is_partition(fit) && kl_elements(kl_get(fit, "size")) == 0)
+        kl_fail(job, KL_INVALID, "the model has only noise, and no cluster to assign rows to");
+    return job->status == KL_OK ? reference : NULL;
 }
 
 static kl_value *assign_to_centroids(kl_job *job, kl_value *matrix, kl_value *centroids, kl_metric metric,
@@ -166,6 +170,7 @@ kl_status kl_assign(kl_job *job, kl_value *rows, kl_value *fit, bool prepares, k
     kl_value *reference = job->status == KL_OK ? reference_of(job, fit) : NULL;
     if (!reference) return job->status;
     if (rows->kind != KL_TABLE && !kl_as_symbols(job, rows)) return job->status;
+    if (!kl_get(fit, "centroids")) kl_prefer_tree(job, reference);
     kl_choose_device(job, work_an_element(reference) * (double)kl_rows(rows) * (double)kl_columns(reference));
     const kl_stage outer = kl_begin_stage(job, prepares && fit->steps ? 0.5 : 0);
     kl_value *matrix = kl_prepare_like(job, rows, prepares ? fit : NULL, reference), *result = NULL;
@@ -175,7 +180,7 @@ kl_status kl_assign(kl_job *job, kl_value *rows, kl_value *fit, bool prepares, k
         result = kl_get(fit, "centroids")
                      ? assign_to_centroids(job, matrix, reference, metric, rows)
                      : report(job, assign_by_nearest_row(job, matrix, fit, metric),
-                              KL_MAX(1, kl_elements(kl_get(fit, "size"))), rows, kl_get(fit, "noise"));
+                              kl_elements(kl_get(fit, "size")), rows, kl_get(fit, "noise"));
     }
     kl_release(matrix);
     return kl_deliver(job, result, out);

@@ -190,12 +190,13 @@ static int32_t join_shallow(judgement *own)
     return groups;
 }
 
-kl_separation kl_separate_groups(kl_job *job, const kl_value *sample, const double *centroids, int32_t k,
+kl_separation kl_separate_groups(kl_job *job, kl_dithered sample, const double *centroids, int32_t k,
                                  int64_t fitted_rows)
 {
     kl_separation found = {1, 0};
     if (job->status != KL_OK) return found;
-    judgement own = {job, {.job = job}, sample->data, kl_rows(sample), kl_columns(sample), .k = k};
+    judgement own = {job,   {.job = job}, sample.rows->data, kl_rows(sample.rows), kl_columns(sample.rows),
+                     .k = k};
     for (int half = 0; half < 2; half++) {
         own.centroids[half] = kl_arena_alloc(&own.arena, k * own.columns, sizeof(double));
         own.between[half] = kl_arena_alloc(&own.arena, (int64_t)k * k, sizeof(double));
@@ -205,7 +206,7 @@ kl_separation kl_separate_groups(kl_job *job, const kl_value *sample, const doub
     own.by_label = kl_arena_alloc(&own.arena, own.count, sizeof *own.by_label);
     own.sizes = kl_arena_alloc(&own.arena, k, 2 * sizeof *own.sizes);
     own.starts = kl_arena_alloc(&own.arena, k + 1, sizeof *own.starts);
-    const bool refits = own.columns > FEW_COLUMNS && fitted_rows < SMALL_PART * own.count;
+    const bool refits = own.columns > FEW_COLUMNS && fitted_rows < SMALL_PART * sample.drawn;
     double *shifts = kl_arena_alloc(&own.arena, refits ? k * own.columns : 0, 2 * sizeof *shifts);
     if (shifts) {
         take_centroids(&own, centroids, 0);

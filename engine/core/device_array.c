@@ -1,7 +1,7 @@
 #include "engine/core/device_array.h"
 
 #include "engine/core/lazy.h"
-#include "engine/core/residence.h"
+#include "engine/core/source.h"
 
 /* One download's latency would move about so many elements. */
 enum { DOWNLOAD_GRANULE = 1 << 14 };
@@ -40,6 +40,7 @@ static bool gather(kl_job *job, kl_lazy *lazy, const int64_t *rows, kl_value *in
     kl_value *array = ((const on_device *)lazy)->array;
     if (!array->copy.memory || !shares_gpu(job, array)) return false;
     array->copy.job = job->number; /* so that the allocations below do not evict it */
+    if (kl_bytes(into) > KL_MAX(kl_gpu_room(job), kl_block_scratch(job))) return false;
     kl_arena arena = {.job = job};
     int64_t columns = kl_columns(into);
     kl_mirror gathered = kl_mirror_of(&arena, into->data, kl_bytes(into));

@@ -19,7 +19,7 @@ struct kl_staging {
     bool is_placed;
 };
 
-static int64_t block_scratch(const kl_job *job)
+int64_t kl_block_scratch(const kl_job *job)
 {
     int64_t limit = job->context->settings.gpu_memory;
     return !job->device->is_gpu ? kl_host_scratch(job)
@@ -30,7 +30,7 @@ static int64_t block_scratch(const kl_job *job)
 /* A source's two slots share one block's scratch, since computed arrays nest several sources. */
 static int64_t usual_slot(const kl_job *job)
 {
-    return KL_MIN(block_scratch(job) / 2, MAX_SLOT);
+    return KL_MIN(kl_block_scratch(job) / 2, MAX_SLOT);
 }
 
 static double block_work(const kl_device *device)
@@ -45,7 +45,7 @@ static int64_t row_bytes(const kl_source *source)
 
 void kl_source_allow(kl_source *source, int64_t bytes_per_row)
 {
-    int64_t rows = block_scratch(source->job) / bytes_per_row;
+    int64_t rows = kl_block_scratch(source->job) / bytes_per_row;
     if (kl_is_streamed(source->array)) /* then the host is short of memory too */
         rows = KL_MIN(rows, kl_host_scratch(source->job) / KL_MAX(bytes_per_row, row_bytes(source)));
     source->max_rows = KL_MIN(source->max_rows, KL_MAX(1, rows));
@@ -53,7 +53,7 @@ void kl_source_allow(kl_source *source, int64_t bytes_per_row)
 
 int64_t kl_band_length(const kl_job *job, kl_band_cost cost)
 {
-    int64_t room = block_scratch(job), forced = job->context->settings.block_rows;
+    int64_t room = kl_block_scratch(job), forced = job->context->settings.block_rows;
     int64_t length =
         (int64_t)KL_MIN(block_work(job->device) / KL_MAX(cost.work, 1), (double)room / (double)cost.bytes);
     length = KL_MAX(length / cost.granule, 1) * cost.granule;

@@ -63,6 +63,9 @@ bool kl_is_last_block(const kl_cursor *cursor);
 /* Fetches the rows that `block` covers from another source, which must allow blocks as long. */
 kl_block kl_matching_block(const kl_source *source, kl_block block);
 
+/* The device memory that one block's work may take. A GPU has so much in reserve even when it has no room. */
+int64_t kl_block_scratch(const kl_job *job);
+
 /* What one item costs, in a pass that cuts its own work into bands. */
 typedef struct {
     double work;

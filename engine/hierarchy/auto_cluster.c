@@ -15,7 +15,10 @@ typedef struct {
     enum { KMEANS, HDBSCAN, HIERARCHY } method;
     int64_t k, min_size;
     const char *reason;
+    int replicates;
 } plan;
+
+static const char FAINT_GAPS[] = "the groups are not round, and the gaps between them are faint";
 
 static const char *const method_names[] = {"kmeans", "hdbscan", "hierarchy"};
 
@@ -30,14 +33,11 @@ static plan plan_for(kl_survey found)
                                                        3 * found.dense_k >= 2 * found.best.groups);
     if (is_dense)
         return (plan){HDBSCAN, found.dense_k, found.min_size,
-                      is_round ? "the dense regions part the rows better than round clusters do"
-                               : "the groups are dense regions that are not round"};
+                      .reason = "dense regions part the rows better than k-means does"};
     if (is_round || found.separate_k == groups)
         return (plan){KMEANS, is_round && !agrees ? KL_MAX(found.separate_k, found.best_k) : groups,
                       .reason = "the groups are round, with gaps in density between them"};
-    if (found.best.groups > 1)
-        return (plan){HIERARCHY, found.best.groups,
-                      .reason = "the groups are not round, and the gaps between them are faint"};
+    if (found.best.groups > 1) return (plan){HIERARCHY, found.best.groups, .reason = FAINT_GAPS};
     return (plan){KMEANS, 1,
                   .reason = found.best.judged < 2 && found.rows < 2 * KL_USUAL_MIN_SIZE
                                 ? "the rows are too few to show groups"
@@ -51,12 +51,12 @@ static int32_t clusters_in(const kl_condensed_tree *tree)
     return count;
 }
 
-/* Raises min_size until all the rows give no more clusters than their sample did. Returns NULL if they then
- * give none. */
-static kl_value *dense_labels(kl_job *job, kl_value *rows, plan *chosen)
+/* Raises min_size until all the rows give no more clusters than their sample did. Returns a fit with labels
+ * and a tree, or NULL if they then give none. */
+static kl_value *fit_by_density(kl_job *job, kl_value *rows, plan *chosen)
 {
     kl_index index;
-    kl_value *labels = NULL;
+    kl_value *fit = NULL;
     kl_index_open(&index, job, rows, NULL, KL_EUCLIDEAN);
     const kl_stage outer = kl_begin_stage(job, 0.9);
     const kl_spanning_tree tree = kl_span_rows(&index, KL_USUAL_MIN_SAMPLES);
@@ -66,33 +66,105 @@ static kl_value *dense_labels(kl_job *job, kl_value *rows, plan *chosen)
         kl_arena arena = {.job = job};
         const kl_condensed_tree condensed = kl_condense(&arena, &tree, merges, chosen->min_size, false);
         count = clusters_in(&condensed);
-        if (count > chosen->k) chosen->min_size = kl_larger_size(chosen->min_size);
-        else if (count > 0) labels = kl_branch_labels(&index, &condensed, true);
-        if (labels) kl_number_by_first_rows(&arena, labels, condensed.count);
+        if (count > chosen->k) {
+            chosen->min_size = kl_larger_size(chosen->min_size);
+        } else if (count > 0) {
+            kl_value *labels = kl_branch_labels(&index, &condensed, true);
+            fit = kl_result(job, KL_PLAIN_RESULT);
+            kl_add_field(
+                job, fit, "tree",
+                kl_tree_matrix(&index, &condensed, kl_number_by_first_rows(&arena, labels, condensed.count)),
+                0);
+            kl_add_field(job, fit, "labels", labels, 0);
+        }
         kl_arena_free(&arena);
     }
-    if (labels) kl_note_column_scales(&index.points);
+    if (fit) kl_note_column_scales(&index.points);
     kl_index_close(&index);
-    return labels;
+    return kl_delivered(job, fit);
 }
 
-static kl_value *carry_out(kl_job *job, kl_value *rows, plan *chosen)
+static double inertia_of(const kl_value *fit)
 {
-    kl_value *labels = chosen->method == HDBSCAN ? dense_labels(job, rows, chosen) : NULL, *fit = NULL;
-    if (!labels && job->status == KL_OK) {
-        if (chosen->method == KMEANS) kl_kmeans(job, rows, kl_usual_fit(&chosen->k, 1), &fit);
-        else chosen->method = HIERARCHY, kl_hierarchy(job, rows, chosen->k, 0.3, &fit);
-        kl_value *read = fit ? kl_read_field(job, kl_find_field(fit, "labels")) : NULL;
-        labels = kl_in_memory(job, read);
-        kl_release(read);
+    return fit ? kl_real_at(kl_get(fit, "inertia"), 0) : 0;
+}
+
+/* Returns the inertia of all the rows about the centroids that the sample gave. */
+static double inertia_to_reach(const kl_points *points, const kl_value *surveyed)
+{
+    kl_job *job = points->job;
+    const int64_t k = kl_integer_at(kl_get(surveyed, "k"), 0);
+    kl_fit_options options = kl_usual_fit(&k, 1);
+    options.seeding = KL_INIT_GIVEN;
+    options.iterations = 0;
+    options.given = kl_matrix(job, KL_FLOAT64, k, points->columns);
+    for (int64_t i = 0; options.given && i < k * points->columns; i++)
+        ((double *)options.given->data)[i] = kl_real_at(kl_get(surveyed, "centroids"), i) / points->scale;
+    kl_value *fit = NULL;
+    const int notes = job->note_count;
+    const kl_outer_step outer = kl_begin_inner_step(job);
+    if (options.given) kl_kmeans(job, points->array, options, &fit);
+    kl_end_inner_step(job, outer);
+    kl_drop_notes(job, notes);
+    const double inertia = inertia_of(fit);
+    kl_release(fit);
+    kl_release(options.given);
+    return inertia;
+}
+
+/* One fit can miss a small group that the sample's sweep found. So it takes more replicates until it is as
+ * good. */
+static kl_value *fit_round(const kl_points *points, const kl_survey *found, plan *chosen)
+{
+    enum { GROWTH = 6, MOST_REPLICATES = 36 };
+    kl_job *job = points->job;
+    const kl_value *surveyed = chosen->k > 1 ? kl_surveyed_fit(found, chosen->k) : NULL;
+    const double goal = surveyed ? 1.002 * inertia_to_reach(points, surveyed) : KL_INFINITY;
+    kl_fit_options options = kl_usual_fit(&chosen->k, 1);
+    kl_value *fit = NULL;
+    for (; job->status == KL_OK && options.replicates <= MOST_REPLICATES && (!fit || inertia_of(fit) > goal);
+         options.replicates *= GROWTH) {
+        kl_release(fit);
+        fit = NULL;
+        chosen->replicates = options.replicates;
+        kl_kmeans(job, points->array, options, &fit);
     }
-    kl_value *result = kl_result(job, KL_CLUSTER_RESULT);
+    return fit;
+}
+
+static kl_value *carry_out(const kl_points *points, const kl_survey *found, plan *chosen)
+{
+    kl_job *job = points->job;
+    kl_value *fit = chosen->method == KMEANS    ? fit_round(points, found, chosen)
+                    : chosen->method == HDBSCAN ? fit_by_density(job, points->array, chosen)
+                                                : NULL;
+    if (!fit && job->status == KL_OK) {
+        *chosen = (plan){HIERARCHY, chosen->k, .reason = FAINT_GAPS};
+        kl_hierarchy(job, points->array, chosen->k, 0.3, &fit);
+    }
+    if (!fit) return NULL;
+    kl_value *read = kl_read_field(job, kl_find_field(fit, "labels")), *labels = kl_in_memory(job, read),
+             *result = kl_result(job, KL_CLUSTER_RESULT);
     kl_add_field(job, result, "method", kl_string(job, method_names[chosen->method]), 0);
-    kl_add_partition(job, result, labels, rows);
-    if (fit) kl_add_field(job, result, "centroids", kl_retain(kl_get(fit, "centroids")), KL_LONG);
+    kl_add_partition(job, result, labels, points->array);
+    kl_add_field(job, result, "centroids", kl_retain(kl_get(fit, "centroids")), KL_LONG);
+    kl_add_field(job, result, "tree", kl_retain(kl_get(fit, "tree")), KL_HIDDEN);
     kl_release(labels);
+    kl_release(read);
     kl_release(fit);
     return result;
+}
+
+static void note_plan(kl_job *job, plan chosen, const char *name)
+{
+    char options[80];
+    if (chosen.method == HDBSCAN)
+        snprintf(options, sizeof options, "min_size=%ld noise=nearest", chosen.min_size);
+    else if (chosen.replicates > 1)
+        snprintf(options, sizeof options, "k=%ld replicates=%d", chosen.k, chosen.replicates);
+    else snprintf(options, sizeof options, "k=%ld", chosen.k);
+    kl_note(job, "%s. This gives the same: %s %s %s", chosen.reason, method_names[chosen.method], name,
+            options);
 }
 
 kl_status kl_auto_cluster(kl_job *job, kl_value *value, const char *name, kl_value **out)
@@ -111,13 +183,10 @@ kl_status kl_auto_cluster(kl_job *job, kl_value *value, const char *name, kl_val
     if (job->status == KL_OK) {
         chosen.min_size = chosen.min_size * points.rows / found.rows;
         kl_forecast_stage(job, "clustering all the rows", "Fewer columns are quicker: see pca");
-        result = carry_out(job, rows, &chosen);
+        result = carry_out(&points, &found, &chosen);
+        note_plan(job, chosen, name);
     }
     kl_points_close(&points);
-    char options[80];
-    snprintf(options, sizeof options, chosen.method == HDBSCAN ? "min_size=%ld noise=nearest" : "k=%ld",
-             chosen.method == HDBSCAN ? chosen.min_size : chosen.k);
-    kl_note(job, "%s. This gives the same: %s %s %s", chosen.reason, method_names[chosen.method], name,
-            options);
+    kl_release(found.fits);
     return kl_deliver(job, result, out);
 }

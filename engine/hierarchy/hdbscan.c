@@ -35,7 +35,7 @@ kl_value *kl_branch_labels(kl_index *index, const kl_condensed_tree *tree, bool 
     return kl_delivered(index->job, labels);
 }
 
-static kl_value *tree_matrix(const kl_index *index, const kl_condensed_tree *tree, const int32_t *numbers)
+kl_value *kl_tree_matrix(const kl_index *index, const kl_condensed_tree *tree, const int32_t *numbers)
 {
     kl_value *matrix = kl_matrix(index->job, KL_FLOAT64, tree->count, KL_BRANCH_COLUMNS);
     for (int64_t i = 0; matrix && i < tree->count; i++) {
@@ -68,7 +68,7 @@ static kl_value *report(kl_index *index, const kl_condensed_tree *tree, kl_value
     const bool is_relabelled = options.labels_noise && tree->count > 1;
     kl_add_field(job, result, "noise", kl_integer(job, is_relabelled ? 0 : noise), 0);
     kl_add_field(job, result, "probability", probabilities, KL_LONG);
-    kl_add_field(job, result, "tree", tree_matrix(index, tree, numbers), KL_HIDDEN);
+    kl_add_field(job, result, "tree", kl_tree_matrix(index, tree, numbers), KL_HIDDEN);
     if (is_relabelled && noise > 0)
         kl_note(job, "noise takes its nearest labelled row's label, and keeps probability 0: %s of the rows",
                 kl_format_count(noise).text);

@@ -22,5 +22,8 @@ enum {
 
 kl_status kl_hdbscan(kl_job *job, kl_value *value, kl_hdbscan_options options, kl_value **out);
 
+/* Returns a result's `tree`. `numbers` are the chosen branches' labels. */
+kl_value *kl_tree_matrix(const kl_index *index, const kl_condensed_tree *tree, const int32_t *numbers);
+
 /* Returns each row's chosen branch as int32, or -1 for noise that keeps no label. */
 kl_value *kl_branch_labels(kl_index *index, const kl_condensed_tree *tree, bool labels_noise);

@@ -1,6 +1,5 @@
 #include "engine/hierarchy/survey.h"
 
-#include "engine/cluster/dither.h"
 #include "engine/hierarchy/hdbscan.h"
 
 enum {
@@ -23,10 +22,17 @@ kl_fit_options kl_usual_fit(const int64_t *ks, int64_t count)
                             .scoring = {.singleton = 1, .cannot_skip = true}};
 }
 
+kl_value *kl_surveyed_fit(const kl_survey *survey, int64_t k)
+{
+    for (int i = survey->fits ? survey->fits->field_count : 0; i-- > 0;)
+        if (kl_integer_at(kl_get(survey->fits->fields[i].value, "k"), 0) == k)
+            return survey->fits->fields[i].value;
+    return NULL;
+}
+
 typedef struct {
     kl_job *job;
-    kl_value *sample;
-    kl_value *fits[2 * MAX_K]; /* [k], or NULL */
+    kl_dithered sample;
     double silhouettes[2 * MAX_K];
     kl_survey found;
 } surveyor;
@@ -34,20 +40,19 @@ typedef struct {
 static kl_separation separation_at(const surveyor *own, int32_t k)
 {
     if (k < 2 || own->job->status != KL_OK) return (kl_separation){1, 1};
-    return kl_separate_groups(own->job, own->sample, kl_get(own->fits[k], "centroids")->data, k,
-                              own->found.rows);
+    return kl_separate_groups(own->job, own->sample,
+                              kl_get(kl_surveyed_fit(&own->found, k), "centroids")->data, k, own->found.rows);
 }
 
 static void sweep(surveyor *own, const int64_t *ks, int64_t count)
 {
     kl_value *result = NULL;
     if (own->job->status != KL_OK ||
-        kl_sweep(own->job, own->sample, kl_usual_fit(ks, count), &result) != KL_OK)
+        kl_sweep(own->job, own->sample.rows, kl_usual_fit(ks, count), &result) != KL_OK)
         return;
     for (int i = 0; i < kl_get(result, "fits")->field_count; i++) {
         const int32_t k = (int32_t)kl_integer_at(kl_get(result, "k"), i);
-        kl_release(own->fits[k]);
-        own->fits[k] = kl_retain(kl_get(result, "fits")->fields[i].value);
+        kl_add_field(own->job, own->found.fits, "", kl_retain(kl_get(result, "fits")->fields[i].value), 0);
         own->silhouettes[k] = k > 1 ? kl_real_at(kl_get(result, "silhouette"), i) : 0;
     }
     kl_release(result);
@@ -72,7 +77,7 @@ static void find_round_groups(surveyor *own)
         sweep(own, ks, count);
     }
     for (int32_t k = 2 * MAX_K - 1; k > 1 && !found->separate_k; k--)
-        if (own->fits[k] && separation_at(own, k).groups == k) found->separate_k = k;
+        if (kl_surveyed_fit(found, k) && separation_at(own, k).groups == k) found->separate_k = k;
 }
 
 /* A cluster stands out if a quarter of its rows have three times min_samples rows within the distance at
@@ -100,7 +105,8 @@ static int32_t count_standing_out(kl_arena *arena, const kl_condensed_tree *tree
 static double agreement_with(const surveyor *own, kl_index *index, const kl_condensed_tree *tree)
 {
     kl_value *dense = kl_branch_labels(index, tree, true),
-             *round = kl_read_field(own->job, kl_find_field(own->fits[own->found.separate_k], "labels")),
+             *round = kl_read_field(
+                 own->job, kl_find_field(kl_surveyed_fit(&own->found, own->found.separate_k), "labels")),
              *result = NULL;
     if (own->job->status == KL_OK) kl_agreement(own->job, dense, round, &result);
     const double agreement = result ? kl_real_at(kl_get(result, "adjusted_rand"), 0) : 0;
@@ -114,7 +120,7 @@ static void find_dense_groups(surveyor *own)
 {
     kl_survey *found = &own->found;
     kl_index index;
-    kl_index_open(&index, own->job, own->sample, NULL, KL_EUCLIDEAN);
+    kl_index_open(&index, own->job, own->sample.rows, NULL, KL_EUCLIDEAN);
     const kl_spanning_tree tree = kl_span_rows(&index, KL_USUAL_MIN_SAMPLES);
     const kl_merge *merges = kl_dendrogram_of(&index.arena, &tree);
     kl_value *neighbours = kl_find_nearest(&index, STANDING_OUT - 1);
@@ -140,7 +146,8 @@ kl_survey kl_survey_groups(const kl_points *points)
     const int notes = job->note_count;
     const int64_t wanted = KL_MAX(FEWEST_ROWS, KL_MIN(SAMPLE_ROWS, SAMPLE_CELLS / points->columns));
     surveyor own = {job, kl_dithered_sample(points, wanted, 0),
-                    .found = {KL_MIN(wanted, points->rows), .best_k = 1}};
+                    .found = {.fits = kl_container(job, KL_LIST), .best_k = 1}};
+    own.found.rows = own.sample.rows ? kl_rows(own.sample.rows) : 0;
     kl_begin_step(job, 1);
     kl_outer_step outer = kl_begin_inner_step(job);
     find_round_groups(&own);
@@ -152,7 +159,6 @@ kl_survey kl_survey_groups(const kl_points *points)
     kl_end_inner_step(job, outer);
     kl_advance(job, 1);
     kl_drop_notes(job, notes);
-    for (int k = 0; k < 2 * MAX_K; k++) kl_release(own.fits[k]);
-    kl_release(own.sample);
+    kl_release(own.sample.rows);
     return own.found;
 }

@@ -7,7 +7,8 @@
 enum { KL_USUAL_MIN_SIZE = 15, KL_USUAL_MIN_SAMPLES = 5 };
 
 typedef struct {
-    int64_t rows; /* in the sample */
+    int64_t rows;   /* in the sample */
+    kl_value *fits; /* a list of its k-means fits, which the caller releases */
 
     int32_t best_k; /* by the silhouette; 1 if the rows are too few to try more */
     kl_separation best;
@@ -22,6 +23,9 @@ typedef struct {
 kl_fit_options kl_usual_fit(const int64_t *ks, int64_t count);
 
 kl_survey kl_survey_groups(const kl_points *points);
+
+/* The sample's last fit of k clusters, or NULL. Its centroids are scaled as the points are. */
+kl_value *kl_surveyed_fit(const kl_survey *survey, int64_t k);
 
 /* The next min_size to try after this one. */
 static inline int64_t kl_larger_size(int64_t min_size)

@@ -14,6 +14,7 @@ static bool suits_tree(int64_t rows, int64_t columns)
 static kl_value *matrix_of(const kl_points *points)
 {
     kl_value *array = points->job->status == KL_OK ? kl_in_memory(points->job, points->array) : NULL;
+    if (array) points->array->copy.job = 0; /* so that it may be evicted from a GPU, to make room for tiles */
     if (!array || kl_rows(array) == points->rows) return array;
     kl_value *vector = kl_view(points->job, array, 0, points->rows);
     kl_release(array);
@@ -110,6 +111,7 @@ kl_value *kl_find_nearest(kl_index *index, int64_t top)
     kl_job *job = index->job;
     if (job->status != KL_OK) return NULL;
     const int64_t count = kl_rows(index->queried);
+    kl_fits_in_memory(job, (double)count * (double)top * sizeof(kl_match), "listing each row's neighbours");
     kl_value *best = kl_new_matches(job, count, top);
     search(index, &(kl_queries){index->queried, NULL, count, top, !index->has_others, .best = best});
     return kl_delivered(job, best);

@@ -6,7 +6,8 @@
 
 typedef struct {
     kl_value *array;      /* a matrix in memory */
-    const int32_t *picks; /* [count]: which of its rows, in the index's order; NULL takes all */
+    const int32_t *picks; /* [count]: which of its rows, or NULL for all. With components, they must follow
+                             the index's order. */
     int64_t count, top;
     bool skips_self; /* the array is the indexed one, with no picks, and a row is not its own match */
     kl_value *best;  /* [count][top], from kl_new_matches; each row's are in order */

@@ -11,7 +11,7 @@ static bool make_room(kl_pair_list *list, int64_t more)
 {
     if (list->job->status != KL_OK) return false;
     if (kl_grow(list->job, &list->entries, list->count + more, sizeof *list->entries)) return true;
-    kl_explain(list->job, "above=%g keeps over %s pairs. Raise it: ", list->threshold,
+    kl_explain(list->job, "above=%g keeps over %s pairs, so a higher one may do: ", list->threshold,
                kl_format_count(list->count).text);
     return false;
 }

@@ -42,7 +42,7 @@ static int64_t bytes_of(kl_operand_cost cost, int64_t first, int64_t end)
 
 kl_part kl_part_that_fits(const kl_job *job, kl_operand_cost cost, int64_t first, int64_t end)
 {
-    int64_t room = job->device->is_gpu ? kl_gpu_room(job) / 2 : INT64_MAX,
+    int64_t room = job->device->is_gpu ? KL_MAX(kl_gpu_room(job) / 2, kl_block_scratch(job)) : INT64_MAX,
             forced = job->context->settings.block_rows;
     if (forced) end = KL_MIN(end, first + 4 * forced);
     while (end > first + 1 && bytes_of(cost, first, end) > room) end -= kl_divide_up(end - first, 8);

@@ -13,8 +13,6 @@
 #define KL_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
-#define KL_INFINITY ((double)INFINITY)
-
 /* The high part of log 2 has 42 bits, so that its product with any exponent is exact. */
 #define KL_LOG_2_HIGH 0x1.62e42fefa38p-1
 #define KL_LOG_2_LOW 0x1.ef35793c7673p-45

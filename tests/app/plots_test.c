@@ -248,6 +248,8 @@ TEST(groups_of_any_shape_have_plots)
     assert_holds(printed(), "distance to neighbour 2, for 10 rows");
     assert_holds(printed(), "stability by k");
     assert_holds(printed(), "scores of 0 pairs");
+    run("plot many x=1 y=0");
+    assert_holds(printed(), "3,000 rows");
     refused("g = hierarchy x k=2; plot g kind=tree", "scatter, sizes");
 }
 

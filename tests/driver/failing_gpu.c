@@ -34,7 +34,7 @@ static void copy(kl_device *device, void *to, const void *from, int64_t bytes)
 
 static int64_t capacity(kl_device *device)
 {
-    return device->memory;
+    return device->memory_limit ? device->memory_limit : device->memory;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
@@ -162,13 +162,24 @@ TEST(searches_upload_all_that_their_passes_read)
     }
 }
 
+TEST(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide)
+{
+    start_gpu_afresh(true);
+    run("set gpu_memory=1M; x = generate blobs n=2000 d=80 k=6");
+    alarm(60);
+    run("a = neighbors x top=2 device=gpu; set gpu_memory=auto; b = neighbors x top=2 device=cpu");
+    alarm(0);
+    assert_true(kl_values_agree(value_of("a.index"), value_of("b.index")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {LISTED(a_gpu_that_does_not_open_is_explained_once),
                                        LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
                                        LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
                                        LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why),
-                                       LISTED(searches_upload_all_that_their_passes_read)};
+                                       LISTED(searches_upload_all_that_their_passes_read),
+                                       LISTED(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide)};
     if (!open_test_session("cpu")) return 1;
     const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);
     close_test_session();

@@ -141,7 +141,7 @@ TEST(the_verdict_names_a_runner_up_whose_clusters_are_separate)
     new_gaussians(300, 25, 3, 6, true);
     run("s = sweep x k=2..4");
     assert_near(number_of("s.best_k"), 2, 0);
-    assert_holds(complained(), "Those of k=3 are separate groups");
+    assert_holds(complained(), "But k=3 shows 3 separate groups");
     assert_json("cluster x", "k", "3");
 }
 
@@ -149,12 +149,48 @@ TEST(a_few_rows_are_not_judged)
 {
     VECTOR("x", 0, 1, 2, 10, 11, 12);
     run("sweep x k=2..3; c = cluster x");
-    assert_holds(printed(), "too few rows to judge");
+    assert_holds(printed(), "too few sampled rows to judge");
     assert_holds(complained(), "too few to show groups");
     VECTOR("x", 7);
     assert_json("cluster x", "size", "[1]");
     new_array("x", KL_FLOAT32, 80, 3);
     assert_json("cluster x", "size", "[80]");
+}
+
+TEST(copies_of_rows_make_no_groups)
+{
+    kl_value *points = new_array("x", KL_FLOAT64, 1000, 2);
+    for (int64_t i = 0; i < 2000; i++)
+        set_element(points, i, i < 400 ? random_normal() : kl_real_at(points, i - 400));
+    assert_groups(1);
+}
+
+TEST(the_verdict_says_that_a_flags_step_is_no_gap)
+{
+    new_gaussians(300, 2, 2, 30, true);
+    run("t = select x columns=1; u = select x columns=0; u = calc \"(u > 15) * 30\"; t = table t u; sweep t "
+        "k=2");
+    assert_holds(printed(), "few values");
+}
+
+/* For some of these seeds, one fit of k = 2 cuts the large cloud instead. */
+TEST(a_small_far_group_is_kept_by_the_last_fit)
+{
+    for (int round = 0; round < 3; round++) {
+        kl_value *points = new_array("x", KL_FLOAT32, 3000, 2);
+        for (int64_t i = 0; i < 6000; i++) set_element(points, i, random_normal() + (i >= 5980 ? 16 : 0));
+        run("c = cluster x");
+        const int64_t first = kl_integer_at(value_of("c.size"), 0);
+        assert_int_equal(KL_MIN(first, 3000 - first), 10);
+    }
+}
+
+TEST(a_fit_of_sparse_terms_assigns_documents)
+{
+    write_text("d.txt", "a b\na c\nd e\nd f\ng\nh\ni\nj\nk\nl\nm\nn\no\np\n");
+    assert_json("d = load d.txt format=documents; t = terms d", "storage", "'sparse'");
+    run("h = hierarchy t k=3; a = assign d model=h");
+    assert_same_labels("a.labels", "h.labels");
 }
 
 TEST(only_the_true_k_is_stable)
@@ -180,6 +216,10 @@ int test_groups(void)
         LISTED(gaussians_six_deviations_apart_are_separate_groups),
         LISTED(the_verdict_names_a_runner_up_whose_clusters_are_separate),
         LISTED(a_few_rows_are_not_judged),
+        LISTED(copies_of_rows_make_no_groups),
+        LISTED(the_verdict_says_that_a_flags_step_is_no_gap),
+        LISTED(a_small_far_group_is_kept_by_the_last_fit),
+        LISTED(a_fit_of_sparse_terms_assigns_documents),
         LISTED(only_the_true_k_is_stable),
     };
     return cmocka_run_group_tests_name("groups of any shape", tests, NULL, NULL);
