@@ -24,8 +24,8 @@ static const option fit_options[] = {
 
 static const option scoring_options[] = {
     {"metric", OPTION_CHOICE, "sqeuclidean",
-     "The silhouette's distance. With cosine, the k-means is spherical too. Euclidean and cityblock compare "
-     "every pair of rows.",
+     "The silhouette's distance. With cosine, the k-means is spherical too. Euclidean and cityblock "
+     "compare every pair of rows.",
      .choices = kl_metric_names},
     {"singleton", OPTION_CHOICE, "1", "The silhouette of a row that is alone in its cluster.",
      .choices = (const char *const[]){"0", "1", NULL}},
@@ -171,19 +171,17 @@ const command clustering_commands[] = {
     {"sweep", "X", "Fit k-means for many k at once, and score each",
      "Every k shares each pass over the rows. With criterion=gap, the best k is the smallest whose gap is "
      "within a standard error of the next one's, and the lists gap and gap_error are added. A k above the "
-     "number of distinct rows is left out. Fields: the "
-     "lists k, silhouette, inertia, "
-     "calinski_harabasz, davies_bouldin and iterations; best_k, criterion, metric; groups, which is how many "
-     "of that k's clusters remain when those with no gap in density between them are joined (see help "
-     "groups); and that k's labels and "
-     "centroids, which are kept but not printed.",
+     "number of distinct rows is left out. Fields: the lists k, silhouette, inertia, calinski_harabasz, "
+     "davies_bouldin and iterations; best_k, criterion, metric; groups, which is how many of that k's "
+     "clusters remain when those with no gap in density between them are joined (see help groups); and "
+     "that k's labels and centroids, which are kept but not printed.",
      "s = sweep x k=2..12", CLUSTERS, run_sweep, .options = {sweep_options, fit_options, scoring_options},
      .synonyms = "evalclusters elbow gap clusgap nbclust choose_k best_k"},
     {"kmeans", "X", "Fit k-means for one k",
      "An iteration assigns each row to its nearest centroid, ties to the lowest label, and moves the "
-     "centroids; one last assignment follows. A "
-     "cluster that empties starts again from the farthest row. Fields: k, inertia, iterations, converged, "
-     "size, centroids, and labels, which is kept but not printed.",
+     "centroids; one last assignment follows. A cluster that empties starts again from the farthest row. "
+     "Fields: k, inertia, iterations, converged, size, centroids, and labels, which is kept but not "
+     "printed.",
      "r = kmeans x k=6", CLUSTERS, run_kmeans, .options = {k_options, fit_options, scoring_options},
      .synonyms = "fit fit_predict lloyd"},
     {"pick", "SWEEP", "Take one k's fit from a sweep",
@@ -191,19 +189,16 @@ const command clustering_commands[] = {
      "r = pick s k=4", MAKES_VALUE | SCALES_OUT, run_pick, .options = {k_options}, .synonyms = "choose"},
     {"stability", "X", "See which k gives the same clusters from any sample",
      "For each k, it is the mean adjusted Rand index between the fit of all the rows and fits of a random "
-     "80% of them, "
-     "each assigning all the rows. Near 1, the clusters do not depend on the sample; that alone does not "
-     "make them "
-     "separate groups. Every k shares each pass. Fields: the lists k, stability and stability_error, its "
-     "standard error.",
+     "80% of them, each assigning all the rows. Near 1, the clusters do not depend on the sample; that "
+     "alone does not make them separate groups. Every k shares each pass. Fields: the lists k, stability "
+     "and stability_error, its standard error.",
      "stability x k=2..8 runs=10", MAKES_VALUE | IS_TIMED | COMPUTES, run_stability,
      .options = {stability_options, fit_options}, .synonyms = "bootstrap clusterboot consensus"},
     {"silhouette", "X LABELS", "Score how well each row fits its cluster",
      "A row's silhouette is (b - a) / max(a, b), where a is its mean distance to the other rows of its "
-     "cluster, and b the least mean distance to "
-     "another cluster's. Labels are any integers or text. Fields: silhouette (the mean), metric; the lists "
-     "cluster, size and mean; and each row's "
-     "values and neighbor, which are kept but not printed.",
+     "cluster, and b the least mean distance to another cluster's. Labels are any integers or text. "
+     "Fields: silhouette (the mean), metric; the lists cluster, size and mean; and each row's values and "
+     "neighbor, which are kept but not printed.",
      "silhouette x r.labels", CLUSTERS, run_silhouette,
      .options = {silhouette_options, scoring_options, seed_options},
      .synonyms = "score silhouette_score silhouette_samples"},

@@ -46,32 +46,23 @@ enum { EXPLAINS = MAKES_VALUE | IS_TIMED | COMPUTES | BY_BLOCKS };
 const command explaining_commands[] = {
     {"crosstab", "LABELS LABELS", "Count each pair of two labellings",
      "Of true and predicted labels, it is the confusion matrix. Fields: rows and columns, which are the "
-     "labels, "
-     "sorted; count; total; missing, the rows left out for want of either label; and cramers_v, from 0 for "
-     "labellings that are independent to 1 where one settles the other.",
+     "labels, sorted; count; total; missing, the rows left out for want of either label; and cramers_v, "
+     "from 0 for labellings that are independent to 1 where one settles the other.",
      "crosstab r.labels s.labels", EXPLAINS, .run = run_crosstab,
      .synonyms = "confusion confusion_matrix contingency xtabs tabulate pivot"},
     {"profile", "X", "Say what sets each group apart",
      "A feature's effect is the group's mean less the other rows' mean, over its deviation in all rows. A "
-     "text "
-     "column of up to 50 levels counts as its COLUMN=LEVEL columns, and documents as their terms. Missing "
-     "cells "
-     "are skipped. Constant columns are left out, and so are terms' negative effects. Fields: the lists "
-     "group, "
-     "feature, mean, rest and effect, the largest first within a group; and example, each group's row "
-     "nearest "
-     "its mean, which is kept but not printed.",
+     "text column of up to 50 levels counts as its COLUMN=LEVEL columns, and documents as their terms. "
+     "Missing cells are skipped. Constant columns are left out, and so are terms' negative effects. "
+     "Fields: the lists group, feature, mean, rest and effect, the largest first within a group; and "
+     "example, each group's row nearest its mean, which is kept but not printed.",
      "profile x by=r.labels top=3", EXPLAINS, run_profile, .options = {profile_options},
      .synonyms = "explain markers characterize groupby"},
     {"assign", "NEW", "Label new rows with a fit's clusters",
      "Give NEW as it was loaded. It goes through the steps that prepared the model's own rows, with the "
-     "numbers "
-     "fitted then, and each row takes its nearest centroid, or if the model has none, the label of its "
-     "nearest row. No row is filtered, and one that still has a "
-     "missing "
-     "cell gets -1. Columns match by name. Fields: the lists cluster and size; and labels and distance "
-     "(squared), which are kept "
-     "but not "
+     "numbers fitted then, and each row takes its nearest centroid, or if the model has none, the label of "
+     "its nearest row. No row is filtered, and one that still has a missing cell gets -1. Columns match by "
+     "name. Fields: the lists cluster and size; and labels and distance (squared), which are kept but not "
      "printed. See help steps.",
      "assign x model=r", EXPLAINS, run_assign, .options = {assign_options}, .synonyms = "apply classify"},
     {0}};

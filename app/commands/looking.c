@@ -244,27 +244,26 @@ static void run_list(call *in)
 
 const command looking_commands[] = {
     {"show", "VALUE", "Print a value",
-     "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers are "
-     "its values, and its text columns are under text.",
+     "As a table it shows the first and last rows; CSV and JSON have them all. In JSON a table's numbers "
+     "are its values, and its text columns are under text.",
      "show s.centroids", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_show, .options = {show_options},
      .synonyms = "head tail print disp cat view"},
     {"plot", "[VALUE]", "Draw a value",
-     "An array or a table is a scatter of up to 4,096 of its rows: on the columns x= and y=, or else on the "
-     "first two principal components if it has more than two. Axes in like units share a scale. The 20 "
-     "largest groups of by= have a colour each, and the rest are grey. A k-means fit is its clusters' sizes "
-     "over a heat map of its centroids, and any other fit a scatter of its rows, with noise in grey. "
+     "An array or a table is a scatter of up to 4,096 of its rows: on the columns x= and y=, or else on "
+     "the first two principal components if it has more than two. Axes in like units share a scale. The 20 "
+     "largest groups of by= have a colour each, and the rest are grey. A k-means fit is its clusters' "
+     "sizes over a heat map of its centroids, and any other fit a scatter of its rows, with noise in grey. "
      "Neighbours are a histogram of the distance to the last. Silhouettes are a knife for each cluster. "
-     "Counts, histograms and "
-     "timings are bars, and a sweep is a curve. Transitions, similarities, crosstabs and profiles are heat "
-     "maps; where one shade stands for several cells, no numbers are printed and a note says how many. "
-     "Without VALUE it draws ans; plot timing draws the last breakdown.",
+     "Counts, histograms and timings are bars, and a sweep is a curve. Transitions, similarities, "
+     "crosstabs and profiles are heat maps; where one shade stands for several cells, no numbers are "
+     "printed and a note says how many. Without VALUE it draws ans; plot timing draws the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_plot,
      .options = {plot_options, overwrite_options}, .synonyms = "draw scatter"},
     {"report", "", "Write the session as one HTML page",
      "The page has each command that succeeded, with its table, notes, plot and time, and needs no other "
-     "file. It holds data: the first and last three rows of each table that was made, and whatever show and "
-     "plot showed. A result of over 262,144 numbers appears only through show or plot. Past 32 MiB, or about "
-     "150 plots, the earliest commands are left out, and the page says so.",
+     "file. It holds data: the first and last three rows of each table that was made, and whatever show "
+     "and plot showed. A result of over 262,144 numbers appears only through show or plot. Past 32 MiB, or "
+     "about 150 plots, the earliest commands are left out, and the page says so.",
      "report out=analysis.html title=Segments", ROOT_ONLY, run_report,
      .options = {report_options, overwrite_options}, .synonyms = "html export publish"},
     {"list", "", "List the values",

@@ -81,31 +81,26 @@ enum { SEARCHES = MAKES_VALUE | IS_TIMED | COMPUTES };
 const command shape_commands[] = {
     {"cluster", "X", "Find the groups, with no k and no radius",
      "It labels every row by whichever of kmeans, hdbscan and hierarchy suits the data, and gives k = 1 if "
-     "there are no groups. "
-     "A note has the reason, and the command that gives the same. See help groups. Fields: method, k, size; "
-     "and labels, and from k-means centroids, which are kept but not printed.",
+     "there are no groups. A note has the reason, and the command that gives the same. See help groups. "
+     "Fields: method, k, size; and labels, and from k-means centroids, which are kept but not printed.",
      "c = cluster x", SEARCHES, .run = run_cluster, .synonyms = "clusters clustering segment"},
     {"hdbscan", "X", "Find dense groups of any shape, and the noise between them",
-     "It follows scikit-learn's definitions, on an exact minimum spanning tree of mutual reachability, ties "
-     "by "
-     "index. Clusters are chosen by excess of mass, and numbered in the order of their first rows. Noise has "
-     "label -1. Fields: k, size, noise (a count); and labels and probability, which are kept but not "
-     "printed.",
+     "It follows scikit-learn's definitions, on an exact minimum spanning tree of mutual reachability, "
+     "ties by index. Clusters are chosen by excess of mass, and numbered in the order of their first rows. "
+     "Noise has label -1. Fields: k, size, noise (a count); and labels and probability, which are kept but "
+     "not printed.",
      "h = hdbscan x min_size=20", SEARCHES, run_hdbscan, .options = {hdbscan_options},
      .synonyms = "dbscan optics density"},
     {"hierarchy", "X", "Merge the rows bottom up, into k clusters of any shape",
      "It merges along the exact minimum spanning tree, lightest edge first, ties by index. Under Genie, "
-     "while the "
-     "Gini index of the clusters' sizes is above gini=, the next edge must touch a smallest cluster. Fields: "
-     "k, size, "
-     "and labels, which is kept but not printed.",
+     "while the Gini index of the clusters' sizes is above gini=, the next edge must touch a smallest "
+     "cluster. Fields: k, size, and labels, which is kept but not printed.",
      "g = hierarchy x k=6", SEARCHES, run_hierarchy, .options = {k_options, hierarchy_options},
      .synonyms = "linkage genie hclust agglomerative hierarchical"},
     {"neighbors", "X [Y]", "Find each row's nearest rows, exactly",
-     "For each row of X, they are rows of Y, the nearest first. The float64 distance decides, ties by index. "
-     "Without Y "
-     "they are other rows of X. Fields: shape, metric; and index and distance, which are kept but not "
-     "printed.",
+     "For each row of X, they are rows of Y, the nearest first. The float64 distance decides, ties by "
+     "index. Without Y they are other rows of X. Fields: shape, metric; and index and distance, which are "
+     "kept but not printed.",
      "n = neighbors x top=5", SEARCHES, run_neighbors, .options = {neighbors_options},
      .synonyms = "neighbours knn knnsearch kneighbors"},
     {0}};

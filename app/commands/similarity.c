@@ -30,9 +30,8 @@ static const option document_options[] = {
      "With squared, divide words' dot products by their squared lengths, as programs that omit the roots do.",
      .choices = (const char *const[]){"norms", "squared", NULL}},
     {"explain", OPTION_LIST,
-     .help =
-         "I,J: list the 20 pairs of terms that add most to the score of A's row I and B's row J, as term_a, "
-         "term_b, likeness and contribution."},
+     .help = "I,J: list the 20 pairs of terms that add most to the score of A's row I and B's row J, as "
+             "term_a, term_b, likeness and contribution."},
     {0}};
 
 static void run_similarity(call *in)
@@ -84,20 +83,14 @@ static void run_terms(call *in)
 
 const command similarity_commands[] = {
     {"similarity", "A [B]", "Score how alike documents, or rows of numbers, are",
-     "For documents x and y, the raw sum is w(s, t) * x[s] * y[t] over every pair of their terms. w is 1 for "
-     "the same "
-     "term, and for others their vectors' cosine where that passes the threshold. The score is raw(x, y) "
-     "over the "
-     "root of raw(x, x) * raw(y, y), clipped to -1..1, and 0 for an empty document. A term takes the vector "
-     "of its "
-     "own spelling, else of the first word that folds to it. The pairs that pass are kept with B for the "
-     "next "
-     "query. For arrays the score is the cosine of rows, 0 for a zero row. Without B, B is A. Fields: shape; "
-     "score, "
-     "index and predicted, which are kept but not printed; with above=, pairs, and the lists row, column and "
-     "score; and for documents vocabulary, coverage (its share "
-     "with "
-     "a vector), term_pairs, density (their share of all pairs with vectors) and clipped.",
+     "For documents x and y, the raw sum is w(s, t) * x[s] * y[t] over every pair of their terms. w is 1 "
+     "for the same term, and for others their vectors' cosine where that passes the threshold. The score "
+     "is raw(x, y) over the root of raw(x, x) * raw(y, y), clipped to -1..1, and 0 for an empty document. "
+     "A term takes the vector of its own spelling, else of the first word that folds to it. The pairs that "
+     "pass are kept with B for the next query. For arrays the score is the cosine of rows, 0 for a zero "
+     "row. Without B, B is A. Fields: shape; score, index and predicted, which are kept but not printed; "
+     "with above=, pairs, and the lists row, column and score; and for documents vocabulary, coverage (its "
+     "share with a vector), term_pairs, density (their share of all pairs with vectors) and clipped.",
      "similarity d vectors=v top=3", MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_similarity,
      .options = {ranking_options, document_options}},
     {"nearest", "V WORD", "List the words whose vectors are most like one word's",
@@ -105,7 +98,8 @@ const command similarity_commands[] = {
      MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_nearest, .options = {nearest_options}},
     {"terms", "D", "Turn documents into a matrix, to project or cluster them",
      "It has a row a document and a column a term, in byte order. Each row has length 1, or is all 0 if no "
-     "term in it has weight. The matrix is float64, and sparse when that takes under a quarter of the room.",
+     "term in it has weight. The matrix is float64, and sparse when that takes under a quarter of the "
+     "room.",
      "bags = terms d weight=tfidf", MAKES_VALUE | IS_TIMED | COMPUTES, run_terms, .options = {terms_options},
      .synonyms = "tfidf vectorize vectorise"},
     {0}};
