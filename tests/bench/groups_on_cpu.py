@@ -25,7 +25,8 @@ def neighbors(kloupe: Kloupe) -> None:
 
 
 def hdbscan(kloupe: Kloupe) -> None:
-    """The peer does not count a row among its own min_samples. Its first call compiles it."""
+    """The peer does not count a row among its own min_samples. Its first call compiles it. In many
+    columns it takes approximate neighbours from pynndescent."""
     from fast_hdbscan import HDBSCAN
 
     peer = HDBSCAN(min_cluster_size=15, min_samples=4)
@@ -33,7 +34,7 @@ def hdbscan(kloupe: Kloupe) -> None:
         points = blobs(rows, columns)
         kloupe.put("x", points)
         ours = kloupe.median_ms("h = hdbscan x", 3)
-        peer.fit(points[:1000])
+        peer.fit(points[:5000])
         theirs = median_ms(partial(peer.fit, points), 3 if columns < 10 else 1)
         check(((peer.labels_ < 0) == (kloupe.get("h.labels") < 0)).mean() > 0.98, "hdbscan's noise")
         versus(f"hdbscan {rows // 1000}k x {columns}", ours, "fast_hdbscan", theirs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -43,11 +44,14 @@ def parquet(kloupe: Kloupe) -> None:
     path = kloupe.path("x.parquet")
     for name, columns, group_rows in tables():
         pq.write_table(pa.table(columns), path, row_group_size=group_rows)
-        ours = kloupe.median_ms(f"t = load {path}", 9)
+        os.sync()  # or writing it back would slow whichever side goes first
+        read = partial(pq.read_table, path)
+        turns = [(kloupe.median_ms(f"t = load {path}", 5), median_ms(read, 5)) for _ in range(3)]
+        ours, theirs = np.median(turns, 0)
         is_matrix = len(columns) == 1
         wanted = columns["x"].values if is_matrix else columns["x"]
         check(np.array_equal(kloupe.get("t" if is_matrix else "t.x").ravel(), wanted), name)
-        versus(f"Parquet, {name}", ours, "pyarrow's read_table", median_ms(partial(pq.read_table, path), 9))
+        versus(f"Parquet, {name}", ours, "pyarrow's read_table", theirs)
         if is_matrix:
             peak = kloupe.peak_mib(f"load {path}")
             row("its peak memory", f"{peak:.0f} MiB", f"the matrix {wanted.nbytes / 2**20:.0f} MiB")
