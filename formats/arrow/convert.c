@@ -76,7 +76,7 @@ static kl_value *as_text(const kl_arrow_column *column, speller *spell)
     kl_job *job = column->job;
     const int64_t rows = column->rows;
     spelling all = {column, spell, .elements = kl_texts_new(job)};
-    kl_value *texts = kl_vector(job, KL_INT32, rows);
+    kl_value *texts = kl_unset_array(job, KL_INT32, 1, &rows);
     for (int64_t row = 0; row < rows && kl_check(job) == KL_OK; row += BLOCK)
         spell_rows(&all, row, KL_MIN(row + BLOCK, rows), texts->data);
     kl_texts_release(all.elements);
@@ -110,7 +110,8 @@ static void convert_to_reals(void *state, int64_t first, int64_t end)
 
 static kl_value *as_reals(const kl_arrow_column *column, double (*real_at)(const kl_arrow_column *, int64_t))
 {
-    kl_value *reals = kl_array(column->job, KL_FLOAT64, column->type.is_list ? 2 : 1, column->array->shape);
+    kl_value *reals =
+        kl_unset_array(column->job, KL_FLOAT64, column->type.is_list ? 2 : 1, column->array->shape);
     if (reals)
         kl_in_parallel(column->job, kl_elements(reals), 2, convert_to_reals,
                        &(real_task){column, real_at, reals->data});

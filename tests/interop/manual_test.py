@@ -317,6 +317,9 @@ def test_scikit_learn_agrees(page, peer):
     near(page.value("s.values"), peer.metrics.silhouette_samples(peer.Z, peer.fit.labels_))
     near([scores.calinski_harabasz, scores.davies_bouldin], [peer.ch, peer.db])
     near([match.adjusted_rand, match.normalized_mutual_information], [peer.ari, peer.nmi])
+    assert peer.metrics.adjusted_rand_score(page.value("dense.labels"), peer.dense.labels_) > 0.98
+    assert_array_equal(page.value("nearby.index"), peer.nearby)
+    near(page.value("nearby.distance"), peer.apart)
     page.kloupe("save flat flat.npy")
     flat = np.load(page.folder / "flat.npy")
     near(flat * np.sign(flat[0] * peer.flat[0]), peer.flat)
