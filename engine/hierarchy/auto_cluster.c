@@ -180,7 +180,7 @@ kl_status kl_auto_cluster(kl_job *job, kl_value *value, const char *name, kl_val
         found = kl_survey_groups(&points);
     kl_end_stage(job, outer);
     plan chosen = plan_for(found);
-    if (job->status == KL_OK) {
+    if (job->status == KL_OK && found.rows > 0) {
         chosen.min_size = chosen.min_size * points.rows / found.rows;
         kl_forecast_stage(job, "clustering all the rows", "Fewer columns are quicker: see pca");
         result = carry_out(&points, &found, &chosen);

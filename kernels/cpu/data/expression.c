@@ -107,6 +107,7 @@ static uint64_t evaluate_strip(const kl_entries *rows, const kl_evaluate_pass *p
              *top);
         for (int64_t i = 0; i < (counts ? count : 0); i++) read_missing[i] |= (*top)[i] != (*top)[i];
     }
+    if (top != stack + 1) __builtin_unreachable(); /* a program leaves one value */
     for (int64_t i = 0; i < (counts ? count : 0); i++)
         undefined += ((*top)[i] != (*top)[i]) > read_missing[i];
     store_reals(pass->to, pass->dtype, first, count, *top);
