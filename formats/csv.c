@@ -36,7 +36,7 @@ static int64_t write_row(FILE *file, const kl_grid *grid, int64_t row, bool guar
         if (grid->job->status != KL_OK) break; /* a lazy array's file could not be read */
         if (j > 0 || grid->row_names) fputc(',', file);
         if (cell.kind != KL_CELL_TEXT) fputs(kl_cell_text(&cell), file);
-        else if (cell.text) guarded += write_text(file, cell.text, guard);
+        else if (!kl_is_missing_text(&cell)) guarded += write_text(file, kl_cell_text(&cell), guard);
         else fputs("NA", file); /* an empty line would be skipped */
     }
     fputc('\n', file);
@@ -88,6 +88,9 @@ kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl
     if (job->status == KL_OK) kl_write_csv_grid(job, output->file, &grid, options.guard);
     if (value->kind == KL_ARRAY && value->ndim > 2)
         kl_note(job, "CSV has two dimensions, so each row holds all the rest");
+    if (value->kind == KL_SEQUENCES && kl_rows(value) > 1)
+        kl_note(job, "the symbols are saved as one column, which does not say where each sequence ends. To "
+                     "keep that, save as .json or .h5");
     kl_grid_free(&grid);
     return job->status;
 }

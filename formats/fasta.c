@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/sequences.h"
 #include "engine/core/small_string.h"
 #include "formats/reader.h"
 
@@ -137,7 +138,6 @@ static kl_value *sequences_of(records *found)
     kl_job *job = found->job;
     kl_value *sequences = kl_vector(job, KL_UINT8, found->length);
     if (!sequences) return NULL;
-    sequences->kind = KL_SEQUENCES;
     sequences->symbols = kl_texts_new(job);
     sequences->row_names = kl_texts_retain(found->names);
     uint8_t codes[UINT8_MAX + 1];
@@ -158,8 +158,8 @@ static kl_value *sequences_of(records *found)
                     ? ". If these are proteins, end the file's name in .faa"
                     : "");
     found->starts[found->count] = found->length;
-    kl_add_field(job, sequences, "starts", kl_vector_from(job, KL_INT64, found->count + 1, found->starts), 0);
-    return sequences;
+    return kl_cut_into_sequences(job, sequences,
+                                 kl_vector_from(job, KL_INT64, found->count + 1, found->starts));
 }
 
 /* With `min_lines`, reads only the file's start. Returns NULL, without failing the job, if that is too

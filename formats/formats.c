@@ -11,8 +11,9 @@
 #include "formats/reader.h"
 
 const char *const kl_format_names[KL_FORMATS + 1] = {
-    "hdf5", "raw", "npy",   "npz",   "mat",     "parquet",   "feather", "xlsx",   "fvecs", "ivecs", "bvecs",
-    "idx",  "csv", "fasta", "fastq", "vectors", "documents", "mtx",     "libsvm", "arff",  "octave"};
+    "hdf5",      "raw",   "npy",    "npz",  "mat",    "parquet",  "feather", "xlsx",
+    "fvecs",     "ivecs", "bvecs",  "idx",  "csv",    "fasta",    "fastq",   "vectors",
+    "documents", "mtx",   "libsvm", "arff", "octave", "sequences"};
 
 enum {
     HAS_PATHS = 1,
@@ -50,6 +51,7 @@ static const struct {
     [KL_LIBSVM] = {"libsvm", ".svm .libsvm .svmlight", kl_read_libsvm, kl_list_libsvm, HAS_PATHS},
     [KL_ARFF] = {"ARFF", ".arff", kl_read_arff, NULL, IS_TABLE},
     [KL_OCTAVE] = {"Octave's text", "", kl_read_octave, kl_list_octave, HAS_PATHS},
+    [KL_RAGGED] = {"a sequence a line", "", kl_read_ragged, NULL, HAS_CELLS},
 };
 
 static const struct {

@@ -26,6 +26,7 @@ typedef enum {
     KL_LIBSVM,
     KL_ARFF,
     KL_OCTAVE,
+    KL_RAGGED,
     KL_FORMATS,
     KL_ANY_FORMAT = KL_FORMATS
 } kl_format;

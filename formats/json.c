@@ -30,8 +30,8 @@ static void write_element(kl_job *job, FILE *out, const kl_value *array, int64_t
     kl_cell cell = kl_read_cell(job, array, index);
     if (job->status != KL_OK) fputs("null", out);
     else if (array->is_flag) fputs(kl_integer_at(array, index) ? "true" : "false", out);
-    else if (cell.kind == KL_CELL_TEXT && cell.text) kl_write_json_string(out, cell.text);
-    else if (cell.kind == KL_CELL_TEXT || !isfinite(cell.real)) fputs("null", out);
+    else if (kl_is_missing_text(&cell) || !isfinite(cell.real)) fputs("null", out);
+    else if (cell.kind == KL_CELL_TEXT) kl_write_json_string(out, kl_cell_text(&cell));
     else fputs(kl_cell_text(&cell), out);
 }
 

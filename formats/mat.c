@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine/core/memory.h"
+#include "engine/core/sequences.h"
 #include "engine/core/small_string.h"
 #include "engine/core/text_column.h"
 #include "formats/binary.h"
@@ -180,11 +181,30 @@ static kl_value *sparse_of(kl_job *job, const char *path, const matvar_t *variab
         (kl_stored_sparse){KL_SPARSE_CSC, {object.shape[0], object.shape[1]}, starts, rows, values}, limit);
 }
 
+static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int64_t limit);
+
+/* The cells are vectors, as kl_is_cell_of_vectors has found. */
+static kl_value *sequences_of(kl_job *job, const char *path, matvar_t *cells, int64_t limit)
+{
+    kl_value *list = kl_container(job, KL_LIST);
+    const int64_t count = limit ? KL_MIN(limit, parts_of(cells)) : parts_of(cells);
+    for (int64_t i = 0; i < count && kl_check(job) == KL_OK; i++) {
+        matvar_t *cell = part_at(cells, i);
+        kl_add_field(
+            job, list, "",
+            cell && elements_of(cell) > 0 ? value_of(job, path, cell, 0) : kl_vector(job, KL_FLOAT64, 0), 0);
+    }
+    kl_value *sequences = list && list->field_count == count ? kl_joined_sequences(job, list) : NULL;
+    kl_release(list);
+    return sequences;
+}
+
 /* Returns NULL, without failing the job, if the variable is damaged. */
 static kl_value *value_of(kl_job *job, const char *path, matvar_t *variable, int64_t limit)
 {
     kl_object object = describe(variable);
     if (object.use == KL_LABELS) return labels_of(job, variable, limit);
+    if (variable->class_type == MAT_C_CELL) return sequences_of(job, path, variable, limit);
     if (variable->class_type == MAT_C_SPARSE)
         return variable->data ? sparse_of(job, path, variable, object, limit) : NULL;
     kl_dtype dtype = 0;
@@ -201,6 +221,7 @@ static kl_status check_path(kl_job *job, const kl_input *input, const char *path
     for (int64_t i = 0; i < objects->count; i++) {
         const kl_object *object = &objects->each[i];
         if (strcmp(object->path, path) != 0) continue;
+        if (kl_is_cell_of_vectors(objects, i)) return job->status;
         char prefix[MAX_PATH_LENGTH + 1];
         snprintf(prefix, sizeof prefix, "%s/", path);
         bool is_struct = strcmp(object->type, "struct") == 0;
@@ -251,7 +272,8 @@ kl_status kl_read_mat(kl_job *job, const kl_input *input, const kl_load_options 
     kl_value *value = NULL;
     char path[MAX_PATH_LENGTH] = "";
     if (list_variables(job, input, file, &objects) == KL_OK) {
-        const char *asked = options->object ? options->object : kl_only_object(job, input, &objects);
+        const char *asked = options->object ? options->object : kl_only_cell_of_vectors(&objects);
+        if (!asked) asked = kl_only_object(job, input, &objects);
         if (asked) snprintf(path, sizeof path, "%s", asked + (asked[0] == '/'));
     }
     for (char *dot; (dot = strchr(path, '.'));) *dot = '/';

@@ -61,6 +61,37 @@ const char *kl_only_object(kl_job *job, const kl_input *input, const kl_objects 
     return job->status == KL_OK ? found.last : NULL;
 }
 
+bool kl_is_cell_of_vectors(const kl_objects *objects, int64_t index)
+{
+    const kl_object *array = &objects->each[index];
+    const size_t length = strlen(array->path);
+    bool has_vector = false;
+    for (const kl_object *cell = array + 1;
+         cell < objects->each + objects->count && strncmp(cell->path, array->path, length) == 0 &&
+         cell->path[length] == '/';
+         cell++) {
+        const bool is_empty = cell->shape[0] == 0 || (cell->ndim > 1 && cell->shape[1] == 0);
+        if (!is_empty && !kl_is_vector_object(cell)) return false;
+        has_vector |= !is_empty;
+    }
+    return has_vector && strcmp(array->type, "cell") == 0;
+}
+
+const char *kl_only_cell_of_vectors(const kl_objects *objects)
+{
+    int64_t index = 0;
+    while (index < objects->count && !kl_is_cell_of_vectors(objects, index)) index++;
+    if (index == objects->count) return NULL;
+    const char *path = objects->each[index].path;
+    int64_t arrays = 0;
+    for (const kl_object *object = objects->each; object < objects->each + objects->count; object++) {
+        if (!object->use) continue;
+        if (strncmp(object->path, path, strlen(path)) != 0 || object->path[strlen(path)] != '/') return NULL;
+        arrays++;
+    }
+    return arrays > 1 ? path : NULL;
+}
+
 kl_status kl_refuse_path(kl_job *job, const kl_input *input, const char *path, const kl_objects *objects)
 {
     kl_fail(job, KL_INVALID, "there is no %s in %s. Its arrays are: %s", path, input->path,

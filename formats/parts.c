@@ -1,4 +1,5 @@
 /* Splits a value into the named arrays that are saved for other programs. */
+#include "engine/core/sequences.h"
 #include "engine/core/text_column.h"
 #include "formats/reader.h"
 

@@ -11,7 +11,7 @@ typedef kl_status kl_writer(kl_job *job, kl_value *value, const kl_output *outpu
 
 kl_reader kl_read_hdf5, kl_read_raw, kl_read_npy, kl_read_npz, kl_read_mat, kl_read_delimited, kl_read_fasta,
     kl_read_vectors, kl_read_documents, kl_read_arrow, kl_read_xlsx, kl_read_fvecs, kl_read_ivecs,
-    kl_read_bvecs, kl_read_idx, kl_read_mtx, kl_read_libsvm, kl_read_arff, kl_read_octave;
+    kl_read_bvecs, kl_read_idx, kl_read_mtx, kl_read_libsvm, kl_read_arff, kl_read_octave, kl_read_ragged;
 kl_writer kl_write_hdf5, kl_write_raw, kl_write_npy, kl_write_npz, kl_write_mtx, kl_write_mat, kl_write_csv,
     kl_write_json, kl_write_parquet;
 
@@ -74,8 +74,21 @@ typedef struct {
 
 kl_object_names kl_names_among(const kl_objects *objects, const char *prefix);
 
+static inline bool kl_is_vector_object(const kl_object *object)
+{
+    int long_sides = 0;
+    for (int i = 0; i < object->ndim; i++) long_sides += object->shape[i] > 1;
+    return object->use && long_sides <= 1 && strcmp(object->type, "sparse") != 0;
+}
+
 /* Returns the path to load when none is given. NULL, with the job failed, if there are several or none. */
 const char *kl_only_object(kl_job *job, const kl_input *input, const kl_objects *objects);
+
+/* For a MAT file, whose cell arrays are each listed before their cells. A cell array whose cells are all
+ * vectors loads as sequences. kl_only_cell_of_vectors returns the path of one that holds all the file's
+ * several arrays, or NULL. */
+bool kl_is_cell_of_vectors(const kl_objects *objects, int64_t index);
+const char *kl_only_cell_of_vectors(const kl_objects *objects);
 
 /* These fail the job: kl_refuse_path for an object that is absent, and kl_refuse_object for one whose type
  * cannot be an array. */

@@ -6,7 +6,8 @@
 #include "kernels/cluster/pairwise.h"
 #include "kernels/cluster/sampling.h"
 #include "kernels/cluster/sums.h"
-#include "kernels/count/count.h"
+#include "kernels/count/events.h"
+#include "kernels/count/windows.h"
 #include "kernels/data/arithmetic.h"
 #include "kernels/data/expression.h"
 #include "kernels/data/gather.h"
@@ -38,6 +39,8 @@
     X(orthonormalise, const kl_orthonormalise_pass *pass)                                                    \
     X(count, kl_block block, const kl_count_pass *pass)                                                      \
     X(distinct, kl_block block, const kl_distinct_pass *pass)                                                \
+    X(window_keys, kl_block block, const kl_window_keys_pass *pass)                                          \
+    X(commonest, const kl_commonest_pass *pass)                                                              \
     X(assign, kl_block block, const kl_assign_pass *pass)                                                    \
     X(accumulate, kl_block block, const kl_accumulate_pass *pass)                                            \
     X(prefix_sum_sets, const kl_prefix_sum_pass *pass)                                                       \
@@ -61,5 +64,6 @@
 
 /* Passes that only a GPU has. They make, from rows that it holds, what the host would otherwise upload. */
 #define KL_EACH_GPU_PASS(X)                                                                                  \
+    X(sort_events, const kl_sort_events_pass *pass)                                                          \
     X(normalise, const kl_normalise_pass *pass)                                                              \
     X(pack_tiles, kl_block block, const kl_pack_pass *pass)

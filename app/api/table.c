@@ -4,14 +4,23 @@
 #include "app/shell/command.h"
 #include "engine/kloupe.h"
 
-static const char *const type_names[] = {[OPTION_INTEGER] = "integer",    [OPTION_NUMBER] = "number",
-                                         [OPTION_SIZE] = "size",          [OPTION_FLAG] = "flag",
-                                         [OPTION_CHOICE] = "choice",      [OPTION_RANGE] = "range",
-                                         [OPTION_INTERVAL] = "interval",  [OPTION_LIST] = "list",
-                                         [OPTION_SHAPE] = "shape",        [OPTION_DEVICE] = "device",
-                                         [OPTION_TEXT] = "text",          [OPTION_COLUMNS] = "columns",
-                                         [OPTION_VALUE] = "value",        [OPTION_FILE] = "file",
-                                         [OPTION_OBJECT] = "object",      [OPTION_EXPRESSION] = "expression",
+static const char *const type_names[] = {[OPTION_INTEGER] = "integer",
+                                         [OPTION_NUMBER] = "number",
+                                         [OPTION_SIZE] = "size",
+                                         [OPTION_FLAG] = "flag",
+                                         [OPTION_CHOICE] = "choice",
+                                         [OPTION_RANGE] = "range",
+                                         [OPTION_INTERVAL] = "interval",
+                                         [OPTION_LIST] = "list",
+                                         [OPTION_SHAPE] = "shape",
+                                         [OPTION_DEVICE] = "device",
+                                         [OPTION_TEXT] = "text",
+                                         [OPTION_COLUMNS] = "columns",
+                                         [OPTION_STATES] = "states",
+                                         [OPTION_VALUE] = "value",
+                                         [OPTION_FILE] = "file",
+                                         [OPTION_OBJECT] = "object",
+                                         [OPTION_EXPRESSION] = "expression",
                                          [OPTION_CONDITION] = "condition"};
 
 int kl_list_command(int index, kl_command_info *info)

@@ -2,6 +2,7 @@
 #include "app/api/session.h"
 #include "engine/core/grid.h"
 #include "engine/core/lazy.h"
+#include "engine/core/packed_text.h"
 
 const char *kl_value_kind(const kl_value *value)
 {
@@ -65,6 +66,7 @@ static kl_field find_field(kl_job *job, kl_value *value, const char *name)
 static kl_field find_array(kl_job *job, kl_value *value, const char *name)
 {
     kl_field found = find_field(job, value, name);
+    if (found.value && kl_is_packed_text(found.value)) found.value = kl_unpacked(job, found.value);
     if (!found.value || kl_has_elements(found.value)) return found;
     kl_fail(job, KL_INVALID, "%s is a %s, not an array. Take it with kl_value_field", name,
             kl_kind_name(found.value));

@@ -5,6 +5,7 @@ const command_group command_groups[] = {{"Files", file_commands},
                                         {"Shaping data", shaping_commands},
                                         {"Tables", table_commands},
                                         {"Counting", counting_commands},
+                                        {"Sequences", sequence_commands},
                                         {"Clustering", clustering_commands},
                                         {"Groups of any shape", shape_commands},
                                         {"Explaining and reusing", explaining_commands},
@@ -30,6 +31,20 @@ const char *first_given(const call *in, const option *group)
 {
     while (group->name && !option_of(in, group->name)->given) group++;
     return group->name;
+}
+
+void need_option(call *in, const char *name)
+{
+    if (!option_of(in, name)->given)
+        kl_fail(&in->job, KL_INVALID, "%s needs %s=, as in: %s", in->command->name, name,
+                in->command->example);
+}
+
+kl_value *column_option(call *in, const char *name, const kl_value *table)
+{
+    const option_value *named = option_of(in, name);
+    kl_value *column = named->given && table && table->kind == KL_TABLE ? kl_get(table, named->text) : NULL;
+    return column ? column : value_option(in, name);
 }
 
 void expect_bytes(call *in, double bytes)

@@ -6,7 +6,7 @@
 #include "engine/data/column_choice.h"
 
 extern const command file_commands[], data_commands[], shaping_commands[], table_commands[],
-    explaining_commands[], counting_commands[], clustering_commands[], shape_commands[],
+    explaining_commands[], counting_commands[], sequence_commands[], clustering_commands[], shape_commands[],
     similarity_commands[], looking_commands[], timing_commands[], session_commands[];
 
 extern const option seed_options[], block_options[], overwrite_options[], select_options[], k_options[];
@@ -14,10 +14,16 @@ extern const option seed_options[], block_options[], overwrite_options[], select
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);
 
+/* Fails the job unless the option was given. */
+void need_option(call *in, const char *name);
+
 static inline kl_column_words columns_option(const call *in, const char *name)
 {
     return (kl_column_words){option_of(in, name)->texts, option_of(in, name)->count};
 }
+
+/* Returns what an option names: a column of `table`, which may be any value or NULL; or else a value. */
+kl_value *column_option(call *in, const char *name, const kl_value *table);
 
 /* Returns the k= of k_options, and fails the job if it was not given. */
 const int64_t *needed_k(call *in);

@@ -75,21 +75,6 @@ static void run_histogram(call *in)
     note_pooling(in, value);
 }
 
-static const option transitions_options[] = {
-    {"range", OPTION_RANGE, .help = "The states. Without it, those that occur."},
-    {"order", OPTION_INTEGER, "1", "How many states in a row make a context, the oldest most significant.",
-     .min = 1, .max = 4096},
-    {"lag", OPTION_INTEGER, "1", "How much later than the context's last state the next one is.", .min = 1,
-     .max = INT64_C(1) << 48},
-    {0}};
-
-static void run_transitions(call *in)
-{
-    kl_transitions_options options = {option_of(in, "range")->range, (int)integer_option(in, "order"),
-                                      integer_option(in, "lag")};
-    kl_transitions(&in->job, value_argument(in, 0), options, &in->made.value);
-}
-
 enum { COUNTS = MAKES_VALUE | IS_TIMED | COMPUTES | SCALES_OUT };
 
 const command counting_commands[] = {
@@ -102,10 +87,4 @@ const command counting_commands[] = {
      "Bins are as in numpy.histogram on float64: each holds its lower edge, and the last holds both. Fields: "
      "edges, count, total, below, above, missing.",
      "histogram a bins=50", COUNTS, run_histogram, .options = {histogram_options}},
-    {"transitions", "X", "Count which state follows which",
-     "A vector is one sequence; each row of a matrix, and each FASTA record, is its own. No pair spans two "
-     "sequences, or holds a missing or "
-     "out-of-range value. Fields: states, count and probability (a row a context, a column a next state), "
-     "total, order, lag.",
-     "transitions moves", COUNTS, run_transitions, .options = {transitions_options}},
     {0}};

@@ -23,13 +23,25 @@ static void generate_integers(call *in, kl_integers_options options)
 static const option moves_options[] = {
     {"n", OPTION_INTEGER, "100000", "How many.", .min = 1},
     {"states", OPTION_INTEGER, "3", "They run from 0 to one less than this.", .min = 1, .max = INT32_MAX},
+    {"order", OPTION_INTEGER, "0", "How many of the moves before it a move depends on.", .max = 32},
     {0}};
+
+static void generate_player(call *in)
+{
+    const kl_player_options options = {integer_option(in, "n"), (int32_t)integer_option(in, "states"),
+                                       (int)integer_option(in, "order"), seed_of(in)};
+    kl_value *value = NULL;
+    kl_generate_player(&in->job, options, &value);
+    made_data(in, value);
+}
 
 static void run_moves(call *in)
 {
-    generate_integers(in, (kl_integers_options){1, &option_of(in, "n")->integer, 0,
-                                                (int32_t)integer_option(in, "states") - 1, KL_UNIFORM,
-                                                seed_of(in)});
+    if (integer_option(in, "order") > 0) generate_player(in);
+    else
+        generate_integers(in, (kl_integers_options){1, &option_of(in, "n")->integer, 0,
+                                                    (int32_t)integer_option(in, "states") - 1, KL_UNIFORM,
+                                                    seed_of(in)});
 }
 
 static const option integers_options[] = {
@@ -117,7 +129,9 @@ const command data_commands[] = {
      "With distribution=zipf, the i-th value's chance is proportional to 1/i.",
      "m = generate integers shape=1024x1024 distribution=zipf", GENERATES, run_integers,
      .options = {integers_options, seed_options}},
-    {"generate moves", "", "Make a sequence of random states", "They are int32, independent and uniform.",
+    {"generate moves", "", "Make a sequence of random states",
+     "They are int32, independent and uniform. With order=, they are a player's: so many moves in a row have "
+     "a favourite next move, which is taken half the time in place of a random one.",
      "moves = generate moves n=1e5 states=3", GENERATES, run_moves, .options = {moves_options, seed_options}},
     {"generate floats", "", "Make a vector of random float32",
      "They are uniform from 0 up to, but not including, 1.", "a = generate floats n=1e6", GENERATES,

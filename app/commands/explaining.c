@@ -2,13 +2,6 @@
 #include "engine/cluster/assign.h"
 #include "engine/data/explain.h"
 
-static void need_option(call *in, const char *name)
-{
-    if (!option_of(in, name)->given)
-        kl_fail(&in->job, KL_INVALID, "%s needs %s=, as in: %s", in->command->name, name,
-                in->command->example);
-}
-
 static void run_crosstab(call *in)
 {
     kl_value *first = value_argument(in, 0), *second = value_argument(in, 1);

@@ -4,6 +4,7 @@
 #include "app/shell/subject.h"
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
+#include "engine/core/sequences.h"
 #include "engine/core/sparse.h"
 #include "engine/core/text_column.h"
 #include "engine/data/select.h"
@@ -55,6 +56,24 @@ static void add_values(kl_job *job, kl_value *report, kl_value *shown)
     kl_release(names);
 }
 
+/* Returns a field of transitions, like t.count, with its states' names on it, for people to look at. Returns
+ * NULL for any other value. */
+static kl_value *with_state_names(call *in, const char *text, kl_value *field)
+{
+    kl_job *job = &in->job;
+    const kl_value *result = job->status == KL_OK && field_name(text) ? root_of(in, text) : NULL;
+    if (!result || !kl_is_result(result, KL_TRANSITIONS_RESULT) || kl_is_scalar(field) ||
+        field == kl_get(result, "states"))
+        return NULL;
+    kl_grid grid;
+    kl_grid_of(job, result, &grid);
+    kl_value *named = first_rows(job, field, kl_rows(field));
+    if (named) named->row_names = kl_texts_retain(grid.row_names);
+    if (named && named->ndim == 2) named->column_names = kl_texts_retain(grid.names);
+    kl_grid_free(&grid);
+    return hold(in, named);
+}
+
 static const option show_options[] = {
     {"limit", OPTION_INTEGER, .help = "Show the first so many rows, and all of them.", .min = 1}, {0}};
 
@@ -72,6 +91,9 @@ static void run_show(call *in)
         made->report = kl_retain(value);
         return;
     }
+    kl_value *named =
+        in->session->format == FORMAT_TABLE ? with_state_names(in, in->arguments[0]->text, value) : NULL;
+    if (named) value = named;
     made->shown =
         value->kind == KL_SEQUENCES ? kl_spelled_sequences(job, value, limit) : head_of(job, value, limit);
     made->report = description_of(job, value);
@@ -81,11 +103,11 @@ static void run_show(call *in)
 
 static const option plot_options[] = {
     {"kind", OPTION_TEXT,
-     .help = "For a sweep, the curve to draw; for k-means, centroids or sizes; for other fits, scatter, "
-             "sizes, or for hdbscan tree; for an array or a table, "
-             "scatter or heatmap.",
+     .help = "A sweep's curve; for k-means, centroids or sizes; for other fits, scatter, sizes or hdbscan's "
+             "tree; for k-mers, spectrum or counts; for data, scatter or heatmap.",
      .choices = (const char *const[]){"silhouette", "inertia", "calinski_harabasz", "davies_bouldin", "gap",
-                                      "centroids", "sizes", "tree", "scatter", "heatmap", NULL}},
+                                      "centroids", "sizes", "tree", "spectrum", "counts", "scatter",
+                                      "heatmap", NULL}},
     {"x", OPTION_COLUMNS, .help = "The column to draw across, by name or position."},
     {"y", OPTION_COLUMNS,
      .help = "The column to draw upward. Without x=, it is drawn against the rows' numbers."},
@@ -136,14 +158,6 @@ static kl_value *axes_of(call *in, kl_value *data)
     return hold(in, pair);
 }
 
-/* Returns what by= names: a column of the table, or else a value. */
-static kl_value *labels_for(call *in, const kl_value *data)
-{
-    const option_value *by = option_of(in, "by");
-    kl_value *column = by->given && data && data->kind == KL_TABLE ? kl_get(data, by->text) : NULL;
-    return column ? column : value_option(in, "by");
-}
-
 static void run_plot(call *in)
 {
     kl_job *job = &in->job;
@@ -153,8 +167,12 @@ static void run_plot(call *in)
     kl_value *value = of_timing ? hold(in, last_timing(in)) : named_value(in, name);
     if (path && !kl_has_extension(path, ".svg"))
         kl_fail(job, KL_INVALID, "plots are written as SVG, so out=%s must end in .svg", path);
-    kl_value *by = labels_for(in, value);
+    kl_value *by = column_option(in, "by", value);
     const bool has_axes = option_of(in, "x")->given || option_of(in, "y")->given;
+    const char *kind = option_of(in, "kind")->text;
+    kl_value *named = with_state_names(in, name, value);
+    if (named) value = named;
+    if (named && !kind && !by && !has_axes) kind = "heatmap";
     if (has_axes && value && kl_is_partition(value)) {
         by = by ? by : kl_get(value, "labels");
         value = kl_get(value, "rows");
@@ -166,7 +184,7 @@ static void run_plot(call *in)
                                   ? formatted("%s by %s", name, option_of(in, "by")->text)
                                   : formatted("%s", name);
     in->made.figure = figure_of(job, value,
-                                (figure_options){.kind = option_of(in, "kind")->text,
+                                (figure_options){.kind = kind,
                                                  .log = integer_option(in, "log"),
                                                  .by = by,
                                                  .name = option_of(in, "y")->given ? NULL : field_name(name),
@@ -254,7 +272,8 @@ const command looking_commands[] = {
      "largest groups of by= have a colour each, and the rest are grey. A k-means fit is its clusters' "
      "sizes over a heat map of its centroids, and any other fit a scatter of its rows, with noise in grey. "
      "Neighbours are a histogram of the distance to the last. Silhouettes are a knife for each cluster. "
-     "Counts, histograms and timings are bars, and a sweep is a curve. Transitions, similarities, "
+     "Counts, histograms, predictions and timings are bars, k-mers are their spectrum, and a sweep or markov "
+     "is a curve. Transitions, similarities, "
      "crosstabs and profiles are heat maps; where one shade stands for several cells, no numbers are "
      "printed and a note says how many. Without VALUE it draws ans; plot timing draws the last breakdown.",
      "plot s kind=inertia", ALWAYS_PRINTS | BY_BLOCKS | ROOT_ONLY, run_plot,

@@ -12,6 +12,16 @@ kl_small_string name_of_column(const kl_value *matrix, int64_t column);
 /* Returns an element of an array that may be lazy, or 0 with the job failed. */
 double number_at(kl_job *job, const kl_value *array, int64_t index);
 
+static inline const char *text_field(const kl_value *result, const char *name)
+{
+    return kl_text_at(kl_get(result, name), 0);
+}
+
+static inline int64_t integer_field(const kl_value *result, const char *name)
+{
+    return kl_integer_at(kl_get(result, name), 0);
+}
+
 /* Adds a horizontal bar, or counts it as left out if the figure is full. */
 void add_row(figure *into, const char *label, double length, const char *note, ink colour);
 
@@ -20,6 +30,14 @@ static inline double more_extreme(double a, double b)
 {
     return isnan(a) || fabs(b) > fabs(a) ? b : a;
 }
+
+/* counts.c */
+void count_figure(const kl_value *result, figure *into);
+void histogram_figure(const kl_value *result, figure *into);
+void neighbors_figure(const kl_value *result, figure *into);
+void pairs_figure(const kl_value *result, figure *into);
+void kmers_figure(kl_job *job, const kl_value *result, const char *kind, figure *into);
+void prediction_figure(const kl_value *result, figure *into);
 
 /* heatmap.c */
 void matrix_figure(kl_job *job, const kl_value *matrix, figure *into);

@@ -34,7 +34,8 @@ static int64_t row_after(const grid_layout *plan, int64_t row)
 
 kl_small_string format_cell_as(kl_cell cell, int decimals, int widest)
 {
-    if (cell.kind == KL_CELL_TEXT) return fitted(cell.text ? cell.text : "NA", widest);
+    if (cell.kind == KL_CELL_TEXT)
+        return fitted(kl_is_missing_text(&cell) ? "NA" : kl_cell_text(&cell), widest);
     if (cell.kind == KL_CELL_INTEGER) return cell.spelled;
     return decimals >= 0 && isfinite(cell.real) ? formatted("%.*f", decimals, cell.real)
                                                 : short_number(cell.real);
@@ -203,6 +204,23 @@ static void print_scalars(FILE *out, const char *name, const kl_value *result, i
     if (column) fputc('\n', out);
 }
 
+/* Prints the stationary distribution of a chain with few enough states to read in a line or two. */
+static void print_stationary(FILE *out, const kl_value *transitions, int width)
+{
+    enum { MOST = 20 };
+    const kl_value *shares = kl_get(transitions, "stationary");
+    if (!shares || kl_elements(shares) > MOST) return;
+    int column = fprintf(out, "stationary");
+    for (int64_t i = 0; i < kl_elements(shares); i++) {
+        const kl_small_string pair =
+            formatted("%s: %.3g%%", format_cell_as(kl_cell_of(kl_get(transitions, "states"), i), -1, 40).text,
+                      100 * kl_real_at(shares, i));
+        if (i > 0 && column + 3 + text_width(pair.text) > width) column = fprintf(out, "\n") - 1;
+        column += fprintf(out, "   %s", pair.text);
+    }
+    fputc('\n', out);
+}
+
 void print_result(kl_job *job, FILE *out, const char *name, const kl_value *result, int64_t max_rows,
                   int width)
 {
@@ -214,5 +232,6 @@ void print_result(kl_job *job, FILE *out, const char *name, const kl_value *resu
         print_grid(out, &grid, max_rows, width, is_score_matrix(result, &grid));
     kl_grid_free(&grid);
     print_scalars(out, name, result, width);
+    if (kl_is_result(result, KL_TRANSITIONS_RESULT)) print_stationary(out, result, width);
     if (verdict_of(result)) put_wrapped(out, verdict_of(result), 0, 0, width);
 }

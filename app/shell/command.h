@@ -20,6 +20,7 @@ typedef enum {
     OPTION_DEVICE,
     OPTION_TEXT,    /* `choices`, if any, are only suggestions */
     OPTION_COLUMNS, /* names or positions, with commas between */
+    OPTION_STATES,  /* with commas between */
     OPTION_VALUE,   /* a value's name, or one of `choices` */
     OPTION_FILE,
     OPTION_OBJECT, /* a path within the file that is the command's argument */

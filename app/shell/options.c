@@ -164,6 +164,7 @@ static bool parse(kl_arena *arena, const option *form, word text, option_value *
     case OPTION_LIST: return parse_list(arena, form, value);
     case OPTION_SHAPE: return parse_shape(arena, form, value);
     case OPTION_DEVICE: return kl_parse_device(text.text, &value->device);
+    case OPTION_STATES:
     case OPTION_COLUMNS: split_columns(arena, text, value); break;
     case OPTION_FILE: value->text = expand_path(arena, text); __attribute__((fallthrough));
     case OPTION_VALUE: value->integer = index_among(form->choices, text.text); break;
@@ -227,6 +228,7 @@ kl_small_string option_usage(const option *form)
                                                [OPTION_DEVICE] = "auto|cpu|gpu|gpu:N",
                                                [OPTION_TEXT] = "TEXT",
                                                [OPTION_COLUMNS] = "COLUMNS",
+                                               [OPTION_STATES] = "STATES",
                                                [OPTION_VALUE] = "VALUE",
                                                [OPTION_FILE] = "FILE",
                                                [OPTION_OBJECT] = "OBJECT",

@@ -117,7 +117,8 @@ static void print_result_briefly(call *ended, const kl_value *result)
 {
     const console *to = &ended->session->console;
     bool is_named = ended->made.value && ended->name && strcmp(ended->name, "ans") != 0,
-         is_tally = kl_is_result(result, KL_COUNT_RESULT) || kl_is_result(result, KL_HISTOGRAM_RESULT);
+         is_tally = kl_is_result(result, KL_COUNT_RESULT) || kl_is_result(result, KL_HISTOGRAM_RESULT) ||
+                    kl_is_result(result, KL_KMERS_RESULT);
     int64_t rows = ended->made.max_rows ? ended->made.max_rows : RESULT_ROWS, length = 0;
     kl_grid grid;
     if (kl_grid_of(&ended->job, result, &grid) == KL_OK) length = grid.rows;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "engine/core/lazy.h"
+#include "engine/core/packed_text.h"
 
 static void add_column(kl_job *job, kl_grid *grid, const char *name, kl_grid_column column)
 {
@@ -159,6 +160,8 @@ kl_cell kl_cell_of(const kl_value *array, int64_t index)
                                                        : (kl_small_string){""}};
     }
     if (array->symbols) return (kl_cell){.kind = KL_CELL_TEXT, .text = kl_text_at(array, index)};
+    if (kl_is_packed_text(array))
+        return (kl_cell){.kind = KL_CELL_TEXT, .spelled = kl_packed_word(array, index)};
     if (array->is_flag)
         return (kl_cell){.kind = KL_CELL_TEXT, .text = kl_integer_at(array, index) ? "yes" : "no"};
     if (kl_is_float(array->dtype)) return (kl_cell){.kind = KL_CELL_REAL, .real = kl_real_at(array, index)};
@@ -189,7 +192,7 @@ kl_cell kl_grid_cell(const kl_grid *grid, int64_t row, int64_t column)
 
 const char *kl_cell_text(kl_cell *cell)
 {
-    if (cell->kind == KL_CELL_TEXT) return cell->text ? cell->text : "";
+    if (cell->text) return cell->text;
     if (cell->kind == KL_CELL_REAL) {
         if (!isfinite(cell->real)) return isnan(cell->real) ? "NaN" : cell->real > 0 ? "Inf" : "-Inf";
         cell->spelled = kl_format_real(cell->real);

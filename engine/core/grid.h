@@ -32,10 +32,15 @@ void kl_grid_free(kl_grid *grid);
 
 typedef struct {
     enum { KL_CELL_TEXT, KL_CELL_INTEGER, KL_CELL_REAL } kind;
-    const char *text; /* NULL where text is missing */
+    const char *text; /* NULL where text is missing or `spelled` */
     double real;
-    kl_small_string spelled; /* a whole number, flag or shape */
+    kl_small_string spelled; /* a whole number, a shape or a packed word */
 } kl_cell;
+
+static inline bool kl_is_missing_text(const kl_cell *read)
+{
+    return read->kind == KL_CELL_TEXT && !read->text && !read->spelled.text[0];
+}
 
 kl_cell kl_cell_of(const kl_value *array, int64_t index);
 

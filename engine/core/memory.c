@@ -183,6 +183,13 @@ kl_status kl_download(kl_job *job, kl_mirror mirror)
     return kl_check(job);
 }
 
+void kl_copy_from_device(kl_job *job, void *to, const void *from, int64_t bytes)
+{
+    if (job->status != KL_OK || bytes == 0) return;
+    if (job->device->is_gpu) kl_download(job, (kl_mirror){to, (void *)from, bytes});
+    else kl_copy_in_parallel(to, from, bytes, job->threads);
+}
+
 void kl_fill(kl_job *job, kl_mirror mirror, int byte)
 {
     if (job->status == KL_OK) job->device->backend->fill(job->device, mirror.device, byte, mirror.bytes);

@@ -74,5 +74,8 @@ const void *kl_uploaded(kl_arena *arena, const void *host, int64_t bytes);
 /* Waits for the device, and copies the mirror to the host. Every partial result is downloaded this way. */
 kl_status kl_download(kl_job *job, kl_mirror mirror);
 
+/* Like kl_download, for device memory that is no mirror: on the CPU it is copied. */
+void kl_copy_from_device(kl_job *job, void *to, const void *from, int64_t bytes);
+
 /* Sets every byte of the device's side. */
 void kl_fill(kl_job *job, kl_mirror mirror, int byte);

@@ -123,6 +123,10 @@ kl_value *kl_as_numbers(kl_job *job, kl_value *value)
     kl_value *array = kl_as_symbols(job, value);
     if (array && array->symbols)
         kl_fail(job, KL_INVALID, "this command needs numbers, and was given text. To tally text, use count");
+    if (array && array->kind == KL_SEQUENCES)
+        kl_fail(job, KL_INVALID,
+                "this command needs an array, and was given sequences. Those go to count, transitions, "
+                "markov and kmers");
     return job->status == KL_OK ? array : NULL;
 }
 

@@ -68,19 +68,3 @@ kl_texts *kl_names_of_vector(kl_job *job, const kl_value *vector)
     kl_texts_release(names);
     return NULL;
 }
-
-kl_value *kl_spelled_sequences(kl_job *job, const kl_value *sequences, int64_t limit)
-{
-    const int64_t *starts = kl_get(sequences, "starts")->data;
-    kl_text_column column = {0};
-    for (int64_t i = 0; i < kl_rows(sequences) && !(limit && i == limit) &&
-                        kl_grow(job, &column.recoded, starts[i + 1] - starts[i] + 1, 1);
-         i++) {
-        for (int64_t at = starts[i]; at < starts[i + 1]; at++)
-            column.recoded[at - starts[i]] = kl_text_at(sequences, at) ? *kl_text_at(sequences, at) : '?';
-        kl_add_text(job, &column, column.recoded, starts[i + 1] - starts[i]);
-    }
-    kl_value *vector = kl_finish_text_column(job, &column);
-    if (vector) vector->row_names = kl_texts_retain(sequences->row_names);
-    return vector;
-}

@@ -26,6 +26,3 @@ kl_value *kl_vector_of_names(kl_job *job, const kl_texts *names);
 
 /* Returns a vector's elements as a list of strings. */
 kl_texts *kl_names_of_vector(kl_job *job, const kl_value *vector);
-
-/* Each sequence as one string, with ? where a symbol is missing. `limit` 0 takes all. */
-kl_value *kl_spelled_sequences(kl_job *job, const kl_value *sequences, int64_t limit);

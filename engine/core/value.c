@@ -5,13 +5,14 @@
 
 #include "engine/core/lazy.h"
 #include "engine/core/memory.h"
+#include "engine/core/packed_text.h"
 #include "engine/core/small_string.h"
 #include "engine/core/sparse.h"
 
 const char *const kl_result_names[KL_RESULT_TYPES] = {
-    "result",    "count",   "histogram",  "transitions", "sweep",    "kmeans",  "silhouette",
-    "timing",    "bench",   "similarity", "nearest",     "crosstab", "profile", "assign",
-    "neighbors", "hdbscan", "hierarchy",  "cluster",     "stability"};
+    "result",    "count",      "histogram", "transitions", "sweep",   "kmeans", "silhouette", "timing",
+    "bench",     "similarity", "nearest",   "crosstab",    "profile", "assign", "neighbors",  "hdbscan",
+    "hierarchy", "cluster",    "stability", "markov",      "predict", "kmers"};
 
 kl_value *kl_container(kl_job *job, kl_kind kind)
 {
@@ -235,6 +236,7 @@ kl_value *kl_get(const kl_value *container, const char *name)
 
 kl_value *kl_read_field(kl_job *job, const kl_field *field)
 {
+    if (kl_is_packed_text(field->value)) return kl_retain(kl_unpacked(job, field->value));
     if (!(field->flags & KL_NARROWED)) return kl_retain(field->value);
     kl_labels narrow = {.data = field->value->data};
     int64_t rows = kl_elements(field->value);

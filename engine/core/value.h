@@ -36,6 +36,9 @@ typedef enum {
     KL_HIERARCHY_RESULT,
     KL_CLUSTER_RESULT,
     KL_STABILITY_RESULT,
+    KL_MARKOV_RESULT,
+    KL_PREDICT_RESULT,
+    KL_KMERS_RESULT,
     KL_RESULT_TYPES
 } kl_result_type;
 

@@ -1,9 +1,8 @@
-#include <stdlib.h>
-
 #include "engine/core/operand.h"
 #include "engine/core/parallel.h"
 #include "engine/core/small_string.h"
 #include "engine/core/wording.h"
+#include "engine/count/runs.h"
 #include "engine/count/tally.h"
 
 typedef struct {
@@ -17,56 +16,9 @@ typedef struct {
     int64_t total, distinct, outside, missing;
 } listing;
 
-/* Whether entry `a` comes after entry `b` in a list by frequency. */
-static bool is_rarer(const int64_t *counts, int64_t a, int64_t b)
-{
-    return counts[a] != counts[b] ? counts[a] < counts[b] : a > b;
-}
-
-/* The heap has its rarest entry on top. */
-static void sift_down(int64_t *heap, int64_t length, int64_t at, const int64_t *counts)
-{
-    for (int64_t child; (child = 2 * at + 1) < length; at = child) {
-        if (child + 1 < length && is_rarer(counts, heap[child + 1], heap[child])) child++;
-        if (!is_rarer(counts, heap[child], heap[at])) return;
-        int64_t entry = heap[at];
-        heap[at] = heap[child];
-        heap[child] = entry;
-    }
-}
-
-static void keep_top(kl_job *job, listing *list, const count_plan *plan)
-{
-    int64_t length = kl_elements(list->counts), kept = KL_MIN(plan->options.top, length);
-    const int64_t *counts = list->counts->data, *values = list->values->data;
-    int64_t *heap = kl_allocate(job, kept, sizeof *heap);
-    kl_value *top_values = kl_value_list(job, plan->array, plan->options.range, kept),
-             *top_counts = kl_vector(job, KL_INT64, kept);
-    if (top_counts) {
-        for (int64_t i = 0; i < kept; i++) heap[i] = i;
-        for (int64_t i = kept / 2; i-- > 0;) sift_down(heap, kept, i, counts);
-        for (int64_t i = kept; i < length; i++) {
-            if (!is_rarer(counts, heap[0], i)) continue;
-            heap[0] = i;
-            sift_down(heap, kept, 0, counts);
-        }
-        while (kept-- > 0) {
-            ((int64_t *)top_values->data)[kept] = values[heap[0]];
-            ((int64_t *)top_counts->data)[kept] = counts[heap[0]];
-            heap[0] = heap[kept];
-            sift_down(heap, kept, 0, counts);
-        }
-    }
-    kl_free(heap);
-    kl_release(list->values);
-    kl_release(list->counts);
-    list->values = top_values;
-    list->counts = top_counts;
-}
-
 static kl_value *result_of(kl_job *job, listing list, const count_plan *plan)
 {
-    if (job->status == KL_OK && plan->options.top) keep_top(job, &list, plan);
+    if (plan->options.top) kl_keep_commonest(job, &list.values, &list.counts, plan->options.top);
     kl_value *result = kl_result(job, KL_COUNT_RESULT);
     kl_add_field(job, result, "value", list.values, KL_COLUMN);
     kl_add_field(job, result, "count", list.counts, KL_COLUMN);
@@ -145,13 +97,6 @@ static void keys_to_values(void *state, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) ((uint64_t *)state)[i] ^= KL_SIGN_BIT;
 }
 
-/* Returns the first `length` elements, sharing the vector's memory unless that would keep much more alive. */
-static kl_value *head_of(kl_job *job, kl_value *vector, int64_t length)
-{
-    if (length >= kl_elements(vector) / 2) return kl_view(job, vector, 0, length);
-    return kl_vector_from(job, vector->dtype, length, vector->data);
-}
-
 static kl_value *count_by_sorting(kl_job *job, const count_plan *plan)
 {
     kl_runs runs;
@@ -160,7 +105,7 @@ static kl_value *count_by_sorting(kl_job *job, const count_plan *plan)
         if (plan->array->dtype != KL_UINT64)
             kl_in_parallel(job, runs.length, 1, keys_to_values, runs.keys->data);
         if (plan->options.range.high <= INT64_MAX) runs.keys->dtype = KL_INT64;
-        listing list = {head_of(job, runs.keys, runs.length), head_of(job, runs.counts, runs.length),
+        listing list = {kl_head_of(job, runs.keys, runs.length), kl_head_of(job, runs.counts, runs.length),
                         .total = kl_elements(plan->array) - runs.missing, .distinct = runs.length,
                         .missing = runs.missing};
         result = result_of(job, list, plan);
@@ -169,12 +114,10 @@ static kl_value *count_by_sorting(kl_job *job, const count_plan *plan)
     return result;
 }
 
-/* Whether to count in a dense table, which beats sorting while it is small, or small beside the data. */
 static bool suits_table(const count_plan *plan)
 {
-    double bins = kl_range_size(plan->options.range), elements = (double)kl_elements(plan->array);
-    if (plan->options.range.given || plan->options.strategy != KL_AUTO || plan->array->symbols) return true;
-    return bins <= 0x1p16 || bins <= KL_MIN(0x1p22, 4 * elements) || bins <= KL_MIN(0x1p26, elements / 8);
+    return plan->options.range.given || plan->options.strategy != KL_AUTO || plan->array->symbols ||
+           kl_suits_table(kl_range_size(plan->options.range), (double)kl_elements(plan->array));
 }
 
 /* Counts over a range guessed from the first elements, since finding the true range would read twice an array

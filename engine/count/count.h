@@ -1,4 +1,4 @@
-/* Exact counts of values, of intervals and of transitions. */
+/* Exact counts of values and of intervals. */
 #pragma once
 
 #include "engine/core/value.h"
@@ -30,17 +30,12 @@ typedef struct {
 /* Bins as numpy.histogram does on float64 values. */
 kl_status kl_histogram(kl_job *job, kl_value *value, kl_histogram_options options, kl_value **out);
 
-typedef struct {
-    kl_range range;
-    int order;
-    int64_t lag;
-} kl_transitions_options;
-
-kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options options, kl_value **out);
-
 /* Encodes each element as its index among the sorted distinct values. `distinct` receives those values, and
  * `codes` an int32 array of the same shape, possibly lazy, with -1 where an element is missing. */
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes);
+
+/* Returns kl_encode's codes, given the distinct values. */
+kl_value *kl_codes_among(kl_job *job, kl_value *array, kl_value *distinct);
 
 /* kl_encode for a value that kl_as_labels takes. The codes from kl_encode_labels_in_memory are never lazy. */
 kl_status kl_encode_labels_in_memory(kl_job *job, kl_value *value, int64_t rows, kl_value **distinct,

@@ -38,6 +38,13 @@ static void encode(kl_job *job, const kl_value *base, const kl_value *distinct, 
     kl_in_parallel(job, count, 8, encode_piece, &(encode_task){from, base->dtype, distinct, to});
 }
 
+kl_value *kl_codes_among(kl_job *job, kl_value *array, kl_value *distinct)
+{
+    if (kl_elements(distinct) > INT32_MAX)
+        kl_fail(job, KL_INVALID, "there are more than 2^31 different values");
+    return kl_mapped(job, array, KL_INT32, 1, encode, distinct);
+}
+
 kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value **codes)
 {
     /* This count is a step of another job, whose observer should not take it for the answer. */
@@ -45,9 +52,7 @@ kl_status kl_encode(kl_job *job, kl_value *array, kl_value **distinct, kl_value 
     kl_value *counted = NULL, *coded = NULL;
     if (kl_count(job, array, (kl_count_options){0}, &counted) == KL_OK) {
         kl_value *values = kl_get(counted, "value");
-        if (kl_elements(values) > INT32_MAX)
-            kl_fail(job, KL_INVALID, "there are more than 2^31 different values");
-        coded = kl_mapped(job, array, KL_INT32, 1, encode, values);
+        coded = kl_codes_among(job, array, values);
         if (job->status == KL_OK) *distinct = kl_retain(values);
     }
     kl_end_inner_step(job, outer);

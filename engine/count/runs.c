@@ -1,7 +1,9 @@
 /* Counts widely scattered values: each block is sorted and run-length encoded on the device, and its runs are
  * merged with those so far. */
+#include "engine/count/runs.h"
+
 #include "engine/core/parallel.h"
-#include "engine/count/tally.h"
+#include "engine/core/source.h"
 
 enum { FIRST_CPU_BLOCK = 1 << 21, MAX_BLOCK = 1 << 27, MERGE_PARTS = 64 };
 
@@ -12,16 +14,22 @@ void kl_runs_free(kl_runs *runs)
     *runs = (kl_runs){0};
 }
 
-static kl_runs new_runs(kl_job *job, int64_t capacity)
+kl_runs kl_new_runs(kl_job *job, int64_t capacity)
 {
     return (kl_runs){.keys = kl_vector(job, KL_UINT64, capacity),
                      .counts = kl_vector(job, KL_INT64, capacity)};
 }
 
-static kl_runs sort_block(kl_job *job, kl_block block, kl_distinct_pass pass)
+kl_value *kl_head_of(kl_job *job, kl_value *vector, int64_t length)
+{
+    if (length >= kl_elements(vector) / 2) return kl_view(job, vector, 0, length);
+    return kl_vector_from(job, vector->dtype, length, vector->data);
+}
+
+kl_runs kl_runs_of_block(kl_job *job, kl_block block, kl_distinct_pass pass)
 {
     kl_arena arena = {.job = job};
-    kl_runs runs = new_runs(job, block.rows);
+    kl_runs runs = kl_new_runs(job, block.rows);
     if (job->status != KL_OK) return runs;
     kl_mirror keys = kl_mirror_of(&arena, runs.keys->data, block.rows * 8);
     kl_mirror counts = kl_mirror_of(&arena, runs.counts->data, block.rows * 8);
@@ -92,14 +100,14 @@ static kl_runs merge(kl_job *job, const kl_runs *a, const kl_runs *b)
     int64_t weight = 4 * (a->length + b->length) / MERGE_PARTS;
     kl_in_parallel(job, MERGE_PARTS, weight, merge_parts, &task);
     for (int part = 0; part < MERGE_PARTS; part++) task.places[part + 1] += task.places[part];
-    kl_runs merged = new_runs(job, task.places[MERGE_PARTS]);
+    kl_runs merged = kl_new_runs(job, task.places[MERGE_PARTS]);
     merged.length = task.places[MERGE_PARTS];
     task.merged = &merged;
     kl_in_parallel(job, MERGE_PARTS, weight, merge_parts, &task);
     return merged;
 }
 
-static void merge_into(kl_job *job, kl_runs *runs, kl_runs more)
+void kl_merge_runs(kl_job *job, kl_runs *runs, kl_runs more)
 {
     if (more.length == 0 && runs->keys) {
         kl_runs_free(&more);
@@ -121,7 +129,7 @@ static void merge_into(kl_job *job, kl_runs *runs, kl_runs more)
 /* Merges all ranks' runs on every rank, by ring shifts. */
 static void merge_other_ranks(kl_job *job, kl_runs *runs)
 {
-    if (!runs->keys) *runs = new_runs(job, 0);
+    if (!runs->keys) *runs = kl_new_runs(job, 0);
     if (kl_ranks(job) == 1 || job->status != KL_OK) return;
     kl_value *keys = kl_view(job, runs->keys, 0, runs->length),
              *counts = kl_view(job, runs->counts, 0, runs->length);
@@ -129,7 +137,8 @@ static void merge_other_ranks(kl_job *job, kl_runs *runs)
         keys = kl_ring_shift(job, keys);
         counts = kl_ring_shift(job, counts);
         if (counts)
-            merge_into(job, runs, (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
+            kl_merge_runs(job, runs,
+                          (kl_runs){kl_retain(keys), kl_retain(counts), .length = kl_elements(keys)});
     }
     kl_release(keys);
     kl_release(counts);
@@ -153,7 +162,7 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     if (!job->device->is_gpu) source.max_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
     kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
-        merge_into(job, runs, sort_block(job, at.block, pass));
+        kl_merge_runs(job, runs, kl_runs_of_block(job, at.block, pass));
         /* Blocks stay small while the runs are few, and grow with them so that merging costs less than
          * sorting. If the first block shows many runs, sorting it again with the rest is cheaper than merging
          * it. */

@@ -31,8 +31,7 @@ static kl_status refuse_fraction(kl_job *job, const kl_value *array)
                    kl_format_place(job, array, first.index).text, first.value);
 }
 
-/* Counts every block, and all-reduces the table. Returns it, in the arena, or NULL if the job fails. */
-static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
+const uint64_t *kl_fill_table(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
 {
     enum { MAX_SHOWN_SLOTS = 1 << 16 };
     kl_job *job = arena->job;
@@ -43,8 +42,8 @@ static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pas
     kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, cost_of(&pass, job->device->is_gpu)); kl_next_block(&at);) {
         job->device->backend->count(job->device, at.block, &pass);
-        bool showable =
-            kl_ranks(job) == 1 && pass.slots <= MAX_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
+        bool showable = hooks.summarise && kl_ranks(job) == 1 &&
+                        pass.slots <= MAX_SHOWN_SLOTS + KL_EXTRA_SLOTS && !kl_is_last_block(&at);
         if (showable && kl_wants_partial(job) && kl_download(job, table) == KL_OK)
             kl_publish(job, hooks.summarise(job, table.host, hooks.plan));
     }
@@ -55,7 +54,7 @@ static const uint64_t *fill_table(kl_arena *arena, kl_value *array, kl_count_pas
 kl_value *kl_tally(kl_job *job, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks)
 {
     kl_arena arena = {.job = job};
-    const uint64_t *table = fill_table(&arena, array, pass, hooks);
+    const uint64_t *table = kl_fill_table(&arena, array, pass, hooks);
     if (table && table[pass.slots - KL_EXTRA_SLOTS + KL_SLOT_FRACTION]) refuse_fraction(job, array);
     kl_value *result = job->status == KL_OK ? hooks.summarise(job, table, hooks.plan) : NULL;
     kl_arena_free(&arena);

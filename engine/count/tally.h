@@ -6,9 +6,20 @@
 
 typedef struct {
     const void *plan;
-    kl_value *(*summarise)(kl_job *job, const uint64_t *table, const void *plan); /* final or partial */
+    kl_value *(*summarise)(kl_job *job, const uint64_t *table,
+                           const void *plan); /* final or partial; NULL only for kl_fill_table */
     void (*amend)(kl_job *job, uint64_t *table, const void *plan); /* corrects this rank's table; or NULL */
 } kl_tally_hooks;
+
+/* Runs the pass over all the array, and all-reduces its table. Returns that, in the arena, or NULL if the job
+ * fails. */
+const uint64_t *kl_fill_table(kl_arena *arena, kl_value *array, kl_count_pass pass, kl_tally_hooks hooks);
+
+/* Whether a dense table beats sorting, as it does while it is small, or small beside the data. */
+static inline bool kl_suits_table(double bins, double elements)
+{
+    return bins <= 0x1p16 || bins <= KL_MIN(0x1p22, 4 * elements) || bins <= KL_MIN(0x1p26, elements / 8);
+}
 
 /* Runs the pass over all the array, and returns the summary of its table, [pass.slots]. An observer is shown
  * summaries of the table so far. Where the rule wants integers, a fraction fails the job. */
@@ -36,15 +47,3 @@ static inline kl_value_rule kl_rule_for(kl_range clipped)
 
 /* Returns a new vector for listing `length` values of the array that lie in the range. */
 kl_value *kl_value_list(kl_job *job, const kl_value *array, kl_range range, int64_t length);
-
-/* The distinct values of an array, as rising integer keys, and their counts. */
-typedef struct {
-    kl_value *keys, *counts; /* vectors, which may be longer than `length` */
-    int64_t length, missing;
-} kl_runs;
-
-/* Counts by sorting and run-length encoding, for values too far apart for a table. `range` is the array's min
- * to max. */
-kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *runs);
-
-void kl_runs_free(kl_runs *runs);

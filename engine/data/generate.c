@@ -3,7 +3,7 @@
 #include "engine/core/memory.h"
 #include "engine/core/parallel.h"
 
-enum { FOR_INTEGERS = 1, FOR_FLOATS, FOR_CENTRES, FOR_MEMBERSHIP, FOR_NOISE };
+enum { FOR_INTEGERS = 1, FOR_FLOATS, FOR_CENTRES, FOR_MEMBERSHIP, FOR_NOISE, FOR_HABITS, FOR_WHIMS };
 
 /* Returns k from 1 to `count` with probability proportional to 1/k, by rejection sampling. Every octave has
  * about the same weight, so draw an octave, then a k in it, and accept that with probability first/k. */
@@ -41,6 +41,29 @@ kl_status kl_generate_integers(kl_job *job, kl_integers_options options, kl_valu
     kl_value *array = kl_array(job, KL_INT32, options.ndim, options.shape);
     if (array)
         kl_in_parallel(job, kl_elements(array), 1, make_integers, &(integers_task){options, array->data});
+    return kl_deliver(job, array, out);
+}
+
+kl_status kl_generate_player(kl_job *job, kl_player_options options, kl_value **out)
+{
+    kl_value *array = NULL;
+    const kl_stage outer = kl_begin_stage(job, 0.1);
+    kl_generate_integers(
+        job, (kl_integers_options){1, &options.count, 0, options.states - 1, KL_UNIFORM, options.seed},
+        &array);
+    kl_end_stage(job, outer);
+    if (!array) return job->status;
+    int32_t *moves = array->data;
+    const uint64_t habits = kl_stream(options.seed, FOR_HABITS), whims = kl_stream(options.seed, FOR_WHIMS);
+    kl_begin_step(job, 1);
+    for (int64_t i = options.order; i < options.count; i++) {
+        if (i % (1 << 20) == 0 && kl_advance(job, (double)i / (double)options.count) != KL_OK) break;
+        if (kl_random(whims, (uint64_t)i) & 1) continue;
+        uint64_t habit = habits;
+        for (int64_t before = i - options.order; before < i; before++)
+            habit = kl_random(habit, (uint64_t)moves[before]);
+        moves[i] = (int32_t)kl_below(habit, (uint64_t)options.states);
+    }
     return kl_deliver(job, array, out);
 }
 

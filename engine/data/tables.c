@@ -3,6 +3,7 @@
 #include "engine/core/grid.h"
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
+#include "engine/core/packed_text.h"
 #include "engine/core/text_column.h"
 #include "engine/data/select.h"
 
@@ -54,7 +55,7 @@ static kl_value *spelled_column(kl_job *job, const kl_grid *grid, int64_t j)
     kl_text_column column = {0};
     for (int64_t row = 0; row < grid->rows && kl_check(job) == KL_OK; row++) {
         kl_cell cell = kl_grid_cell(grid, row, j);
-        const char *text = cell.kind == KL_CELL_TEXT ? cell.text : kl_cell_text(&cell);
+        const char *text = kl_is_missing_text(&cell) ? NULL : kl_cell_text(&cell);
         kl_add_text(job, &column, text, text ? (int64_t)strlen(text) : 0);
     }
     return kl_finish_text_column(job, &column);
@@ -63,7 +64,8 @@ static kl_value *spelled_column(kl_job *job, const kl_grid *grid, int64_t j)
 static kl_value *column_of_grid(kl_job *job, const kl_grid *grid, int64_t j)
 {
     const kl_grid_column from = grid->columns[j];
-    if (from.texts || from.names || (from.array && (from.array->kind == KL_LIST || from.array->is_flag)))
+    if (from.texts || from.names ||
+        (from.array && (from.array->kind == KL_LIST || from.array->is_flag || kl_is_packed_text(from.array))))
         return spelled_column(job, grid, j);
     kl_value *places = kl_vector(job, KL_INT64, grid->rows);
     for (int64_t row = 0; places && row < grid->rows; row++)

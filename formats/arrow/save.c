@@ -4,6 +4,7 @@
 
 #include "engine/core/grid.h"
 #include "engine/core/lazy.h"
+#include "engine/core/packed_text.h"
 #include "formats/arrow/loader.h"
 #include "formats/reader.h"
 
@@ -23,7 +24,9 @@ static kl_dtype dtype_of(const kl_grid *grid, int64_t column)
     if (column == grid->column_count || grid->columns[column].texts || grid->columns[column].names)
         return KL_DTYPES;
     const kl_value *array = grid->columns[column].array;
-    return !array ? KL_INT64 : kl_has_elements(array) && !array->symbols ? array->dtype : KL_DTYPES;
+    return !array                                                                   ? KL_INT64
+           : kl_has_elements(array) && !array->symbols && !kl_is_packed_text(array) ? array->dtype
+                                                                                    : KL_DTYPES;
 }
 
 /* A parent's memory holds its children. */
@@ -119,7 +122,7 @@ static void fill_texts(exporter *own, kl_arena *arena, int64_t j, struct ArrowAr
         kl_cell cell = j < grid->column_count
                            ? kl_grid_cell(grid, own->next_row + i, j)
                            : (kl_cell){KL_CELL_TEXT, .text = kl_text(grid->row_names, own->next_row + i)};
-        if (cell.kind == KL_CELL_TEXT && !cell.text) set_null(to, validity, i);
+        if (kl_is_missing_text(&cell)) set_null(to, validity, i);
         const char *text = kl_cell_text(&cell);
         offsets[i + 1] = offsets[i] + (int64_t)strlen(text);
         if (kl_grow(own->job, &bytes->data, offsets[i + 1] + 1, 1))

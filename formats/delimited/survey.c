@@ -142,7 +142,7 @@ static void refuse_fault(const kl_survey *at)
                      memchr(record, at->dialect.syntax.quote, strcspn(record, "\n"));
     kl_fail(at->job, KL_FILE_ERROR,
             "line %ld of %s has %ld cell%s where the lines above have %ld: \"%s\". Mend the line, or give "
-            "%ssep=, skip= or limit=",
+            "%ssep=, skip= or limit=. If each line is a sequence of states, add format=sequences",
             kl_line_of(&at->text, record), at->path, cells, cells == 1 ? "" : "s", at->dialect.columns,
             kl_line_excerpt(record).text, has_quote ? "quote=, " : "");
 }

@@ -1,55 +1,23 @@
-/* The device counts the windows of all the sequences laid end to end. The few that span two sequences are
- * then taken out again on the host, so that the kernel need not know where any sequence ends. */
-#include "engine/core/operand.h"
+/* Counts which state follows each context, in a dense table. */
 #include "engine/count/tally.h"
+#include "engine/sequence/chain.h"
+#include "engine/sequence/stationary.h"
+#include "engine/sequence/window_table.h"
 
 typedef struct {
-    kl_value *sequences; /* says where each ends */
-    kl_value *array;     /* their elements, or codes for them */
-    kl_value *states;    /* one for each value of the range */
+    kl_window_table windows; /* first, for kl_remove_crossings */
+    kl_value *states;        /* one for each value of the range */
     kl_range range, clipped;
-    kl_window_rule rule;
 } transitions_plan;
-
-/* Returns the end of the sequence that holds `element`. The search starts at `*sequence`, and updates it. */
-static int64_t end_of_sequence(const kl_value *sequences, int64_t element, int64_t *sequence)
-{
-    if (sequences->kind != KL_SEQUENCES) return (element / kl_columns(sequences) + 1) * kl_columns(sequences);
-    const int64_t *starts = kl_get(sequences, "starts")->data;
-    while (starts[*sequence + 1] <= element) ++*sequence;
-    return starts[*sequence + 1];
-}
-
-/* Subtracts from the table the windows that start in this rank's part and span two sequences. */
-static void remove_crossings(kl_job *job, uint64_t *table, const void *state)
-{
-    const transitions_plan *plan = state;
-    const kl_value *array = plan->array;
-    if (plan->sequences->kind != KL_SEQUENCES && kl_is_vector(plan->sequences)) return;
-    int64_t reach = plan->rule.order - 1 + plan->rule.lag, step = KL_MAX(reach, kl_host_scratch(job) / 8),
-            sequence = 0;
-    kl_part own = kl_own_elements(job, array);
-    own.end = KL_MIN(own.end, kl_elements(array) - reach);
-    kl_buffer buffer = {0};
-    for (int64_t first = own.first; first < own.end && kl_check(job) == KL_OK; first += step) {
-        int64_t last = KL_MIN(first + step, own.end);
-        const void *data = kl_elements_at(job, array, first, last - first + reach, &buffer);
-        for (int64_t start = first, end; data && start < last; start = end) {
-            end = end_of_sequence(plan->sequences, start, &sequence);
-            for (int64_t window = KL_MAX(start, end - reach); window < KL_MIN(end, last); window++)
-                table[kl_window_slot(plan->rule, data, array->dtype, window - first)]--;
-        }
-    }
-    kl_free(buffer.data);
-}
 
 /* Maps a slot of the table over the clipped range to the same window's slot over the full range. They differ
  * if the dtype cannot hold all of the range. */
 static int64_t unclipped(const transitions_plan *plan, int64_t slot)
 {
-    int64_t held = plan->rule.states.bins, states = kl_elements(plan->states), place = 0;
+    int64_t held = plan->windows.rule.states.bins, states = kl_elements(plan->states), place = 0;
     if (held == states) return slot;
-    for (int64_t digit = 0, weight = 1; digit <= plan->rule.order; digit++, weight *= states, slot /= held)
+    for (int64_t digit = 0, weight = 1; digit <= plan->windows.rule.order;
+         digit++, weight *= states, slot /= held)
         place += (slot % held + (int64_t)(plan->clipped.low - plan->range.low)) * weight;
     return place;
 }
@@ -58,12 +26,12 @@ static kl_value *summarise(kl_job *job, const uint64_t *table, const void *state
 {
     const transitions_plan *plan = state;
     int64_t states = kl_elements(plan->states), contexts = 1, total = 0;
-    for (int i = 0; i < plan->rule.order; i++) contexts *= states;
+    for (int i = 0; i < plan->windows.rule.order; i++) contexts *= states;
     kl_value *count = kl_matrix(job, KL_INT64, contexts, states),
              *probability = kl_matrix(job, KL_FLOAT64, contexts, states);
     if (probability) {
         int64_t *counts = count->data;
-        for (int64_t slot = 0; slot < plan->rule.bins; slot++)
+        for (int64_t slot = 0; slot < plan->windows.rule.bins; slot++)
             counts[unclipped(plan, slot)] = (int64_t)table[slot];
         for (int64_t row = 0; row < contexts * states; row += states) {
             int64_t sum = 0;
@@ -78,8 +46,8 @@ static kl_value *summarise(kl_job *job, const uint64_t *table, const void *state
     kl_add_field(job, result, "count", count, 0);
     kl_add_field(job, result, "probability", probability, 0);
     kl_add_field(job, result, "total", kl_integer(job, total), 0);
-    kl_add_field(job, result, "order", kl_integer(job, plan->rule.order), 0);
-    kl_add_field(job, result, "lag", kl_integer(job, plan->rule.lag), 0);
+    kl_add_field(job, result, "order", kl_integer(job, plan->windows.rule.order), 0);
+    kl_add_field(job, result, "lag", kl_integer(job, plan->windows.rule.lag), 0);
     return result;
 }
 
@@ -93,17 +61,18 @@ static kl_value *count_windows(kl_job *job, kl_value *sequences, kl_value *array
                                                : "the number of states";
     if (kl_check_bins(job, pow(size, options.order + 1), 24, blamed) != KL_OK) return NULL;
 
-    transitions_plan plan = {sequences, array, kl_retain(states), options.range,
+    transitions_plan plan = {{kl_bounds_of(sequences), .array = array},
+                             kl_retain(states),
+                             options.range,
                              .clipped = kl_clip_range(options.range, array->dtype)};
-    plan.rule = (kl_window_rule){kl_rule_for(plan.clipped), options.order, options.lag,
-                                 (uint32_t)pow(kl_range_size(plan.clipped), options.order + 1)};
+    plan.windows.rule = (kl_window_rule){kl_rule_for(plan.clipped), options.order, options.lag,
+                                         (uint32_t)pow(kl_range_size(plan.clipped), options.order + 1)};
     if (!states) plan.states = kl_value_list(job, array, options.range, (int64_t)size);
     for (int64_t i = 0; !states && plan.states && i < (int64_t)size; i++)
         ((uint64_t *)plan.states->data)[i] = (uint64_t)(options.range.low + i);
 
-    kl_count_pass pass = {
-        .kind = KL_BY_WINDOW, .rule.window = plan.rule, .slots = plan.rule.bins + KL_EXTRA_SLOTS};
-    kl_value *result = kl_tally(job, array, pass, (kl_tally_hooks){&plan, summarise, remove_crossings});
+    kl_value *result = kl_tally(job, array, kl_window_pass(plan.windows.rule),
+                                (kl_tally_hooks){&plan, summarise, kl_remove_crossings});
     kl_release(plan.states);
     return result;
 }
@@ -125,7 +94,6 @@ static bool shows_every_state(const kl_value *result)
 static kl_value *count_encoded(kl_job *job, kl_value *array, kl_transitions_options options)
 {
     kl_value *states = NULL, *codes = NULL, *result = NULL;
-    job->progress = 0; /* a count over the whole range may have gone before */
     if (kl_encode(job, array, &states, &codes) == KL_OK) {
         options.range = (kl_range){false, 0, kl_elements(states) - 1};
         result = count_windows(job, array, codes, states, options);
@@ -135,19 +103,27 @@ static kl_value *count_encoded(kl_job *job, kl_value *array, kl_transitions_opti
     return result;
 }
 
-kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options options, kl_value **out)
+static kl_value *count_transitions(kl_job *job, kl_value *array, kl_transitions_options options)
 {
-    kl_value *array = kl_as_symbols(job, value), *result = NULL;
-    if (!array || kl_choose_device(job, 24 * (double)kl_elements(array)) != KL_OK ||
-        kl_settle_range(job, array, &options.range) != KL_OK)
-        return job->status;
+    if (!array || kl_settle_range(job, array, &options.range) != KL_OK) return NULL;
 
     /* States mostly fill their range, so try that before paying to find out which occur. */
+    kl_value *result = NULL;
+    const double progress = job->progress;
     if (options.range.given || pow(kl_range_size(options.range), options.order + 1) <= 0x1p20)
         result = count_windows(job, array, array, NULL, options);
-    if (job->status == KL_OK && !options.range.given && !(result && shows_every_state(result))) {
-        kl_release(result);
-        result = count_encoded(job, array, options);
-    }
+    if (job->status != KL_OK || options.range.given || (result && shows_every_state(result))) return result;
+    kl_release(result);
+    job->progress = progress;
+    return count_encoded(job, array, options);
+}
+
+kl_status kl_transitions(kl_job *job, kl_value *value, kl_transitions_options options, kl_value **out)
+{
+    kl_value *sequences = kl_as_sequences(job, value, options.log, 24),
+             *result = count_transitions(job, sequences, options);
+    kl_release(sequences);
+    if (job->status == KL_OK && options.order == 1)
+        kl_add_field(job, result, "stationary", kl_stationary(job, result), 0);
     return kl_deliver(job, result, out);
 }
