@@ -11,7 +11,7 @@ static int run_suite(const char *suite)
                test_seeding() + test_precision() + test_system() + test_shaping() + test_preparing() +
                test_pca() + test_calc() + test_tables() + test_explaining() + test_assigning() + test_data() +
                test_jobs() + test_similarity() + test_library() + test_run() + test_texts() +
-               test_neighbors() + test_groups();
+               test_neighbors() + test_groups() + test_sequences();
     if (strcmp(suite, "formats") == 0)
         return test_binary_files() + test_text_files() + test_saving() + test_word_files();
     if (strcmp(suite, "app") == 0) return test_shell() + test_rendering() + test_timing() + test_workbench();

@@ -16,6 +16,7 @@ from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from on_screen import workbench
 from parquet_on_cpu import BENCHMARKS as PARQUET
 from preparing_on_cpu import BENCHMARKS as PREPARING
+from sequences_on_cpu import event_log, kmers
 from similarity_on_cpu import BENCHMARKS as SIMILARITY
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
@@ -162,6 +163,8 @@ BENCHMARKS = [
     count,
     pairs_and_bins,
     scattered,
+    kmers,
+    event_log,
     add,
     *PREPARING,
     table_commands,

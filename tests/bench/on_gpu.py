@@ -16,6 +16,7 @@ from on_card import on_card, torch_ms
 from on_screen import workbench
 from pipeline_on_gpu import file_to_answer
 from preparing_on_gpu import prepare
+from sequences_on_gpu import event_log, kmers
 from similarity_on_gpu import BENCHMARKS as SIMILARITY
 from sparse_on_gpu import sparse_pca
 from tables_on_gpu import assign_and_profile
@@ -128,6 +129,8 @@ BENCHMARKS = [
     count,
     pairs_and_bins,
     scattered,
+    kmers,
+    event_log,
     add,
     upload,
     strategies,

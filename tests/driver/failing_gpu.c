@@ -37,6 +37,29 @@ static int64_t capacity(kl_device *device)
     return device->memory_limit ? device->memory_limit : device->memory;
 }
 
+/* The CPU has no such pass, so this is an insertion sort by the pass's keys. */
+static void sort_events(kl_device *device, const kl_sort_events_pass *pass)
+{
+    (void)device;
+    int64_t *rows = scratch(pass->count, sizeof *rows), size = kl_dtype_size(pass->dtype);
+    for (int turn = 0; turn < pass->sort_count; turn++)
+        for (int64_t i = 0, at; i < pass->count; i++) {
+            const int64_t row = turn ? rows[i] : i;
+            for (at = i; at > 0 &&
+                         kl_event_key(pass->sorts[turn], rows[at - 1]) > kl_event_key(pass->sorts[turn], row);
+                 at--)
+                rows[at] = rows[at - 1];
+            rows[at] = row;
+        }
+    const kl_event_sort last = pass->sorts[pass->sort_count - 1];
+    *pass->found = 0;
+    for (int64_t i = 0; i < pass->count; i++) {
+        memcpy((char *)pass->sorted + i * size, (const char *)pass->states + rows[i] * size, (size_t)size);
+        if (i == 0 || kl_ids_differ(last, kl_event_key(last, rows[i - 1]), kl_event_key(last, rows[i])))
+            pass->starts[(*pass->found)++] = i;
+    }
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 bool __wrap_kl_gpu_possible(void)
 {
@@ -60,6 +83,7 @@ bool __wrap_kl_gpu_open(kl_device *device, int ordinal)
     mock.upload = mock.upload_overlapped = mock.download = copy;
     mock.capacity = capacity;
     mock.wait = await;
+    mock.sort_events = sort_events;
     *device = (kl_device){&mock, .name = "mock", .is_gpu = true, .memory = 1 << 30};
     if (refuses_to_open) kl_device_fail(device, KL_FAULT_DEVICE, "the kernels do not load");
     return !refuses_to_open;
@@ -146,19 +170,24 @@ TEST(the_child_of_a_fork_works_on_the_cpu_and_says_why)
 }
 
 /* The mock takes the tiled pass where the CPU takes its tree, and keeps what the host uploads apart. */
-TEST(searches_upload_all_that_their_passes_read)
+TEST(analyses_upload_all_that_their_passes_read)
 {
-    static const char *const searches[][2] = {{"neighbors x top=3", "index"},
+    static const char *const analyses[][2] = {{"neighbors x top=3", "index"},
                                               {"neighbors x metric=cosine", "index"},
                                               {"similarity x above=0.999", "column"},
                                               {"hdbscan x noise=nearest", "labels"},
-                                              {"stability x k=7 runs=2", "stability"}};
+                                              {"stability x k=7 runs=2", "stability"},
+                                              {"transitions m by=ids time=times", "count"},
+                                              {"markov m by=ids order=0..12", "bic"},
+                                              {"kmers m k=20 top=9", "value"},
+                                              {"kmers m k=2", "count"}};
     start_gpu_afresh(true);
-    run("x = generate blobs n=900 d=5 k=6");
-    for (int i = 0; i < KL_LENGTH(searches); i++) {
-        run("a = %s device=gpu; b = %s device=cpu", searches[i][0], searches[i][0]);
-        assert_true(kl_values_agree(value_of(formatted("a.%s", searches[i][1]).text),
-                                    value_of(formatted("b.%s", searches[i][1]).text)));
+    run("x = generate blobs n=900 d=5 k=6; m = generate moves n=900 order=1; ids = generate moves n=900 "
+        "states=9 seed=1; times = generate floats n=900");
+    for (int i = 0; i < KL_LENGTH(analyses); i++) {
+        run("a = %s device=gpu; b = %s device=cpu", analyses[i][0], analyses[i][0]);
+        assert_true(kl_values_agree(value_of(formatted("a.%s", analyses[i][1]).text),
+                                    value_of(formatted("b.%s", analyses[i][1]).text)));
     }
 }
 
@@ -178,7 +207,7 @@ int main(void)
                                        LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
                                        LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
                                        LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why),
-                                       LISTED(searches_upload_all_that_their_passes_read),
+                                       LISTED(analyses_upload_all_that_their_passes_read),
                                        LISTED(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide)};
     if (!open_test_session("cpu")) return 1;
     const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);

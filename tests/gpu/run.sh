@@ -32,6 +32,8 @@ memcheck_tables=(new_rows_go_through_every_kind_of_step arrays_are_matched_by_po
     the_parts_of_a_date_are_the_c_librarys)
 memcheck_searches=(neighbours_are_exact_in_any_number_of_columns pairs_above_a_score_are_those_of_the_whole_matrix
     the_spanning_tree_is_exact_with_ties_and_far_from_the_origin hdbscan_by_cosine_goes_by_direction)
+memcheck_sequences=(kmers_are_the_words_of_each_read kmers_that_outgrow_memory_are_counted_by_partitions
+    each_order_is_scored_on_the_same_positions a_log_is_sorted_and_split_for_every_type_of_id_and_time)
 # These reach the three GEMM kernels, where the portable build differs most.
 gemm_tests=(near_ties_are_decided_as_float64_decides_them products_that_nearly_cancel_keep_the_promise
     the_term_matrix_is_kept_until_its_inputs_change)
@@ -42,7 +44,7 @@ racecheck_others=(an_empty_cluster_starts_again_from_the_farthest_row tight_clus
     of_two_clusters_as_near_the_first_is_the_neighbor every_metric_scores_each_row_at_awkward_sizes
     the_strategies_agree_on_any_shape labels_go_by_majority_and_then_to_the_nearest
     rows_and_columns_are_gathered_and_transposed the_fields_are_named_and_survive_a_workspace
-    repeated_values_are_all_found)
+    repeated_values_are_all_found each_order_is_scored_on_the_same_positions)
 
 fail() {
     printf 'test-gpu: %s\n' "$@" >&2
@@ -131,6 +133,7 @@ start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
 start memcheck-tables memcheck "$tests" gpu "${memcheck_tables[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"
 start memcheck-searches memcheck "$tests" gpu "${memcheck_searches[@]}"
+start memcheck-sequences memcheck "$tests" gpu "${memcheck_sequences[@]}"
 start memcheck-portable memcheck "$portable_tests" gpu-48k-shared "${gemm_tests[@]}"
 KLOUPE_SLOW_FLOAT64=1 start memcheck-float32 memcheck "$tests" gpu "${slow_float64[@]}"
 KLOUPE_SLOW_FLOAT64=1 start racecheck-float32 racecheck "$tests" gpu "${slow_float64[@]:1}"

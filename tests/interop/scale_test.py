@@ -89,7 +89,8 @@ def write_data(rows):
 LINEAR = """
 x = load x.npy; m = load m.npy; ids = load ids.npy; groups = load groups.npy
 count m; count m range=0..2; count ids; histogram x bins=7; histogram m bins=3 range=0..3
-transitions m; transitions m lag=2; describe x; describe x by=groups
+transitions m; transitions m lag=2; markov m order=0..1; kmers m k=2 top=3
+describe x; describe x by=groups
 show x limit=2; select x sample=2; show ans
 r = kmeans x k=2 missing=skip; save r.labels out_labels.npy; show r.centroids; count r.labels
 s = sweep x k=2..3 missing=skip; p = pick s k=3; save p.labels out_picked.npy

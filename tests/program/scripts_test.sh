@@ -104,7 +104,8 @@ test_the_examples_run() {
     exits 0 -f sample_data/customers.kl && holds out "best k = 3" && holds out "big spender      0    12   78"
     holds clustered_customers.csv "member,joined,plan,visits,spend,segment" && holds customers_report.html "Member segments"
     exits 0 -f sample_data/paraphrase.kl && holds out "physician" && holds out "accuracy"
-    exits 0 -f sample_data/transitions.kl && holds out "total 99,999"
+    exits 0 -f sample_data/transitions.kl && holds out "total 99,999" && holds out "best_order 2"
+    holds out "chance of each state after 0, 1"
     exits 0 -f sample_data/strategies.kl -D SIZE=128 && holds out "agrees yes"
     exits 0 -f sample_data/transfers.kl -D N=1e5 && holds out "block=1024" && holds out "agrees yes"
 }

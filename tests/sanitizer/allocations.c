@@ -95,6 +95,23 @@ TEST(counting_survives)
     fail_each_allocation("r = transitions m");
 }
 
+TEST(sequences_survive)
+{
+    write_text("s.txt", "1 2 1\n2 1 1 2\n");
+    write_text("g.fa", ">a\nAACACCAACACCACA\n");
+    write_text("e.csv", "user,at,act\na,2024-01-02,x\n,2024-01-03,y\na,2024-01-01,y\n");
+    fail_each_allocation("r = load s.txt format=sequences");
+    run("s = load s.txt format=sequences; g = load g.fa; e = load e.csv; t = transitions s");
+    fail_each_allocation("r = markov s order=0..2");
+    fail_each_allocation("r = predict t after=1");
+    fail_each_allocation("show t.count");
+    fail_each_allocation("r = kmers s k=2");
+    fail_each_allocation("r = kmers g k=12 canonical=yes top=2");
+    fail_each_allocation("r = transitions e.act by=user time=at");
+    fail_each_allocation("r = transitions e.act");
+    fail_each_allocation("r = transitions e");
+}
+
 TEST(tables_survive)
 {
     write_text("t.csv", "name,a,b\nx y,1,2.5\ny z,3,\nz,4,1\nx,9,0\n");
@@ -154,10 +171,10 @@ TEST(the_fields_formats_survive)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {LISTED(clustering_survives),       LISTED(searches_survive),
-                                       LISTED(counting_survives),         LISTED(tables_survive),
-                                       LISTED(segmenting_survives),       LISTED(documents_survive),
-                                       LISTED(the_fields_formats_survive)};
+    const struct CMUnitTest tests[] = {LISTED(clustering_survives), LISTED(searches_survive),
+                                       LISTED(counting_survives),   LISTED(sequences_survive),
+                                       LISTED(tables_survive),      LISTED(segmenting_survives),
+                                       LISTED(documents_survive),   LISTED(the_fields_formats_survive)};
     if (!open_test_session("cpu")) return 1;
     int failed = cmocka_run_group_tests_name("allocations", tests, NULL, NULL);
     close_test_session();

@@ -19,7 +19,7 @@ int test_counting(void), test_clustering(void), test_choosing_k(void), test_shap
     test_assigning(void), test_data(void), test_jobs(void), test_stored_labels(void), test_similarity(void),
     test_library(void), test_run(void);
 int test_seeding(void), test_precision(void), test_system(void), test_texts(void), test_neighbors(void),
-    test_groups(void);
+    test_groups(void), test_sequences(void);
 int test_binary_files(void), test_text_files(void), test_saving(void), test_word_files(void);
 int test_shell(void), test_rendering(void), test_timing(void), test_workbench(void);
 
