@@ -130,7 +130,7 @@ void pairs_figure(const kl_value *result, figure *into)
  * axis ends at twice the count that 99% of the repeated k-mers stay within. */
 static void spectrum_figure(const kl_value *result, figure *into)
 {
-    enum { FEWEST_BARS = 10 };
+    enum { FEWEST_BARS = 10, MOST_BARS = 64 };
     const kl_value *multiplicity = kl_get(result, "multiplicity"), *spectrum = kl_get(result, "spectrum");
     const int64_t length = kl_elements(spectrum), distinct = integer_field(result, "distinct");
     const int64_t repeated =
@@ -140,12 +140,15 @@ static void spectrum_figure(const kl_value *result, figure *into)
     const double last = length ? fmax(FEWEST_BARS, fmin(2 * kl_real_at(multiplicity, shown - 1),
                                                         kl_real_at(multiplicity, length - 1)))
                                : FEWEST_BARS;
-    start_columns(into, 0.5, last + 0.5, last);
-    into->columns.is_integer = true;
+    const double width = ceil(last / MOST_BARS), bars = ceil(last / width);
+    start_columns(into, 0.5, bars * width + 0.5, bars);
+    into->columns.is_integer = width == 1;
     beyond = 0;
     for (int64_t i = 0; i < length; i++) {
-        if (kl_real_at(multiplicity, i) > last) beyond += kl_integer_at(spectrum, i);
-        else raise_column(&into->columns, kl_real_at(multiplicity, i) - 1, kl_real_at(spectrum, i));
+        if (kl_real_at(multiplicity, i) > bars * width) beyond += kl_integer_at(spectrum, i);
+        else
+            into->columns.heights[(int)((kl_real_at(multiplicity, i) - 1) / width)] +=
+                kl_real_at(spectrum, i);
     }
     into->title = formatted("spectrum of %s distinct %ld-mers", kl_format_count(distinct).text,
                             integer_field(result, "k"));

@@ -40,13 +40,17 @@ static void take_options(guess *at)
     if (!options->decimal && options->thousands == ',') at->syntax->notation.decimal = '.';
 }
 
+const char *kl_after_preamble(const kl_text_file *text, int64_t skip, char *separator)
+{
+    const char *start = kl_after_lines(text, skip), *declared = start + (*start == '"');
+    if (strncasecmp(declared, "sep=", 4) != 0 || declared[4] == '\n') return start;
+    if (!*separator) *separator = declared[4];
+    return kl_next_line(start);
+}
+
 static void skip_preamble(guess *at)
 {
-    at->start = kl_after_lines(at->text, at->options->skip);
-    const char *declared = at->start + (*at->start == '"');
-    if (strncasecmp(declared, "sep=", 4) != 0 || declared[4] == '\n') return;
-    if (!at->syntax->separator) at->syntax->separator = declared[4];
-    at->start = kl_next_line(at->start);
+    at->start = kl_after_preamble(at->text, at->options->skip, &at->syntax->separator);
 }
 
 static void sample_with(guess *at, char separator)

@@ -31,3 +31,7 @@ typedef struct {
 /* Fails where guessing would be unsafe. The dialect refers to `options`, and to memory in the arena. */
 kl_status kl_guess_dialect(kl_arena *arena, const char *path, const kl_text_file *text,
                            const kl_delimited_options *options, kl_hindsight hindsight, kl_dialect *dialect);
+
+/* Returns what follows `skip` lines and then Excel's line sep=X, if there is one. X becomes the separator
+ * unless one is set. */
+const char *kl_after_preamble(const kl_text_file *text, int64_t skip, char *separator);

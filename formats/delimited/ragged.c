@@ -5,7 +5,7 @@
 #include "engine/core/memory.h"
 #include "engine/core/sequences.h"
 #include "engine/core/text_column.h"
-#include "formats/delimited/sample.h"
+#include "formats/delimited/dialect.h"
 #include "formats/reader.h"
 
 typedef struct {
@@ -92,6 +92,22 @@ static void take_lines(reading *at, const char *next, int64_t limit)
                 kl_line_of(&at->text, comment), at->path);
 }
 
+/* Whether the first of several sequences shares no state with the others, as a header or a title would not.
+ */
+static bool starts_apart(kl_job *job, const kl_value *states, const reading *at)
+{
+    bool *is_in_first = states && at->count > 2 ? kl_allocate(job, states->symbols->count, 1) : NULL;
+    if (!is_in_first) return false;
+    const int32_t *codes = states->data;
+    bool is_shared = false;
+    for (int64_t i = 0; i < kl_elements(states) && !is_shared; i++) {
+        if (codes[i] >= 0 && i < at->starts[1]) is_in_first[codes[i]] = true;
+        else if (codes[i] >= 0) is_shared = is_in_first[codes[i]];
+    }
+    kl_free(is_in_first);
+    return !is_shared;
+}
+
 /* Returns each symbol's number, or NULL if any is not a whole number that float64 holds. One like 007 is a
  * code. */
 static kl_value *numbers_of(kl_job *job, const kl_texts *symbols, const kl_notation *notation)
@@ -142,8 +158,8 @@ kl_status kl_read_ragged(kl_job *job, const kl_input *input, const kl_load_optio
     if (own->text_columns)
         kl_fail(job, KL_INVALID, "text= names columns, and sequences have none. Leave it out");
     if (job->status == KL_OK && kl_read_text(job, input, (kl_text_options){0}, &at.text) == KL_OK) {
-        const char *start = kl_after_lines(&at.text, own->skip);
-        if (!own->separator) at.syntax.separator = guess_separator(at.syntax, start);
+        const char *start = kl_after_preamble(&at.text, own->skip, &at.syntax.separator);
+        if (!at.syntax.separator) at.syntax.separator = guess_separator(at.syntax, start);
         if (own->header == KL_HEADER && *(start = kl_skip_to_record(&at.syntax, start)))
             start = kl_end_of_record(&at.syntax, start);
         take_lines(&at, start, options->limit ? options->limit : INT64_MAX);
@@ -151,9 +167,12 @@ kl_status kl_read_ragged(kl_job *job, const kl_input *input, const kl_load_optio
     if (job->status == KL_OK && !own->separator && at.states.count == at.count)
         kl_note(job, "no line has a separator, so each is a sequence of one state. To take each character as "
                      "a state, add sep=none");
-    kl_value *states = as_numbers_if_whole(job, kl_finish_text_column(job, &at.states), &at.syntax.notation),
-             *sequences =
-                 kl_cut_into_sequences(job, states, kl_vector_from(job, KL_INT64, at.count + 1, at.starts));
+    kl_value *states = kl_finish_text_column(job, &at.states);
+    if (own->header == KL_DETECT_HEADER && starts_apart(job, states, &at))
+        kl_note(job, "the first line is read as a sequence, though its states are in no other. If it is a "
+                     "header or a title, add header=yes");
+    kl_value *sequences = kl_cut_into_sequences(job, as_numbers_if_whole(job, states, &at.syntax.notation),
+                                                kl_vector_from(job, KL_INT64, at.count + 1, at.starts));
     kl_free(at.starts);
     kl_free(at.unquoted);
     kl_free(at.text.bytes);
