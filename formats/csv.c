@@ -90,7 +90,7 @@ kl_status kl_write_csv(kl_job *job, kl_value *value, const kl_output *output, kl
         kl_note(job, "CSV has two dimensions, so each row holds all the rest");
     if (value->kind == KL_SEQUENCES && kl_rows(value) > 1)
         kl_note(job, "the symbols are saved as one column, which does not say where each sequence ends. To "
-                     "keep that, save as .json or .h5");
+                     "keep that, use: save all FILE.h5");
     kl_grid_free(&grid);
     return job->status;
 }

@@ -24,6 +24,10 @@ kl_value *kl_parts_to_save(kl_job *job, kl_value *value, const char *name, const
         kl_add_field(job, parts, "column_names", kl_vector_of_names(job, value->column_names), 0);
     for (int i = 0; origin && value->kind == KL_RESULT && i < origin->field_count; i++)
         kl_add_field(job, parts, origin->fields[i].name, kl_retain(origin->fields[i].value), 0);
+    if (value->kind == KL_SEQUENCES)
+        kl_note(
+            job,
+            "each sequence is saved as one string. To bring them back as sequences, use: save all FILE.h5");
     if (kl_documents(value))
         kl_note(job, "the documents' columns are saved. To keep their terms too, use: save all FILE.h5");
     return kl_delivered(job, parts);

@@ -33,6 +33,22 @@ static void note_unsplit_log(call *in, const kl_value *table, const char *states
             times ? column_as_option("time", times).text : "");
 }
 
+static void note_wide_table(call *in, const kl_value *table, const char *name)
+{
+    const bool is_text = kl_numeric_columns(table) == 0;
+    if (is_text)
+        kl_note(&in->job,
+                "each row is taken as a sequence of %d states. For a log with an event in each row, name the "
+                "column of states after a dot, and give by=",
+                table->field_count);
+    const kl_field *first = table->fields;
+    if (kl_is_named_like_id(first->name) && is_text == kl_is_text(first->value))
+        kl_note(
+            &in->job,
+            "%s looks like an id, but its cells are taken as states. To leave it out, first: select %s %s",
+            first->name, name, column_as_option("without", first->name).text);
+}
+
 /* Returns by= and time=, and notes what suggests that they were forgotten. */
 static kl_log_keys log_keys_of(call *in, const kl_value *states)
 {
@@ -41,12 +57,8 @@ static kl_log_keys log_keys_of(call *in, const kl_value *states)
     const kl_log_keys keys = {column_option(in, "by", table), column_option(in, "time", table)};
     if (in->job.status != KL_OK || keys.ids || table->kind != KL_TABLE) return keys;
     if (field_name(text)) note_unsplit_log(in, table, field_name(text));
-    else if (!keys.times && states->field_count > 1 && kl_numeric_columns(states) == 0 &&
-             !kl_documents(states))
-        kl_note(&in->job,
-                "each row is taken as a sequence of %d states. For a log with an event in each row, name the "
-                "column of states after a dot, and give by=",
-                states->field_count);
+    else if (!keys.times && states->field_count > 1 && !kl_documents(states))
+        note_wide_table(in, states, text);
     return keys;
 }
 
@@ -107,7 +119,7 @@ static void run_kmers(call *in)
     kl_value *value = value_argument(in, 0);
     need_option(in, "k");
     const kl_kmers_options options = {(int)integer_option(in, "k"), integer_option(in, "canonical"),
-                                      integer_option(in, "top")};
+                                      integer_option(in, "top"), log_keys_of(in, value)};
     kl_kmers(&in->job, value, options, &in->made.value);
     in->made.max_rows = options.top;
 }
@@ -143,6 +155,6 @@ const command sequence_commands[] = {
      "result small. "
      "Fields: as for count, with missing the k-mers left out; k; canonical; and kept but not printed, "
      "spectrum, which is how many k-mers occur as often as multiplicity says.",
-     "kmers moves k=3 top=5", COUNTS, run_kmers, .options = {kmers_options},
+     "kmers moves k=3 top=5", COUNTS, run_kmers, .options = {kmers_options, log_options},
      .synonyms = "kmer ngrams kmc jellyfish"},
     {0}};

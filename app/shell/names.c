@@ -153,7 +153,10 @@ static kl_value *find_operand(void *owner, const char *name, const kl_value *sub
 {
     call *in = owner;
     if (subject && !root_of(in, name)) refuse_operand(in, name, subject);
-    return find_value(in, name);
+    kl_value *value = find_value(in, name);
+    if (value && value->kind == KL_SEQUENCES)
+        kl_fail(&in->job, KL_INVALID, "%s is sequences, and an expression takes arrays and tables", name);
+    return in->job.status == KL_OK ? value : NULL;
 }
 
 kl_scope scope_of(call *in)

@@ -75,11 +75,14 @@ static void drop_unplaced_events(kl_job *job, kl_value *columns[COLUMNS])
     if (!rows) return;
     for (int64_t row = 0; row < count; row++)
         if (is_present(columns[IDS], row) && is_present(columns[TIMES], row)) rows[kept++] = row;
-    kl_note(job, "%s %s left out, for want of %s", kl_format_count(count - kept).text,
+    kl_note(job, "%s %s left out, for want of %s%s", kl_format_count(count - kept).text,
             count - kept == 1 ? "event is" : "events are",
             !lacks_times ? "an id"
             : lacks_ids  ? "an id or a time"
-                         : "a time");
+                         : "a time",
+            lacks_ids && columns[IDS]->symbols
+                ? ". If an id is spelled like NA or null, load the file with na=none"
+                : "");
     for (int i = 0; i < COLUMNS; i++) {
         kl_value *whole = columns[i];
         columns[i] = whole ? kl_chosen_elements(job, whole, rows, kept) : NULL;

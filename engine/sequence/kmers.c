@@ -123,8 +123,7 @@ kl_status kl_kmers(kl_job *job, kl_value *value, kl_kmers_options options, kl_va
 {
     kl_chain chain;
     kl_value *result = NULL;
-    if (kl_chain_of(job,
-                    kl_as_sequences(job, value, (kl_log_keys){0}, options.k > 10 ? 400 : 24 + 8 * options.k),
+    if (kl_chain_of(job, kl_as_sequences(job, value, options.log, options.k > 10 ? 400 : 24 + 8 * options.k),
                     &chain) == KL_OK)
         result = count_kmers(job, &chain, options);
     kl_chain_free(&chain);

@@ -42,15 +42,21 @@ static bool repeats(kl_job *job, const kl_value *column)
 }
 
 /* A word for whose events they are is a surer sign than "id", which a product has too. */
+static const char *const id_signs[2][16] = {{"case", "caseid", "trace", "session", "sessionid", "user",
+                                             "userid", "visitor", "visitorid", "customer", "client",
+                                             "patient", "player", "subject", "participant"},
+                                            {"id", "uid", "uuid"}};
+
+bool kl_is_named_like_id(const char *name)
+{
+    return has_word(name, id_signs[0]) || has_word(name, id_signs[1]);
+}
+
 const char *kl_id_column(kl_job *job, const kl_value *table, const char *states)
 {
-    static const char *const signs[2][16] = {{"case", "caseid", "trace", "session", "sessionid", "user",
-                                              "userid", "visitor", "visitorid", "customer", "client",
-                                              "patient", "player", "subject", "participant"},
-                                             {"id", "uid", "uuid"}};
-    for (int sign = 0; sign < KL_LENGTH(signs); sign++)
+    for (int sign = 0; sign < KL_LENGTH(id_signs); sign++)
         for (const kl_field *column = table->fields; column < table->fields + table->field_count; column++)
-            if (strcmp(column->name, states) != 0 && has_word(column->name, signs[sign]) &&
+            if (strcmp(column->name, states) != 0 && has_word(column->name, id_signs[sign]) &&
                 repeats(job, column->value))
                 return column->name;
     return NULL;

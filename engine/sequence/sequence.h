@@ -37,6 +37,7 @@ typedef struct {
     int k;
     bool is_canonical;
     int64_t top; /* 0 lists all */
+    kl_log_keys log;
 } kl_kmers_options;
 
 kl_status kl_kmers(kl_job *job, kl_value *value, kl_kmers_options options, kl_value **out);

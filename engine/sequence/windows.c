@@ -109,9 +109,10 @@ static uint64_t reverse_complement(uint64_t key, int length)
     return reverse;
 }
 
-static void count_in_table(const counter *at)
+static void count_in_table(counter *at)
 {
     kl_job *job = at->job;
+    at->capacity = KL_MAX((int64_t)at->key_count, MIN_LISTED);
     kl_arena arena = {.job = job};
     const kl_window_table plan = {kl_bounds_of(at->chain->sequences),
                                   at->chain->codes,
@@ -155,6 +156,20 @@ static device_runs sort_listed(kl_job *job, const sorter *by)
     return (device_runs){by->sorting.keys, by->sorting.counts, fetched(job, by->distinct)};
 }
 
+/* Only the starts of the block's own sequences are uploaded. */
+static void list_keys(const counter *at, kl_window_keys_pass pass, kl_block block)
+{
+    kl_arena arena = {.job = at->job};
+    const kl_sequence_bounds all = pass.sequences;
+    if (all.starts) {
+        const int64_t first = kl_sequence_holding(all, block.first_row);
+        pass.sequences.count = kl_sequence_holding(all, block.first_row + block.rows - 1) - first + 1;
+        pass.sequences.starts = kl_uploaded(&arena, all.starts + first, (pass.sequences.count + 1) * 8);
+    }
+    if (at->job->status == KL_OK) at->job->device->backend->window_keys(at->job->device, block, &pass);
+    kl_arena_free(&arena);
+}
+
 /* A few very common windows can overfill their partition. Its list is then sorted early, and set aside on the
  * host. */
 static void count_partition(const counter *at, const sorter *by)
@@ -166,7 +181,7 @@ static void count_partition(const counter *at, const sorter *by)
          kl_next_block(&next);) {
         if (at->capacity < at->places && fetched(job, by->listed) + next.block.rows > at->capacity)
             kl_merge_runs(job, &early, downloaded(job, sort_listed(job, by)));
-        if (job->status == KL_OK) job->device->backend->window_keys(job->device, next.block, &by->listing);
+        list_keys(at, by->listing, next.block);
     }
     kl_arena arena = {.job = job};
     device_runs runs = sort_listed(job, by);
@@ -188,6 +203,18 @@ static int64_t keys_that_fit(const kl_job *job, int64_t wanted)
     return keys;
 }
 
+/* The shorter the list, the more often the sequences are read. So they stay on a GPU only if they leave it
+ * most of the room. */
+static void place_sequences(const counter *at, kl_source *source)
+{
+    if (at->job->status != KL_OK || !at->job->device->is_gpu) return;
+    kl_source_place(source);
+    const int64_t room = kl_gpu_room(at->job);
+    if (room >= KL_MIN(at->places * GPU_BYTES_A_KEY, 3 * kl_bytes(source->array))) return;
+    kl_evict(at->chain->sequences);
+    kl_evict(source->array);
+}
+
 static void count_by_sorting(counter *at)
 {
     kl_job *job = at->job;
@@ -195,9 +222,9 @@ static void count_by_sorting(counter *at)
     sorter by = {.source = kl_source_of_elements(&arena, at->chain->codes),
                  .listed = kl_mirror_alloc(&arena, 1, 8),
                  .distinct = kl_mirror_alloc(&arena, 1, 8)};
-    kl_sequence_bounds bounds = kl_bounds_of(at->chain->sequences);
-    if (bounds.starts) bounds.starts = kl_uploaded(&arena, bounds.starts, (bounds.count + 1) * 8);
-    kl_source_place(&by.source);
+    const kl_sequence_bounds bounds = kl_bounds_of(at->chain->sequences);
+    if (bounds.starts && bounds.count * 8 > kl_block_scratch(job)) kl_source_allow(&by.source, 8);
+    place_sequences(at, &by.source);
     at->capacity = keys_that_fit(job, at->places);
 
     /* Each partition is planned to leave room for a block, and for chance. */
@@ -239,13 +266,9 @@ kl_status kl_count_windows(kl_job *job, const kl_chain *chain, kl_window_options
 {
     *counts = (kl_window_counts){kl_new_runs(job, 0), .spectrum = kl_new_runs(job, 0)};
     if (job->status != KL_OK) return job->status;
-    counter at = {job,
-                  chain,
-                  options,
-                  counts,
-                  1,
-                  places_in(kl_bounds_of(chain->sequences), options.length),
-                  .capacity = 4 * MIN_LISTED};
+    counter at = {
+        job,    chain,          options,
+        counts, .key_count = 1, .places = places_in(kl_bounds_of(chain->sequences), options.length)};
     for (int place = 0; place < options.length; place++) at.key_count *= chain->rule.bins;
     if (at.places > 0 && at.key_count > 0) {
         const double bins = (double)at.key_count;

@@ -60,7 +60,12 @@ static const char *take_characters(reading *at, const char *next)
     for (utf8proc_ssize_t length; *next != '\n'; next += length) {
         length = utf8proc_iterate((const utf8proc_uint8_t *)next, -1, &(utf8proc_int32_t){0});
         length = KL_MAX(length, 1);
-        kl_add_text(at->job, &at->states, next, length);
+        const kl_notation *notation = &at->syntax.notation;
+        const bool is_missing =
+            notation->missing_words &&
+            kl_parse_cell_in(notation, (kl_text_cell){next, .end = next + length}, false).kind ==
+                KL_NOT_AVAILABLE;
+        kl_add_text(at->job, &at->states, is_missing ? NULL : next, length);
     }
     return next + 1;
 }

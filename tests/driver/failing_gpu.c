@@ -201,6 +201,15 @@ TEST(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide)
     assert_true(kl_values_agree(value_of("a.index"), value_of("b.index")));
 }
 
+TEST(sequences_that_fill_the_gpu_leave_it_to_their_keys)
+{
+    start_gpu_afresh(true);
+    run("set gpu_memory=8M; m = generate moves n=1e6 states=4 order=3; a = kmers m k=25 top=5 device=gpu");
+    assert_null(value_of("m")->copy.memory);
+    run("set gpu_memory=auto; b = kmers m k=25 top=5 device=cpu");
+    assert_true(kl_values_agree(value_of("a.value"), value_of("b.value")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {LISTED(a_gpu_that_does_not_open_is_explained_once),
@@ -208,7 +217,8 @@ int main(void)
                                        LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
                                        LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why),
                                        LISTED(analyses_upload_all_that_their_passes_read),
-                                       LISTED(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide)};
+                                       LISTED(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide),
+                                       LISTED(sequences_that_fill_the_gpu_leave_it_to_their_keys)};
     if (!open_test_session("cpu")) return 1;
     const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);
     close_test_session();

@@ -247,6 +247,7 @@ TEST(a_log_takes_columns_by_name_and_dates_as_times)
     assert_json("transitions e.act by=e.userId", "count", "[[0,2,0],[0,0,0],[1,0,0]]");
     assert_json("transitions e.act time=e.\"when at\" lag=4", "count", "[[0,1,0],[0,0,0],[0,0,1]]");
     assert_json("markov e.act by=userId order=0..1", "total", "3");
+    assert_json("kmers e.act k=3 by=userId", "value", "['cab']");
     refused("transitions e.act time=userId", "time=", "not a date");
     refused("transitions e by=userId", "one column");
     VECTOR("few", 1, 2);
@@ -260,6 +261,9 @@ TEST(each_row_of_a_table_of_text_is_a_sequence)
     write_text("t.csv", "t1,t2,t3,t4\nb,b,c,\nc,a,,\n");
     assert_json("t = load t.csv; transitions t", "count", "[[0,0,0],[0,1,1],[1,0,0]]");
     assert_json("kmers t k=3", "value", "['bbc']");
+    write_text("t.csv", "user,t1,t2\nann,a,b\nbob,b,a\n");
+    run("t = load t.csv; transitions t");
+    assert_holds(complained(), "select t without=user");
 }
 
 TEST(predictions_are_the_likeliest_first)

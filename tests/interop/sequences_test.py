@@ -56,6 +56,7 @@ def test_a_shuffled_log_counts_as_in_pandas(kloupe):
         ('in care,"home, alone",,\nin care,NA,in care,\n', "", ["in care home, alone", "in care ? in care"]),
         ("t1;t2\n1.0;2\n3\n", "header=yes", ["1 2", "3"]),
         ("sep=;\na,b;c\n", "", ["a,b c"]),
+        ("ACN\n", "sep=none na=N", ["A C ?"]),
         ("01|1\n", "", ["01 1"]),
         ("R\u00e9S\nSS\nR\n", "sep=none limit=2", ["R \u00e9 S", "S S"]),
     ],
@@ -71,6 +72,7 @@ def test_ragged_numbers_are_numbers_and_a_plain_load_points_to_them(kloupe):
     pairs = kloupe("s = load s.csv format=sequences; save all all.h5; restore all.h5; transitions s")
     assert (pairs["states"], pairs["count"]) == ([9, 10], [[1, 2], [1, 0]])
     kloupe.refuses("s = load s.csv format=sequences; kmeans s k=2", "sequences")
+    kloupe.refuses("s = load s.csv format=sequences; calc s+1", "sequences")
 
 
 def test_a_first_line_unlike_the_others_is_noted(kloupe):
