@@ -180,26 +180,26 @@ static kl_term_options term_options(kl_job *job, kl_documents_options asked, kl_
                                                                      : ""};
 }
 
-static void cut_into_terms(kl_job *job, const kl_input *input, const char *column, kl_term_options terms,
+static void cut_into_terms(kl_job *job, const char *path, const char *column, kl_term_options terms,
                            kl_value *table)
 {
     if (job->status == KL_OK && kl_rows(table) == 0)
-        kl_fail(job, KL_FILE_ERROR, "%s holds no documents", input->path);
+        kl_fail(job, KL_FILE_ERROR, "%s holds no documents", path);
     kl_begin_step(job, 1);
     if (job->status == KL_OK && !kl_documents(table)) {
         table->table.documents =
-            kl_vectorise_texts(job, column_of(job, table, column ? column : "text", input->path), terms);
+            kl_vectorise_texts(job, column_of(job, table, column ? column : "text", path), terms);
         if (job->status == KL_OK) note_unspaced(job, kl_vocabulary(kl_documents(table)));
     }
     if (job->status == KL_OK) note_empty(job, kl_documents(table));
 }
 
-kl_status kl_documents_of_table(kl_job *job, const kl_input *input, const kl_load_options *options,
-                                kl_value *table, kl_value **out)
+kl_status kl_documents_of_table(kl_job *job, const char *path, kl_documents_options options, kl_value *table,
+                                kl_value **out)
 {
     kl_text_file stopwords;
-    kl_term_options terms = term_options(job, options->documents, &stopwords);
-    cut_into_terms(job, input, options->documents.column, terms, table);
+    kl_term_options terms = term_options(job, options, &stopwords);
+    cut_into_terms(job, path, options.column, terms, table);
     kl_free(stopwords.bytes);
     return kl_deliver(job, table, out);
 }
@@ -214,7 +214,7 @@ kl_status kl_read_documents(kl_job *job, const kl_input *input, const kl_load_op
     kl_value *table = job->status != KL_OK ? NULL
                       : input->is_folder   ? table_of_folder(job, input->path, options->limit)
                                            : table_of_file(job, input, options, terms);
-    cut_into_terms(job, input, options->documents.column, terms, table);
+    cut_into_terms(job, input->path, options->documents.column, terms, table);
     kl_free(stopwords.bytes);
     return kl_deliver(job, table, out);
 }

@@ -150,7 +150,7 @@ static kl_status read_documents_in_table(kl_job *job, const kl_input *input, kl_
     if (formats[format].read(job, input, &own, &table) == KL_OK && table->kind != KL_TABLE)
         kl_fail(job, KL_INVALID, "column= wants a table's column of text, and this part of %s is an array",
                 input->path);
-    return kl_documents_of_table(job, input, options, kl_delivered(job, table), out);
+    return kl_documents_of_table(job, input->path, options->documents, kl_delivered(job, table), out);
 }
 
 static kl_status read_input(kl_job *job, kl_input *input, const kl_load_options *options, kl_value **out)

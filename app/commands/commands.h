@@ -4,12 +4,16 @@
 #include "app/shell/call.h"
 #include "engine/cluster/cluster.h"
 #include "engine/data/column_choice.h"
+#include "formats/formats.h"
 
 extern const command file_commands[], data_commands[], shaping_commands[], table_commands[],
     explaining_commands[], counting_commands[], sequence_commands[], clustering_commands[], shape_commands[],
     similarity_commands[], looking_commands[], timing_commands[], session_commands[];
 
-extern const option seed_options[], block_options[], overwrite_options[], select_options[], k_options[];
+extern const option seed_options[], block_options[], overwrite_options[], select_options[], k_options[],
+    documents_options[];
+
+kl_documents_options documents_options_of(const call *in);
 
 /* The name of the first option of the group that was given, or NULL. */
 const char *first_given(const call *in, const option *group);

@@ -48,7 +48,7 @@ static const option text_options[] = {
      .choices = (const char *const[]){"skip", "keep", NULL}},
     {0}};
 
-static const option documents_options[] = {
+const option documents_options[] = {
     {"column", OPTION_TEXT,
      .help = "Documents: the column of a table, or key of JSON Lines, that holds them."},
     {"case", OPTION_CHOICE, "fold", "Documents: whether Paris and paris are one term.",
@@ -112,9 +112,16 @@ static kl_delimited_options delimited_options_of(call *in)
     return options;
 }
 
+kl_documents_options documents_options_of(const call *in)
+{
+    const option_value *stopwords = option_of(in, "stopwords");
+    return (kl_documents_options){option_of(in, "column")->text, integer_option(in, "case"),
+                                  stopwords->integer == 1, stopwords->integer < 0 ? stopwords->text : NULL};
+}
+
 static kl_load_options load_options_of(call *in)
 {
-    const option_value *shape = option_of(in, "shape"), *stopwords = option_of(in, "stopwords");
+    const option_value *shape = option_of(in, "shape");
     kl_load_options options = {
         .format = option_of(in, "format")->given ? (kl_format)integer_option(in, "format") : KL_ANY_FORMAT,
         .object = option_of(in, "path")->text,
@@ -129,8 +136,7 @@ static kl_load_options load_options_of(call *in)
                 integer_option(in, "endian"),
                 integer_option(in, "offset")},
         .delimited = delimited_options_of(in),
-        .documents = {option_of(in, "column")->text, integer_option(in, "case"), stopwords->integer == 1,
-                      stopwords->integer < 0 ? stopwords->text : NULL},
+        .documents = documents_options_of(in),
         .option_for = {[KL_RAW] = first_given(in, raw_options),
                        [KL_CSV] = first_given(in, text_options),
                        [KL_DOCUMENTS] = first_given(in, documents_options)}};

@@ -1,7 +1,9 @@
 #include "engine/similarity/similarity.h"
 #include "app/commands/commands.h"
 #include "app/render/table.h"
+#include "engine/data/tables.h"
 #include "engine/similarity/document_matrix.h"
+#include "formats/documents.h"
 
 static const option ranking_options[] = {
     {"top", OPTION_INTEGER,
@@ -40,8 +42,10 @@ static void run_similarity(call *in)
     kl_value *a = value_argument(in, 0), *b = in->argument_count > 1 ? value_argument(in, 1) : NULL;
     const option_value *explain = option_of(in, "explain");
     if (a && !kl_documents(a) && first_given(in, document_options))
-        kl_fail(job, KL_INVALID, "%s= is for documents, and %s is %s. Load text with format=documents",
-                first_given(in, document_options), in->arguments[0]->text, summary_of(a).text);
+        kl_fail(
+            job, KL_INVALID,
+            "%s= is for documents, and %s is %s. Load text with format=documents, or give it to documents",
+            first_given(in, document_options), in->arguments[0]->text, summary_of(a).text);
     if (explain->given && explain->count != 2)
         kl_fail(job, KL_INVALID, "explain= takes a row of A and a row of B, like explain=0,3");
     kl_similarity_options options = {integer_option(in, "top"),
@@ -64,6 +68,25 @@ static void run_nearest(call *in)
     kl_nearest(&in->job, value_argument(in, 0), in->arguments[1]->text, integer_option(in, "top"),
                &in->made.value);
     in->made.max_rows = 200;
+}
+
+static void run_documents(call *in)
+{
+    kl_job *job = &in->job;
+    kl_value *texts = value_argument(in, 0), *table = kl_container(job, KL_TABLE), *made = NULL;
+    kl_documents_options options = documents_options_of(in);
+    if (!table) return;
+    table->row_names = kl_texts_retain(texts->row_names);
+    if (texts->kind == KL_ARRAY && texts->symbols && kl_is_vector(texts))
+        kl_add_column(job, table, "text", texts);
+    else if (texts->kind != KL_TABLE)
+        kl_fail(job, KL_INVALID, "documents takes a table or a vector of text, and %s is %s",
+                in->arguments[0]->text, summary_of(texts).text);
+    for (int j = 0; texts->kind == KL_TABLE && j < texts->field_count; j++)
+        kl_add_column(job, table, texts->fields[j].name, texts->fields[j].value);
+    if (!options.column && table->field_count == 1) options.column = table->fields->name;
+    kl_documents_of_table(job, in->arguments[0]->text, options, kl_delivered(job, table), &made);
+    made_data(in, made);
 }
 
 static const option terms_options[] = {
@@ -96,6 +119,11 @@ const command similarity_commands[] = {
     {"nearest", "V WORD", "List the words whose vectors are most like one word's",
      "Fields: the lists word and score, which is the cosine.", "nearest v doctor top=5",
      MAKES_VALUE | IS_TIMED | COMPUTES | SHARES_ROWS, run_nearest, .options = {nearest_options}},
+    {"documents", "T", "Cut text that is already loaded into terms",
+     "T is a vector of text, or a table, whose other columns stay beside the documents. The result is what "
+     "load with column= would give.",
+     "again = documents d.text stopwords=english", MAKES_VALUE | IS_TIMED, run_documents,
+     .options = {documents_options}, .synonyms = "corpus tokenize"},
     {"terms", "D", "Turn documents into a matrix, to project or cluster them",
      "It has a row a document and a column a term, in byte order. Each row has length 1, or is all 0 if no "
      "term in it has weight. The matrix is float64, and sparse when that takes under a quarter of the "
