@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-#define KL_VERSION "0.1.0"
+#define KL_VERSION "0.2.0"
 
 typedef enum {
     KL_OK,
@@ -48,8 +48,12 @@ typedef struct kl_session kl_session;
 /* An array, a table, or a result with named fields. It never changes. */
 typedef struct kl_value kl_value;
 
+/* Of Apache Arrow's C stream interface. */
+struct ArrowArrayStream;
+
 /* A command's argument: a `value`, or else a word of `text`, such as a file's name. With a `name`, it is
- * NAME=VALUE. A list of arguments ends in one with neither text nor value, and may be NULL. */
+ * NAME=VALUE, or in a command that takes none, a value that expressions know by that name. A list of
+ * arguments ends in one with neither text nor value, and may be NULL. */
 typedef struct {
     const char *text;
     kl_value *value;
@@ -64,8 +68,8 @@ typedef struct {
     kl_value *array;
 } kl_option;
 
-/* Row-major numbers that the caller lends. They must stay as they are until `release`, which may be NULL, is
- * called. */
+/* Row-major numbers that are lent, to the library or by it. They must stay as they are until `release`, which
+ * may be NULL, is called. */
 typedef struct {
     const void *data;
     kl_memory memory;
@@ -76,13 +80,20 @@ typedef struct {
     void *owner;
 } kl_lent_array;
 
+/* How a value's elements are kept. */
+typedef struct {
+    kl_type type;
+    int is_flag, is_sparse;
+    int gpu; /* the number of the GPU that holds them, if the host does not; or -1 */
+} kl_storage;
+
 /* Each may be NULL. They are called on the thread that runs the command, and may not run another. */
 typedef struct {
     void *owner;
-    void (*progress)(void *owner, double done);     /* from 0 to 1 */
-    void (*partial)(void *owner, kl_value *result); /* valid until it returns; do not free it */
-    void (*warning)(void *owner, const char *text); /* such as how long the command will take */
-    double partial_interval_ms;
+    void (*progress)(void *owner, double done);       /* from 0 to 1 */
+    void (*partial)(void *owner, kl_value *result);   /* valid until it returns; do not free it */
+    void (*warning)(void *owner, const char *text);   /* such as how long the command will take */
+    double partial_interval_ms, progress_interval_ms; /* the least time between two calls */
 } kl_callbacks;
 
 /* An entry of the command table. Its texts are static. */
@@ -161,6 +172,14 @@ kl_status kl_value_new_text(kl_session *session, int64_t count, const char *cons
 /* Makes an array of the caller's memory, without a copy. If it fails, `release` is not called. */
 kl_status kl_value_borrow(kl_session *session, const kl_lent_array *array, kl_value **out);
 
+/* Makes a matrix from copies of three vectors in CSR form, whose entries may repeat and be in any order. */
+kl_status kl_value_new_sparse(kl_value *starts, kl_value *indices, kl_value *entries, int64_t columns,
+                              kl_value **out);
+
+/* Makes a table from copies of a stream's columns, as load does of Parquet. It releases the stream, and
+ * replaces the session's notes. */
+kl_status kl_value_new_table(kl_session *session, struct ArrowArrayStream *stream, kl_value **out);
+
 /* Takes NULL. */
 void kl_value_free(kl_value *value);
 
@@ -191,6 +210,24 @@ kl_status kl_value_read(kl_value *value, const char *field, kl_type type, void *
 /* Finds one element of such an array of text. `*text` lasts as long as the value, and is NULL if it is
  * missing. */
 kl_status kl_value_text(kl_value *value, const char *field, int64_t index, const char **text);
+
+/* Lends an array's elements, without a copy if they are in that memory already. They must not be written, and
+ * last until `out->release(out->owner)`. Those of text are integers, for kl_value_symbol. */
+kl_status kl_value_lend(kl_value *value, kl_memory memory, kl_lent_array *out);
+
+/* The text that an integer stands for in an array of text. NULL for one that is missing, and in any other
+ * value. */
+const char *kl_value_symbol(const kl_value *value, int64_t code);
+
+/* Fills in `storage` and returns 1, or returns 0 for a value that has no elements of its own. */
+int kl_value_storage(const kl_value *value, kl_storage *storage);
+
+/* A result with a sparse matrix's vectors in CSR form: starts, indices and entries. */
+kl_status kl_value_entries(kl_value *value, kl_value **out);
+
+/* A result with a value as `text` and as `html`, which is a fragment with any plot in it. Both leave out the
+ * middle of a long table. */
+kl_status kl_value_render(kl_value *value, kl_value **out);
 
 #pragma GCC visibility pop
 

@@ -100,6 +100,10 @@ int kl_gpu_holding(const void *memory);
 /* Copies from a GPU's memory, whether or not it is open. Returns NULL, or CUDA's words for the failure. */
 const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes);
 
+/* Waits for all the work on a GPU, on the caller's streams too. An error is left for the next pass to find.
+ */
+void kl_gpu_synchronise(int ordinal);
+
 /* The calling thread's current CUDA context, which is what makes a device current for every CUDA runtime in
  * the process. It is NULL if there is none. Neither function starts CUDA. */
 void *kl_gpu_current_context(void);

@@ -42,6 +42,11 @@ const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes)
     return "this kloupe was built without CUDA";
 }
 
+void kl_gpu_synchronise(int ordinal)
+{
+    (void)ordinal;
+}
+
 void *kl_gpu_current_context(void)
 {
     return NULL;

@@ -34,6 +34,9 @@ target_link_options(kloupe_static INTERFACE "$<INSTALL_INTERFACE:LINKER:-rpath,$
 target_link_libraries(kloupe_shared PRIVATE OpenMP::OpenMP_C ${needs})
 target_link_options(kloupe_shared PRIVATE -Wl,--no-undefined,-z,nodelete) # OpenMP's threads outlive a dlclose
 
+if(SKBUILD)
+    return()
+endif()
 install(TARGETS kloupe_shared kloupe_static EXPORT kloupe INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES ${header} TYPE INCLUDE)
 

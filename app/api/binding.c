@@ -126,6 +126,12 @@ static word argument_word(call *in, const kl_argument *given, int index)
     return finish_word(in, &built);
 }
 
+/* Whether an argument is no word of the command, but a value for its expressions. */
+static bool is_operand(const call *in, const kl_argument *given)
+{
+    return given->name && !given->text && !(in->command->flags & (TAKES_PAIRS | TAKES_ANY_WORDS));
+}
+
 statement bind_statement(call *in, const statement *typed, const kl_argument *arguments,
                          const kl_option *options)
 {
@@ -140,8 +146,13 @@ statement bind_statement(call *in, const statement *typed, const kl_argument *ar
         .count = 0};
     if (!bound.words) return *typed;
     for (int i = 0; i < name_end; i++) bound.words[bound.count++] = typed->words[i];
+    for (int i = 0; i < argument_count; i++)
+        if (is_operand(in, &arguments[i]) && check_name(&in->job, arguments[i].name) == KL_OK &&
+            is_own_value(&in->job, arguments[i].value, arguments[i].name))
+            kl_bind(&in->job, &in->session->arguments, arguments[i].name, arguments[i].value);
     add_options(in, &bound, options);
     for (int i = name_end; i < typed->count; i++) bound.words[bound.count++] = typed->words[i];
-    for (int i = 0; i < argument_count; i++) bound.words[bound.count++] = argument_word(in, &arguments[i], i);
+    for (int i = 0; i < argument_count; i++)
+        if (!is_operand(in, &arguments[i])) bound.words[bound.count++] = argument_word(in, &arguments[i], i);
     return in->job.status == KL_OK ? bound : *typed;
 }

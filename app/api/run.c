@@ -1,13 +1,14 @@
 /* kl_run: one statement through the shell's own path, with its outcome as a value. */
-#include <stdlib.h>
-
 #include "app/api/binding.h"
+#include "app/api/capture.h"
 #include "app/api/session.h"
 
 static void on_progress(void *owner, const kl_job *job)
 {
-    const kl_callbacks *to = &((kl_session *)owner)->callbacks;
-    if (to->progress) to->progress(to->owner, job->progress);
+    kl_session *in = owner;
+    if (!in->callbacks.progress || kl_now_ms() - in->progress_ms < in->callbacks.progress_interval_ms) return;
+    in->callbacks.progress(in->callbacks.owner, job->progress);
+    in->progress_ms = kl_now_ms();
 }
 
 static bool wants_partial(void *owner)
@@ -52,31 +53,6 @@ static const char *read_statement(lexer *from, statement *typed)
     return lexed == LEXED_ALL ? NULL : "kl_run takes one command. To run a script, use source";
 }
 
-/* Text that is written to a stream. */
-typedef struct {
-    FILE *file;
-    char *text;
-    size_t length;
-} capture;
-
-static FILE *open_capture(kl_job *job, capture *opened)
-{
-    *opened = (capture){0};
-    opened->file = open_memstream(&opened->text, &opened->length);
-    if (!opened->file) kl_fail(job, KL_NO_MEMORY, "not enough memory");
-    return opened->file;
-}
-
-/* Adds the text, if there is any, to `result`, which may be NULL. */
-static void close_capture(kl_job *job, capture *closed, kl_value *result, const char *field)
-{
-    if (closed->file && (fclose(closed->file) != 0 || !closed->text))
-        kl_fail(job, KL_NO_MEMORY, "not enough memory");
-    if (result && closed->length > 0 && job->status == KL_OK)
-        kl_add_field(job, result, field, kl_string(job, closed->text), 0);
-    free(closed->text);
-}
-
 /* A result with the text of a command that makes no value: its prose, or its plot in characters and in SVG.
  */
 static kl_value *printed_result(call *ended)
@@ -105,7 +81,7 @@ static kl_value *execute(kl_session *in, call *running, const statement *bound, 
     in->shell.listener =
         (listener){{in, on_progress, wants_partial, on_partial, on_warning}, .ended = on_end};
     in->shell.quitting = false;
-    in->partial_ms = kl_now_ms();
+    in->partial_ms = in->progress_ms = kl_now_ms();
     if (call_execute(running, bound, fault) == KL_OK && made->inner != EXIT_DONE)
         kl_fail(job, in->last_run.status == KL_OK ? KL_INVALID : in->last_run.status, "%s",
                 in->last_run.message);

@@ -10,7 +10,7 @@ struct kl_session {
     session shell; /* first, so that a value's context is its session */
     atomic_bool cancel;
     kl_callbacks callbacks;
-    double partial_ms; /* when the last partial result was given */
+    double partial_ms, progress_ms; /* when each callback was last called */
     locale_t c_locale;
     bool is_running;
 

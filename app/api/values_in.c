@@ -1,6 +1,9 @@
 /* The caller's numbers and texts as values. */
 #include "app/api/session.h"
 #include "engine/core/device_array.h"
+#include "engine/core/lazy.h"
+#include "formats/arrow/import.h"
+#include "formats/sparse.h"
 
 _Static_assert((int)KL_TYPE_UINT8 == KL_UINT8 && (int)KL_TYPE_TEXT == KL_DTYPES,
                "a numeric kl_type is a kl_dtype");
@@ -84,4 +87,43 @@ kl_status kl_value_borrow(kl_session *api_session, const kl_lent_array *array, k
     kl_status status = end_api_call_with(&making, made, out);
     if (status == KL_OK) made->loan = (kl_loan){array->release, array->owner};
     return status;
+}
+
+static kl_value *copy_of_vector(kl_job *job, kl_value *vector, const char *role)
+{
+    if (is_own_value(job, vector, role) &&
+        (vector->kind != KL_ARRAY || vector->symbols || !kl_is_vector(vector)))
+        kl_fail(job, KL_INVALID, "%s must be a vector of numbers", role);
+    kl_value *copy = job->status == KL_OK ? kl_vector(job, vector->dtype, kl_elements(vector)) : NULL;
+    if (copy) kl_fetch_elements(job, vector, 0, kl_elements(vector), copy->data);
+    return copy;
+}
+
+kl_status kl_value_new_sparse(kl_value *starts, kl_value *indices, kl_value *entries, int64_t columns,
+                              kl_value **out)
+{
+    if (!starts) return KL_INVALID;
+    api_call making;
+    kl_job *job = begin_api_call(&making, kl_session_of(starts), false);
+    kl_stored_sparse stored = {KL_SPARSE_CSR, {0, columns}, .major = copy_of_vector(job, starts, "starts")};
+    stored.minor = copy_of_vector(job, indices, "indices");
+    stored.values = copy_of_vector(job, entries, "entries");
+    if (stored.major) stored.shape[0] = kl_elements(stored.major) - 1;
+    kl_value *matrix = kl_matrix_of_stored(job, "that was given", stored, 0);
+    if (job->status == KL_FILE_ERROR) job->status = KL_INVALID; /* there is no file */
+    return end_api_call_with(&making, matrix, out);
+}
+
+kl_status kl_value_new_table(kl_session *api_session, struct ArrowArrayStream *stream, kl_value **out)
+{
+    if (!api_session) return KL_INVALID;
+    api_call making;
+    kl_job *job = begin_api_call(&making, api_session, false);
+    kl_value *table = NULL;
+    if (!stream || !stream->release) kl_fail(job, KL_INVALID, "the stream is NULL, or has been released");
+    else table = kl_import_arrow(job, (kl_arrow_source){"the table", stream, 1, .rows = -1});
+    if (job->status == KL_FILE_ERROR) job->status = KL_INVALID;
+    kl_drop_notes(&api_session->last_run, 0);
+    for (int i = 0; i < job->note_count; i++) kl_note(&api_session->last_run, "%s", job->notes[i]);
+    return end_api_call_with(&making, table, out);
 }

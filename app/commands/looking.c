@@ -211,6 +211,9 @@ static void run_report(call *in)
     if (!path) kl_fail(job, KL_INVALID, "report needs a file to write, as in: report out=report.html");
     else if (!kl_has_extension(path, ".html .htm"))
         kl_fail(job, KL_INVALID, "a report is HTML, so out=%s must end in .html", path);
+    if (in->session->journal.is_off && !in->session->journal.first)
+        kl_fail(job, KL_INVALID,
+                "no command has been kept for a report. Before those that it should hold: set journal=yes");
     if (job->status != KL_OK) return;
     kl_output output;
     if (kl_output_open(job, path, integer_option(in, "overwrite"), &output) == KL_OK)

@@ -30,6 +30,8 @@ static const option set_options[] = {
     {"threads", OPTION_INTEGER, .help = "CPU threads.", .min = 1, .max = KL_MAX_THREADS},
     {"format", OPTION_CHOICE, .help = "The form of results.", .choices = format_names},
     {"timing", OPTION_FLAG, .help = "Print each command's time breakdown."},
+    {"journal", OPTION_FLAG,
+     .help = "Keep each command's table and plot for report. It starts as yes, but in Python as no."},
     {"memory", OPTION_SIZE,
      .help = "The most that arrays may take, like 512M. With auto, what is available. A larger one is read "
              "from its file by blocks.",
@@ -51,6 +53,7 @@ static kl_value *settings_report(kl_job *job, const session *at)
     kl_add_field(job, report, "threads", kl_integer(job, settings->threads), 0);
     kl_add_field(job, report, "format", kl_string(job, format_names[at->format]), 0);
     kl_add_field(job, report, "print_timing", kl_flag(job, at->prints_timing), 0);
+    kl_add_field(job, report, "journal", kl_flag(job, !at->journal.is_off), 0);
     kl_add_field(job, report, "memory",
                  settings->memory ? kl_integer(job, settings->memory) : kl_string(job, "auto"), 0);
     kl_add_field(job, report, "gpu_memory",
@@ -70,6 +73,7 @@ static void run_set(call *in)
     if (option_of(in, "threads")->given) settings->threads = (int)integer_option(in, "threads");
     if (option_of(in, "format")->given) at->format = (output_format)integer_option(in, "format");
     if (option_of(in, "timing")->given) at->prints_timing = integer_option(in, "timing");
+    if (option_of(in, "journal")->given) at->journal.is_off = !integer_option(in, "journal");
     if (option_of(in, "memory")->given) settings->memory = integer_option(in, "memory");
     if (settings->memory) kl_free_spares(&at->context.spares);
     if (option_of(in, "gpu_memory")->given) settings->gpu_memory = integer_option(in, "gpu_memory");

@@ -18,6 +18,7 @@ typedef struct {
     journal_entry *first, *last;
     int64_t bytes;
     int64_t left_out; /* commands dropped for want of room */
+    bool is_off;
 } journal;
 
 typedef struct call call;

@@ -199,7 +199,7 @@ kl_status call_execute(call *opened, const statement *given, const char *fault)
     kl_check_same_on_all_ranks(&opened->job, fingerprint_of(given), "this command");
     if (call_run(opened) == KL_OK && opened->made.value) record_origin(opened, given);
     if (opened->job.status == KL_OK && !(opened->command->flags & NOT_REPLAYED) &&
-        kl_is_root(opened->job.context))
+        kl_is_root(opened->job.context) && !opened->session->journal.is_off)
         add_to_journal(&opened->session->journal, opened, spelled(given));
     if (watching->ended) watching->ended(watching->observer.owner, opened);
     opened->job.observer = (kl_observer){0};

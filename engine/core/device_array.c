@@ -72,7 +72,7 @@ kl_value *kl_borrow_gpu_memory(kl_job *job, const void *memory, kl_dtype dtype, 
     int ordinal = kl_gpu_holding(memory);
     if (ordinal < 0) kl_fail(job, KL_INVALID, "data is not in the memory of a CUDA device that can be used");
     else job->choice = (kl_device_choice){KL_DEVICE_GPU, ordinal};
-    kl_choose_device(job, 0);
+    if (kl_choose_device(job, 0) == KL_OK) kl_gpu_synchronise(ordinal);
     kl_value *array = device_array(job, dtype, ndim, shape);
     if (array)
         array->copy = (kl_device_copy){
@@ -87,4 +87,26 @@ kl_value *kl_gpu_array(kl_job *job, kl_dtype dtype, int ndim, const int64_t *sha
     array->lazy->reserved = kl_array(job, dtype, ndim, shape);
     kl_resident_output(job, array);
     return kl_delivered(job, array);
+}
+
+const void *kl_pin_on_gpu(kl_job *job, kl_value *array)
+{
+    if (array->copy.is_borrowed) return array->copy.memory;
+    job->choice.kind = KL_DEVICE_GPU;
+    if (array->copy.memory) job->choice.ordinal = array->copy.ordinal;
+    if (kl_choose_device(job, 0) != KL_OK || !kl_whole_on_device(job, array) || kl_check(job) != KL_OK)
+        return NULL;
+    job->context->resident = array->copy.next; /* it has just been moved to the front */
+    array->copy.is_borrowed = array->copy.is_lent = true;
+    return array->copy.memory;
+}
+
+void kl_unpin(kl_value *array)
+{
+    kl_context *context = array->context;
+    if (!array->copy.is_lent || context->gpu_state != KL_GPU_READY ||
+        context->gpu_ordinal != array->copy.ordinal)
+        return;
+    kl_gpu_synchronise(array->copy.ordinal);
+    context->gpu.backend->release(&context->gpu, array->copy.memory, array->copy.bytes);
 }

@@ -3,6 +3,7 @@
 #include <sanitizer/asan_interface.h>
 #include <stdio.h>
 
+#include "engine/core/device_array.h"
 #include "engine/core/lazy.h"
 #include "engine/core/memory.h"
 #include "engine/core/packed_text.h"
@@ -258,6 +259,7 @@ static void free_elements(kl_value *array)
     kl_lazy_free(array->lazy);
     array->lazy = NULL; /* so that eviction does not save the elements */
     kl_evict(array);
+    kl_unpin(array);
     kl_texts_release(array->symbols);
     if (array->loan.release) array->loan.release(array->loan.owner);
     if (!array->owns_data) return;

@@ -70,6 +70,7 @@ typedef struct {
     kl_value *next;       /* in the context's LRU list */
     int ordinal;          /* of the GPU */
     bool is_borrowed;     /* the caller's memory, which is in no list and is never evicted */
+    bool is_lent;         /* treated as borrowed, since the caller reads it; but freed with the array */
 } kl_device_copy;
 
 /* Memory that an array uses and does not own. `release(owner)` is called when the array is freed. */

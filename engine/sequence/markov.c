@@ -110,7 +110,9 @@ static kl_value *score_orders(kl_job *job, const kl_chain *chain, kl_markov_opti
                         : "order %ld needs %ld state, and there is none",
                 highest, highest + 1);
     kl_end_stage(job, outer);
-    kl_value *result = job->status == KL_OK ? result_of(job, &found, chain->rule.bins, options) : NULL;
+    kl_value *result = job->status == KL_OK && chain->rule.bins > 0
+                           ? result_of(job, &found, chain->rule.bins, options)
+                           : NULL;
     kl_window_counts_free(&found);
     return result;
 }

@@ -166,6 +166,11 @@ const char *kl_gpu_read(int ordinal, void *to, const void *from, int64_t bytes)
     return error == cudaSuccess ? nullptr : cudaGetErrorString(cudaGetLastError());
 }
 
+void kl_gpu_synchronise(int ordinal)
+{
+    if (cudaSetDevice(ordinal) == cudaSuccess) cudaDeviceSynchronize();
+}
+
 int kl_gpu_count(void)
 {
     kl_device unused = {};

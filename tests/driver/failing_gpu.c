@@ -210,15 +210,38 @@ TEST(sequences_that_fill_the_gpu_leave_it_to_their_keys)
     assert_true(kl_values_agree(value_of("a.value"), value_of("b.value")));
 }
 
+TEST(an_array_that_is_lent_from_the_gpu_stays_there_until_it_is_returned)
+{
+    is_dead = refuses_to_open = false;
+    kl_session *own = kl_session_open();
+    kl_value *sum = NULL;
+    kl_lent_array lent;
+    assert_int_equal(kl_run(own, "m = generate integers shape=1e6 range=4..4", NULL, NULL, NULL), KL_OK);
+    assert_int_equal(kl_run(own, "add m 1 device=gpu", NULL, NULL, &sum), KL_OK);
+    const void *made_at = sum->copy.memory;
+    const kl_device *gpu = &sum->context->gpu;
+    assert_int_equal(kl_value_lend(sum, KL_CUDA_MEMORY, &lent), KL_OK);
+    assert_ptr_equal(lent.data, made_at);
+    kl_value_free(sum);
+    assert_int_equal(kl_run(own, "set gpu_memory=1M", NULL, NULL, NULL), KL_OK);
+    assert_int_equal(gpu->memory_used, 4000000);
+    assert_int_equal(((const int32_t *)lent.data)[999999], 5);
+    lent.release(lent.owner);
+    assert_int_equal(gpu->memory_used, 0);
+    kl_session_close(own);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {LISTED(a_gpu_that_does_not_open_is_explained_once),
-                                       LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
-                                       LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
-                                       LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why),
-                                       LISTED(analyses_upload_all_that_their_passes_read),
-                                       LISTED(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide),
-                                       LISTED(sequences_that_fill_the_gpu_leave_it_to_their_keys)};
+    const struct CMUnitTest tests[] = {
+        LISTED(a_gpu_that_does_not_open_is_explained_once),
+        LISTED(the_command_that_finds_the_gpu_dead_runs_again_on_the_cpu),
+        LISTED(a_large_file_is_uploaded_as_it_is_read_unless_the_gpu_has_died),
+        LISTED(the_child_of_a_fork_works_on_the_cpu_and_says_why),
+        LISTED(analyses_upload_all_that_their_passes_read),
+        LISTED(a_search_of_rows_that_fill_the_gpu_keeps_its_tiles_wide),
+        LISTED(sequences_that_fill_the_gpu_leave_it_to_their_keys),
+        LISTED(an_array_that_is_lent_from_the_gpu_stays_there_until_it_is_returned)};
     if (!open_test_session("cpu")) return 1;
     const int failed = cmocka_run_group_tests_name("a failing GPU", tests, NULL, NULL);
     close_test_session();

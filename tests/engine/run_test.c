@@ -216,6 +216,39 @@ TEST(host_memory_is_borrowed_until_its_last_user_is_freed)
     assert_int_equal(releases, 1);
 }
 
+TEST(a_lent_array_outlasts_its_value)
+{
+    kl_value *texts = NULL;
+    kl_lent_array lent;
+    kl_storage storage;
+    succeeded(kl_value_new_text(library, 3, (const char *const[]){"b", NULL, "a"}, &texts));
+    succeeded(kl_value_lend(texts, KL_HOST_MEMORY, &lent));
+    assert_true(kl_value_storage(texts, &storage) && storage.type == KL_TYPE_TEXT && storage.gpu == -1);
+    assert_int_equal(lent.type, KL_TYPE_INT32);
+    const int32_t *codes = lent.data;
+    assert_string_equal(kl_value_symbol(texts, codes[2]), "a");
+    assert_null(kl_value_symbol(texts, codes[1]));
+    assert_holds(text_in(succeeded(kl_value_render(texts, next())), "html", 0), "<td class=\"text\">b</td>");
+    kl_value_free(texts);
+    assert_true(lent.shape[0] == 3 && codes[1] < 0);
+    lent.release(lent.owner);
+}
+
+TEST(a_sparse_matrix_is_made_of_its_vectors_and_gives_them_back)
+{
+    kl_value *starts = matrix(KL_TYPE_INT32, 3, 1, KL_ROW_MAJOR, (const int32_t[]){0, 0, 3}),
+             *indices = matrix(KL_TYPE_INT32, 3, 1, KL_ROW_MAJOR, (const int32_t[]){70, 5, 70}),
+             *entries = matrix(KL_TYPE_FLOAT32, 3, 1, KL_ROW_MAJOR, (const float[]){1, 2, 4});
+    kl_value *sparse = succeeded(kl_value_new_sparse(starts, indices, entries, 100, next()));
+    kl_value *doubled = ran("calc", ARGUMENTS({.text = "2 * x"}, {.value = sparse, .name = "x"}), NULL);
+    float stored[2];
+    succeeded(
+        kl_value_read(succeeded(kl_value_entries(doubled, next())), "entries", KL_TYPE_FLOAT32, stored, 2));
+    assert_true(stored[0] == 4 && stored[1] == 10);
+    assert_int_equal(kl_value_new_sparse(starts, indices, entries, 70, next()), KL_INVALID);
+    assert_refused(kl_value_entries(starts, next()), "not a sparse matrix");
+}
+
 /* Calls the CUDA driver, as a caller with its own CUDA code would. Every argument goes as a word. */
 static void call_driver(const char *name, uintptr_t a, uintptr_t b, uintptr_t c)
 {
@@ -280,6 +313,8 @@ int test_run(void)
         CLOSING(callbacks_see_progress_and_partial_results_and_can_cancel),
         CLOSING(matlabs_wording_counts_from_one),
         CLOSING(host_memory_is_borrowed_until_its_last_user_is_freed),
+        CLOSING(a_lent_array_outlasts_its_value),
+        CLOSING(a_sparse_matrix_is_made_of_its_vectors_and_gives_them_back),
         CLOSING(cuda_memory_is_borrowed_and_the_callers_context_is_kept),
     };
     return cmocka_run_group_tests_name("kl_run", tests, NULL, NULL);
