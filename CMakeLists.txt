@@ -41,10 +41,7 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_search_module(HDF5 REQUIRED IMPORTED_TARGET hdf5-serial hdf5)
-pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET zlib libutf8proc jansson matio libzip libdeflate liblzf libzstd expat)
-pkg_check_modules(TERMINAL REQUIRED IMPORTED_TARGET readline ncursesw)
+include(app/package/libraries.cmake)
 
 # Every device must round alike, so no compiler may fuse a multiplication with an addition on its own.
 include_directories(${PROJECT_SOURCE_DIR})

@@ -4,6 +4,10 @@ add_library(commands STATIC ${command_sources})
 target_link_libraries(commands PUBLIC core)
 if(NOT KLOUPE_SANITIZE)
     add_subdirectory(api)
+    add_subdirectory(python)
+endif()
+if(SKBUILD) # pip wants the library alone
+    return()
 endif()
 
 # The rest of the program but main, so that tests can call it.

@@ -62,6 +62,11 @@ foreach(script ${interop_tests})
 endforeach()
 set_tests_properties(interop.scale PROPERTIES COST 100) # the longest, so it starts first
 
+if(TARGET kloupe_shared AND NOT CMAKE_CROSSCOMPILING)
+    add_test(NAME python COMMAND python3 -m pytest -q -p no:cacheprovider --disable-warnings ${CMAKE_CURRENT_SOURCE_DIR}/python)
+    set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
 find_program(OCTAVE octave-cli)
 if(TARGET octave_mex AND OCTAVE)
     add_test(NAME mex COMMAND ${OCTAVE} --norc --no-history --path ${PROJECT_BINARY_DIR}/mex --path ${CMAKE_CURRENT_SOURCE_DIR}/mex

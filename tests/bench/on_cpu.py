@@ -11,6 +11,7 @@ from at_scale import ON_CPU as AT_SCALE
 from clustering_on_cpu import BENCHMARKS as CLUSTERING
 from cpu_ceilings import multiplying, reading
 from files_on_cpu import BENCHMARKS as FILES
+from from_python import python_calls
 from groups_on_cpu import BENCHMARKS as GROUPS
 from harness import Array, Kloupe, check, median_ms, ms, row, versus
 from on_screen import workbench
@@ -174,5 +175,6 @@ BENCHMARKS = [
     *PARQUET,
     memory,
     workbench,
+    python_calls,
     *WHOLE_PROCESS,
 ]

@@ -9,6 +9,7 @@ import torch
 from at_scale import ON_GPU as AT_SCALE
 from breakdown import against_cupti
 from clustering_on_gpu import BENCHMARKS as CLUSTERING
+from from_python import python_calls
 from gpu_ceilings import peer_ms, reading
 from groups_on_gpu import BENCHMARKS as GROUPS
 from harness import Ceiling, Kloupe, alone, check, versus, versus_kernel
@@ -142,6 +143,7 @@ BENCHMARKS = [
     *SIMILARITY,
     *AT_SCALE,
     workbench,
+    python_calls,
     *WHOLE_PROCESS,
     against_cupti,
 ]

@@ -194,6 +194,17 @@ def test_mex_page(tmp_path):
     session.skip_if_incomplete()
 
 
+def test_python_page(tmp_path, monkeypatch):
+    package = Path(PROGRAM).with_name("python")
+    if not package.exists():
+        pytest.skip("the library was not built")
+    monkeypatch.syspath_prepend(package)
+    session = Session(tmp_path, "sample_data")
+    session.run(examples("kloupe-python.7"))
+    (example,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    assert session.python(example) == "6\n"
+
+
 def test_readme(tmp_path):
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
     blocks = [text for text in blocks if not re.match(r"\./run|[^#\n]*\binstall\b", text)]

@@ -11,11 +11,14 @@ if(NOT KLOUPE_ARROW OR CMAKE_CROSSCOMPILING OR KLOUPE_SANITIZE MATCHES "thread|f
     return()
 endif()
 
+if(NOT Python_EXECUTABLE) # pip names its own
+    set(Python_EXECUTABLE python3)
+endif()
 if(NOT EXISTS "${KLOUPE_PYARROW}")
     pkg_check_modules(ARROW QUIET IMPORTED_TARGET parquet>=21 arrow>=21)
     set(wheel "")
     if(NOT ARROW_FOUND)
-        execute_process(COMMAND python3 -c "import importlib.util as u; print(*u.find_spec('pyarrow').submodule_search_locations)"
+        execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(*u.find_spec('pyarrow').submodule_search_locations)"
                         OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
     endif()
     set_property(CACHE KLOUPE_PYARROW PROPERTY VALUE "${wheel}")
@@ -37,7 +40,9 @@ set_target_properties(kloupe-arrow PROPERTIES CXX_STANDARD 20 CXX_VISIBILITY_PRE
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_options(kloupe-arrow PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${KLOUPE_WERROR}>:-Werror>)
 target_link_libraries(kloupe-arrow PRIVATE Threads::Threads)
-add_dependencies(kloupe kloupe-arrow)
+if(TARGET kloupe)
+    add_dependencies(kloupe kloupe-arrow)
+endif()
 install(TARGETS kloupe-arrow DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 if(wheel_libraries)

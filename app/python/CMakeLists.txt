@@ -1,0 +1,13 @@
+# The package finds libkloupe.so beside itself. pip installs it there; for the tests, python/ in the build folder has links.
+if(SKBUILD)
+    install(FILES $<TARGET_FILE:kloupe_shared> DESTINATION kloupe RENAME libkloupe.so)
+    return()
+endif()
+set(package ${PROJECT_BINARY_DIR}/python/kloupe)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/kloupe kloupe/*.py)
+file(REMOVE_RECURSE ${package})
+file(MAKE_DIRECTORY ${package})
+foreach(module ${modules})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/kloupe/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ../../libkloupe.so ${package}/libkloupe.so SYMBOLIC)

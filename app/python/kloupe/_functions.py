@@ -1,0 +1,51 @@
+"""A function for each entry of the command table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ._inputs import handle_of, warn
+from ._running import Word, execute, word_of
+from ._table import Command, commands, spelled
+from ._values import Value
+
+
+def _words(command: Command, arguments: tuple[object, ...], named: dict[str, object]) -> list[Word]:
+    words: list[Word] = [(None, word_of(each)) for each in arguments if each is not None]
+    if "COMMAND" in command.placeholders:  # the options to vary come before the command that is run
+        listed = {name: list(each) if isinstance(each, range) else each for name, each in named.items()}
+        return [*((name.rstrip("_"), spelled(each)) for name, each in listed.items()), *words]
+    is_expression = "NAME=EXPRESSION" in command.placeholders
+    return words + [
+        (name, word_of(each) if is_expression else handle_of(each)) for name, each in named.items()
+    ]
+
+
+def _function(command: Command) -> Callable[..., Value]:
+    options = {option.keyword: option for option in command.options}
+    takes_pairs = command.takes_pairs
+
+    def function(*arguments: object, **keywords: object) -> Value:
+        named = {name: each for name, each in keywords.items() if name not in options}
+        if named and not takes_pairs:
+            raise TypeError(
+                f"{command.function_name}() has no option {next(iter(named))!r}. It has: {', '.join(options)}"
+            )
+        given = (
+            options[name].words(each)
+            for name, each in keywords.items()
+            if name in options and each is not None
+        )
+        value = execute(
+            command.name, _words(command, arguments, named), [word for words in given for word in words]
+        )
+        warn(value.notes)
+        return value
+
+    function.__name__ = function.__qualname__ = command.function_name
+    function.__module__, function.__doc__ = "kloupe", command.docstring
+    function.__dict__["__signature__"] = command.signature
+    return function
+
+
+FUNCTIONS = {command.function_name: _function(command) for command in commands()}
