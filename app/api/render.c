@@ -26,7 +26,7 @@ static void write_html(kl_job *job, FILE *out, kl_value *value)
     write_html_table(job, out, value, value->kind == KL_RESULT ? RESULT_ROWS : DATA_ROWS);
     if (value->kind != KL_RESULT) return;
     write_html_scalars(out, value);
-    figure *drawn = figure_or_none(&kl_session_of(value)->shell, value, NULL, MAX_PLOTTED_ELEMENTS);
+    figure *drawn = figure_or_none(&kl_session_of(value)->shell, value, "", MAX_PLOTTED_ELEMENTS);
     if (drawn) write_svg(out, drawn);
     free(drawn);
 }

@@ -183,6 +183,7 @@ static void run_plot(call *in)
                               : option_of(in, "by")->given
                                   ? formatted("%s by %s", name, option_of(in, "by")->text)
                                   : formatted("%s", name);
+    if (in->session->arguments.count > 0) subject = (kl_small_string){""}; /* kl_run made their names up */
     in->made.figure = figure_of(job, value,
                                 (figure_options){.kind = kind,
                                                  .log = integer_option(in, "log"),
