@@ -84,7 +84,7 @@ typedef struct {
 typedef struct {
     kl_type type;
     int is_flag, is_sparse;
-    int gpu; /* the number of the GPU that holds them, if the host does not; or -1 */
+    int gpu; /* the number of the GPU that alone holds them, or on which they were lent; or -1 */
 } kl_storage;
 
 /* Each may be NULL. They are called on the thread that runs the command, and may not run another. */

@@ -40,7 +40,8 @@ int kl_value_storage(const kl_value *value, kl_storage *storage)
 {
     if (!value || !storage || !kl_has_elements(value)) return 0;
     *storage = (kl_storage){value->symbols ? KL_TYPE_TEXT : (kl_type)value->dtype, value->is_flag,
-                            kl_sparse_of(value) != NULL, kl_is_only_on_gpu(value) ? value->copy.ordinal : -1};
+                            kl_sparse_of(value) != NULL,
+                            kl_is_only_on_gpu(value) || value->copy.is_borrowed ? value->copy.ordinal : -1};
     return 1;
 }
 

@@ -47,6 +47,12 @@ kl_value *column_option(call *in, const char *name, const kl_value *table)
     return column ? column : value_option(in, name);
 }
 
+kl_value *groups_option(call *in, const char *name, const kl_value *table)
+{
+    const char *text = option_of(in, name)->text;
+    return text && !root_of(in, text) ? column_option(in, name, table) : labels_option(in, name);
+}
+
 void expect_bytes(call *in, double bytes)
 {
     kl_context *context = &in->session->context;

@@ -29,6 +29,9 @@ static inline kl_column_words columns_option(const call *in, const char *name)
 /* Returns what an option names: a column of `table`, which may be any value or NULL; or else a value. */
 kl_value *column_option(call *in, const char *name, const kl_value *table);
 
+/* Like labels_option, but a name that no value has may be one of the table's columns. */
+kl_value *groups_option(call *in, const char *name, const kl_value *table);
+
 /* Returns the k= of k_options, and fails the job if it was not given. */
 const int64_t *needed_k(call *in);
 

@@ -9,7 +9,7 @@ static void run_crosstab(call *in)
 }
 
 static const option profile_options[] = {
-    {"by", OPTION_VALUE, .help = "Labels: any integers or text, one for each row."},
+    {"by", OPTION_VALUE, .help = "Labels: any integers or text, one for each row; or one of X's columns."},
     {"top", OPTION_INTEGER, "5", "The most features to list for each group.", .min = 1},
     {0}};
 
@@ -17,7 +17,7 @@ static void run_profile(call *in)
 {
     kl_value *value = value_argument(in, 0);
     need_option(in, "by");
-    kl_profile(&in->job, value, labels_option(in, "by"), integer_option(in, "top"), &in->made.value);
+    kl_profile(&in->job, value, groups_option(in, "by", value), integer_option(in, "top"), &in->made.value);
     in->made.max_rows = 200;
 }
 

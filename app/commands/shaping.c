@@ -5,11 +5,12 @@
 #include "engine/data/steps.h"
 
 static const option describe_options[] = {
-    {"by", OPTION_VALUE, .help = "Labels: describe each group of rows by itself."}, {0}};
+    {"by", OPTION_VALUE, .help = "Labels, or one of X's columns: describe each group of rows by itself."},
+    {0}};
 
 static void run_describe(call *in)
 {
-    kl_value *value = value_argument(in, 0), *by = labels_option(in, "by");
+    kl_value *value = value_argument(in, 0), *by = groups_option(in, "by", value);
     in->made.max_rows = 200;
     if (kl_describe(&in->job, value, by, &in->made.value) != KL_OK) return;
 

@@ -105,8 +105,6 @@ kl_value *last_timing(call *in)
     timed_command last = in->session->timings[in->session->timing_count - 1];
     kl_value *result = timing_result(job, &last.timeline);
     kl_add_field(job, result, "of", kl_string(job, last.command), 0);
-    kl_add_field(job, result, "bytes", kl_vector_from(job, KL_INT64, KL_PHASES, last.timeline.bytes),
-                 KL_HIDDEN);
     return result;
 }
 

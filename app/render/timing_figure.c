@@ -105,7 +105,7 @@ void timing_figure(const kl_value *result, figure *into)
 {
     if (is_one_timing(result)) {
         kl_timeline timeline = timeline_of(result);
-        figure_of_timeline(kl_text_at(kl_get(result, "of"), 0), &timeline, into);
+        figure_of_timeline(kl_get(result, "of") ? text_field(result, "of") : "the command", &timeline, into);
     } else {
         stacked_bars_figure(result, "of", into);
     }

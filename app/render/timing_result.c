@@ -26,6 +26,7 @@ kl_value *timing_result(kl_job *job, const kl_timeline *timeline)
     if (timeline->spares_gpu)
         kl_add_field(job, result, "why", kl_string(job, "quicker than starting CUDA"), 0);
     kl_add_field(job, result, "kernels", kernels, 0);
+    kl_add_field(job, result, "bytes", kl_vector_from(job, KL_INT64, KL_PHASES, timeline->bytes), KL_HIDDEN);
     return result;
 }
 

@@ -93,7 +93,7 @@ const void *kl_pin_on_gpu(kl_job *job, kl_value *array)
 {
     if (array->copy.is_borrowed) return array->copy.memory;
     job->choice.kind = KL_DEVICE_GPU;
-    if (array->copy.memory) job->choice.ordinal = array->copy.ordinal;
+    if (job->context->gpu_state == KL_GPU_READY) job->choice.ordinal = job->context->gpu_ordinal;
     if (kl_choose_device(job, 0) != KL_OK || !kl_whole_on_device(job, array) || kl_check(job) != KL_OK)
         return NULL;
     job->context->resident = array->copy.next; /* it has just been moved to the front */

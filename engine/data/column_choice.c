@@ -38,6 +38,12 @@ static void take_named(choice *at, const char *word, bool is_listed)
     if (end && strncmp(end, "..", 2) == 0 && end[2]) last = strtoll(end + 2, &end, 10);
     const bool is_position = end && !*end;
     if (!is_position || last >= at->names->count) last = first = kl_texts_find(at->names, word);
+    else if (first == last && strcmp(kl_text(at->names, first), word) != 0 &&
+             kl_texts_find(at->names, word) >= 0)
+        kl_note(at->job,
+                "%s is taken as a position, which is the column %s. For the one that is called %s, write the "
+                "pattern [%c]%s",
+                word, kl_text(at->names, first), word, word[0], word + 1);
     const bool is_pattern = first < 0 && strpbrk(word, "*?[");
     bool is_found = first >= 0 && last >= first;
     for (int64_t j = first; is_found && j <= last; j++) take(at, j, is_listed);

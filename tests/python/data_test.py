@@ -94,6 +94,19 @@ def test_a_pandas_index_is_never_data():
     assert (list(named), named.row_names) == (["x"], ["p", "q"])
 
 
+def test_awkward_columns_are_read_rightly_or_explained():
+    days = pd.DataFrame({"day": pd.to_datetime(["2014-06-24", "2014-06-25"])})
+    assert kloupe.select(days, where="day<=2014-06-25").day.tolist() == ["2014-06-24", "2014-06-25"]
+    assert kloupe.count([np.nan, "a"]).missing == 1
+    with pytest.raises(kloupe.InputError, match="column a"):
+        kloupe.count(pd.DataFrame({"a": [1, "x"]}))
+    numbered = pd.DataFrame([[5, 6]], columns=[1, 2])
+    with pytest.warns(kloupe.Note, match=r"pattern \[1\]"):
+        assert list(kloupe.select(numbered, columns=[1])) == ["2"]
+    assert np.asarray(kloupe.select(numbered, columns="[1]")).tolist() == [[5]]
+    assert kloupe.describe({"g": ["p", "q", "p"], "x": [1, 5, 3]}, by="g").mean.tolist() == [2, 5]
+
+
 def test_strings_become_documents():
     documents = kloupe.documents(["the red apple", "a green pear", "red apples, red"], stopwords="english")
     assert kloupe.terms(documents).column_names == ["apple", "apples", "green", "pear", "red"]
@@ -110,12 +123,12 @@ def test_a_capsule_describes_memory_that_is_never_read():
 
     class Tensor:
         def __init__(self, capsule):
-            self.__dlpack__ = lambda: capsule
+            self.__dlpack__ = lambda stream: capsule
 
     lent = _dlpack.Memory(4096, np.dtype("f4"), (5, 3), None)
     capsule = _dlpack.capsule_of(lent, (_dlpack.CUDA, 1))
-    found, tensor = _dlpack.memory_of(Tensor(capsule)), _dlpack._tensor_in(capsule)
+    found, tensor = _dlpack.memory_of(Tensor(capsule), _dlpack.NO_STREAM), _dlpack._tensor_in(capsule)
     assert (found.address, found.dtype, found.shape) == (4096, np.float32, (5, 3))
     assert (tensor.device_type, tensor.device_id) == (_dlpack.CUDA, 1)
     with pytest.raises(TypeError, match="contiguous"):
-        _dlpack.memory_of(np.ones((3, 2)).T)
+        _dlpack.memory_of(np.ones((3, 2)).T, None)

@@ -3,6 +3,7 @@
 import inspect
 import multiprocessing
 import os
+import pickle
 import pty
 import signal
 import subprocess
@@ -64,6 +65,10 @@ def test_errors_are_exceptions_and_notes_are_warnings(blobs):
         kloupe.generate_floats(n=1e15)
     with pytest.raises(TypeError, match="no option 'n_clusters'"):
         kloupe.kmeans(blobs, n_clusters=3)
+    with pytest.raises(TypeError, match="no option 'sampel'"):
+        kloupe.select(blobs, sampel=3)
+    with pytest.raises(TypeError, match="takes one text"):
+        kloupe.similarity(blobs, query=["a", "b"])
     with pytest.raises(AttributeError, match="best"):
         _ = kloupe.count([1]).best
     with pytest.warns(kloupe.Note, match="nothing was seen to follow 3") as caught:
@@ -80,6 +85,14 @@ def test_named_values_are_saved_and_restored(blobs):
     assert list(kloupe.workspace) == ["fit"]
     np.testing.assert_array_equal(kloupe.assign(blobs, model=kloupe.workspace["fit"]).labels, labels)
     kloupe.workspace.clear()
+
+
+def test_a_fit_pickles_with_its_steps(blobs):
+    kloupe.workspace["value"] = [7]
+    fit = kloupe.kmeans(kloupe.pca(kloupe.scale(blobs)), k=3)
+    copy = pickle.loads(pickle.dumps(fit))
+    np.testing.assert_array_equal(kloupe.assign(blobs, model=copy).labels, fit.labels)
+    assert int(kloupe.workspace.pop("value")) == 7 and not kloupe.workspace
 
 
 def test_a_report_needs_the_journal():
@@ -112,8 +125,15 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_cancels():
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         eval(ENDLESS)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert kloupe.count([1, 1]).total == 2
+
+
+def test_a_process_ends_by_its_own_handler_or_with_a_daemon_at_work():
+    start = "import kloupe, signal, sys, threading, time\n"
+    alarmed = f"signal.signal(signal.SIGALRM, lambda *_: sys.exit(7)); signal.alarm(1); {ENDLESS}"
+    left = f"threading.Thread(target=lambda: {ENDLESS}, daemon=True).start(); time.sleep(0.5)"
+    for script, status in (alarmed, 7), (left, 0):
+        assert subprocess.run([sys.executable, "-c", start + script], timeout=60).returncode == status
 
 
 def test_long_work_shows_progress_on_a_terminal():
@@ -146,4 +166,6 @@ def test_text_stays_text_in_html():
     page = kloupe.count(["<script>", "<script>", "a&b"])._repr_html_()
     assert "&#60;script&#62;" in page and "<script>" not in page
     assert "<svg" in kloupe.plot([1.5, 2, 4])._repr_html_()
+    timing = kloupe.count([1]).timing
+    assert "total_ms" in repr(timing) and "<svg" in timing._repr_html_()
     assert "Count how often" in repr(kloupe.help("count"))

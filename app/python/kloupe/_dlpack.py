@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ._library import capsule_pointer
 
 CPU, CUDA = 1, 2
+NO_STREAM = -1  # which asks the producer to order nothing
 _KINDS = {0: "i", 1: "u", 2: "f", 6: "u"}  # by DLDataTypeCode; a boolean is read as a byte
 
 
@@ -54,9 +55,9 @@ class Memory:
         return np.asarray(self) if self.address else np.empty(self.shape, self.dtype)
 
 
-def memory_of(tensor: Any) -> Memory:
+def memory_of(tensor: Any, stream: int | None) -> Memory:
     """The capsule is kept and never marked as used, so its producer frees the tensor when it is collected."""
-    capsule = tensor.__dlpack__()
+    capsule = tensor.__dlpack__(stream=stream)
     found = _tensor_in(capsule)
     if found.code not in _KINDS or found.lanes != 1 or (found.code == 2 and found.bits < 32):
         raise TypeError("an array on a GPU must hold integers, float32 or float64. Convert it first")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from ._inputs import handle_of, warn
@@ -21,16 +22,23 @@ def _words(command: Command, arguments: tuple[object, ...], named: dict[str, obj
     ]
 
 
+def _takes(command: Command, name: str, given: list[object]) -> bool:
+    """Whether a keyword that is no option has a use. A value for an expression must be named in it."""
+    if command.takes_pairs:
+        return True
+    expressions = (each for each in given if isinstance(each, str) and command.takes_operands)
+    return any(re.search(rf"\b{re.escape(name)}\b", each) for each in expressions)
+
+
 def _function(command: Command) -> Callable[..., Value]:
     options = {option.keyword: option for option in command.options}
-    takes_pairs = command.takes_pairs
 
     def function(*arguments: object, **keywords: object) -> Value:
         named = {name: each for name, each in keywords.items() if name not in options}
-        if named and not takes_pairs:
-            raise TypeError(
-                f"{command.function_name}() has no option {next(iter(named))!r}. It has: {', '.join(options)}"
-            )
+        strays = [name for name in named if not _takes(command, name, [*arguments, keywords.get("if_")])]
+        if strays:
+            known = ", ".join(options)
+            raise TypeError(f"{command.function_name}() has no option {strays[0]!r}. It has: {known}")
         given = (
             options[name].words(each)
             for name, each in keywords.items()

@@ -10,10 +10,12 @@ from ctypes import byref, c_char_p, c_int64
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._errors import Note
+from ._errors import InputError, Note
 from ._library import CUDA_MEMORY, DTYPES, HOST_MEMORY, LentArray, Release, c, capsule_pointer, encoded
 from ._session import Handle, listed, made_by, pointer, turn
 from ._values import Table, Value, value_of
@@ -50,8 +52,6 @@ def of_texts(texts: Iterable[object]) -> Handle:
 
 
 def _of_objects(array: NDArray[Any]) -> Handle:
-    import pyarrow as pa
-
     columns = array.reshape(len(array), -1).T if array.size else array.reshape(1, 0)
     table = pa.table({str(j): pa.array(column, from_pandas=True) for j, column in enumerate(columns)})
     return _of_arrow(table) if array.ndim > 1 else _only_column(table)
@@ -59,8 +59,6 @@ def _of_objects(array: NDArray[Any]) -> Handle:
 
 def _of_numpy(array: NDArray[Any]) -> Handle:
     if array.dtype.names:
-        import pyarrow as pa
-
         return _of_arrow(pa.table({name: array[name] for name in array.dtype.names}))
     if array.dtype.kind in "OUSTM":
         return _of_objects(
@@ -83,8 +81,17 @@ def _of_scipy(matrix: Any) -> Handle:
     return made_by(c.kl_value_new_sparse, *parts, csr.shape[1])
 
 
+def _with_plain_dates(table: Any) -> Any:
+    """Times become text. A column of midnights is made days, as pandas prints it, to equal '2024-06-25'."""
+    for j, column in enumerate(table.columns):
+        is_local = pa.types.is_timestamp(column.type) and not column.type.tz
+        if is_local and pc.all(pc.equal(pc.floor_temporal(column, unit="day"), column)).as_py():
+            table = table.set_column(j, table.field(j).name, column.cast(pa.date32()))
+    return table
+
+
 def _of_arrow(table: Any) -> Handle:
-    capsule = table.__arrow_c_stream__()
+    capsule = _with_plain_dates(pa.table(table)).__arrow_c_stream__()
     with turn:
         handle = made_by(c.kl_value_new_table, pointer, capsule_pointer(capsule, b"arrow_array_stream"))
         notes = listed(c.kl_session_note, pointer)
@@ -112,9 +119,7 @@ def _is(data: object, module: str, *classes: str) -> bool:
     return found is not None and isinstance(data, tuple(getattr(found, name) for name in classes))
 
 
-def handle_of(data: Any) -> Handle:
-    if isinstance(data, Value):
-        return data._handle
+def _converted(data: Any) -> Handle:
     if isinstance(data, np.ndarray):
         return _of_numpy(data)
     if _is(data, "pandas", "DataFrame", "Series"):
@@ -123,16 +128,28 @@ def handle_of(data: Any) -> Handle:
         return _of_scipy(data)
     if _is(data, "polars", "Series"):
         return _only_column(data.to_frame())
-    if _is(data, "pyarrow", "Array", "ChunkedArray"):
-        return _only_column(sys.modules["pyarrow"].table({"values": data}))
-    if hasattr(data, "__arrow_c_stream__"):
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return _only_column(pa.table({"values": data}))
+    if hasattr(data, "__arrow_c_stream__") or isinstance(data, dict):
         return _of_arrow(data)
     if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] == _dlpack.CUDA:
-        return _borrowed(_dlpack.memory_of(data), CUDA_MEMORY)
+        handle = _borrowed(
+            _dlpack.memory_of(data, _dlpack.NO_STREAM), CUDA_MEMORY
+        )  # which waits for all streams
+        handle.gpu = data.__dlpack_device__()[1]
+        return handle
     if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
         return _of_numpy(np.from_dlpack(data))
-    is_texts = isinstance(data, list | tuple) and any(isinstance(each, str) for each in data[:1])
+    is_texts = isinstance(data, list | tuple) and any(isinstance(each, str) for each in data)
     return _of_numpy(np.asarray(data, object if is_texts else None))
+
+
+def handle_of(data: object) -> Handle:
+    try:
+        return data._handle if isinstance(data, Value) else _converted(data)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        cause = "; ".join(map(str, error.args))
+        raise InputError(f"each column must be all numbers, or all text, or all dates: {cause}") from error
 
 
 def as_value(data: object) -> Value:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
 from itertools import starmap
+from pathlib import Path
 
 from ._errors import InputError
 from ._inputs import handle_of, warn
@@ -42,7 +45,9 @@ def execute(statement: str, arguments: Sequence[Word], options: Sequence[Word]) 
     c_arguments = (Argument * (len(arguments) + 1))(*starmap(_argument, arguments))
     c_options = (Option * (len(options) + 1))(*starmap(_option, options))
     with turn, Watch(statement[:24]):
-        value = value_of(made_by(c.kl_run, pointer, encoded(statement), c_arguments, c_options))
+        handle = made_by(c.kl_run, pointer, encoded(statement), c_arguments, c_options)
+        handle.gpu = max((given.gpu for _, given in arguments if isinstance(given, Handle)), default=-1)
+        value = value_of(handle)
         value.notes = tuple(listed(c.kl_session_note, pointer))
         value._report = made_by(c.kl_session_report, pointer)
     return value
@@ -82,6 +87,34 @@ class Workspace(MutableMapping[str, Value]):
 
 
 workspace = Workspace()
+
+
+@contextmanager
+def _workspace_file() -> Iterator[Path]:
+    """Sets the named values aside, so that a workspace's file holds or brings back no others."""
+    with turn, tempfile.TemporaryDirectory() as folder:
+        named = dict(workspace)
+        run("drop all")
+        try:
+            yield Path(folder, "value.h5")
+        finally:
+            run("drop all")
+            workspace.update(named)
+
+
+def dumped(value: Value) -> bytes:
+    with _workspace_file() as path:
+        workspace["value"] = value
+        run("save all", path)
+        return path.read_bytes()
+
+
+def restored(saved: bytes) -> Value:
+    with _workspace_file() as path:
+        path.write_bytes(saved)
+        run("restore", path)
+        return workspace["value"]
+
 
 # A plot for each call, kept in case of a report, would take longer than a small command does.
 execute("set journal=no", (), ())

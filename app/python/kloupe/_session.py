@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import itertools
 import os
 import sys
@@ -52,13 +53,21 @@ turn = _Turn()
 os.register_at_fork(before=turn.__enter__, after_in_parent=turn.__exit__, after_in_child=turn.__exit__)
 
 
-class Handle:
-    """Owns a kl_value, and stands for it in a call."""
+@atexit.register
+def _end_commands() -> None:
+    """Cancels a daemon thread's command, and keeps the lock, since its callbacks are about to be freed."""
+    while not turn.lock.acquire(timeout=0.01):
+        c.kl_session_cancel(pointer)
 
-    __slots__ = ("_as_parameter_",)
+
+class Handle:
+    """Owns a kl_value, and stands for it in a call. `gpu` is where DLPack gives it, or -1 for the host."""
+
+    __slots__ = ("_as_parameter_", "gpu")
 
     def __init__(self, value: int) -> None:
         self._as_parameter_ = value
+        self.gpu = -1
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not is_finalizing():

@@ -13,20 +13,20 @@ _HEADER = """\
 # fmt: off
 from collections.abc import Iterable
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal, SupportsFloat, SupportsIndex
 
-from ._values import Array, Result, Table, Value
+from ._values import Array, Result, Table
 """
 _TYPES = {
-    "integer": "int | float",
-    "number": "float",
+    "integer": "SupportsIndex | float",
+    "number": "SupportsFloat",
     "size": "int | str",
     "flag": "bool",
     "range": "range | tuple[int, int] | str",
     "interval": "tuple[float, float] | str",
-    "list": "int | Iterable[int] | str",
-    "shape": "int | Iterable[int] | str",
-    "text": "str | int | Iterable[str]",
+    "list": "SupportsIndex | Iterable[SupportsIndex] | str",
+    "shape": "SupportsIndex | Iterable[SupportsIndex] | str",
+    "text": "str | int",
     "columns": "str | int | Iterable[str | int]",
     "states": "str | int | Iterable[str | int]",
     "condition": "str | Iterable[str]",
@@ -37,15 +37,14 @@ _TYPES = {
 _GIVES = {
     "Array": "generate add subtract multiply divide transpose pca calc terms",
     "Table": "table derive encode documents",
-    "Array | Table": "select scale sort",
-    "Value": "load show",
+    "Any": "load show select scale sort",
 }
 
 
 def _type_of(option: Option) -> str:
     if option.type == "choice":
         return f"Literal[{', '.join(each if each.isdigit() else repr(each) for each in option.choices)}]"
-    return _TYPES.get(option.type, "str")
+    return "str | Iterable[object]" if option.name == "na" else _TYPES.get(option.type, "str")
 
 
 def _parameters(command: Command) -> Iterator[str]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import keyword
 import os
-import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from ctypes import byref
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import Parameter, Signature
+
+import numpy as np
 
 from ._inputs import of_texts
 from ._library import CommandInfo, OptionInfo, c, decoded
@@ -31,6 +32,8 @@ def spelled(given: object, separator: str = ",") -> str:
         return separator.join(map(spelled, given))
     if isinstance(given, bool):
         return "yes" if given else "no"
+    if isinstance(given, np.floating):  # all the digits of a float32's value
+        return repr(float(given))
     return os.fsdecode(given) if isinstance(given, os.PathLike) else str(given)
 
 
@@ -64,6 +67,10 @@ class Option:
                 return [(self.name, str(each)) for each in given]
             if self.type in ("columns", "states"):  # as texts, so that a name may hold a comma
                 return [(self.name, of_texts(map(str, given)))]
+            if self.type not in ("list", *_SEPARATORS) and self.name != "na":
+                raise TypeError(
+                    f"{self.keyword}= takes one {self.type}, and no {type(given).__name__} of them"
+                )
         return [(self.name, spelled(given, _SEPARATORS.get(self.type, ",")))]
 
 
@@ -82,10 +89,13 @@ class Command:
 
     @property
     def takes_pairs(self) -> bool:
-        """Whether it takes other keywords too: columns, an expression's values, or options to vary."""
-        return bool(re.search(r"EXPRESSION|=|VALUE\.\.\.", self.placeholders)) or any(
-            option.type == "expression" for option in self.options
-        )
+        """Whether any other keyword names a column, or an option to vary."""
+        return "=" in self.placeholders or "VALUE..." in self.placeholders
+
+    @property
+    def takes_operands(self) -> bool:
+        """Whether other keywords name values for its expression."""
+        return "EXPRESSION" in self.placeholders or any(each.type == "expression" for each in self.options)
 
     def _arguments(self) -> Iterator[Parameter]:
         taken = {option.keyword for option in self.options}
@@ -107,7 +117,7 @@ class Command:
         options = (
             Parameter(each.keyword, Parameter.KEYWORD_ONLY, default=each.default) for each in self.options
         )
-        pairs = [Parameter("named", Parameter.VAR_KEYWORD)] if self.takes_pairs else []
+        pairs = [Parameter("named", Parameter.VAR_KEYWORD)] * (self.takes_pairs or self.takes_operands)
         return Signature([*self._arguments(), *options, *pairs])
 
     @property

@@ -6,9 +6,10 @@ import html
 from collections.abc import Iterator
 from ctypes import byref, c_int64
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
@@ -55,17 +56,18 @@ class Value:
         return tuple(listed(c.kl_value_field_name, self._handle))
 
     @property
-    def timing(self) -> Result | None:
-        """Where the time of the command that gave this value went."""
-        report = self._report and Result(self._report)["timing"]
-        return report if isinstance(report, Result) else None
+    def timing(self) -> Any:
+        """A Result that says where the time of the command that gave this value went, or None."""
+        return self._report and Result(self._report)["timing"]
 
     @property
     def row_names(self) -> list[str] | None:
         return listed(c.kl_value_row_name, self._handle) or None
 
     def _field(self, index: int) -> Value:
-        return value_of(made_by(c.kl_value_field_at, self._handle, index))
+        handle = made_by(c.kl_value_field_at, self._handle, index)
+        handle.gpu = self._handle.gpu
+        return value_of(handle)
 
     def _plain(self) -> Any:
         return (
@@ -74,7 +76,7 @@ class Value:
             else self
         )
 
-    def __getitem__(self, name: str) -> Value:
+    def __getitem__(self, name: str) -> Any:
         if name not in self.fields:
             raise KeyError(f"this {self._kind} has no {name!r}. It has: {', '.join(self.fields)}")
         return self._field(self.fields.index(name))
@@ -87,8 +89,14 @@ class Value:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *filter(str.isidentifier, self.fields)]
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a kloupe value cannot be pickled. Pickle its fields, or use kloupe.save")
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.fields)
+
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        """A pickle holds a saved workspace, so a fit keeps the steps that prepared its rows."""
+        from ._running import dumped, restored
+
+        return restored, (dumped(self),)
 
     def _rendered(self, form: str) -> str:
         return str(getattr(Result(made_by(c.kl_value_render, self._handle)), form, ""))
@@ -164,7 +172,7 @@ class Array(Value, NDArrayOperatorsMixin):
         )
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return (_dlpack.CUDA, self._storage.gpu) if self._storage.gpu >= 0 else (_dlpack.CPU, 0)
+        return (_dlpack.CUDA, self._handle.gpu) if self._handle.gpu >= 0 else (_dlpack.CPU, 0)
 
     def __dlpack__(
         self,
@@ -181,9 +189,11 @@ class Array(Value, NDArrayOperatorsMixin):
         if device[0] == _dlpack.CPU:
             elements = self._lent(HOST_MEMORY).as_array()
             return (elements.copy() if copy else elements).__dlpack__()
-        if copy or device != self.__dlpack_device__():
-            raise BufferError("kloupe lends an array where it lies. Copy it afterwards")
-        return _dlpack.capsule_of(self._lent(CUDA_MEMORY), device)
+        lent, storage = self._lent(CUDA_MEMORY), Storage()
+        c.kl_value_storage(lent.owner, byref(storage))
+        if copy or tuple(device) != (_dlpack.CUDA, storage.gpu):
+            raise BufferError(f"kloupe lends this array on GPU {storage.gpu}, and makes no copy of it")
+        return _dlpack.capsule_of(lent, device)
 
     def _plain(self) -> Any:
         if self.is_sparse:
@@ -201,6 +211,12 @@ class Array(Value, NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         return bool(np.asarray(self))
+
+    def __float__(self) -> float:
+        return float(np.asarray(self).item())
+
+    def __int__(self) -> int:
+        return int(np.asarray(self).item())
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         import scipy.sparse
@@ -222,8 +238,12 @@ class Table(Value):
     def __len__(self) -> int:
         return len(self._column(0)) if self.fields else 0
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.fields)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.fields)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(np.column_stack([*self._columns().values()]), dtype)
 
     def _column(self, index: int) -> Array:
         column = self._field(index)
@@ -234,8 +254,6 @@ class Table(Value):
         return {name: np.asarray(self._column(index)) for index, name in enumerate(self.fields)}
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        import pyarrow as pa
-
         columns = {name: pa.array(column, from_pandas=True) for name, column in self._columns().items()}
         return pa.table(columns).__arrow_c_stream__(requested_schema)
 
@@ -270,5 +288,6 @@ def value_of(handle: Handle) -> Value:
     with turn:
         kind = c.kl_value_kind(handle)
         if kind in (b"array", b"vectors") and c.kl_value_storage(handle, byref(storage)):
+            handle.gpu = max(handle.gpu, storage.gpu)
             return Array(handle, storage)
     return {b"result": Result, b"table": Table, b"documents": Table}.get(kind, Value)(handle)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 import threading
 import time
@@ -16,8 +15,9 @@ _QUIET_SECONDS, _INTERVAL_MS, _BAR_WIDTH = 0.5, 50, 30
 
 
 class Watch:
-    """Python runs a signal's handler only between its own instructions, and so within the progress callback,
-    from which no exception can escape. So Ctrl-C cancels the command, and is raised once that has ended."""
+    """Python runs a signal's handler only between its own instructions, and so within the progress callback.
+    What is raised there cannot escape, and goes to sys.unraisablehook. That cancels the command, and the
+    exception, such as Ctrl-C's, is raised again once it has ended."""
 
     current: ClassVar[Watch]
 
@@ -25,27 +25,26 @@ class Watch:
         self.command = command
         self.start = time.monotonic()
         self.line = ""
-        self.is_interrupted = False
-        self.takes_signals = (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        )
+        self.thread = threading.get_ident()
+        self.raised: BaseException | None = None
 
     def __enter__(self) -> None:
         Watch.current = self
-        if self.takes_signals:
-            signal.signal(signal.SIGINT, self.interrupt)
+        self.usual_hook, sys.unraisablehook = sys.unraisablehook, self.interrupt
 
     def __exit__(self, *exception: object) -> None:
-        if self.takes_signals:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.unraisablehook = self.usual_hook
         if self.line:
             self.show("")
-        if self.is_interrupted:
-            raise KeyboardInterrupt from None
+        if self.raised:
+            raise self.raised from None
 
-    def interrupt(self, *_: object) -> None:
-        self.is_interrupted = True
+    def interrupt(self, unraisable: sys.UnraisableHookArgs) -> None:
+        if threading.get_ident() == self.thread and "ctypes callback" in (unraisable.err_msg or ""):
+            self.raised = unraisable.exc_value
+            c.kl_session_cancel(pointer)
+        else:
+            self.usual_hook(unraisable)
 
     def show(self, line: str) -> None:
         if sys.stderr and (sys.stderr.isatty() or "ipykernel" in sys.modules):
@@ -53,9 +52,7 @@ class Watch:
             self.line = line
 
     def progress(self, done: float) -> None:
-        if self.is_interrupted:
-            c.kl_session_cancel(pointer)
-        elif time.monotonic() - self.start > _QUIET_SECONDS:
+        if time.monotonic() - self.start > _QUIET_SECONDS:
             self.show(f"{self.command} [{'#' * round(done * _BAR_WIDTH):{_BAR_WIDTH}}] {done:4.0%}")
 
     def forecast(self, text: bytes) -> None:
