@@ -153,13 +153,14 @@ static kl_value *as_numbers_if_whole(kl_job *job, kl_value *texts, const kl_nota
 kl_status kl_read_ragged(kl_job *job, const kl_input *input, const kl_load_options *options, kl_value **out)
 {
     const kl_delimited_options *own = &options->delimited;
-    reading at = {job, input->path,
-                  .syntax = {own->separator, .quote = (char)(own->quote ? own->quote : '"'),
-                             .trusts_quotes = own->quote, .keeps_blanks = own->blank == KL_KEEP_BLANKS,
-                             .comment = own->comment, .max_cells = INT64_MAX,
-                             .notation = {(char)(own->decimal ? own->decimal : '.'),
-                                          (char)(own->thousands ? own->thousands : KL_NO_MARK),
-                                          own->missing_words, own->missing_word_count}}};
+    reading at = {
+        job, input->path,
+        .syntax = {own->separator, .quote = (char)(own->quote ? own->quote : '"'),
+                   .trusts_quotes = own->quote, .keeps_blanks = own->blank == KL_KEEP_BLANKS,
+                   .comment = own->comment, .max_cells = INT64_MAX,
+                   .notation = {(char)(own->decimal ? own->decimal : '.'),
+                                (char)(own->thousands ? own->thousands : KL_NO_MARK), own->missing_words,
+                                .missing_word_count = own->missing_word_count}}};
     if (own->text_columns)
         kl_fail(job, KL_INVALID, "text= names columns, and sequences have none. Leave it out");
     if (job->status == KL_OK && kl_read_text(job, input, (kl_text_options){0}, &at.text) == KL_OK) {
