@@ -30,10 +30,10 @@ static void look_up(kl_operand table, int64_t count, double *codes)
     int32_t places[STRIP];
     double found[STRIP];
     for (int64_t i = 0; i < count; i++)
-        places[i] = (int32_t)((codes[i] >= 0) & (codes[i] < table.constant) ? codes[i] : 0);
+        places[i] = (int32_t)(((codes[i] >= 0) & (codes[i] < table.constant)) ? codes[i] : 0);
     for (int64_t i = 0; i < count; i++) found[i] = entries[places[i]];
     for (int64_t i = 0; i < count; i++)
-        codes[i] = (codes[i] >= 0) & (codes[i] < table.constant) ? found[i] : KL_NAN;
+        codes[i] = ((codes[i] >= 0) & (codes[i] < table.constant)) ? found[i] : KL_NAN;
 }
 
 static void load(kl_opcode opcode, const kl_entries *rows, const kl_operand *from, int64_t first,
