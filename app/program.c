@@ -1,5 +1,6 @@
 #include "app/program.h"
 
+#include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <malloc.h>
@@ -34,14 +35,15 @@ __attribute__((constructor)) static void keep_small_memory(void)
 /* The main thread handles a fatal signal, or it could go on to create a removed file again. */
 static void die_cleanly(int number)
 {
+    const int interrupted_errno = errno;
     if (gettid() != getpid()) {
         tgkill(getpid(), getpid(), number);
-        return;
+    } else {
+        kl_remove_temporary_files();
+        signal(number, SIG_DFL);
+        raise(number);
     }
-
-    kl_remove_temporary_files();
-    signal(number, SIG_DFL);
-    raise(number);
+    errno = interrupted_errno;
 }
 
 /* A signal that ends the program leaves no part of a save behind. One that is ignored, as under nohup, stays

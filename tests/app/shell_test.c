@@ -161,7 +161,7 @@ TEST(habits_from_other_programs_get_the_way_to_say_it)
     refused("kmeans t --k=2", "as k=N");
     refused("kmeans t k = 2", "as k=N");
     refused("set device cpu", "as device=auto|cpu");
-    refused("describe t by=kind", "Did you mean t.kind?");
+    refused("silhouette t kind", "Did you mean t.kind?");
     refused("show t[0]", "select t rows=");
     refused("m = t.mass", "m = select t.mass");
     assert_json("m = select t.mass; show m", "values", "[1,2]");
