@@ -73,6 +73,42 @@ static void keep_rounded_rows(kl_label_store *store, kl_arena *arena, int64_t co
     store->rounded.account = kl_mirror_alloc(arena, 1, sizeof(kl_filter_account)).device;
 }
 
+/* A block must hold about a group of rows for each cluster, or its groups would each span many. */
+static int64_t margin_block_rows(int64_t k)
+{
+    return 2 * KL_MARGIN_ROWS * k;
+}
+
+static bool repays_margins(const kl_label_store *store, const kl_set_table *sets, int64_t count)
+{
+    enum { MIN_ASSIGNMENTS = 8, MIN_K = 256, MIN_CLUSTER_ROWS = 16, MIN_COLUMNS = 32 };
+    const int64_t k = sets->largest_k, columns = store->points->columns;
+    return sets->all.count == 1 && count >= MIN_ASSIGNMENTS && k >= MIN_K &&
+           own_rows(store) >= MIN_CLUSTER_ROWS * k && columns >= MIN_COLUMNS && !store->points->array->lazy &&
+           !store->job->context->settings.memory &&
+           kl_has_room(store->job, 4 * (double)kl_margin_bytes(own_rows(store), columns, k));
+}
+
+struct kl_block_margins {
+    struct kl_block_margins *next;
+    int64_t first_row, rows;
+    kl_margins margins; /* and the rest of kl_margin_bytes */
+};
+
+/* A single set costs the same in every pass, so its blocks are the same. */
+static kl_margins *margins_of(kl_label_store *store, kl_block block, int64_t k)
+{
+    struct kl_block_margins *own = store->margins;
+    while (own && (own->first_row != block.first_row || own->rows != block.rows)) own = own->next;
+    if (!own && store->margin_arena &&
+        (own = kl_arena_alloc(store->margin_arena, 1,
+                              (int64_t)sizeof *own + kl_margin_bytes(block.rows, block.columns, k)))) {
+        *own = (struct kl_block_margins){store->margins, block.first_row, .rows = block.rows};
+        store->margins = own;
+    }
+    return own ? &own->margins : NULL;
+}
+
 void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_table *sets, int64_t count)
 {
     const kl_job *job = store->job;
@@ -83,6 +119,7 @@ void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_
         store->last_centroids =
             kl_arena_alloc(arena, sets->all.centroids * store->points->columns, sizeof(double));
         for (int s = 0; s < sets->all.count; s++) kl_mark_relabelled(store, sets->all.host_list[s]);
+        if (repays_margins(store, sets, count)) store->margin_arena = arena;
     }
 }
 
@@ -153,7 +190,8 @@ static void assign_block(kl_label_store *store, kl_sets sets, kl_block block)
                            kl_stored_labels(store, block),
                            {store->previous, store->source.max_rows, store->wide},
                            rounded_rows_of(store, block),
-                           store->last_centroids};
+                           store->last_centroids,
+                           margins_of(store, block, sets.host_list->k)};
     store->job->device->backend->assign(store->job->device, block, &pass);
 }
 
@@ -225,7 +263,8 @@ kl_cost kl_assign_cost(const kl_label_store *store, kl_sets sets)
     /* A multiply-add costs less here than in any other pass, and long blocks suit it. */
     double discount = store->rounded.data ? 0.024 : store->job->device->is_gpu ? 0.2 : 0.33;
     return (kl_cost){.work = discount * (double)(store->points->columns + 8) *
-                             (double)(kl_clusters_in(sets) + 8 * sets.count)};
+                             (double)(kl_clusters_in(sets) + 8 * sets.count),
+                     .granule = store->margin_arena ? margin_block_rows(kl_clusters_in(sets)) : 0};
 }
 
 kl_cost kl_cost_with_labels(const kl_label_store *store, kl_sets sets, double work)

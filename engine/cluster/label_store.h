@@ -30,6 +30,8 @@ typedef struct {
     kl_rounded_rows rounded; /* of all this rank's rows */
     int64_t rounded_count;   /* so many of them are filled in */
     double *last_centroids;  /* see kl_assign_pass */
+    kl_arena *margin_arena;  /* if set, each block gets margins from it */
+    struct kl_block_margins *margins;
 } kl_label_store;
 
 /* No row has a label yet. Close the store whatever this returns. */
@@ -39,7 +41,8 @@ kl_status kl_label_store_open(kl_label_store *store, kl_arena *arena, const kl_p
 void kl_label_store_close(kl_label_store *store);
 
 /* Prepares for `count` assignments to the table's sets. A GPU with room keeps a float16 copy of the rows, if
- * they are enough to repay it. The CPU keeps the last centroids, to see which have moved. */
+ * they are enough to repay it. The CPU keeps the last centroids, to see which have moved, and for a single
+ * large k, margins. */
 void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_table *sets, int64_t count);
 
 /* Says that every row's label in `sets` is its nearest centroid, or for one set that this is no longer so. */

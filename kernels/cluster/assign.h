@@ -105,6 +105,21 @@ typedef struct {
     kl_filter_account *account;
 } kl_rounded_rows;
 
+/* What the CPU keeps of one block from one assignment of a single set to the next, to spare it most centroids
+ * (see kernels/cpu/cluster/margins.h). It starts as zeros, and takes kl_margin_bytes. */
+typedef struct {
+    int64_t passes;
+    bool has_given_up;
+} kl_margins;
+
+enum { KL_MARGIN_ROWS = 64 };
+
+KL_INLINE int64_t kl_margin_bytes(int64_t rows, int64_t columns, int64_t k)
+{
+    return (int64_t)sizeof(kl_margins) + 8 * k * columns + 4 * rows +
+           4 * k * kl_divide_up(rows, KL_MARGIN_ROWS);
+}
+
 /* Labels each row with its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if the row has
  * a NaN. */
 typedef struct {
@@ -120,4 +135,5 @@ typedef struct {
     /* For the CPU, or NULL: the centroids that `labels` are nearest to, with NaN for a set where that is not
      * known. */
     const double *last_centroids;
+    kl_margins *margins; /* for the CPU, or NULL */
 } kl_assign_pass;

@@ -99,6 +99,28 @@ TEST(a_large_k_that_settles_is_still_lloyd)
     }
 }
 
+/* On a CPU, a lone fit with a large k goes by margins, and a fit in a sweep does not. The rows lie along a
+ * helix, so that centroids slide far and most of them are out of a group's reach. */
+TEST(margins_change_no_label)
+{
+    enum { PLAIN, TIED, OUTLYING, INCOMPLETE, KINDS, ROWS = 4200, COLUMNS = 32 };
+    for (int kind = PLAIN; kind < KINDS; kind++) {
+        kl_value *points = new_array("x", kind % 2 ? KL_FLOAT32 : KL_FLOAT64, ROWS, COLUMNS);
+        for (int64_t row = 0; row < ROWS; row++) {
+            const double along = (double)random_below(row < 200 ? 300 : 3000) / 300;
+            for (int j = 0; j < COLUMNS; j++) {
+                const double value = 9 * sin(along * (1 + j % 3) + j) + along + 0.1 * random_normal();
+                set_element(points, row * COLUMNS + j, kind == TIED ? round(value) : value);
+            }
+        }
+        if (kind >= OUTLYING) set_element(points, 999 * COLUMNS, kind == OUTLYING ? 1e30 : NAN);
+        const char *options = "init=first iterations=12 tolerance=0 missing=skip";
+        run("s = sweep x k=2,256 check=no %s; r = pick s k=256; lone = kmeans x k=256 %s", options, options);
+        assert_int_equal(number_of("lone.iterations"), 12);
+        assert_labels("lone.labels", labels_of("r.labels"), ROWS);
+    }
+}
+
 TEST(ties_go_to_the_lowest_label)
 {
     for (int64_t columns = 1; columns <= 81; columns *= 3) {
@@ -429,6 +451,7 @@ int test_clustering(void)
         LISTED(integers_of_every_type_are_clustered),
         LISTED(labels_past_a_byte_are_kept),
         LISTED(a_large_k_that_settles_is_still_lloyd),
+        LISTED(margins_change_no_label),
         LISTED(ties_go_to_the_lowest_label),
         LISTED(near_ties_are_decided_as_float64_decides_them),
         LISTED(long_runs_of_clustered_rows_are_assigned_as_short_ones),

@@ -6,8 +6,11 @@
  *
  *   - The triangle inequality rules out centroids that are far from the tile's pivot (pivots.h).
  *   - Late in a fit with a large k, most centroids have not moved. A row whose own has not can go only to one
- * that has. Such a set gets a read of its own. */
+ *     that has. Such a set gets a read of its own.
+ *
+ * A single fit with a large k goes by margins.h instead, while that repays it. */
 #include "kernels/cpu/cluster/assign_tile.h"
+#include "kernels/cpu/cluster/margins.h"
 
 enum { LONGEST_RUN = 8192, MIN_SETTLED_K = 64 };
 
@@ -170,7 +173,7 @@ void VARIANT(assign)(kl_device *device, kl_block block, const kl_assign_pass *pa
     const double start = kl_now_ms();
     kl_set *others =
         kl_cpu_unset_scratch(device, pass->sets.count * (int64_t)sizeof *others + pass->sets.centroids);
-    if (others && block.rows > 0) {
+    if (others && block.rows > 0 && !(pass->margins && VARIANT(assign_by_margins)(device, block, pass))) {
         bool *has_moved = (bool *)(others + pass->sets.count);
         int count = 0;
         for (const kl_set *set = pass->sets.list; set < pass->sets.list + pass->sets.count; set++)

@@ -124,7 +124,7 @@ static void label_in_integers(worker *at, estimates *from, shortlist among, targ
     for (int32_t i = 0; i < among.count; i++) update_top_two(&now, at->scores[i], among.places[i]);
     at->balance += among.count * at->block.columns;
 
-    floats thresholds[VECTORS];
+    floats *thresholds = at->thresholds;
     uint64_t ambiguous = 0;
     UNROLLED for (int v = 0; v < VECTORS; v++)
     {
@@ -165,4 +165,14 @@ void VARIANT(label_tile)(worker *at, const int32_t *rows, int count)
         else label_in_float32(at, &from, among, to, labels);
         store_labels(at, among.set.slot, to, labels);
     }
+}
+
+void VARIANT(label_tile_in_integers)(worker *at, const int32_t *rows, int count)
+{
+    const shortlist among = {*at->pass->sets.list, 0, at->list.places, at->list.ends[0]};
+    const targets to = {rows, count, false};
+    int32_t labels[TILE_M] __attribute__((aligned(VECTOR_BYTES)));
+    VARIANT(round_tile)(&at->rounded_rows, &at->rows, at->block.columns, at->rounded);
+    label_in_integers(at, &(estimates){0}, among, to, labels);
+    store_labels(at, among.set.slot, to, labels);
 }

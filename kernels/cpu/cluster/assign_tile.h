@@ -16,10 +16,15 @@ typedef struct {
 
     /* For the integer filter. */
     integer_tile rounded_rows;
-    floats (*scores)[VECTORS]; /* [the largest k + 2 TILE_N] */
-    int32_t *shortlisted;      /* [the largest k] */
-    int64_t balance;           /* the work that it has saved in this run, less that of its rechecks */
+    floats (*scores)[VECTORS];  /* [the largest k + 2 TILE_N] */
+    floats thresholds[VECTORS]; /* no candidate whose score is over its row's is the nearest */
+    int32_t *shortlisted;       /* [the largest k] */
+    int64_t balance;            /* the work that it has saved in this run, less that of its rechecks */
 } worker;
 
 /* The tile has been packed, and its candidates listed. */
 void VARIANT(label_tile)(worker *at, const int32_t *rows, int count);
+
+/* The same for a pass of one set, by the integer filter. It leaves each candidate's scores, and the
+ * thresholds. */
+void VARIANT(label_tile_in_integers)(worker *at, const int32_t *rows, int count);
