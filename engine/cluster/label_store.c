@@ -86,7 +86,7 @@ static bool repays_margins(const kl_label_store *store, const kl_set_table *sets
     return sets->all.count == 1 && count >= MIN_ASSIGNMENTS && k >= MIN_K &&
            own_rows(store) >= MIN_CLUSTER_ROWS * k && columns >= MIN_COLUMNS && !store->points->array->lazy &&
            !store->job->context->settings.memory &&
-           kl_has_room(store->job, 4 * (double)kl_margin_bytes(own_rows(store), columns, k));
+           kl_has_room(store->job, 2 * (double)kl_margin_bytes(own_rows(store), columns, k));
 }
 
 struct kl_block_margins {

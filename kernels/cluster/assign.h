@@ -116,8 +116,9 @@ enum { KL_MARGIN_ROWS = 64 };
 
 KL_INLINE int64_t kl_margin_bytes(int64_t rows, int64_t columns, int64_t k)
 {
-    return (int64_t)sizeof(kl_margins) + 8 * k * columns + 4 * rows +
-           4 * k * kl_divide_up(rows, KL_MARGIN_ROWS);
+    const int64_t group_words = k + KL_MARGIN_ROWS * (kl_divide_up(columns, 2) + 4), padding = 64;
+    return (int64_t)sizeof(kl_margins) + 8 * k * columns +
+           4 * group_words * kl_divide_up(rows, KL_MARGIN_ROWS) + padding;
 }
 
 /* Labels each row with its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if the row has

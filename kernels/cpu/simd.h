@@ -158,6 +158,27 @@ KL_INLINE ints products_of_pairs(ints a, ints b)
 #endif
 }
 
+/* Whether the processor has AVX-512 VNNI, which the first with AVX-512 lack. */
+KL_INLINE bool has_vnni(void)
+{
+#ifdef __AVX512F__
+    return __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}
+
+/* Returns sum + products_of_pairs(a, b), in one instruction if `by_vnni`. That is assembly, since the
+ * intrinsic would let the compiler use VNNI anywhere. */
+KL_INLINE ints add_products_of_pairs(ints sum, ints a, ints b, bool by_vnni)
+{
+    if (!by_vnni) return sum + products_of_pairs(a, b);
+#ifdef __AVX512F__
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#endif
+    return sum;
+}
+
 /* A comparison's outcome, as a bit a lane. */
 KL_INLINE uint32_t lanes_set(ints mask)
 {

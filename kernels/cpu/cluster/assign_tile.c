@@ -149,7 +149,10 @@ void VARIANT(label_tile)(worker *at, const int32_t *rows, int count)
     const kl_sets sets = at->pass->sets;
     const bool in_integers =
         at->rounded->numbers && at->balance >= 0 && at->list.ends[sets.count - 1] >= MIN_CANDIDATES;
-    if (in_integers) VARIANT(round_tile)(&at->rounded_rows, &at->rows, at->block.columns, at->rounded);
+    if (in_integers) {
+        VARIANT(round_tile)(&at->rounded_rows, &at->rows, at->block.columns);
+        VARIANT(bound_tile)(&at->rounded_rows, at->rows.norms, at->rounded);
+    }
 
     targets to = {rows, count, count == TILE_M};
     for (int r = 0; r < count; r++) to.is_contiguous &= rows[r] == rows[0] + r;
@@ -172,7 +175,7 @@ void VARIANT(label_tile_in_integers)(worker *at, const int32_t *rows, int count)
     const shortlist among = {*at->pass->sets.list, 0, at->list.places, at->list.ends[0]};
     const targets to = {rows, count, false};
     int32_t labels[TILE_M] __attribute__((aligned(VECTOR_BYTES)));
-    VARIANT(round_tile)(&at->rounded_rows, &at->rows, at->block.columns, at->rounded);
+    VARIANT(bound_tile)(&at->rounded_rows, at->rows.norms, at->rounded);
     label_in_integers(at, &(estimates){0}, among, to, labels);
     store_labels(at, among.set.slot, to, labels);
 }

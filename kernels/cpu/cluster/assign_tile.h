@@ -25,6 +25,6 @@ typedef struct {
 /* The tile has been packed, and its candidates listed. */
 void VARIANT(label_tile)(worker *at, const int32_t *rows, int count);
 
-/* The same for a pass of one set, by the integer filter. It leaves each candidate's scores, and the
- * thresholds. */
+/* The same for a pass of one set, by the integer filter, from the rounded rows and their norms. It leaves
+ * each candidate's scores, and the thresholds. */
 void VARIANT(label_tile_in_integers)(worker *at, const int32_t *rows, int count);

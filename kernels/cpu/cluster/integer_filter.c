@@ -53,8 +53,7 @@ integer_centroids VARIANT(round_centroids)(kl_device *device, int threads, const
     return rounded;
 }
 
-void VARIANT(round_tile)(integer_tile *rounded, const tile *rows, int64_t columns,
-                         const integer_centroids *all)
+void VARIANT(round_tile)(integer_tile *rounded, const tile *rows, int64_t columns)
 {
     typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
     for (int v = 0; v < VECTORS; v++) {
@@ -77,19 +76,26 @@ void VARIANT(round_tile)(integer_tile *rounded, const tile *rows, int64_t column
                 (ints)((((words)shifted[0] & 0xffff) | (words)shifted[1] << 16) & is_in_range);
         }
         rounded->steps[v] = step;
-        const floats dx = float_roots(lost[0] + lost[1]);
+        rounded->errors[v] = float_roots(lost[0] + lost[1]);
+    }
+}
+
+void VARIANT(bound_tile)(integer_tile *rounded, const floats norms[VECTORS], const integer_centroids *all)
+{
+    for (int v = 0; v < VECTORS; v++) {
+        const floats dx = rounded->errors[v];
 #pragma omp simd
         for (int lane = 0; lane < FLOAT_LANES; lane++) {
             const kl_threshold line =
-                kl_rounding_threshold(rows->norms[v][lane], dx[lane], all->most, RELATIVE_ERROR);
+                kl_rounding_threshold(norms[v][lane], dx[lane], all->most, RELATIVE_ERROR);
             ((float *)&rounded->slopes[v])[lane] = line.slope;
             ((float *)&rounded->offsets[v])[lane] = line.offset;
         }
     }
 }
 
-void VARIANT(estimate_in_integers)(floats scores[TILE_N][VECTORS], const integer_tile *rows,
-                                   const integer_centroids *all, const int32_t places[TILE_N])
+KL_INLINE void multiply_tile(bool by_vnni, floats scores[TILE_N][VECTORS], const integer_tile *rows,
+                             const integer_centroids *all, const int32_t places[TILE_N])
 {
     const int32_t *centroids[TILE_N];
     const ints *x = rows->numbers;
@@ -100,10 +106,17 @@ void VARIANT(estimate_in_integers)(floats scores[TILE_N][VECTORS], const integer
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] = (ints){0};
     }
     for (int64_t pair = 0, pairs = all->pairs; pair < pairs; pair++, x += VECTORS) {
-        UNROLLED for (int c = 0; c < TILE_N; c++) UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] +=
-            products_of_pairs(x[v], centroids[c][pair] + (ints){0});
+        UNROLLED for (int c = 0; c < TILE_N; c++) UNROLLED for (int v = 0; v < VECTORS; v++) sums[c][v] =
+            add_products_of_pairs(sums[c][v], x[v], centroids[c][pair] + (ints){0}, by_vnni);
     }
     UNROLLED for (int c = 0; c < TILE_N; c++) UNROLLED for (int v = 0; v < VECTORS; v++) scores[c][v] =
         multiply_add(__builtin_convertvector(sums[c][v], floats), rows->steps[v] * all->steps[places[c]],
                      all_floats(all->norms[places[c]]));
+}
+
+void VARIANT(estimate_in_integers)(floats scores[TILE_N][VECTORS], const integer_tile *rows,
+                                   const integer_centroids *all, const int32_t places[TILE_N])
+{
+    if (has_vnni()) multiply_tile(true, scores, rows, all, places);
+    else multiply_tile(false, scores, rows, all, places);
 }

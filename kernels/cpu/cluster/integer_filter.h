@@ -17,12 +17,15 @@ typedef struct {
 integer_centroids VARIANT(round_centroids)(kl_device *device, int threads, const packed_centroids *all);
 
 typedef struct {
-    ints *numbers;                                            /* [pair][VECTORS] */
-    floats steps[VECTORS], slopes[VECTORS], offsets[VECTORS]; /* the last two are each row's kl_threshold */
+    ints *numbers;                            /* [pair][VECTORS] */
+    floats steps[VECTORS], errors[VECTORS];   /* an error is the length of what rounding took from a row */
+    floats slopes[VECTORS], offsets[VECTORS]; /* each row's kl_threshold */
 } integer_tile;
 
-void VARIANT(round_tile)(integer_tile *rounded, const tile *rows, int64_t columns,
-                         const integer_centroids *all);
+void VARIANT(round_tile)(integer_tile *rounded, const tile *rows, int64_t columns);
+
+/* Sets a rounded tile's slopes and offsets, which depend on the centroids too. */
+void VARIANT(bound_tile)(integer_tile *rounded, const floats norms[VECTORS], const integer_centroids *all);
 
 /* The microkernel: estimates a tile's squared distances to the centroids at `places`, less the rows' norms.
  */

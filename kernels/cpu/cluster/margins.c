@@ -4,6 +4,12 @@
 
 enum { TRIAL_PASSES = 6, GROUPS_A_RUN = 16 };
 
+/* A tile of a group's rows, rounded once for all the passes. */
+typedef struct {
+    floats norms[VECTORS], steps[VECTORS], errors[VECTORS];
+    ints numbers[]; /* [pair][VECTORS] */
+} kept_tile;
+
 /* The arrays that follow a kl_margins, and what one pass adds. */
 typedef struct {
     kl_block block;
@@ -12,6 +18,7 @@ typedef struct {
     double *centroids; /* [k][column]: those that the margins hold for */
     int32_t *order;    /* [row]: the groups' rows */
     float *margins;    /* [group][k]; 0 for a centroid that may be some row's nearest */
+    char *tiles;       /* the rows in that order, as kept_tile */
     float *shifts;     /* [k]: upper bounds, in the filter's coordinates */
     bool has_labels;   /* the rows' labels are the nearest of `centroids` */
 } plan;
@@ -28,6 +35,39 @@ static void group_rows(kl_device *device, const plan *on)
     for (int32_t row = 0; row < on->block.rows; row++)
         on->order[ends[kl_label(labels, slot, row) + 1]++] = row;
     free(ends);
+}
+
+/* The tile that starts at `order[first]`. */
+static kept_tile *tile_at(const plan *on, int64_t first)
+{
+    return (kept_tile *)(on->tiles + first * (kl_divide_up(on->block.columns, 2) + 3) * 4);
+}
+
+static void keep_tiles(kl_device *device, const plan *on)
+{
+    const int64_t words = on->block.columns * TILE_M;
+    float *memory = kl_cpu_unset_scratch(device, device->threads * words * 4);
+#pragma omp parallel for num_threads(device->threads)
+    for (int64_t first = 0; first < (memory ? on->block.rows : 0); first += TILE_M) {
+        kept_tile *kept = tile_at(on, first);
+        tile rows = {.transposed = memory + omp_get_thread_num() * words};
+        integer_tile rounded = {.numbers = kept->numbers};
+        VARIANT(pack_rows)
+        (&rows, on->block, on->order + first, (int)KL_MIN(TILE_M, on->block.rows - first), on->pass);
+        VARIANT(round_tile)(&rounded, &rows, on->block.columns);
+        memcpy(kept->norms, rows.norms, sizeof kept->norms);
+        memcpy(kept->steps, rounded.steps, sizeof kept->steps);
+        memcpy(kept->errors, rounded.errors, sizeof kept->errors);
+    }
+    free(memory);
+}
+
+static void take_tile(worker *at, kept_tile *kept)
+{
+    at->rounded_rows.numbers = kept->numbers;
+    memcpy(at->rows.norms, kept->norms, sizeof kept->norms);
+    memcpy(at->rounded_rows.steps, kept->steps, sizeof kept->steps);
+    memcpy(at->rounded_rows.errors, kept->errors, sizeof kept->errors);
 }
 
 static void measure_shifts(plan *on)
@@ -104,17 +144,22 @@ static float measure_tile(const worker *at, floats *excess)
 }
 
 /* Labels a group's rows among its candidates. Returns false if it had to leave them without margins. */
-static bool assign_group(worker *at, const int32_t *rows, int count, float *margins, floats *excess)
+static bool assign_group(const plan *on, worker *at, int64_t start, int count, float *margins, floats *excess)
 {
     const int32_t listed = at->list.ends[0];
     const bool in_integers = at->balance >= 0;
     float reach = 0;
     for (int32_t i = 0; i < listed; i++) excess[i] = all_floats(in_integers ? KL_FILTER_MAX_NORM : 0);
-    for (int first = 0; first < count; first += TILE_M) {
-        VARIANT(pack_rows)(&at->rows, at->block, rows + first, KL_MIN(TILE_M, count - first), at->pass);
-        (in_integers ? VARIANT(label_tile_in_integers) : VARIANT(label_tile))(at, rows + first,
-                                                                              KL_MIN(TILE_M, count - first));
-        if (in_integers) reach = fmaxf(reach, measure_tile(at, excess));
+    for (int64_t first = start; first < start + count; first += TILE_M) {
+        const int in_tile = (int)KL_MIN(TILE_M, start + count - first);
+        if (in_integers) {
+            take_tile(at, tile_at(on, first));
+            VARIANT(label_tile_in_integers)(at, on->order + first, in_tile);
+            reach = fmaxf(reach, measure_tile(at, excess));
+        } else {
+            VARIANT(pack_rows)(&at->rows, at->block, on->order + first, in_tile, at->pass);
+            VARIANT(label_tile)(at, on->order + first, in_tile);
+        }
     }
     for (int32_t i = 0; i < listed; i++) {
         float least = KL_FILTER_MAX_NORM;
@@ -126,29 +171,19 @@ static bool assign_group(worker *at, const int32_t *rows, int count, float *marg
     return in_integers;
 }
 
-static void prefetch_group(kl_block block, const int32_t *order, int64_t first)
-{
-    enum { LINE = 64, MAX_LINES = 8 };
-    const int64_t bytes = block.columns * kl_dtype_size(block.dtype);
-    for (int64_t i = first; i < KL_MIN(first + KL_MARGIN_ROWS, block.rows); i++)
-        for (int64_t offset = 0; offset < KL_MIN(bytes, MAX_LINES * LINE); offset += LINE)
-            __builtin_prefetch((const char *)block.data + order[i] * bytes + offset);
-}
-
 /* Returns the number of centroids that were compared with a group, summed over the groups. */
 static int64_t assign_groups(kl_device *device, const plan *on, const packed_centroids *all,
                              const integer_centroids *rounded)
 {
     const int64_t rows = on->block.rows, run = GROUPS_A_RUN * KL_MARGIN_ROWS, places = on->k + 2 * TILE_N,
-                  vector_words =
-                      (on->block.columns + rounded->pairs + places) * TILE_M + places * FLOAT_LANES,
+                  vector_words = (on->block.columns + places) * TILE_M + places * FLOAT_LANES,
                   words = kl_round_up(vector_words + 2 * places + 1, 16);
     int32_t *memory = kl_cpu_unset_scratch(device, device->threads * words * 4);
     int64_t compared = 0;
 #pragma omp parallel for num_threads(device->threads) schedule(dynamic) reduction(+ : compared)
     for (int64_t start = 0; start < (memory ? rows : 0); start += run) {
-        int32_t *own = memory + omp_get_thread_num() * words, *numbers = own + on->block.columns * TILE_M,
-                *scores = numbers + rounded->pairs * TILE_M, *listed = own + vector_words;
+        int32_t *own = memory + omp_get_thread_num() * words, *scores = own + on->block.columns * TILE_M,
+                *listed = own + vector_words;
         worker at = {on->block,
                      0,
                      on->pass,
@@ -156,16 +191,14 @@ static int64_t assign_groups(kl_device *device, const plan *on, const packed_cen
                      rounded,
                      .rows.transposed = (float *)own,
                      .list = {listed + 1, .ends = listed},
-                     .rounded_rows.numbers = (ints *)numbers,
                      .scores = (floats(*)[VECTORS])scores,
                      .shortlisted = listed + 1 + places};
         for (int64_t first = start; first < KL_MIN(start + run, rows); first += KL_MARGIN_ROWS) {
             float *margins = on->margins + first / KL_MARGIN_ROWS * on->k;
             const int count = (int)KL_MIN(KL_MARGIN_ROWS, rows - first);
             if (!list_rivals(on, margins, drift_of(on, on->order + first, count, margins), at.list)) continue;
-            prefetch_group(on->block, on->order, first + KL_MARGIN_ROWS);
             const bool is_measured =
-                assign_group(&at, on->order + first, count, margins, (floats *)(scores + places * TILE_M));
+                assign_group(on, &at, first, count, margins, (floats *)(scores + places * TILE_M));
             compared += is_measured ? at.list.ends[0] : on->k;
         }
     }
@@ -181,12 +214,17 @@ bool VARIANT(assign_by_margins)(kl_device *device, kl_block block, const kl_assi
     plan on = {block, pass, set.k, (double *)(kept + 1), .shifts = kl_cpu_scratch(device, set.k * 4)};
     on.order = (int32_t *)(on.centroids + set.k * block.columns);
     on.margins = (float *)(on.order + block.rows);
+    on.tiles = (char *)(on.margins + set.k * kl_divide_up(block.rows, KL_MARGIN_ROWS));
+    on.tiles += -(uintptr_t)on.tiles % VECTOR_BYTES;
     packed_centroids all = VARIANT(pack_centroids)(device, device->threads, block.columns, pass);
     const integer_centroids rounded =
         all.norms ? VARIANT(round_centroids)(device, device->threads, &all) : (integer_centroids){0};
     const bool has_filter = rounded.numbers;
     if (has_filter) {
-        if (kept->passes == 2) group_rows(device, &on);
+        if (kept->passes == 2) {
+            group_rows(device, &on);
+            keep_tiles(device, &on);
+        }
         measure_shifts(&on);
         const int64_t size = pass->labels.wide ? 4 : 1;
         memcpy((char *)pass->previous.data + set.slot * pass->previous.stride * size,

@@ -1,10 +1,11 @@
 /* Elkan's bounds (2003), kept for groups of 64 rows and not for each row, so that what is left is still a
  * GEMM.
  *
- * A block's rows are grouped once, by their first labels. A group's *margin* for a centroid is a lower bound
- * on how much further any of its rows is from that centroid than from its nearest. When the centroids move, a
- * margin shrinks by its own centroid's shift, and by the largest shift among the rows' nearest. Only the
- * centroids whose margins are used up are compared with the rows, which measures those margins again. */
+ * A block's rows are grouped once, by their first labels, and kept in that order as integers. A group's
+ * *margin* for a centroid is a lower bound on how much further any of its rows is from that centroid than
+ * from its nearest. When the centroids move, a margin shrinks by its own centroid's shift, and by the largest
+ * shift among the rows' nearest. Only the centroids whose margins are used up are compared with the rows,
+ * which measures those margins again. */
 #pragma once
 
 #include "kernels/cpu/passes.h"

@@ -64,8 +64,8 @@ static int32_t integer_threshold(const kl_cosine_filter_pass *pass, int64_t row)
 }
 
 /* The microkernel: filters STRIP rows against a group of columns. */
-static void filter_strip(const kl_cosine_filter_pass *pass, const int32_t *thresholds, int64_t row,
-                         int64_t column)
+KL_INLINE void filter_strip(bool by_vnni, const kl_cosine_filter_pass *pass, const int32_t *thresholds,
+                            int64_t row, int64_t column)
 {
     const kl_pair_range *range = &pass->range;
     const int32_t *rows = packed_row(&range->a, row);
@@ -76,8 +76,8 @@ static void filter_strip(const kl_cosine_filter_pass *pass, const int32_t *thres
         UNROLLED for (int i = 0; i < STRIP; i++)
         {
             ints both = rows[pair * GROUP + i] + (ints){0};
-            sums[i][0] += products_of_pairs(both, columns[2 * pair]);
-            sums[i][1] += products_of_pairs(both, columns[2 * pair + 1]);
+            sums[i][0] = add_products_of_pairs(sums[i][0], both, columns[2 * pair], by_vnni);
+            sums[i][1] = add_products_of_pairs(sums[i][1], both, columns[2 * pair + 1], by_vnni);
         }
     }
     UNROLLED for (int i = 0; i < STRIP; i++)
@@ -105,7 +105,8 @@ static void filter_task(const kl_cosine_filter_pass *pass, int64_t first_row, in
     for (int64_t column = first_column; column < column_end; column += GROUP) {
         if (column >= skipped.first && column + GROUP <= skipped.end) continue;
         for (int64_t row = first_row; row < row_end; row += STRIP)
-            filter_strip(pass, thresholds + (row - first_row), row, column);
+            if (has_vnni()) filter_strip(true, pass, thresholds + (row - first_row), row, column);
+            else filter_strip(false, pass, thresholds + (row - first_row), row, column);
     }
 }
 
