@@ -54,8 +54,7 @@ static kl_value *spelled(kl_job *job, const kl_value *keys, const kl_value *stat
 {
     kl_texts *names = kl_names_of_vector(job, states);
     kl_text_column column = {0};
-    uint64_t highest = 1;
-    for (int place = 1; place < k; place++) highest *= (uint64_t)kl_elements(states);
+    const uint64_t highest = kl_possible_windows((uint64_t)kl_elements(states), k - 1);
     for (int64_t i = 0; i < kl_elements(keys) && kl_check(job) == KL_OK; i++) {
         uint64_t weight = highest;
         int64_t length = 0;

@@ -37,11 +37,6 @@ static void sum_out_oldest(kl_job *job, kl_keyed_rows *windows, uint64_t key_cou
     windows->count = last + 1;
 }
 
-static uint64_t power(uint64_t base, int64_t exponent)
-{
-    return exponent ? base * power(base, exponent - 1) : 1;
-}
-
 static kl_value *log_likelihoods(kl_job *job, const kl_runs *highest, uint64_t states,
                                  kl_markov_options options)
 {
@@ -54,7 +49,8 @@ static kl_value *log_likelihoods(kl_job *job, const kl_runs *highest, uint64_t s
             (kl_keyed_row){(uint64_t)kl_integer_at(highest->keys, i), kl_integer_at(highest->counts, i)};
     for (int64_t i = options.order_count; i-- > 0 && job->status == KL_OK;) {
         const kl_stage outer = kl_begin_stage(job, 1 / (double)(i + 1));
-        if (i + 1 < options.order_count) sum_out_oldest(job, &windows, power(states, options.orders[i] + 1));
+        if (i + 1 < options.order_count)
+            sum_out_oldest(job, &windows, kl_possible_windows(states, options.orders[i] + 1));
         if (job->status == KL_OK) ((double *)each->data)[i] = log_likelihood_of(&windows, states);
         kl_end_stage(job, outer);
     }
@@ -66,13 +62,14 @@ static kl_value *result_of(kl_job *job, const kl_window_counts *found, uint64_t 
                            kl_markov_options options)
 {
     const int64_t count = options.order_count;
-    const bool fits_int64 = power(states, options.orders[count - 1]) * (states - 1) <= INT64_MAX;
+    const bool fits_int64 =
+        kl_possible_windows(states, options.orders[count - 1]) * (states - 1) <= INT64_MAX;
     kl_value *fits = log_likelihoods(job, &found->windows, states, options),
              *parameters = kl_vector(job, fits_int64 ? KL_INT64 : KL_UINT64, count),
              *bic = kl_vector(job, KL_FLOAT64, count);
     int64_t best = 0;
     for (int64_t i = 0; bic && i < count; i++) {
-        ((uint64_t *)parameters->data)[i] = power(states, options.orders[i]) * (states - 1);
+        ((uint64_t *)parameters->data)[i] = kl_possible_windows(states, options.orders[i]) * (states - 1);
         ((double *)bic->data)[i] =
             kl_real_at(parameters, i) * kl_scaled_log((double)found->total, 1, 0) - 2 * kl_real_at(fits, i);
         if (kl_real_at(bic, i) < kl_real_at(bic, best)) best = i;

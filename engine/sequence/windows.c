@@ -31,6 +31,13 @@ typedef struct {
     int64_t capacity; /* how many keys may be sorted at once */
 } counter;
 
+uint64_t kl_possible_windows(uint64_t states, int64_t length)
+{
+    uint64_t count = 1;
+    while (length-- > 0) count *= states;
+    return count;
+}
+
 int kl_longest_window(int64_t states)
 {
     int length = 0;
@@ -266,10 +273,12 @@ kl_status kl_count_windows(kl_job *job, const kl_chain *chain, kl_window_options
 {
     *counts = (kl_window_counts){kl_new_runs(job, 0), .spectrum = kl_new_runs(job, 0)};
     if (job->status != KL_OK) return job->status;
-    counter at = {
-        job,    chain,          options,
-        counts, .key_count = 1, .places = places_in(kl_bounds_of(chain->sequences), options.length)};
-    for (int place = 0; place < options.length; place++) at.key_count *= chain->rule.bins;
+    counter at = {job,
+                  chain,
+                  options,
+                  counts,
+                  .key_count = kl_possible_windows(chain->rule.bins, options.length),
+                  .places = places_in(kl_bounds_of(chain->sequences), options.length)};
     if (at.places > 0 && at.key_count > 0) {
         const double bins = (double)at.key_count;
         if (kl_suits_table(bins, (double)at.places) && kl_has_room(job, CPU_BYTES_A_KEY * bins) &&

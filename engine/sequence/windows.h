@@ -18,6 +18,9 @@ typedef struct {
     int64_t missing; /* windows that are left out because they hold a missing state */
 } kl_window_counts;
 
+/* Returns `states` to the power of `length`: how many different windows there can be. */
+uint64_t kl_possible_windows(uint64_t states, int64_t length);
+
 /* Returns the length of the longest window whose keys fit 64 bits. */
 int kl_longest_window(int64_t states);
 

@@ -73,11 +73,7 @@ static void list_moved(const plan *on, const worker *at, const int32_t *rows, in
 static void assign_run(const plan *on, worker *at, int32_t *order, int32_t *ends)
 {
     const kl_assign_pass *pass = on->pass;
-    const int64_t size = pass->labels.wide ? 4 : 1;
-    for (const kl_set *set = pass->sets.list; set < pass->sets.list + pass->sets.count; set++)
-        memcpy((char *)pass->previous.data + (set->slot * pass->previous.stride + at->first) * size,
-               (const char *)pass->labels.data + (set->slot * pass->labels.stride + at->first) * size,
-               (size_t)(at->block.rows * size));
+    save_previous_labels(pass, at->first, at->block.rows);
     sort_run(on, at, order, ends);
 
     for (int32_t key = KL_NO_LABEL, begin = 0, end; begin < at->block.rows; key++, begin = end) {

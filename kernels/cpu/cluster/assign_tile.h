@@ -22,6 +22,16 @@ typedef struct {
     int64_t balance;            /* the work that it has saved in this run, less that of its rechecks */
 } worker;
 
+/* Copies some rows' labels in every set to `pass->previous`, before they are assigned again. */
+KL_INLINE void save_previous_labels(const kl_assign_pass *pass, int64_t first, int64_t rows)
+{
+    const int64_t size = pass->labels.wide ? 4 : 1;
+    for (const kl_set *set = pass->sets.list; set < pass->sets.list + pass->sets.count; set++)
+        memcpy((char *)pass->previous.data + (set->slot * pass->previous.stride + first) * size,
+               (const char *)pass->labels.data + (set->slot * pass->labels.stride + first) * size,
+               (size_t)(rows * size));
+}
+
 /* The tile has been packed, and its candidates listed. */
 void VARIANT(label_tile)(worker *at, const int32_t *rows, int count);
 

@@ -226,10 +226,7 @@ bool VARIANT(assign_by_margins)(kl_device *device, kl_block block, const kl_assi
             keep_tiles(device, &on);
         }
         measure_shifts(&on);
-        const int64_t size = pass->labels.wide ? 4 : 1;
-        memcpy((char *)pass->previous.data + set.slot * pass->previous.stride * size,
-               (const char *)pass->labels.data + set.slot * pass->labels.stride * size,
-               (size_t)(block.rows * size));
+        save_previous_labels(pass, 0, block.rows);
         const int64_t compared = assign_groups(device, &on, &all, &rounded);
         kept->has_given_up =
             kept->passes == TRIAL_PASSES && 2 * compared * KL_MARGIN_ROWS > block.rows * set.k;
