@@ -20,6 +20,27 @@ static void sift_down(int64_t *heap, int64_t length, int64_t at, const int64_t *
     }
 }
 
+int64_t *kl_commonest(kl_job *job, const int64_t *counts, int64_t length, int64_t top)
+{
+    int64_t *heap = kl_allocate(job, top, sizeof *heap);
+    if (!heap || top == 0) return heap;
+    for (int64_t i = 0; i < top; i++) heap[i] = i;
+    for (int64_t i = top / 2; i-- > 0;) sift_down(heap, top, i, counts);
+    for (int64_t i = top, least = counts[heap[0]]; i < length; i++) {
+        if (counts[i] <= least) continue;
+        heap[0] = i;
+        sift_down(heap, top, 0, counts);
+        least = counts[heap[0]];
+    }
+    for (int64_t left = top; left-- > 0;) {
+        const int64_t rarest = heap[0];
+        heap[0] = heap[left];
+        heap[left] = rarest;
+        sift_down(heap, left, 0, counts);
+    }
+    return heap;
+}
+
 static void replace_by_chosen(kl_job *job, kl_value **vector, const int64_t *chosen, int64_t count)
 {
     kl_value *whole = *vector;
@@ -30,23 +51,10 @@ static void replace_by_chosen(kl_job *job, kl_value **vector, const int64_t *cho
 void kl_keep_commonest(kl_job *job, kl_value **values, kl_value **counts, int64_t top)
 {
     if (job->status != KL_OK) return;
-    const int64_t *each = (*counts)->data, length = kl_elements(*counts), kept = KL_MIN(top, length);
-    int64_t *heap = kl_allocate(job, kept, sizeof *heap);
-    if (!heap) return;
-    for (int64_t i = 0; i < kept; i++) heap[i] = i;
-    for (int64_t i = kept / 2; i-- > 0;) sift_down(heap, kept, i, each);
-    for (int64_t i = kept; i < length; i++) {
-        if (!is_rarer(each, heap[0], i)) continue;
-        heap[0] = i;
-        sift_down(heap, kept, 0, each);
-    }
-    for (int64_t left = kept; left-- > 0;) {
-        const int64_t rarest = heap[0];
-        heap[0] = heap[left];
-        heap[left] = rarest;
-        sift_down(heap, left, 0, each);
-    }
-    replace_by_chosen(job, values, heap, kept);
-    replace_by_chosen(job, counts, heap, kept);
-    kl_free(heap);
+    const int64_t length = kl_elements(*counts), kept = KL_MIN(top, length);
+    int64_t *chosen = kl_commonest(job, (*counts)->data, length, kept);
+    if (!chosen) return;
+    replace_by_chosen(job, values, chosen, kept);
+    replace_by_chosen(job, counts, chosen, kept);
+    kl_free(chosen);
 }

@@ -42,12 +42,20 @@ static kl_value *summarise_table(kl_job *job, const uint64_t *table, const void 
         list.distinct += table[slot] > 0;
     }
 
-    int64_t length = range.given ? (int64_t)kl_range_size(range) : list.distinct;
+    const bool is_cut = plan->options.top && plan->options.top <= list.distinct;
+    int64_t length = is_cut ? plan->options.top : range.given ? (int64_t)kl_range_size(range) : list.distinct;
     list.values = kl_value_list(job, plan->array, range, length);
     list.counts = kl_vector(job, KL_INT64, length);
     if (job->status != KL_OK) return result_of(job, list, plan);
     uint64_t *values = list.values->data, *counts = list.counts->data;
-    if (range.given) {
+    if (is_cut) {
+        int64_t *slots = kl_commonest(job, (const int64_t *)table, bins, length);
+        for (int64_t i = 0; slots && i < length; i++) {
+            values[i] = (uint64_t)plan->clipped.low + (uint64_t)slots[i];
+            counts[i] = table[slots[i]];
+        }
+        kl_free(slots);
+    } else if (range.given) {
         for (int64_t i = 0; i < length; i++) values[i] = (uint64_t)range.low + (uint64_t)i;
         memcpy(counts + (plan->clipped.low - range.low), table, (size_t)bins * sizeof *table);
     } else {
@@ -97,17 +105,17 @@ static void keys_to_values(void *state, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) ((uint64_t *)state)[i] ^= KL_SIGN_BIT;
 }
 
-static kl_value *count_by_sorting(kl_job *job, const count_plan *plan)
+static kl_value *count_scattered(kl_job *job, const count_plan *plan)
 {
     kl_runs runs;
     kl_value *result = NULL;
-    if (kl_find_runs(job, plan->array, plan->options.range, &runs) == KL_OK) {
+    if (kl_find_runs(job, plan->array, plan->options.range, plan->options.top, &runs) == KL_OK) {
         if (plan->array->dtype != KL_UINT64)
             kl_in_parallel(job, runs.length, 1, keys_to_values, runs.keys->data);
         if (plan->options.range.high <= INT64_MAX) runs.keys->dtype = KL_INT64;
         listing list = {kl_head_of(job, runs.keys, runs.length), kl_head_of(job, runs.counts, runs.length),
-                        .total = kl_elements(plan->array) - runs.missing, .distinct = runs.length,
-                        .missing = runs.missing};
+                        .total = kl_elements(plan->array) - runs.missing,
+                        .distinct = runs.length + runs.dropped, .missing = runs.missing};
         result = result_of(job, list, plan);
     }
     kl_runs_free(&runs);
@@ -156,6 +164,6 @@ kl_status kl_count(kl_job *job, kl_value *value, kl_count_options options, kl_va
     kl_value *guessed = count_by_guess(job, plan);
     if (guessed || kl_settle_range(job, plan.array, &plan.options.range) != KL_OK)
         return kl_deliver(job, guessed, out);
-    return kl_deliver(job, suits_table(&plan) ? count_in_table(job, &plan) : count_by_sorting(job, &plan),
+    return kl_deliver(job, suits_table(&plan) ? count_in_table(job, &plan) : count_scattered(job, &plan),
                       out);
 }

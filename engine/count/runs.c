@@ -1,9 +1,10 @@
-/* Counts widely scattered values: each block is sorted and run-length encoded on the device, and its runs are
- * merged with those so far. */
+/* Counts widely scattered values: the device finds each block's runs, and they are merged with those so far.
+ */
 #include "engine/count/runs.h"
 
 #include "engine/core/parallel.h"
 #include "engine/core/source.h"
+#include "engine/count/device_runs.h"
 
 enum { FIRST_CPU_BLOCK = 1 << 21, MAX_BLOCK = 1 << 27, MERGE_PARTS = 64 };
 
@@ -24,25 +25,6 @@ kl_value *kl_head_of(kl_job *job, kl_value *vector, int64_t length)
 {
     if (length >= kl_elements(vector) / 2) return kl_view(job, vector, 0, length);
     return kl_vector_from(job, vector->dtype, length, vector->data);
-}
-
-kl_runs kl_runs_of_block(kl_job *job, kl_block block, kl_distinct_pass pass)
-{
-    kl_arena arena = {.job = job};
-    kl_runs runs = kl_new_runs(job, block.rows);
-    if (job->status != KL_OK) return runs;
-    kl_mirror keys = kl_mirror_of(&arena, runs.keys->data, block.rows * 8);
-    kl_mirror counts = kl_mirror_of(&arena, runs.counts->data, block.rows * 8);
-    kl_mirror found = kl_mirror_of(&arena, &runs.length, sizeof runs.length);
-    pass.keys = keys.device;
-    pass.counts = counts.device;
-    pass.found = found.device;
-    if (job->status == KL_OK) job->device->backend->distinct(job->device, block, &pass);
-    kl_download(job, found);
-    kl_download(job, kl_mirror_part(keys, 0, runs.length * 8));
-    kl_download(job, kl_mirror_part(counts, 0, runs.length * 8));
-    kl_arena_free(&arena);
-    return runs;
 }
 
 static int64_t lower_bound(const kl_runs *runs, uint64_t key)
@@ -144,7 +126,31 @@ static void merge_other_ranks(kl_job *job, kl_runs *runs)
     kl_release(counts);
 }
 
-kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *runs)
+/* Counts a whole array that is one block on a GPU, and downloads only the commonest runs if there are many.
+ */
+static kl_runs commonest_of_block(kl_job *job, kl_block block, kl_distinct_pass pass, bool has_missing,
+                                  int64_t top)
+{
+    enum { FEW_RUNS = 1 << 14 };
+    kl_arena arena = {.job = job};
+    kl_device_runs found = kl_find_device_runs(&arena, block, pass);
+    int64_t missing = 0;
+    if (has_missing && job->status == KL_OK)
+        kl_copy_from_device(job, &missing, found.counts + --found.length, 8);
+    const int64_t distinct = found.length;
+    if (distinct > KL_MAX(top, FEW_RUNS)) {
+        kl_runs spectrum = kl_spectrum_of(job, found, block.rows, block.rows / 2);
+        found = kl_commonest_runs(&arena, found, &spectrum, top);
+        kl_runs_free(&spectrum);
+    }
+    kl_runs runs = kl_download_runs(job, found);
+    runs.missing = missing;
+    runs.dropped = distinct - runs.length;
+    kl_arena_free(&arena);
+    return runs;
+}
+
+kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, int64_t top, kl_runs *runs)
 {
     /* No float is the largest int64, so NaN can always have the key after the highest. */
     kl_distinct_pass pass = {.low = kl_integer_key((uint64_t)range.low, array->dtype),
@@ -162,7 +168,9 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
     if (!job->device->is_gpu) source.max_rows = KL_MIN(largest, FIRST_CPU_BLOCK);
     kl_begin_step(job, 1);
     for (kl_cursor at = kl_blocks(&source, (kl_cost){0}); kl_next_block(&at);) {
-        kl_merge_runs(job, runs, kl_runs_of_block(job, at.block, pass));
+        if (top && job->device->is_gpu && at.block.rows == source.rows && kl_ranks(job) == 1)
+            *runs = commonest_of_block(job, at.block, pass, has_missing, top);
+        else kl_merge_runs(job, runs, kl_runs_of_block(job, at.block, pass));
         /* Blocks stay small while the runs are few, and grow with them so that merging costs less than
          * sorting. If the first block shows many runs, sorting it again with the rest is cheaper than merging
          * it. */
@@ -174,7 +182,8 @@ kl_status kl_find_runs(kl_job *job, kl_value *array, kl_range range, kl_runs *ru
         }
     }
     merge_other_ranks(job, runs);
-    if (job->status == KL_OK && has_missing) runs->missing = kl_integer_at(runs->counts, --runs->length);
+    if (job->status == KL_OK && has_missing && !runs->missing)
+        runs->missing = kl_integer_at(runs->counts, --runs->length);
     kl_arena_free(&arena);
     return job->status;
 }

@@ -1,8 +1,10 @@
-/* Windows that are few enough are counted in a dense table. Otherwise their keys are listed and sorted on the
- * device. If the list would not fit, the keys are partitioned by a hash, and the sequences are read once for
- * each partition. A partition is cut down to its commonest windows before it is downloaded. */
+/* Windows that are few enough are counted in a dense table. Otherwise their keys are listed on the device,
+ * and hashed or sorted there. If the list would not fit, the keys are partitioned by a hash, and the
+ * sequences are read once for each partition. A partition is cut down to its commonest windows before it is
+ * downloaded. */
 #include "engine/sequence/windows.h"
 
+#include "engine/count/device_runs.h"
 #include "engine/count/tally.h"
 #include "engine/sequence/window_table.h"
 
@@ -14,12 +16,6 @@ enum {
     GPU_BYTES_A_KEY = 56,
     SPECTRUM_SLICE = 1 << 24
 };
-
-/* Runs in the device's memory. */
-typedef struct {
-    const uint64_t *keys, *counts;
-    int64_t length;
-} device_runs;
 
 typedef struct {
     kl_job *job;
@@ -45,66 +41,18 @@ int kl_longest_window(int64_t states)
     return length;
 }
 
-static kl_runs downloaded(kl_job *job, device_runs from)
-{
-    kl_runs runs = kl_new_runs(job, from.length);
-    if (job->status != KL_OK) return runs;
-    runs.length = from.length;
-    kl_copy_from_device(job, runs.keys->data, from.keys, from.length * 8);
-    kl_copy_from_device(job, runs.counts->data, from.counts, from.length * 8);
-    return runs;
-}
-
-static device_runs uploaded(kl_arena *arena, const kl_runs *runs)
-{
-    if (arena->job->status != KL_OK) return (device_runs){0};
-    return (device_runs){kl_uploaded(arena, runs->keys->data, runs->length * 8),
-                         kl_uploaded(arena, runs->counts->data, runs->length * 8), runs->length};
-}
-
-static kl_runs spectrum_of(const counter *at, device_runs runs)
-{
-    const int64_t slice = KL_MIN(SPECTRUM_SLICE, at->capacity / 4 + 1);
-    kl_runs spectrum = {0};
-    for (int64_t first = 0; first < runs.length && at->job->status == KL_OK; first += slice) {
-        const kl_block counts = {runs.counts + first, KL_UINT64, KL_MIN(slice, runs.length - first), 1, 0};
-        kl_merge_runs(at->job, &spectrum,
-                      kl_runs_of_block(at->job, counts, (kl_distinct_pass){.high = (uint64_t)at->places}));
-    }
-    return spectrum;
-}
-
-/* The spectrum tells the least count among the top, and how many with that count belong. */
-static device_runs commonest_of(kl_arena *arena, device_runs runs, const kl_runs *spectrum, int64_t top)
-{
-    kl_job *job = arena->job;
-    kl_commonest_pass pass = {runs.keys,
-                              runs.counts,
-                              runs.length,
-                              .ties = top,
-                              .kept = top,
-                              .kept_keys = kl_device_alloc(arena, top, 8),
-                              .kept_counts = kl_device_alloc(arena, top, 8)};
-    if (job->status != KL_OK) return (device_runs){0};
-    int64_t level = spectrum->length - 1;
-    while (pass.ties > kl_integer_at(spectrum->counts, level))
-        pass.ties -= kl_integer_at(spectrum->counts, level--);
-    pass.least = (uint64_t)kl_integer_at(spectrum->keys, level);
-    job->device->backend->commonest(job->device, &pass);
-    return (device_runs){pass.kept_keys, pass.kept_counts, top};
-}
-
 /* Adds to the counts some windows that are not yet among them. */
-static void add_windows(const counter *at, device_runs runs)
+static void add_windows(const counter *at, kl_device_runs runs)
 {
     kl_job *job = at->job;
     if (job->status != KL_OK || runs.length == 0) return;
     kl_arena arena = {.job = job};
-    const kl_runs spectrum = spectrum_of(at, runs);
+    const kl_runs spectrum =
+        kl_spectrum_of(job, runs, at->places, KL_MIN(SPECTRUM_SLICE, at->capacity / 4 + 1));
     at->counts->distinct += runs.length;
     if (at->options.top && runs.length > at->options.top)
-        runs = commonest_of(&arena, runs, &spectrum, at->options.top);
-    kl_merge_runs(job, &at->counts->windows, downloaded(job, runs));
+        runs = kl_commonest_runs(&arena, runs, &spectrum, at->options.top);
+    kl_merge_runs(job, &at->counts->windows, kl_download_runs(job, runs));
     kl_merge_runs(job, &at->counts->spectrum, spectrum);
     kl_arena_free(&arena);
 }
@@ -134,7 +82,7 @@ static void count_in_table(counter *at)
         ((uint64_t *)runs.keys->data)[runs.length] = key;
         ((uint64_t *)runs.counts->data)[runs.length++] = count;
     }
-    add_windows(at, uploaded(&arena, &runs));
+    add_windows(at, kl_upload_runs(&arena, &runs));
     kl_runs_free(&runs);
     kl_arena_free(&arena);
 }
@@ -153,14 +101,14 @@ static int64_t fetched(kl_job *job, kl_mirror number)
 }
 
 /* Sorts the listed keys, and empties the list. */
-static device_runs sort_listed(kl_job *job, const sorter *by)
+static kl_device_runs sort_listed(kl_job *job, const sorter *by)
 {
     const int64_t listed = fetched(job, by->listed);
-    if (listed == 0) return (device_runs){0};
+    if (listed == 0) return (kl_device_runs){0};
     job->device->backend->distinct(job->device, (kl_block){by->listing.keys, KL_UINT64, listed, 1, 0},
                                    &by->sorting);
     kl_fill(job, by->listed, 0);
-    return (device_runs){by->sorting.keys, by->sorting.counts, fetched(job, by->distinct)};
+    return (kl_device_runs){by->sorting.keys, by->sorting.counts, fetched(job, by->distinct)};
 }
 
 /* Only the starts of the block's own sequences are uploaded. */
@@ -187,14 +135,14 @@ static void count_partition(const counter *at, const sorter *by)
     for (kl_cursor next = kl_blocks(&by->source, (kl_cost){.work = 64, .reach = at->options.length - 1});
          kl_next_block(&next);) {
         if (at->capacity < at->places && fetched(job, by->listed) + next.block.rows > at->capacity)
-            kl_merge_runs(job, &early, downloaded(job, sort_listed(job, by)));
+            kl_merge_runs(job, &early, kl_download_runs(job, sort_listed(job, by)));
         list_keys(at, by->listing, next.block);
     }
     kl_arena arena = {.job = job};
-    device_runs runs = sort_listed(job, by);
+    kl_device_runs runs = sort_listed(job, by);
     if (early.length > 0) {
-        kl_merge_runs(job, &early, downloaded(job, runs));
-        runs = uploaded(&arena, &early);
+        kl_merge_runs(job, &early, kl_download_runs(job, runs));
+        runs = kl_upload_runs(&arena, &early);
     }
     add_windows(at, runs);
     kl_runs_free(&early);

@@ -48,11 +48,20 @@ void with_float(kl_dtype dtype, Visit visit)
     else visit(double{});
 }
 
+struct Always {
+    __device__ bool operator()() const { return true; }
+};
+
+/* The most elements that a thread of for_each_element visits between two calls of `goes_on`. */
+template <typename T>
+constexpr int STRETCH_OF = KL_MIN(16, 64 / int{sizeof(T)});
+
 /* Divides `count` elements, at most 2^30, among the grid, and calls visit(values, i, index) for each.
  * values[i] is element `index`, in a register, and AHEAD (0 or 1) more follow it. Each thread has four
- * 16-byte loads in flight. */
-template <int AHEAD = 0, typename T, typename Visit>
-__device__ void for_each_element(const T *__restrict__ data, int64_t count, Visit visit)
+ * 16-byte loads in flight. After each stretch, all of a block's threads call `goes_on`, and stop if it is
+ * false. */
+template <int AHEAD = 0, typename T, typename Visit, typename GoesOn = Always>
+__device__ void for_each_element(const T *__restrict__ data, int64_t count, Visit visit, GoesOn goes_on = {})
 {
     constexpr int WIDTH = 16 / sizeof(T), IN_FLIGHT = 4;
     int64_t head = min(count, int64_t((16 - reinterpret_cast<uintptr_t>(data) % 16) % 16 / sizeof(T)));
@@ -60,7 +69,7 @@ __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visi
     const uint4 *aligned = reinterpret_cast<const uint4 *>(data + head);
     int64_t tail = head + int64_t{vectors} * WIDTH;
 
-    for (int first = int(grid_thread()); first - lane() < vectors; first += IN_FLIGHT * stride) {
+    for (int first = int(grid_thread()); first - int(threadIdx.x) < vectors; first += IN_FLIGHT * stride) {
         uint4 loaded[IN_FLIGHT];
         T ahead[IN_FLIGHT] = {};
 #pragma unroll
@@ -77,9 +86,11 @@ __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visi
             memcpy(values, &loaded[load], 16);
             if (AHEAD) values[WIDTH] = T(__shfl_down_sync(WHOLE_WARP, +values[0], 1));
             if (AHEAD && (lane() == WARP - 1 || vector == vectors - 1)) values[WIDTH] = ahead[load];
-            if (vector >= vectors) continue;
+            if (vector < vectors) {
 #pragma unroll
-            for (int i = 0; i < WIDTH; i++) visit(values, i, head + int64_t{vector} * WIDTH + i);
+                for (int i = 0; i < WIDTH; i++) visit(values, i, head + int64_t{vector} * WIDTH + i);
+            }
+            if ((load + 1) * WIDTH % STRETCH_OF<T> == 0 && !goes_on()) return;
         }
     }
     for (int64_t odd = grid_thread(); odd < head + count - tail; odd += grid_threads()) {

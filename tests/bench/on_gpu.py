@@ -73,11 +73,11 @@ def scattered(kloupe: Kloupe) -> None:
         kloupe.put("m", values)
         peer = partial(torch.unique, on_card(values), return_counts=True)
         wanted, counts = peer()
-        found = kloupe.run("count m top=1")
-        check(found["distinct"] == len(wanted) and found["count"] == [counts.max().item()], "ids")
+        found = kloupe.run("count m top=10")
+        check(found["distinct"] == len(wanted) and found["count"] == counts.topk(10).values.tolist(), "ids")
         versus(
             f"count 64-bit ids, {distinct:,} distinct",
-            kloupe.times("count m top=1", 3),
+            kloupe.times("count m top=10", RUNS),
             "torch.unique",
             torch_ms(peer),
             reading(on_card(values)),

@@ -52,6 +52,21 @@ TEST(tables_of_every_size_count_alike)
                        sizes[i] - 1, "");
 }
 
+/* A GPU partitions these tables. Values in strides overfill a few partitions, and the last table is too
+ * large. */
+TEST(large_tables_count_crowded_values_in_any_block)
+{
+    run("set gpu_memory=auto");
+    for (int trial = 0; trial < 6; trial++) {
+        const kl_dtype dtype = (const kl_dtype[]){KL_UINT16, KL_INT64, KL_FLOAT32}[trial % 3];
+        const int64_t high = dtype == KL_UINT16 ? 65535 : trial == 5 ? 1 << 22 : 300000;
+        kl_value *array = new_integers(dtype, 60001, 0, 0, high);
+        for (int64_t i = 0; trial >= 3 && i < kl_elements(array); i++)
+            kl_write_integer(array->data, dtype, i, kl_integer_at(array, i) & ~2000);
+        assert_counted(array, 0, high, (const char *[]){"", "block=32", "block=1024", "block=96"}[trial % 4]);
+    }
+}
+
 TEST(the_strategies_agree_on_any_shape)
 {
     static const int64_t shapes[][2] = {{1, 1},   {16, 16},  {17, 33}, {100, 45},
@@ -74,37 +89,67 @@ static int rising_keys(const void *a, const void *b)
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
+/* Checks `count` of the scattered values in x against a sort, and then `count top=` against that. */
+static void assert_listed_in_order(const kl_value *array)
+{
+    uint64_t *keys = scratch(kl_elements(array), sizeof *keys);
+    int64_t kept = 0, at = 0, most = 0;
+    for (int64_t i = 0; i < kl_elements(array); i++)
+        if (!isnan(kl_real_at(array, i)))
+            keys[kept++] = kl_integer_key((uint64_t)kl_integer_at(array, i), array->dtype);
+    qsort(keys, (size_t)kept, sizeof *keys, rising_keys);
+    run("r = count x; t = count x top=20");
+    const kl_value *values = value_of("r.value"), *counts = value_of("r.count");
+    for (int64_t i = 0; i < kl_elements(values); i++) {
+        const uint64_t key = kl_integer_key((uint64_t)kl_integer_at(values, i), array->dtype);
+        const int64_t first = at;
+        while (at < kept && keys[at] == key) at++;
+        assert_true(at > first);
+        assert_int_equal(kl_integer_at(counts, i), at - first);
+        most = KL_MAX(most, at - first);
+    }
+    assert_int_equal(at, kept);
+    assert_int_equal(number_of("r.missing"), kl_elements(array) - kept);
+
+    const kl_value *top_values = value_of("t.value"), *top_counts = value_of("t.count");
+    for (int64_t count = most, listed = 0; listed < 20 && count > 0; count--) {
+        for (int64_t i = 0; i < kl_elements(values) && listed < 20; i++) {
+            if (kl_integer_at(counts, i) != count) continue;
+            assert_int_equal(kl_integer_at(top_values, listed), kl_integer_at(values, i));
+            assert_int_equal(kl_integer_at(top_counts, listed++), count);
+        }
+    }
+    assert_int_equal(number_of("t.distinct"), kl_elements(values));
+    assert_int_equal(number_of("t.missing"), kl_elements(array) - kept);
+    assert_int_equal(number_of("t.total"), kept);
+}
+
 TEST(scattered_values_are_listed_in_order)
 {
-    static const kl_dtype types[] = {KL_INT64,   KL_UINT64, KL_INT32, KL_UINT32,
-                                     KL_FLOAT64, KL_INT64,  KL_INT64};
+    static const kl_dtype types[] = {KL_UINT64, KL_INT32, KL_UINT32, KL_FLOAT64, KL_INT64, KL_INT64};
     for (int trial = 0; trial < KL_LENGTH(types); trial++) {
-        int64_t count = trial == 6                                           ? 90000
-                        : trial == 0 && !tested->context.settings.block_rows ? 2200000
-                                                                             : 19000,
-                kept = 0;
+        const int64_t count = trial == 3 || trial == 5 ? 90000 : 19000;
         kl_value *array = new_array("x", types[trial], count, 0);
-        uint64_t *keys = scratch(count, sizeof *keys);
         for (int64_t i = 0; i < count; i++) {
-            int64_t value = (int64_t)kl_mix((uint64_t)random_below(trial % 2 ? 50 : count));
-            if (trial >= 4) value >>= trial == 6 ? 20 + random_below(3) * 20 : 12;
-            kl_write_integer(array->data, array->dtype, i, value);
+            int64_t value = (int64_t)kl_mix((uint64_t)random_below(trial % 2 ? count : 50));
+            if (trial >= 3) value >>= trial == 5 ? 20 + random_below(3) * 20 : 12;
+            kl_write_integer(array->data, array->dtype, i, trial == 0 && i % 7 == 0 ? -1 : value);
             if (kl_is_float(array->dtype) && i % 9 == 0) set_element(array, i, (double)NAN);
-            else keys[kept++] = kl_integer_key((uint64_t)kl_integer_at(array, i), array->dtype);
         }
-        qsort(keys, (size_t)kept, sizeof *keys, rising_keys);
-        run("r = count x");
-        const kl_value *values = value_of("r.value"), *counts = value_of("r.count");
-        int64_t at = 0;
-        for (int64_t i = 0; i < kl_elements(values); i++) {
-            uint64_t key = kl_integer_key((uint64_t)kl_integer_at(values, i), array->dtype);
-            int64_t first = at;
-            while (at < kept && keys[at] == key) at++;
-            assert_true(at > first);
-            assert_int_equal(kl_integer_at(counts, i), at - first);
-        }
-        assert_int_equal(at, kept);
-        assert_int_equal(number_of("r.missing"), count - kept);
+        assert_listed_in_order(array);
+    }
+}
+
+/* These outgrow a GPU's hash table. Some share their first 40 bits: in threes, and then by the thousand. */
+TEST(millions_of_ids_are_listed_in_order_whatever_bits_they_share)
+{
+    const int64_t count = tested->context.settings.block_rows ? 19000 : 2200000;
+    for (int64_t sharing = 3; sharing <= 3000; sharing *= 1000) {
+        int64_t *ids = new_array("x", KL_INT64, count, 0)->data;
+        for (int64_t i = 0; i < count; i++)
+            ids[i] = i < 9000 ? (int64_t)kl_mix((uint64_t)(i / sharing)) ^ random_below(2 * sharing)
+                              : (int64_t)kl_mix((uint64_t)random_below(8 * count));
+        assert_listed_in_order(value_of("x"));
     }
 }
 
@@ -261,7 +306,9 @@ int test_counting(void)
         LISTED(every_type_is_counted_at_awkward_lengths),
         LISTED(tables_of_every_size_count_alike),
         LISTED(the_strategies_agree_on_any_shape),
+        LISTED(large_tables_count_crowded_values_in_any_block),
         LISTED(scattered_values_are_listed_in_order),
+        LISTED(millions_of_ids_are_listed_in_order_whatever_bits_they_share),
         LISTED(the_ends_of_64_bits_are_counted),
         LISTED(top_lists_the_most_frequent_first_and_ties_by_value),
         LISTED(what_is_no_whole_number_is_refused),

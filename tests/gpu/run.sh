@@ -21,6 +21,7 @@ memcheck_preparing=(columns_are_described_at_any_offset_and_by_groups every_meth
     text_and_long_integers_compare_exactly results_stay_on_the_gpu_until_they_are_read_or_evicted)
 memcheck_others=(every_type_is_counted_at_awkward_lengths tables_of_every_size_count_alike
     the_strategies_agree_on_any_shape scattered_values_are_listed_in_order
+    large_tables_count_crowded_values_in_any_block millions_of_ids_are_listed_in_order_whatever_bits_they_share
     values_on_and_beside_the_edges_fall_as_the_edges_say transitions_skip_gaps_and_never_span_rows
     arithmetic_is_right_for_every_pair_of_types idle_arrays_make_way_and_the_rest_is_streamed
     soft_cosines_are_their_definition documents_are_ranked_as_their_scores_are
@@ -44,7 +45,8 @@ racecheck_others=(an_empty_cluster_starts_again_from_the_farthest_row tight_clus
     of_two_clusters_as_near_the_first_is_the_neighbor every_metric_scores_each_row_at_awkward_sizes
     the_strategies_agree_on_any_shape labels_go_by_majority_and_then_to_the_nearest
     rows_and_columns_are_gathered_and_transposed the_fields_are_named_and_survive_a_workspace
-    repeated_values_are_all_found each_order_is_scored_on_the_same_positions)
+    repeated_values_are_all_found each_order_is_scored_on_the_same_positions
+    large_tables_count_crowded_values_in_any_block)
 
 fail() {
     printf 'test-gpu: %s\n' "$@" >&2

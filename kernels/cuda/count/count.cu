@@ -1,5 +1,9 @@
 /* A privatised histogram. Each block of 1,024 threads counts into shared memory and flushes once, so global
- * memory sees one coalesced read of the input, and one atomic for each slot that the block met. */
+ * memory sees one coalesced read of the input, and one atomic for each slot that the block met.
+ *
+ * A table too large for that is cut into 64 partitions. Blocks of 512 threads then list each element under
+ * its partition, in 16 bits, and a second kernel counts each list in shared memory. */
+#include "kernels/cuda/count/tables.cuh"
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -71,97 +75,125 @@ struct ByWindow {
     }
 };
 
-extern __shared__ uint32_t shared_words[];
-
-/* A shared-memory table with every slot, replicated 2^copy_bits times. Lanes on different replicas use
- * different banks. */
-struct WholeTable {
-    uint32_t slots;
-    int copy_bits;
-    uint64_t *totals;
-
-    __host__ __device__ int64_t words() const { return int64_t{slots} << copy_bits; }
-    __device__ uint32_t copy_of(uint32_t number) const { return number & ((1U << copy_bits) - 1); }
-    __device__ void add(uint32_t slot) const
-    {
-        atomicAdd(shared_words + copy_of(threadIdx.x) + (slot << copy_bits), 1);
-    }
-
-    /* Blocks finish together, so each starts at another slot, to spread the contention. */
-    __device__ void flush() const
-    {
-        uint32_t start = slots / gridDim.x * blockIdx.x / WARP * WARP;
-        for (uint32_t i = threadIdx.x; i < slots; i += blockDim.x) {
-            uint32_t slot = start + i < slots ? start + i : start + i - slots, sum = 0;
-            for (uint32_t copy = 0; copy < 1U << copy_bits; copy++)
-                sum += shared_words[(slot << copy_bits) + copy_of(copy + slot)];
-            add_to(totals + slot, sum);
-        }
-    }
-};
-
-/* A direct-mapped cache in shared memory, for more slots than fit. The first slot to reach a line keeps it,
- * and the others go to global atomics. Frequent values tend to come first, and theirs are the atomics that
- * would contend. */
-struct CachedTable {
-    uint32_t lines; /* a power of two */
-    uint64_t *totals;
-
-    __host__ __device__ int64_t words() const { return 2 * int64_t{lines}; }
-
-    __device__ void add(uint32_t slot) const
-    {
-        uint32_t line = (slot ^ (slot >> 13)) & (lines - 1), tag = slot + 1;
-        uint32_t owner = *static_cast<volatile uint32_t *>(shared_words + line);
-        if (owner == 0) owner = atomicCAS(shared_words + line, 0, tag);
-        if (owner == 0 || owner == tag) atomicAdd(shared_words + lines + line, 1);
-        else add_to(totals + slot, 1);
-    }
-
-    __device__ void flush() const
-    {
-        for (uint32_t line = threadIdx.x; line < lines; line += blockDim.x)
-            if (shared_words[line]) add_to(totals + shared_words[line] - 1, shared_words[lines + line]);
-    }
-};
-
 template <typename T, typename Rule, typename Table>
 __global__ void __launch_bounds__(1024) count_kernel(const T *data, int64_t count, Rule rule, Table table)
 {
     for (uint32_t word = threadIdx.x; word < table.words(); word += blockDim.x) shared_words[word] = 0;
     __syncthreads();
-    for_each_element<Rule::AHEAD>(data, count, [&](const T *values, int i, int64_t index) {
-        table.add(rule.slot(values, i, data + index));
-    });
+    for_each_element<Rule::AHEAD>(
+        data, count,
+        [&](const T *values, int i, int64_t index) { table.add(rule.slot(values, i, data + index)); },
+        [&] {
+            table.drain();
+            return true;
+        });
     __syncthreads();
     table.flush();
+}
+
+/* A block takes a share of one partition's list. */
+__global__ void __launch_bounds__(1024) count_lists_kernel(Partitions partitions, uint64_t *totals)
+{
+    constexpr uint32_t IN_FLIGHT = 4;
+    const uint32_t p = blockIdx.x % Partitions::COUNT, length = partitions.lengths[p],
+                   stride = gridDim.x / Partitions::COUNT * blockDim.x,
+                   start = blockIdx.x / Partitions::COUNT * blockDim.x;
+    if (start >= length) return;
+    for (uint32_t place = threadIdx.x; place <= partitions.places; place += blockDim.x)
+        shared_words[place] = 0;
+    __syncthreads();
+    const uint4 *list = partitions.lists + size_t{p} * partitions.capacity;
+    for (uint32_t first = start + threadIdx.x; first < length; first += IN_FLIGHT * stride) {
+        uint4 loaded[IN_FLIGHT];
+        for (uint32_t i = 0; i < IN_FLIGHT; i++)
+            loaded[i] = __ldg(list + min(first + i * stride, length - 1));
+#pragma unroll
+        for (uint32_t i = 0; i < IN_FLIGHT; i++) {
+            if (first + i * stride >= length) break;
+            for (uint32_t two : {loaded[i].x, loaded[i].y, loaded[i].z, loaded[i].w}) {
+                atomicAdd(shared_words + (two & 0xffff), 1);
+                atomicAdd(shared_words + (two >> 16), 1);
+            }
+        }
+    }
+    __syncthreads();
+    for (uint32_t place = threadIdx.x; place < partitions.places; place += blockDim.x)
+        add_to(totals + Partitions::slot_of(p, place), shared_words[place]);
+}
+
+template <typename T, typename Rule, typename Table>
+Launch shape_for(kl_device *device, kl_block block, int threads, const Table &table)
+{
+    const int64_t shared = table.words() * 4;
+    int64_t blocks = element_blocks(device, count_kernel<T, Rule, Table>, block, threads, shared);
+    /* Each block flushes its whole table, so a large one is worth having only once a multiprocessor. */
+    if (shared > 40 << 10) blocks = KL_MIN(blocks, gpu_of(device).multiprocessors * int64_t{1024} / threads);
+    return {"count", bytes_of(block), blocks, threads, shared};
 }
 
 template <typename T, typename Rule, typename Table>
 void count_into(kl_device *device, kl_block block, int threads, Rule rule, Table table)
 {
-    auto kernel = count_kernel<T, Rule, Table>;
-    int64_t shared = table.words() * 4, blocks = element_blocks(device, kernel, block, threads, shared);
-    /* Each block flushes its whole table, so a large one is worth having only once a multiprocessor. */
-    if (shared > 40 << 10) blocks = KL_MIN(blocks, gpu_of(device).multiprocessors * int64_t{1024} / threads);
-    launch(device, {"count", bytes_of(block), blocks, threads, shared}, kernel,
+    launch(device, shape_for<T, Rule>(device, block, threads, table), count_kernel<T, Rule, Table>,
            static_cast<const T *>(block.data), block.rows * block.columns, rule, table);
+}
+
+/* Counts by partitions, or returns false if a partition's table or the lists would not fit. A block whose
+ * lists are too long is halved, for as long as it has more elements than the table has slots. */
+template <typename T, typename Rule>
+bool count_by_partitions(kl_device *device, kl_block block, const kl_count_pass *pass, Rule rule)
+{
+    constexpr uint32_t COUNT = Partitions::COUNT, RUN = Partitions::RUN, VECTOR = Partitions::VECTOR;
+    const uint32_t places = uint32_t(kl_divide_up(pass->slots, COUNT * RUN)) * RUN;
+    const int64_t list_shared = (places + 1) * int64_t{4}, count = block.rows * block.columns;
+    if (list_shared > shared_memory(device) || places > UINT16_MAX) return false;
+
+    /* A bucket is a quarter over its mean fill. An odd number of vectors spreads the buckets over the banks.
+     */
+    const int threads = pass->block_threads ? pass->block_threads : 512;
+    const uint32_t vectors = uint32_t(kl_divide_up(threads * STRETCH_OF<T> * 5 / 4, COUNT * VECTOR)) | 1;
+    PartitionedTable table = {2048, vectors * VECTOR, {places, 0, nullptr, nullptr}, pass->table};
+    while (table.words() * 4 > shared_memory(device)) table.lines /= 2;
+    const int64_t blocks = shape_for<T, Rule>(device, block, threads, table).blocks,
+                  rounds = kl_divide_up(bytes_of(block), blocks * threads * 64),
+                  drains = blocks * (rounds * (64 / int{sizeof(T)} / STRETCH_OF<T>)+1);
+    table.partitions.capacity = uint32_t(drains * vectors);
+    if (drains * vectors * COUNT * int64_t{sizeof(uint4)} > scratch_room(device)) {
+        if (count / 2 < pass->slots) return false;
+        for (int64_t first : {int64_t{0}, count / 2}) {
+            const kl_block half = {static_cast<const T *>(block.data) + first, block.dtype,
+                                   first ? count - first : count / 2, 1, 0};
+            kl::count(device, half, pass);
+        }
+        return true;
+    }
+
+    Scratch scratch(device);
+    table.partitions.lists = scratch.take<uint4>(int64_t{COUNT} * table.partitions.capacity);
+    table.partitions.lengths = scratch.take<uint32_t>(COUNT);
+    fill(device, table.partitions.lengths, 0, COUNT * sizeof(uint32_t));
+    count_into<T>(device, block, threads, rule, table);
+    const int64_t shares = KL_MAX(1, resident_blocks(device, count_lists_kernel, 1024, list_shared) / COUNT);
+    launch(device, {"count-lists", 0, shares * COUNT, 1024, list_shared}, count_lists_kernel,
+           table.partitions, pass->table);
+    return true;
 }
 
 template <template <kl_dtype> typename Rule, kl_dtype D, typename Parameters>
 void count_by(kl_device *device, kl_block block, const kl_count_pass *pass, Type<D>, Parameters parameters)
 {
     constexpr int64_t ROOM_FOR_COPIES = 36 << 10;
-    int threads = pass->block_threads ? pass->block_threads : 1024;
-    int64_t room = shared_memory(device);
+    const int threads = pass->block_threads ? pass->block_threads : 1024;
+    const int64_t room = shared_memory(device);
+    const Rule<D> rule{parameters};
     WholeTable whole = {pass->slots, 0, pass->table};
     if (whole.words() * 4 <= room) {
         while (whole.copy_bits < 5 && whole.words() * 8 <= KL_MIN(room, ROOM_FOR_COPIES)) whole.copy_bits++;
-        count_into<Element<D>>(device, block, threads, Rule<D>{parameters}, whole);
-    } else {
-        CachedTable cached = {1, pass->table};
-        while (cached.words() * 8 <= room) cached.lines *= 2;
-        count_into<Element<D>>(device, block, threads, Rule<D>{parameters}, cached);
+        count_into<Element<D>>(device, block, threads, rule, whole);
+    } else if (block.rows > 0 && !count_by_partitions<Element<D>>(device, block, pass, rule)) {
+        PartitionedTable cache_alone = {1, 0, {}, pass->table};
+        while (cache_alone.words() * 8 <= room) cache_alone.lines *= 2;
+        count_into<Element<D>>(device, block, threads, rule, cache_alone);
     }
 }
 

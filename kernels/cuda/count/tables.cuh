@@ -1,0 +1,117 @@
+/* The shared-memory tables that a block of count.cu counts into. Each has `words` of shared memory, which
+ * start as zeros. `add` counts one slot. The whole block calls `drain` after every few elements a thread, and
+ * `flush` at the end. */
+#pragma once
+
+#include "kernels/cuda/runtime.cuh"
+
+namespace kl {
+
+extern __shared__ __align__(16) uint32_t shared_words[];
+
+/* A table with every slot, replicated 2^copy_bits times. Lanes on different replicas use different banks. */
+struct WholeTable {
+    uint32_t slots;
+    int copy_bits;
+    uint64_t *totals;
+
+    __host__ __device__ int64_t words() const { return int64_t{slots} << copy_bits; }
+    __device__ uint32_t copy_of(uint32_t number) const { return number & ((1U << copy_bits) - 1); }
+    __device__ void add(uint32_t slot) const
+    {
+        atomicAdd(shared_words + copy_of(threadIdx.x) + (slot << copy_bits), 1);
+    }
+
+    __device__ void drain() const {}
+
+    /* Blocks finish together, so each starts at another slot, to spread the contention. */
+    __device__ void flush() const
+    {
+        uint32_t start = slots / gridDim.x * blockIdx.x / WARP * WARP;
+        for (uint32_t i = threadIdx.x; i < slots; i += blockDim.x) {
+            uint32_t slot = start + i < slots ? start + i : start + i - slots, sum = 0;
+            for (uint32_t copy = 0; copy < 1U << copy_bits; copy++)
+                sum += shared_words[(slot << copy_bits) + copy_of(copy + slot)];
+            add_to(totals + slot, sum);
+        }
+    }
+};
+
+/* A radix partitioning of slots. Runs of 32 slots are dealt to the partitions in turn, so that a crowded
+ * range is shared among them all. A slot's *place* is its number within its partition, and takes 16 bits. */
+struct Partitions {
+    static constexpr uint32_t COUNT = 64, RUN = 32, VECTOR = sizeof(uint4) / sizeof(uint16_t);
+
+    uint32_t places;   /* in each partition; this number itself pads a list to whole vectors */
+    uint32_t capacity; /* of a list, in vectors */
+    uint4 *lists;      /* [COUNT][capacity]: the places to be counted */
+    uint32_t *lengths; /* [COUNT], in vectors */
+
+    static __device__ uint32_t partition_of(uint32_t slot) { return slot / RUN % COUNT; }
+    static __device__ uint32_t place_of(uint32_t slot) { return slot / (RUN * COUNT) * RUN + slot % RUN; }
+    static __device__ uint32_t slot_of(uint32_t partition, uint32_t place)
+    {
+        return (place / RUN * COUNT + partition) * RUN + place % RUN;
+    }
+};
+
+/* For more slots than fit. First comes a direct-mapped cache, in which the first slot to reach a line keeps
+ * it: frequent values tend to come first. Any other slot goes into its partition's bucket, and `drain`
+ * appends the buckets to the partitions' lists, to be counted later. A slot that finds no room takes a global
+ * atomic. */
+struct PartitionedTable {
+    uint32_t lines;  /* a power of two */
+    uint32_t bucket; /* the places that one holds, in whole vectors; 0 if there are no partitions */
+    Partitions partitions;
+    uint64_t *totals;
+
+    __host__ __device__ int64_t words() const { return 2 * lines + Partitions::COUNT * (1 + bucket / 2); }
+    __device__ uint32_t *fills() const { return shared_words + 2 * lines; }
+    __device__ uint16_t *bucket_of(uint32_t partition) const
+    {
+        return reinterpret_cast<uint16_t *>(fills() + Partitions::COUNT) + partition * bucket;
+    }
+
+    __device__ void add(uint32_t slot) const
+    {
+        const uint32_t line = (slot ^ (slot >> 11)) & (lines - 1), tag = slot + 1;
+        uint32_t owner = *static_cast<volatile uint32_t *>(shared_words + line);
+        if (owner == 0) owner = atomicCAS(shared_words + line, 0, tag);
+        const bool is_cached = owner == 0 || owner == tag;
+        const uint32_t partition = Partitions::partition_of(slot),
+                       rank = atomicAdd(is_cached ? shared_words + lines + line : fills() + partition, 1);
+        if (is_cached) return;
+        if (rank < bucket) bucket_of(partition)[rank] = uint16_t(Partitions::place_of(slot));
+        else add_to(totals + slot, 1);
+    }
+
+    /* Eight lanes take a bucket. */
+    __device__ void drain() const
+    {
+        constexpr uint32_t VECTOR = Partitions::VECTOR;
+        if (bucket == 0) return;
+        __syncthreads();
+        for (uint32_t p = threadIdx.x / VECTOR; p < Partitions::COUNT; p += blockDim.x / VECTOR) {
+            const uint32_t own = threadIdx.x % VECTOR, fill = min(fills()[p], bucket),
+                           vectors = (fill + VECTOR - 1) / VECTOR;
+            if (fill + own < vectors * VECTOR) bucket_of(p)[fill + own] = uint16_t(partitions.places);
+            uint32_t start = own == 0 && fill > 0 ? atomicAdd(partitions.lengths + p, vectors) : 0;
+            start = __shfl_sync(WHOLE_WARP, start, 0, VECTOR);
+            __syncwarp();
+            uint4 *to = partitions.lists + size_t{p} * partitions.capacity + start;
+            for (uint32_t i = own; i < vectors; i += VECTOR)
+                to[i] = reinterpret_cast<const uint4 *>(bucket_of(p))[i];
+            if (own == 0) fills()[p] = 0;
+        }
+        __syncthreads();
+    }
+
+    __device__ void flush() const
+    {
+        drain();
+        for (uint32_t line = threadIdx.x; line < lines; line += blockDim.x)
+            if (shared_words[line]) add_to(totals + shared_words[line] - 1, shared_words[lines + line]);
+    }
+};
+
+} // namespace kl
