@@ -66,6 +66,7 @@ struct kl_device {
     int64_t memory, memory_used; /* bytes; both 0 on the CPU */
     double gb_per_s;             /* the memory's rated bandwidth, or 0 if unknown */
     bool has_slow_float64;       /* as most cards do: at a 32nd or a 64th of float32's rate */
+    bool lists_candidates;       /* see kl_cosine_filter_pass */
     kl_fault fault;
     char fault_text[200];
 

@@ -14,7 +14,9 @@ static void find_by_distance(kl_score_matrix *found, kl_value *rows, kl_value *a
     found->best = kl_find_nearest(&index, found->top_k.top);
     if (kl_score_matrix_finish(found) == KL_OK) {
         double *scores = found->score->data;
-        for (int64_t i = 0, count = kl_elements(found->score); i < count; i++)
+        const int64_t count = kl_elements(found->score);
+#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
+        for (int64_t i = 0; i < count; i++)
             scores[i] = (metric == KL_EUCLIDEAN ? sqrt(fabs(scores[i])) : fabs(scores[i]) / index.scale) /
                         index.scale;
     }
@@ -43,8 +45,9 @@ static void find_by_cosine(kl_score_matrix *found, kl_value *rows, kl_value *amo
     if (job->status == KL_OK) kl_score_rows(found, rows, NULL, among ? among : rows);
     if (kl_score_matrix_finish(found) != KL_OK) return;
     double *scores = found->score->data;
-    for (int64_t i = 0, count = kl_elements(found->score); i < count; i++)
-        scores[i] = kl_rounded_score(1 - scores[i]);
+    const int64_t count = kl_elements(found->score);
+#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
+    for (int64_t i = 0; i < count; i++) scores[i] = kl_rounded_score(1 - scores[i]);
 }
 
 static kl_value *report(kl_score_matrix *found, const kl_value *rows, const kl_value *among, kl_metric metric)

@@ -2,6 +2,7 @@
  * time, and then stably by id. A GPU sorts them if it has room. */
 #include "engine/sequence/event_log.h"
 
+#include "engine/core/device_array.h"
 #include "engine/core/extent.h"
 #include "engine/core/lazy.h"
 #include "engine/core/operand.h"
@@ -121,16 +122,14 @@ static kl_value *sort_on_gpu(kl_arena *arena, kl_value *columns[COLUMNS], kl_val
     pass.states = kl_whole_on_device(job, columns[STATES]);
     pass.dtype = sorted->dtype;
     pass.starts = kl_device_alloc(arena, pass.count, sizeof *pass.starts);
-    const kl_mirror states = kl_resident_output(job, sorted),
-                    found = kl_mirror_alloc(arena, 1, sizeof *pass.found);
-    pass.sorted = states.device;
+    const kl_mirror found = kl_mirror_alloc(arena, 1, sizeof *pass.found);
+    pass.sorted = sorted->copy.memory;
     pass.found = found.device;
     if (job->status == KL_OK) job->device->backend->sort_events(job->device, &pass);
     if (kl_download(job, found) != KL_OK) return NULL;
     const int64_t ids = *(const int64_t *)found.host;
     kl_value *starts = kl_vector(job, KL_INT64, ids + 1);
     if (starts) kl_download(job, (kl_mirror){starts->data, pass.starts, ids * 8});
-    kl_download(job, states);
     return starts;
 }
 
@@ -197,11 +196,11 @@ static kl_value *sort_on_host(kl_arena *arena, kl_value *columns[COLUMNS], kl_va
 static kl_value *sorted_into_sequences(kl_job *job, kl_value *columns[COLUMNS])
 {
     const int64_t count = kl_elements(columns[STATES]);
-    kl_value *sorted = kl_unset_array(job, columns[STATES]->dtype, 1, &count);
-    if (!sorted) return NULL;
-    sorted->symbols = kl_texts_retain(columns[STATES]->symbols);
     const bool on_gpu = job->device->is_gpu && count > 0 && count <= MAX_GPU_EVENTS &&
                         count * GPU_BYTES_AN_EVENT <= kl_gpu_room(job);
+    kl_value *sorted = (on_gpu ? kl_gpu_array : kl_unset_array)(job, columns[STATES]->dtype, 1, &count);
+    if (!sorted) return NULL;
+    sorted->symbols = kl_texts_retain(columns[STATES]->symbols);
     kl_arena arena = {.job = job};
     kl_value *starts = (on_gpu ? sort_on_gpu : sort_on_host)(&arena, columns, sorted);
     kl_arena_free(&arena);

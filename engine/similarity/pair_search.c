@@ -1,128 +1,85 @@
 #include "engine/similarity/pair_search.h"
 
-#include "engine/core/small_string.h"
-
-static kl_status refuse_row(kl_job *job, const kl_value *array, int64_t row, double length)
+static int64_t most_candidates(const kl_job *job, const kl_pair_range *range)
 {
-    const char *name = array->row_names ? kl_text(array->row_names, row) : "";
-    return kl_fail(job, KL_INVALID, "row %ld%s%s%s holds %s, so it has no cosine. Leave it out with select%s",
-                   row, name[0] ? " (" : "", kl_excerpt(name, (int64_t)strlen(name)).text, name[0] ? ")" : "",
-                   isnan(length) ? "a missing value" : "an infinity", isnan(length) ? " missing=drop" : "");
+    return kl_band_length(job,
+                          (kl_band_cost){4 * (double)range->a.columns + 100, 2 * sizeof(kl_coo_entry), 64});
 }
 
-/* Picked rows are gathered and uploaded alone if they are few, or if the array would not fit. */
-kl_pair_operand kl_rows_on_device(kl_arena *arena, kl_value *array, kl_dtype dtype, const int32_t *picks,
-                                  int64_t count)
+/* The most rows in a band, if each takes so many bytes. */
+static int64_t most_rows(const kl_job *job, const kl_pair_range *all, int64_t bytes)
 {
-    kl_job *job = arena->job;
-    kl_pair_operand rows = {.dtype = dtype, .count = count, .columns = kl_columns(array)};
-    if (job->status != KL_OK) return rows;
-    kl_block held = {NULL, array->dtype, kl_rows(array), rows.columns, 0};
-    bool is_gpu = job->device->is_gpu, has_room = !is_gpu || kl_bytes(array) <= kl_gpu_room(job) / 4;
-    bool is_in_place = dtype == array->dtype && (!is_gpu || kl_is_on_gpu(array));
-    if (picks && (!has_room || (!is_in_place && count < held.rows / 4))) {
-        int64_t bytes = rows.columns * kl_dtype_size(array->dtype);
-        char *gathered = kl_arena_alloc(arena, count, bytes);
-        for (int64_t i = 0; gathered && i < count; i++)
-            memcpy(gathered + i * bytes, (const char *)array->data + picks[i] * bytes, (size_t)bytes);
-        held.data = kl_uploaded(arena, gathered, count * bytes);
-        held.rows = count;
-    } else {
-        held.data = kl_whole_on_device(job, array);
-        if (picks) rows.picks = kl_uploaded(arena, picks, count * (int64_t)sizeof *picks);
-    }
-    rows.data = held.data;
-    if (dtype == array->dtype) return rows;
-    void *converted = kl_device_alloc(arena, held.rows, held.columns * kl_dtype_size(dtype));
-    if (converted) job->device->backend->convert(job->device, held, converted, dtype);
-    rows.data = converted;
-    return rows;
+    /* A 16-bit multiply-add is this many times cheaper than the unit of work that sizes a band. */
+    const double discount = job->device->is_gpu ? 100 : 8,
+                 work = (double)all->columns * (double)all->a.columns;
+    return KL_MIN(all->rows, kl_band_length(job, (kl_band_cost){work / discount, bytes, KL_PACKED_ROWS}));
 }
 
-const int32_t *kl_picks_in(kl_arena *arena, const kl_value *array, const int32_t *list, kl_part part)
+/* The band of up to `rows` rows that follows the first `done`. */
+static kl_pair_range band_of(kl_pair_range all, int64_t done, int64_t rows)
 {
-    const int64_t count = part.end - part.first;
-    if (list || count == kl_rows(array)) return list ? list + part.first : NULL;
-    int32_t *picks = kl_arena_alloc(arena, count, sizeof *picks);
-    for (int64_t i = 0; picks && i < count; i++) picks[i] = (int32_t)(part.first + i);
-    return picks;
+    all.first_row += done;
+    all.rows = KL_MIN(rows, all.rows - done);
+    if (all.below_diagonal) all.columns = KL_MIN(all.columns, all.first_row + all.rows);
+    return all;
 }
 
-kl_measured_rows kl_measure_rows(kl_arena *arena, kl_value *array, kl_dtype dtype, const int32_t *picks,
-                                 int64_t count, bool packs)
+static void advance(kl_job *job, const kl_pair_range *all, int64_t done)
+{
+    const double share = (double)done / (double)all->rows;
+    kl_advance(job, all->below_diagonal ? share * share : share);
+}
+
+/* Runs the float64 recheck, of which the caller has set the range and the candidates. */
+static void recheck(kl_arena *arena, const kl_pair_search *search, kl_recheck_pass pass)
 {
     kl_job *job = arena->job;
-    if (job->status != KL_OK) return (kl_measured_rows){0};
-    kl_pair_operand rows = kl_rows_on_device(arena, array, dtype, picks, count);
-    kl_mirror lengths = kl_mirror_alloc(arena, count, sizeof(kl_length));
-    rows.lengths = lengths.device;
-    if (packs) rows.packed = kl_device_alloc(arena, kl_packed_bytes(count, rows.columns), 1);
-    if (job->status == KL_OK) job->device->backend->pack_unit_rows(job->device, &rows);
-
-    const kl_length *found = lengths.host;
-    kl_download(job, lengths);
-    int64_t first = -1; /* of the rows that are not finite, the one that comes first in the array */
-    for (int64_t i = 0; i < count && job->status == KL_OK; i++)
-        if (!isfinite(found[i].length) && (first < 0 || (picks && picks[i] < picks[first]))) first = i;
-    if (first >= 0) refuse_row(job, array, picks ? picks[first] : first, found[first].length);
-    return (kl_measured_rows){rows, found};
+    int32_t count = pass.count;
+    const kl_mirror kept = kl_mirror_of(arena, &count, sizeof count);
+    pass.terms = search->terms;
+    pass.rule = search->rule;
+    pass.originals = search->originals;
+    pass.column_ids = search->column_ids;
+    pass.entries = kl_device_alloc(arena, count, sizeof(kl_coo_entry));
+    pass.kept = kept.device;
+    if (job->status == KL_OK) job->device->backend->cosine_recheck(job->device, &pass);
+    if (pass.terms) kl_download(job, kept);
+    if (kl_check(job) == KL_OK) search->take(search->state, &pass.range, pass.entries, count);
 }
 
-/* Runs the float64 recheck on the band's rows from `first` on, as many as there is room for. Returns how many
- * rows that was. */
+/* Rechecks the bitmap's rows from `first` on, as many as there is room for. Returns how many rows that was.
+ */
 static int64_t recheck_rows(kl_job *job, const kl_pair_search *search, const int32_t *counts, int64_t first)
 {
-    const kl_pair_range *band = &search->filter.range;
-    int64_t max_candidates =
-        kl_band_length(job, (kl_band_cost){4 * (double)band->a.columns + 100, 2 * sizeof(kl_coo_entry), 64});
+    kl_pair_range range = search->filter.range;
+    const int64_t most = most_candidates(job, &range);
     int64_t rows = 1, count = counts[first];
-    while (first + rows < band->rows && count + counts[first + rows] <= max_candidates)
-        count += counts[first + rows++];
+    while (first + rows < range.rows && count + counts[first + rows] <= most) count += counts[first + rows++];
     if (count == 0) return rows;
 
     kl_arena arena = {.job = job};
     int32_t *offsets = kl_arena_alloc(&arena, rows, sizeof *offsets);
     for (int64_t i = 1; offsets && i < rows; i++) offsets[i] = offsets[i - 1] + counts[first + i - 1];
-    kl_mirror kept = kl_mirror_alloc(&arena, 1, sizeof(int32_t));
-    kl_recheck_pass pass = {.range = *band,
-                            .bitmap = search->filter.bitmap + first * kl_bitmap_words(band->columns),
-                            .offsets = kl_uploaded(&arena, offsets, rows * (int64_t)sizeof *offsets),
-                            .count = (int32_t)count,
-                            .terms = search->terms,
-                            .rule = search->rule,
-                            .originals = search->originals,
-                            .column_ids = search->column_ids,
-                            .kept = kept.device};
-    pass.entries = kl_device_alloc(&arena, count, sizeof(kl_coo_entry));
-    pass.range.first_row += first;
-    pass.range.rows = rows;
-    if (job->status == KL_OK) job->device->backend->cosine_recheck(job->device, &pass);
-    if (kl_download(job, kept) == KL_OK)
-        search->take(search->state, &pass.range, pass.entries, *(int32_t *)kept.host);
+    range.first_row += first;
+    range.rows = rows;
+    recheck(&arena, search,
+            (kl_recheck_pass){range, search->filter.bitmap + first * kl_bitmap_words(range.columns),
+                              kl_uploaded(&arena, offsets, rows * (int64_t)sizeof *offsets),
+                              .count = (int32_t)count});
     kl_arena_free(&arena);
     return rows;
 }
 
-kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
+static void find_by_bitmap(kl_arena *arena, kl_pair_search search)
 {
-    /* A 16-bit multiply-add is this many times cheaper than the unit of work that sizes a band. */
-    const double discount = job->status == KL_OK && job->device->is_gpu ? 100 : 8;
+    kl_job *job = arena->job;
     kl_pair_range *band = &search.filter.range, all = *band;
-    if (job->status != KL_OK || all.rows == 0) return job->status;
-    int64_t row_bytes = 4 * kl_bitmap_words(all.columns);
-    int64_t length =
-        kl_band_length(job, (kl_band_cost){(double)all.columns * (double)all.a.columns / discount,
-                                           row_bytes + 4, KL_PACKED_ROWS});
-    length = KL_MIN(length, all.rows);
-
-    kl_arena arena = {.job = job};
-    kl_mirror counts = kl_mirror_alloc(&arena, length, sizeof(int32_t));
+    const int64_t row_bytes = 4 * kl_bitmap_words(all.columns), length = most_rows(job, &all, row_bytes + 4);
+    const kl_mirror counts = kl_mirror_alloc(arena, length, sizeof(int32_t));
     search.filter.counts = counts.device;
-    search.filter.bitmap = kl_device_alloc(&arena, length, row_bytes);
+    search.filter.bitmap = kl_device_alloc(arena, length, row_bytes);
     for (int64_t done = 0; done < all.rows && job->status == KL_OK; done += length) {
-        band->first_row = all.first_row + done;
-        band->rows = KL_MIN(length, all.rows - done);
-        if (all.below_diagonal) band->columns = KL_MIN(all.columns, band->first_row + band->rows);
+        *band = band_of(all, done, length);
         kl_fill(job, counts, 0);
         kl_fill(job, (kl_mirror){NULL, search.filter.bitmap, band->rows * 4 * kl_bitmap_words(band->columns)},
                 0);
@@ -130,9 +87,45 @@ kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
         kl_download(job, counts);
         for (int64_t row = 0; row < band->rows && kl_check(job) == KL_OK;)
             row += recheck_rows(job, &search, counts.host, row);
-        double share = (double)(done + band->rows) / (double)all.rows;
-        kl_advance(job, all.below_diagonal ? share * share : share);
+        advance(job, &all, done + band->rows);
     }
+}
+
+/* Each band is sized to fill most of the list, at the last band's candidates a row. One that overfills it is
+ * filtered again, shorter. The list has room for any single row's. */
+static void find_by_list(kl_arena *arena, kl_pair_search search)
+{
+    enum { FIRST_GUESS = 128 };
+    kl_job *job = arena->job;
+    kl_pair_range *band = &search.filter.range, all = *band;
+    const int64_t length = most_rows(job, &all, 1),
+                  capacity = KL_MAX(all.columns, KL_MIN(length * all.columns, most_candidates(job, &all)));
+    int64_t count = 0;
+    const kl_mirror found = kl_mirror_of(arena, &count, sizeof count);
+    search.filter.list = (kl_candidate_list){kl_device_alloc(arena, capacity, 8), capacity, found.device};
+    int64_t fitting = capacity / KL_MIN(all.columns, FIRST_GUESS);
+    for (int64_t done = 0; done < all.rows && job->status == KL_OK; advance(job, &all, done)) {
+        if (fitting > KL_PACKED_ROWS && fitting < all.rows - done) fitting -= fitting % KL_PACKED_ROWS;
+        *band = band_of(all, done, KL_MIN(fitting, length));
+        kl_fill(job, found, 0);
+        job->device->backend->cosine_filter(job->device, &search.filter);
+        if (kl_download(job, found) != KL_OK) break;
+        fitting = KL_MAX(1, band->rows * (capacity - capacity / 5) / (count + 1));
+        if (count > capacity) continue;
+        done += band->rows;
+        kl_arena own = {.job = job};
+        if (count > 0)
+            recheck(&own, &search,
+                    (kl_recheck_pass){*band, .pairs = search.filter.list.pairs, .count = (int32_t)count});
+        kl_arena_free(&own);
+    }
+}
+
+kl_status kl_find_pairs(kl_job *job, kl_pair_search search)
+{
+    if (job->status != KL_OK || search.filter.range.rows == 0) return job->status;
+    kl_arena arena = {.job = job};
+    (job->device->lists_candidates ? find_by_list : find_by_bitmap)(&arena, search);
     kl_arena_free(&arena);
     return job->status;
 }

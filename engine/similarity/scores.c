@@ -167,7 +167,9 @@ kl_status kl_score_matrix_finish(kl_score_matrix *scores)
     if (!scores->top_k.top) return kl_allreduce_or(job, scores->score->data, kl_bytes(scores->score));
     merge_ranks(scores);
     const kl_match *best = scores->best->data;
-    for (int64_t i = 0; i < scores->rows * scores->top_k.top; i++) {
+    const int64_t count = scores->rows * scores->top_k.top;
+#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
+    for (int64_t i = 0; i < count; i++) {
         ((double *)scores->score->data)[i] = best[i].score;
         ((int32_t *)scores->index->data)[i] = (int32_t)best[i].index;
     }

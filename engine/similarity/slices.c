@@ -35,8 +35,12 @@ void kl_top_k_by_slices(kl_tile *tile, kl_pair_search search, const kl_lift_pass
     search.filter.threshold_stride = caps ? 1 : 2 * top;
     search.take = update_top_k;
     search.state = tile;
-    for (int64_t end = kl_round_up(2 * top, job->device->is_gpu ? KL_PACKED_ROWS : KL_WORD_COLUMNS);
-         job->status == KL_OK && range->first_column < columns; range->first_column = end, end *= 4) {
+
+    /* All of the first slice is rechecked. For few rows, that costs a GPU less than more slices would. */
+    const int64_t granule =
+        job->device->is_gpu && range->rows < 1 << 15 ? 16 * KL_WORD_COLUMNS : KL_WORD_COLUMNS;
+    for (int64_t end = kl_round_up(2 * top, granule); job->status == KL_OK && range->first_column < columns;
+         range->first_column = end, end *= 4) {
         range->columns = KL_MIN(end, columns) - range->first_column;
         kl_begin_step(job, 1 - cost_from(end, 4 * end, columns, top) /
                                    cost_from(range->first_column, end, columns, top));

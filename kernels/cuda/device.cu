@@ -187,7 +187,7 @@ bool kl_gpu_describe(kl_device *device, int ordinal)
     if (device->fault != KL_NO_FAULT || !check(device, cudaGetDeviceProperties(&properties, ordinal)))
         return false;
 
-    device->is_gpu = true;
+    device->is_gpu = device->lists_candidates = true;
     device->memory = int64_t(properties.totalGlobalMem);
     device->gb_per_s =
         2e-6 * attribute(device, cudaDevAttrMemoryClockRate, ordinal) * properties.memoryBusWidth / 8;

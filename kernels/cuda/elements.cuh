@@ -59,7 +59,7 @@ constexpr int STRETCH_OF = KL_MIN(16, 64 / int{sizeof(T)});
 /* Divides `count` elements, at most 2^30, among the grid, and calls visit(values, i, index) for each.
  * values[i] is element `index`, in a register, and AHEAD (0 or 1) more follow it. Each thread has four
  * 16-byte loads in flight. After each stretch, all of a block's threads call `goes_on`, and stop if it is
- * false. */
+ * false. Visits that need it are slow, so the next loads are then prefetched. */
 template <int AHEAD = 0, typename T, typename Visit, typename GoesOn = Always>
 __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visit visit, GoesOn goes_on = {})
 {
@@ -82,6 +82,8 @@ __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visi
 #pragma unroll
         for (int load = 0; load < IN_FLIGHT; load++) {
             int vector = first + load * stride;
+            if (!std::is_same_v<GoesOn, Always> && vector + IN_FLIGHT * stride < vectors)
+                asm volatile("prefetch.global.L2 [%0];" ::"l"(aligned + vector + IN_FLIGHT * stride));
             T values[WIDTH + 1];
             memcpy(values, &loaded[load], 16);
             if (AHEAD) values[WIDTH] = T(__shfl_down_sync(WHOLE_WARP, +values[0], 1));

@@ -1,6 +1,6 @@
 /* Cosines between rows, by a filter and a recheck.
  *
- * The low-precision filter multiplies unit rows in 16 bits, a tile at a time, and sets a bit for each pair
+ * The low-precision filter multiplies unit rows in 16 bits, a tile at a time, and finds each pair
  * that could reach its row's threshold. Only those candidates get the canonical float64 cosine, which
  * decides. */
 #pragma once
@@ -12,7 +12,8 @@
 enum {
     KL_PARTIALS = 16, /* column j adds to partial accumulator j % 16, and those are then summed pairwise */
     KL_WORD_COLUMNS = 32, /* in a word of the filter's bitmap */
-    KL_PACKED_ROWS = 256  /* packed rows come in multiples of this, and their columns of KL_PARTIALS */
+    KL_PACKED_ROWS = 256, /* packed rows come in multiples of this */
+    KL_PACKED_STEPS = 5   /* their columns come in equal tiles, of up to so many steps of KL_PARTIALS */
 };
 
 typedef struct {
@@ -38,20 +39,28 @@ typedef struct {
 typedef struct {
     kl_pair_operand a, b;
     int64_t first_row, rows;
-    int64_t first_column,
-        columns;         /* first_column is a multiple of KL_PACKED_ROWS, or on the CPU of KL_WORD_COLUMNS */
-    bool below_diagonal; /* only pairs whose column is less than their row */
+    int64_t first_column, columns; /* first_column is a multiple of KL_WORD_COLUMNS */
+    bool below_diagonal;           /* only pairs whose column is less than their row */
 
     /* [row]: columns that a row is not paired with, in rising order of both ends; or NULL */
     const kl_column_span *excluded;
 } kl_pair_range;
 
+/* Candidates as kl_pair_key gives them, in any order. If more are found than it holds, it is of no use. */
+typedef struct {
+    uint64_t *pairs;
+    int64_t capacity;
+    uint64_t *found; /* added to */
+} kl_candidate_list;
+
+/* A device gives its candidates as a list if it has `lists_candidates`, and else as a bitmap. */
 typedef struct {
     kl_pair_range range;
     const double *thresholds; /* row r's is at r * threshold_stride; NaN lets every pair pass */
     int64_t threshold_stride;
     uint32_t *bitmap; /* [rows][kl_bitmap_words], a bit a pair; zeroed */
     int32_t *counts;  /* [rows]: the bits set in each; zeroed */
+    kl_candidate_list list;
 } kl_cosine_filter_pass;
 
 typedef struct {
@@ -78,6 +87,7 @@ typedef struct {
     kl_pair_range range;
     const uint32_t *bitmap;
     const int32_t *offsets; /* [rows]: the exclusive prefix sum of the filter's counts */
+    uint64_t *pairs;        /* in place of those two: the filter's list, which is overwritten */
     int32_t count;          /* of the candidates */
 
     /* With `terms`, an entry joins those two terms, has the rule's weight, and is dropped if the rule gives
@@ -90,7 +100,7 @@ typedef struct {
     const int32_t *column_ids; /* [column]: what an entry with a score calls its column; or NULL */
 
     kl_coo_entry *entries; /* [count], by row and then column */
-    int32_t *kept;
+    int32_t *kept;         /* with `terms`, receives how many entries are left */
 } kl_recheck_pass;
 
 /* Scales a vector to length 1, so that its multiples come out alike. Returns false, and leaves it, if it is
@@ -121,9 +131,21 @@ KL_INLINE bool kl_normalise_row(const kl_normalise_pass *pass, int64_t row)
     return is_other;
 }
 
+KL_INLINE int64_t kl_packed_columns(int64_t columns)
+{
+    const int64_t steps = KL_MAX(1, kl_divide_up(columns, KL_PARTIALS));
+    return kl_round_up(steps, kl_divide_up(steps, KL_PACKED_STEPS)) * KL_PARTIALS;
+}
+
 KL_INLINE int64_t kl_packed_bytes(int64_t rows, int64_t columns)
 {
-    return kl_round_up(rows, KL_PACKED_ROWS) * kl_round_up(columns, KL_PARTIALS) * 2;
+    return kl_round_up(rows, KL_PACKED_ROWS) * kl_packed_columns(columns) * 2;
+}
+
+/* A pair's number within its range. They rise by row, and then by column. */
+KL_INLINE uint64_t kl_pair_key(const kl_pair_range *range, int64_t row, int64_t column)
+{
+    return (uint64_t)((row - range->first_row) * range->columns + column - range->first_column);
 }
 
 KL_INLINE int64_t kl_bitmap_words(int64_t columns)

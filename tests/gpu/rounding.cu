@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(WARPGROUP) tiles_kernel(rounding_errors *worst
     for (int n = 0; n < 4 * N_FRAGMENTS; n++) sums[n / 4][n % 4] = start;
     fence_mma();
     for (int step = 0; step < K_STEPS; step++)
-        mma_half<true>(sums, a.steps[step].high, b, BTile::HIGH + step);
+        mma_half<true>(sums, a.steps[step].high, b.halves, BTile::HIGH + step);
     commit_mma();
     await_mma(sums);
     compare(sums, start, true, K_STEPS * ACCUMULATION_ERROR, &worst->rounded_tile);

@@ -73,10 +73,11 @@ void VARIANT(cosine_recheck)(kl_device *device, const kl_recheck_pass *pass)
             }
         }
     }
-    int32_t kept = pass->terms ? 0 : pass->count;
-    for (int32_t i = kept; i < pass->count; i++)
-        if (entries[i].row >= 0) entries[kept++] = entries[i];
-    *pass->kept = kept;
+    if (pass->terms) {
+        *pass->kept = 0;
+        for (int32_t i = 0; i < pass->count; i++)
+            if (entries[i].row >= 0) entries[(*pass->kept)++] = entries[i];
+    }
     kl_cpu_record(device, "confirm", start,
                   (kl_block){NULL, range->a.dtype, pass->count, range->a.columns, 0}, 2);
 }

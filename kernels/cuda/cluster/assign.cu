@@ -67,28 +67,39 @@ __device__ double compare_in_float64(const T *x, int columns, double scale, cons
                : 0;
 }
 
-/* The top-two recheck. A warp takes one list. A row that neither comparison settles goes on to the full
- * recheck. */
+/* Settles one row with a whole warp. If neither comparison can, it goes on to the full recheck. */
+template <typename T>
+__device__ void settle(TopTwo entry, kl_block block, const kl_assign_pass &pass, const T *origin,
+                       AmbiguousRows ambiguous)
+{
+    const int columns = int(block.columns);
+    const kl_set set = pass.sets.list[entry.set];
+    const T *x = static_cast<const T *>(block.data) + entry.row * block.columns;
+    const int64_t a = set.first + entry.labels[0], b = set.first + entry.labels[1],
+                  vec4s = kl_divide_up(columns, 4);
+    double lead = compare_in_float32(x, columns, pass, origin, ambiguous.packed + a * vec4s,
+                                     ambiguous.packed + b * vec4s);
+    if (lead == 0)
+        lead = compare_in_float64(x, columns, pass.scale, pass.centroids + a * columns,
+                                  pass.centroids + b * columns);
+    if (lane() > 0) return;
+    if (lead == 0) ambiguous.mark(entry.set, entry.row);
+    else kl_set_label(pass.labels, set.slot, entry.row, lead < 0 ? entry.labels[0] : entry.labels[1]);
+}
+
+/* The top-two recheck. Most lists are empty, so a warp takes up to 32, and a lane reads the length of each.
+ * They are far apart, since neighbours are often full together. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     top_two_kernel(kl_block block, kl_assign_pass pass, const T *origin, TopTwoLists top_two,
                    AmbiguousRows ambiguous)
 {
-    const int64_t warp = grid_thread() / WARP, vec4s = kl_divide_up(block.columns, 4);
-    const int count = warp < top_two.list_count ? top_two.counts[warp] : 0, columns = int(block.columns);
-    for (int i = 0; i < count; i++) {
-        const TopTwo entry = top_two.lists[warp * top_two.capacity + i];
-        const kl_set set = pass.sets.list[entry.set];
-        const T *x = static_cast<const T *>(block.data) + entry.row * block.columns;
-        const int64_t a = set.first + entry.labels[0], b = set.first + entry.labels[1];
-        double lead = compare_in_float32(x, columns, pass, origin, ambiguous.packed + a * vec4s,
-                                         ambiguous.packed + b * vec4s);
-        if (lead == 0)
-            lead = compare_in_float64(x, columns, pass.scale, pass.centroids + a * columns,
-                                      pass.centroids + b * columns);
-        if (lane() > 0) continue;
-        if (lead == 0) ambiguous.mark(entry.set, entry.row);
-        else kl_set_label(pass.labels, set.slot, entry.row, lead < 0 ? entry.labels[0] : entry.labels[1]);
+    const int64_t warp = grid_thread() / WARP, warps = grid_threads() / WARP, own = warp + lane() * warps;
+    const int length = own < top_two.list_count ? top_two.counts[own] : 0;
+    for (unsigned left = __ballot_sync(WHOLE_WARP, length > 0); left; left &= left - 1) {
+        const int owner = __ffs(int(left)) - 1, count = __shfl_sync(WHOLE_WARP, length, owner);
+        const TopTwo *list = top_two.lists + (warp + owner * warps) * top_two.capacity;
+        for (int i = 0; i < count; i++) settle(list[i], block, pass, origin, ambiguous);
     }
 }
 
@@ -169,17 +180,12 @@ __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, cons
     __syncthreads();
 }
 
-/* The full recheck. A block takes `words_a_block` words of one set's bitmap, one a lane in every warp, and
- * rechecks their ambiguous rows in batches. */
+/* Rechecks in batches the ambiguous rows of up to 32 words of one set's bitmap, from `first` on. Every warp
+ * has them all, one a lane. */
 template <typename T>
-__global__ void __launch_bounds__(MAX_WARPS *WARP)
-    recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
+__device__ void recheck_words(uint32_t word, int64_t first, kl_block block, const kl_assign_pass &pass,
+                              kl_set set, const double *transposed)
 {
-    const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * words_a_block,
-                  s = pass.sets.count - 1 - blockIdx.x / across; /* the largest k come last, so start there */
-    uint32_t word = lane() < words_a_block && first + lane() < ambiguous.words
-                        ? ambiguous.bitmap[s * ambiguous.words + first + lane()]
-                        : 0;
     while (__any_sync(WHOLE_WARP, word)) {
         int64_t rows[BATCH], row = 0; /* a short batch repeats its last row */
 #pragma unroll
@@ -190,7 +196,28 @@ __global__ void __launch_bounds__(MAX_WARPS *WARP)
             if (lane() == owner) word &= word - 1;
             rows[r] = row;
         }
-        recheck_batch<T>(rows, block, pass, pass.sets.list[s], ambiguous.transposed);
+        recheck_batch<T>(rows, block, pass, set, transposed);
+    }
+}
+
+/* The full recheck. A block takes `words_a_block` words of one set's bitmap. */
+template <typename T>
+__global__ void __launch_bounds__(MAX_WARPS *WARP)
+    recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
+{
+    const unsigned across = gridDim.x / pass.sets.count,
+                   s = pass.sets.count - 1 -
+                       blockIdx.x / across; /* the largest k come last, so start there */
+    const int64_t start = int64_t{blockIdx.x % across} * words_a_block,
+                  end = min(start + words_a_block, ambiguous.words);
+    auto word_from = [&](int64_t first) {
+        return first + lane() < end ? ambiguous.bitmap[s * ambiguous.words + first + lane()] : 0;
+    };
+    uint32_t next = word_from(start);
+    for (int64_t first = start; first < end; first += WARP) {
+        const uint32_t word = next;
+        next = word_from(first + WARP);
+        recheck_words<T>(word, first, block, pass, pass.sets.list[s], ambiguous.transposed);
     }
 }
 
@@ -199,8 +226,7 @@ void recheck_ambiguous(kl_device *device, kl_block block, const kl_assign_pass &
     const int64_t warps =
                       KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MAX_WARPS),
                   blocks_wanted = gpu_of(device).multiprocessors * 64 / warps,
-                  words_a_block =
-                      KL_MIN(WARP, kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted));
+                  words_a_block = kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted);
     with_float(block.dtype, [&](auto element) {
         launch(device,
                {"confirm", 0, kl_divide_up(ambiguous.words, words_a_block) * pass.sets.count,
@@ -216,7 +242,11 @@ void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pa
 {
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
-        launch(device, {"duels", 0, kl_divide_up(top_two.list_count * WARP, THREADS), THREADS},
+        const int64_t lists_a_warp =
+            KL_MIN(kl_divide_up(top_two.list_count, 128 * gpu_of(device).multiprocessors), WARP);
+        launch(device,
+               {"duels", 0, kl_divide_up(kl_divide_up(top_two.list_count, lists_a_warp) * WARP, THREADS),
+                THREADS},
                top_two_kernel<T>, block, pass, static_cast<const T *>(origin), top_two, ambiguous);
     });
 }

@@ -102,7 +102,7 @@ __device__ void multiply(Accumulators (&sums)[RoundedTile::PARTS], const Rounded
     fence_mma();
     for (int step = 0; step < STEPS; step++)
         for (int part = 0; part < RoundedTile::PARTS; part++)
-            mma_half<true>(sums[part], rows[step], b.parts[part], step);
+            mma_half<true>(sums[part], rows[step], b.parts[part].halves, step);
     commit_mma();
     for (Accumulators &part : sums) await_mma(part);
     pipeline.finish_tile();

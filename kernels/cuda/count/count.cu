@@ -80,13 +80,15 @@ __global__ void __launch_bounds__(1024) count_kernel(const T *data, int64_t coun
 {
     for (uint32_t word = threadIdx.x; word < table.words(); word += blockDim.x) shared_words[word] = 0;
     __syncthreads();
-    for_each_element<Rule::AHEAD>(
-        data, count,
-        [&](const T *values, int i, int64_t index) { table.add(rule.slot(values, i, data + index)); },
-        [&] {
+    auto add = [&](const T *values, int i, int64_t index) { table.add(rule.slot(values, i, data + index)); };
+    if constexpr (std::is_same_v<Table, WholeTable>) {
+        for_each_element<Rule::AHEAD>(data, count, add);
+    } else {
+        for_each_element<Rule::AHEAD>(data, count, add, [&] {
             table.drain();
             return true;
         });
+    }
     __syncthreads();
     table.flush();
 }

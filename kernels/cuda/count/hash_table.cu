@@ -14,7 +14,7 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 1024, SHARED_BITS = 12, SHARED_PROBES = 2, MAX_GLOBAL_BITS = 21, GLOBAL_PROBES = 128;
+constexpr int THREADS = 1024, SHARED_BITS = 12, SHARED_PROBES = 8, MAX_GLOBAL_BITS = 21, GLOBAL_PROBES = 64;
 
 /* The key of a vacant slot. Its own count has an extra slot, after the last. */
 constexpr uint64_t VACANT = UINT64_MAX;
@@ -32,11 +32,11 @@ struct Table {
         return key == VACANT ? slots() : uint32_t((key ^ key >> 32) * 0xd6e8feb86659fd93 >> (64 - bits));
     }
 
-    /* Adds to a key's count in this slot, unless another key holds it. A key is never moved or removed, so a
-     * stale read can only show a vacancy, which the compare-and-swap then corrects. */
-    __device__ bool add_at(uint32_t slot, uint64_t key, uint32_t amount) const
+    /* Adds to a key's count in this slot, unless another key holds it. `holder` is what the slot was seen to
+     * hold. A key is never moved or removed, so a stale read can only show a vacancy, which the
+     * compare-and-swap then corrects. */
+    __device__ bool add_at(uint32_t slot, uint64_t holder, uint64_t key, uint32_t amount) const
     {
-        uint64_t holder = keys[slot];
         if (holder == VACANT) holder = atomicCAS(atomic(keys + slot), VACANT, key);
         if (holder != VACANT && holder != key) return false;
         atomicAdd(counts + slot, amount);
@@ -49,20 +49,35 @@ struct Outcome {
     int is_full;
 };
 
-/* Returns false if the table has been found full. */
+/* Returns false if the table has been found full. A warp waits for its longest probe, so each takes a whole
+ * bucket of slots. */
+template <int BUCKET>
 __device__ bool add_globally(Table table, Outcome *outcome, uint64_t key, uint32_t amount)
 {
     volatile int &is_full = outcome->is_full;
-    uint32_t slot = table.home_of(key);
-    for (int probes = 1; !table.add_at(slot, key, amount); probes++, slot = (slot + 1) % table.slots()) {
+    if (key == VACANT) return table.add_at(table.slots(), key, key, amount);
+    uint32_t first = table.home_of(key) / BUCKET * BUCKET;
+    for (int probes = 1;; probes++, first = (first + BUCKET) % table.slots()) {
+        uint64_t holders[BUCKET];
+        for (int i = 0; i < BUCKET; i += 2) {
+            const ulonglong2 two = __ldcg(reinterpret_cast<const ulonglong2 *>(table.keys + first + i));
+            holders[i] = two.x;
+            holders[i + 1] = two.y;
+        }
+        int at = BUCKET;
+        uint64_t holder = 0;
+#pragma unroll
+        for (int i = BUCKET - 1; i >= 0; i--)
+            if (holders[i] == key || holders[i] == VACANT) at = i, holder = holders[i];
+        for (; at < BUCKET; at++, holder = VACANT)
+            if (table.add_at(first + at, holder, key, amount)) return true;
         if (probes == GLOBAL_PROBES) is_full = true;
-        if (probes % 16 == 0 && is_full) return false;
+        if (probes % 8 == 0 && is_full) return false;
     }
-    return true;
 }
 
-template <kl_dtype D>
-__global__ void __launch_bounds__(THREADS, 2)
+template <kl_dtype D, int BUCKET, int MINB>
+__global__ void __launch_bounds__(THREADS, MINB)
     hash_kernel(const Element<D> *data, int64_t count, uint64_t missing, int shared_bits, Table global,
                 Outcome *outcome)
 {
@@ -75,19 +90,25 @@ __global__ void __launch_bounds__(THREADS, 2)
     }
     __syncthreads();
     bool has_room = true;
+    int misses = 0; /* in a row. After a few, only a key's home is tried in shared memory. */
     for_each_element(
         data, count,
         [&](const Element<D> *values, int i, int64_t) {
             const uint64_t key = kl_distinct_key(values, D, i, missing);
             uint32_t slot = own.home_of(key);
-            for (int probe = 0; probe < SHARED_PROBES; probe++, slot = (slot + 1) % own.slots())
-                if (own.add_at(slot, key, 1)) return;
-            has_room = has_room && add_globally(global, outcome, key, 1);
+#pragma unroll 1
+            for (int left = misses++ < 4 ? SHARED_PROBES : 1; left > 0;
+                 left--, slot = (slot + 1) % own.slots()) {
+                if (!own.add_at(slot, own.keys[slot], key, 1)) continue;
+                misses = 0;
+                return;
+            }
+            has_room = has_room && add_globally<BUCKET>(global, outcome, key, 1);
         },
         [&] { return has_room; });
     if (!__syncthreads_and(has_room)) return;
     for (uint32_t slot = threadIdx.x; slot <= own.slots(); slot += THREADS)
-        if (own.counts[slot]) add_globally(global, outcome, own.keys[slot], own.counts[slot]);
+        if (own.counts[slot]) add_globally<BUCKET>(global, outcome, own.keys[slot], own.counts[slot]);
 }
 
 /* Lists the table's entries, in any order. A block claims its place in the list with one atomic. */
@@ -142,9 +163,14 @@ bool distinct_by_hashing(kl_device *device, kl_block block, const kl_distinct_pa
     with_type(block.dtype, [&](auto type) {
         constexpr kl_dtype D = decltype(type)::dtype;
         if constexpr (sizeof(Element<D>) >= 4) {
+            const int v = getenv("V") ? atoi(getenv("V")) : 0;
+            auto kernel = v == 0   ? hash_kernel<D, 4, 2>
+                          : v == 1 ? hash_kernel<D, 2, 2>
+                          : v == 2 ? hash_kernel<D, 4, 1>
+                                   : hash_kernel<D, 2, 1>;
             const int64_t shared = shared_bytes(shared_bits),
-                          blocks = element_blocks(device, hash_kernel<D>, block, THREADS, shared);
-            launch(device, {"hash", bytes_of(block), blocks, THREADS, shared}, hash_kernel<D>,
+                          blocks = element_blocks(device, kernel, block, THREADS, shared);
+            launch(device, {"hash", bytes_of(block), blocks, THREADS, shared}, kernel,
                    static_cast<const Element<D> *>(block.data), count, pass.missing, shared_bits, table,
                    outcome);
         }

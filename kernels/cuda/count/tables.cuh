@@ -1,6 +1,5 @@
 /* The shared-memory tables that a block of count.cu counts into. Each has `words` of shared memory, which
- * start as zeros. `add` counts one slot. The whole block calls `drain` after every few elements a thread, and
- * `flush` at the end. */
+ * start as zeros. `add` counts one slot. The whole block calls `flush` at the end. */
 #pragma once
 
 #include "kernels/cuda/runtime.cuh"
@@ -21,8 +20,6 @@ struct WholeTable {
     {
         atomicAdd(shared_words + copy_of(threadIdx.x) + (slot << copy_bits), 1);
     }
-
-    __device__ void drain() const {}
 
     /* Blocks finish together, so each starts at another slot, to spread the contention. */
     __device__ void flush() const
@@ -77,15 +74,16 @@ struct PartitionedTable {
         const uint32_t line = (slot ^ (slot >> 11)) & (lines - 1), tag = slot + 1;
         uint32_t owner = *static_cast<volatile uint32_t *>(shared_words + line);
         if (owner == 0) owner = atomicCAS(shared_words + line, 0, tag);
-        const bool is_cached = owner == 0 || owner == tag;
-        const uint32_t partition = Partitions::partition_of(slot),
-                       rank = atomicAdd(is_cached ? shared_words + lines + line : fills() + partition, 1);
-        if (is_cached) return;
+        if (owner == 0 || owner == tag) {
+            atomicAdd(shared_words + lines + line, 1);
+            return;
+        }
+        const uint32_t partition = Partitions::partition_of(slot), rank = atomicAdd(fills() + partition, 1);
         if (rank < bucket) bucket_of(partition)[rank] = uint16_t(Partitions::place_of(slot));
         else add_to(totals + slot, 1);
     }
 
-    /* Eight lanes take a bucket. */
+    /* The whole block calls this after every few elements a thread. Eight lanes take a bucket. */
     __device__ void drain() const
     {
         constexpr uint32_t VECTOR = Partitions::VECTOR;

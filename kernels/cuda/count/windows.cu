@@ -1,11 +1,7 @@
-/* Windows' keys, and the commonest of them. A thread rolls the keys of 32 windows in a row, and a block-wide
- * scan packs them, so that a block claims its place in the list with one atomic. The commonest are chosen by
- * CUB's stream compaction. */
+/* Windows' keys. A thread rolls the keys of 32 windows in a row, and a block-wide scan packs them, so that a
+ * block claims its place in the list with one atomic. */
 #include <cub/block/block_scan.cuh>
-#include <cub/device/device_select.cuh>
-#include <thrust/iterator/counting_iterator.h>
 
-#include "kernels/cuda/cub.cuh"
 #include "kernels/cuda/elements.cuh"
 
 namespace kl {
@@ -33,27 +29,6 @@ __global__ __launch_bounds__(THREADS) void list_keys(kl_block block, kl_window_k
     for (int i = int(threadIdx.x); i < total; i += THREADS) pass.keys[place + uint64_t(i)] = packed[i];
 }
 
-struct IsTie {
-    const uint64_t *counts;
-    uint64_t least;
-    __device__ bool operator()(int run) const { return counts[run] == least; }
-};
-
-struct IsKept {
-    const uint64_t *counts;
-    uint64_t least;
-    const int *last_tie;
-    __device__ bool operator()(int run) const { return counts[run] >= least + (run > *last_tie); }
-};
-
-__global__ void copy_runs(kl_commonest_pass pass, const int *runs)
-{
-    const int64_t i = grid_thread();
-    if (i >= pass.kept) return;
-    pass.kept_keys[i] = pass.keys[runs[i]];
-    pass.kept_counts[i] = pass.counts[runs[i]];
-}
-
 } // namespace
 
 void window_keys(kl_device *device, kl_block block, const kl_window_keys_pass *pass)
@@ -62,24 +37,6 @@ void window_keys(kl_device *device, kl_block block, const kl_window_keys_pass *p
         launch(device, {"windows", bytes_of(block), kl_divide_up(block.rows, THREADS * STRETCH), THREADS},
                list_keys<decltype(type)::dtype>, block, *pass);
     });
-}
-
-void commonest(kl_device *device, const kl_commonest_pass *pass)
-{
-    cudaStream_t stream = gpu_of(device).stream;
-    Scratch scratch(device);
-    int *ties = scratch.take<int>(pass->length), *kept = scratch.take<int>(pass->kept),
-        *found = scratch.take<int>(1);
-    if (!found) return;
-    auto select = [&](int *runs, auto is_chosen) {
-        run_cub(device, "commonest", 8 * pass->length, [&](void *working, size_t &size) {
-            return cub::DeviceSelect::If(working, size, thrust::counting_iterator<int>(0), runs, found,
-                                         int(pass->length), is_chosen, stream);
-        });
-    };
-    select(ties, IsTie{pass->counts, pass->least});
-    select(kept, IsKept{pass->counts, pass->least, ties + pass->ties - 1});
-    launch(device, {"commonest", 0, kl_divide_up(pass->kept, THREADS), THREADS}, copy_runs, *pass, kept);
 }
 
 } // namespace kl

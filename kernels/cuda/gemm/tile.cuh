@@ -77,11 +77,11 @@ using Accumulators = float[N_FRAGMENTS][4];
         : "memory")
 
 template <bool ADDS>
-__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &b, int half)
+__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BHalf *b, int half)
 {
     /* The matrix descriptor, in units of 16 bytes: the address, and the strides to the next 8 columns and the
      * next 8 rows. */
-    const uint32_t start = uint32_t(__cvta_generic_to_shared(&b)) / 16 % 0x4000 + (8 << 16);
+    const uint32_t start = uint32_t(__cvta_generic_to_shared(b)) / 16 % 0x4000 + (8 << 16);
     const uint64_t layout = (start + half * uint32_t{sizeof(BHalf) / 16}) | uint64_t{16} << 32;
     if constexpr (ADDS) KL_MULTIPLY("+f");
     else KL_MULTIPLY("=f");
@@ -109,12 +109,12 @@ __device__ inline void await_mma(Accumulators &sums)
 #else
 
 template <bool ADDS>
-__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BTile &b, int half)
+__device__ void mma_half(Accumulators &sums, const AFragment &rows, const BHalf *b, int half)
 {
     if (!ADDS) memset(sums, 0, sizeof sums);
 #pragma unroll
     for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
-        mma(sums[fragment], rows, {b.halves[half][fragment][0][lane()], b.halves[half][fragment][1][lane()]});
+        mma(sums[fragment], rows, {b[half][fragment][0][lane()], b[half][fragment][1][lane()]});
 }
 
 __device__ inline void fence_mma() {}
@@ -128,12 +128,12 @@ __device__ inline void await_mma(Accumulators &) {}
 __device__ inline void start_mma(Accumulators &sums, const ATile &rows, const BTile &b)
 {
     fence_mma();
-    mma_half<false>(sums, rows.steps[0].low, b, BTile::HIGH);
-    mma_half<true>(sums, rows.steps[1].low, b, BTile::HIGH + 1);
+    mma_half<false>(sums, rows.steps[0].low, b.halves, BTile::HIGH);
+    mma_half<true>(sums, rows.steps[1].low, b.halves, BTile::HIGH + 1);
     for (int step = 0; step < K_STEPS; step++)
-        mma_half<true>(sums, rows.steps[step].high, b, BTile::LOW + step);
+        mma_half<true>(sums, rows.steps[step].high, b.halves, BTile::LOW + step);
     for (int step = 0; step < K_STEPS; step++)
-        mma_half<true>(sums, rows.steps[step].high, b, BTile::HIGH + step);
+        mma_half<true>(sums, rows.steps[step].high, b.halves, BTile::HIGH + step);
     commit_mma();
 }
 

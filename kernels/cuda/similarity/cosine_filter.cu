@@ -1,34 +1,40 @@
 /* The cosine's low-precision filter (see kernels/similarity/cosine.h): a float16 GEMM of unit rows, whose
- * epilogue compares each product with its row's threshold and sets a bit.
+ * epilogue lists each pair that reaches its row's threshold.
  *
- * A block takes 128 rows by 256 columns, and a warp 64 by 64, with m16n8k16 MMAs fed by a 4-stage cp.async
- * pipeline. Rows are packed in MMA order (gemm/mma.cuh), as [slab of 128 rows][k step][fragment of 16 rows],
- * so a k step of a slab is one contiguous copy to shared memory, and is read from there without bank
- * conflicts. */
-#include <cuda_pipeline.h>
+ * A block of 16 warps takes 256 rows, and a warp 16. B tiles of 128 columns by up to 5 k steps stream past it
+ * through gemm/pipeline.cuh, and are multiplied by wgmma on Hopper. A stays in registers if it is one k tile,
+ * and else comes from L1. Both operands are packed as B, in the order [128 rows][k step][64 rows]. */
+#include <type_traits>
 
 #include "kernels/cuda/dot.cuh"
-#include "kernels/cuda/gemm/mma.cuh"
+#include "kernels/cuda/gemm/pipeline.cuh"
 
 namespace kl {
 namespace {
 
-constexpr int SLAB_ROWS = 128, SLAB_WORDS = SLAB_ROWS / 16 * WARP; /* 16-byte words in one k step */
-constexpr int BLOCK_M = SLAB_ROWS, BLOCK_N = 2 * SLAB_ROWS, WARP_SIDE = 64, FRAGMENTS = WARP_SIDE / 16;
-constexpr int THREADS = 256, STAGES = 4, TILES_A_BLOCK = 8;
-constexpr int STAGE_WORDS = 3 * SLAB_WORDS;
-static_assert(THREADS == SLAB_WORDS && BLOCK_N == KL_PACKED_ROWS && MMA_K == KL_PARTIALS);
+constexpr int THREADS = 4 * WARPGROUP, BLOCK_M = THREADS / WARP * MMA_M, PARTS = 2, BLOCK_N = PARTS * TILE_N;
+static_assert(BLOCK_M == KL_PACKED_ROWS && MMA_K == KL_PARTIALS);
 
 /* A unit row's length when packed, which keeps its small elements clear of float16's subnormals. */
 constexpr double UNIT = 1024;
 
-struct alignas(16) Fragment {
-    uint32_t upper[2], lower[2];
+template <int STEPS>
+struct alignas(128) PackedTile {
+    BHalf halves[STEPS * PARTS];
 };
 
-__host__ __device__ inline int steps_in(const kl_pair_operand &rows)
+__host__ __device__ int steps_in(const kl_pair_operand &rows)
 {
-    return int(kl_divide_up(rows.columns, MMA_K));
+    return int(kl_packed_columns(rows.columns) / MMA_K);
+}
+
+/* The word that has a row's first two columns. The next k step's is STEP_WORDS on. */
+constexpr int STEP_WORDS = PARTS * sizeof(BHalf) / sizeof(uint32_t);
+
+__device__ uint32_t *first_word(const kl_pair_operand &rows, int64_t row)
+{
+    return static_cast<uint32_t *>(rows.packed) + row / BLOCK_N * steps_in(rows) * STEP_WORDS +
+           row % BLOCK_N / MMA_N * 2 * WARP + row % MMA_N * 4;
 }
 
 template <kl_dtype DTYPE>
@@ -48,120 +54,227 @@ __global__ void prepare_rows(kl_pair_operand rows)
     if (partial() == 0) rows.lengths[row] = {scale, length};
     if (!rows.packed || !(length > 0) || isinf(length)) return;
 
-    int64_t word = row / SLAB_ROWS * steps_in(rows) * SLAB_WORDS + row % SLAB_ROWS / 16 * WARP + row % 8 * 4 +
-                   partial() / 4;
-    __half *packed = static_cast<__half *>(rows.packed) + word * 8 + row % 16 / 8 * 4 + partial() % 4;
-    for (int64_t j = partial(); j < rows.columns; j += KL_PARTIALS, packed += SLAB_WORDS * 8)
+    __half *packed =
+        reinterpret_cast<__half *>(first_word(rows, row) + partial() % 4 / 2 * WARP + partial() / 4) +
+        partial() % 2;
+    for (int64_t j = partial(); j < rows.columns; j += KL_PARTIALS, packed += 2 * STEP_WORDS)
         *packed = __double2half(kl_scaled(DTYPE, data, j, scale) * (UNIT / length));
 }
 
-/* A lane's accumulators for a warp's 64x64 tile: [16 rows][8 columns][in the MMA's order]. */
-using Sums = float[FRAGMENTS][2 * FRAGMENTS][4];
+/* A warp's way into the list of candidates. It stages them in shared memory, so that one atomic claims room
+ * for many. All its lanes make every call. */
+class Appender {
+  public:
+    static constexpr int STAGED = WARP;
 
-__device__ inline void multiply_step(Sums &sums, const Fragment *rows, const Fragment *columns)
-{
-    Fragment across[FRAGMENTS];
-#pragma unroll
-    for (int j = 0; j < FRAGMENTS; j++) across[j] = columns[j * WARP];
-#pragma unroll
-    for (int i = 0; i < FRAGMENTS; i++) {
-        Fragment down = rows[i * WARP];
-#pragma unroll
-        for (int j = 0; j < FRAGMENTS; j++) {
-            mma(sums[i][2 * j], a_fragment(down.upper, down.lower), across[j].upper);
-            mma(sums[i][2 * j + 1], a_fragment(down.upper, down.lower), across[j].lower);
+    __device__ Appender(const kl_candidate_list &list, uint64_t *staged) : list(list), staged(staged) {}
+
+    /* Returns where this lane is to write its `own` pairs, or null if the list is full. */
+    __device__ uint64_t *room_for(int own)
+    {
+        int through = own;
+        for (int distance = 1; distance < WARP; distance *= 2) {
+            const int earlier = __shfl_up_sync(WHOLE_WARP, through, distance);
+            if (lane() >= distance) through += earlier;
         }
+        const int total = __shfl_sync(WHOLE_WARP, through, WARP - 1);
+        if (total > STAGED) {
+            uint64_t *const claimed = claim(total);
+            return claimed ? claimed + through - own : nullptr;
+        }
+        if (count + total > STAGED) flush();
+        count += total;
+        return staged + count - total + through - own;
+    }
+
+    __device__ void flush()
+    {
+        if (count == 0) return;
+        __syncwarp();
+        uint64_t *const claimed = claim(count);
+        if (claimed && lane() < count) claimed[lane()] = staged[lane()];
+        count = 0;
+        __syncwarp();
+    }
+
+  private:
+    const kl_candidate_list &list;
+    uint64_t *const staged;
+    int count = 0;
+
+    __device__ uint64_t *claim(int wanted) const
+    {
+        const uint64_t first =
+            __shfl_sync(WHOLE_WARP, lane() == 0 ? atomicAdd(atomic(list.found), wanted) : 0, 0);
+        return int64_t(first) + wanted <= list.capacity ? list.pairs + first : nullptr;
+    }
+};
+
+/* A lane has 32 of a tile's columns, in pairs 8 apart. Returns a mask of those that are under `end` columns
+ * past its first. */
+__device__ uint32_t columns_under(int64_t end)
+{
+    const int count = int(KL_MAX(0, KL_MIN(end, BLOCK_N)));
+    return kl_low_bits(count / MMA_N * 2 + min(count % MMA_N, 2));
+}
+
+/* The same mask, of the columns that a row is paired with. `column` is the lane's first. */
+__device__ uint32_t columns_in_range(const kl_pair_range &range, int64_t row, int64_t column)
+{
+    const int64_t end = range.first_column + range.columns;
+    const uint32_t mask = columns_under((range.below_diagonal ? KL_MIN(end, row) : end) - column) &
+                          ~columns_under(range.first_column - column);
+    if (!range.excluded) return mask;
+    const kl_column_span span = range.excluded[row];
+    return mask & (columns_under(span.first - column) | ~columns_under(span.end - column));
+}
+
+/* Whether any of a lane's products for its upper (r = 0) or lower row may reach the threshold. Floats compare
+ * with a positive one as their bits do, and Hopper takes the greatest of three integers in one instruction.
+ */
+__device__ bool may_reach(const Accumulators &sums, int r, float threshold)
+{
+    int most = threshold > 0 ? 0 : INT32_MAX;
+#pragma unroll
+    for (const auto &fragment : sums)
+        most = __vimax3_s32(most, __float_as_int(fragment[2 * r]), __float_as_int(fragment[2 * r + 1]));
+    return most >= __float_as_int(threshold);
+}
+
+/* Lists a tile's pairs that reach their thresholds. Most tiles have none. `row` is the lane's upper. */
+__device__ void threshold_epilogue(const kl_pair_range &range, const Accumulators (&sums)[PARTS],
+                                   const float (&thresholds)[2], int64_t row, int64_t column,
+                                   Appender &appender)
+{
+    bool may[PARTS][2], any = false;
+    for (int part = 0; part < PARTS; part++)
+        for (int r = 0; r < 2; r++) any |= may[part][r] = may_reach(sums[part], r, thresholds[r]);
+    if (!__any_sync(WHOLE_WARP, any)) return;
+
+    uint32_t masks[2] = {};
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+#pragma unroll
+        for (int part = 0; part < PARTS; part++) {
+            if (!__any_sync(WHOLE_WARP, may[part][r])) continue;
+#pragma unroll
+            for (int i = 0; i < 2 * N_FRAGMENTS; i++)
+                if (sums[part][i / 2][2 * r + i % 2] >= thresholds[r])
+                    masks[r] |= 1U << (part * 2 * N_FRAGMENTS + i);
+        }
+        if (masks[r]) masks[r] &= columns_in_range(range, row + 8 * r, column);
+    }
+    uint64_t *to = appender.room_for(__popc(masks[0]) + __popc(masks[1]));
+    for (uint64_t left = to ? uint64_t{masks[1]} << 32 | masks[0] : 0; left; left &= left - 1) {
+        const int bit = __ffsll(int64_t(left)) - 1;
+        *to++ = kl_pair_key(&range, row + bit / 32 * 8, column + bit % 32 / 2 * MMA_N + bit % 2);
     }
 }
 
-__device__ __noinline__ void set_bits(const kl_cosine_filter_pass &pass, int64_t row, int64_t column,
-                                      uint32_t bitmap)
-{
-    const kl_pair_range &range = pass.range;
-    bitmap &= kl_range_mask(&range, row, column);
-    if (!bitmap) return;
-    int64_t place = row - range.first_row;
-    atomicOr(&pass.bitmap[place * kl_bitmap_words(range.columns) + (column - range.first_column) / 32],
-             bitmap);
-    atomicAdd(&pass.counts[place], __popc(bitmap));
-}
+/* The tiles of columns that one block takes. Neighbouring blocks take the same, and find them in L2. */
+struct Chunk {
+    int first, end;
 
-/* Sets the bit of each pair that reaches its threshold. Nearly every word of the bitmap is empty, and is not
- * written. */
-__device__ inline void threshold_epilogue(const kl_cosine_filter_pass &pass, const Sums &sums,
-                                          const float (&thresholds)[2 * FRAGMENTS], int64_t row,
-                                          int64_t column)
-{
-#pragma unroll
-    for (int i = 0; i < 2 * FRAGMENTS; i++) {
-#pragma unroll
-        for (int word = 0; word < WARP_SIDE / 32; word++) {
-            uint32_t bitmap = 0;
-#pragma unroll
-            for (int j = 0; j < 8; j++)
-                if (sums[i / 2][4 * word + j / 2][i % 2 * 2 + j % 2] >= thresholds[i])
-                    bitmap |= 1U << (j / 2 * 8 + j % 2);
-            if (bitmap) set_bits(pass, row + 8 * i, column + 32 * word, bitmap << lane() % 4 * 2);
-        }
+    __device__ Chunk(const kl_pair_range &range, int64_t first_row, int number, int length)
+    {
+        const int64_t last = range.first_column + range.columns;
+        first = int(range.first_column / BLOCK_N) + number * length;
+        end =
+            min(first + length,
+                int(kl_divide_up(range.below_diagonal ? KL_MIN(last, first_row + BLOCK_M) : last, BLOCK_N)));
+        const kl_column_span skipped = kl_excluded_by_all(&range, first_row, first_row + BLOCK_M);
+        if (int64_t{first} * BLOCK_N >= skipped.first) first = max(first, skipped.end / BLOCK_N);
+        if (int64_t{end} * BLOCK_N <= skipped.end) end = min(end, int(kl_divide_up(skipped.first, BLOCK_N)));
     }
-}
+};
 
-/* A block takes one slab of rows across several tiles of columns, so that its pipeline stays full from one
- * tile into the next. Neighbouring blocks take the same columns, and find them in L2. */
-__global__ void __launch_bounds__(THREADS)
-    filter_kernel(const __grid_constant__ kl_cosine_filter_pass pass, int slabs, double margin)
+/* Past so many k steps, A would drive itself out of L1. */
+constexpr int CACHED_STEPS = 15;
+
+template <int STEPS>
+__device__ void load_a_tile(AFragment (&rows)[STEPS], const uint32_t *own, int first_step)
 {
-    extern __shared__ Fragment stages[];
-    const kl_pair_range &range = pass.range;
-    int64_t slab = range.first_row / SLAB_ROWS + blockIdx.x % slabs;
-    int64_t first_column = range.first_column + int64_t{blockIdx.x} / slabs * TILES_A_BLOCK * BLOCK_N;
-    int64_t end = range.first_column + range.columns;
-    if (range.below_diagonal) end = KL_MIN(end, (slab + 1) * SLAB_ROWS);
-    if (first_column >= end) return;
-    int tiles = int(KL_MIN(kl_divide_up(end - first_column, BLOCK_N), TILES_A_BLOCK));
-    const kl_column_span skipped = kl_excluded_by_all(&range, slab * SLAB_ROWS, (slab + 1) * SLAB_ROWS);
-    if (first_column >= skipped.first && first_column + tiles * BLOCK_N <= skipped.end) return;
-    int steps = steps_in(range.a), warp = int(threadIdx.x) / WARP, down = warp % 2, across = warp / 2;
-
-    const Fragment *rows =
-        static_cast<const Fragment *>(range.a.packed) + slab * steps * SLAB_WORDS + threadIdx.x;
-    const Fragment *columns = static_cast<const Fragment *>(range.b.packed) +
-                              first_column / SLAB_ROWS * steps * SLAB_WORDS + threadIdx.x;
-    int copied = 0, copy_step = 0;
-    auto copy_next = [&] {
-        if (copied < tiles * steps) {
-            Fragment *to = stages + copied++ % STAGES * STAGE_WORDS + threadIdx.x;
-            __pipeline_memcpy_async(to, rows + copy_step * SLAB_WORDS, sizeof *to);
-            __pipeline_memcpy_async(to + SLAB_WORDS, columns + copy_step * SLAB_WORDS, sizeof *to);
-            __pipeline_memcpy_async(to + 2 * SLAB_WORDS, columns + (steps + copy_step) * SLAB_WORDS,
-                                    sizeof *to);
-            if (++copy_step == steps) {
-                copy_step = 0;
-                columns += 2 * steps * SLAB_WORDS;
-            }
-        }
-        __pipeline_commit();
+    own += int64_t{first_step} * STEP_WORDS;
+    auto load_by = [&](auto load) {
+#pragma unroll
+        for (int step = 0; step < STEPS; step++)
+            for (int i = 0; i < 4; i++)
+                rows[step].at[i] = load(own + (step * STEP_WORDS + (i % 2 * 2 + i / 2) * WARP));
     };
-    for (int stage = 0; stage < STAGES - 1; stage++) copy_next();
+    if (first_step < CACHED_STEPS) load_by([](const uint32_t *word) { return __ldg(word); });
+    else load_by([](const uint32_t *word) { return __ldcg(word); });
+}
 
-    int64_t row = slab * BLOCK_M + down * WARP_SIDE + lane() / 4;
-    float thresholds[2 * FRAGMENTS];
-#pragma unroll
-    for (int i = 0; i < 2 * FRAGMENTS; i++)
-        thresholds[i] = __double2float_rd((kl_threshold_of(&pass, row + 8 * i) - margin) * UNIT * UNIT);
+template <int STEPS, unsigned STAGES>
+__global__ void __launch_bounds__(THREADS, 1)
+    filter_kernel(const __grid_constant__ kl_cosine_filter_pass pass, int slabs, int chunk_length,
+                  double margin)
+{
+    using Tiles = Pipeline<PackedTile<STEPS>, STAGES>;
+    extern __shared__ __align__(128) char ring[];
+    __shared__ uint64_t staged[THREADS / WARP][Appender::STAGED];
+    const kl_pair_range &range = pass.range;
+    const int64_t first_row = (range.first_row / BLOCK_M + blockIdx.x % slabs) * BLOCK_M,
+                  row = first_row + threadIdx.x / WARP * MMA_M + lane() / 4;
+    const Chunk chunk(range, first_row, int(blockIdx.x) / slabs, chunk_length);
+    if (chunk.first >= chunk.end) return;
+    const int k_tiles = steps_in(range.a) / STEPS;
+    Tiles pipeline(*reinterpret_cast<typename Tiles::Ring *>(ring),
+                   static_cast<const PackedTile<STEPS> *>(range.b.packed) + int64_t{chunk.first} * k_tiles,
+                   unsigned((chunk.end - chunk.first) * k_tiles));
+    Appender appender(pass.list, staged[threadIdx.x / WARP]);
+    float thresholds[2];
+    for (int r = 0; r < 2; r++)
+        thresholds[r] = __double2float_rd((kl_threshold_of(&pass, row + 8 * r) - margin) * UNIT * UNIT);
 
-    for (int tile = 0, done = 0; tile < tiles; tile++) {
-        Sums sums = {};
-        for (int step = 0; step < steps; step++, done++) {
-            __pipeline_wait_prior(STAGES - 2);
-            __syncthreads();
-            const Fragment *stage = stages + done % STAGES * STAGE_WORDS + lane();
-            multiply_step(sums, stage + down * FRAGMENTS * WARP,
-                          stage + SLAB_WORDS + across * FRAGMENTS * WARP);
-            copy_next();
-        }
-        threshold_epilogue(pass, sums, thresholds, row, first_column + tile * BLOCK_N + across * WARP_SIDE);
+    const uint32_t *const own = first_word(range.a, row) + lane() % 4;
+    AFragment rows[STEPS];
+    load_a_tile(rows, own, 0);
+    for (int tile = chunk.first; tile < chunk.end; tile++) {
+        Accumulators sums[PARTS];
+        auto multiply = [&](auto adds, int next_k_tile) {
+            const BHalf *b = pipeline.await().halves;
+            fence_mma();
+            for (int part = 0; part < PARTS; part++)
+                mma_half<decltype(adds)::value>(sums[part], rows[0], b, part);
+            for (int half = PARTS; half < STEPS * PARTS; half++)
+                mma_half<true>(sums[half % PARTS], rows[half / PARTS], b, half);
+            commit_mma();
+            for (Accumulators &part : sums) await_mma(part);
+            if (k_tiles > 1) load_a_tile(rows, own, next_k_tile < k_tiles ? next_k_tile * STEPS : 0);
+            pipeline.finish_tile();
+        };
+        multiply(std::false_type{}, 1);
+#pragma unroll 1
+        for (int k_tile = 1; k_tile < k_tiles; k_tile++) multiply(std::true_type{}, k_tile + 1);
+        threshold_epilogue(range, sums, thresholds, row, int64_t{tile} * BLOCK_N + lane() % 4 * 2, appender);
     }
+    appender.flush();
+}
+
+/* A block's chunk is long enough to hide its start, unless multiprocessors would then be idle. */
+template <int STEPS>
+void filter_by(kl_device *device, const kl_cosine_filter_pass &pass)
+{
+    constexpr int64_t STEPS_A_BLOCK = 1024, STAGED_BYTES = THREADS * sizeof(uint64_t),
+                      DEEP = sizeof(typename Pipeline<PackedTile<STEPS>, 4>::Ring),
+                      SHALLOW = sizeof(typename Pipeline<PackedTile<STEPS>, 2>::Ring);
+    const kl_pair_range &range = pass.range;
+    const int64_t slabs = kl_divide_up(range.first_row + range.rows, BLOCK_M) - range.first_row / BLOCK_M,
+                  tiles = kl_divide_up(range.first_column + range.columns, BLOCK_N) -
+                          range.first_column / BLOCK_N,
+                  length = KL_MAX(1, KL_MIN(slabs * tiles / (8 * gpu_of(device).multiprocessors),
+                                            STEPS_A_BLOCK / steps_in(range.a))),
+                  chunks = kl_divide_up(tiles, length);
+
+    /* Each operand is rounded to 11 bits, and each k step's accumulation is truncated (see MMA_ERROR). */
+    const double margin = 1e-3 + steps_in(range.a) * MMA_ERROR * 0x1p-24;
+    const bool is_deep = shared_memory(device) >= DEEP + STAGED_BYTES;
+    launch(device,
+           {"screen", (range.rows + range.columns) * range.a.columns * 2, slabs * chunks, THREADS,
+            is_deep ? DEEP : SHALLOW},
+           is_deep ? filter_kernel<STEPS, 4> : filter_kernel<STEPS, 2>, pass, int(slabs),
+           int(kl_divide_up(tiles, chunks)), margin);
 }
 
 } // namespace
@@ -177,16 +290,11 @@ void pack_unit_rows(kl_device *device, const kl_pair_operand *rows)
 
 void cosine_filter(kl_device *device, const kl_cosine_filter_pass *pass)
 {
-    const kl_pair_range &range = pass->range;
-    int64_t slabs = kl_divide_up(range.first_row + range.rows, SLAB_ROWS) - range.first_row / SLAB_ROWS;
-
-    /* Each operand is rounded to 11 bits, and each k step's accumulation is truncated (see MMA_ERROR). */
-    double margin = 1e-3 + steps_in(range.a) * MMA_ERROR * 0x1p-24;
-    launch(device,
-           {"screen", (range.rows + range.columns) * range.a.columns * 2,
-            slabs * kl_divide_up(range.columns, TILES_A_BLOCK * BLOCK_N), THREADS,
-            STAGES * STAGE_WORDS * sizeof(Fragment)},
-           filter_kernel, *pass, int(slabs), margin);
+    static_assert(KL_PACKED_STEPS == 5);
+    constexpr decltype(&filter_by<1>) BY_STEPS[] = {filter_by<1>, filter_by<2>, filter_by<3>, filter_by<4>,
+                                                    filter_by<5>};
+    const int steps = steps_in(pass->range.a);
+    BY_STEPS[steps / kl_divide_up(steps, KL_PACKED_STEPS) - 1](device, *pass);
 }
 
 } // namespace kl

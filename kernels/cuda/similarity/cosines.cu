@@ -1,5 +1,6 @@
 /* Canonical float64 scores, half a warp to a pair: the recheck of the filter's candidates, or every pair's
  * cosine in tiles of 16x16 (see kernels/similarity/cosine.h and distance.h). */
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_select.cuh>
 
 #include "kernels/cuda/cub.cuh"
@@ -16,29 +17,15 @@ __device__ double dot_of(const kl_pair_range &range, int64_t row, int64_t column
                                 range.a.columns);
 }
 
-/* Turns the candidate bitmap into COO entries. A warp reads a row's bitmap 32 words at a time, and a prefix
- * sum gives each lane the place for its word's pairs. */
-__global__ void list_pairs(kl_recheck_pass pass)
+/* Turns the sorted list of candidates into COO entries. */
+__global__ void list_pairs(kl_recheck_pass pass, const uint64_t *keys)
 {
     const kl_pair_range &range = pass.range;
-    int64_t place = grid_thread() / WARP, words = kl_bitmap_words(range.columns);
-    if (place >= range.rows) return;
-    int listed = pass.offsets[place];
-#pragma unroll 4
-    for (int64_t word = lane(); word < kl_round_up(words, WARP); word += WARP) {
-        uint32_t bitmap = word < words ? __ldg(&pass.bitmap[place * words + word]) : 0;
-        if (!__any_sync(WHOLE_WARP, bitmap != 0)) continue;
-        int through = __popc(bitmap);
-        for (int distance = 1; distance < WARP; distance *= 2) {
-            int before = __shfl_up_sync(WHOLE_WARP, through, distance);
-            if (lane() >= distance) through += before;
-        }
-        kl_coo_entry *next = pass.entries + listed + through - __popc(bitmap);
-        listed += __shfl_sync(WHOLE_WARP, through, WARP - 1);
-        for (; bitmap; bitmap &= bitmap - 1)
-            *next++ = {int32_t(range.first_row + place),
-                       int32_t(range.first_column + word * 32 + __ffs(int(bitmap)) - 1), 0};
-    }
+    const int64_t i = grid_thread();
+    if (i >= pass.count) return;
+    const int64_t key = int64_t(keys[i]);
+    pass.entries[i] = {int32_t(range.first_row + key / range.columns),
+                       int32_t(range.first_column + key % range.columns), 0};
 }
 
 template <kl_dtype DTYPE>
@@ -108,14 +95,19 @@ void cosine_recheck(kl_device *device, const kl_recheck_pass *pass)
 {
     const kl_pair_range &range = pass->range;
     cudaStream_t stream = gpu_of(device).stream;
-    launch(
-        device,
-        {"list", range.rows * kl_bitmap_words(range.columns) * 4, kl_divide_up(range.rows * WARP, 256), 256},
-        list_pairs, *pass);
+    Scratch scratch(device);
+    cub::DoubleBuffer<uint64_t> keys{pass->pairs, scratch.take<uint64_t>(pass->count)};
+    run_cub(device, "list", pass->count * int64_t{8}, [&](void *working, size_t &size) {
+        return cub::DeviceRadixSort::SortKeys(working, size, keys, pass->count, 0,
+                                              64 - __builtin_clzll(uint64_t(range.rows * range.columns)),
+                                              stream);
+    });
+    launch(device, {"list", 0, kl_divide_up(pass->count, 256), 256}, list_pairs, *pass, keys.Current());
     launch(device,
            {"confirm", 2 * (pass->count * range.a.columns) * kl_dtype_size(range.a.dtype),
             dot_blocks(pass->count), DOT_THREADS},
            recheck_kernel_for(*pass), *pass);
+    if (!pass->terms) return;
     run_cub(device, "list", pass->count * int64_t{sizeof(kl_coo_entry)}, [&](void *working, size_t &size) {
         return cub::DeviceSelect::If(working, size, pass->entries, pass->kept, pass->count, IsKept{}, stream);
     });

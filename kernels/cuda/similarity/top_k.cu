@@ -1,6 +1,7 @@
 /* Merges new scores into each row's sorted top k. A block of 256 threads takes a row. Each thread tests one
  * score against the current k-th best, and most rounds end there. The scores that pass are rank-sorted in
- * shared memory, and merged in by binary search. */
+ * shared memory, and merged in by binary search. A short list that gets few scores is instead kept
+ * across a warp's lanes, and each score that passes is inserted by a shuffle. */
 #include "kernels/cuda/runtime.cuh"
 
 namespace kl {
@@ -65,12 +66,44 @@ __global__ void __launch_bounds__(THREADS) top_k_kernel(kl_top_k_pass pass)
     }
 }
 
+__device__ kl_match from_lane(kl_match own, int other)
+{
+    return {__shfl_sync(WHOLE_WARP, own.score, other), __shfl_sync(WHOLE_WARP, int32_t(own.index), other)};
+}
+
+__global__ void __launch_bounds__(THREADS) short_top_k_kernel(kl_top_k_pass pass)
+{
+    const int64_t row = pass.first_row + grid_thread() / WARP;
+    if (row >= pass.first_row + pass.rows) return;
+    const int top = int(pass.top);
+    const int64_t bound = kl_first_score(&pass, row + lane() % 2), first = __shfl_sync(WHOLE_WARP, bound, 0),
+                  end = __shfl_sync(WHOLE_WARP, bound, 1);
+    if (first == end) return;
+    kl_match *const place = pass.best + row * top + min(lane(), top - 1), held = *place;
+    for (int64_t round = first; round < end; round += WARP) {
+        const kl_match last = from_lane(held, top - 1);
+        kl_match match = {};
+        const bool entering =
+            round + lane() < end && kl_enters_top_k(&pass, row, first, round + lane(), last, &match);
+        for (unsigned left = __ballot_sync(WHOLE_WARP, entering); left; left &= left - 1) {
+            const kl_match next = from_lane(match, __ffs(int(left)) - 1),
+                           before = from_lane(held, lane() - 1);
+            if (kl_beats(next, held)) held = lane() > 0 && kl_beats(next, before) ? before : next;
+        }
+    }
+    if (lane() < top) *place = held;
+}
+
 } // namespace
 
 void top_k(kl_device *device, const kl_top_k_pass *pass)
 {
-    launch(device, {"rank", pass->count * (pass->scores ? pass->rows * 8 : 16), pass->rows, THREADS},
-           top_k_kernel, *pass);
+    const bool is_short =
+        pass->top <= WARP && (pass->scores ? pass->count : pass->count / pass->rows) <= 4 * THREADS;
+    launch(device,
+           {"rank", pass->count * (pass->scores ? pass->rows * 8 : 16),
+            is_short ? kl_divide_up(pass->rows * WARP, THREADS) : pass->rows, THREADS},
+           is_short ? short_top_k_kernel : top_k_kernel, *pass);
 }
 
 } // namespace kl
