@@ -62,8 +62,9 @@
     X(inverse_norms, const kl_inverse_norms_pass *pass)                                                      \
     X(soft_cosines, const kl_soft_cosine_pass *pass)
 
-/* Passes that only a GPU has. They make, from rows that it holds, what the host would otherwise upload. */
+/* Passes that only a GPU has. */
 #define KL_EACH_GPU_PASS(X)                                                                                  \
+    X(measure_drifts, const kl_drift_pass *pass)                                                             \
     X(sort_events, const kl_sort_events_pass *pass)                                                          \
     X(normalise, const kl_normalise_pass *pass)                                                              \
     X(pack_tiles, kl_block block, const kl_pack_pass *pass)

@@ -169,6 +169,7 @@ const help_topic help_topics[] = {
      "call\n"
      "  confirm          rechecks in float64, on a GPU, a row with more such centroids\n"
      "  move             accumulates the clusters' sums, for the rows that changed cluster\n"
+     "  margins          lists the rows whose labels could have changed, late in a long fit\n"
      "  centre           updates the centroids from those sums\n"
      "  draw             samples rows for the seeds, or one for an empty cluster\n"
      "  spread           sums the squared distances within each cluster, which gives the inertia\n"

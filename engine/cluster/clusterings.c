@@ -106,15 +106,19 @@ static void measure_distances(kl_clusterings *all, kl_sets sets, bool with_low_p
 }
 
 /* Leaving out a mean's low part changes a mean distance by at most the low part's length. That matters only
- * for a tight cluster far from the origin. */
+ * for a tight cluster far from the origin. No low part is over 2^-52 of the data's largest magnitude. */
 static bool needs_low_parts(const void *state, kl_set set)
 {
-    const kl_cluster_stats *stats = state;
+    const kl_clusterings *all = state;
+    const kl_cluster_stats *stats = &all->stats;
+    const double most = all->points->scale / all->points->limbs.unit * all->points->limbs.radix * 0x1p-52;
     for (int32_t c = set.first; c < set.first + set.k; c++) {
+        const double allowed = 1e-22 * kl_cluster_of(stats, c)->scatter;
+        if (most * most * (double)stats->columns < allowed) continue;
         const kl_double_double *mean = kl_mean_of(stats, c);
         double square = 0;
         for (int64_t j = 0; j < stats->columns; j++) square += mean[j].low * mean[j].low;
-        if (square > 1e-22 * kl_cluster_of(stats, c)->scatter) return true;
+        if (square > allowed) return true;
     }
     return false;
 }
@@ -126,7 +130,7 @@ kl_status kl_measure_clusters(kl_clusterings *all, kl_sets sets)
     kl_update_centroids(&all->sums, sets, all->centroids.device, all->stats.means.device, false);
     measure_distances(all, sets, false);
     if (job->status != KL_OK) return job->status;
-    sets = kl_select_sets(&all->sets, sets, needs_low_parts, &all->stats);
+    sets = kl_select_sets(&all->sets, sets, needs_low_parts, all);
     kl_begin_step(job, 0);
     if (sets.count > 0) measure_distances(all, sets, true);
     return job->status;

@@ -51,9 +51,14 @@ static int64_t dither_column(double *column, int64_t rows, int64_t stride, uint6
     return values;
 }
 
+static int threads_for(const kl_job *job, int64_t cells)
+{
+    return cells > 1 << 15 ? job->threads : 1;
+}
+
 static bool dither_columns(kl_job *job, double *data, int64_t rows, int64_t columns, uint64_t seed)
 {
-    const int threads = rows * columns > 1 << 15 ? job->threads : 1;
+    const int threads = threads_for(job, rows * columns);
     cell *cells = kl_allocate(job, threads * rows, sizeof *cells);
     bool has_steps = false;
 #pragma omp parallel for num_threads(threads) schedule(dynamic) reduction(| : has_steps)
@@ -70,8 +75,10 @@ static bool dither_columns(kl_job *job, double *data, int64_t rows, int64_t colu
 
 /* Gives each row its number among its copies, counted from 0, and returns how many copies the median
  * distinct row has. `cells` has a place for each row, and is left with the distinct ones first. */
-static int64_t number_copies(const double *data, int64_t rows, int64_t columns, cell *cells, int32_t *numbers)
+static int64_t number_copies(const kl_job *job, const double *data, int64_t rows, int64_t columns,
+                             cell *cells, int32_t *numbers)
 {
+#pragma omp parallel for num_threads(threads_for(job, rows *columns))
     for (int64_t row = 0; row < rows; row++) {
         uint64_t hash = 0;
         for (int64_t j = 0; j < columns; j++)
@@ -106,13 +113,33 @@ static int64_t thin_copies(kl_job *job, double *data, int64_t rows, int64_t colu
 {
     cell *cells = kl_allocate(job, rows, sizeof *cells);
     int32_t *numbers = kl_allocate(job, rows, sizeof *numbers);
-    const int64_t usual = numbers && columns > 1 ? number_copies(data, rows, columns, cells, numbers) : 1;
+    const int64_t usual =
+        numbers && columns > 1 ? number_copies(job, data, rows, columns, cells, numbers) : 1;
     int64_t kept = usual > 1 && has_untied_column(data, columns, cells) ? 0 : rows;
     for (int64_t row = kept; row < rows; row++)
         if (numbers[row] == 0 || (numbers[row] >= usual && numbers[row] % usual == usual - 1))
             memmove(data + kept++ * columns, data + row * columns, (size_t)columns * sizeof *data);
     kl_free(numbers);
     kl_free(cells);
+    return kept;
+}
+
+/* Writes the rows that have no missing value, times `scale`, and returns how many they are. */
+static int64_t scale_complete_rows(const kl_job *job, const kl_value *drawn, double scale, double *to)
+{
+    const int64_t rows = drawn->shape[0], columns = drawn->shape[1];
+    bool has_missing = false;
+#pragma omp parallel for num_threads(threads_for(job, rows *columns)) reduction(| : has_missing)
+    for (int64_t at = 0; at < rows * columns; at++)
+        has_missing |= isnan(to[at] = kl_real_at(drawn, at) * scale);
+    if (!has_missing) return rows;
+    int64_t kept = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        bool is_complete = true;
+        for (int64_t j = 0; j < columns; j++)
+            is_complete &= !isnan(to[kept * columns + j] = to[row * columns + j]);
+        kept += is_complete;
+    }
     return kept;
 }
 
@@ -123,13 +150,7 @@ kl_dithered kl_dithered_sample(const kl_points *points, int64_t wanted, uint64_t
     kl_value *drawn = kl_sample_rows(job, points->array, columns, wanted, kl_stream(seed, FOR_SAMPLE), NULL),
              *all = drawn ? kl_unset_array(job, KL_FLOAT64, 2, drawn->shape) : NULL;
     kl_dithered sample = {0};
-    for (int64_t row = 0; all && row < kl_rows(all); row++) {
-        double *to = (double *)all->data + sample.drawn * columns;
-        bool is_complete = true;
-        for (int64_t j = 0; j < columns; j++)
-            is_complete &= !isnan(to[j] = kl_real_at(drawn, row * columns + j) * points->scale);
-        sample.drawn += is_complete;
-    }
+    if (all) sample.drawn = scale_complete_rows(job, drawn, points->scale, all->data);
     kl_release(drawn);
     if (!all) return sample;
     const int64_t rows = thin_copies(job, all->data, sample.drawn, columns);

@@ -28,9 +28,7 @@ static bool has_room_for(const kl_label_store *store, int64_t bytes)
 kl_status kl_label_store_open(kl_label_store *store, kl_arena *arena, const kl_points *points,
                               const kl_set_table *sets, kl_given_labels given, const double *centroids)
 {
-    enum {
-        AMBIGUOUS_ROW_BYTES = 8
-    }; /* that a GPU's assignment needs for each row, to list those it rechecks */
+    enum { AMBIGUOUS_ROW_BYTES = 8 }; /* that a GPU's assignment needs for each row, for its lists */
     kl_job *job = arena->job;
     *store = (kl_label_store){job,
                               points,
@@ -65,7 +63,7 @@ static void keep_rounded_rows(kl_label_store *store, kl_arena *arena, int64_t co
     const int64_t columns = store->points->columns, bytes = kl_rounded_bytes(own_rows(store), columns);
     const bool repays =
         (count >= MIN_ASSIGNMENTS && columns >= MIN_COLUMNS && own_rows(store) * columns >= MIN_ELEMENTS) ||
-        job->context->settings.always_rounds_rows;
+        job->context->settings.treats_fits_as_large;
     if (store->rounded.data || !repays || columns < KL_MIN_ROUNDED_COLUMNS ||
         columns > KL_MAX_ROUNDED_COLUMNS || 2 * bytes > kl_gpu_room(job))
         return;
@@ -115,6 +113,7 @@ void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_
     if (job->status != KL_OK) return;
     if (job->device->is_gpu) {
         keep_rounded_rows(store, arena, count);
+        if (store->is_kept) kl_expect_margins(&store->row_margins, arena, store->points, sets->all, count);
     } else if (store->is_kept && count > 1 && !store->last_centroids) {
         store->last_centroids =
             kl_arena_alloc(arena, sets->all.centroids * store->points->columns, sizeof(double));
@@ -123,8 +122,14 @@ void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_
     }
 }
 
+void kl_begin_assignment(kl_label_store *store, kl_sets sets)
+{
+    kl_begin_margins(&store->row_margins, sets, store->centroids);
+}
+
 void kl_mark_assigned(kl_label_store *store, kl_sets sets)
 {
+    kl_end_margins(&store->row_margins);
     const int64_t columns = store->points->columns;
     for (const kl_set *set = sets.host_list; store->last_centroids && set < sets.host_list + sets.count;
          set++)
@@ -135,6 +140,7 @@ void kl_mark_assigned(kl_label_store *store, kl_sets sets)
 void kl_mark_relabelled(kl_label_store *store, kl_set set)
 {
     const int64_t columns = store->points->columns;
+    kl_forget_margins(&store->row_margins, set);
     if (store->last_centroids)
         memset(store->last_centroids + set.first * columns, 0xff, (size_t)(set.k * columns) * 8);
 }
@@ -144,6 +150,8 @@ void kl_mark_relabelled(kl_label_store *store, kl_set set)
 static kl_rounded_rows rounded_rows_of(kl_label_store *store, kl_block block)
 {
     const int64_t first = block.first_row - store->source.own.first, end = first + block.rows;
+    if (store->is_rounded_for_margins != store->row_margins.is_assigning) store->rounded_count = 0;
+    store->is_rounded_for_margins = store->row_margins.is_assigning;
     if (!store->rounded.data || first > store->rounded_count || first % KL_ROUNDED_ROWS != 0 ||
         (end % KL_ROUNDED_ROWS != 0 && end < own_rows(store)))
         return (kl_rounded_rows){0};
@@ -190,6 +198,7 @@ static void assign_block(kl_label_store *store, kl_sets sets, kl_block block)
                            kl_stored_labels(store, block),
                            {store->previous, store->source.max_rows, store->wide},
                            rounded_rows_of(store, block),
+                           kl_margins_of_block(&store->row_margins, block),
                            store->last_centroids,
                            margins_of(store, block, sets.host_list->k)};
     store->job->device->backend->assign(store->job->device, block, &pass);

@@ -2,7 +2,7 @@
  * store holds one block's, and computes them again for each pass. */
 #pragma once
 
-#include "engine/cluster/points.h"
+#include "engine/cluster/row_margins.h"
 #include "engine/cluster/set_table.h"
 
 /* Labels that the user brought. */
@@ -29,8 +29,10 @@ typedef struct {
 
     kl_rounded_rows rounded; /* of all this rank's rows */
     int64_t rounded_count;   /* so many of them are filled in */
-    double *last_centroids;  /* see kl_assign_pass */
-    kl_arena *margin_arena;  /* if set, each block gets margins from it */
+    bool is_rounded_for_margins;
+    kl_margin_store row_margins; /* for a GPU */
+    double *last_centroids;      /* see kl_assign_pass */
+    kl_arena *margin_arena;      /* if set, each block gets margins from it */
     struct kl_block_margins *margins;
 } kl_label_store;
 
@@ -41,9 +43,12 @@ kl_status kl_label_store_open(kl_label_store *store, kl_arena *arena, const kl_p
 void kl_label_store_close(kl_label_store *store);
 
 /* Prepares for `count` assignments to the table's sets. A GPU with room keeps a float16 copy of the rows, if
- * they are enough to repay it. The CPU keeps the last centroids, to see which have moved, and for a single
- * large k, margins. */
+ * they are enough to repay it, and in a long series each row's margins. The CPU keeps the last centroids, to
+ * see which have moved, and for a single large k, margins. */
 void kl_expect_assignments(kl_label_store *store, kl_arena *arena, const kl_set_table *sets, int64_t count);
+
+/* Comes before each of those assignments, and kl_mark_assigned after it. */
+void kl_begin_assignment(kl_label_store *store, kl_sets sets);
 
 /* Says that every row's label in `sets` is its nearest centroid, or for one set that this is no longer so. */
 void kl_mark_assigned(kl_label_store *store, kl_sets sets);

@@ -49,6 +49,7 @@ static void assign_and_accumulate(kl_clusterings *all, kl_sets sets, int nested_
     kl_label_store *store = &all->labels;
     kl_labels previous = kl_previous_labels(store);
     kl_begin_accumulation(&all->sums, sets, !previous.data);
+    kl_begin_assignment(store, sets);
     for (kl_cursor at = kl_blocks(&store->source, kl_assign_cost(store, sets)); kl_next_block(&at);) {
         kl_compute_labels(store, sets, at.block);
         kl_labels labels = kl_stored_labels(store, at.block);

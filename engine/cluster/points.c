@@ -285,18 +285,18 @@ KL_INLINE void hash_row(kl_dtype dtype, const void *row, int64_t columns, uint64
     *hash = has_nan ? 0 : sum | 1;
 }
 
-/* Rows with one 63-bit hash count as the same. A collision could only make a k seem one too large. */
-int64_t kl_distinct_rows(const kl_points *points, int64_t enough)
+/* Counts up to `enough` different rows among the first `rows`, by their first `columns`. Rows with one 63-bit
+ * hash count as the same. A collision could only make a k seem one too large. */
+static int64_t count_different(const kl_points *points, int64_t rows, int64_t columns, int64_t enough)
 {
     kl_job *job = points->job;
-    enough = KL_MIN(enough, points->rows);
     int64_t size = 2 * enough + 1, found = 0;
     uint64_t *seen = kl_allocate(job, size, sizeof *seen);
-    for (int64_t row = 0; seen && row < points->rows && found < enough; row++) {
+    for (int64_t row = 0; seen && row < rows && found < enough; row++) {
         if (row % 65536 == 0 && kl_check(job) != KL_OK) break;
         const void *own = kl_row_at(points, row);
         uint64_t hash = 0;
-        KL_SPECIALISE(points->array->dtype, hash_row, own, points->columns, &hash)
+        KL_SPECIALISE(points->array->dtype, hash_row, own, columns, &hash)
         int64_t at = (int64_t)kl_below(hash, (uint64_t)size);
         while (seen[at] && seen[at] != hash) at = (at + 1) % size;
         found += hash && !seen[at];
@@ -304,4 +304,15 @@ int64_t kl_distinct_rows(const kl_points *points, int64_t enough)
     }
     kl_free(seen);
     return found;
+}
+
+/* In most data, a few columns tell the first rows apart. */
+int64_t kl_distinct_rows(const kl_points *points, int64_t enough)
+{
+    enum { FEW_COLUMNS = 8 };
+    enough = KL_MIN(enough, points->rows);
+    if (!points->has_missing && points->columns > FEW_COLUMNS &&
+        count_different(points, KL_MIN(2 * enough, points->rows), FEW_COLUMNS, enough) == enough)
+        return enough;
+    return count_different(points, points->rows, points->columns, enough);
 }

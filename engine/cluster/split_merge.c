@@ -90,10 +90,11 @@ void kl_split_cluster(const kl_clusterings *all, kl_set set, kl_labels labels, d
 {
     const int32_t widest = kl_widest_cluster(all, set);
     const int64_t columns = all->points->columns, size = all->sums.sizes[set.first + widest];
-    int64_t *rows = work;
-    double *axis = (double *)(rows + size), reach = 0;
-    splitting on = {all->points,   kl_centroid(all, set, widest), 0, rows, axis + 2 * columns, axis,
-                    axis + columns};
+
+    /* `next` comes first, so that it is aligned, and no two tasks' strips share a cache line. */
+    double *next = work, *axis = next + columns, *along = axis + columns, reach = 0;
+    int64_t *rows = (int64_t *)(along + size);
+    splitting on = {all->points, kl_centroid(all, set, widest), 0, rows, along, axis, next};
     for (int64_t row = 0; row < all->points->rows && on.count < size; row++)
         if (kl_label(labels, set.slot, row) == widest) rows[on.count++] = row;
     for (int64_t j = 0; j < columns; j++)

@@ -29,9 +29,9 @@ typedef struct {
     kl_wording wording;
 
     /* These make a large machine behave as a small one, for tests. 0 leaves each alone. */
-    int64_t block_rows;      /* blocks get uneven sizes up to this */
-    int64_t shared_memory;   /* bytes for one GPU thread block */
-    bool always_rounds_rows; /* a small fit takes the GPU's float16 filter, as a large one does */
+    int64_t block_rows;        /* blocks get uneven sizes up to this */
+    int64_t shared_memory;     /* bytes for one GPU thread block */
+    bool treats_fits_as_large; /* a small fit takes the GPU's float16 filter and margins too */
 } kl_settings;
 
 /* The MPI ranks that work together, and their collective operations: see collectives.h. */

@@ -14,7 +14,7 @@ kl_device_runs kl_upload_runs(kl_arena *arena, const kl_runs *runs)
 {
     if (arena->job->status != KL_OK) return (kl_device_runs){0};
     return (kl_device_runs){kl_uploaded(arena, runs->keys->data, runs->length * 8),
-                            kl_uploaded(arena, runs->counts->data, runs->length * 8), runs->length};
+                            kl_uploaded(arena, runs->counts->data, runs->length * 8), .length = runs->length};
 }
 
 kl_device_runs kl_find_device_runs(kl_arena *arena, kl_block block, kl_distinct_pass pass)
@@ -22,12 +22,12 @@ kl_device_runs kl_find_device_runs(kl_arena *arena, kl_block block, kl_distinct_
     kl_job *job = arena->job;
     pass.keys = kl_device_alloc(arena, block.rows, 8);
     pass.counts = kl_device_alloc(arena, block.rows, 8);
-    pass.found = kl_device_alloc(arena, 1, 8);
-    kl_device_runs runs = {pass.keys, pass.counts, 0};
-    if (job->status != KL_OK) return runs;
-    job->device->backend->distinct(job->device, block, &pass);
-    kl_copy_from_device(job, &runs.length, pass.found, 8);
-    return runs;
+    const kl_mirror found = kl_mirror_alloc(arena, 2, sizeof *pass.found);
+    pass.found = found.device;
+    if (job->status == KL_OK) job->device->backend->distinct(job->device, block, &pass);
+    if (kl_download(job, found) != KL_OK) return (kl_device_runs){0};
+    const int64_t *numbers = found.host;
+    return (kl_device_runs){pass.keys, pass.counts, numbers[0], numbers[1]};
 }
 
 /* The CPU writes its runs in place. */
@@ -77,5 +77,5 @@ kl_device_runs kl_commonest_runs(kl_arena *arena, kl_device_runs runs, const kl_
         pass.ties -= kl_integer_at(spectrum->counts, level--);
     pass.least = (uint64_t)kl_integer_at(spectrum->keys, level);
     job->device->backend->commonest(job->device, &pass);
-    return (kl_device_runs){pass.kept_keys, pass.kept_counts, top};
+    return (kl_device_runs){pass.kept_keys, pass.kept_counts, .length = top};
 }

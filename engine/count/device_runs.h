@@ -7,6 +7,7 @@
 typedef struct {
     const uint64_t *keys, *counts;
     int64_t length;
+    int64_t dropped; /* by a kl_distinct_pass with `top` */
 } kl_device_runs;
 
 kl_runs kl_download_runs(kl_job *job, kl_device_runs from);

@@ -133,12 +133,13 @@ static kl_runs commonest_of_block(kl_job *job, kl_block block, kl_distinct_pass 
 {
     enum { FEW_RUNS = 1 << 14 };
     kl_arena arena = {.job = job};
+    pass.top = top;
     kl_device_runs found = kl_find_device_runs(&arena, block, pass);
     int64_t missing = 0;
     if (has_missing && job->status == KL_OK)
         kl_copy_from_device(job, &missing, found.counts + --found.length, 8);
-    const int64_t distinct = found.length;
-    if (distinct > KL_MAX(top, FEW_RUNS)) {
+    const int64_t distinct = found.length + found.dropped;
+    if (found.length > KL_MAX(top, FEW_RUNS)) {
         kl_runs spectrum = kl_spectrum_of(job, found, block.rows, block.rows / 2);
         found = kl_commonest_runs(&arena, found, &spectrum, top);
         kl_runs_free(&spectrum);

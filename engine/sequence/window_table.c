@@ -12,6 +12,7 @@ kl_count_pass kl_window_pass(kl_window_rule rule)
 
 void kl_remove_crossings(kl_job *job, uint64_t *table, const void *plan)
 {
+    enum { AHEAD = 16 }; /* so many sequences on, whose ends are seldom in the cache */
     const kl_window_table *windows = plan;
     const kl_value *array = windows->array;
     const int64_t reach = windows->rule.order - 1 + windows->rule.lag,
@@ -26,6 +27,10 @@ void kl_remove_crossings(kl_job *job, uint64_t *table, const void *plan)
         for (int64_t start = first, sequence = kl_sequence_holding(windows->sequences, first);
              data && start < last; sequence++) {
             const int64_t end = kl_sequence_end(windows->sequences, sequence);
+            const int64_t ahead =
+                kl_sequence_end(windows->sequences, KL_MIN(sequence + AHEAD, windows->sequences.count - 1));
+            __builtin_prefetch((const char *)data +
+                               (KL_MIN(ahead, last) - first) * kl_dtype_size(array->dtype));
             for (int64_t window = KL_MAX(start, end - reach); window < KL_MIN(end, last); window++)
                 table[kl_window_slot(windows->rule, data, array->dtype, window - first)]--;
             start = end;

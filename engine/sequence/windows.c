@@ -108,7 +108,7 @@ static kl_device_runs sort_listed(kl_job *job, const sorter *by)
     job->device->backend->distinct(job->device, (kl_block){by->listing.keys, KL_UINT64, listed, 1, 0},
                                    &by->sorting);
     kl_fill(job, by->listed, 0);
-    return (kl_device_runs){by->sorting.keys, by->sorting.counts, fetched(job, by->distinct)};
+    return (kl_device_runs){by->sorting.keys, by->sorting.counts, .length = fetched(job, by->distinct)};
 }
 
 /* Only the starts of the block's own sequences are uploaded. */

@@ -101,7 +101,7 @@ typedef struct {
 
 typedef struct {
     void *data;     /* the block's, or NULL */
-    bool is_filled; /* if not, the pass fills it */
+    bool is_filled; /* if not, the pass fills it, in one order for use with margins and in another without */
     kl_filter_account *account;
 } kl_rounded_rows;
 
@@ -121,6 +121,25 @@ KL_INLINE int64_t kl_margin_bytes(int64_t rows, int64_t columns, int64_t k)
            4 * group_words * kl_divide_up(rows, KL_MARGIN_ROWS) + padding;
 }
 
+/* What a GPU keeps from one assignment to the next, to spare it the rows whose labels cannot have changed
+ * (see kernels/cuda/cluster/assign_margins.cu). Distances are in the filter's coordinates. */
+typedef struct {
+    void *data; /* float16 [slot][stride], the block's part; or NULL */
+    int64_t stride;
+    const float *drifts; /* from a kl_drift_pass */
+} kl_row_margins;
+
+/* Finds how far each centroid has moved, and makes it the last. One whose last has a NaN has moved without
+ * bound. */
+typedef struct {
+    kl_sets sets;
+    int64_t columns;
+    double gain;
+    const double *centroids;
+    double *last_centroids;
+    float *drifts; /* [centroid], and then [slot]: the greatest in each set, which must start as zeros */
+} kl_drift_pass;
+
 /* Labels each row with its nearest centroid in each set: ties to the lowest label, KL_NO_LABEL if the row has
  * a NaN. */
 typedef struct {
@@ -132,6 +151,7 @@ typedef struct {
     kl_labels labels;        /* replaced */
     kl_labels previous;      /* receives what `labels` held */
     kl_rounded_rows rounded;
+    kl_row_margins row_margins;
 
     /* For the CPU, or NULL: the centroids that `labels` are nearest to, with NaN for a set where that is not
      * known. */

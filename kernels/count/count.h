@@ -189,6 +189,10 @@ typedef struct {
     uint64_t *keys;     /* [elements]: receives the distinct keys, rising */
     uint64_t *counts;   /* [elements]: receives how often each occurs */
     int64_t *found;     /* receives how many there are */
+
+    /* If this is set, the pass may leave out keys that are not among so many commonest, other than `missing`.
+     * It then sets found[1] to their number. */
+    int64_t top;
 } kl_distinct_pass;
 
 KL_INLINE uint64_t kl_distinct_key(const void *data, kl_dtype dtype, int64_t index, uint64_t missing)

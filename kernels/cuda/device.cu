@@ -14,6 +14,7 @@ namespace {
 void close(kl_device *device)
 {
     Gpu &gpu = gpu_of(device);
+    free_spares(device);
     if (gpu.stream) cudaStreamSynchronize(gpu.stream);
     for (auto &pending : gpu.pending) {
         if (pending.start) cudaEventDestroy(pending.start);

@@ -48,20 +48,20 @@ void with_float(kl_dtype dtype, Visit visit)
     else visit(double{});
 }
 
-struct Always {
-    __device__ bool operator()() const { return true; }
+struct NoPause {
+    __device__ void operator()() const {}
 };
 
-/* The most elements that a thread of for_each_element visits between two calls of `goes_on`. */
+/* The most elements that a thread of for_each_element visits between two calls of `pause`. */
 template <typename T>
 constexpr int STRETCH_OF = KL_MIN(16, 64 / int{sizeof(T)});
 
 /* Divides `count` elements, at most 2^30, among the grid, and calls visit(values, i, index) for each.
  * values[i] is element `index`, in a register, and AHEAD (0 or 1) more follow it. Each thread has four
- * 16-byte loads in flight. After each stretch, all of a block's threads call `goes_on`, and stop if it is
- * false. Visits that need it are slow, so the next loads are then prefetched. */
-template <int AHEAD = 0, typename T, typename Visit, typename GoesOn = Always>
-__device__ void for_each_element(const T *__restrict__ data, int64_t count, Visit visit, GoesOn goes_on = {})
+ * 16-byte loads in flight. After each stretch, all of a block's threads call `pause`. If there is one, the
+ * next loads are prefetched, so that they go on during it. */
+template <int AHEAD = 0, typename T, typename Visit, typename Pause = NoPause>
+__device__ void for_each_element(const T *__restrict__ data, int64_t count, Visit visit, Pause pause = {})
 {
     constexpr int WIDTH = 16 / sizeof(T), IN_FLIGHT = 4;
     int64_t head = min(count, int64_t((16 - reinterpret_cast<uintptr_t>(data) % 16) % 16 / sizeof(T)));
@@ -82,8 +82,8 @@ __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visi
 #pragma unroll
         for (int load = 0; load < IN_FLIGHT; load++) {
             int vector = first + load * stride;
-            if (!std::is_same_v<GoesOn, Always> && vector + IN_FLIGHT * stride < vectors)
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(aligned + vector + IN_FLIGHT * stride));
+            if (!std::is_same_v<Pause, NoPause> && vector + IN_FLIGHT * stride < vectors)
+                prefetch_to_l2(aligned + vector + IN_FLIGHT * stride);
             T values[WIDTH + 1];
             memcpy(values, &loaded[load], 16);
             if (AHEAD) values[WIDTH] = T(__shfl_down_sync(WHOLE_WARP, +values[0], 1));
@@ -92,7 +92,7 @@ __device__ void for_each_element(const T *__restrict__ data, int64_t count, Visi
 #pragma unroll
                 for (int i = 0; i < WIDTH; i++) visit(values, i, head + int64_t{vector} * WIDTH + i);
             }
-            if ((load + 1) * WIDTH % STRETCH_OF<T> == 0 && !goes_on()) return;
+            if ((load + 1) * WIDTH % STRETCH_OF<T> == 0) pause();
         }
     }
     for (int64_t odd = grid_thread(); odd < head + count - tail; odd += grid_threads()) {

@@ -2,6 +2,8 @@
  *
  * Pinning an array costs more than copying it twice, and a copy from pageable memory runs on one thread. So
  * several threads fill a small ring of pinned staging buffers while DMA drains it. */
+#include <utility>
+
 #include "kernels/cuda/runtime.cuh"
 
 namespace kl {
@@ -16,6 +18,8 @@ void *try_to_allocate(kl_device *device, int64_t bytes)
 {
     Gpu &gpu = gpu_of(device);
     if (device->memory_limit && device->memory_used + padded(bytes) > device->memory_limit) return nullptr;
+    for (auto &spare : gpu.spares)
+        if (spare.memory && spare.bytes == bytes) return std::exchange(spare.memory, nullptr);
     void *memory = nullptr;
     size_t size = size_t(KL_MAX(bytes, 1));
     cudaError_t error =
@@ -23,6 +27,12 @@ void *try_to_allocate(kl_device *device, int64_t bytes)
     if (error == cudaErrorMemoryAllocation) cudaGetLastError();
     else check(device, error);
     return error == cudaSuccess ? memory : nullptr;
+}
+
+void free_block(kl_device *device, void *memory)
+{
+    Gpu &gpu = gpu_of(device);
+    if (memory) check(device, gpu.pool ? cudaFreeAsync(memory, gpu.stream) : cudaFree(memory));
 }
 
 /* The pool keeps a sixteenth of the card beyond what is in use. Memory that it gives back to the driver takes
@@ -85,7 +95,7 @@ void *allocate(kl_device *device, int64_t bytes)
             count_use(device, padded(bytes));
             return memory;
         }
-        if (device->hooks.make_room(device->hooks.owner)) continue;
+        if (free_spares(device) || device->hooks.make_room(device->hooks.owner)) continue;
         kl_device_fail(device, KL_FAULT_MEMORY,
                        "not enough GPU memory: %.1f MiB more is needed, with %.1f of %.1f MiB in use",
                        double(bytes) / 0x1p20, double(device->memory_used) / 0x1p20,
@@ -98,8 +108,25 @@ void release(kl_device *device, void *memory, int64_t bytes)
 {
     if (!memory) return;
     Gpu &gpu = gpu_of(device);
-    check(device, gpu.pool ? cudaFreeAsync(memory, gpu.stream) : cudaFree(memory));
+    if (gpu.pool && !device->memory_limit && bytes <= device->memory / (128 * Gpu::SPARES)) {
+        int at = 0;
+        while (at < Gpu::SPARES && gpu.spares[at].memory) at++;
+        auto &spare = gpu.spares[at < Gpu::SPARES ? at : gpu.next_spare++ % Gpu::SPARES];
+        memory = std::exchange(spare.memory, memory);
+        spare.bytes = bytes;
+    }
+    free_block(device, memory);
     count_use(device, -padded(bytes));
+}
+
+bool free_spares(kl_device *device)
+{
+    bool had_any = false;
+    for (auto &spare : gpu_of(device).spares) {
+        had_any |= spare.memory != nullptr;
+        free_block(device, std::exchange(spare.memory, nullptr));
+    }
+    return had_any;
 }
 
 void fill(kl_device *device, void *memory, int byte, int64_t bytes)

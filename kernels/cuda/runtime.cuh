@@ -13,12 +13,20 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 struct Gpu {
     static constexpr int STAGES = 4;
     static constexpr int64_t STAGE_BYTES = 4 << 20;
-    static constexpr int MAX_PENDING = 128;
+    static constexpr int MAX_PENDING = 128, SPARES = 32;
 
     int ordinal, multiprocessors, shared_memory;
     cudaStream_t stream, copy_stream;
     cudaEvent_t passes_done, copy_done; /* order the two streams in upload_overlapped */
     cudaMemPool_t pool;                 /* null where the driver has no pools */
+
+    /* Small blocks that were released. An iteration asks for the sizes that the last one did, and finding
+     * them here saves two calls to the driver for each. */
+    struct {
+        void *memory;
+        int64_t bytes;
+    } spares[SPARES];
+    unsigned next_spare;
 
     /* A ring of pinned staging buffers, which every transfer goes through. */
     char *stages;
@@ -41,6 +49,7 @@ bool check(kl_device *device, cudaError_t error);
 
 void *allocate(kl_device *device, int64_t bytes);
 void release(kl_device *device, void *memory, int64_t bytes);
+bool free_spares(kl_device *device); /* returns false if there was none */
 void upload(kl_device *device, void *to, const void *from, int64_t bytes);
 void upload_overlapped(kl_device *device, void *to, const void *from, int64_t bytes);
 int64_t capacity(kl_device *device);
@@ -100,7 +109,7 @@ class Scratch {
     }
 
   private:
-    static constexpr int MAX_PIECES = 10;
+    static constexpr int MAX_PIECES = 12;
     kl_device *device;
     struct {
         void *memory;
@@ -209,6 +218,11 @@ __device__ inline double sum_across_warp(double value)
 __device__ inline kl_fixed_sum sum_across_warp(kl_fixed_sum value)
 {
     return across_warp(value, [](kl_fixed_sum a, kl_fixed_sum b) { return kl_fixed_join(a, b); });
+}
+
+__device__ inline void prefetch_to_l2(const void *global)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
 }
 
 /* Loads a struct from read-only global memory, 16 bytes at a time. */

@@ -57,6 +57,25 @@ static int assert_sweep_is_lloyd(const kl_value *points, const char *ks, int ite
     return refills;
 }
 
+/* One cloud keeps its centroids creeping, so that the bounds of either device skip most rows, and some
+ * narrowly. */
+TEST(long_fits_are_lloyd_while_rows_are_skipped)
+{
+    static const int64_t widths[] = {6, 32, 70};
+    for (int i = 0; i < KL_LENGTH(widths); i++) {
+        const kl_value *points = new_blobs("x", i % 2 ? KL_FLOAT64 : KL_FLOAT32, 3001, widths[i], 1, 1, 0);
+        run("s = sweep x k=1..5,19 init=first iterations=60 tolerance=0 check=no");
+        for (int place = 0; place < 6; place++) {
+            const int k = (int)kl_integer_at(value_of("s.k"), place);
+            const reference_fit fit = reference_lloyd(points, k, 60);
+            run("r = pick s k=%d", k);
+            assert_labels("r.labels", fit.labels, kl_rows(points));
+            assert_int_equal(number_of("r.iterations"), fit.iterations);
+        }
+        assert_true(number_of("r.iterations") > 15);
+    }
+}
+
 TEST(a_sweep_is_lloyd_at_awkward_sizes)
 {
     static const struct {
@@ -447,6 +466,7 @@ TEST(degenerate_labellings_have_their_defined_scores)
 int test_clustering(void)
 {
     const struct CMUnitTest tests[] = {
+        LISTED(long_fits_are_lloyd_while_rows_are_skipped),
         LISTED(a_sweep_is_lloyd_at_awkward_sizes),
         LISTED(integers_of_every_type_are_clustered),
         LISTED(labels_past_a_byte_are_kept),

@@ -131,6 +131,7 @@ trap 'jobs -pr | xargs -r kill' EXIT
 for variant in gpu gpu-uneven-blocks gpu-48k-shared gpu-capped gpu-rounded-rows; do start $variant none "$tests" $variant; done
 KLOUPE_SLOW_FLOAT64=1 start portable none "$portable_tests" gpu-rounded-rows
 start memcheck-clustering memcheck "$tests" gpu-rounded-rows "${memcheck_clustering[@]}"
+start memcheck-margins memcheck "$tests" gpu-rounded-rows long_fits_are_lloyd_while_rows_are_skipped
 start memcheck-preparing memcheck "$tests" gpu "${memcheck_preparing[@]}"
 start memcheck-tables memcheck "$tests" gpu "${memcheck_tables[@]}"
 start memcheck-others memcheck "$tests" gpu "${memcheck_others[@]}"

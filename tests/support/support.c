@@ -29,7 +29,7 @@ bool open_test_session(const char *variant)
     settings.device.kind = strncmp(variant, "gpu", 3) == 0 ? KL_DEVICE_GPU : KL_DEVICE_CPU;
     settings.block_rows = strstr(variant, "uneven-blocks") ? 701 : 0;
     settings.shared_memory = strstr(variant, "48k-shared") ? 48 << 10 : 0;
-    settings.always_rounds_rows = strstr(variant, "rounded-rows") || settings.shared_memory;
+    settings.treats_fits_as_large = strstr(variant, "rounded-rows") || settings.shared_memory;
     settings.gpu_memory = strstr(variant, "capped") ? 8 << 20 : 0;
     if (!isa || !kl_cpu_open(&tested->context.cpu, isa)) {
         printf("%s needs an instruction set that this processor or this build lacks\n", variant);

@@ -180,12 +180,17 @@ __device__ void recheck_batch(const int64_t (&rows)[BATCH], kl_block block, cons
     __syncthreads();
 }
 
-/* Rechecks in batches the ambiguous rows of up to 32 words of one set's bitmap, from `first` on. Every warp
- * has them all, one a lane. */
+/* The full recheck. A block takes `words_a_block` words of one set's bitmap, one a lane in every warp, and
+ * rechecks their ambiguous rows in batches. */
 template <typename T>
-__device__ void recheck_words(uint32_t word, int64_t first, kl_block block, const kl_assign_pass &pass,
-                              kl_set set, const double *transposed)
+__global__ void __launch_bounds__(MAX_WARPS *WARP)
+    recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
 {
+    const int64_t across = gridDim.x / pass.sets.count, first = blockIdx.x % across * words_a_block,
+                  s = pass.sets.count - 1 - blockIdx.x / across; /* the largest k come last, so start there */
+    uint32_t word = lane() < words_a_block && first + lane() < ambiguous.words
+                        ? ambiguous.bitmap[s * ambiguous.words + first + lane()]
+                        : 0;
     while (__any_sync(WHOLE_WARP, word)) {
         int64_t rows[BATCH], row = 0; /* a short batch repeats its last row */
 #pragma unroll
@@ -196,28 +201,7 @@ __device__ void recheck_words(uint32_t word, int64_t first, kl_block block, cons
             if (lane() == owner) word &= word - 1;
             rows[r] = row;
         }
-        recheck_batch<T>(rows, block, pass, set, transposed);
-    }
-}
-
-/* The full recheck. A block takes `words_a_block` words of one set's bitmap. */
-template <typename T>
-__global__ void __launch_bounds__(MAX_WARPS *WARP)
-    recheck_kernel(kl_block block, kl_assign_pass pass, AmbiguousRows ambiguous, int words_a_block)
-{
-    const unsigned across = gridDim.x / pass.sets.count,
-                   s = pass.sets.count - 1 -
-                       blockIdx.x / across; /* the largest k come last, so start there */
-    const int64_t start = int64_t{blockIdx.x % across} * words_a_block,
-                  end = min(start + words_a_block, ambiguous.words);
-    auto word_from = [&](int64_t first) {
-        return first + lane() < end ? ambiguous.bitmap[s * ambiguous.words + first + lane()] : 0;
-    };
-    uint32_t next = word_from(start);
-    for (int64_t first = start; first < end; first += WARP) {
-        const uint32_t word = next;
-        next = word_from(first + WARP);
-        recheck_words<T>(word, first, block, pass, pass.sets.list[s], ambiguous.transposed);
+        recheck_batch<T>(rows, block, pass, pass.sets.list[s], ambiguous.transposed);
     }
 }
 
@@ -226,7 +210,8 @@ void recheck_ambiguous(kl_device *device, kl_block block, const kl_assign_pass &
     const int64_t warps =
                       KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MAX_WARPS),
                   blocks_wanted = gpu_of(device).multiprocessors * 64 / warps,
-                  words_a_block = kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted);
+                  words_a_block =
+                      KL_MIN(WARP, kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted));
     with_float(block.dtype, [&](auto element) {
         launch(device,
                {"confirm", 0, kl_divide_up(ambiguous.words, words_a_block) * pass.sets.count,

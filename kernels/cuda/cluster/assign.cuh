@@ -13,11 +13,14 @@
  *   3. The full recheck compares each remaining ambiguous row with all its set's centroids, by the canonical
  *      distance. Both rechecks are in assign.cu.
  *
+ * Late in a long fit, the filter gets only the rows whose labels could have changed (assign_margins.cu).
+ *
  * The *filter's coordinates* are (x * scale - origin) * gain. `scale` keeps squares finite in float64, and
  * centroids already carry it. `origin` centres the data, and `gain` brings it into float16's range.
  *
  * This header has what those kernels share. `timing` prints the centroids' packing as "prepare", and the
- * three steps as "assign", "duels" and "confirm". The one-product filter is "round" and "estimate". */
+ * three steps as "assign", "duels" and "confirm". The one-product filter is "round" and "estimate", and
+ * choosing the rows is "margins". */
 #pragma once
 
 #include "kernels/cluster/error_bound.h"
@@ -54,6 +57,22 @@ struct TopTwoLists {
     int capacity;
 };
 
+/* Some of a block's rows, whose labels have been copied to `previous` already. If `rows` is null, it stands
+ * for all the rows, and nothing has been copied. */
+struct RowList {
+    int32_t *rows;
+    int *count;
+
+    __device__ int length(int all) const { return rows ? *count : all; }
+
+    /* The row at a place in the list. Past its length, that is past any block's end. */
+    __device__ int row_at(int place, int length) const
+    {
+        return !rows ? place : place < length ? rows[place] : INT32_MAX;
+    }
+};
+
+void list_due_rows(kl_device *device, kl_block block, const kl_assign_pass &pass, RowList due);
 void filter_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous);
 void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, AmbiguousRows ambiguous);
 void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pass, const void *origin,

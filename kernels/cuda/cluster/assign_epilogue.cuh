@@ -19,11 +19,7 @@ class Threshold {
   public:
     Threshold() = default;
 
-    __device__ Threshold(float slope, float offset, float norm)
-        : slope(slope), offset(offset),
-          limit(norm <= KL_FILTER_MAX_NORM ? 7 * KL_FILTER_MAX_NORM - norm : -INFINITY)
-    {
-    }
+    __device__ Threshold(float slope, float offset, float norm) : slope(slope), offset(offset), norm(norm) {}
 
     __device__ Threshold(kl_error_bound bound, float norm)
         : Threshold(1 / (1 - bound.margin), bound.margin * (2 * norm + bound.floor), norm)
@@ -32,10 +28,27 @@ class Threshold {
     }
 
     __device__ float above(float minimum) const { return fmaf(minimum, slope, offset); }
-    __device__ bool is_in_range(float minimum) const { return above(minimum) < limit; }
+    __device__ bool is_in_range(float minimum) const
+    {
+        return (norm <= KL_FILTER_MAX_NORM) & (above(minimum) < 7 * KL_FILTER_MAX_NORM - norm);
+    }
+
+    /* At most how much farther than the nearest centroid is any whose estimate is `runner_up` or more. Either
+     * filter's error is a line in the squared distance D, whose slope is under `slope` - 1, and above() adds
+     * twice its value at the nearest. So the two D differ by `gap` at least. The nearest's is under
+     * `nearest`, where a hundredth of the norm covers what rounding does to all of a row's estimates alike.
+     * The last hundredth covers this arithmetic. */
+    __device__ float margin(float minimum, float runner_up) const
+    {
+        const float gap = __fdividef(fminf(runner_up, 8 * KL_FILTER_MAX_NORM) - above(minimum), slope),
+                    nearest = fmaxf(above(minimum) + 1.01F * norm, 0) + 0x1p-10F;
+        return gap > 0 ? 0.99F * __fdividef(gap, (nearest + gap) * rsqrtf(nearest + gap) +
+                                                     nearest * rsqrtf(nearest))
+                       : 0;
+    }
 
   private:
-    float slope, offset, limit;
+    float slope, offset, norm;
 };
 
 /* A row's running minimum, and its candidates. `count` may include a few that a later minimum has ruled out.
@@ -43,14 +56,18 @@ class Threshold {
 struct Candidates {
     float minimum = KL_FILTER_PADDING;
     int32_t count = 0, labels[2] = {}; /* two of the candidates */
+    float runner_up =
+        KL_FILTER_PADDING; /* for margins: the next estimate after the minimum, if `count` is 1 */
 
     /* Merges in the candidates of later centroids. `threshold` comes from the minimum of both. */
     __device__ Candidates with(Candidates later, float threshold) const
     {
-        if (later.minimum > threshold) return *this;
+        const float next = fminf(fminf(runner_up, later.runner_up), fmaxf(minimum, later.minimum));
+        if (later.minimum > threshold) return {minimum, count, {labels[0], labels[1]}, next};
         return {fminf(minimum, later.minimum),
                 later.count + (minimum > threshold ? 0 : count),
-                {later.labels[0], later.count > 1 ? later.labels[1] : labels[0]}};
+                {later.labels[0], later.count > 1 ? later.labels[1] : labels[0]},
+                next};
     }
 };
 
@@ -61,7 +78,8 @@ struct EpilogueParams {
     bool wide;
     int rows;
     AmbiguousRows ambiguous;
-    TopTwoLists top_two; /* a list for each warp */
+    TopTwoLists top_two; /* a list for each 16 rows */
+    kl_row_margins margins;
 };
 
 /* Where the ambiguous rows go. */
@@ -72,8 +90,8 @@ enum Recheck {
 };
 
 /* One lane's argmin for its two rows. Give it every tile of accumulators in order; it writes a set's labels
- * when that set's last fragment has passed. */
-template <Recheck RECHECK>
+ * when that set's last fragment has passed, and with MARGINS the rows' margins too. */
+template <Recheck RECHECK, bool MARGINS>
 class ArgminEpilogue {
     static constexpr bool TOP_TWO = RECHECK != FULL;
 
@@ -81,11 +99,11 @@ class ArgminEpilogue {
     Threshold thresholds[2];
     unsigned unsettled = 0; /* under TOP_TWO_OR_NONE: bit r is set if row r is left ambiguous in some set */
 
-    /* `list` is the warp's among the top-two lists. With `is_again`, an earlier filter has already moved the
+    /* `list` is the warp's among the top-two lists. With `is_again`, an earlier kernel has already copied the
      * rows' old labels to `previous`. */
     __device__ ArgminEpilogue(const EpilogueParams &params, const int (&rows)[2], int list,
                               bool is_again = false)
-        : params(params), rows{rows[0], rows[1]}, list(list), is_again(is_again)
+        : params(params), rows{rows[0], rows[1]}, list(list), is_again(MARGINS || is_again)
     {
         begin_group();
     }
@@ -149,15 +167,20 @@ class ArgminEpilogue {
         for_each([&](int r, float estimate) { minimum[r] = fminf(minimum[r], estimate); });
         for (int r = 0; r < 2; r++)
             threshold[r] = thresholds[r].above(fminf(minimum[r], candidates[r].minimum));
+        int closest[] = {INT32_MAX,
+                         INT32_MAX}; /* as integers, the least negative float is the least of all */
         for_each([&](int r, float estimate) {
-            rejected[r] = __funnelshift_l(__float_as_uint(threshold[r] - estimate), rejected[r], 1);
+            const int lead = __float_as_int(threshold[r] - estimate);
+            rejected[r] = __funnelshift_l(unsigned(lead), rejected[r], 1);
+            closest[r] = min(closest[r], lead);
         });
         for (int r = 0; r < 2; r++) {
             const int kept = int(~rejected[r]);
             candidates[r] = candidates[r].with(
                 {minimum[r],
                  __popc(kept),
-                 {next_label - WARP + __clz(kept), TOP_TWO ? next_label - __ffs(kept) : 0}},
+                 {next_label - WARP + __clz(kept), TOP_TWO ? next_label - __ffs(kept) : 0},
+                 MARGINS && closest[r] < 0 ? threshold[r] - __int_as_float(closest[r]) : KL_FILTER_PADDING},
                 threshold[r]);
         }
     }
@@ -169,7 +192,8 @@ class ArgminEpilogue {
         const Candidates own = candidates[r],
                          other = {theirs(own.minimum),
                                   theirs(own.count),
-                                  {theirs(own.labels[0]), TOP_TWO ? theirs(own.labels[1]) : 0}};
+                                  {theirs(own.labels[0]), TOP_TWO ? theirs(own.labels[1]) : 0},
+                                  MARGINS ? theirs(own.runner_up) : 0};
         candidates[r] = own.with(other, thresholds[r].above(fminf(own.minimum, other.minimum)));
     }
 
@@ -180,9 +204,7 @@ class ArgminEpilogue {
         next_label = own.first;
         for (int r = 0; r < 2; r++) {
             candidates[r] = {};
-            if (writes(own, r))
-                old_labels[r] = (is_again ? LabelRows{own.labels.previous, nullptr} : own.labels)
-                                    .old_label(rows[r], params.wide);
+            if (writes(own, r) && !is_again) old_labels[r] = own.labels.old_label(rows[r], params.wide);
         }
     }
 
@@ -203,8 +225,13 @@ class ArgminEpilogue {
     {
         const Candidates &found = candidates[r];
         const bool is_in_range = thresholds[r].is_in_range(found.minimum);
-        if (writes(own, r)) own.labels.replace(rows[r], params.wide, old_labels[r], found.labels[0]);
+        if (writes(own, r) && !is_again)
+            kl_set_label({own.labels.previous, 0, params.wide}, 0, rows[r], old_labels[r]);
+        if (writes(own, r)) kl_set_label({own.labels.current, 0, params.wide}, 0, rows[r], found.labels[0]);
         bool is_ambiguous = writes(own, r) & !(is_in_range & (found.count == 1));
+        if (MARGINS && writes(own, r))
+            static_cast<__half *>(params.margins.data)[own.slot * params.margins.stride + rows[r]] =
+                __float2half_rd(is_ambiguous ? 0 : thresholds[r].margin(found.minimum, found.runner_up));
         if constexpr (TOP_TWO) {
             const bool has_two = is_ambiguous & is_in_range & (found.count == 2);
             const unsigned lanes = __ballot_sync(WHOLE_WARP, has_two);
@@ -221,17 +248,21 @@ class ArgminEpilogue {
     }
 };
 
-/* The rows that the one-product filter has left for the three-product one. */
-struct ListedRows {
-    int32_t *rows; /* null if there is no such first filter */
-    const FilterState *state;
+/* The rows that go to each filter. */
+struct FilterRows {
+    RowList due;       /* for the first */
+    RowList unsettled; /* what the one-product filter leaves; its `rows` is null if there is no such filter */
     const kl_filter_account *account;
 
-    __device__ bool is_used() const { return rows && !account->has_given_up; }
+    __device__ RowList for_three_products() const
+    {
+        return unsettled.rows && !account->has_given_up ? unsettled : due;
+    }
 };
 
-/* The one-product filter. It fills `listed`, and as many top-two lists as there are groups of 16 rows. */
+/* The one-product filter. It fills `rows.unsettled`, and as many top-two lists as there are groups of 16
+ * rows. */
 void filter_rounded(kl_device *device, kl_block block, const kl_assign_pass &pass,
-                    const PackedCentroids &packed, const EpilogueParams &params, ListedRows listed);
+                    const PackedCentroids &packed, const EpilogueParams &params, FilterRows rows);
 
 } // namespace kl

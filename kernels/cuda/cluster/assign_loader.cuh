@@ -64,8 +64,7 @@ struct ALoader {
         const T *wanted =
             (lane() % 2 ? rows[1] : rows[0]) + lane() % 4 / 2 * (TILE_K / 2) +
             (k_tile < k_tiles ? k_tile * TILE_K : resident_rows * columns + (k_tile - k_tiles) * TILE_K);
-        if (wanted < static_cast<const T *>(block.data) + block.rows * columns)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(wanted)));
+        if (wanted < static_cast<const T *>(block.data) + block.rows * columns) prefetch_to_l2(wanted);
     }
 };
 

@@ -30,7 +30,10 @@ struct SetGroup {
     {
         const bool is_split = sets == 1;
         return {member < sets ? LabelRows::of(pass, pass.sets.list[first_set + member]) : LabelRows{},
-                member < sets ? first_set + member : -1, is_split ? member * 2 * fragments : 0, fragments,
+                member < sets ? first_set + member : -1,
+                is_split ? member * 2 * fragments : 0,
+                fragments,
+                member < sets ? pass.sets.list[first_set + member].slot : 0,
                 is_split};
     }
 };

@@ -20,7 +20,8 @@ struct alignas(16) LaneSegment {
     int32_t set;   /* the set whose labels this lane writes, or -1 */
     int32_t first; /* the label of its first centroid */
     int32_t fragments;
-    bool is_split;
+    int32_t slot : 31;
+    bool is_split : 1;
 };
 
 /* A B tile of the one-product filter: 128 centroids by 64 columns, with no low halves. */
@@ -32,7 +33,8 @@ struct RoundedTile {
 /* What the kernels of one assignment tell each other. It starts as zeros. */
 struct FilterState {
     kl_rounding most; /* the largest squares among the rows of B */
-    int listed;       /* rows that the one-product filter left for the three-product one */
+    int due;          /* rows whose margins have run out */
+    int unsettled;    /* rows that the one-product filter left for the three-product one */
 };
 
 /* The same centroids for the one-product filter. `tiles` is null if that is not used. */

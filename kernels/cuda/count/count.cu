@@ -1,8 +1,8 @@
 /* A privatised histogram. Each block of 1,024 threads counts into shared memory and flushes once, so global
  * memory sees one coalesced read of the input, and one atomic for each slot that the block met.
  *
- * A table too large for that is cut into 64 partitions. Blocks of 512 threads then list each element under
- * its partition, in 16 bits, and a second kernel counts each list in shared memory. */
+ * A table too large for that is cut into 64 partitions. Each block then lists its elements under their
+ * partitions, in 16 bits, and a second kernel counts each list in shared memory. */
 #include "kernels/cuda/count/tables.cuh"
 #include "kernels/cuda/elements.cuh"
 
@@ -84,35 +84,30 @@ __global__ void __launch_bounds__(1024) count_kernel(const T *data, int64_t coun
     if constexpr (std::is_same_v<Table, WholeTable>) {
         for_each_element<Rule::AHEAD>(data, count, add);
     } else {
-        for_each_element<Rule::AHEAD>(data, count, add, [&] {
-            table.drain();
-            return true;
-        });
+        for_each_element<Rule::AHEAD>(data, count, add, [&] { table.drain(); });
     }
     __syncthreads();
     table.flush();
 }
 
-/* A block takes a share of one partition's list. */
-__global__ void __launch_bounds__(1024) count_lists_kernel(Partitions partitions, uint64_t *totals)
+/* A block takes one partition's lists from a share of the `writers`. */
+__global__ void __launch_bounds__(1024)
+    count_lists_kernel(Partitions partitions, uint32_t writers, uint64_t *totals)
 {
-    constexpr uint32_t IN_FLIGHT = 4;
-    const uint32_t p = blockIdx.x % Partitions::COUNT, length = partitions.lengths[p],
-                   stride = gridDim.x / Partitions::COUNT * blockDim.x,
-                   start = blockIdx.x / Partitions::COUNT * blockDim.x;
-    if (start >= length) return;
+    constexpr uint32_t COUNT = Partitions::COUNT;
+    const uint32_t p = blockIdx.x % COUNT, shares = gridDim.x / COUNT;
     for (uint32_t place = threadIdx.x; place <= partitions.places; place += blockDim.x)
         shared_words[place] = 0;
     __syncthreads();
-    const uint4 *list = partitions.lists + size_t{p} * partitions.capacity;
-    for (uint32_t first = start + threadIdx.x; first < length; first += IN_FLIGHT * stride) {
-        uint4 loaded[IN_FLIGHT];
-        for (uint32_t i = 0; i < IN_FLIGHT; i++)
-            loaded[i] = __ldg(list + min(first + i * stride, length - 1));
-#pragma unroll
-        for (uint32_t i = 0; i < IN_FLIGHT; i++) {
-            if (first + i * stride >= length) break;
-            for (uint32_t two : {loaded[i].x, loaded[i].y, loaded[i].z, loaded[i].w}) {
+    for (uint32_t writer = blockIdx.x / COUNT; writer < writers; writer += shares) {
+        const uint32_t length = __ldg(partitions.lengths + writer * COUNT + p),
+                       ahead = min(writer + 2 * shares, writers - 1);
+        const uint4 *list = partitions.lists + size_t{writer * COUNT + p} * partitions.capacity,
+                    *later = partitions.lists + size_t{ahead * COUNT + p} * partitions.capacity;
+        for (uint32_t i = threadIdx.x; i < length; i += blockDim.x) {
+            const uint4 eight = __ldg(list + i);
+            prefetch_to_l2(later + i);
+            for (uint32_t two : {eight.x, eight.y, eight.z, eight.w}) {
                 atomicAdd(shared_words + (two & 0xffff), 1);
                 atomicAdd(shared_words + (two >> 16), 1);
             }
@@ -152,15 +147,15 @@ bool count_by_partitions(kl_device *device, kl_block block, const kl_count_pass 
 
     /* A bucket is a quarter over its mean fill. An odd number of vectors spreads the buckets over the banks.
      */
-    const int threads = pass->block_threads ? pass->block_threads : 512;
+    const int threads = pass->block_threads ? pass->block_threads : 1024;
     const uint32_t vectors = uint32_t(kl_divide_up(threads * STRETCH_OF<T> * 5 / 4, COUNT * VECTOR)) | 1;
     PartitionedTable table = {2048, vectors * VECTOR, {places, 0, nullptr, nullptr}, pass->table};
     while (table.words() * 4 > shared_memory(device)) table.lines /= 2;
     const int64_t blocks = shape_for<T, Rule>(device, block, threads, table).blocks,
                   rounds = kl_divide_up(bytes_of(block), blocks * threads * 64),
-                  drains = blocks * (rounds * (64 / int{sizeof(T)} / STRETCH_OF<T>)+1);
+                  drains = rounds * (64 / int{sizeof(T)} / STRETCH_OF<T>)+1;
     table.partitions.capacity = uint32_t(drains * vectors);
-    if (drains * vectors * COUNT * int64_t{sizeof(uint4)} > scratch_room(device)) {
+    if (blocks * drains * vectors * COUNT * int64_t{sizeof(uint4)} > scratch_room(device)) {
         if (count / 2 < pass->slots) return false;
         for (int64_t first : {int64_t{0}, count / 2}) {
             const kl_block half = {static_cast<const T *>(block.data) + first, block.dtype,
@@ -171,13 +166,13 @@ bool count_by_partitions(kl_device *device, kl_block block, const kl_count_pass 
     }
 
     Scratch scratch(device);
-    table.partitions.lists = scratch.take<uint4>(int64_t{COUNT} * table.partitions.capacity);
-    table.partitions.lengths = scratch.take<uint32_t>(COUNT);
-    fill(device, table.partitions.lengths, 0, COUNT * sizeof(uint32_t));
+    table.partitions.lists = scratch.take<uint4>(blocks * COUNT * table.partitions.capacity);
+    table.partitions.lengths = scratch.take<uint32_t>(blocks * COUNT);
     count_into<T>(device, block, threads, rule, table);
-    const int64_t shares = KL_MAX(1, resident_blocks(device, count_lists_kernel, 1024, list_shared) / COUNT);
+    const int64_t shares =
+        KL_MAX(1, KL_MIN(blocks, resident_blocks(device, count_lists_kernel, 1024, list_shared) / COUNT));
     launch(device, {"count-lists", 0, shares * COUNT, 1024, list_shared}, count_lists_kernel,
-           table.partitions, pass->table);
+           table.partitions, uint32_t(blocks), pass->table);
     return true;
 }
 

@@ -1,9 +1,10 @@
 /* Distinct values and their counts, by two hash tables with linear probing. Each block of 1,024 threads has a
  * small one in shared memory, which the first keys that it meets fill. Other keys go to one table in global
- * memory, of a size that stays in a large L2. Only its entries are then sorted.
+ * memory, of a size that stays in a large L2. Only its entries are then sorted, or with `top` only those
+ * that could be among the commonest.
  *
- * Nothing estimates how many keys there are. A long probe shows that the global table is two thirds full, and
- * ends the attempt. With many more keys than that, it comes within the first few million elements. */
+ * Nothing estimates how many keys there are. A long probe shows that the global table is three quarters full,
+ * and ends the attempt. With many more keys than that, it comes within the first few million elements. */
 #include "kernels/cuda/count/hash_table.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
@@ -15,16 +16,26 @@ namespace kl {
 namespace {
 
 constexpr int THREADS = 1024, SHARED_BITS = 12, SHARED_PROBES = 8, MAX_GLOBAL_BITS = 21, GLOBAL_PROBES = 64;
+constexpr int BUCKET = 4, MAX_GROUPS = 256;
+
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr int RESIDENT_THREADS = 2048; /* on one multiprocessor */
+#else
+constexpr int RESIDENT_THREADS = 1024;
+#endif
 
 /* The key of a vacant slot. Its own count has an extra slot, after the last. */
 constexpr uint64_t VACANT = UINT64_MAX;
+constexpr uint32_t NO_SLOT = UINT32_MAX;
 
+/* A key is never moved or removed. So a stale read can only show a vacancy, which `claims` then corrects. */
 struct Table {
     uint64_t *keys;   /* [slots + 1] */
     uint32_t *counts; /* likewise */
     int bits;
 
     __host__ __device__ uint32_t slots() const { return 1U << bits; }
+    __device__ uint32_t after(uint32_t slot, int steps) const { return (slot + steps) & (slots() - 1); }
 
     /* Multiplicative hashing, by another constant than kl_partition_of, whose partitions come here. */
     __device__ uint32_t home_of(uint64_t key) const
@@ -32,55 +43,62 @@ struct Table {
         return key == VACANT ? slots() : uint32_t((key ^ key >> 32) * 0xd6e8feb86659fd93 >> (64 - bits));
     }
 
-    /* Adds to a key's count in this slot, unless another key holds it. `holder` is what the slot was seen to
-     * hold. A key is never moved or removed, so a stale read can only show a vacancy, which the
-     * compare-and-swap then corrects. */
-    __device__ bool add_at(uint32_t slot, uint64_t holder, uint64_t key, uint32_t amount) const
+    /* Puts a key in a slot that seems vacant. Returns false if another key has it. */
+    __device__ bool claims(uint32_t slot, uint64_t key) const
     {
-        if (holder == VACANT) holder = atomicCAS(atomic(keys + slot), VACANT, key);
-        if (holder != VACANT && holder != key) return false;
-        atomicAdd(counts + slot, amount);
-        return true;
+        const uint64_t holder = atomicCAS(atomic(keys + slot), VACANT, key);
+        return holder == VACANT || holder == key;
     }
 };
 
 struct Outcome {
-    int found;
-    int is_full;
+    int distinct, listed, is_full;
+    uint32_t most[MAX_GROUPS]; /* the greatest count in each group of slots */
 };
 
-/* Returns false if the table has been found full. A warp waits for its longest probe, so each takes a whole
- * bucket of slots. */
-template <int BUCKET>
-__device__ bool add_globally(Table table, Outcome *outcome, uint64_t key, uint32_t amount)
+__device__ uint32_t find_in_shared(Table table, uint64_t key, int probes)
 {
-    volatile int &is_full = outcome->is_full;
-    if (key == VACANT) return table.add_at(table.slots(), key, key, amount);
+    uint32_t slot = table.home_of(key);
+    for (uint64_t holder; (holder = table.keys[slot]) != key; slot = table.after(slot, 1)) {
+        if (holder == VACANT && table.claims(slot, key)) break;
+        if (--probes == 0) return NO_SLOT;
+    }
+    return slot;
+}
+
+/* A warp waits for its longest probe, so each takes a bucket of slots, which is one sector. Returns NO_SLOT
+ * if the table has been found full. */
+__device__ uint32_t find_in_global(Table table, volatile int *is_full, uint64_t key)
+{
+    if (key == VACANT) return table.slots();
     uint32_t first = table.home_of(key) / BUCKET * BUCKET;
-    for (int probes = 1;; probes++, first = (first + BUCKET) % table.slots()) {
-        uint64_t holders[BUCKET];
-        for (int i = 0; i < BUCKET; i += 2) {
-            const ulonglong2 two = __ldcg(reinterpret_cast<const ulonglong2 *>(table.keys + first + i));
-            holders[i] = two.x;
-            holders[i + 1] = two.y;
+#pragma unroll 1
+    for (int probes = 1;; probes++, first = table.after(first, BUCKET)) {
+        const ulonglong2 *const bucket = reinterpret_cast<const ulonglong2 *>(table.keys + first),
+                                low = __ldcg(bucket), high = __ldcg(bucket + 1);
+        const uint64_t holders[BUCKET] = {low.x, low.y, high.x, high.y};
+        int found = BUCKET, vacant = BUCKET;
+        for (int i = BUCKET - 1; i >= 0; i--) {
+            if (holders[i] == key) found = i;
+            if (holders[i] == VACANT) vacant = i;
         }
-        int at = BUCKET;
-        uint64_t holder = 0;
-#pragma unroll
-        for (int i = BUCKET - 1; i >= 0; i--)
-            if (holders[i] == key || holders[i] == VACANT) at = i, holder = holders[i];
-        for (; at < BUCKET; at++, holder = VACANT)
-            if (table.add_at(first + at, holder, key, amount)) return true;
-        if (probes == GLOBAL_PROBES) is_full = true;
-        if (probes % 8 == 0 && is_full) return false;
+        if (found < BUCKET) return first + found;
+#pragma unroll 1
+        for (; vacant < BUCKET; vacant++)
+            if (table.claims(first + vacant, key)) return first + vacant;
+        if (probes == GLOBAL_PROBES) *is_full = true;
+        if (probes % 8 == 0 && *is_full) return NO_SLOT;
     }
 }
 
-template <kl_dtype D, int BUCKET, int MINB>
-__global__ void __launch_bounds__(THREADS, MINB)
-    hash_kernel(const Element<D> *data, int64_t count, uint64_t missing, int shared_bits, Table global,
+/* Lanes leave a search at different times, and would stay apart without the vote that follows each. So a lane
+ * that is past the end searches too, for the last element, and adds 0. */
+template <kl_dtype D>
+__global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
+    hash_kernel(const Element<D> *data, int count, uint64_t missing, int shared_bits, Table global,
                 Outcome *outcome)
 {
+    constexpr int IN_FLIGHT = 4;
     extern __shared__ uint64_t shared_keys[];
     const Table own = {shared_keys, reinterpret_cast<uint32_t *>(shared_keys + (1 << shared_bits) + 1),
                        shared_bits};
@@ -91,41 +109,65 @@ __global__ void __launch_bounds__(THREADS, MINB)
     __syncthreads();
     bool has_room = true;
     int misses = 0; /* in a row. After a few, only a key's home is tried in shared memory. */
-    for_each_element(
-        data, count,
-        [&](const Element<D> *values, int i, int64_t) {
+    const int stride = int(grid_threads());
+    for (int first = int(grid_thread()); has_room && first - lane() < count; first += IN_FLIGHT * stride) {
+        Element<D> values[IN_FLIGHT];
+        for (int i = 0; i < IN_FLIGHT; i++) values[i] = __ldcs(data + min(first + i * stride, count - 1));
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
             const uint64_t key = kl_distinct_key(values, D, i, missing);
-            uint32_t slot = own.home_of(key);
-#pragma unroll 1
-            for (int left = misses++ < 4 ? SHARED_PROBES : 1; left > 0;
-                 left--, slot = (slot + 1) % own.slots()) {
-                if (!own.add_at(slot, own.keys[slot], key, 1)) continue;
-                misses = 0;
-                return;
-            }
-            has_room = has_room && add_globally<BUCKET>(global, outcome, key, 1);
-        },
-        [&] { return has_room; });
+            const uint32_t amount = first + i * stride < count,
+                           near = find_in_shared(own, key, misses < 4 ? SHARED_PROBES : 1);
+            misses = near == NO_SLOT ? misses + 1 : 0;
+            const bool any_missed = __any_sync(WHOLE_WARP, misses);
+            if (!misses) atomicAdd(own.counts + near, amount);
+            if (!any_missed || !has_room) continue;
+            const uint32_t far = misses ? find_in_global(global, &outcome->is_full, key) : 0;
+            has_room = __all_sync(WHOLE_WARP, far != NO_SLOT);
+            if (misses && has_room) atomicAdd(global.counts + far, amount);
+        }
+    }
     if (!__syncthreads_and(has_room)) return;
-    for (uint32_t slot = threadIdx.x; slot <= own.slots(); slot += THREADS)
-        if (own.counts[slot]) add_globally<BUCKET>(global, outcome, own.keys[slot], own.counts[slot]);
+    for (uint32_t slot = threadIdx.x; slot <= own.slots(); slot += THREADS) {
+        const uint32_t far =
+            own.counts[slot] ? find_in_global(global, &outcome->is_full, own.keys[slot]) : NO_SLOT;
+        if (far != NO_SLOT) atomicAdd(global.counts + far, own.counts[slot]);
+    }
 }
 
-/* Lists the table's entries, in any order. A block claims its place in the list with one atomic. */
+/* The blocks' slots are dealt to the groups in turn. */
+__global__ void __launch_bounds__(THREADS) maxima_kernel(Table table, int groups, Outcome *outcome)
+{
+    __shared__ uint32_t most;
+    if (threadIdx.x == 0) most = 0;
+    __syncthreads();
+    if (grid_thread() < table.slots()) atomicMax(&most, table.counts[grid_thread()]);
+    __syncthreads();
+    if (threadIdx.x == 0) atomicMax(outcome->most + blockIdx.x % groups, most);
+}
+
+/* Lists the table's entries, in any order. Each group has a count that is no less than the least of their
+ * maxima, so an entry with less is not among the `groups` commonest, and is left out. A block claims its
+ * place in the list with one atomic. */
 __global__ void __launch_bounds__(THREADS)
-    list_kernel(Table table, Outcome *outcome, uint64_t *keys, uint64_t *counts)
+    list_kernel(Table table, int groups, uint64_t missing, Outcome *outcome, uint64_t *keys, uint64_t *counts)
 {
     __shared__ int listed, start;
     if (outcome->is_full) return;
     if (threadIdx.x == 0) listed = 0;
-    __syncthreads();
     const int64_t slot = grid_thread();
     const uint32_t count = slot <= table.slots() ? table.counts[slot] : 0;
-    const int rank = count ? atomicAdd(&listed, 1) : 0;
+    const int distinct = __syncthreads_count(count);
+    bool is_kept = count && (groups == 0 || table.keys[slot] == missing);
+    for (int group = 0; count && group < groups; group++) is_kept |= count >= outcome->most[group];
+    const int rank = is_kept ? atomicAdd(&listed, 1) : 0;
     __syncthreads();
-    if (threadIdx.x == 0) start = atomicAdd(&outcome->found, listed);
+    if (threadIdx.x == 0) {
+        start = atomicAdd(&outcome->listed, listed);
+        atomicAdd(&outcome->distinct, distinct);
+    }
     __syncthreads();
-    if (count == 0) return;
+    if (!is_kept) return;
     keys[start + rank] = table.keys[slot];
     counts[start + rank] = count;
 }
@@ -163,29 +205,28 @@ bool distinct_by_hashing(kl_device *device, kl_block block, const kl_distinct_pa
     with_type(block.dtype, [&](auto type) {
         constexpr kl_dtype D = decltype(type)::dtype;
         if constexpr (sizeof(Element<D>) >= 4) {
-            const int v = getenv("V") ? atoi(getenv("V")) : 0;
-            auto kernel = v == 0   ? hash_kernel<D, 4, 2>
-                          : v == 1 ? hash_kernel<D, 2, 2>
-                          : v == 2 ? hash_kernel<D, 4, 1>
-                                   : hash_kernel<D, 2, 1>;
             const int64_t shared = shared_bytes(shared_bits),
-                          blocks = element_blocks(device, kernel, block, THREADS, shared);
-            launch(device, {"hash", bytes_of(block), blocks, THREADS, shared}, kernel,
-                   static_cast<const Element<D> *>(block.data), count, pass.missing, shared_bits, table,
+                          blocks = element_blocks(device, hash_kernel<D>, block, THREADS, shared);
+            launch(device, {"hash", bytes_of(block), blocks, THREADS, shared}, hash_kernel<D>,
+                   static_cast<const Element<D> *>(block.data), int(count), pass.missing, shared_bits, table,
                    outcome);
         }
     });
-    launch(device, {"keys", 0, kl_divide_up(slots, THREADS), THREADS}, list_kernel, table, outcome, keys,
-           counts);
+
+    /* The count of missing values may be among the commonest, and is not wanted there. */
+    const int groups = pass.top && pass.top < MAX_GROUPS ? int(pass.top) + 1 : 0;
+    const Launch over_slots = {"keys", 0, kl_divide_up(slots, THREADS), THREADS};
+    if (groups) launch(device, over_slots, maxima_kernel, table, groups, outcome);
+    launch(device, over_slots, list_kernel, table, groups, pass.missing, outcome, keys, counts);
 
     Outcome ended = {};
     download(device, &ended, outcome, sizeof ended);
     if (ended.is_full) return false;
-    const int64_t found = ended.found;
-    upload(device, pass.found, &found, sizeof found);
+    const int64_t found[] = {ended.listed, ended.distinct - ended.listed};
+    upload(device, pass.found, found, (pass.top ? 2 : 1) * sizeof *found);
     run_cub(device, "sort", 0, [&](void *working, size_t &size) {
         return cub::DeviceRadixSort::SortPairs(
-            working, size, keys, pass.keys, counts, pass.counts, ended.found, 0,
+            working, size, keys, pass.keys, counts, pass.counts, ended.listed, 0,
             64 - __builtin_clzll((pass.low ^ pass.high) | 1), gpu_of(device).stream);
     });
     return true;

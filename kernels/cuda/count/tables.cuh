@@ -41,8 +41,8 @@ struct Partitions {
 
     uint32_t places;   /* in each partition; this number itself pads a list to whole vectors */
     uint32_t capacity; /* of a list, in vectors */
-    uint4 *lists;      /* [COUNT][capacity]: the places to be counted */
-    uint32_t *lengths; /* [COUNT], in vectors */
+    uint4 *lists;      /* [block][COUNT][capacity]: the places to be counted */
+    uint32_t *lengths; /* [block][COUNT], in vectors */
 
     static __device__ uint32_t partition_of(uint32_t slot) { return slot / RUN % COUNT; }
     static __device__ uint32_t place_of(uint32_t slot) { return slot / (RUN * COUNT) * RUN + slot % RUN; }
@@ -52,61 +52,71 @@ struct Partitions {
     }
 };
 
-/* For more slots than fit. First comes a direct-mapped cache, in which the first slot to reach a line keeps
- * it: frequent values tend to come first. Any other slot goes into its partition's bucket, and `drain`
- * appends the buckets to the partitions' lists, to be counted later. A slot that finds no room takes a global
- * atomic. */
+/* For more slots than fit. A slot goes into its partition's bucket, and `drain` appends the buckets to the
+ * partitions' lists, to be counted later. Frequent values would overfill their buckets, so once that happens,
+ * slots go first to a direct-mapped cache. The first to reach a line keeps it, and tends to be frequent. A
+ * slot that finds no room in either takes a global atomic. */
 struct PartitionedTable {
     uint32_t lines;  /* a power of two */
     uint32_t bucket; /* the places that one holds, in whole vectors; 0 if there are no partitions */
     Partitions partitions;
     uint64_t *totals;
+    bool is_skewed = bucket == 0;
 
-    __host__ __device__ int64_t words() const { return 2 * lines + Partitions::COUNT * (1 + bucket / 2); }
+    __host__ __device__ int64_t words() const { return 2 * lines + Partitions::COUNT * (2 + bucket / 2); }
     __device__ uint32_t *fills() const { return shared_words + 2 * lines; }
+    __device__ uint32_t *lengths() const { return fills() + Partitions::COUNT; }
     __device__ uint16_t *bucket_of(uint32_t partition) const
     {
-        return reinterpret_cast<uint16_t *>(fills() + Partitions::COUNT) + partition * bucket;
+        return reinterpret_cast<uint16_t *>(lengths() + Partitions::COUNT) + partition * bucket;
     }
 
-    __device__ void add(uint32_t slot) const
+    __device__ bool caches(uint32_t slot) const
     {
         const uint32_t line = (slot ^ (slot >> 11)) & (lines - 1), tag = slot + 1;
         uint32_t owner = *static_cast<volatile uint32_t *>(shared_words + line);
         if (owner == 0) owner = atomicCAS(shared_words + line, 0, tag);
-        if (owner == 0 || owner == tag) {
-            atomicAdd(shared_words + lines + line, 1);
-            return;
-        }
+        if (owner != 0 && owner != tag) return false;
+        atomicAdd(shared_words + lines + line, 1);
+        return true;
+    }
+
+    __device__ void add(uint32_t slot) const
+    {
+        if (is_skewed && caches(slot)) return;
         const uint32_t partition = Partitions::partition_of(slot), rank = atomicAdd(fills() + partition, 1);
         if (rank < bucket) bucket_of(partition)[rank] = uint16_t(Partitions::place_of(slot));
-        else add_to(totals + slot, 1);
+        else if (is_skewed || !caches(slot)) add_to(totals + slot, 1);
     }
 
-    /* The whole block calls this after every few elements a thread. Eight lanes take a bucket. */
-    __device__ void drain() const
+    /* The whole block calls this after every few elements a thread. Half a warp takes a bucket. */
+    __device__ void drain()
     {
-        constexpr uint32_t VECTOR = Partitions::VECTOR;
+        constexpr uint32_t VECTOR = Partitions::VECTOR, LANES = WARP / 2;
         if (bucket == 0) return;
         __syncthreads();
-        for (uint32_t p = threadIdx.x / VECTOR; p < Partitions::COUNT; p += blockDim.x / VECTOR) {
-            const uint32_t own = threadIdx.x % VECTOR, fill = min(fills()[p], bucket),
+        for (uint32_t p = threadIdx.x / LANES; p < Partitions::COUNT; p += blockDim.x / LANES) {
+            const uint32_t own = threadIdx.x % LANES, fill = min(fills()[p], bucket), length = lengths()[p],
                            vectors = (fill + VECTOR - 1) / VECTOR;
+            is_skewed |= fills()[p] > bucket;
             if (fill + own < vectors * VECTOR) bucket_of(p)[fill + own] = uint16_t(partitions.places);
-            uint32_t start = own == 0 && fill > 0 ? atomicAdd(partitions.lengths + p, vectors) : 0;
-            start = __shfl_sync(WHOLE_WARP, start, 0, VECTOR);
             __syncwarp();
-            uint4 *to = partitions.lists + size_t{p} * partitions.capacity + start;
-            for (uint32_t i = own; i < vectors; i += VECTOR)
+            uint4 *to =
+                partitions.lists + size_t{blockIdx.x * Partitions::COUNT + p} * partitions.capacity + length;
+            for (uint32_t i = own; i < vectors; i += LANES)
                 to[i] = reinterpret_cast<const uint4 *>(bucket_of(p))[i];
-            if (own == 0) fills()[p] = 0;
+            if (own > 0) continue;
+            fills()[p] = 0;
+            lengths()[p] = length + vectors;
         }
-        __syncthreads();
+        is_skewed = __syncthreads_or(is_skewed);
     }
 
-    __device__ void flush() const
+    __device__ void flush()
     {
         drain();
+        for (uint32_t p = threadIdx.x; bucket > 0 && p < Partitions::COUNT; p += blockDim.x)
+            partitions.lengths[blockIdx.x * Partitions::COUNT + p] = lengths()[p];
         for (uint32_t line = threadIdx.x; line < lines; line += blockDim.x)
             if (shared_words[line]) add_to(totals + shared_words[line] - 1, shared_words[lines + line]);
     }
