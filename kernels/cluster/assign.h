@@ -26,11 +26,18 @@ static inline int64_t kl_clusters_in(kl_sets sets)
     return clusters;
 }
 
-/* The centroid index of the sets' n-th cluster, counted from 0. For the device. */
-KL_INLINE int32_t kl_nth_cluster(kl_sets sets, int32_t n)
+/* The set that has the sets' n-th cluster, counted from 0. `n` becomes its label there. For the device. */
+KL_INLINE const kl_set *kl_set_holding(kl_sets sets, int32_t *n)
 {
     const kl_set *set = sets.list;
-    while (n >= set->k) n -= set++->k;
+    while (*n >= set->k) *n -= set++->k;
+    return set;
+}
+
+/* That cluster's centroid index. */
+KL_INLINE int32_t kl_nth_cluster(kl_sets sets, int32_t n)
+{
+    const kl_set *set = kl_set_holding(sets, &n);
     return set->first + n;
 }
 

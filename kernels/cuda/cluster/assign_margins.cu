@@ -18,8 +18,7 @@ __global__ void __launch_bounds__(THREADS) drift_kernel(kl_drift_pass pass, int3
 {
     int32_t label = int32_t(grid_thread() / WARP);
     if (label >= clusters) return;
-    const kl_set *set = pass.sets.list;
-    while (label >= set->k) label -= set++->k;
+    const kl_set *const set = kl_set_holding(pass.sets, &label);
     const int64_t c = set->first + label;
     double square = 0;
     for (int64_t i = c * pass.columns + lane(); i < (c + 1) * pass.columns; i += WARP) {

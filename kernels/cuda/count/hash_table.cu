@@ -3,8 +3,9 @@
  * memory, of a size that stays in a large L2. Only its entries are then sorted, or with `top` only those
  * that could be among the commonest.
  *
- * Nothing estimates how many keys there are. A long probe shows that the global table is three quarters full,
- * and ends the attempt. With many more keys than that, it comes within the first few million elements. */
+ * Nothing estimates how many keys there are. A long probe shows that the global table is about two thirds
+ * full, and ends the attempt. With many more keys than that, it comes within the first few million elements.
+ */
 #include "kernels/cuda/count/hash_table.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
@@ -15,7 +16,8 @@
 namespace kl {
 namespace {
 
-constexpr int THREADS = 1024, SHARED_BITS = 12, SHARED_PROBES = 8, MAX_GLOBAL_BITS = 21, GLOBAL_PROBES = 64;
+constexpr int THREADS = 1024, MAX_SHARED_BITS = 13, SHARED_PROBES = 8, MAX_GLOBAL_BITS = 21,
+              GLOBAL_PROBES = 32;
 constexpr int BUCKET = 4, MAX_GROUPS = 256;
 
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
@@ -87,7 +89,7 @@ __device__ uint32_t find_in_global(Table table, volatile int *is_full, uint64_t 
         for (; vacant < BUCKET; vacant++)
             if (table.claims(first + vacant, key)) return first + vacant;
         if (probes == GLOBAL_PROBES) *is_full = true;
-        if (probes % 8 == 0 && *is_full) return NO_SLOT;
+        if (probes % 4 == 0 && *is_full) return NO_SLOT;
     }
 }
 
@@ -201,7 +203,8 @@ bool distinct_by_hashing(kl_device *device, kl_block block, const kl_distinct_pa
     fill(device, table.counts, 0, words * 4);
 
     auto shared_bytes = [](int bits) { return ((int64_t{1} << bits) + 1) * 12; };
-    const int shared_bits = SHARED_BITS - (shared_bytes(SHARED_BITS) > shared_memory(device));
+    int shared_bits = MAX_SHARED_BITS;
+    while (shared_bytes(shared_bits) > shared_memory(device)) shared_bits--;
     with_type(block.dtype, [&](auto type) {
         constexpr kl_dtype D = decltype(type)::dtype;
         if constexpr (sizeof(Element<D>) >= 4) {
