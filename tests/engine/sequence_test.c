@@ -235,6 +235,22 @@ TEST(a_log_is_sorted_and_split_for_every_type_of_id_and_time)
     }
 }
 
+TEST(no_window_of_a_log_spans_two_ids_however_short_they_are)
+{
+    const int64_t lengths[] = {1, 2, 300, 1, 3, 4, 200, 2, 1};
+    int32_t *states = new_array("x", KL_INT32, 514, 0)->data, *ids = new_array("ids", KL_INT32, 514, 0)->data;
+    int64_t wanted[3][3][3] = {0};
+    for (int32_t id = 0, at = 0; id < KL_LENGTH(lengths); id++) {
+        for (int64_t i = 0; i < lengths[id]; i++, at++) {
+            ids[at] = id;
+            states[at] = (int32_t)random_below(3);
+            if (i >= 3) wanted[states[at - 3]][states[at - 2]][states[at]]++;
+        }
+    }
+    run("r = transitions x by=ids order=2 lag=2 range=0..2");
+    assert_memory_equal(value_of("r.count")->data, wanted, sizeof wanted);
+}
+
 TEST(a_log_takes_columns_by_name_and_dates_as_times)
 {
     write_text("e.csv", "userId,when "
@@ -330,6 +346,7 @@ int test_sequences(void)
         LISTED(each_order_is_scored_on_the_same_positions),
         LISTED(a_players_order_is_found),
         LISTED(a_log_is_sorted_and_split_for_every_type_of_id_and_time),
+        LISTED(no_window_of_a_log_spans_two_ids_however_short_they_are),
         LISTED(a_log_takes_columns_by_name_and_dates_as_times),
         LISTED(each_row_of_a_table_of_text_is_a_sequence),
         LISTED(predictions_are_the_likeliest_first),

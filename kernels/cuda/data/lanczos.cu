@@ -68,29 +68,6 @@ __global__ void divide_kernel(kl_orthonormalise_pass pass)
     if (j == 0) pass.coefficients[1] = length;
 }
 
-/* A warp to a row: its dot product with the vector, and then an atomic for each entry. */
-template <kl_dtype D, bool IS_SPARSE>
-__global__ void normal_kernel(kl_entries rows, kl_normal_pass pass)
-{
-    const int64_t row = grid_warp();
-    if (row >= rows.block.rows) return;
-    const int64_t first = kl_row_start(&rows, row);
-    const int length = int(kl_row_start(&rows, row + 1) - first);
-    auto column = [&](int i) { return IS_SPARSE ? __ldg(rows.indices + first + i) : i; };
-    auto entry = [&](int i) {
-        const double x = real_at<D>(rows.block, first + i);
-        return IS_SPARSE ? x * pass.centring.unit : kl_centred_or_zero(x, pass.centring.scales[i]);
-    };
-    double sum = 0;
-#pragma unroll 4
-    for (int i = lane(); i < length; i += WARP) sum = fma(entry(i), __ldg(pass.vector + column(i)), sum);
-    sum = sum_across_warp(sum);
-    const double weight = (IS_SPARSE ? sum - *pass.centring.offsets : sum) * pass.gain;
-#pragma unroll 4
-    for (int i = lane(); i < length; i += WARP)
-        atomicAdd(atomic(pass.sums + column(i)), static_cast<unsigned long long>(int64_t(entry(i) * weight)));
-}
-
 unsigned blocks_for(int64_t threads)
 {
     return unsigned(kl_divide_up(threads, THREADS));
@@ -121,15 +98,6 @@ void orthonormalise(kl_device *device, const kl_orthonormalise_pass *pass)
     squares_kernel<<<1, 2 * WARP, 0, stream>>>(*pass);
     divide_kernel<<<blocks_for(size), THREADS, 0, stream>>>(*pass);
     check(device, cudaGetLastError());
-}
-
-void normal_product(kl_device *device, kl_entries rows, const kl_normal_pass *pass)
-{
-    with_float_or_any(rows.block.dtype, [&](auto type) {
-        constexpr kl_dtype D = decltype(type)::value;
-        launch(device, {"matvec", bytes_of(rows), blocks_for_warps(rows.block.rows), DATA_THREADS},
-               rows.starts ? normal_kernel<D, true> : normal_kernel<D, false>, rows, *pass);
-    });
 }
 
 } // namespace kl

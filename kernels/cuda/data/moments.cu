@@ -18,13 +18,14 @@ __device__ void widen(kl_column_extent *extent, kl_column_extent more)
 }
 
 /* The two accumulators each serve one entry of the pass's tables. */
+template <typename T>
 struct Extremes {
-    double low = KL_INFINITY, high = -KL_INFINITY;
+    T low = T(KL_INFINITY), high = -T(KL_INFINITY);
     uint32_t count = 0;
 
     __device__ Extremes(const kl_moments_pass &, int64_t) {}
 
-    __device__ void add(const kl_moments_pass &, double x)
+    __device__ void add(const kl_moments_pass &, T x)
     {
         low = x < low ? x : low;
         high = x > high ? x : high;
@@ -61,7 +62,17 @@ __global__ void dense_kernel(kl_block block, kl_moments_pass pass, ColumnGrid gr
     const int64_t column = grid.column();
     int32_t group = kl_listed_row(&pass, grid.first_row()).group;
     Accumulator own(pass, group * block.columns + column);
-    for (int64_t first = grid.first_row(); first < pass.row_count; first += IN_FLIGHT * grid.height) {
+
+    /* Rows that are not listed have one group, and until the last few need no checks. */
+    int64_t first = grid.first_row();
+    for (; !pass.listed && first + IN_FLIGHT * grid.height < pass.row_count;
+         first += IN_FLIGHT * grid.height) {
+        Real<D> x[IN_FLIGHT];
+        for (int i = 0; i < IN_FLIGHT; i++)
+            x[i] = real_at<D>(block, (first + i * grid.height) * block.columns + column);
+        for (Real<D> one : x) own.add(pass, one);
+    }
+    for (; first < pass.row_count; first += IN_FLIGHT * grid.height) {
         Real<D> x[IN_FLIGHT];
         int32_t groups[IN_FLIGHT];
 #pragma unroll
@@ -115,7 +126,7 @@ void moments(kl_device *device, kl_entries rows, const kl_moments_pass *pass)
     }
     with_float_or_any(rows.block.dtype, [&](auto type) {
         constexpr kl_dtype D = decltype(type)::value;
-        const auto kernel = pass->scales ? dense_kernel<D, PowerSums> : dense_kernel<D, Extremes>;
+        const auto kernel = pass->scales ? dense_kernel<D, PowerSums> : dense_kernel<D, Extremes<Real<D>>>;
         const auto grid = ColumnGrid::of(device, kernel, pass->row_count, rows.block.columns, 256);
         launch(device, {name, bytes_of(rows), grid.blocks(), DATA_THREADS}, kernel, rows.block, *pass, grid);
     });
