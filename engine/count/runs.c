@@ -139,7 +139,9 @@ static kl_runs commonest_of_block(kl_job *job, kl_block block, kl_distinct_pass 
     if (has_missing && job->status == KL_OK)
         kl_copy_from_device(job, &missing, found.counts + --found.length, 8);
     const int64_t distinct = found.length + found.dropped;
-    if (found.length > KL_MAX(top, FEW_RUNS)) {
+    if (distinct + missing == block.rows) {
+        found.length = KL_MIN(found.length, top); /* every count is 1, and ties go by value */
+    } else if (found.length > KL_MAX(top, FEW_RUNS)) {
         kl_runs spectrum = kl_spectrum_of(job, found, block.rows, block.rows / 2);
         found = kl_commonest_runs(&arena, found, &spectrum, top);
         kl_runs_free(&spectrum);

@@ -27,11 +27,12 @@ def neighbors(kloupe: Kloupe) -> None:
 def hdbscan(kloupe: Kloupe) -> None:
     from flashlib import flash_hdbscan
 
-    for rows, columns in (200_000, 32), (1_000_000, 16):
+    # In 16 columns, two of the twelve blobs touch, and make one cluster.
+    for rows, columns, k in (200_000, 32, 12), (1_000_000, 16, 11):
         points = blobs(rows, columns)
         kloupe.put("x", points)
         ours = kloupe.median_ms("h = hdbscan x", 3)
-        check(kloupe.run("show h")["k"] == 12, "hdbscan")
+        check(kloupe.run("show h")["k"] == k, "hdbscan")
         theirs = torch_ms(partial(flash_hdbscan, on_card(points)), 1)
         versus(f"hdbscan {rows:,} x {columns}", ours, "FlashLib", theirs)
     alone("cluster, of the same", kloupe.median_ms("cluster x", 1))

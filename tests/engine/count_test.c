@@ -141,6 +141,14 @@ TEST(scattered_values_are_listed_in_order)
 }
 
 /* These outgrow a GPU's hash table. Some share their first 40 bits: in threes, and then by the thousand. */
+TEST(the_top_of_ids_that_never_repeat_is_the_lowest)
+{
+    kl_value *array = new_array("x", KL_FLOAT64, 30000, 0);
+    for (int64_t i = 0; i < 30000; i++)
+        set_element(array, i, i % 9 ? (double)((int64_t)kl_mix((uint64_t)i) >> 12) : (double)NAN);
+    assert_listed_in_order(array);
+}
+
 TEST(millions_of_ids_are_listed_in_order_whatever_bits_they_share)
 {
     const int64_t count = tested->context.settings.block_rows ? 19000 : 2200000;
@@ -308,6 +316,7 @@ int test_counting(void)
         LISTED(the_strategies_agree_on_any_shape),
         LISTED(large_tables_count_crowded_values_in_any_block),
         LISTED(scattered_values_are_listed_in_order),
+        LISTED(the_top_of_ids_that_never_repeat_is_the_lowest),
         LISTED(millions_of_ids_are_listed_in_order_whatever_bits_they_share),
         LISTED(the_ends_of_64_bits_are_counted),
         LISTED(top_lists_the_most_frequent_first_and_ties_by_value),

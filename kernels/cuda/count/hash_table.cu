@@ -3,15 +3,15 @@
  * memory, of a size that stays in a large L2. Only its entries are then sorted, or with `top` only those
  * that could be among the commonest.
  *
- * The attempt ends at once if a sample has no key twice. Otherwise a long probe shows when the global table
- * is about two thirds full. With many more keys than that, it comes within the first few million elements. */
+ * Nothing estimates how many keys there are. A long probe shows that the global table is about two thirds
+ * full, and ends the attempt. With many more keys than that, it comes within the first few million elements.
+ */
 #include "kernels/cuda/count/hash_table.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
 
 #include "kernels/cuda/cub.cuh"
 #include "kernels/cuda/elements.cuh"
-#include "kernels/random.h"
 
 namespace kl {
 namespace {
@@ -93,52 +93,22 @@ __device__ uint32_t find_in_global(Table table, volatile int *is_full, uint64_t 
     }
 }
 
-/* The whole block calls this. */
-__device__ Table empty_shared_table(int bits)
-{
-    extern __shared__ uint64_t shared_keys[];
-    const Table table = {shared_keys, reinterpret_cast<uint32_t *>(shared_keys + (1 << bits) + 1), bits};
-    for (uint32_t slot = threadIdx.x; slot <= table.slots(); slot += THREADS) {
-        table.keys[slot] = VACANT;
-        table.counts[slot] = 0;
-    }
-    __syncthreads();
-    return table;
-}
-
-/* One block samples 6,144 keys, of which some 14 come twice if the global table can just hold all. They are
- * taken in pairs, so that runs of a key show too. */
-template <kl_dtype D>
-__global__ void __launch_bounds__(THREADS)
-    sample_kernel(const Element<D> *data, int count, uint64_t missing, int shared_bits, Outcome *outcome)
-{
-    constexpr int PAIRS = 3; /* for each thread */
-    const int stride = count / (PAIRS * THREADS);
-    Element<D> values[2 * PAIRS];
-    for (int i = 0; i < 2 * PAIRS; i++) {
-        const int pair = i / 2 * THREADS + int(threadIdx.x);
-        values[i] = data[pair * stride + int(kl_below(kl_random(0, pair), stride - 1)) + i % 2];
-    }
-    const Table own = empty_shared_table(shared_bits);
-    bool has_repeat = false;
-#pragma unroll
-    for (int i = 0; i < 2 * PAIRS; i++) {
-        const uint32_t slot = find_in_shared(own, kl_distinct_key(values, D, i, missing), SHARED_PROBES);
-        has_repeat |= slot != NO_SLOT && atomicAdd(own.counts + slot, 1) > 0;
-    }
-    if (!__syncthreads_or(has_repeat)) outcome->is_full = true;
-}
-
 /* Lanes leave a search at different times, and would stay apart without the vote that follows each. So a lane
- * that is past the end searches too, for the last element, and adds 0. */
+ * that is past the end searches too, for the last element, and counts nothing. */
 template <kl_dtype D>
 __global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
     hash_kernel(const Element<D> *data, int count, uint64_t missing, int shared_bits, Table global,
                 Outcome *outcome)
 {
     constexpr int IN_FLIGHT = 4;
-    if (__syncthreads_or(outcome->is_full)) return;
-    const Table own = empty_shared_table(shared_bits);
+    extern __shared__ uint64_t shared_keys[];
+    const Table own = {shared_keys, reinterpret_cast<uint32_t *>(shared_keys + (1 << shared_bits) + 1),
+                       shared_bits};
+    for (uint32_t slot = threadIdx.x; slot <= own.slots(); slot += THREADS) {
+        own.keys[slot] = VACANT;
+        own.counts[slot] = 0;
+    }
+    __syncthreads();
     bool has_room = true;
     int misses = 0; /* in a row. After a few, only a key's home is tried in shared memory. */
     const int stride = int(grid_threads());
@@ -148,15 +118,15 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++) {
             const uint64_t key = kl_distinct_key(values, D, i, missing);
-            const uint32_t amount = first + i * stride < count,
-                           near = find_in_shared(own, key, misses < 4 ? SHARED_PROBES : 1);
+            const bool counts = first + i * stride < count;
+            const uint32_t near = find_in_shared(own, key, misses < 4 ? SHARED_PROBES : 1);
             misses = near == NO_SLOT ? misses + 1 : 0;
             const bool any_missed = __any_sync(WHOLE_WARP, misses);
-            if (!misses) atomicAdd(own.counts + near, amount);
+            if (counts && !misses) atomicAdd(own.counts + near, 1);
             if (!any_missed || !has_room) continue;
             const uint32_t far = misses ? find_in_global(global, &outcome->is_full, key) : 0;
             has_room = __all_sync(WHOLE_WARP, far != NO_SLOT);
-            if (misses && has_room) atomicAdd(global.counts + far, amount);
+            if (counts && misses && has_room) atomicAdd(global.counts + far, 1);
         }
     }
     if (!__syncthreads_and(has_room)) return;
@@ -240,12 +210,9 @@ bool distinct_by_hashing(kl_device *device, kl_block block, const kl_distinct_pa
         if constexpr (sizeof(Element<D>) >= 4) {
             const int64_t shared = shared_bytes(shared_bits),
                           blocks = element_blocks(device, hash_kernel<D>, block, THREADS, shared);
-            const Element<D> *const data = static_cast<const Element<D> *>(block.data);
-            if (count > 1 << MAX_GLOBAL_BITS)
-                launch(device, {"hash", 0, 1, THREADS, shared}, sample_kernel<D>, data, int(count),
-                       pass.missing, shared_bits, outcome);
-            launch(device, {"hash", bytes_of(block), blocks, THREADS, shared}, hash_kernel<D>, data,
-                   int(count), pass.missing, shared_bits, table, outcome);
+            launch(device, {"hash", bytes_of(block), blocks, THREADS, shared}, hash_kernel<D>,
+                   static_cast<const Element<D> *>(block.data), int(count), pass.missing, shared_bits, table,
+                   outcome);
         }
     });
 
