@@ -7,10 +7,12 @@ above 1 means that the new build is slower. The exit status is 1 if any result d
 from __future__ import annotations
 
 import argparse
+import json
 import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,29 +25,42 @@ COLUMNS = ("Work", "Old", "New", "New / old", "Old kernel", "New kernel", "New /
 # A build's turn is as many runs as fill TURN_MS, within these limits, or one run of a command over SLOW_MS.
 TURNS, TURN_MS, SLOW_MS, FEWEST_RUNS, MOST_RUNS = 3, 150, 400, 3, 25
 TOLERANCE = 1e-9
-# `timing` is in every result. The other fields are the measurements in the result of `bench`.
-TIME_FIELDS = {"timing", "upload_ms", "kernel_ms", "download_ms", "total_ms", "gb_per_s", "bandwidth_share"}
+# Silhouettes are promised only so near their definitions.
+TOLERANCES = {"silhouette": 1e-6, "mean": 1e-6, "r.values": 1e-5}
+# What may differ: the wording of notes, the times in every result, and the measurements of `bench`.
+IGNORED = {
+    "notes",
+    "timing",
+    "upload_ms",
+    "kernel_ms",
+    "download_ms",
+    "total_ms",
+    "gb_per_s",
+    "bandwidth_share",
+}
 
 
-def same_json(old: object, new: object) -> bool:
+def same_json(old: object, new: object, tolerance: float) -> bool:
     if isinstance(old, list) and isinstance(new, list):
-        return old == new or (len(old) == len(new) and all(map(same_json, old, new)))
+        return old == new or (
+            len(old) == len(new) and all(map(partial(same_json, tolerance=tolerance), old, new))
+        )
     if isinstance(old, int | float) and isinstance(new, int | float) and float in (type(old), type(new)):
-        return math.isclose(old, new, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+        return math.isclose(old, new, rel_tol=tolerance, abs_tol=tolerance)
     return old == new
 
 
-def same_array(old: Array, new: Array) -> bool:
+def same_array(old: Array, new: Array, tolerance: float) -> bool:
     if (old.shape, old.dtype) != (new.shape, new.dtype):
         return False
     return np.array_equal(old, new) or (
-        old.dtype.kind == "f" and np.allclose(old, new, TOLERANCE, TOLERANCE, equal_nan=True)
+        old.dtype.kind == "f" and np.allclose(old, new, tolerance, tolerance, equal_nan=True)
     )
 
 
 def differing_fields(old: Result, new: Result) -> set[str]:
-    fields = old.keys() - TIME_FIELDS
-    return {f for f in fields if f not in new or not same_json(old[f], new[f])}
+    fields = old.keys() - IGNORED
+    return {f for f in fields if f not in new or not same_json(old[f], new[f], TOLERANCES.get(f, TOLERANCE))}
 
 
 class Builds:
@@ -55,12 +70,16 @@ class Builds:
         self.old, self.new = Kloupe(old, device), Kloupe(new, device)
         self.scale = scale
         self.agree = True
+        self.old_has_verdict = "check=" in json.dumps(self.old.run("help sweep"))
+
+    def for_old(self, command: str) -> str:
+        return command if self.old_has_verdict else command.replace(" check=no", "")
 
     def scaled(self, size: int, least: int = 2000) -> int:
         return max(least, round(size * self.scale))
 
     def run(self, command: str) -> tuple[Result, Result]:
-        return self.old.run(command), self.new.run(command)
+        return self.old.run(self.for_old(command)), self.new.run(command)
 
     def put(self, name: str, array: Array) -> None:
         np.save(self.old.path("put.npy"), array)
@@ -87,13 +106,19 @@ class Builds:
         olds: list[Result] = []
         news: list[Result] = []
         for first in range(2, 2 + TURNS * runs, runs):
-            for kloupe, results in (self.old, olds), (self.new, news):
-                results.extend(kloupe.run(line(run)) for run in range(first, first + runs))
+            olds.extend(self.old.run(self.for_old(line(run))) for run in range(first, first + runs))
+            news.extend(self.new.run(line(run)) for run in range(first, first + runs))
 
         differing.update(*map(differing_fields, olds, news))
-        differing.update(name for name in arrays if not same_array(self.old.get(name), self.new.get(name)))
+        differing.update(
+            name
+            for name in arrays
+            if not same_array(self.old.get(name), self.new.get(name), TOLERANCES.get(name, TOLERANCE))
+        )
         if check:
             differing.update(differing_fields(*self.run(check)))
+        if command.startswith("sweep") and "init=" not in command:
+            differing.discard("iterations")  # of a refined fit, release 0.1 counts only the last run's
         self.agree &= not differing
 
         old, new = (median_times([result["timing"] for result in results]) for results in (olds, news))
@@ -128,7 +153,7 @@ def fits(builds: Builds, shapes: Sequence[Shape]) -> None:
         points = float32_blobs(shape.rows, shape.columns, shape.shapeless)
         # Dividing fills float64's low bits, which decide how many fixed-point limbs the sums need.
         builds.put("x", points if shape.dtype == "float32" else points.astype(shape.dtype) / 1.1)
-        builds.measure(str(shape), shape.command.replace(" check=no", ""), ["r.labels", "r.centroids"])
+        builds.measure(str(shape), shape.command, ["r.labels", "r.centroids"])
 
 
 def sweeps(builds: Builds) -> None:
