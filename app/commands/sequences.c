@@ -136,7 +136,7 @@ const command sequence_commands[] = {
      "and with order 1, stationary, each state's share of the long run, unless a note says why there is no "
      "single one.",
      "t = transitions moves", COUNTS | SHARES_ROWS, run_transitions,
-     .options = {transitions_options, log_options}},
+     .options = {transitions_options, log_options}, .synonyms = "stationary bigrams"},
     {"markov", "X", "Find how much memory a sequence has",
      "It fits a Markov chain of each order to sequences as transitions takes them. All are scored on the "
      "same positions: those with a whole context of the highest order. "

@@ -150,7 +150,7 @@ const help_topic help_topics[] = {
      "raised min_size cost it a third of the groups that the sweep saw. Failing that, hierarchy makes as "
      "many clusters as the sweep saw groups. If there is no gap at all, k is 1.\n"},
     {"phases", "What a timing's phases mean",
-     "  init       waiting for CUDA to start\n"
+     "  init       waiting for CUDA to start; in bench, the unmeasured first run too\n"
      "  read       reading and parsing a file\n"
      "  upload     the GPU's copying from the host\n"
      "  kernel     the compute loops, on either device\n"

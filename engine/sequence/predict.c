@@ -53,6 +53,11 @@ kl_status kl_predict(kl_job *job, const kl_value *transitions, const char *const
                      kl_value **out)
 {
     if (job->status != KL_OK) return job->status;
+    if (kl_is_result(transitions, KL_MARKOV_RESULT))
+        return kl_fail(job, KL_INVALID,
+                       "markov scores each order, and keeps no chain. Give its sequences to transitions with "
+                       "order=%ld, and predict from that",
+                       KL_MAX(1, kl_integer_at(kl_get(transitions, "best_order"), 0)));
     if (!kl_is_result(transitions, KL_TRANSITIONS_RESULT))
         return kl_fail(job, KL_INVALID,
                        "predict takes the result of transitions, as in: t = transitions moves; predict t "

@@ -293,6 +293,8 @@ TEST(predictions_are_the_likeliest_first)
     refused("predict t after=papre", "Did you mean paper?");
     refused("predict u after=rock", "order 2");
     refused("predict s after=rock", "the result of transitions");
+    run("m = markov s order=2");
+    refused("predict m after=rock", "transitions with order=2");
     run("show u.probability; plot t.count");
     assert_holds(printed(), "paper rock");
     assert_null(json_object_get(json_of("show t.count"), "row_names"));
