@@ -320,6 +320,31 @@ def test_numpy_conventions(kloupe):
     kloupe.refuses(put(a=np.ones((2, 3)), b=np.ones(3)) + "add a b", "2x3")
 
 
+def test_pandas_agrees(page, peer):
+    assert_array_equal(page.value("busy.spend"), peer.busy.spend)
+    assert_array_equal(page.value("plans").count, peer.plans)
+    page.kloupe("save wide wide.csv")
+    wide = peer.pd.read_csv(page.folder / "wide.csv")
+    assert wide.columns[2] == "plan=basic" and peer.wide.columns[-3] == "plan_basic"
+    assert_array_equal(wide.iloc[:, 2:5], peer.wide.iloc[:, -3:])
+    follows = page.value("follows")
+    assert peer.follows.shape == (2, 3)
+    square = peer.follows.reindex(index=follows.states, columns=follows.states, fill_value=0)
+    assert_array_equal(follows.count, square)
+
+
+def test_pandas_conventions(page, peer, kloupe):
+    page.kloupe('others = select m if="visits != 30"')
+    lost = (peer.m.visits != 30).sum() - len(page.value("others.spend"))
+    assert lost == peer.m.visits.isna().sum() > 0
+
+    days = ["02/01/1970", "13/01/1970"]
+    Path("d.csv").write_text("day,n\n" + "".join(f"{day},1\n" for day in days))
+    assert kloupe("load d.csv; t = derive d n=date(day); show t.n")["values"] == [1, 12]
+    with pytest.raises(ValueError):
+        peer.pd.to_datetime(days)
+
+
 def test_scikit_learn_agrees(page, peer):
     fit, scores, match = page.value("fit"), page.value("scores"), page.value("match")
     assert_array_equal(fit.labels, peer.fit.labels_)
