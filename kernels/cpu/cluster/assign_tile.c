@@ -20,12 +20,12 @@ KL_INLINE void update_top_two(top_two *now, const floats scores[VECTORS], int32_
     }
 }
 
-/* For 2 or 3 columns, fuses the estimates with the top-two update.  */
-KL_INLINE void top_two_of_narrow_rows(int columns, top_two *now, const worker *at, shortlist among)
+/* For 2 or 3 columns, fuses the estimates with the top-two update. */
+KL_INLINE void top_two_of_narrow_rows(int columns, top_two *now, const worker *at, const shortlist *among)
 {
     const floats *x = (const floats *)at->rows.transposed;
-    for (int32_t i = 0; i < among.count; i++) {
-        const int32_t place = among.places[i];
+    for (int32_t i = 0; i < among->count; i++) {
+        const int64_t place = among->places[i];
         floats scores[VECTORS];
         UNROLLED for (int v = 0; v < VECTORS; v++)
         {
@@ -33,7 +33,7 @@ KL_INLINE void top_two_of_narrow_rows(int columns, top_two *now, const worker *a
             UNROLLED for (int j = 0; j < columns; j++) scores[v] = multiply_add(
                 x[j * VECTORS + v], all_floats(at->all->coordinates[place * columns + j]), scores[v]);
         }
-        update_top_two(now, scores, place);
+        update_top_two(now, scores, among->places[i]);
     }
 }
 
@@ -70,27 +70,26 @@ typedef struct {
     int32_t used, ready; /* of the scores */
 } estimates;
 
-KL_INLINE void label_in_float32(const worker *at, estimates *from, shortlist among, targets to,
+KL_INLINE void label_in_float32(const worker *at, estimates *from, const shortlist *among, targets to,
                                 int32_t labels[TILE_M])
 {
-
     top_two now = no_estimates();
     if (at->block.columns == 2) top_two_of_narrow_rows(2, &now, at, among);
     else if (at->block.columns == 3) top_two_of_narrow_rows(3, &now, at, among);
     else
-        for (int32_t i = 0; i < among.count;) {
+        for (int32_t i = 0; i < among->count;) {
             if (from->used == from->ready) {
-                VARIANT(estimate)(from->scores, &at->rows, at->all, among.places + i);
+                VARIANT(estimate)(from->scores, &at->rows, at->all, among->places + i);
                 *from = (estimates){from->scores, 0, TILE_N};
             }
-            for (const int32_t stop = KL_MIN(among.count, i + TILE_N - from->used); i < stop; i++)
-                update_top_two(&now, from->scores[from->used++], among.places[i]);
+            for (const int32_t stop = KL_MIN(among->count, i + TILE_N - from->used); i < stop; i++)
+                update_top_two(&now, from->scores[from->used++], among->places[i]);
         }
 
     uint64_t ambiguous = 0;
     UNROLLED for (int v = 0; v < VECTORS; v++)
     {
-        ((ints *)labels)[v] = now.place[v] - among.origin;
+        ((ints *)labels)[v] = now.place[v] - among->origin;
         ambiguous |= (uint64_t)lanes_set(~KL_FILTER_IS_DECISIVE(at->all->bound, now.best[v], now.second[v],
                                                                 at->rows.norms[v]))
                      << v * FLOAT_LANES;
@@ -102,27 +101,27 @@ KL_INLINE void label_in_float32(const worker *at, estimates *from, shortlist amo
 }
 
 /* Keeps the candidates whose estimates for row r are not over the threshold. */
-static shortlist narrowed(worker *at, shortlist among, int r, float threshold)
+static shortlist narrowed(worker *at, const shortlist *among, int r, float threshold)
 {
     int32_t count = 0;
-    for (int32_t i = 0; i < among.count; i++) {
-        at->shortlisted[count] = among.places[i];
+    for (int32_t i = 0; i < among->count; i++) {
+        at->shortlisted[count] = among->places[i];
         count += !(((const float *)at->scores[i])[r] > threshold);
     }
-    at->balance -= among.count + count * (at->block.columns / 2 + 20);
-    return (shortlist){among.set, among.origin, at->shortlisted, count};
+    at->balance -= among->count + count * (at->block.columns / 2 + 20);
+    return (shortlist){among->set, among->origin, at->shortlisted, count};
 }
 
-static void label_in_integers(worker *at, estimates *from, shortlist among, targets to,
+static void label_in_integers(worker *at, estimates *from, const shortlist *among, targets to,
                               int32_t labels[TILE_M])
 {
     top_two now = no_estimates();
     memmove(at->scores, at->scores + from->used, (size_t)(from->ready - from->used) * sizeof *at->scores);
-    *from = (estimates){at->scores, among.count, from->ready - from->used};
-    for (; from->ready < among.count; from->ready += TILE_N) VARIANT(estimate_in_integers)
-    (at->scores + from->ready, &at->rounded_rows, at->rounded, among.places + from->ready);
-    for (int32_t i = 0; i < among.count; i++) update_top_two(&now, at->scores[i], among.places[i]);
-    at->balance += among.count * at->block.columns;
+    *from = (estimates){at->scores, among->count, from->ready - from->used};
+    for (; from->ready < among->count; from->ready += TILE_N) VARIANT(estimate_in_integers)
+    (at->scores + from->ready, &at->rounded_rows, at->rounded, among->places + from->ready);
+    for (int32_t i = 0; i < among->count; i++) update_top_two(&now, at->scores[i], among->places[i]);
+    at->balance += among->count * at->block.columns;
 
     floats *thresholds = at->thresholds;
     uint64_t ambiguous = 0;
@@ -133,13 +132,13 @@ static void label_in_integers(worker *at, estimates *from, shortlist among, targ
                      norms = at->rows.norms[v];
         const ints is_in_range = (norms <= KL_FILTER_MAX_NORM) & (above + norms < 7 * KL_FILTER_MAX_NORM);
         thresholds[v] = (floats)pick_ints(is_in_range, (ints)above, (ints)all_floats(INFINITY));
-        ((ints *)labels)[v] = now.place[v] - among.origin;
+        ((ints *)labels)[v] = now.place[v] - among->origin;
         ambiguous |= (uint64_t)lanes_set(~(now.second[v] > thresholds[v])) << v * FLOAT_LANES;
     }
     for (ambiguous &= UINT64_MAX >> (64 - to.count); ambiguous; ambiguous &= ambiguous - 1) {
         const int r = __builtin_ctzll(ambiguous);
-        labels[r] = VARIANT(recheck)(at->block, to.rows[r], at->pass,
-                                     narrowed(at, among, r, ((const float *)thresholds)[r]));
+        const shortlist near = narrowed(at, among, r, ((const float *)thresholds)[r]);
+        labels[r] = VARIANT(recheck)(at->block, to.rows[r], at->pass, &near);
     }
 }
 
@@ -164,8 +163,8 @@ void VARIANT(label_tile)(worker *at, const int32_t *rows, int count)
         int32_t labels[TILE_M] __attribute__((aligned(VECTOR_BYTES)));
         if (among.count == 0)
             for (int r = 0; r < TILE_M; r++) labels[r] = at->list.sole[s];
-        else if (in_integers) label_in_integers(at, &from, among, to, labels);
-        else label_in_float32(at, &from, among, to, labels);
+        else if (in_integers) label_in_integers(at, &from, &among, to, labels);
+        else label_in_float32(at, &from, &among, to, labels);
         store_labels(at, among.set.slot, to, labels);
     }
 }
@@ -176,6 +175,6 @@ void VARIANT(label_tile_in_integers)(worker *at, const int32_t *rows, int count)
     const targets to = {rows, count, false};
     int32_t labels[TILE_M] __attribute__((aligned(VECTOR_BYTES)));
     VARIANT(bound_tile)(&at->rounded_rows, at->rows.norms, at->rounded);
-    label_in_integers(at, &(estimates){0}, among, to, labels);
+    label_in_integers(at, &(estimates){0}, &among, to, labels);
     store_labels(at, among.set.slot, to, labels);
 }

@@ -13,4 +13,4 @@ typedef struct {
 
 /* Returns the label of the nearest by the canonical distance: ties to the lowest, and KL_NO_LABEL if the row
  * has a NaN. */
-int32_t VARIANT(recheck)(kl_block block, int64_t row, const kl_assign_pass *pass, shortlist among);
+int32_t VARIANT(recheck)(kl_block block, int64_t row, const kl_assign_pass *pass, const shortlist *among);
