@@ -29,24 +29,52 @@ static bool has_early_tie(const double *column, int64_t rows, int64_t stride)
     return false;
 }
 
+static int64_t end_of_ties(const cell *cells, int64_t first, int64_t rows)
+{
+    int64_t end = first;
+    while (end < rows && cells[end].value == cells[first].value) end++;
+    return end;
+}
+
+/* Rounds a stray value in sorted cells to its nearer neighbour. A stray, such as the mean that filled a
+ * flag's missing cells, is much rarer than both neighbours, which lie about one of their usual steps apart.
+ */
+static void round_strays(cell *cells, int64_t rows)
+{
+    for (int64_t low = 0, first = end_of_ties(cells, 0, rows), high;
+         (high = end_of_ties(cells, first, rows)) < rows; low = first, first = high) {
+        const int64_t end = end_of_ties(cells, high, rows);
+        const double below = cells[low].value, above = cells[high].value, step = above - below;
+        if (2 * (high - first) >= KL_MIN(first - low, end - high) ||
+            (low > 0 && step > 1.5 * (below - cells[low - 1].value)) ||
+            (end < rows && step > 1.5 * (cells[end].value - above)))
+            continue;
+        const double nearer = cells[first].value - below < step / 2 ? below : above;
+        for (int64_t i = first; i < high; i++) cells[i].value = nearer;
+        first = nearer == above ? first : high;
+        high = end;
+    }
+}
+
 /* A value reaches halfway to the next one on each side. A step over twice as long as its other one is a true
  * gap, and on that side it reaches only as far as on the other. Returns how many values there were. */
 static int64_t dither_column(double *column, int64_t rows, int64_t stride, uint64_t stream, cell *cells)
 {
     for (int64_t row = 0; row < rows; row++) cells[row] = (cell){column[row * stride], row};
     qsort(cells, (size_t)rows, sizeof *cells, by_value);
+    round_strays(cells, rows);
     int64_t values = 0;
-    for (int64_t first = 0, end = 0; first < rows; first = end, values++) {
+    for (int64_t first = 0, end; first < rows; first = end, values++) {
         const double value = cells[first].value;
-        while (end < rows && cells[end].value == value) end++;
+        end = end_of_ties(cells, first, rows);
         double below = first > 0 ? value - cells[first - 1].value : KL_INFINITY,
                above = end < rows ? cells[end].value - value : KL_INFINITY;
         if (end - first == 1 || end - first == rows) continue;
         if (below > 2 * above) below = above;
         if (above > 2 * below) above = below;
         for (const cell *tied = cells + first; tied < cells + end; tied++)
-            column[tied->row * stride] +=
-                (kl_uniform(kl_random(stream, (uint64_t)tied->row)) * (below + above) - below) / 2;
+            column[tied->row * stride] =
+                value + (kl_uniform(kl_random(stream, (uint64_t)tied->row)) * (below + above) - below) / 2;
     }
     return values;
 }

@@ -165,6 +165,18 @@ TEST(copies_of_rows_make_no_groups)
     assert_groups(1);
 }
 
+TEST(a_stray_value_or_a_filled_mean_makes_no_gaps_between_steps)
+{
+    for (int levels = 2; levels <= 5; levels += 3) {
+        for (int every = 25; every <= 2500; every *= 100) {
+            kl_value *points = new_array("x", KL_FLOAT64, 1000, 2);
+            for (int64_t i = 0; i < 2000; i++)
+                set_element(points, i, i % every ? (double)random_below(levels) : 0.48 * (levels - 1));
+            assert_groups(1);
+        }
+    }
+}
+
 TEST(the_verdict_says_that_a_flags_step_is_no_gap)
 {
     new_gaussians(300, 2, 2, 30, true);
@@ -217,6 +229,7 @@ int test_groups(void)
         LISTED(the_verdict_names_a_runner_up_whose_clusters_are_separate),
         LISTED(a_few_rows_are_not_judged),
         LISTED(copies_of_rows_make_no_groups),
+        LISTED(a_stray_value_or_a_filled_mean_makes_no_gaps_between_steps),
         LISTED(the_verdict_says_that_a_flags_step_is_no_gap),
         LISTED(a_small_far_group_is_kept_by_the_last_fit),
         LISTED(a_fit_of_sparse_terms_assigns_documents),
