@@ -203,6 +203,7 @@ static void find_header(guess *at)
     at->has_header = is_short || signs.word_over_numbers || (signs.counts_up && top->first_is_empty) ||
                      (kl_is_all_words(top) && !signs.word_recurs);
     bool is_sure = at->has_header ? is_short || (signs.word_over_numbers && !signs.number_over_numbers &&
+                                                 !signs.word_recurs &&
                                                  2 * top->filled > top->cells - top->first_is_empty)
                                   : top->numbers > 0 && !signs.is_scale && !signs.counts_up &&
                                         (top->words == 0 || signs.word_recurs);

@@ -78,6 +78,7 @@ kl_header_signs kl_compare_with_body(const kl_syntax *syntax, const kl_sample *s
 {
     kl_text_cell heads[COLUMNS_COMPARED];
     int balance[COLUMNS_COMPARED] = {0}, count = (int)KL_MIN(sample->records[top].cells, COLUMNS_COMPARED);
+    bool recurs[COLUMNS_COMPARED] = {0}, has_other_words[COLUMNS_COMPARED] = {0};
     kl_header_signs signs = {.counts_up = true, .is_scale = count > 1};
     int fractions = 0;
     const char *at = sample->records[top].start;
@@ -87,17 +88,20 @@ kl_header_signs kl_compare_with_body(const kl_syntax *syntax, const kl_sample *s
         for (int j = 0; j < KL_MIN(count, sample->records[i].cells); j++) {
             kl_text_cell cell = kl_next_cell(syntax, &at);
             kl_cell_kind kind = kl_parse_cell_in(&syntax->notation, cell, false).kind;
-            balance[j] += kl_is_number(kind) - (kind == KL_WORD && !kl_is_placeholder(cell));
+            const bool is_word = kind == KL_WORD && !kl_is_placeholder(cell);
+            balance[j] += kl_is_number(kind) - is_word;
             fractions += (kind == KL_REAL) - (kind == KL_INTEGER);
-            signs.word_recurs |= kind == KL_WORD && same_text(cell, heads[j]);
+            if (kind == KL_WORD && same_text(cell, heads[j])) signs.word_recurs = recurs[j] = true;
+            else has_other_words[j] |= is_word;
         }
     }
     bool unnamed = sample->records[top].first_is_empty;
     uint64_t before = 0;
     for (int j = unnamed; j < count; j++) {
         kl_number number = kl_parse_cell_in(&syntax->notation, heads[j], false);
+        const bool is_category = recurs[j] && has_other_words[j]; /* as 6+ is, among 0 and 1-5 */
         signs.word_over_numbers |= number.kind == KL_WORD && !kl_is_placeholder(heads[j]) && balance[j] > 0 &&
-                                   !(*heads[j].start == '0' && heads[j].end[-1] <= '9');
+                                   !is_category && !(*heads[j].start == '0' && heads[j].end[-1] <= '9');
         signs.number_over_numbers |= kl_is_number(number.kind) && balance[j] > 0;
         signs.counts_up &= number.kind == KL_INTEGER && number.bits == (uint64_t)(j - unnamed);
         signs.is_scale &= number.kind == KL_INTEGER && number.bits > before &&

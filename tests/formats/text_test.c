@@ -120,6 +120,9 @@ TEST(symbols_come_one_a_line)
     assert_json("transitions t", "states", "['light rain','rain','sun']");
     assert_loads("weather\nsun\nrain\n", "", "text_columns", "['weather']");
     assert_loads("0\n1-5\n6+\n", "header=no", "shape", "[3,0]");
+    assert_loads("6+\n0\n0\n1-5\n0\n6+\n0\n", "", "shape", "[7,0]");
+    assert_loads("6+\n0\n0\n6+\n0\n", "", "text_columns", "['6+']");
+    assert_holds(complained(), "add header=no");
 }
 
 TEST(what_is_guessed_is_noted_and_what_is_unsafe_is_refused)
