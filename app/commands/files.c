@@ -270,7 +270,8 @@ const command file_commands[] = {
      "The format goes by the extension: .h5, .npy, .npz, .mtx, .mat, .parquet, .csv, .json, or raw for .dat, "
      ".bin and "
      ".raw. In HDF5, .npz, MAT and JSON a result has every field, with the command, seed and version that "
-     "made it; in CSV and Parquet, its main table. A sparse matrix stays sparse in .npz, .mtx and a "
+     "made it; in CSV and Parquet, its main table, which for a fit describes the clusters: save c.labels for "
+     "each row's. A sparse matrix stays sparse in .npz, .mtx and a "
      "workspace, and is "
      "written dense to the others. "
      "save all FILE.h5 keeps every value exactly, for restore. The file appears whole or not at all.",

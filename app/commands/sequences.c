@@ -11,7 +11,8 @@ static const option log_options[] = {
      .help = "For an event log, each event's id: a vector, or another column of X's table. Each id is its "
              "own sequence."},
     {"time", OPTION_VALUE,
-     .help = "Likewise, numbers or dates that put the events in order. Ties keep the rows' order."},
+     .help = "Likewise, numbers or dates, to the nanosecond, that put the events in order. Ties keep the "
+             "rows' order."},
     {0}};
 
 /* Returns a column's name as it is typed, with its option. */

@@ -8,8 +8,6 @@
 
 #include "kernels/dtype.h"
 
-enum { DAY_SECONDS = 86400 };
-
 static const char *const months[] = {"january", "february", "march",     "april",   "may",      "june",
                                      "july",    "august",   "september", "october", "november", "december"};
 static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
@@ -23,7 +21,7 @@ static double days_of(int year, int month, int day, double seconds)
     if (year < 1 || month < 1 || month > 12 || day < 1 || day > length) return (double)NAN;
     const int years = year - (month < 3), day_of_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1,
               days = 365 * years + years / 4 - years / 100 + years / 400 + day_of_year - 719468;
-    return ((double)days * DAY_SECONDS + seconds) / DAY_SECONDS;
+    return ((double)days * KL_DAY_SECONDS + seconds) / KL_DAY_SECONDS;
 }
 
 typedef struct {
@@ -175,6 +173,14 @@ kl_date_reading kl_read_date(const char *text)
         read.form == KL_YEAR_LAST_DATE ? days_of(year.value, day, month, seconds) : read.day_first;
     if (isnan(read.day_first) && isnan(read.month_first)) read.form = KL_NO_DATE;
     return read;
+}
+
+int64_t kl_nanoseconds_in(const char *date)
+{
+    const char *at = strchr(date, ':');
+    if (!at || !(at = strpbrk(at, ".,"))) return 0;
+    at++;
+    return llrint(take_fraction(&at) * 1e9);
 }
 
 double kl_read_formatted_date(const char *text, const char *format)

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+
+enum { KL_DAY_SECONDS = 86400 };
 
 typedef enum {
     KL_NO_DATE,
@@ -19,6 +22,9 @@ typedef struct {
 
 /* A time, with or without a zone, may follow the date. */
 kl_date_reading kl_read_date(const char *text);
+
+/* The fraction of a second in a text that kl_read_date reads, which its days hold only roughly. */
+int64_t kl_nanoseconds_in(const char *date);
 
 /* Reads the whole text by a strptime format, in which %f is the digits of a fraction of a second. Returns NaN
  * if it does not fit. */

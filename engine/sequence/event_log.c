@@ -9,8 +9,8 @@
 #include "engine/core/parallel.h"
 #include "engine/core/residence.h"
 #include "engine/core/sequences.h"
-#include "engine/data/dates.h"
 #include "engine/data/radix_sort.h"
+#include "engine/sequence/event_times.h"
 
 enum { STATES, IDS, TIMES, COLUMNS };
 enum { SORTING_WORK = 400, GPU_BYTES_AN_EVENT = 72, MAX_GPU_EVENTS = 1 << 30 };
@@ -29,29 +29,12 @@ static kl_value *vector_of(kl_job *job, kl_value *value, const char *what, int64
     return job->status == KL_OK ? kl_in_memory(job, value) : NULL;
 }
 
-static void look_up_days(kl_job *job, const kl_value *dates, const kl_value *days, const void *from,
-                         int64_t first, int64_t count, void *to)
+static void rank_text_times(kl_job *job, kl_value **times)
 {
-    (void)first;
-    const uint64_t known = (uint64_t)kl_elements(days);
-#pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t code = kl_read_integer(from, dates->dtype, i);
-        ((double *)to)[i] = (uint64_t)code < known ? kl_real_at(days, code) : KL_NAN;
-    }
-}
-
-static void read_dates(kl_job *job, kl_value **times)
-{
-    kl_value *dates = *times;
-    if (job->status != KL_OK || !dates || !dates->symbols) return;
-    kl_value *days = kl_days_of_symbols(job, dates, NULL, &(kl_date_order){KL_ORDER_UNKNOWN});
-    kl_explain(job, "time= is text, so it is read as by date(), which derive can also apply: ");
-    kl_value *mapped = days ? kl_mapped(job, dates, KL_FLOAT64, 1, look_up_days, days) : NULL;
-    *times = kl_in_memory(job, mapped);
-    kl_release(mapped);
-    kl_release(days);
-    kl_release(dates);
+    kl_value *texts = *times;
+    if (job->status != KL_OK || !texts || !texts->symbols) return;
+    *times = kl_ranks_of_times(job, texts);
+    kl_release(texts);
 }
 
 static bool lacks_some(kl_job *job, kl_value *column)
@@ -218,7 +201,7 @@ kl_value *kl_sequences_of_log(kl_job *job, kl_value *states, kl_log_keys log, do
     kl_choose_device(job, (SORTING_WORK + work) * (double)count);
     const kl_stage outer = kl_begin_stage(job, 0.8);
     kl_begin_step(job, 0);
-    read_dates(job, &columns[TIMES]);
+    rank_text_times(job, &columns[TIMES]);
     kl_begin_step(job, 0);
     if (job->status == KL_OK) drop_unplaced_events(job, columns);
     if (job->status == KL_OK) sequences = sorted_into_sequences(job, columns);

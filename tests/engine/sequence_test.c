@@ -272,6 +272,18 @@ TEST(a_log_takes_columns_by_name_and_dates_as_times)
     assert_json("e = load rows.csv; transitions e.act", "notes", "[]");
 }
 
+TEST(times_that_are_text_are_ordered_to_the_nanosecond)
+{
+    write_text("e.csv", "at,act\n2024-03-01T10:00:01Z,f\n2024-03-01T10:00:00.999999999Z,e\n9999-12-31,g\n"
+                        "2024-03-01T10:00:00.0000001Z,d\n2024-03-01T11:00:00.000000099+01:00,c\n"
+                        "1969-12-31 23:59:59.3,a\n1970-01-01 05:29:59.300+05:30,b\n,z\n");
+    assert_json("e = load e.csv; kmers e.act k=7 time=at", "value", "['abcdefg']");
+    write_text("e.csv", "at,act\n1700000000000000002,b\n1700000000000000001,a\n,z\n1700000000000000002,c\n");
+    assert_json("e = load e.csv; kmers e.act k=3 time=at", "value", "['abc']");
+    write_text("e.csv", "at,act\n3,a\nlate,b\n1,c\n");
+    refused("e = load e.csv; transitions e.act time=at", "\"late\" is not one");
+}
+
 TEST(each_row_of_a_table_of_text_is_a_sequence)
 {
     write_text("t.csv", "t1,t2,t3,t4\nb,b,c,\nc,a,,\n");
@@ -350,6 +362,7 @@ int test_sequences(void)
         LISTED(a_log_is_sorted_and_split_for_every_type_of_id_and_time),
         LISTED(no_window_of_a_log_spans_two_ids_however_short_they_are),
         LISTED(a_log_takes_columns_by_name_and_dates_as_times),
+        LISTED(times_that_are_text_are_ordered_to_the_nanosecond),
         LISTED(each_row_of_a_table_of_text_is_a_sequence),
         LISTED(predictions_are_the_likeliest_first),
         LISTED(a_chain_has_its_stationary_distribution_or_a_reason),
