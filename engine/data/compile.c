@@ -113,23 +113,33 @@ static kl_texts *dictionary_of(const compiler *in, const kl_node *const *nodes, 
     return kl_texts_sort(in->job, all, NULL, 0) == KL_OK && kl_texts_index(in->job, all) ? all : NULL;
 }
 
+/* Texts that compare as equal are neighbours in the dictionary, and in a comparison share the first's rank.
+ */
+static double rank_of(const kl_texts *dictionary, const char *text, bool is_compared)
+{
+    const int64_t rank = kl_texts_find(dictionary, text);
+    return (double)(rank -
+                    (is_compared && rank > 0 && kl_compare_texts(kl_text(dictionary, rank - 1), text) == 0));
+}
+
 /* Pushes a node's texts as their ranks in the dictionary, so that they compare as numbers do. */
-static void emit_ranks(compiler *in, const kl_node *node, kl_broadcast broadcast, const kl_texts *dictionary)
+static void emit_ranks(compiler *in, const kl_node *node, kl_broadcast broadcast, const kl_texts *dictionary,
+                       bool is_compared)
 {
     if (in->job->status != KL_OK) return;
     if (node->kind == KL_TEXT_NODE) {
-        emit_constant(in, (double)kl_texts_find(dictionary, node->text));
+        emit_constant(in, rank_of(dictionary, node->text, is_compared));
     } else if (node->kind == KL_ARRAY_NODE) {
         const kl_texts *symbols = node->array->symbols;
         kl_value *ranks = keep(in, kl_vector(in->job, KL_FLOAT64, symbols->count));
         for (int64_t i = 0; ranks && i < symbols->count; i++)
-            ((double *)ranks->data)[i] = (double)kl_texts_find(dictionary, kl_text(symbols, i));
+            ((double *)ranks->data)[i] = rank_of(dictionary, kl_text(symbols, i), is_compared);
         emit_look_up(in, node->array, ranks, broadcast);
     } else {
         for (int c = 0; c < node->child_count; c++) {
             const kl_broadcast own = broadcast_of(in, node, c, broadcast);
             if (node->opcode == KL_OP_IF && c == 0) emit_node(in, node->children[c], own);
-            else emit_ranks(in, node->children[c], own, dictionary);
+            else emit_ranks(in, node->children[c], own, dictionary, is_compared);
         }
         emit(in, node->opcode, 0, 1 - node->child_count);
     }
@@ -150,7 +160,7 @@ static void emit_compared_texts(compiler *in, const kl_node *node, kl_broadcast 
         kl_point_to(in->job, in->text, node->place);
     const kl_texts *dictionary = dictionary_of(in, (const kl_node *const *)node->children, node->child_count);
     for (int c = 0; c < node->child_count; c++)
-        emit_ranks(in, node->children[c], broadcast_of(in, node, c, broadcast), dictionary);
+        emit_ranks(in, node->children[c], broadcast_of(in, node, c, broadcast), dictionary, true);
 }
 
 static bool is_integer(const kl_node *node)
@@ -230,6 +240,6 @@ kl_status kl_compile_text(kl_job *job, const char *text, const kl_node *tree, kl
 {
     compiler in = {job, text, kept, into, 0};
     *into = (kl_compiled){.symbols = dictionary_of(&in, &tree, 1)};
-    emit_ranks(&in, tree, KL_BY_ELEMENT, into->symbols);
+    emit_ranks(&in, tree, KL_BY_ELEMENT, into->symbols, false);
     return job->status;
 }

@@ -60,10 +60,10 @@ int64_t kl_keep_rows_where(kl_job *job, kl_condition condition, int64_t length, 
         if (kl_is_missing_at(vector, row) || (other && kl_is_missing_at(other, row * stride))) continue;
         const long double left = kl_exactly_at(vector, row),
                           right = other ? kl_exactly_at(other, row * stride) : number;
-        const int order =
-            vector->symbols
-                ? strcmp(kl_text_at(vector, row), other ? kl_text_at(other, row * stride) : condition.operand)
-                : (left > right) - (left < right);
+        const int order = vector->symbols
+                              ? kl_compare_texts(kl_text_at(vector, row),
+                                                 other ? kl_text_at(other, row * stride) : condition.operand)
+                              : (left > right) - (left < right);
         if (holds(condition.comparison, order)) rows[kept++] = row;
     }
     kl_release(other);

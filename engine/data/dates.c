@@ -125,6 +125,19 @@ kl_value *kl_days_of_symbols(kl_job *job, const kl_value *texts, const char *for
     return kl_delivered(job, days);
 }
 
+static bool is_midnight_of(const char *day, const char *moment)
+{
+    enum { LENGTH = sizeof "2024-06-25" - 1 };
+    return strnlen(day, LENGTH + 1) == LENGTH && day[4] == '-' && strncmp(day, moment, LENGTH) == 0 &&
+           strcmp(moment + LENGTH, " 00:00:00") == 0;
+}
+
+int kl_compare_texts(const char *a, const char *b)
+{
+    const int order = strcmp(a, b);
+    return (order < 0 ? is_midnight_of(a, b) : is_midnight_of(b, a)) ? 0 : order;
+}
+
 bool kl_is_unsortable_date(const char *text)
 {
     return kl_read_date(text).form >= KL_WORDED_DATE;

@@ -10,6 +10,9 @@ typedef enum { KL_ORDER_UNKNOWN, KL_DAY_FIRST, KL_MONTH_FIRST } kl_date_order;
  * is unknown, the cells settle it, and it is written back. */
 kl_value *kl_days_of_symbols(kl_job *job, const kl_value *texts, const char *format, kl_date_order *order);
 
+/* strcmp, except that a day such as 2024-06-25 equals its midnight, 2024-06-25 00:00:00. */
+int kl_compare_texts(const char *a, const char *b);
+
 /* Whether the text is a date of a form whose order as text is not its order in time. */
 bool kl_is_unsortable_date(const char *text);
 
