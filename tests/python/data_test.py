@@ -94,6 +94,36 @@ def test_a_pandas_index_is_never_data():
     assert (list(named), named.row_names) == (["x"], ["p", "q"])
 
 
+def test_a_series_or_categories_name_the_rows_too():
+    frame = pd.DataFrame({"p": [1, 2]}, index=["a", "b"])
+    with pytest.raises(kloupe.InputError, match="row names"):
+        kloupe.table(frame, q=pd.Series([20, 10], index=["b", "a"]))
+    assert kloupe.as_value(frame.set_axis(pd.CategoricalIndex(["b", "a"]))).row_names == ["b", "a"]
+    assert kloupe.as_value(frame.set_axis(["b", None])).row_names == ["b", ""]
+
+
+@pytest.mark.parametrize("comparison", ["==", "!=", "<", "<=", ">", ">="])
+def test_a_day_equals_its_midnight(comparison):
+    frame = pd.DataFrame({"t": pd.date_range("2024-06-24", periods=72, freq="h")})
+    wanted = eval(f"frame.t {comparison} '2024-06-25'").sum()
+    assert len(kloupe.select(frame, if_=f"t {comparison} c", c=pd.Timestamp("2024-06-25"))) == wanted
+    assert len(kloupe.select(frame, where=f"t{comparison}2024-06-25")) == wanted
+    chosen = kloupe.calc("fill(t, '2024-06-24')", t=frame.t)
+    assert chosen[0] == "2024-06-24 00:00:00"
+
+
+@pytest.mark.filterwarnings("ignore::kloupe.Note")
+def test_masks_bins_and_minutes_lose_nothing():
+    ids = kloupe.count(np.ma.masked_equal([2**60 + 1, 2**60 + 2, 0], 0))
+    assert (list(map(int, ids.value)), ids.missing) == ([2**60 + 1, 2**60 + 2], 1)
+    bins = kloupe.count(pd.cut(pd.Series([1, 2, 3]), [0, 2, 4]))
+    assert (bins.value.tolist(), bins.count.tolist()) == (["(0, 2]", "(2, 4]"], [2, 1])
+    assert kloupe.as_value(np.array(["2024-06-25T10:30"], "datetime64[m]"))[0] == "2024-06-25 10:30:00"
+    assert kloupe.as_value({0: [1, 2]}).fields == ("0",)
+    assert kloupe.multiply([1.0, -1.0], np.inf)[:].tolist() == [np.inf, -np.inf]
+    assert pa.table(kloupe.as_value(pa.table({"a": pa.nulls(2, pa.string())}))).schema.types == [pa.string()]
+
+
 def test_awkward_columns_are_read_rightly_or_explained():
     days = pd.DataFrame({"day": pd.to_datetime(["2014-06-24", "2014-06-25"])})
     assert kloupe.select(days, where="day<=2014-06-25").day.tolist() == ["2014-06-24", "2014-06-25"]

@@ -120,6 +120,26 @@ def test_it_works_in_threads_and_after_a_fork():
         assert pool.map_async(best_k, range(3)).get(60) == [3, 4, 5]
 
 
+def test_results_pickle_and_a_process_forks_while_other_threads_read_fields():
+    script = """
+import kloupe, multiprocessing, pickle, threading
+def read():
+    return kloupe.count([1, 1]).total
+def keep_reading():
+    while True:
+        read()
+read()
+threading.Thread(target=keep_reading, daemon=True).start()
+for _ in range(20):
+    assert pickle.loads(pickle.dumps(kloupe.count([1, 1]))).total == 2
+    child = multiprocessing.get_context("fork").Process(target=read)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+"""
+    subprocess.run([sys.executable, "-c", script], timeout=120, check=True)
+
+
 def test_another_thread_runs_meanwhile_and_ctrl_c_cancels():
     """The timer's thread needs the GIL to send the signal."""
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()

@@ -59,6 +59,13 @@ def test_hdbscan_is_scikit_learns(blobs):
         ours.HDBSCAN(cluster_selection_method="leaf").fit(blobs)
 
 
+def test_kmeans_refuses_a_number_of_clusters_that_it_would_have_to_change(blobs):
+    with pytest.raises(ValueError, match="an integer"):
+        ours.KMeans(2.7).fit(blobs)
+    with pytest.raises(ValueError, match="3 centers"):
+        ours.KMeans(2, init=blobs[:3]).fit(blobs)
+
+
 @pytest.mark.parametrize("options", [{}, {"n_components": 2, "whiten": True}, {"n_components": 0.9}])
 def test_pca_is_scikit_learns(blobs, options):
     got, wanted = ours.PCA(**options), decomposition.PCA(**options)

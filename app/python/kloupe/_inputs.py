@@ -60,13 +60,17 @@ def _of_objects(array: NDArray[Any]) -> Handle:
 def _of_numpy(array: NDArray[Any]) -> Handle:
     if array.dtype.names:
         return _of_arrow(pa.table({name: array[name] for name in array.dtype.names}))
+    if array.dtype.kind == "M":  # Arrow has no unit between seconds and days, or above them
+        array = array.astype(np.promote_types(array.dtype, "datetime64[s]"), copy=False)
     if array.dtype.kind in "OUSTM":
         return _of_objects(
             np.atleast_1d(array).astype(object if array.dtype.kind == "T" else array.dtype, copy=False)
         )
     if array.dtype.kind not in "biuf":
         raise TypeError(f"kloupe takes real numbers and text, not {array.dtype}")
-    if np.ma.is_masked(array):
+    if _is(array, "numpy.ma", "MaskedArray") and np.ma.is_masked(array):
+        if array.dtype.kind in "iu" and (np.abs(array.astype(np.float64)) >= 2**53).any():
+            return _of_objects(array)  # which keeps them exact, as text
         array = np.ma.filled(array.astype(np.result_type(array, np.float32)), np.nan)
     dtype = array.dtype.newbyteorder("=")
     if dtype not in DTYPES:
@@ -107,9 +111,15 @@ def _only_column(table: object) -> Handle:
 
 def _of_pandas(data: Any) -> Handle:
     """An index of strings names the rows. Any other is dropped, or Arrow would make it a column."""
+    import pandas as pd
+
     frame = data if data.ndim == 2 else data.to_frame("values")
-    has_names = data.ndim == 2 and frame.index.inferred_type == "string"
-    frame = frame.rename_axis(index=None) if has_names else frame.reset_index(drop=True)
+    index = frame.index.astype(object) if isinstance(frame.index, pd.CategoricalIndex) else frame.index
+    has_names = pd.api.types.infer_dtype(index) == "string"
+    frame = frame.set_axis(index.fillna("").rename(None)) if has_names else frame.reset_index(drop=True)
+    for j, dtype in enumerate(frame.dtypes):
+        if isinstance(getattr(dtype, "categories", None), pd.IntervalIndex):  # as pandas.cut gives
+            frame.isetitem(j, frame.iloc[:, j].cat.rename_categories(str))
     return (_of_arrow if data.ndim == 2 else _only_column)(frame)
 
 
@@ -130,7 +140,9 @@ def _converted(data: Any) -> Handle:
         return _only_column(data.to_frame())
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return _only_column(pa.table({"values": data}))
-    if hasattr(data, "__arrow_c_stream__") or isinstance(data, dict):
+    if isinstance(data, dict):
+        return _of_arrow({str(name): column for name, column in data.items()})
+    if hasattr(data, "__arrow_c_stream__"):
         return _of_arrow(data)
     if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] == _dlpack.CUDA:
         handle = _borrowed(
@@ -149,7 +161,8 @@ def handle_of(data: object) -> Handle:
         return data._handle if isinstance(data, Value) else _converted(data)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
         cause = "; ".join(map(str, error.args))
-        raise InputError(f"each column must be all numbers, or all text, or all dates: {cause}") from error
+        rule = "Columns must be of one length, and each all numbers, all text or all dates"
+        raise InputError(f"{cause}. {rule}") from error
 
 
 def as_value(data: object) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tempfile
 from collections.abc import Iterator, MutableMapping, Sequence
@@ -21,10 +22,11 @@ Word = tuple[str | None, str | Handle]
 
 
 def word_of(given: object) -> str | Handle:
-    """A string, a path or a number is spelled, and anything else is data."""
+    """A string, a path or a finite number is spelled, and anything else is data."""
     if isinstance(given, os.PathLike):
         return os.fsdecode(given)
-    return str(given) if isinstance(given, str | int | float) else handle_of(given)
+    is_spelled = isinstance(given, str | int) or (isinstance(given, float) and math.isfinite(given))
+    return str(given) if is_spelled else handle_of(given)
 
 
 def _argument(name: str | None, given: str | Handle) -> Argument:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 from collections.abc import Iterator
 from ctypes import byref, c_int64
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,18 +41,22 @@ class Value:
 
     notes: tuple[str, ...] = ()
     _report: Handle | None = None
+    _fields: tuple[str, ...] | None = None
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 
-    @cached_property
+    @property
     def _kind(self) -> str:
         """array, vectors, sequences, table, documents, result or list."""
         return decoded(c.kl_value_kind(self._handle))
 
-    @cached_property
+    @property
     def fields(self) -> tuple[str, ...]:
-        return tuple(listed(c.kl_value_field_name, self._handle))
+        # Before Python 3.12, cached_property has a lock, which would deadlock with the session's or a fork.
+        if self._fields is None:
+            self._fields = tuple(listed(c.kl_value_field_name, self._handle))
+        return self._fields
 
     @property
     def timing(self) -> Any:
@@ -122,7 +125,7 @@ class Array(Value, NDArrayOperatorsMixin):
         super().__init__(handle)
         self._storage = storage
 
-    @cached_property
+    @property
     def shape(self) -> tuple[int, ...]:
         sides = (c_int64 * MAX_DIMENSIONS)()
         return tuple(sides[: c.kl_value_dimensions(self._handle, sides)])
@@ -254,7 +257,10 @@ class Table(Value):
         return {name: np.asarray(self._column(index)) for index, name in enumerate(self.fields)}
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        columns = {name: pa.array(column, from_pandas=True) for name, column in self._columns().items()}
+        columns = {
+            name: pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
+            for name, column in self._columns().items()
+        }
         return pa.table(columns).__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> pd.DataFrame:

@@ -92,7 +92,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if is_named and self.init != "random":
             raise ValueError(f"init must be 'k-means++', 'random', an array or a function, not {self.init!r}")
         if not is_named and not callable(self.init):
-            return [{"init": check_array(self.init, dtype=X.dtype)}]
+            centers = check_array(self.init, dtype=X.dtype)
+            if self.n_clusters != "auto" and len(centers) != k:
+                raise ValueError(f"init has {len(centers)} centers, but n_clusters={k}")
+            return [{"init": centers}]
         runs = range(10 if self.n_init == "auto" else int(self.n_init))
         if is_named:
             return [{"init": X[random.choice(X.shape[0], k, replace=False)]} for _ in runs]
@@ -100,6 +103,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: ArrayLike, y: object = None) -> KMeans:
         is_auto = self.n_clusters == "auto"
+        if not is_auto and not isinstance(self.n_clusters, Integral):
+            raise ValueError(f"n_clusters must be an integer or 'auto', not {self.n_clusters!r}")
         rows = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, ensure_min_samples=1 + is_auto)
         count = rows.shape[0]
         k = min(_MOST_AUTO_CLUSTERS, max(2, count - 1)) if is_auto else int(self.n_clusters)
