@@ -29,11 +29,11 @@ static kl_value *vector_of(kl_job *job, kl_value *value, const char *what, int64
     return job->status == KL_OK ? kl_in_memory(job, value) : NULL;
 }
 
-static void rank_text_times(kl_job *job, kl_value **times)
+static void read_text_times(kl_job *job, kl_value **times)
 {
     kl_value *texts = *times;
     if (job->status != KL_OK || !texts || !texts->symbols) return;
-    *times = kl_ranks_of_times(job, texts);
+    *times = kl_sort_keys_of_times(job, texts);
     kl_release(texts);
 }
 
@@ -201,7 +201,7 @@ kl_value *kl_sequences_of_log(kl_job *job, kl_value *states, kl_log_keys log, do
     kl_choose_device(job, (SORTING_WORK + work) * (double)count);
     const kl_stage outer = kl_begin_stage(job, 0.8);
     kl_begin_step(job, 0);
-    rank_text_times(job, &columns[TIMES]);
+    read_text_times(job, &columns[TIMES]);
     kl_begin_step(job, 0);
     if (job->status == KL_OK) drop_unplaced_events(job, columns);
     if (job->status == KL_OK) sequences = sorted_into_sequences(job, columns);

@@ -1,5 +1,6 @@
-/* A date's float64 days resolve only microseconds. So each distinct text is cut into whole seconds and
- * nanoseconds, and sorted by both. */
+/* A date's float64 days are too coarse to order a log. So each distinct text is cut into whole seconds and
+ * nanoseconds. Where float64 holds them all as microseconds, those serve. Otherwise they are sorted and
+ * ranked. */
 #include "engine/sequence/event_times.h"
 
 #include <stdlib.h>
@@ -41,6 +42,29 @@ static void point_to_stray_word(kl_job *job, const kl_texts *symbols)
                   kl_excerpt(word, (int64_t)strlen(word)).text);
 }
 
+static double whole_seconds(double days, double nanoseconds)
+{
+    return rint(days * KL_DAY_SECONDS - nanoseconds / 1e9) + 0.0;
+}
+
+/* Returns each symbol's microseconds since 1970, or NULL if some date's would be rounded. */
+static kl_value *exact_microseconds(kl_job *job, const kl_texts *symbols, const double *days)
+{
+    kl_value *vector = kl_vector(job, KL_FLOAT64, symbols->count);
+    if (!vector) return NULL;
+    double *microseconds = vector->data;
+    bool is_rounded = false;
+#pragma omp parallel for num_threads(job->threads) reduction(| : is_rounded) if (symbols->count > 1 << 16)
+    for (int64_t i = 0; i < symbols->count; i++) {
+        const int64_t nanoseconds = isnan(days[i]) ? 0 : kl_nanoseconds_in(kl_text(symbols, i));
+        microseconds[i] = whole_seconds(days[i], (double)nanoseconds) * 1e6 + (double)nanoseconds / 1e3;
+        is_rounded |= nanoseconds % 1000 != 0 || fabs(microseconds[i]) >= 0x1p53;
+    }
+    if (!is_rounded) return vector;
+    kl_release(vector);
+    return NULL;
+}
+
 /* Lists the symbols that are dates, keyed by their seconds, in the order of their nanoseconds. Each one's
  * days are replaced by its nanoseconds. */
 static void list_dates(kl_job *job, const kl_texts *symbols, double *days, kl_keyed_rows *list)
@@ -52,7 +76,7 @@ static void list_dates(kl_job *job, const kl_texts *symbols, double *days, kl_ke
     kl_radix_sort(job, list);
     for (kl_keyed_row *date = list->rows; date < list->rows + list->count; date++) {
         const double nanoseconds = (double)date->key;
-        date->key = kl_real_key(rint(days[date->row] * KL_DAY_SECONDS - nanoseconds / 1e9) + 0.0);
+        date->key = kl_real_key(whole_seconds(days[date->row], nanoseconds));
         days[date->row] = nanoseconds;
     }
 }
@@ -69,7 +93,7 @@ static void rank_listed(kl_job *job, kl_keyed_rows *list, double *ranks)
     }
 }
 
-static kl_value *ranks_of_symbols(kl_job *job, const kl_value *texts)
+static kl_value *sort_keys_of_symbols(kl_job *job, const kl_value *texts)
 {
     const kl_texts *symbols = texts->symbols;
     const bool are_integers = are_long_integers(symbols);
@@ -77,6 +101,11 @@ static kl_value *ranks_of_symbols(kl_job *job, const kl_value *texts)
                                    : kl_days_of_symbols(job, texts, NULL, &(kl_date_order){KL_ORDER_UNKNOWN});
     kl_explain(job, "time= is text, so it is read as by date(), which derive can also apply: ");
     if (job->status == KL_INVALID) point_to_stray_word(job, symbols);
+    kl_value *microseconds = ranks && !are_integers ? exact_microseconds(job, symbols, ranks->data) : NULL;
+    if (microseconds) {
+        kl_release(ranks);
+        return microseconds;
+    }
     kl_keyed_row *rows = ranks ? kl_allocate(job, 2 * symbols->count, sizeof *rows) : NULL;
     if (!rows) return kl_delivered(job, ranks);
 
@@ -92,24 +121,24 @@ static kl_value *ranks_of_symbols(kl_job *job, const kl_value *texts)
     return kl_delivered(job, ranks);
 }
 
-static void look_up_ranks(kl_job *job, const kl_value *texts, const kl_value *ranks, const void *from,
-                          int64_t first, int64_t count, void *to)
+static void look_up_keys(kl_job *job, const kl_value *texts, const kl_value *keys, const void *from,
+                         int64_t first, int64_t count, void *to)
 {
     (void)first;
-    const uint64_t known = (uint64_t)kl_elements(ranks);
+    const uint64_t known = (uint64_t)kl_elements(keys);
 #pragma omp parallel for num_threads(job->threads) if (count > 1 << 16)
     for (int64_t i = 0; i < count; i++) {
         const int64_t code = kl_read_integer(from, texts->dtype, i);
-        ((double *)to)[i] = (uint64_t)code < known ? kl_real_at(ranks, code) : KL_NAN;
+        ((double *)to)[i] = (uint64_t)code < known ? kl_real_at(keys, code) : KL_NAN;
     }
 }
 
-kl_value *kl_ranks_of_times(kl_job *job, kl_value *texts)
+kl_value *kl_sort_keys_of_times(kl_job *job, kl_value *texts)
 {
-    kl_value *ranks = ranks_of_symbols(job, texts),
-             *mapped = ranks ? kl_mapped(job, texts, KL_FLOAT64, 1, look_up_ranks, ranks) : NULL,
+    kl_value *keys = sort_keys_of_symbols(job, texts),
+             *mapped = keys ? kl_mapped(job, texts, KL_FLOAT64, 1, look_up_keys, keys) : NULL,
              *times = kl_in_memory(job, mapped);
     kl_release(mapped);
-    kl_release(ranks);
+    kl_release(keys);
     return times;
 }

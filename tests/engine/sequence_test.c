@@ -278,6 +278,9 @@ TEST(times_that_are_text_are_ordered_to_the_nanosecond)
                         "2024-03-01T10:00:00.0000001Z,d\n2024-03-01T11:00:00.000000099+01:00,c\n"
                         "1969-12-31 23:59:59.3,a\n1970-01-01 05:29:59.300+05:30,b\n,z\n");
     assert_json("e = load e.csv; kmers e.act k=7 time=at", "value", "['abcdefg']");
+    write_text("e.csv", "at,act\n2200-01-01 00:00:00.000002,d\n2200-01-01 00:00:00.000001,c\nsoon,z\n"
+                        "1969-12-31 23:59:59.3,a\n1970-01-01 05:29:59.300+05:30,b\n");
+    assert_json("e = load e.csv; kmers e.act k=4 time=at", "value", "['abcd']");
     write_text("e.csv", "at,act\n1700000000000000002,b\n1700000000000000001,a\n,z\n1700000000000000002,c\n");
     assert_json("e = load e.csv; kmers e.act k=3 time=at", "value", "['abc']");
     write_text("e.csv", "at,act\n3,a\nlate,b\n1,c\n");
