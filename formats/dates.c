@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { SECONDS_A_DAY = 86400 };
+#include "engine/data/date_text.h"
 
 int64_t kl_ticks_a_second(int digits)
 {
@@ -17,7 +17,7 @@ kl_small_string kl_day_text(int64_t days)
     kl_small_string day = {""};
     time_t seconds;
     struct tm parts;
-    if (!__builtin_mul_overflow(days, SECONDS_A_DAY, &seconds) && gmtime_r(&seconds, &parts))
+    if (!__builtin_mul_overflow(days, KL_DAY_SECONDS, &seconds) && gmtime_r(&seconds, &parts))
         snprintf(day.text, sizeof day.text, "%04ld-%02d-%02d", parts.tm_year + 1900L, parts.tm_mon + 1,
                  parts.tm_mday);
     return day;
@@ -37,7 +37,7 @@ kl_small_string kl_clock_text(int64_t ticks, int digits)
 
 kl_small_string kl_moment_text(int64_t ticks, int digits)
 {
-    const int64_t ticks_a_day = SECONDS_A_DAY * kl_ticks_a_second(digits), rest = ticks % ticks_a_day;
+    const int64_t ticks_a_day = KL_DAY_SECONDS * kl_ticks_a_second(digits), rest = ticks % ticks_a_day;
     kl_small_string moment = kl_day_text(ticks / ticks_a_day - (rest < 0));
     const size_t length = strlen(moment.text);
     if (length)

@@ -113,7 +113,7 @@ static kl_texts *dictionary_of(const compiler *in, const kl_node *const *nodes, 
     return kl_texts_sort(in->job, all, NULL, 0) == KL_OK && kl_texts_index(in->job, all) ? all : NULL;
 }
 
-/* Texts that compare as equal are neighbours in the dictionary, and in a comparison share the first's rank.
+/* A text's rank in the dictionary. In a comparison, a midnight that directly follows its day takes that rank.
  */
 static double rank_of(const kl_texts *dictionary, const char *text, bool is_compared)
 {

@@ -86,7 +86,7 @@ def _of_scipy(matrix: Any) -> Handle:
 
 
 def _with_plain_dates(table: Any) -> Any:
-    """Times become text. A column of midnights is made days, as pandas prints it, to equal '2024-06-25'."""
+    """Times become text. A column of midnights is made days, as pandas prints it."""
     for j, column in enumerate(table.columns):
         is_local = pa.types.is_timestamp(column.type) and not column.type.tz
         if is_local and pc.all(pc.equal(pc.floor_temporal(column, unit="day"), column)).as_py():
