@@ -145,6 +145,15 @@ const char *kl_session_device(const kl_session *api_session)
     return api_session ? api_session->last_run.timeline.device : "cpu";
 }
 
+kl_status kl_value_timing(kl_value *value, kl_value **out)
+{
+    if (!value) return KL_INVALID;
+    api_call reporting;
+    kl_job *job = begin_api_call(&reporting, kl_session_of(value), false);
+    if (!value->timeline) kl_fail(job, KL_INVALID, "no run returned this value, so it has no timing");
+    return end_api_call_with(&reporting, value->timeline ? timing_result(job, value->timeline) : NULL, out);
+}
+
 kl_status kl_session_report(kl_session *api_session, kl_value **out)
 {
     if (!api_session) return KL_INVALID;

@@ -134,9 +134,12 @@ kl_value *kl_text_vector(kl_job *job, const char *const *texts, int64_t count)
 
 kl_value *kl_string(kl_job *job, const char *text)
 {
-    kl_value *string = kl_text_vector(job, &text, 1);
-    if (string) string->ndim = 0;
-    return string;
+    kl_value *string = kl_array(job, KL_INT32, 0, NULL);
+    if (!string) return NULL;
+    string->symbols = kl_texts_new(job);
+    *(int32_t *)string->data =
+        text ? (int32_t)kl_texts_add(job, string->symbols, text, (int64_t)strlen(text)) : -1;
+    return kl_delivered(job, string);
 }
 
 kl_value *kl_borrow_host_memory(kl_job *job, const void *memory, kl_dtype dtype, int ndim,
@@ -284,6 +287,7 @@ void kl_release(kl_value *value)
     kl_release(value->origin);
     kl_release(value->steps);
     kl_release(value->cache);
+    kl_free(value->timeline);
     kl_texts_release(value->row_names);
     kl_texts_release(value->column_names);
     kl_free(value);

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import Any
 
 import kloupe as package
 import numpy as np
-from harness import Kloupe, median_ms, ms, row
+from harness import Kloupe, ms, row
 
 
 def added(work: str, call: partial[Any], runs: int) -> None:
     """Prints a call's wall time beside the command's own, from the timings of the same calls."""
-    results = [call()]
-    whole = median_ms(lambda: results.append(call()), runs)
-    own = float(np.median([result.timing.total_ms for result in results[1:]]))
-    row(f"from Python: {work}", ms(whole), f"the command alone {ms(own)}", f"adds {ms(whole - own)}")
+    call()
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result = call()
+        times.append(((time.perf_counter() - start) * 1e3, result.timing.total_ms))
+        del result
+    whole, own = np.median(times, axis=0)
+    extra = np.median(np.subtract(*np.transpose(times)))
+    row(f"from Python: {work}", ms(whole), f"the command alone {ms(own)}", f"adds {ms(extra)}")
 
 
 def python_calls(kloupe: Kloupe) -> None:

@@ -31,6 +31,17 @@ static kl_value *timing_of_last_run(void)
     return succeeded(kl_value_field(report, "timing", next()));
 }
 
+TEST(a_value_keeps_the_timing_of_its_run)
+{
+    kl_value *made = ran("generate blobs n=1000", NULL, NULL);
+    const double total = number_in(timing_of_last_run(), "total_ms");
+    kl_value *later = ran("kmeans k=2", ARGUMENTS({.value = made}), NULL);
+    assert_true(total > 0 && number_in(succeeded(kl_value_timing(made, next())), "total_ms") == total);
+    kl_value *untimed = NULL;
+    assert_int_equal(kl_value_timing(succeeded(kl_value_field(later, "size", next())), &untimed), KL_INVALID);
+    assert_null(untimed);
+}
+
 TEST(the_listed_table_is_the_shells)
 {
     kl_command_info listed;
@@ -306,6 +317,7 @@ int test_run(void)
 {
     const struct CMUnitTest tests[] = {
         CLOSING(the_listed_table_is_the_shells),
+        CLOSING(a_value_keeps_the_timing_of_its_run),
         CLOSING(a_table_is_built_saved_loaded_and_read),
         CLOSING(plots_help_and_reports_come_back_as_results),
         CLOSING(names_last_and_arguments_do_not),

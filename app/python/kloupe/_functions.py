@@ -13,6 +13,8 @@ from ._values import Value
 
 def _words(command: Command, arguments: tuple[object, ...], named: dict[str, object]) -> list[Word]:
     words: list[Word] = [(None, word_of(each)) for each in arguments if each is not None]
+    if not named:
+        return words
     if "COMMAND" in command.placeholders:  # the options to vary come before the command that is run
         listed = {name: list(each) if isinstance(each, range) else each for name, each in named.items()}
         return [*((name.rstrip("_"), spelled(each)) for name, each in listed.items()), *words]
@@ -34,19 +36,17 @@ def _function(command: Command) -> Callable[..., Value]:
     options = {option.keyword: option for option in command.options}
 
     def function(*arguments: object, **keywords: object) -> Value:
-        named = {name: each for name, each in keywords.items() if name not in options}
-        strays = [name for name in named if not _takes(command, name, [*arguments, keywords.get("if_")])]
-        if strays:
-            known = ", ".join(options)
-            raise TypeError(f"{command.function_name}() has no option {strays[0]!r}. It has: {known}")
-        given = (
-            options[name].words(each)
-            for name, each in keywords.items()
-            if name in options and each is not None
-        )
-        value = execute(
-            command.name, _words(command, arguments, named), [word for words in given for word in words]
-        )
+        named: dict[str, object] = {}
+        words: list[Word] = []
+        for name, each in keywords.items():
+            if name in options:
+                words += [] if each is None else options[name].words(each)
+            elif _takes(command, name, [*arguments, keywords.get("if_")]):
+                named[name] = each
+            else:
+                known = ", ".join(options)
+                raise TypeError(f"{command.function_name}() has no option {name!r}. It has: {known}")
+        value = execute(command.name, _words(command, arguments, named), words)
         warn(value.notes)
         return value
 

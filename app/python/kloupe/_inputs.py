@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from . import _dlpack
 from ._errors import InputError, Note
-from ._library import CUDA_MEMORY, DTYPES, HOST_MEMORY, LentArray, Release, c, capsule_pointer, encoded
+from ._library import CUDA_MEMORY, HOST_MEMORY, TYPE_CODES, LentArray, Release, c, capsule_pointer, encoded
 from ._session import Handle, listed, made_by, pointer, turn
 from ._values import Table, Value, value_of
 
@@ -39,7 +39,7 @@ def warn(notes: Iterable[str]) -> None:
 def _borrowed(memory: _dlpack.Memory, place: int) -> Handle:
     number, ndim = next(_loan_numbers), len(memory.shape)
     shape = (c_int64 * ndim)(*memory.shape)
-    lent = LentArray(memory.address, place, DTYPES.index(memory.dtype), ndim, shape, _end_loan, number)
+    lent = LentArray(memory.address, place, TYPE_CODES[memory.dtype], ndim, shape, _end_loan, number)
     handle = made_by(c.kl_value_borrow, pointer, byref(lent))
     _lenders[number] = memory.owner
     return handle
@@ -58,6 +58,13 @@ def _of_objects(array: NDArray[Any]) -> Handle:
 
 
 def _of_numpy(array: NDArray[Any]) -> Handle:
+    if (
+        type(array) is np.ndarray
+        and array.dtype in TYPE_CODES
+        and array.flags.c_contiguous
+        and array.flags.aligned
+    ):
+        return _borrowed(_dlpack.Memory(array.ctypes.data, array.dtype, array.shape, array), HOST_MEMORY)
     if array.dtype.names:
         return _of_arrow(pa.table({name: array[name] for name in array.dtype.names}))
     if array.dtype.kind == "M":  # Arrow has no unit between seconds and days, or above them
@@ -73,10 +80,9 @@ def _of_numpy(array: NDArray[Any]) -> Handle:
             return _of_objects(array)  # which keeps them exact, as text
         array = np.ma.filled(array.astype(np.result_type(array, np.float32)), np.nan)
     dtype = array.dtype.newbyteorder("=")
-    if dtype not in DTYPES:
+    if dtype not in TYPE_CODES:
         dtype = np.dtype(np.uint8 if dtype.kind == "b" else np.float32 if dtype.itemsize < 4 else np.float64)
-    array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
-    return _borrowed(_dlpack.Memory(array.ctypes.data, dtype, array.shape, array), HOST_MEMORY)
+    return _of_numpy(np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]))
 
 
 def _of_scipy(matrix: Any) -> Handle:

@@ -11,6 +11,7 @@ import numpy as np
 
 # In the order of kl_type, whose last is text.
 DTYPES = [np.dtype(code) for code in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")]
+TYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 TEXT = len(DTYPES)
 HOST_MEMORY, CUDA_MEMORY = range(2)
 MAX_DIMENSIONS = 8
@@ -78,7 +79,6 @@ _PROTOTYPES: dict[str, list[Any]] = {  # the result, and then the parameters
     "kl_session_get": [c_int, c_void_p, c_char_p, _out],
     "kl_session_error": [c_char_p, c_void_p],
     "kl_session_note": [c_char_p, c_void_p, c_int],
-    "kl_session_report": [c_int, c_void_p, _out],
     "kl_run": [c_int, c_void_p, c_char_p, POINTER(Argument), POINTER(Option), _out],
     "kl_value_new_text": [c_int, c_void_p, c_int64, POINTER(c_char_p), _out],
     "kl_value_new_sparse": [c_int, c_void_p, c_void_p, c_void_p, c_int64, _out],
@@ -96,6 +96,7 @@ _PROTOTYPES: dict[str, list[Any]] = {  # the result, and then the parameters
     "kl_value_storage": [c_int, c_void_p, POINTER(Storage)],
     "kl_value_entries": [c_int, c_void_p, _out],
     "kl_value_render": [c_int, c_void_p, _out],
+    "kl_value_timing": [c_int, c_void_p, _out],
 }
 
 c = ctypes.CDLL(str(Path(__file__).with_name("libkloupe.so")))

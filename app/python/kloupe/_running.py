@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from itertools import starmap
 from pathlib import Path
 
+import numpy as np
+
 from ._errors import InputError
 from ._inputs import handle_of, warn
 from ._library import Argument, Option, c, encoded
@@ -23,6 +25,8 @@ Word = tuple[str | None, str | Handle]
 
 def word_of(given: object) -> str | Handle:
     """A string, a path or a finite number is spelled, and anything else is data."""
+    if isinstance(given, np.ndarray):  # the usual argument is spared the slower tests
+        return handle_of(given)
     if isinstance(given, os.PathLike):
         return os.fsdecode(given)
     is_spelled = isinstance(given, str | int) or (isinstance(given, float) and math.isfinite(given))
@@ -48,10 +52,12 @@ def execute(statement: str, arguments: Sequence[Word], options: Sequence[Word]) 
     c_options = (Option * (len(options) + 1))(*starmap(_option, options))
     with turn, Watch(statement[:24]):
         handle = made_by(c.kl_run, pointer, encoded(statement), c_arguments, c_options)
-        handle.gpu = max((given.gpu for _, given in arguments if isinstance(given, Handle)), default=-1)
+        for _, given in arguments:
+            if isinstance(given, Handle) and given.gpu > handle.gpu:
+                handle.gpu = given.gpu
         value = value_of(handle)
         value.notes = tuple(listed(c.kl_session_note, pointer))
-        value._report = made_by(c.kl_session_report, pointer)
+        value._is_timed = True
     return value
 
 

@@ -61,7 +61,9 @@ class Option:
         if self.type == "value":
             return [(self.name, word_of(given))]
         if self.type == "flag" and not isinstance(given, str):
-            given = bool(given)
+            return [(self.name, "yes" if given else "no")]
+        if type(given) in (str, int, float):  # the usual values are spared the slower tests
+            return [(self.name, str(given))]
         if isinstance(given, Iterable) and _is_many(given):
             if self.type == "condition":
                 return [(self.name, str(each)) for each in given]

@@ -40,7 +40,7 @@ class Value:
     gives it as a Value, which keeps its names and its place on the GPU."""
 
     notes: tuple[str, ...] = ()
-    _report: Handle | None = None
+    _is_timed = False
     _fields: tuple[str, ...] | None = None
 
     def __init__(self, handle: Handle) -> None:
@@ -61,7 +61,7 @@ class Value:
     @property
     def timing(self) -> Any:
         """A Result that says where the time of the command that gave this value went, or None."""
-        return self._report and Result(self._report)["timing"]
+        return Result(made_by(c.kl_value_timing, self._handle)) if self._is_timed else None
 
     @property
     def row_names(self) -> list[str] | None:
@@ -290,10 +290,9 @@ class Result(Value):
 
 
 def value_of(handle: Handle) -> Value:
-    storage = Storage()
     with turn:
         kind = c.kl_value_kind(handle)
-        if kind in (b"array", b"vectors") and c.kl_value_storage(handle, byref(storage)):
+        if kind in (b"array", b"vectors") and c.kl_value_storage(handle, byref(storage := Storage())):
             handle.gpu = max(handle.gpu, storage.gpu)
             return Array(handle, storage)
     return {b"result": Result, b"table": Table, b"documents": Table}.get(kind, Value)(handle)
