@@ -69,33 +69,29 @@ void kl_begin_accumulation(kl_cluster_sums *sums, kl_sets sets, bool from_zero)
     }
 }
 
-static void accumulate(kl_cluster_sums *sums, kl_sets sets, kl_block block, kl_labels labels,
-                       kl_labels previous, int slots_back)
+/* Completes a pass that has its sets and labels, and queues it. `table` is `own` or `total`. */
+static void accumulate(const kl_cluster_sums *sums, kl_mirror table, kl_block block, kl_accumulate_pass pass)
 {
     kl_job *job = sums->points->job;
-    int64_t *own = sums->own.device;
-    kl_accumulate_pass pass = {sets,
-                               labels,
-                               previous,
-                               slots_back,
-                               sums->points->limbs,
-                               own,
-                               own + sizes_at(sums),
-                               own + moved_at(sums)};
-    if (job->status == KL_OK) job->device->backend->accumulate(job->device, block, &pass);
+    if (job->status != KL_OK) return;
+    pass.limbs = sums->points->limbs;
+    pass.sums = table.device;
+    pass.sizes = pass.sums + sizes_at(sums);
+    pass.moved = pass.sums + moved_at(sums);
+    job->device->backend->accumulate(job->device, block, &pass);
 }
 
 void kl_accumulate(kl_cluster_sums *sums, kl_sets sets, kl_block block, kl_labels labels, kl_labels previous)
 {
-    accumulate(sums, sets, block, labels, previous, 0);
+    accumulate(sums, sums->own, block, (kl_accumulate_pass){sets, labels, .previous = previous});
 }
 
 void kl_accumulate_nested(kl_cluster_sums *sums, kl_sets sets, kl_block block, kl_labels labels, int step)
 {
     kl_sets later = {sets.list + step, sets.host_list + step, sets.count - step, sets.centroids};
     sets.count = step;
-    accumulate(sums, sets, block, labels, (kl_labels){0}, 0);
-    accumulate(sums, later, block, labels, labels, step);
+    kl_accumulate(sums, sets, block, labels, (kl_labels){0});
+    accumulate(sums, sums->own, block, (kl_accumulate_pass){later, labels, labels, .slots_back = step});
 }
 
 void kl_prefix_sum_nested(kl_cluster_sums *sums, kl_sets sets, int step)
@@ -121,43 +117,33 @@ kl_status kl_end_accumulation(kl_cluster_sums *sums)
     return job->status;
 }
 
-void kl_download_sums(kl_cluster_sums *sums, kl_set set)
-{
-    kl_download(sums->points->job, sums_of(sums, sums->total, set));
-}
-
-/* Moves a row from centroid `loses` to centroid `gains`, in the host's side of one mirror. */
-static void transfer(const kl_cluster_sums *sums, int64_t *table, const void *row, int64_t loses,
-                     int64_t gains)
-{
-    const kl_points *points = sums->points;
-    table[sizes_at(sums) + gains]++;
-    table[sizes_at(sums) + loses]--;
-    for (int64_t j = 0; j < points->columns; j++) {
-        double rest = kl_read_real(row, points->array->dtype, j) * points->limbs.unit;
-        for (int limb = 0; limb < points->limbs.count; limb++) {
-            int64_t part = kl_next_limb(&rest, points->limbs.radix);
-            table[gains * words_a_centroid(sums) + limb * points->columns + j] += part;
-            table[loses * words_a_centroid(sums) + limb * points->columns + j] -= part;
-        }
-    }
-}
+/* A block of one row, with all that its accumulation reads, so that one upload serves. */
+typedef struct {
+    kl_set set;
+    int32_t from, to;
+    double row[];
+} row_move;
 
 void kl_move_row(kl_cluster_sums *sums, kl_set set, int64_t row, int32_t from, int32_t to)
 {
-    const void *values = kl_row_at(sums->points, row);
-    transfer(sums, sums->total.host, values, set.first + from, set.first + to);
-    if (is_distributed(sums) && kl_is_own_row(sums->points, row))
-        transfer(sums, sums->own.host, values, set.first + from, set.first + to);
-}
-
-void kl_upload_sums(kl_cluster_sums *sums, kl_set set)
-{
-    const kl_mirror both[] = {sums->total, sums->own};
-    for (int i = 0; i < 1 + is_distributed(sums); i++) {
-        kl_upload(sums->points->job, sums_of(sums, both[i], set));
-        kl_upload(sums->points->job, sizes_of(sums, both[i], set));
+    const kl_points *points = sums->points;
+    const void *values = kl_row_at(points, row);
+    const int64_t bytes = (int64_t)sizeof(row_move) + 8 * points->columns;
+    kl_arena arena = {.job = points->job};
+    row_move *move = kl_arena_alloc(&arena, 1, bytes);
+    if (move) *move = (row_move){set, from, to};
+    for (int64_t j = 0; move && j < points->columns; j++)
+        move->row[j] = kl_read_real(values, points->array->dtype, j);
+    row_move *placed = (row_move *)kl_uploaded(&arena, move, bytes);
+    if (points->job->status == KL_OK) {
+        const kl_block block = {placed->row, KL_FLOAT64, 1, points->columns, row};
+        const kl_accumulate_pass pass = {{&placed->set, &set, 1, sums->centroid_count},
+                                         {&placed->to, 0, true},
+                                         .previous = {&placed->from, 0, true}};
+        accumulate(sums, sums->total, block, pass);
+        if (is_distributed(sums) && kl_is_own_row(points, row)) accumulate(sums, sums->own, block, pass);
     }
+    kl_arena_free(&arena);
 }
 
 void kl_update_centroids(kl_cluster_sums *sums, kl_sets sets, double *centroids, kl_double_double *means,

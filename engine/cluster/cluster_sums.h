@@ -34,10 +34,9 @@ kl_status kl_end_accumulation(kl_cluster_sums *sums);
 void kl_accumulate_nested(kl_cluster_sums *sums, kl_sets sets, kl_block block, kl_labels labels, int step);
 void kl_prefix_sum_nested(kl_cluster_sums *sums, kl_sets sets, int step);
 
-/* To move single rows between a set's clusters on the host: download its sums, move each row, and upload. */
-void kl_download_sums(kl_cluster_sums *sums, kl_set set);
+/* Moves one row between two of a set's clusters, on the device. `sizes` is then stale until the next
+ * accumulation ends. */
 void kl_move_row(kl_cluster_sums *sums, kl_set set, int64_t row, int32_t from, int32_t to);
-void kl_upload_sums(kl_cluster_sums *sums, kl_set set);
 
 /* Queues a kl_update_pass, which writes `means` and the shifts, and with `moves` the centroids too. Both
  * arrays are on the device. */

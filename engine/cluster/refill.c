@@ -1,5 +1,5 @@
 /* All the rows are chosen against the centroids as they were, each the next farthest after the last, so the
- * centroids and labels change only at the end. */
+ * sums, centroids and labels change only at the end. */
 #include "engine/cluster/refill.h"
 
 /* A search for one far row after another. */
@@ -12,10 +12,15 @@ typedef struct {
     kl_mirror candidates;
 } search;
 
-static int32_t first_empty_cluster(const kl_clusterings *all, kl_set set)
+typedef struct {
+    int64_t row;
+    int32_t from, to;
+} move;
+
+static int32_t first_empty_cluster(const int64_t *sizes, int32_t k)
 {
-    for (int32_t label = 0; label < set.k; label++)
-        if (all->sums.sizes[set.first + label] == 0) return label;
+    for (int32_t label = 0; label < k; label++)
+        if (sizes[label] == 0) return label;
     return KL_NO_LABEL;
 }
 
@@ -67,28 +72,38 @@ static kl_candidate next_farthest(const search *on, kl_candidate last)
     return job->status == KL_OK ? best : none;
 }
 
-bool kl_refill_empty_clusters(kl_clusterings *all, kl_set set)
+/* Chooses a row for each empty cluster, and for any that giving up its row empties. Returns how many. */
+static int64_t choose_moves(kl_clusterings *all, kl_set set, move **moves)
 {
-    if (all->job->status != KL_OK || first_empty_cluster(all, set) == KL_NO_LABEL) return false;
-    kl_download_sums(&all->sums, set);
     kl_arena arena = {.job = all->job};
     const search on = open_search(&arena, all, &set);
-    kl_candidate farthest = {0}, *moves = NULL;
-    int64_t count = 0;
-    for (int32_t label; (label = first_empty_cluster(all, set)) != KL_NO_LABEL &&
-                        kl_grow(all->job, &moves, count + 1, sizeof *moves);) {
+    int64_t count = 0, *sizes = kl_arena_alloc(&arena, set.k, sizeof *sizes);
+    if (sizes) memcpy(sizes, all->sums.sizes + set.first, (size_t)set.k * sizeof *sizes);
+    kl_candidate farthest = {0};
+    for (int32_t label; sizes && (label = first_empty_cluster(sizes, set.k)) != KL_NO_LABEL &&
+                        kl_grow(all->job, moves, count + 1, sizeof **moves);) {
         farthest = next_farthest(&on, farthest);
         if (farthest.row < 0) break;
-        kl_move_row(&all->sums, set, farthest.row, (int32_t)farthest.label, label);
-        moves[count++] = (kl_candidate){.row = farthest.row, .label = label};
+        (*moves)[count++] = (move){farthest.row, (int32_t)farthest.label, label};
+        sizes[farthest.label]--;
+        sizes[label]++;
     }
+    kl_arena_free(&arena);
+    return count;
+}
+
+bool kl_refill_empty_clusters(kl_clusterings *all, kl_set set)
+{
+    if (all->job->status != KL_OK || first_empty_cluster(all->sums.sizes + set.first, set.k) == KL_NO_LABEL)
+        return false;
+    move *moves = NULL;
+    const int64_t count = choose_moves(all, set, &moves);
     for (int64_t i = 0; i < count; i++) {
-        kl_put_centroid_on_row(all, set, (int32_t)moves[i].label, moves[i].row);
-        kl_relabel_row(&all->labels, set.slot, moves[i].row, (int32_t)moves[i].label);
+        kl_move_row(&all->sums, set, moves[i].row, moves[i].from, moves[i].to);
+        kl_put_centroid_on_row(all, set, moves[i].to, moves[i].row);
+        kl_relabel_row(&all->labels, set.slot, moves[i].row, moves[i].to);
     }
     kl_mark_relabelled(&all->labels, set);
-    kl_upload_sums(&all->sums, set);
     kl_free(moves);
-    kl_arena_free(&arena);
     return count > 0;
 }

@@ -84,6 +84,7 @@ def write_data(rows):
     np.save("m.npy", RANDOM.integers(-3, 5, 6 * rows + 1).astype("i4"))
     np.save("ids.npy", RANDOM.integers(0, 300, 3 * rows) << 40)
     np.save("groups.npy", np.arange(rows) % 2 * 10)
+    np.save("far.npy", np.outer([0, 1e3, 2e3], np.ones(6)))  # seeds of which two get no row
 
 
 LINEAR = """
@@ -95,6 +96,7 @@ show x limit=2; select x sample=2; show ans
 r = kmeans x k=2 missing=skip; save r.labels out_labels.npy; show r.centroids; count r.labels
 s = sweep x k=2..3 missing=skip; p = pick s k=3; save p.labels out_picked.npy
 kmeans x k=2 init=first metric=cosine missing=skip
+far = load far.npy; kmeans x k=3 init=far iterations=2 missing=skip
 q = silhouette x r.labels missing=skip; save q.values out_values.npy
 silhouette x groups sample=3000 missing=skip
 z = scale x; save z out_scaled.npy; kmeans z k=2 missing=skip
