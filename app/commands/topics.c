@@ -162,7 +162,7 @@ const help_topic help_topics[] = {
      "\n"
      "Clustering's kernels:\n"
      "\n"
-     "  prepare          packs the centroids for assign, on a GPU\n"
+     "  prepare          packs the centroids for assign and keeps the old labels, on a GPU\n"
      "  round, estimate  round a large fit's rows to float16, on a GPU, and label most of them by a cheaper "
      "GEMM\n"
      "  assign           labels each row with its nearest centroid: a low-precision GEMM and an argmin\n"

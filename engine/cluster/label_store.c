@@ -14,7 +14,8 @@ static int64_t own_rows(const kl_label_store *store)
 
 static void allocate_on_host(kl_label_store *store)
 {
-    store->on_host = kl_matrix(store->job, store->wide ? KL_INT32 : KL_UINT8, store->slots, own_rows(store));
+    store->on_host = kl_unset_array(store->job, store->wide ? KL_INT32 : KL_UINT8, 2,
+                                    (int64_t[]){store->slots, own_rows(store)});
 }
 
 static bool has_room_for(const kl_label_store *store, int64_t bytes)

@@ -116,6 +116,17 @@ static kl_status finish_iteration(kl_lloyd *lloyd, kl_sets sets, kl_stop_rule ru
     return all->job->status;
 }
 
+/* Faults in the pages that the results will be downloaded to, while a GPU is busy. That overwrites the means
+ * on the host, so it needs every fit to be among `running`. */
+static void prefault_results(kl_lloyd *lloyd, kl_sets running)
+{
+    const kl_job *job = lloyd->all.job;
+    const kl_mirror means = lloyd->all.stats.means;
+    kl_prefault_host_labels(&lloyd->all.labels);
+    if (job->device->is_gpu && running.count == lloyd->count && means.bytes >= KL_LARGE_BYTES)
+        kl_touch_in_parallel(means.host, means.bytes, job->threads);
+}
+
 kl_status kl_converge(kl_lloyd *lloyd, kl_stop_rule rule, int nested_step, kl_iteration_hook after_each)
 {
     kl_clusterings *all = &lloyd->all;
@@ -127,7 +138,7 @@ kl_status kl_converge(kl_lloyd *lloyd, kl_stop_rule rule, int nested_step, kl_it
         kl_begin_step(job, share_of_next_iteration(lloyd, rule));
         if (is_first) kl_upload(job, all->centroids);
         assign_and_accumulate(all, sets, is_first ? nested_step : 0);
-        if (is_first) kl_prefault_host_labels(&all->labels);
+        if (is_first) prefault_results(lloyd, sets);
         if (finish_iteration(lloyd, sets, rule) == KL_OK && after_each.call)
             after_each.call(after_each.state);
     }

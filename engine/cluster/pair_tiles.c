@@ -153,13 +153,15 @@ static void pack_labels(void *state, int64_t first, int64_t end)
     }
 }
 
-/* Makes every set flush after KL_PAIR_FLUSH_RUNS flushes that left some set out. */
+/* Makes each set flush once KL_PAIR_FLUSH_RUNS runs are pending in it. */
 static void limit_runs(uint32_t *ends, int64_t count, int sets)
 {
-    const uint32_t every_set = UINT32_MAX >> (KL_PAIR_SETS - sets);
-    for (int64_t i = 0, runs = 0; i < count; i++) {
-        if (ends[i] && ++runs == KL_PAIR_FLUSH_RUNS) ends[i] = every_set;
-        if (ends[i] == every_set) runs = 0;
+    int pending[KL_PAIR_SETS] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        for (int s = 0; ends[i] && s < sets; s++) {
+            ends[i] |= (uint32_t)(++pending[s] == KL_PAIR_FLUSH_RUNS) << s;
+            pending[s] = ends[i] >> s & 1 ? 0 : pending[s];
+        }
     }
 }
 

@@ -130,11 +130,11 @@ static void score_bands(pairs_run *run)
                    : pass->cityblock || (run->tiling.dtype == KL_FLOAT64 && !pass->suits_float_pairs) ? 8
                                                                                                       : 32) /
                   pow(kl_ranks(job), 2);
-    kl_band_cost cost = {
-        work,
-        KL_PAIR_TILE * INT64_C(8) *
-            ((int64_t)pass->sets.centroids * pass->limbs.count + pass->sets.count + 2 * pass->columns),
-        on_gpu ? 32 : job->threads};
+    kl_band_cost cost = {work,
+                         KL_PAIR_TILE * INT64_C(8) *
+                             ((int64_t)pass->sets.centroids * pass->limbs.count + pass->sets.count +
+                              pass->columns * kl_dtype_size(run->tiling.dtype) / 4),
+                         on_gpu ? 32 : job->threads};
     int64_t rows = kl_tiled_rows(run->queries), length = KL_PAIR_TILE * kl_band_length(job, cost),
             bands = kl_divide_up(rows, length), *each = kl_allgather(job, &bands, sizeof bands);
     for (int rank = 0; each && rank < kl_ranks(job); rank++) bands = KL_MAX(bands, each[rank]);

@@ -99,9 +99,15 @@ KL_INLINE void kl_silhouette_row(const kl_silhouette_pass *pass, kl_set set, int
     kl_set_label(pass->neighbors, 0, row, nearest.neighbor);
 }
 
+KL_INLINE bool kl_is_singleton(const kl_silhouette_pass *pass, kl_set set, int64_t row)
+{
+    const int32_t label = kl_label(pass->labels, set.slot, row);
+    return label != KL_NO_LABEL && pass->clusters[set.first + label].size < 2;
+}
+
 /* kl_silhouette_row for estimates from dot products. They lack `norm`, the row's squared distance from the
  * origin, and err by at most 8 (columns + 4) 2^-53 of it. They stand if that is under 1e-8 of them, and too
- * small to change the neighbor. */
+ * small to change the neighbor. A row that is alone in its cluster has no use for its own distance, of 0. */
 KL_INLINE void kl_silhouette_row_by_products(const kl_silhouette_pass *pass, kl_set set, int64_t row,
                                              const void *x, kl_dtype dtype, int64_t columns,
                                              kl_mean_distances nearest, double norm, kl_fixed_sum *sum)
@@ -109,7 +115,8 @@ KL_INLINE void kl_silhouette_row_by_products(const kl_silhouette_pass *pass, kl_
     const bool is_tied = pass->values && nearest.next - nearest.other <= 2e-8 * (nearest.other + norm);
     nearest.own += norm;
     nearest.other += norm;
-    kl_silhouette_row(pass, set, row, x, dtype, columns, nearest,
-                      !is_tied && KL_MIN(nearest.own, nearest.other) > 1e-7 * (double)(columns + 4) * norm,
-                      sum);
+    const double least = 1e-7 * (double)(columns + 4) * norm;
+    const bool is_accurate =
+        !is_tied && nearest.other > least && (nearest.own > least || kl_is_singleton(pass, set, row));
+    kl_silhouette_row(pass, set, row, x, dtype, columns, nearest, is_accurate, sum);
 }

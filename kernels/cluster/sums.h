@@ -58,13 +58,11 @@ KL_INLINE void kl_find_mean(const kl_update_pass *pass, int32_t c, int64_t j)
                          (double)KL_MAX(pass->sizes[c], 1), pass->scale);
 }
 
-/* One partial accumulator (see KL_PARTIALS) of the mean's squared length. */
-KL_INLINE double kl_mean_square_partial(const kl_update_pass *pass, int32_t c, int partial)
+/* One column's term of the mean's squared length. This sum and the shift's take KL_PARTIALS accumulators. */
+KL_INLINE double kl_mean_square_term(const kl_update_pass *pass, int32_t c, int64_t j)
 {
-    double sum = 0;
-    for (int64_t i = c * pass->columns + partial; i < (c + 1) * pass->columns; i += KL_PARTIALS)
-        sum += pass->means[i].high * pass->means[i].high;
-    return sum;
+    const double mean = pass->means[c * pass->columns + j].high;
+    return mean * mean;
 }
 
 /* The factor that turns the mean into the new centroid, or 0 if the centroid is to stay where it is. */
@@ -74,19 +72,15 @@ KL_INLINE double kl_centroid_factor(const kl_update_pass *pass, int32_t c, doubl
     return !pass->moves || !pass->spherical ? 1 : mean_square > 0 ? 1 / sqrt(mean_square) : 0;
 }
 
-/* Returns one partial accumulator of the shift, and moves those columns of the centroid if the pass says so.
- */
-KL_INLINE double kl_shift_partial(const kl_update_pass *pass, int32_t c, int partial, double factor)
+/* Returns one column's term of the shift, and moves the centroid there if the pass says so. */
+KL_INLINE double kl_shift_term(const kl_update_pass *pass, int32_t c, int64_t j, double factor)
 {
-    const kl_double_double *__restrict__ means = pass->means;
-    double *__restrict__ centroids = pass->centroids, sum = 0;
-    for (int64_t i = c * pass->columns + partial; factor > 0 && i < (c + 1) * pass->columns;
-         i += KL_PARTIALS) {
-        double step = means[i].high * factor - centroids[i] + (pass->moves ? 0 : means[i].low);
-        sum += step * step;
-        if (pass->moves) centroids[i] = means[i].high * factor;
-    }
-    return sum;
+    if (factor == 0) return 0;
+    const kl_double_double mean = pass->means[c * pass->columns + j];
+    double *centroid = &pass->centroids[c * pass->columns + j];
+    const double step = mean.high * factor - *centroid + (pass->moves ? 0 : mean.low);
+    if (pass->moves) *centroid = mean.high * factor;
+    return step * step;
 }
 
 /* Within-cluster sums of squares: sums each cluster's squared and plain distances to its mean. */

@@ -96,7 +96,7 @@ void check_kernels(kl_device *device, int capability)
 
 Gpu &gpu_of(kl_device *device)
 {
-    Gpu &gpu = *static_cast<Gpu *>(device->state);
+    Gpu &gpu = state_of(device);
     check(device, cudaSetDevice(gpu.ordinal));
     return gpu;
 }
@@ -111,9 +111,22 @@ bool check(kl_device *device, cudaError_t error)
     return device->fault == KL_NO_FAULT;
 }
 
+bool make_ready(kl_device *device, const void *kernel)
+{
+    const void *&cached =
+        state_of(device).ready_kernels[reinterpret_cast<uintptr_t>(kernel) % Gpu::READY_KERNELS];
+    cudaFuncAttributes found;
+    if (cached != kernel && check(device, cudaSetDevice(state_of(device).ordinal)) &&
+        check(device, cudaFuncGetAttributes(&found, kernel)) &&
+        check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                           state_of(device).shared_memory - int(found.sharedSizeBytes))))
+        cached = kernel;
+    return device->fault == KL_NO_FAULT;
+}
+
 int64_t shared_memory(kl_device *device)
 {
-    int64_t most = gpu_of(device).shared_memory;
+    int64_t most = state_of(device).shared_memory;
     return device->shared_memory_limit ? KL_MIN(most, device->shared_memory_limit) : most;
 }
 
@@ -133,24 +146,25 @@ bool kl_gpu_possible(void)
     return driver() != nullptr;
 }
 
-/* Calls one of the driver's functions that take a single pointer. Before CUDA starts, they fail and do
+/* One of the driver's functions that take a single pointer, or null. Before CUDA starts, they fail and do
  * nothing. */
-static void call_driver(const char *name, void *argument)
+static auto driver_function(const char *name)
 {
-    if (void *function = driver() ? dlsym(driver(), name) : nullptr)
-        reinterpret_cast<int (*)(void *)>(function)(argument);
+    return reinterpret_cast<int (*)(void *)>(driver() ? dlsym(driver(), name) : nullptr);
 }
 
 void *kl_gpu_current_context(void)
 {
+    static const auto get_current = driver_function("cuCtxGetCurrent");
     void *context = nullptr;
-    call_driver("cuCtxGetCurrent", &context);
+    if (get_current) get_current(&context);
     return context;
 }
 
 void kl_gpu_restore_context(void *context)
 {
-    call_driver("cuCtxSetCurrent", context);
+    static const auto set_current = driver_function("cuCtxSetCurrent");
+    if (set_current) set_current(context);
 }
 
 int kl_gpu_holding(const void *memory)
@@ -212,13 +226,14 @@ bool kl_gpu_open(kl_device *device, int ordinal)
     }
     device->state = calloc(1, sizeof(Gpu));
     if (!device->state) return check(device, cudaErrorMemoryAllocation);
-    static_cast<Gpu *>(device->state)->ordinal = ordinal;
+    state_of(device).ordinal = ordinal;
     device->backend = &backend;
     device->threads = 1;
 
     Gpu &gpu = gpu_of(device);
     gpu.multiprocessors = attribute(device, cudaDevAttrMultiProcessorCount, ordinal);
     gpu.shared_memory = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal);
+    gpu.l2_bytes = attribute(device, cudaDevAttrL2CacheSize, ordinal);
     check(device, cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking));
     check(device, cudaStreamCreateWithFlags(&gpu.copy_stream, cudaStreamNonBlocking));
     check(device, cudaMallocHost(&gpu.stages, Gpu::STAGES * Gpu::STAGE_BYTES));

@@ -16,10 +16,10 @@ int64_t padded(int64_t bytes)
 
 void *try_to_allocate(kl_device *device, int64_t bytes)
 {
-    Gpu &gpu = gpu_of(device);
     if (device->memory_limit && device->memory_used + padded(bytes) > device->memory_limit) return nullptr;
-    for (auto &spare : gpu.spares)
+    for (auto &spare : state_of(device).spares)
         if (spare.memory && spare.bytes == bytes) return std::exchange(spare.memory, nullptr);
+    Gpu &gpu = gpu_of(device);
     void *memory = nullptr;
     size_t size = size_t(KL_MAX(bytes, 1));
     cudaError_t error =
@@ -31,19 +31,19 @@ void *try_to_allocate(kl_device *device, int64_t bytes)
 
 void free_block(kl_device *device, void *memory)
 {
+    if (!memory) return;
     Gpu &gpu = gpu_of(device);
-    if (memory) check(device, gpu.pool ? cudaFreeAsync(memory, gpu.stream) : cudaFree(memory));
+    check(device, gpu.pool ? cudaFreeAsync(memory, gpu.stream) : cudaFree(memory));
 }
 
 /* The pool keeps a sixteenth of the card beyond what is in use. Memory that it gives back to the driver takes
  * 2 ms a gigabyte to get again. Small changes are not worth the call. */
 void count_use(kl_device *device, int64_t change)
 {
-    Gpu &gpu = gpu_of(device);
     device->memory_used += change;
     uint64_t kept = uint64_t(device->memory_used + device->memory / 16);
-    if (gpu.pool && llabs(change) >= 32 << 20)
-        check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &kept));
+    if (state_of(device).pool && llabs(change) >= 32 << 20)
+        check(device, cudaMemPoolSetAttribute(gpu_of(device).pool, cudaMemPoolAttrReleaseThreshold, &kept));
 }
 
 char *staging_buffer(Gpu &gpu, int64_t stage)
@@ -107,7 +107,7 @@ void *allocate(kl_device *device, int64_t bytes)
 void release(kl_device *device, void *memory, int64_t bytes)
 {
     if (!memory) return;
-    Gpu &gpu = gpu_of(device);
+    Gpu &gpu = state_of(device);
     if (gpu.pool && !device->memory_limit && bytes <= device->memory / (128 * Gpu::SPARES)) {
         int at = 0;
         while (at < Gpu::SPARES && gpu.spares[at].memory) at++;
@@ -122,7 +122,7 @@ void release(kl_device *device, void *memory, int64_t bytes)
 bool free_spares(kl_device *device)
 {
     bool had_any = false;
-    for (auto &spare : gpu_of(device).spares) {
+    for (auto &spare : state_of(device).spares) {
         had_any |= spare.memory != nullptr;
         free_block(device, std::exchange(spare.memory, nullptr));
     }

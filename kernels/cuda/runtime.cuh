@@ -13,9 +13,9 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 struct Gpu {
     static constexpr int STAGES = 4;
     static constexpr int64_t STAGE_BYTES = 4 << 20;
-    static constexpr int MAX_PENDING = 128, SPARES = 32;
+    static constexpr int MAX_PENDING = 128, SPARES = 32, READY_KERNELS = 509;
 
-    int ordinal, multiprocessors, shared_memory;
+    int ordinal, multiprocessors, shared_memory, l2_bytes;
     cudaStream_t stream, copy_stream;
     cudaEvent_t passes_done, copy_done; /* order the two streams in upload_overlapped */
     cudaMemPool_t pool;                 /* null where the driver has no pools */
@@ -27,6 +27,8 @@ struct Gpu {
         int64_t bytes;
     } spares[SPARES];
     unsigned next_spare;
+
+    const void *ready_kernels[READY_KERNELS]; /* a direct-mapped cache of those that make_ready has seen */
 
     /* A ring of pinned staging buffers, which every transfer goes through. */
     char *stages;
@@ -41,7 +43,12 @@ struct Gpu {
     int pending_count;
 };
 
-/* Returns the device's state, and makes it the current CUDA device on this thread. */
+inline Gpu &state_of(const kl_device *device)
+{
+    return *static_cast<Gpu *>(device->state);
+}
+
+/* Returns the device's state, and makes it the current CUDA device on this thread, for calls that follow. */
 Gpu &gpu_of(kl_device *device);
 
 /* True if `error` is none and the device has no fault. */
@@ -132,6 +139,10 @@ inline int64_t bytes_of(kl_block block)
     return block.rows * block.columns * kl_dtype_size(block.dtype);
 }
 
+/* Loads a kernel, which would otherwise be timed as part of it, and allows it all the shared memory. Returns
+ * false after a fault. */
+bool make_ready(kl_device *device, const void *kernel);
+
 struct Launch {
     const char *name;
     int64_t bytes; /* of input and output, for the timing's bandwidth */
@@ -143,15 +154,10 @@ struct Launch {
 template <typename... Parameters, typename... Arguments>
 void launch(kl_device *device, Launch shape, void (*kernel)(Parameters...), Arguments... arguments)
 {
-    Gpu &gpu = gpu_of(device);
-    /* Setting the attribute also loads the kernel, which would otherwise be timed as part of it. */
-    if (!check(device,
-               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shape.shared))))
-        return;
-    if (shape.blocks == 0) return;
+    if (!make_ready(device, reinterpret_cast<const void *>(kernel)) || shape.blocks == 0) return;
     Span span(device, KL_KERNEL, shape.name, shape.bytes);
-    kernel<<<unsigned(shape.blocks), unsigned(shape.threads), size_t(shape.shared), gpu.stream>>>(
-        arguments...);
+    kernel<<<unsigned(shape.blocks), unsigned(shape.threads), size_t(shape.shared),
+             state_of(device).stream>>>(arguments...);
     check(device, cudaGetLastError());
 }
 
@@ -161,7 +167,7 @@ int64_t resident_blocks(kl_device *device, Kernel kernel, int threads, int64_t s
 {
     Gpu &gpu = gpu_of(device);
     int each = 0;
-    check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(shared)));
+    make_ready(device, reinterpret_cast<const void *>(kernel));
     check(device, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, size_t(shared)));
     return int64_t{gpu.multiprocessors} * KL_MAX(each, 1);
 }

@@ -20,7 +20,7 @@ Span::Span(kl_device *device, kl_phase phase, const char *name, int64_t bytes, b
 
 Span::~Span()
 {
-    Gpu &gpu = *static_cast<Gpu *>(device->state);
+    Gpu &gpu = state_of(device);
     check(device, cudaEventRecord(gpu.pending[gpu.pending_count++].stop, stream));
     kl_range_pop();
 }

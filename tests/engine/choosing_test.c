@@ -197,6 +197,34 @@ TEST(one_pass_scores_every_k_of_a_sweep)
     refused("kmeans x k=2 metric=cosine", "row 0", "zero");
 }
 
+/* Checks that a sweep of x scores each k as `silhouette` scores its labels alone. */
+static void assert_scored_as_alone(int last_k, const char *metric, double tolerance)
+{
+    run("s = sweep x k=2..%d metric=%s init=first iterations=2 check=no", last_k, metric);
+    for (int k = 2; k <= last_k; k++) {
+        run("fit = pick s k=%d; r = silhouette x fit.labels metric=%s", k, metric);
+        assert_near(kl_real_at(value_of("s.silhouette"), k - 2), number_of("r.silhouette"), tolerance);
+    }
+}
+
+/* A GPU divides the sets among its blocks once the rows outgrow its L2 cache. */
+TEST(many_wide_rows_are_scored_as_for_one_k)
+{
+    new_blobs("x", KL_FLOAT64, testing_gpu() ? 20000 : 200, 500, 5, 1, 0);
+    assert_scored_as_alone(24, "sqeuclidean", 1e-9);
+}
+
+/* The tight clusters' distances are below the first limb of a GPU's sums. */
+TEST(tight_clusters_beside_a_far_one_keep_their_distances)
+{
+    kl_value *points = new_clusters(KL_FLOAT32, 600, 16, 1);
+    const int32_t *labels = value_of("l")->data;
+    for (int64_t at = 0; at < kl_elements(points); at++)
+        set_element(points, at, kl_real_at(points, at) * (labels[at / 16] == 3 ? 1e3 : 1e-10));
+    assert_labels_scored(points, 4, "euclidean");
+    assert_scored_as_alone(9, "euclidean", 1e-6);
+}
+
 TEST(a_sample_is_exact_for_its_rows_and_knows_its_error)
 {
     new_blobs("x", KL_FLOAT32, 3000, 4, 3, 1, 0);
@@ -281,6 +309,8 @@ int test_choosing_k(void)
         LISTED(wide_float32_rows_keep_the_promise_at_any_spread),
         LISTED(products_that_nearly_cancel_keep_the_promise),
         LISTED(one_pass_scores_every_k_of_a_sweep),
+        LISTED(many_wide_rows_are_scored_as_for_one_k),
+        LISTED(tight_clusters_beside_a_far_one_keep_their_distances),
         LISTED(a_sample_is_exact_for_its_rows_and_knows_its_error),
         LISTED(the_gap_tells_one_cluster_from_several),
         LISTED(what_stands_out_is_noted),

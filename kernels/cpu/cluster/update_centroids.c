@@ -3,12 +3,14 @@
 
 static void update_centroid(const kl_update_pass *pass, int32_t c)
 {
-    double partials[KL_PARTIALS];
-    for (int64_t j = 0; j < pass->columns; j++) kl_find_mean(pass, c, j);
-    for (int i = 0; i < KL_PARTIALS; i++) partials[i] = kl_mean_square_partial(pass, c, i);
-    double factor = kl_centroid_factor(pass, c, sum_partials(partials));
-    for (int i = 0; i < KL_PARTIALS; i++) partials[i] = kl_shift_partial(pass, c, i, factor);
-    pass->shifts[c] = sum_partials(partials);
+    double squares[KL_PARTIALS] = {0}, shifts[KL_PARTIALS] = {0};
+    for (int64_t j = 0; j < pass->columns; j++) {
+        kl_find_mean(pass, c, j);
+        squares[j % KL_PARTIALS] += kl_mean_square_term(pass, c, j);
+    }
+    const double factor = kl_centroid_factor(pass, c, sum_partials(squares));
+    for (int64_t j = 0; j < pass->columns; j++) shifts[j % KL_PARTIALS] += kl_shift_term(pass, c, j, factor);
+    pass->shifts[c] = sum_partials(shifts);
 }
 
 void VARIANT(update_centroids)(kl_device *device, const kl_update_pass *pass)

@@ -35,15 +35,24 @@ struct Changes {
     int32_t sizes[MAX_SHARED_SIZES];
 };
 
-/* Loads eight byte labels from any row on. At least eight more must follow them. */
-__device__ uint64_t label_bytes(kl_labels labels, int32_t slot, int64_t first)
-{
-    if (!labels.data) return UINT64_MAX;
-    auto address = reinterpret_cast<uintptr_t>(labels.data) + uint64_t(slot * labels.stride + first);
-    const uint64_t *word = reinterpret_cast<const uint64_t *>(address & ~uintptr_t{7});
-    unsigned shift = unsigned(address & 7) * 8;
-    return shift ? word[0] >> shift | word[1] << (64 - shift) : word[0];
-}
+/* Eight byte labels, as the two aligned words that they lie in. Eight more must follow them. */
+struct LabelBytes {
+    uint64_t words[2];
+    unsigned shift;
+
+    LabelBytes() = default;
+
+    __device__ LabelBytes(kl_labels labels, int32_t slot, int64_t first)
+    {
+        const auto address =
+            reinterpret_cast<uintptr_t>(labels.data) + uint64_t(slot * labels.stride + first);
+        for (int i = 0; i < 2; i++)
+            words[i] = __ldg(reinterpret_cast<const uint64_t *>(address & ~uintptr_t{7}) + i);
+        shift = unsigned(address & 7) * 8;
+    }
+
+    __device__ uint64_t value() const { return words[0] >> shift | words[1] << 1 << (63 - shift); }
+};
 
 __device__ int32_t label_of(const kl_accumulate_pass &pass, kl_set set, int64_t row, bool before)
 {
@@ -52,17 +61,55 @@ __device__ int32_t label_of(const kl_accumulate_pass &pass, kl_set set, int64_t 
                                 : KL_NO_LABEL;
 }
 
-/* Returns a bit for each of the ROWS_EACH rows from `first` on, set if its label changed. */
-__device__ unsigned changed_rows(const kl_accumulate_pass &pass, kl_set set, int64_t first, int64_t end,
+/* Returns a bit for each of `count` rows from `first` on, up to ROWS_EACH, set if its label changed. */
+template <typename Label>
+__device__ unsigned compare_singly(const kl_accumulate_pass &pass, kl_set set, int64_t first, int64_t count)
+{
+    const Label *now = static_cast<const Label *>(pass.labels.data) + set.slot * pass.labels.stride + first,
+                *before = static_cast<const Label *>(pass.previous.data) +
+                          (set.slot - pass.slots_back) * pass.previous.stride + first;
+    unsigned changed = 0;
+#pragma unroll
+    for (int i = 0; i < ROWS_EACH; i++) {
+        const int at = int(min(int64_t{i}, count - 1));
+        changed |= unsigned{__ldg(now + at) != (pass.previous.data ? __ldg(before + at) : Label(KL_NO_LABEL))}
+                   << i;
+    }
+    return changed & ((1U << min(count, int64_t{ROWS_EACH})) - 1);
+}
+
+/* Returns a bit for each of a thread's rows in the spans from `first` on, set if its label changed. Byte
+ * labels are compared by words, but for the block's last few. Several spans' loads are in flight at once. */
+__device__ uint64_t changed_rows(const kl_accumulate_pass &pass, kl_set set, int64_t first, int64_t end,
                                  int64_t block_end)
 {
-    unsigned changed = 0;
-    if (!pass.labels.wide && first + ROWS_EACH <= end && first + 2 * ROWS_EACH <= block_end)
-        return kl_differing_bytes(label_bytes(pass.labels, set.slot, first),
-                                  label_bytes(pass.previous, set.slot - pass.slots_back, first));
-    for (int i = 0; i < ROWS_EACH && first + i < end; i++)
-        changed |= unsigned{label_of(pass, set, first + i, false) != label_of(pass, set, first + i, true)}
-                   << i;
+    constexpr int IN_FLIGHT = 4;
+    const int64_t words_end = pass.labels.wide ? 0 : min(end, block_end - ROWS_EACH) / ROWS_EACH * ROWS_EACH;
+    const kl_labels previous = pass.previous.data ? pass.previous : pass.labels;
+    first += threadIdx.x * ROWS_EACH;
+    uint64_t changed = 0;
+#pragma unroll 1
+    for (int span = 0; span < SPANS && first + span * SPAN < words_end; span += IN_FLIGHT) {
+        LabelBytes now[IN_FLIGHT], before[IN_FLIGHT];
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            const int64_t row = min(first + (span + i) * SPAN, words_end - ROWS_EACH);
+            now[i] = LabelBytes(pass.labels, set.slot, row);
+            before[i] = LabelBytes(previous, set.slot - pass.slots_back, row);
+        }
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            const unsigned bits =
+                kl_differing_bytes(now[i].value(), pass.previous.data ? before[i].value() : UINT64_MAX);
+            changed |= uint64_t{first + (span + i) * SPAN < words_end ? bits : 0} << (span + i) * ROWS_EACH;
+        }
+    }
+#pragma unroll 1
+    for (int span = 0; span < SPANS && first + span * SPAN < end && words_end < end; span++) {
+        const int64_t row = first + span * SPAN;
+        if (row < words_end) continue;
+        changed |= uint64_t{pass.labels.wide ? compare_singly<int32_t>(pass, set, row, end - row)
+                                             : compare_singly<uint8_t>(pass, set, row, end - row)}
+                   << span * ROWS_EACH;
+    }
     return changed;
 }
 
@@ -191,7 +238,7 @@ __device__ void apply_changes(Changes &changes, int count, const LimbTable &tabl
 }
 
 template <typename T, int EACH>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, EACH == 4 ? 3 : 4)
     accumulate_kernel(kl_block block, kl_accumulate_pass pass, int capacity, int64_t chunk_rows)
 {
     extern __shared__ uint32_t table_memory[];
@@ -203,21 +250,18 @@ __global__ void __launch_bounds__(THREADS)
             end = min(begin + chunk_rows, block.rows);
     bool counts_sizes = first_column == 0;
 
-    LimbTable table(table_memory, capacity, set.k, int(min(STRIP, block.columns - first_column)),
+    LimbTable table(table_memory, EACH > 1 ? 0 : capacity, set.k,
+                    int(min(STRIP, block.columns - first_column)),
                     pass.sums + int64_t{set.first} * pass.limbs.count * block.columns + first_column,
                     block.columns, pass.limbs.count);
+    table.clear();
     for (int label = int(threadIdx.x); label < min(set.k, MAX_SHARED_SIZES); label += THREADS)
         changes.sizes[label] = 0;
 
     if (threadIdx.x == 0) changes.moved = 0;
     int moved = 0;
     for (int64_t first = begin; first < end; first += SPANS * SPAN) {
-        uint64_t changed = 0;
-#pragma unroll
-        for (int span = 0; span < SPANS; span++)
-            changed |= uint64_t{changed_rows(pass, set, first + span * SPAN + threadIdx.x * ROWS_EACH, end,
-                                             block.rows)}
-                       << span * ROWS_EACH;
+        const uint64_t changed = changed_rows(pass, set, first, end, block.rows);
         __syncthreads();
         if (changed) atomicAdd(&changes.moved, __popcll(changed));
         __syncthreads();

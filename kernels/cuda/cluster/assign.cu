@@ -87,19 +87,33 @@ __device__ void settle(TopTwo entry, kl_block block, const kl_assign_pass &pass,
     else kl_set_label(pass.labels, set.slot, entry.row, lead < 0 ? entry.labels[0] : entry.labels[1]);
 }
 
-/* The top-two recheck. Most lists are empty, so a warp takes up to 32, and a lane reads the length of each.
- * They are far apart, since neighbours are often full together. */
+/* The top-two recheck. Most lists are empty, so a warp takes up to 32, and a lane reads the entries of each.
+ * They are far apart, since neighbours are often full together. The lanes' rows are all prefetched before the
+ * first is settled. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     top_two_kernel(kl_block block, kl_assign_pass pass, const T *origin, TopTwoLists top_two,
                    AmbiguousRows ambiguous)
 {
-    const int64_t warp = grid_thread() / WARP, warps = grid_threads() / WARP, own = warp + lane() * warps;
+    constexpr int PREFETCHED = 64 / sizeof(T);
+    const int64_t own = grid_thread() / WARP + lane() * (grid_threads() / WARP);
     const int length = own < top_two.list_count ? top_two.counts[own] : 0;
-    for (unsigned left = __ballot_sync(WHOLE_WARP, length > 0); left; left &= left - 1) {
-        const int owner = __ffs(int(left)) - 1, count = __shfl_sync(WHOLE_WARP, length, owner);
-        const TopTwo *list = top_two.lists + (warp + owner * warps) * top_two.capacity;
-        for (int i = 0; i < count; i++) settle(list[i], block, pass, origin, ambiguous);
+    for (int i = 0; const unsigned owners = __ballot_sync(WHOLE_WARP, i < length); i++) {
+        const TopTwo mine = i < length ? load_words(top_two.lists + own * top_two.capacity + i) : TopTwo{};
+        auto for_each = [&](auto visit) {
+            for (unsigned left = owners; left; left &= left - 1) {
+                auto theirs = [&](int32_t word) {
+                    return __shfl_sync(WHOLE_WARP, word, __ffs(int(left)) - 1);
+                };
+                visit(TopTwo{
+                    theirs(mine.row), theirs(mine.set), {theirs(mine.labels[0]), theirs(mine.labels[1])}});
+            }
+        };
+        for_each([&](TopTwo entry) {
+            for (int j = lane() * PREFETCHED; j < int(block.columns); j += WARP * PREFETCHED)
+                prefetch_to_l2(static_cast<const T *>(block.data) + entry.row * block.columns + j);
+        });
+        for_each([&](TopTwo entry) { settle(entry, block, pass, origin, ambiguous); });
     }
 }
 
@@ -209,7 +223,7 @@ void recheck_ambiguous(kl_device *device, kl_block block, const kl_assign_pass &
 {
     const int64_t warps =
                       KL_MIN(kl_divide_up(kl_clusters_in(pass.sets), 2 * WARP * pass.sets.count), MAX_WARPS),
-                  blocks_wanted = gpu_of(device).multiprocessors * 64 / warps,
+                  blocks_wanted = state_of(device).multiprocessors * 64 / warps,
                   words_a_block =
                       KL_MIN(WARP, kl_divide_up(ambiguous.words * pass.sets.count, blocks_wanted));
     with_float(block.dtype, [&](auto element) {
@@ -228,7 +242,7 @@ void recheck_top_two(kl_device *device, kl_block block, const kl_assign_pass &pa
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
         const int64_t lists_a_warp =
-            KL_MIN(kl_divide_up(top_two.list_count, 128 * gpu_of(device).multiprocessors), WARP);
+            KL_MIN(kl_divide_up(top_two.list_count, 128 * state_of(device).multiprocessors), WARP);
         launch(device,
                {"duels", 0, kl_divide_up(kl_divide_up(top_two.list_count, lists_a_warp) * WARP, THREADS),
                 THREADS},

@@ -18,9 +18,9 @@
  * The *filter's coordinates* are (x * scale - origin) * gain. `scale` keeps squares finite in float64, and
  * centroids already carry it. `origin` centres the data, and `gain` brings it into float16's range.
  *
- * This header has what those kernels share. `timing` prints the centroids' packing as "prepare", and the
- * three steps as "assign", "duels" and "confirm". The one-product filter is "round" and "estimate", and
- * choosing the rows is "margins". */
+ * This header has what those kernels share. `timing` prints the centroids' packing and the labels' copy as
+ * "prepare", and the three steps as "assign", "duels" and "confirm". The one-product filter is "round" and
+ * "estimate", and choosing the rows is "margins". */
 #pragma once
 
 #include "kernels/cluster/error_bound.h"
@@ -57,8 +57,7 @@ struct TopTwoLists {
     int capacity;
 };
 
-/* Some of a block's rows, whose labels have been copied to `previous` already. If `rows` is null, it stands
- * for all the rows, and nothing has been copied. */
+/* Some of a block's rows, or all of them if `rows` is null. */
 struct RowList {
     int32_t *rows;
     int *count;
@@ -108,30 +107,10 @@ __device__ float pack_centroid(int64_t c, const kl_assign_pass &pass, int64_t co
     return c < 0 ? KL_FILTER_PADDING : is_outlier ? KL_FILTER_OUTLIER_NORM : float(norm);
 }
 
-/* One set's current and previous labels, with the addresses worked out ahead of the inner loop. A label takes
- * four bytes if `wide`, else one. */
-struct LabelRows {
-    char *current, *previous;
-
-    static __device__ LabelRows of(const kl_assign_pass &pass, kl_set set)
-    {
-        const int64_t size = pass.labels.wide ? 4 : 1;
-        return {static_cast<char *>(pass.labels.data) + set.slot * pass.labels.stride * size,
-                static_cast<char *>(pass.previous.data) + set.slot * pass.previous.stride * size};
-    }
-
-    /* Loads a row's label from global memory. Call it early, and leave the value unused until `replace`, to
-     * hide the latency. */
-    __device__ int32_t old_label(int64_t row, bool wide) const
-    {
-        return wide ? reinterpret_cast<int32_t *>(current)[row] : reinterpret_cast<uint8_t *>(current)[row];
-    }
-
-    __device__ void replace(int64_t row, bool wide, int32_t old, int32_t label) const
-    {
-        kl_set_label({previous, 0, wide}, 0, row, old);
-        kl_set_label({current, 0, wide}, 0, row, label);
-    }
-};
+/* The address of one set's first label. */
+__device__ inline void *labels_of(kl_labels labels, kl_set set)
+{
+    return static_cast<char *>(labels.data) + set.slot * labels.stride * (labels.wide ? 4 : 1);
+}
 
 } // namespace kl

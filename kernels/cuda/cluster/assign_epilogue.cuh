@@ -59,14 +59,16 @@ struct Candidates {
     float runner_up =
         KL_FILTER_PADDING; /* for margins: the next estimate after the minimum, if `count` is 1 */
 
-    /* Merges in the candidates of later centroids. `threshold` comes from the minimum of both. */
+    /* Merges in the candidates of later centroids. `threshold` comes from the minimum of both. It
+     * selects and never branches, since some lane nearly always has a new candidate. */
     __device__ Candidates with(Candidates later, float threshold) const
     {
         const float next = fminf(fminf(runner_up, later.runner_up), fmaxf(minimum, later.minimum));
-        if (later.minimum > threshold) return {minimum, count, {labels[0], labels[1]}, next};
+        const int32_t added = later.minimum > threshold ? 0 : later.count;
+        const int32_t kept = added > 0 ? labels[0] : labels[1];
         return {fminf(minimum, later.minimum),
-                later.count + (minimum > threshold ? 0 : count),
-                {later.labels[0], later.count > 1 ? later.labels[1] : labels[0]},
+                added + (minimum > threshold ? 0 : count),
+                {added > 0 ? later.labels[0] : labels[0], added > 1 ? later.labels[1] : kept},
                 next};
     }
 };
@@ -99,30 +101,30 @@ class ArgminEpilogue {
     Threshold thresholds[2];
     unsigned unsettled = 0; /* under TOP_TWO_OR_NONE: bit r is set if row r is left ambiguous in some set */
 
-    /* `list` is the warp's among the top-two lists. With `is_again`, an earlier kernel has already copied the
-     * rows' old labels to `previous`. */
-    __device__ ArgminEpilogue(const EpilogueParams &params, const int (&rows)[2], int list,
-                              bool is_again = false)
-        : params(params), rows{rows[0], rows[1]}, list(list), is_again(MARGINS || is_again)
+    /* `list` is the warp's among the top-two lists. */
+    __device__ ArgminEpilogue(const EpilogueParams &params, const int (&rows)[2], int list)
+        : params(params), rows{rows[0], rows[1]}, list(list)
     {
         begin_group();
     }
 
     __device__ void consume(const Accumulators &estimates)
     {
-        if (RECHECK == TOP_TWO_OR_NONE &&
-            fragments_left > N_FRAGMENTS) { /* the usual case for a large k, with no masks */
-            next_label += 2 * N_FRAGMENTS;
-            fragments_left -= N_FRAGMENTS;
-            return scan_fragments(estimates, ~0U);
-        }
+        if (fragments_left > N_FRAGMENTS) return scan_whole<1>(&estimates);
         for (int from = 0, end; from < N_FRAGMENTS && fragments_left > 0; from = end) {
             end = min(from + fragments_left, N_FRAGMENTS);
             next_label += 2 * (end - from);
-            scan_fragments(estimates, (1U << end) - (1U << from));
+            scan_fragments<1>(&estimates, (1U << end) - (1U << from));
             fragments_left -= end - from;
             if (fragments_left == 0) end_group();
         }
+    }
+
+    __device__ void consume(const Accumulators (&tiles)[2])
+    {
+        if (fragments_left > 2 * N_FRAGMENTS) return scan_whole<2>(tiles);
+#pragma unroll
+        for (const Accumulators &tile : tiles) consume(tile);
     }
 
     /* Returns the length of the warp's top-two list. */
@@ -137,16 +139,20 @@ class ArgminEpilogue {
     const EpilogueParams &params;
     const int rows[2]; /* the lane's upper and lower rows, which are past the block's end if it has none */
     const int list;
-    const bool is_again;
     int group = 0, top_two = 0;
     int fragments_left; /* in the current set group */
     int32_t next_label; /* the label after those scanned, in this lane's segment */
-    int32_t old_labels[2] = {};
     Candidates candidates[2];
 
     /* The group's first segment. Its address is warp-uniform, so branches on its members do not diverge. */
-    __device__ const LaneSegment &first_segment() const { return params.segments[group * QUAD]; }
-    __device__ LaneSegment own_segment() const { return load_words(&first_segment() + lane() % QUAD); }
+    __device__ const LaneSegment &first_segment() const
+    {
+        return params.segments[group * QUAD];
+    }
+    __device__ LaneSegment own_segment() const
+    {
+        return load_words(&first_segment() + lane() % QUAD);
+    }
     __device__ bool writes(const LaneSegment &own, int r) const
     {
         return own.set >= 0 && rows[r] < params.rows;
@@ -155,12 +161,15 @@ class ArgminEpilogue {
     /* Updates both rows' candidates from the fragments whose bits are set in `wanted`. Comparisons are the
      * costly part, so each estimate takes one for the minimum, and is then tested by the sign bit of its
      * difference from the threshold. */
-    __device__ void scan_fragments(const Accumulators &estimates, unsigned wanted)
+    template <int TILES>
+    __device__ void scan_fragments(const Accumulators *estimates, unsigned wanted)
     {
+        static_assert(2 * TILES * N_FRAGMENTS <= 32, "each of a row's estimates takes a bit of one word");
         auto for_each = [&](auto visit) {
 #pragma unroll
-            for (int fragment = 0; fragment < N_FRAGMENTS; fragment++)
-                for (int i = 0; i < 4 && wanted >> fragment & 1; i++) visit(i / 2, estimates[fragment][i]);
+            for (int fragment = 0; fragment < TILES * N_FRAGMENTS; fragment++)
+                for (int i = 0; i < 4 && wanted >> fragment & 1; i++)
+                    visit(i / 2, estimates[fragment / N_FRAGMENTS][fragment % N_FRAGMENTS][i]);
         };
         float minimum[] = {KL_FILTER_PADDING, KL_FILTER_PADDING}, threshold[2];
         unsigned rejected[] = {~0U, ~0U}; /* a bit for each estimate, with the last one lowest */
@@ -185,6 +194,15 @@ class ArgminEpilogue {
         }
     }
 
+    /* The usual case for a large k: tiles within one set group, with no masks. */
+    template <int TILES>
+    __device__ void scan_whole(const Accumulators *estimates)
+    {
+        next_label += 2 * TILES * N_FRAGMENTS;
+        fragments_left -= TILES * N_FRAGMENTS;
+        scan_fragments<TILES>(estimates, ~0U);
+    }
+
     /* One butterfly step of merging a quad's candidates, for a set that is split across its lanes. */
     __device__ void merge_lanes(int r, int distance)
     {
@@ -199,13 +217,9 @@ class ArgminEpilogue {
 
     __device__ void begin_group()
     {
-        const LaneSegment own = own_segment();
         fragments_left = __ldg(&first_segment().fragments);
-        next_label = own.first;
-        for (int r = 0; r < 2; r++) {
-            candidates[r] = {};
-            if (writes(own, r) && !is_again) old_labels[r] = own.labels.old_label(rows[r], params.wide);
-        }
+        next_label = __ldg(&params.segments[group * QUAD + lane() % QUAD].first);
+        for (Candidates &of_row : candidates) of_row = {};
     }
 
     __device__ void end_group()
@@ -225,9 +239,7 @@ class ArgminEpilogue {
     {
         const Candidates &found = candidates[r];
         const bool is_in_range = thresholds[r].is_in_range(found.minimum);
-        if (writes(own, r) && !is_again)
-            kl_set_label({own.labels.previous, 0, params.wide}, 0, rows[r], old_labels[r]);
-        if (writes(own, r)) kl_set_label({own.labels.current, 0, params.wide}, 0, rows[r], found.labels[0]);
+        if (writes(own, r)) kl_set_label({own.labels, 0, params.wide}, 0, rows[r], found.labels[0]);
         bool is_ambiguous = writes(own, r) & !(is_in_range & (found.count == 1));
         if (MARGINS && writes(own, r))
             static_cast<__half *>(params.margins.data)[own.slot * params.margins.stride + rows[r]] =

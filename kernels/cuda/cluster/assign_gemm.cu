@@ -33,8 +33,8 @@ __global__ void __launch_bounds__(ONE_K_TILE ? WARPGROUP : 4 * WARPGROUP, ONE_K_
     StoredATile *const cached_tiles = pin_in_register(cached_by_all + threadIdx.x / WARP * cached);
     const int k_tiles = ONE_K_TILE ? 1 : packed.k_tiles;
     BPipeline pipeline(ring, packed.tiles, unsigned(packed.count * k_tiles));
-    ArgminEpilogue<ONE_K_TILE ? FULL : TOP_TWO_OR_FULL, MARGINS> epilogue(
-        params, own_rows, int(grid_thread() / WARP), list.rows);
+    ArgminEpilogue<ONE_K_TILE ? FULL : TOP_TWO_OR_FULL, MARGINS> epilogue(params, own_rows,
+                                                                          int(grid_thread() / WARP));
 
     ATile rows;
     Accumulators totals = {};
@@ -119,7 +119,7 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
     if (device->fault != KL_NO_FAULT) return;
     FilterState *const state = counts ? reinterpret_cast<FilterState *>(counts + all_lists) : nullptr;
     const PackedCentroids packed =
-        pack_centroids(device, scratch, block, pass, ambiguous, has_first_filter ? state : nullptr);
+        prepare_filters(device, scratch, block, pass, ambiguous, has_first_filter ? state : nullptr);
 
     /* Wider rows have a larger error bound, and so more top-two entries. A row that finds its list full is
      * treated as if it had more candidates. Listed rows are the doubtful ones, and have more. */
@@ -134,7 +134,6 @@ void filter_gemm(kl_device *device, kl_block block, const kl_assign_pass &pass, 
                                    ambiguous,
                                    top_two,
                                    pass.row_margins};
-    fill(device, ambiguous.bitmap, 0, pass.sets.count * ambiguous.words * int64_t{sizeof *ambiguous.bitmap});
 
     FilterRows rows = {{}, {}, pass.rounded.account};
     if (has_margins) {

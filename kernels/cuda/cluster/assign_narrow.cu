@@ -15,7 +15,7 @@ constexpr int THREADS = 128, ROWS_EACH = 4, CHUNK = 32;
 constexpr int PRODUCT_ERROR = 47;
 
 struct alignas(16) PackedSet {
-    LabelRows labels;
+    void *labels, *previous;
     int32_t k, place;
 };
 
@@ -46,7 +46,9 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedNarrow p
                                      });
     if (lane() > 0) return;
     packed.norms[place] = norm;
-    if (label == 0) packed.sets[set - pass.sets.list] = {LabelRows::of(pass, *set), set->k, place};
+    if (label == 0)
+        packed.sets[set - pass.sets.list] = {labels_of(pass.labels, *set), labels_of(pass.previous, *set),
+                                             set->k, place};
 }
 
 __device__ float with_index(float estimate, unsigned number)
@@ -109,8 +111,8 @@ __device__ void filter_chunk(MinTwo (&top_two)[ROWS_EACH], const Row<COLUMNS> (&
     }
 }
 
-/* `warps_a_tile` warps take the same rows, and divide the sets among them. */
-template <typename T, int COLUMNS>
+/* `warps_a_tile` warps take the same rows, and divide the sets among them. Label is uint8_t or int32_t. */
+template <typename T, int COLUMNS, typename Label>
 __global__ void __launch_bounds__(THREADS, 6)
     narrow_kernel(kl_block block, kl_assign_pass pass, PackedNarrow packed, AmbiguousRows ambiguous,
                   int warps_a_tile)
@@ -118,18 +120,19 @@ __global__ void __launch_bounds__(THREADS, 6)
     const int64_t warp = grid_thread() / WARP, first = warp / warps_a_tile * (ROWS_EACH * WARP);
     if (first >= block.rows) return;
     const int count = int(min(block.rows - first, int64_t{ROWS_EACH * WARP}));
-    const bool wide = pass.labels.wide;
     Row<COLUMNS> rows[ROWS_EACH];
     for (int r = 0; r < ROWS_EACH; r++)
         rows[r] = load_row<T, COLUMNS>(block, first + min(r * WARP + lane(), count - 1), pass);
 
     for (int s = int(warp % warps_a_tile); s < pass.sets.count; s += warps_a_tile) {
         const PackedSet set = packed.sets[s];
+        Label *const current = static_cast<Label *>(set.labels) + first + lane();
+        Label *const previous = static_cast<Label *>(set.previous) + first + lane();
         int32_t before[ROWS_EACH] = {}, labels[ROWS_EACH] = {};
         MinTwo overall[ROWS_EACH], top_two[ROWS_EACH];
 #pragma unroll
         for (int r = 0; r < ROWS_EACH; r++) {
-            if (r * WARP + lane() < count) before[r] = set.labels.old_label(first + lane() + r * WARP, wide);
+            if (r * WARP + lane() < count) before[r] = current[r * WARP];
             overall[r] = {KL_FILTER_PADDING, KL_FILTER_PADDING};
         }
         for (int32_t chunk = 0; chunk < set.k; chunk += CHUNK) {
@@ -142,15 +145,21 @@ __global__ void __launch_bounds__(THREADS, 6)
         }
 #pragma unroll
         for (int r = 0; r < ROWS_EACH; r++) {
-            bool present = r * WARP + lane() < count,
-                 is_ambiguous = present && !KL_FILTER_IS_DECISIVE(packed.bound, overall[r].best,
-                                                                  overall[r].second, rows[r].norm);
-            const unsigned word = __ballot_sync(WHOLE_WARP, is_ambiguous);
-            if (!present) continue;
-            if (lane() == 0) ambiguous.bitmap[s * ambiguous.words + first / WARP + r] = word;
-            set.labels.replace(first + lane() + r * WARP, wide, before[r], labels[r]);
+            const bool present = r * WARP + lane() < count,
+                       is_decided = KL_FILTER_IS_DECISIVE(packed.bound, overall[r].best, overall[r].second,
+                                                          rows[r].norm);
+            const unsigned word = __ballot_sync(WHOLE_WARP, present & !is_decided);
+            if (present & (lane() == 0)) ambiguous.bitmap[s * ambiguous.words + first / WARP + r] = word;
+            if (present) previous[r * WARP] = Label(before[r]);
+            if (present) current[r * WARP] = Label(labels[r]);
         }
     }
+}
+
+template <typename T, typename Label>
+auto narrow_kernel_for(int64_t columns)
+{
+    return columns <= 2 ? narrow_kernel<T, 2, Label> : narrow_kernel<T, NARROW_COLUMNS, Label>;
 }
 
 } // namespace
@@ -167,13 +176,14 @@ void filter_narrow(kl_device *device, kl_block block, const kl_assign_pass &pass
 
     int64_t tiles = kl_divide_up(block.rows, ROWS_EACH * WARP);
     int warps_a_tile =
-        int(KL_MIN(pass.sets.count, kl_divide_up(gpu_of(device).multiprocessors * int64_t{96}, tiles)));
+        int(KL_MIN(pass.sets.count, kl_divide_up(state_of(device).multiprocessors * int64_t{96}, tiles)));
     with_float(block.dtype, [&](auto element) {
         using T = decltype(element);
         launch(device,
                {"assign", bytes_of(block), kl_divide_up(tiles * warps_a_tile * WARP, THREADS), THREADS},
-               block.columns <= 2 ? narrow_kernel<T, 2> : narrow_kernel<T, NARROW_COLUMNS>, block, pass,
-               packed, ambiguous, warps_a_tile);
+               pass.labels.wide ? narrow_kernel_for<T, int32_t>(block.columns)
+                                : narrow_kernel_for<T, uint8_t>(block.columns),
+               block, pass, packed, ambiguous, warps_a_tile);
     });
 }
 

@@ -1,9 +1,12 @@
-/* Groups the sets and writes the B tiles (see assign_pack.cuh). The host and the device run the same
- * grouping, one for the sizes and the other for the layout, so nothing is uploaded. */
+/* Prepares for the GEMM filters: groups the sets, writes the B tiles (see assign_pack.cuh), and keeps the old
+ * labels. The host and the device run the same grouping, one for the sizes and the other for the layout, so
+ * nothing is uploaded. */
 #include "kernels/cuda/cluster/assign_pack.cuh"
 
 namespace kl {
 namespace {
+
+constexpr int THREADS = MMA_N * WARP, IN_FLIGHT = 16, SPAN = THREADS * IN_FLIGHT;
 
 struct SetGroup {
     int first_set, sets, fragments;
@@ -29,7 +32,7 @@ struct SetGroup {
     __device__ LaneSegment segment(const kl_assign_pass &pass, int member) const
     {
         const bool is_split = sets == 1;
-        return {member < sets ? LabelRows::of(pass, pass.sets.list[first_set + member]) : LabelRows{},
+        return {member < sets ? labels_of(pass.labels, pass.sets.list[first_set + member]) : nullptr,
                 member < sets ? first_set + member : -1,
                 is_split ? member * 2 * fragments : 0,
                 fragments,
@@ -40,8 +43,8 @@ struct SetGroup {
 
 /* A block packs one fragment of 8 centroids, and a warp one centroid. */
 template <typename T>
-__global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroids packed,
-                            AmbiguousRows ambiguous)
+__device__ void pack_fragment(const kl_assign_pass &pass, int64_t columns, const PackedCentroids &packed,
+                              AmbiguousRows ambiguous, int fragments)
 {
     const int fragment = int(blockIdx.x), place = int(threadIdx.x) / WARP, member = place / 2;
     int number = 0;
@@ -51,8 +54,8 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
     const LaneSegment segment = group.segment(pass, member);
     if (fragment == group.first_fragment && threadIdx.x % (2 * WARP) == 0)
         packed.segments[number * QUAD + member] = segment;
-    if (blockIdx.x + 1 == gridDim.x) return; /* the extra block only writes the empty group */
-    for (int64_t j = grid_thread(); j < packed.k_tiles * TILE_K; j += grid_threads() - blockDim.x)
+    if (fragment == fragments) return; /* the extra block only writes the empty group */
+    for (int64_t j = grid_thread(); j < packed.k_tiles * TILE_K; j += fragments * THREADS)
         static_cast<T *>(packed.origin)[j] = j < columns ? T(pass.origin[j]) : 0;
 
     const int32_t label = segment.first + 2 * (fragment - group.first_fragment) + place % 2;
@@ -88,10 +91,42 @@ __global__ void pack_kernel(kl_assign_pass pass, int64_t columns, PackedCentroid
     rounded.norms[n_tile * TILE_N + n] = norm - float(sums[2]) / 2;
 }
 
+/* A block takes SPAN rows of one set, from `first` on. A set's labels may start at any byte. */
+__device__ void begin_span(const kl_assign_pass &pass, AmbiguousRows ambiguous, int s, int64_t first,
+                           int64_t rows)
+{
+    const int count = int(min(rows - first, int64_t{SPAN})), size = pass.labels.wide ? 4 : 1;
+    if (int(threadIdx.x) * WARP < count)
+        ambiguous.bitmap[s * ambiguous.words + first / WARP + threadIdx.x] = 0;
+    if (pass.row_margins.data) return;
+    const char *from = static_cast<char *>(labels_of(pass.labels, pass.sets.list[s])) + first * size;
+    char *to = static_cast<char *>(labels_of(pass.previous, pass.sets.list[s])) + first * size;
+    for (int at = int(threadIdx.x); at < count * size; at += SPAN) {
+        char bytes[IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++)
+            bytes[i] = at + i * THREADS < count * size ? from[at + i * THREADS] : 0;
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++)
+            if (at + i * THREADS < count * size) to[at + i * THREADS] = bytes[i];
+    }
+}
+
+/* One launch does both jobs, since a short iteration is bound by its launches. */
+template <typename T>
+__global__ void __launch_bounds__(THREADS)
+    prepare_kernel(const __grid_constant__ kl_assign_pass pass, kl_block block,
+                   const __grid_constant__ PackedCentroids packed, AmbiguousRows ambiguous, int fragments)
+{
+    const int span = int(blockIdx.x) - fragments - 1;
+    if (span < 0) return pack_fragment<T>(pass, block.columns, packed, ambiguous, fragments);
+    begin_span(pass, ambiguous, span % pass.sets.count, int64_t{span / pass.sets.count} * SPAN, block.rows);
+}
+
 } // namespace
 
-PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block block,
-                               const kl_assign_pass &pass, AmbiguousRows ambiguous, FilterState *state)
+PackedCentroids prepare_filters(kl_device *device, Scratch &scratch, kl_block block,
+                                const kl_assign_pass &pass, AmbiguousRows ambiguous, FilterState *state)
 {
     int groups = 0;
     SetGroup last = {};
@@ -112,9 +147,10 @@ PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block blo
         packed.rounded.tiles =
             scratch.take<RoundedTile>(int64_t{packed.rounded.count} * packed.rounded.k_tiles);
     }
-    launch(device, {"prepare", 0, padded * N_FRAGMENTS + 1, MMA_N * WARP},
-           block.dtype == KL_FLOAT32 ? pack_kernel<float> : pack_kernel<double>, pass, block.columns, packed,
-           ambiguous);
+    const int fragments = int(padded) * N_FRAGMENTS;
+    launch(device, {"prepare", 0, fragments + 1 + pass.sets.count * kl_divide_up(block.rows, SPAN), THREADS},
+           block.dtype == KL_FLOAT32 ? prepare_kernel<float> : prepare_kernel<double>, pass, block, packed,
+           ambiguous, fragments);
     return packed;
 }
 

@@ -16,7 +16,7 @@ namespace kl {
 constexpr int QUAD = 4;
 
 struct alignas(16) LaneSegment {
-    LabelRows labels;
+    void *labels;  /* of its set */
     int32_t set;   /* the set whose labels this lane writes, or -1 */
     int32_t first; /* the label of its first centroid */
     int32_t fragments;
@@ -57,8 +57,9 @@ struct PackedCentroids {
     RoundedCentroids rounded;
 };
 
-/* `state` is null unless the one-product filter is to run. */
-PackedCentroids pack_centroids(kl_device *device, Scratch &scratch, kl_block block,
-                               const kl_assign_pass &pass, AmbiguousRows ambiguous, FilterState *state);
+/* Packs the centroids, and clears the bitmap of ambiguous rows. It also copies the labels to `previous`,
+ * unless there are margins, whose kernel does so. `state` is null unless the one-product filter is to run. */
+PackedCentroids prepare_filters(kl_device *device, Scratch &scratch, kl_block block,
+                                const kl_assign_pass &pass, AmbiguousRows ambiguous, FilterState *state);
 
 } // namespace kl

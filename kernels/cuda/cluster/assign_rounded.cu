@@ -203,8 +203,7 @@ __global__ void __launch_bounds__(THREADS, 1)
                 multiply<MARGINS, false>(sums, rows, k_tile, pipeline);
             }
             if (b.count < MANY_TILES && n_tile + 1 == b.count) prefetch_next_rows(AHEAD);
-#pragma unroll
-            for (const Accumulators &part : sums) epilogue.consume(part);
+            epilogue.consume(sums);
         }
         const int64_t cost = int64_t{TOP_TWO_COST} * epilogue.finish() +
                              int64_t{row_cost} * list_rows(epilogue.unsettled, rows.numbers, lists.unsettled);
@@ -239,7 +238,7 @@ void filter_rounded(kl_device *device, kl_block block, const kl_assign_pass &pas
                                       : (is_deep ? estimate_kernel<4, false> : estimate_kernel<2, false>);
     launch(device,
            {"estimate", kl_rounded_bytes(block.rows, block.columns),
-            KL_MIN(kl_divide_up(groups, WARPS), int64_t{gpu_of(device).multiprocessors}), THREADS,
+            KL_MIN(kl_divide_up(groups, WARPS), int64_t{state_of(device).multiprocessors}), THREADS,
             is_deep ? DEEP : SHALLOW},
            kernel, pass.rounded, packed, params, rows, row_cost);
 }

@@ -23,11 +23,16 @@ struct LimbTable {
         return int(KL_MIN(k * width * wanted, room / 8));
     }
 
-    /* The whole block constructs the table, and must pass a barrier before it adds. */
     __device__ LimbTable(uint32_t *memory, int capacity, int clusters, int width, int64_t *sums,
                          int64_t columns, int limbs)
-        : low(memory), high(memory + capacity), cached(min(limbs, capacity / width / clusters)),
-          clusters(clusters), width(width), sums(sums), columns(columns), limbs(limbs)
+        : low(memory), high(memory + capacity),
+          cached(capacity ? min(limbs, capacity / width / clusters) : 0), clusters(clusters), width(width),
+          sums(sums), columns(columns), limbs(limbs)
+    {
+    }
+
+    /* The whole block calls it, and must pass a barrier before it adds. */
+    __device__ void clear() const
     {
         for (int i = int(threadIdx.x); i < cached * clusters * width; i += int(blockDim.x))
             low[i] = high[i] = 0;

@@ -82,18 +82,34 @@ __global__ void __launch_bounds__(THREADS, 3)
     const T *queries = static_cast<const T *>(block.data) + query / TILE * block.columns + query % TILE;
 
     Real run[EACH] = {}, pending[SETS][EACH] = {};
+    auto flush = [&](int64_t other, uint32_t ends) {
+#pragma unroll
+        for (int s = 0; s < SETS; s++)
+            for (int q = 0; q < EACH; q++) pending[s][q] += run[q];
+        for (Real &sum : run) sum = 0;
+#pragma unroll
+        for (int s = 0; s < SETS; s++) {
+            if (!(ends >> s & 1)) continue;
+            int64_t *total = sums.at(pass.sets.list[s].first + kl_label(pass.other_labels, s, other), query);
+            for (int q = 0; q < EACH; q++) {
+                if (wanted == query) sums.add(total + q, pending[s][q]);
+                pending[s][q] = 0;
+            }
+        }
+    };
     for (int64_t first = begin; first < min(begin + share, pass.other_count); first += TILE) {
         Real distances[TILE][EACH];
         measure_tile<CITYBLOCK>(distances, stages[threadIdx.x / WARP], queries,
                                 static_cast<const T *>(pass.others) + first * pass.columns,
                                 int(pass.columns));
-        uint32_t any_end = 0;
+        uint32_t early_ends = 0, last_ends = 0;
 #pragma unroll
         for (int i = 0; i < TILE; i += 4) {
-            uint4 ends = __ldg(reinterpret_cast<const uint4 *>(pass.ends + first + i));
-            any_end |= ends.x | ends.y | ends.z | ends.w;
+            const uint4 ends = __ldg(reinterpret_cast<const uint4 *>(pass.ends + first + i));
+            early_ends |= last_ends | ends.x | ends.y | ends.z;
+            last_ends = ends.w;
         }
-        if (!any_end) {
+        if (!early_ends) {
 #pragma unroll
             for (int q = 0; q < EACH; q++) {
 #pragma unroll
@@ -101,6 +117,7 @@ __global__ void __launch_bounds__(THREADS, 3)
                     distances[i & (i - 1)][q] += distances[i][q]; /* a pairwise sum */
                 run[q] += distances[0][q];
             }
+            if (last_ends) flush(first + TILE - 1, last_ends);
             continue;
         }
 
@@ -110,21 +127,7 @@ __global__ void __launch_bounds__(THREADS, 3)
         for (int i = 0; i < TILE; i++) {
             uint32_t ends = __ldg(pass.ends + first + i);
             for (int q = 0; q < EACH; q++) run[q] += indexed[i][q];
-            if (!ends) continue;
-#pragma unroll
-            for (int s = 0; s < SETS; s++)
-                for (int q = 0; q < EACH; q++) pending[s][q] += run[q];
-            for (Real &sum : run) sum = 0;
-#pragma unroll
-            for (int s = 0; s < SETS; s++) {
-                if (!(ends >> s & 1)) continue;
-                int64_t *total =
-                    sums.at(pass.sets.list[s].first + kl_label(pass.other_labels, s, first + i), query);
-                for (int q = 0; q < EACH; q++) {
-                    if (wanted == query) sums.add(total + q, pending[s][q]);
-                    pending[s][q] = 0;
-                }
-            }
+            if (ends) flush(first + i, ends);
         }
     }
 }

@@ -45,16 +45,20 @@ struct DistanceSums {
         return words + centroid * queries + query;
     }
 
-    /* A float nearly always fits the first limb. */
+    /* A limb takes the nearest integer to its `rest`. The first limb's is the distances times `unit`. */
+    __device__ void add_to_limb(int64_t *sum, int limb, Real rest) const
+    {
+        atomicAdd(atomic(sum + limb * stride), static_cast<unsigned long long>(llrint(rest)));
+    }
+
+    __device__ Real next_rest(Real rest) const { return (rest - rint(rest)) * radix; }
+
     __device__ void add(int64_t *sum, Real distances) const
     {
         Real rest = distances * unit;
 #pragma unroll 1
-        for (int left = limbs; rest != 0 && left > 0; left--, sum += stride) {
-            const Real whole = rint(rest);
-            atomicAdd(atomic(sum), static_cast<unsigned long long>(int64_t(whole)));
-            rest = (rest - whole) * radix;
-        }
+        for (int limb = 0; rest != 0 && limb < limbs; limb++, rest = next_rest(rest))
+            add_to_limb(sum, limb, rest);
     }
 
     /* In units of the first limb. */

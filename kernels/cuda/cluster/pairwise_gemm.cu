@@ -67,7 +67,8 @@ __device__ void square_all_by_differences(float *totals, Accumulators &parts, co
     }
 }
 
-/* One lane's part of two queries' running sums, and of their pending sums in EACH of the sets. */
+/* One lane's part of two queries' running sums, and of their pending sums in EACH of the sets. Those are
+ * in units of the first limb. */
 template <typename T, int EACH>
 class SumEpilogue {
   public:
@@ -121,24 +122,49 @@ class SumEpilogue {
      * row `other`. */
     __device__ void flush(int64_t other)
     {
-        const float sums[] = {sum_over_quad(runs[0]), sum_over_quad(runs[1])};
+        float sums[] = {sum_over_quad(runs[0]) * totals.unit, sum_over_quad(runs[1]) * totals.unit};
+        runs[0] = runs[1] = 0;
+        for (int r = 0; r < 2 && totals.limbs > 1; r++) store_if_small(sums[r], r, other);
         const uint32_t ends = __ldg(pass.ends + other) >> lane() % 4;
         int32_t clusters[EACH];
-        runs[0] = runs[1] = 0;
 #pragma unroll
-        for (int i = 0, s = lane() % 4; i < EACH; i++, s += 4)
-            if (ends >> 4 * i & 1)
-                clusters[i] = pass.sets.list[s].first + kl_label(pass.other_labels, s, other);
+        for (int i = 0; i < EACH; i++)
+            if (ends >> 4 * i & 1) clusters[i] = cluster_of(other, 4 * i + lane() % 4);
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             for (int r = 0; r < 2; r++) pending[i][r] += sums[r];
             if (!(ends >> 4 * i & 1)) continue;
             int64_t *total = totals.at(clusters[i], group.first + upper);
             for (int r = 0; r < 2; r++) {
-                if (upper + 8 * r < group.count) totals.add(total + 8 * r, pending[i][r]);
+                if (upper + 8 * r < group.count) totals.add_to_limb(total + 8 * r, 0, pending[i][r]);
                 pending[i][r] = 0;
             }
         }
+    }
+
+    __device__ int32_t cluster_of(int64_t other, int s) const
+    {
+        return pass.sets.list[s].first + kl_label(pass.other_labels, s, other);
+    }
+
+    /* A float from 2^23 up is a whole number. The rare run that is less goes to every set's limbs at once, so
+     * that a pending sum needs only the first. The whole warp goes through these loops together: one that
+     * lanes left singly would cost the kernel its uniform registers. */
+    __device__ void store_if_small(float &sum, int r, int64_t other) const
+    {
+        const bool is_small = sum > 0 && sum < 0x1p23F && upper + 8 * r < group.count;
+        if (!__any_sync(WHOLE_WARP, is_small)) return;
+#pragma unroll 1
+        for (int first = 0; first < pass.sets.count; first += 4) {
+            float rest = is_small && first + lane() % 4 < pass.sets.count ? sum : 0;
+#pragma unroll 1
+            for (int limb = 0; limb < totals.limbs; limb++, rest = totals.next_rest(rest))
+                if (rest != 0)
+                    totals.add_to_limb(
+                        totals.at(cluster_of(other, first + lane() % 4), group.first + upper + 8 * r), limb,
+                        rest);
+        }
+        if (is_small) sum = 0;
     }
 
     /* The slow path of `add`, for a tile with an inaccurate square, or with a flush before its last row. */

@@ -93,7 +93,7 @@ __device__ void load_columns(Columns<T, WIDTH> (&loaded)[ROWS_EACH], const T *co
 
 template <typename T, int WIDTH>
 __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row, double scale,
-                         const Packed &packed, int place)
+                         const Packed &packed, int place, bool finds_norms)
 {
     using Doubles = Columns<double, WIDTH>;
     const int columns = int(block.columns);
@@ -117,7 +117,7 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
         for (int r = 0; r < ROWS_EACH; r++) {
             for (int i = 0; i < WIDTH; i++) {
                 x[r].at[i] = fma(double(given[r].at[i]), scale, -origin.at[i]);
-                if (place == 0) norms[r] = fma(x[r].at[i], x[r].at[i], norms[r]);
+                if (finds_norms) norms[r] = fma(x[r].at[i], x[r].at[i], norms[r]);
             }
         }
 #pragma unroll
@@ -135,7 +135,7 @@ __device__ void estimate(Estimates &estimates, kl_block block, int64_t first_row
             for (int i = 0; i < 2; i++)
                 estimates.at[fragment * MMA_N + lane() % 4 * 2 + i][r * MMA_N + lane() / 4] =
                     sums[fragment][r][i];
-        if (place > 0) continue;
+        if (!finds_norms) continue;
         for (int distance = 1; distance < 4; distance *= 2)
             norms[r] += __shfl_xor_sync(WHOLE_WARP, norms[r], distance);
         if (lane() % 4 == 0) estimates.norms[r * MMA_N + lane() / 4] = norms[r];
@@ -162,22 +162,31 @@ __device__ void scan_clusters(kl_mean_distances &nearest, Estimates &estimates, 
     }
 }
 
-/* Lane s keeps the warp's sum for set s. */
+/* `shares` blocks take the same rows, and divide the sets. Lane s keeps the warp's sum for set s. */
 template <typename T, int WIDTH>
 __global__ void __launch_bounds__(THREADS, 3)
-    silhouette_kernel(kl_block block, const __grid_constant__ kl_silhouette_pass pass, Packed packed)
+    silhouette_kernel(kl_block block, const __grid_constant__ kl_silhouette_pass pass, Packed packed,
+                      int shares)
 {
     __shared__ Estimates of_warp[THREADS / WARP];
     Estimates &estimates = of_warp[threadIdx.x / WARP];
+    const int share = int(blockIdx.x) % shares;
+    int first_set = 0, first_place = 0;
+    while (first_set < pass.sets.count && first_place < int64_t{packed.places} * share / shares)
+        first_place += pass.sets.list[first_set++].k;
+    const int end_place = int(int64_t{packed.places} * (share + 1) / shares);
+
     kl_fixed_sum total = {};
-    for (int64_t row = grid_thread(); row - lane() < block.rows; row += grid_threads()) {
-        for (int s = 0, place = 0; s < pass.sets.count; s++) {
+    for (int64_t row = int64_t{blockIdx.x / shares} * THREADS + threadIdx.x; row - lane() < block.rows;
+         row += gridDim.x / shares * THREADS) {
+        for (int s = first_set, place = first_place; place < end_place; s++) {
             const kl_set set = pass.sets.list[s];
             const int32_t label = row < block.rows ? kl_label(pass.labels, set.slot, row) : KL_NO_LABEL;
             kl_mean_distances nearest = kl_no_distances();
             for (int first = 0, count; first < set.k; first += count, place += count) {
-                if (place % TILE_N == 0)
-                    estimate<T, WIDTH>(estimates, block, row - lane(), pass.scale, packed, place);
+                if (place % TILE_N == 0 || place == first_place)
+                    estimate<T, WIDTH>(estimates, block, row - lane(), pass.scale, packed,
+                                       place - place % TILE_N, place == first_place);
                 count = min(set.k - first, TILE_N - place % TILE_N);
                 if (pass.values) scan_clusters<true>(nearest, estimates, place % TILE_N, count, first, label);
                 else scan_clusters<false>(nearest, estimates, place % TILE_N, count, first, label);
@@ -207,10 +216,15 @@ void score_sets(kl_device *device, kl_block block, const kl_silhouette_pass &pas
                            scratch.take<double>(width), int(places), int(width / (4 * WIDTH))};
     launch(device, {"prepare", 0, padded * WARP / THREADS, THREADS}, pack_kernel<WIDTH>, pass,
            int(block.columns), packed);
-    const int64_t blocks = KL_MIN(kl_divide_up(block.rows, THREADS),
-                                  8 * resident_blocks(device, silhouette_kernel<T, WIDTH>, THREADS, 0));
-    launch(device, {"score", bytes_of(block), blocks, THREADS}, silhouette_kernel<T, WIDTH>, block, pass,
-           packed);
+
+    /* Each tile of means reads the rows again, so those that are in use at once should fit in a third of L2.
+     * A share wastes part of a tile, and so takes at least three. */
+    const auto kernel = silhouette_kernel<T, WIDTH>;
+    const int64_t resident = resident_blocks(device, kernel, THREADS, 0),
+                  blocks = KL_MIN(kl_divide_up(block.rows, THREADS), 8 * resident),
+                  in_use = KL_MIN(blocks, resident) * THREADS * block.columns * int64_t{sizeof(T)};
+    const int shares = int(KL_MAX(1, KL_MIN(3 * in_use / state_of(device).l2_bytes, places / (3 * TILE_N))));
+    launch(device, {"score", bytes_of(block), blocks * shares, THREADS}, kernel, block, pass, packed, shares);
 }
 
 } // namespace

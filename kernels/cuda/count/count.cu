@@ -124,7 +124,8 @@ Launch shape_for(kl_device *device, kl_block block, int threads, const Table &ta
     const int64_t shared = table.words() * 4;
     int64_t blocks = element_blocks(device, count_kernel<T, Rule, Table>, block, threads, shared);
     /* Each block flushes its whole table, so a large one is worth having only once a multiprocessor. */
-    if (shared > 40 << 10) blocks = KL_MIN(blocks, gpu_of(device).multiprocessors * int64_t{1024} / threads);
+    if (shared > 40 << 10)
+        blocks = KL_MIN(blocks, state_of(device).multiprocessors * int64_t{1024} / threads);
     return {"count", bytes_of(block), blocks, threads, shared};
 }
 

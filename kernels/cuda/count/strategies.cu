@@ -139,7 +139,7 @@ void by_tile(kl_device *device, Launch shape, Matrix matrix, const kl_count_pass
     shape.threads = shape.threads ? shape.threads : naive ? 128 : 1024;
     shape.blocks = kl_divide_up(tiles, shape.threads);
     if (!naive) {
-        shape.blocks = KL_MIN(shape.blocks, gpu_of(device).multiprocessors);
+        shape.blocks = KL_MIN(shape.blocks, state_of(device).multiprocessors);
         shape.shared = matrix.slots * 4 + shape.threads / WARP * int64_t{sizeof(Exchange)};
     }
     int64_t table_count = naive ? tiles : shape.blocks;

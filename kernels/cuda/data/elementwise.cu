@@ -1,6 +1,7 @@
 /* Element-wise and row-wise passes: conversion, normalising, arithmetic and the extent. All are bound by
  * memory. */
 #include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/row_tile.cuh"
 
 namespace kl {
 namespace {
@@ -12,10 +13,39 @@ __global__ void convert_kernel(kl_block block, void *__restrict__ to, kl_dtype d
         kl_convert(to, dtype, block.data, block.dtype, i);
 }
 
-__global__ void normalise_kernel(kl_normalise_pass pass)
+constexpr int NORMALISE_THREADS = 128;
+
+/* kl_normalise_row, with coalesced reads. A lane sums one row in order, and then the warp divides all 32. */
+__global__ void __launch_bounds__(NORMALISE_THREADS) normalise_kernel(kl_normalise_pass pass)
 {
-    if (grid_thread() < pass.rows && !kl_normalise_row(&pass, grid_thread()))
-        atomicMin(atomic(pass.first_zero), uint64_t(pass.first_row + grid_thread()));
+    __shared__ RowTile<double> tiles[NORMALISE_THREADS / WARP];
+    RowTile<double> &tile = tiles[threadIdx.x / WARP];
+    const kl_block block = {pass.data, KL_FLOAT64, pass.rows, pass.columns, 0};
+    const int64_t row = grid_thread(), first = row - lane();
+    if (first >= pass.rows) return;
+    auto for_each = [&](auto visit) {
+        for (int64_t column = 0; column < pass.columns; column += WARP)
+            for (int j = 0, width = tile.stage(block, first, column); j < width; j++)
+                visit(tile.at[lane()][j]);
+    };
+    double largest = 0, sum = 0;
+    bool is_zero = row < pass.rows;
+    for_each([&](double x) {
+        largest = KL_MAX(fabs(x), largest);
+        is_zero &= x == 0;
+    });
+    for_each([&](double x) { sum += x / largest * (x / largest); });
+    if (is_zero) atomicMin(atomic(pass.first_zero), uint64_t(pass.first_row + row));
+
+    tile.at[lane()][0] = sum >= 1 ? largest : 1;
+    tile.at[lane()][1] = sum >= 1 ? sqrt(sum) : 1;
+    __syncwarp();
+    const unsigned columns = unsigned(pass.columns),
+                   count = unsigned(min(int64_t{WARP}, pass.rows - first)) * columns;
+    double *const values = pass.data + first * pass.columns;
+#pragma unroll 4
+    for (unsigned i = lane(); i < count; i += WARP)
+        values[i] = values[i] / tile.at[i / columns][0] / tile.at[i / columns][1];
 }
 
 template <kl_dtype D, int WIDTH>
@@ -86,7 +116,9 @@ void convert(kl_device *device, kl_block block, void *to, kl_dtype dtype)
 
 void normalise(kl_device *device, const kl_normalise_pass *pass)
 {
-    launch(device, {"normalise", pass->rows * pass->columns * 16, kl_divide_up(pass->rows, 128), 128},
+    launch(device,
+           {"normalise", pass->rows * pass->columns * 16, kl_divide_up(pass->rows, NORMALISE_THREADS),
+            NORMALISE_THREADS},
            normalise_kernel, *pass);
 }
 

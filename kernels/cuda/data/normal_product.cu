@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(SPARSE_THREADS)
 template <kl_dtype D>
 void sparse_product(kl_device *device, kl_entries rows, const kl_normal_pass &pass)
 {
-    const int64_t blocks = KL_MIN(gpu_of(device).multiprocessors,
+    const int64_t blocks = KL_MIN(state_of(device).multiprocessors,
                                   kl_divide_up(rows.block.rows, SPARSE_THREADS / WARP)),
                   most = KL_MIN(shared_memory(device) / 8, rows.count / KL_MAX(2 * blocks, 1));
     const int kept = int(KL_MIN(rows.block.columns, most));

@@ -263,7 +263,7 @@ void filter_by(kl_device *device, const kl_cosine_filter_pass &pass)
     const int64_t slabs = kl_divide_up(range.first_row + range.rows, BLOCK_M) - range.first_row / BLOCK_M,
                   tiles = kl_divide_up(range.first_column + range.columns, BLOCK_N) -
                           range.first_column / BLOCK_N,
-                  length = KL_MAX(1, KL_MIN(slabs * tiles / (8 * gpu_of(device).multiprocessors),
+                  length = KL_MAX(1, KL_MIN(slabs * tiles / (8 * state_of(device).multiprocessors),
                                             STEPS_A_BLOCK / steps_in(range.a))),
                   chunks = kl_divide_up(tiles, length);
 
