@@ -229,7 +229,7 @@ kl_status kl_value_entries(kl_value *value, kl_value **out);
  * middle of a long table. */
 kl_status kl_value_render(kl_value *value, kl_value **out);
 
-/* The `timing` of the last run that returned this value, however many have run since. */
+/* The `timing` of the first run that returned this value, however many have run since. */
 kl_status kl_value_timing(kl_value *value, kl_value **out);
 
 #pragma GCC visibility pop

@@ -94,8 +94,8 @@ static kl_value *execute(kl_session *in, call *running, const statement *bound, 
                     : made->shown ? made->shown
                                   : made->report,
              *result = own ? kl_retain(own) : printed_result(running);
-    if (result && !result->timeline) result->timeline = kl_allocate(job, 1, sizeof *result->timeline);
-    if (result && result->timeline) *result->timeline = in->last_run.timeline;
+    if (result && !result->timeline && (result->timeline = kl_allocate(job, 1, sizeof *result->timeline)))
+        *result->timeline = in->last_run.timeline;
     close_capture(job, &printed, own ? NULL : result, "text");
     close_capture(job, &complaints, NULL, NULL);
     call_commit(running);

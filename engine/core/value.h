@@ -88,7 +88,7 @@ struct kl_value {
     kl_value *origin; /* a result with the `command`, `seed` and `version` that made this value; or NULL */
     kl_value *steps;  /* a list of the steps that prepared it (see engine/data/steps.h); or NULL */
     kl_value *cache;  /* whatever an analysis keeps with this value, for reuse */
-    kl_timeline *timeline; /* of the last kl_run that returned this value, without its spans; or NULL */
+    kl_timeline *timeline; /* of the first kl_run that returned this value, without its spans; or NULL */
     kl_field *fields;      /* an array may have some that describe it, like the loadings of `pca` */
     int field_count;
     kl_texts *field_index; /* the fields' names, hashed, once there are many */

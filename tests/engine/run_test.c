@@ -36,6 +36,7 @@ TEST(a_value_keeps_the_timing_of_its_run)
     kl_value *made = ran("generate blobs n=1000", NULL, NULL);
     const double total = number_in(timing_of_last_run(), "total_ms");
     kl_value *later = ran("kmeans k=2", ARGUMENTS({.value = made}), NULL);
+    ran("show", ARGUMENTS({.value = made}), NULL);
     assert_true(total > 0 && number_in(succeeded(kl_value_timing(made, next())), "total_ms") == total);
     kl_value *untimed = NULL;
     assert_int_equal(kl_value_timing(succeeded(kl_value_field(later, "size", next())), &untimed), KL_INVALID);
