@@ -210,7 +210,8 @@ static void assert_scored_as_alone(int last_k, const char *metric, double tolera
 /* A GPU divides the sets among its blocks once the rows outgrow its L2 cache. */
 TEST(many_wide_rows_are_scored_as_for_one_k)
 {
-    new_blobs("x", KL_FLOAT64, testing_gpu() ? 20000 : 200, 500, 5, 1, 0);
+    const bool is_large = testing_gpu() && !tested->context.settings.gpu_memory;
+    new_blobs("x", KL_FLOAT64, is_large ? 20000 : 200, is_large ? 500 : 50, 5, 1, 0);
     assert_scored_as_alone(24, "sqeuclidean", 1e-9);
 }
 

@@ -26,7 +26,8 @@ __global__ void group_origin_kernel(kl_block block, int64_t columns, QueryGroup 
 }
 
 template <typename T>
-__global__ void split_queries_kernel(kl_block block, int64_t columns, QueryGroup group)
+__global__ void __launch_bounds__(WARP, 1)
+    split_queries_kernel(kl_block block, int64_t columns, QueryGroup group)
 {
     const int64_t warp = grid_thread() / WARP, upper = warp * MMA_M + lane() / 4;
     const T *rows[] = {query_row<T>(block, columns, group, upper),
@@ -48,7 +49,8 @@ __global__ void split_queries_kernel(kl_block block, int64_t columns, QueryGroup
 
 /* A quad of lanes splits one other row. A place past the last repeats the last. */
 template <typename T>
-__global__ void split_others_kernel(kl_pairwise_pass pass, QueryGroup group, PackedOthers others)
+__global__ void __launch_bounds__(4 * TILE_N, 4)
+    split_others_kernel(kl_pairwise_pass pass, QueryGroup group, PackedOthers others)
 {
     const int place = int(grid_thread() / 4), columns = int(pass.columns);
     const T *y = packed_row<T>(pass.others, columns, others.first + min(place, others.count - 1));
