@@ -180,7 +180,7 @@ kl_tiles kl_pack_tiles(const kl_tiling *tiling, const int64_t *rows, int64_t cou
     }
     memset(tiles.labels->data, 0xff, (size_t)kl_bytes(tiles.labels));
     kl_in_parallel(job, count, 8 * (int64_t)tiling->count, pack_labels, &task);
-    limit_runs(tiles.ends->data, count, tiling->count);
+    if (tiling->count > 1) limit_runs(tiles.ends->data, count, tiling->count);
     return tiles;
 }
 
